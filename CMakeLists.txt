@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(rewarp VERSION 0.1.0 LANGUAGES CXX)
+
+option(REWARP_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
+
+add_compile_options(-Wall -Wextra -Werror)
+add_compile_definitions(REWARP_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
+
+# The build tree has the layout of the installed one, so the command finds its library the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/rewarp)
+# RPATH, unlike RUNPATH, also serves the libraries that our libraries need.
+add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+
+add_subdirectory(format)
+add_subdirectory(driver)
+add_subdirectory(recorder)
+add_subdirectory(replayer)
+add_subdirectory(kernels)
+add_subdirectory(tools)
+include(cmake/install.cmake)
+
+if(REWARP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

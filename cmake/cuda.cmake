@@ -1,0 +1,25 @@
+# The toolkit, laid out as NVIDIA or conda-forge do. Nothing links the driver or the runtime: see driver/driver.h.
+set(REWARP_CUDA_ROOT /usr/local/cuda CACHE PATH "CUDA Toolkit 13 with CUPTI")
+set(roots ${REWARP_CUDA_ROOT} ${REWARP_CUDA_ROOT}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux ${REWARP_CUDA_ROOT}/extras/CUPTI)
+
+find_program(REWARP_NVCC nvcc PATHS ${REWARP_CUDA_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
+find_path(REWARP_CUDA_INCLUDE cuda.h PATHS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH REQUIRED)
+find_path(REWARP_CUPTI_INCLUDE cupti.h PATHS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH REQUIRED)
+find_library(REWARP_CUPTI cupti PATHS ${roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
+
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE})
+
+# Builds a program from one .cu file. Further arguments go to nvcc.
+function(add_cuda_program output source)
+  cmake_path(GET output FILENAME name)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${REWARP_NVCC} -std=c++20 -O2 -g -lineinfo -arch=sm_75 -ccbin ${CMAKE_CXX_COMPILER} -Werror all-warnings
+            -Xcompiler=-Wall,-Wextra,-Werror,-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -I${PROJECT_SOURCE_DIR}
+            -MD -MF ${name}.d ${ARGN} ${source} -o ${output}
+    DEPENDS ${source}
+    DEPFILE ${name}.d
+    VERBATIM)
+  add_custom_target(${name} ALL DEPENDS ${output})
+endfunction()

@@ -1,0 +1,12 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/format/trace.capnp.c++ ${generated}/format/trace.capnp.h
+  COMMAND ${REWARP_CAPNP} compile -oc++:${generated}
+          --src-prefix=${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/trace.capnp
+  DEPENDS trace.capnp
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(rewarp_format STATIC ${sources} ${generated}/format/trace.capnp.c++)
+target_link_libraries(rewarp_format PUBLIC PkgConfig::capnp fmt::fmt PRIVATE PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zstd)

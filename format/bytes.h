@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace rewarp {
+
+using Bytes = std::vector<std::uint8_t>;
+using ByteView = std::span<const std::uint8_t>;
+using ByteSink = std::function<void(ByteView)>;
+
+template <class T>
+ByteView bytesOf(const T& value) {
+  return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
+}
+
+template <class T>
+T loadUnaligned(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+inline void append(Bytes& to, ByteView bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
+
+template <class T = std::uint8_t>
+T* pointerTo(std::uint64_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): traces hold addresses as numbers
+}
+
+inline std::uint64_t addressOf(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+constexpr std::uint64_t kKiB = 1024;
+constexpr std::uint64_t kMiB = 1024 * kKiB;
+constexpr std::uint64_t kGiB = 1024 * kMiB;
+
+constexpr std::uint64_t roundDown(std::uint64_t value, std::uint64_t unit) { return value / unit * unit; }
+constexpr std::uint64_t roundUp(std::uint64_t value, std::uint64_t unit) { return roundDown(value + unit - 1, unit); }
+
+}  // namespace rewarp

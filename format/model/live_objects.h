@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "format/message.h"
+#include "format/model/range_map.h"
+
+namespace rewarp {
+
+// The objects that exist at one point of a trace, read in recorded order. It copies what it keeps.
+class LiveObjects {
+ public:
+  struct Node {
+    std::shared_ptr<const Owned<schema::GraphNode>> definition;  // launches already made keep the old one
+    bool enabled = true;
+  };
+  struct Graph {
+    std::uint32_t size = 0;
+    std::map<std::uint32_t, Node> nodes;
+  };
+  struct Memory {
+    OpId createdBy = 0;
+    std::string name;  // of a module global
+  };
+
+  // Throws Status::BadFile for an operation that uses what does not exist.
+  void apply(OpId id, Operation::Reader op);
+
+  // Functions outlive their module here, so that any launch can be named.
+  schema::Function::Reader function(std::uint32_t id) const;
+  // With every node defined.
+  const Graph& graph(std::uint32_t id) const;
+  const RangeMap<Memory>& memory() const { return memory_; }
+
+  // The work of a graph launch's enabled nodes, or else just `work`.
+  std::vector<Work::Reader> expand(Work::Reader work) const;
+
+ private:
+  void apply(OpId id, Work::Reader work);
+
+  std::unordered_map<std::uint32_t, Owned<schema::Function>> functions_;
+  std::unordered_map<std::uint32_t, Graph> graphs_;
+  RangeMap<Memory> memory_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,122 @@
+#include "format/model/names.h"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+
+namespace rewarp {
+namespace {
+
+// Splits at `separator` wherever no bracket is open.
+std::vector<std::string> splitOutsideBrackets(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  int depth = 0;
+  for (const char c : text) {
+    depth += std::string_view("<([{").find(c) != std::string_view::npos;
+    depth -= std::string_view(">)]}").find(c) != std::string_view::npos;
+    if (c == separator && depth == 0) {
+      parts.emplace_back();
+    } else if (c != ' ' || !parts.back().empty()) {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+std::size_t parameterListStart(const std::string& signature) {
+  if (!signature.ends_with(')')) return std::string::npos;
+  int depth = 0;
+  for (std::size_t at = signature.size(); at-- > 0;) {
+    depth += (signature[at] == ')') - (signature[at] == '(');
+    if (depth == 0) return at;
+  }
+  return std::string::npos;
+}
+
+bool inCudaRuntime(schema::Frame::Reader frame) {
+  const std::string function = text(frame.getFunction());
+  const std::string name = shortKernelName(function);
+  return text(frame.getObject()).find("/libcudart.so") != std::string::npos || name.starts_with("libcudart_static") ||
+         name.starts_with("__cuda") || name.starts_with("__device_stub__") ||
+         (name.starts_with("cuda") && name.size() > 4 && std::isupper(static_cast<unsigned char>(name[4])) != 0);
+}
+
+}  // namespace
+
+std::string demangle(const std::string& symbol) {
+  // The demangler recurses and can blow a crafted name up, so very long ones stay as they are.
+  if (!symbol.starts_with("_Z") || symbol.size() > 4 * kKiB) return symbol;
+  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                         std::free);
+  return name ? name.get() : symbol;
+}
+
+std::string shortKernelName(const std::string& symbol) {
+  std::string name = demangle(symbol);
+  name.resize(std::min(name.size(), parameterListStart(name)));
+  return name.starts_with("void ") ? name.substr(5) : name;
+}
+
+std::vector<std::string> parameterTypes(const std::string& symbol) {
+  const std::string signature = demangle(symbol);
+  const std::size_t open = parameterListStart(signature);
+  if (open == std::string::npos || open + 2 == signature.size()) return {};
+  return splitOutsideBrackets(std::string_view(signature).substr(open + 1, signature.size() - open - 2), ',');
+}
+
+std::string describeFrame(schema::Frame::Reader frame) {
+  const std::string object = std::filesystem::path(text(frame.getObject())).filename();
+  const std::string place = frame.hasFile() ? fmt::format("{}:{}", text(frame.getFile()), frame.getLine())
+                                            : fmt::format("{}+{:#x}", object, frame.getAddress());
+  return frame.hasFunction() ? fmt::format("{} ({})", shortKernelName(text(frame.getFunction())), place) : place;
+}
+
+schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
+  unsigned caller = 0;
+  for (unsigned i = 0; i + 1 < site.size(); ++i) {
+    if (!inCudaRuntime(site[i])) continue;
+    // Above a launch stub stands the kernel's host twin, unless one was inlined into the other.
+    const std::string name = shortKernelName(text(site[i].getFunction()));
+    const std::string above = text(site[i + 1].getFunction());
+    const bool twin = name.starts_with("__device_stub__") && above.size() > 1 && name.ends_with(above.substr(1));
+    caller = std::min(i + 1 + twin, site.size() - 1);
+  }
+  return site.size() == 0 ? schema::Frame::Reader() : site[caller];
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = [&](std::size_t at) { return at < text.size() ? static_cast<unsigned char>(text[at]) : 0xffU; };
+    const bool startsC1Control = byte(i) == 0xc2 && byte(i + 1) < 0xa0;
+    const bool endsC1Control = byte(i - 1) == 0xc2 && byte(i) >= 0x80 && byte(i) < 0xa0;
+    if (byte(i) < 0x20 || byte(i) == 0x7f || startsC1Control || endsC1Control) {
+      safe += fmt::format("\\x{:02x}", byte(i));
+    } else {
+      safe += text[i];
+    }
+  }
+  return safe;
+}
+
+std::string shellWord(std::string_view word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./=:,+@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string formatBytes(std::uint64_t bytes) {
+  for (const auto& [unit, name] : {std::pair(kGiB, "GiB"), std::pair(kMiB, "MiB"), std::pair(kKiB, "KiB")}) {
+    if (bytes >= unit) return fmt::format("{:.1f} {}", static_cast<double>(bytes) / static_cast<double>(unit), name);
+  }
+  return fmt::format("{} bytes", bytes);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,33 @@
+// Words for people, made from what a trace holds.
+#pragma once
+
+#include <string_view>
+
+#include "format/message.h"
+
+namespace rewarp {
+
+// The symbol itself if it is no C++ name.
+std::string demangle(const std::string& symbol);
+
+// A demangled kernel name without its return type and parameter list.
+std::string shortKernelName(const std::string& symbol);
+
+// The parameter types of a mangled function name; none for an extern "C" one.
+std::vector<std::string> parameterTypes(const std::string& symbol);
+
+// "function (file:line)", or "function (object+0x1234)" without debug information.
+std::string describeFrame(schema::Frame::Reader frame);
+
+// The innermost frame that is not part of the CUDA runtime.
+schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site);
+
+// Escapes control characters, so that text from a trace cannot steer a terminal.
+std::string printable(std::string_view text);
+
+// One word of a POSIX shell command.
+std::string shellWord(std::string_view word);
+
+std::string formatBytes(std::uint64_t bytes);
+
+}  // namespace rewarp

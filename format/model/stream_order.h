@@ -1,0 +1,78 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "format/message.h"
+
+namespace rewarp {
+
+// A place in one stream's queue. The caller picks the positions; they only have to grow within a stream.
+struct Mark {
+  std::uint64_t stream = 0;
+  std::uint64_t position = 0;
+  bool operator==(const Mark&) const = default;
+};
+
+// The newest known mark of each stream: a vector clock.
+class Clock {
+ public:
+  const std::vector<Mark>& marks() const { return marks_; }
+  bool covers(Mark mark) const;
+  void raise(Mark mark);
+  void join(const Clock& other);
+
+ private:
+  friend class StreamOrder;
+  std::vector<Mark> marks_;  // by stream
+};
+
+// CUDA's guarantees for streams and events. The recorder asks it what a sync covers; the order graph, what to connect.
+// Clocks leave out work that the host already knows to be done, so they stay as small as the number of busy streams.
+class StreamOrder {
+ public:
+  void addStream(std::uint32_t id, std::uint32_t context, schema::Stream::Kind kind);
+  void removeStream(std::uint32_t id);
+  void removeEvent(std::uint32_t id) { events_.erase(id); }
+
+  // Queues work. Returns the marks of other streams that the legacy default stream newly puts before it.
+  std::vector<Mark> submit(Mark work);
+  // Holds the stream's newest work, and all later, behind `clock`. Returns the marks that this adds.
+  std::vector<Mark> holdBehind(std::uint32_t stream, const Clock& clock);
+  void setEvent(std::uint32_t id, Clock clock) { events_[id] = std::move(clock); }
+
+  // The position of the stream's newest work, or 0.
+  std::uint64_t tail(std::uint32_t stream) const;
+  // What must be done for a sync or query to succeed.
+  Clock ofStream(std::uint32_t id) const;
+  Clock ofEvent(std::uint32_t id) const;
+  Clock ofContext(std::uint32_t id) const;
+  Clock of(schema::Target::Reader target) const;
+
+  // The host has learnt that all of `clock` is done.
+  void retire(const Clock& clock);
+  bool isDone(Mark mark) const;
+
+ private:
+  struct Stream {
+    std::uint32_t context = 0;
+    schema::Stream::Kind kind{};
+    std::uint64_t tail = 0;
+    bool removed = false;
+    Clock clock;
+  };
+  struct Context {
+    std::uint32_t legacy = 0;
+    std::set<std::uint32_t> busy;
+    std::set<std::uint32_t> aheadOfLegacy;  // blocking streams with work that the legacy stream has not yet met
+  };
+
+  void absorb(Stream& stream, const Clock& clock, std::vector<Mark>& added) const;
+
+  std::unordered_map<std::uint32_t, Stream> streams_;
+  std::unordered_map<std::uint32_t, Context> contexts_;
+  std::unordered_map<std::uint32_t, Clock> events_;
+  std::unordered_map<std::uint64_t, std::uint64_t> done_;
+};
+
+}  // namespace rewarp

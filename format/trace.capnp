@@ -1,0 +1,407 @@
+# The messages of a trace. docs/format.md says how they lie in the file and what they mean together.
+# Fields and union members are only ever added. Object ids count from 1 within their kind and are never reused.
+@0xd1c6a52f8e4b7391;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("rewarp::schema");
+
+struct Header {
+  traceId @0 :Text;
+  writer @1 :Text;
+  engine @2 :Text;                # what ran the program: "gpu" or "cpu"
+  command @3 :List(Text);
+  environment @4 :List(Text);     # NAME=value, CUDA's variables only
+  host @5 :Text;
+  pid @6 :UInt32;
+  rank @7 :Text;
+  startedUnixNs @8 :UInt64;
+  cudaVersion @9 :UInt32;         # as cuDriverGetVersion gives it
+  driverVersion @10 :Text;
+  devices @11 :List(Device);      # by ordinal
+  hostSyncObserved @12 :List(Text);  # kinds of host synchronisation that the recorder could see
+  firstOperation @13 :UInt64;     # operations with smaller ids build the initial state
+}
+
+struct Device {
+  name @0 :Text;
+  major @1 :UInt16;
+  minor @2 :UInt16;
+  memory @3 :UInt64;
+  multiprocessors @4 :UInt32;
+  threadsPerMultiprocessor @5 :UInt32;
+  blocksPerMultiprocessor @6 :UInt32;
+  sharedPerMultiprocessor @7 :UInt32;
+  registersPerMultiprocessor @8 :UInt32;
+}
+
+# Leads each operations chunk. Stamps stand apart from their operations so that repeated work compresses well.
+struct Stamps {
+  entryDeltas @0 :List(Int64);    # ns since the previous operation's entry; the first since the trace began
+  durations @1 :List(UInt64);
+}
+
+struct Operation {
+  thread @0 :UInt32;
+  call @1 :UInt16;                # names a Note.call
+  site @2 :UInt32;                # names a Note.site
+  result @3 :Int32;               # a CUresult
+  stream @4 :UInt32;
+  blocking @5 :Blocking;          # unless `no`, the thread's next `returned` ends this call
+  payload @6 :Payload;
+
+  union {
+    noted @7 :Void;               # for people; replay has nothing to do
+    failed @8 :Void;
+    unsupported @9 :Text;         # why
+    lost @10 :UInt64;             # recovery could not keep this many operations, from this id on
+    work @11 :Work;               # queued on `stream`; done by the host at once when that is 0
+    sync @12 :Target;
+    returned @13 :Void;           # a failing `result` takes the blocking operation back
+    query @14 :Query;
+    hostWrite @15 :HostWrite;     # payload: the bytes
+    download @16 :Download;       # payload: the first bytes, up to the recording's cap
+    callbackBegin @17 :WorkRef;
+    callbackEnd @18 :WorkRef;
+    contextCreate @19 :Context;
+    contextDestroy @20 :UInt32;
+    limit @21 :Setting;           # `object` is a context, `key` a CUlimit
+    streamCreate @22 :Stream;
+    streamDestroy @23 :UInt32;
+    eventCreate @24 :Event;
+    eventDestroy @25 :UInt32;
+    moduleLoad @26 :Module;       # payload: the image
+    moduleUnload @27 :UInt32;
+    function @28 :Function;
+    functionAttribute @29 :Setting;  # `object` is a function, `key` a CUfunction_attribute
+    global @30 :Global;
+    physicalCreate @31 :Physical;
+    physicalRelease @32 :UInt32;
+    map @33 :Mapping;
+    unmap @34 :Mapping;           # every mapping in the range
+    arrayCreate @35 :Array;
+    arrayDestroy @36 :UInt32;
+    textureCreate @37 :Texture;
+    textureDestroy @38 :UInt32;
+    graphCreate @39 :Graph;       # also sent for a live id, whose nodes then start afresh
+    graphNode @40 :GraphNode;     # defines a node, or replaces it for later launches
+    graphNodeEnable @41 :Setting; # `object` is a graph, `key` a node index
+    graphDestroy @42 :UInt32;
+    range @43 :Range;
+  }
+}
+
+enum Blocking {
+  no @0;
+  guaranteed @1;
+  customary @2;                   # CUDA only may wait here, but does, and programs rely on it
+}
+
+struct Payload {
+  size @0 :UInt64;
+  bytes @1 :Data;                 # a short payload, in place
+  blobs @2 :Data;                 # or the 16-byte keys of its blob chunks, in order
+}
+
+struct Work {
+  union {
+    nothing @0 :Void;
+    launch @1 :Launch;
+    copy @2 :Copy;                # payload: the packed rows of a `staged` source
+    fill @3 :Fill;
+    eventRecord @4 :UInt32;
+    eventWait @5 :UInt32;
+    values @6 :List(ValueStep);
+    callback @7 :Void;
+    allocate @8 :Allocation;
+    free @9 :UInt64;
+    graphLaunch @10 :UInt32;
+    sharedChange @11 :UInt64;     # address; payload: the bytes before, then after
+    triggerRecord @12 :UInt32;    # an event that fires at the trigger of the stream's last launch
+  }
+}
+
+struct WorkRef {
+  operation @0 :UInt64;
+  node @1 :Int32 = -1;            # within a graph launch
+}
+
+struct Target {
+  union {
+    stream @0 :UInt32;
+    event @1 :UInt32;
+    context @2 :UInt32;
+  }
+}
+
+struct Query {                    # `result` says whether the target was done
+  target @0 :Target;
+  repeats @1 :UInt64;             # further failed polls that this one stands for
+  overtaken @2 :Bool;             # another thread gave the target new work during the call; then the answer
+  upTo @3 :UInt64;                # speaks only of this operation and what precedes it
+}
+
+struct Dim3 {
+  x @0 :UInt32;
+  y @1 :UInt32;
+  z @2 :UInt32;
+}
+
+struct Launch {
+  function @0 :UInt32;
+  grid @1 :Dim3;
+  block @2 :Dim3;
+  sharedBytes @3 :UInt32;
+  parameters @4 :Data;
+  cluster @5 :Dim3;
+  cooperative @6 :Bool;
+  dependent @7 :Bool;             # may start at the trigger of the launch before it
+}
+
+struct Place {
+  enum Kind {
+    device @0;
+    pinned @1;
+    staged @2;                    # pageable memory that the call itself reads or fills
+    pageable @3;                  # pageable memory that the device reaches later, as graphs do
+    array @4;
+  }
+  kind @0 :Kind;
+  address @1 :UInt64;             # of the first byte
+  pitch @2 :UInt64;
+  rows @3 :UInt64;                # per slice
+  array @4 :UInt32;
+  origin @5 :Dim3;                # in the array; x in bytes
+}
+
+struct Extent {
+  width @0 :UInt64;               # bytes
+  height @1 :UInt64 = 1;
+  depth @2 :UInt64 = 1;
+}
+
+struct Copy {
+  from @0 :Place;
+  to @1 :Place;
+  extent @2 :Extent;
+}
+
+struct Fill {
+  to @0 :Place;
+  extent @1 :Extent;
+  value @2 :UInt32;
+  elementSize @3 :UInt8;
+}
+
+struct ValueStep {
+  enum Action {
+    write @0;
+    waitAtLeast @1;               # cyclic comparison
+    waitEqual @2;
+    waitAnd @3;
+    waitNor @4;
+  }
+  action @0 :Action;
+  address @1 :UInt64;
+  value @2 :UInt64;
+  size @3 :UInt8;
+}
+
+struct Allocation {
+  enum Kind {
+    device @0;
+    pinned @1;
+    registered @2;
+    pool @3;
+    graph @4;
+  }
+  kind @0 :Kind;
+  address @1 :UInt64;
+  size @2 :UInt64;
+  device @3 :UInt32;
+  flags @4 :UInt32;
+  pitch @5 :UInt64;
+}
+
+struct HostWrite {
+  address @0 :UInt64;
+  late @1 :Bool;                  # found at the sync that covers a copy which reads these bytes
+}
+
+struct Download {
+  source @0 :WorkRef;             # the copy, or the last work to reach a shared buffer
+  place @1 :Place;
+  extent @2 :Extent;
+  hash @3 :UInt64;                # XXH3 of the packed rows
+}
+
+struct Context {
+  id @0 :UInt32;
+  handle @1 :UInt64;
+  device @2 :UInt32;
+}
+
+struct Setting {
+  object @0 :UInt32;
+  key @1 :UInt32;
+  value @2 :Int64;
+}
+
+struct Stream {
+  enum Kind {
+    blocking @0;
+    nonBlocking @1;
+    legacy @2;
+    perThread @3;
+  }
+  id @0 :UInt32;
+  handle @1 :UInt64;
+  context @2 :UInt32;
+  kind @3 :Kind;
+  priority @4 :Int32;
+}
+
+struct Event {
+  id @0 :UInt32;
+  handle @1 :UInt64;
+  flags @2 :UInt32;
+}
+
+struct Module {                   # one image in one context
+  id @0 :UInt32;
+  context @1 :UInt32;
+  parts @2 :List(UInt64);         # -rdc: sizes of the linked fatbin and of those it was linked from
+  options @3 :List(Setting);      # `key` is a CUjit_option
+}
+
+struct Function {
+  struct Parameter {
+    offset @0 :UInt32;
+    size @1 :UInt32;
+  }
+  id @0 :UInt32;
+  module @1 :UInt32;
+  name @2 :Text;
+  parameters @3 :List(Parameter);
+}
+
+struct Global {
+  module @0 :UInt32;
+  name @1 :Text;
+  address @2 :UInt64;
+  size @3 :UInt64;
+}
+
+struct Physical {
+  id @0 :UInt32;
+  size @1 :UInt64;
+  onHost @2 :Bool;
+  device @3 :UInt32;
+}
+
+struct Mapping {
+  address @0 :UInt64;
+  size @1 :UInt64;
+  physical @2 :UInt32;
+  offset @3 :UInt64;
+}
+
+struct Array {
+  id @0 :UInt32;
+  size @1 :Dim3;                  # in elements; 0 for a dimension that it lacks
+  format @2 :UInt32;              # a CUarray_format
+  channels @3 :UInt32;
+  flags @4 :UInt32;
+  levels @5 :UInt32;              # not 0: a mipmapped array
+  parent @6 :UInt32;              # not 0: one level of that mipmapped array
+  level @7 :UInt32;
+}
+
+struct Texture {
+  id @0 :UInt32;
+  handle @1 :UInt64;              # what kernels are given
+  surface @2 :Bool;
+  array @3 :UInt32;               # or 0, for linear memory:
+  address @4 :UInt64;
+  size @5 :UInt64;
+  resource @6 :Data;              # CUDA_RESOURCE_DESC
+  sampling @7 :Data;              # CUDA_TEXTURE_DESC
+  view @8 :Data;                  # CUDA_RESOURCE_VIEW_DESC, or empty
+}
+
+struct Graph {                    # an executable graph, child graphs flattened
+  id @0 :UInt32;
+  nodes @1 :UInt32;
+}
+
+struct GraphNode {
+  graph @0 :UInt32;
+  index @1 :UInt32;
+  work @2 :Work;
+  after @3 :List(UInt32);
+  afterTrigger @4 :List(UInt32);
+}
+
+struct Range {                    # NVTX
+  enum Action {
+    push @0;
+    pop @1;
+    start @2;
+    end @3;
+    mark @4;
+  }
+  action @0 :Action;
+  name @1 :Text;
+  domain @2 :Text;
+  id @3 :UInt64;                  # pairs `start` with `end`
+}
+
+# What operations refer to by number. A later note replaces an earlier one of the same kind and id.
+struct Note {
+  id @0 :UInt32;
+  union {
+    call @1 :Text;
+    site @2 :List(Frame);         # innermost first
+    thread @3 :Thread;
+  }
+}
+
+struct Frame {
+  object @0 :Text;
+  address @1 :UInt64;             # of the call, before relocation
+  function @2 :Text;
+  file @3 :Text;
+  line @4 :UInt32;
+}
+
+struct Thread {
+  osId @0 :UInt32;
+  name @1 :Text;
+}
+
+# When the device ran what, on the clock of the stamps. The lists are columns of one table.
+struct DeviceRuns {
+  operationDeltas @0 :List(Int64);  # operation 0: work that matches no recorded call
+  nodes @1 :List(Int32);
+  startDeltas @2 :List(Int64);
+  durations @3 :List(UInt64);
+  kernels @4 :List(Bool);
+}
+
+struct Ending {
+  enum Kind {
+    cut @0;
+    exit @1;
+    signal @2;
+    fault @3;
+    hang @4;
+  }
+  struct OpenCall {
+    thread @0 :UInt32;
+    call @1 :Text;
+    entry @2 :UInt64;
+  }
+  kind @0 :Kind;
+  code @1 :Int32;                 # exit status, signal number or CUresult
+  reason @2 :Text;
+  openCalls @3 :List(OpenCall);
+}

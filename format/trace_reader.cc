@@ -1,0 +1,122 @@
+#include "format/trace_reader.h"
+
+#include "format/error.h"
+
+namespace rewarp {
+
+void requireReadable(const InputFile& file, const Preamble& preamble) {
+  if (preamble.minimumReader <= kFormatVersion) return;
+  fail(Status::BadFile, "{} needs a reader of format {}, and this rewarp reads up to {}: upgrade rewarp", file.path(),
+       preamble.minimumReader, kFormatVersion);
+}
+
+TraceReader::TraceReader(const std::string& path) : file_(path), preamble_(readPreamble(file_)) {
+  requireReadable(file_, preamble_);
+  verifyFraming();
+  loadTables();
+}
+
+void TraceReader::verifyFraming() {
+  std::uint64_t offset = sizeof(Preamble);
+  do {
+    chunks_.push_back(verifyChunk(file_, offset));
+    offset = chunks_.back().end();
+  } while (chunks_.back().kind != ChunkKind::Ending);
+
+  const std::uint64_t indexOffset = offset;
+  for (std::size_t matched = 0; matched < chunks_.size();) {
+    const IndexEntry chunk = verifyChunk(file_, offset);
+    const Bytes entries = readChunk(file_, offset);
+    const std::size_t count = entries.size() / sizeof(IndexEntry);
+    if (chunk.kind != ChunkKind::Index || count == 0 || count > chunks_.size() - matched ||
+        std::memcmp(entries.data(), &chunks_[matched], count * sizeof(IndexEntry)) != 0) {
+      damaged(file_, offset, "the index does not match the chunks");
+    }
+    matched += count;
+    offset = chunk.end();
+  }
+
+  const auto trailer = readFixed<Trailer>(file_, offset);
+  if (!trailer || trailer->magic != kTrailerMagic || trailer->indexOffset != indexOffset) {
+    damaged(file_, offset, "the trailer is cut short or fails its checksum");
+  }
+  if (offset + sizeof(Trailer) != file_.size()) damaged(file_, offset + sizeof(Trailer), "bytes follow the trailer");
+}
+
+void TraceReader::loadTables() {
+  if (chunks_.front().kind != ChunkKind::Header) damaged(file_, sizeof(Preamble), "the header is missing");
+  header_ = readHeader(file_, chunks_.front());
+  ending_ = readEnding(file_, chunks_.back());
+  OpId nextId = 1;
+  for (std::size_t i = 0; i < chunks_.size(); ++i) {
+    const IndexEntry& chunk = chunks_[i];
+    if (chunk.kind == ChunkKind::Blob) {
+      blobs_.emplace(chunk.key, i);
+    } else if (chunk.kind == ChunkKind::Notes) {
+      for (auto& read : readNotes(file_, chunk)) {
+        const auto key = std::pair(read.get().which(), read.get().getId());
+        notes_[key] = std::move(read);
+      }
+    } else if (chunk.kind == ChunkKind::Operations) {
+      if (chunk.key[0] < nextId) damaged(file_, chunk.offset, "operation ids go backwards");
+      nextId = chunk.key[0] + chunk.key[1];
+    }
+  }
+}
+
+schema::Note::Reader TraceReader::note(schema::Note::Which kind, std::uint32_t id) const {
+  const auto found = notes_.find({kind, id});
+  return found == notes_.end() ? schema::Note::Reader() : found->second.get();
+}
+
+std::string TraceReader::callName(std::uint32_t id) const { return text(note(schema::Note::CALL, id).getCall()); }
+
+capnp::List<schema::Frame>::Reader TraceReader::site(std::uint32_t id) const {
+  const auto found = note(schema::Note::SITE, id);
+  return found.isSite() ? found.getSite() : capnp::List<schema::Frame>::Reader();
+}
+
+schema::Thread::Reader TraceReader::thread(std::uint32_t id) const {
+  const auto found = note(schema::Note::THREAD, id);
+  return found.isThread() ? found.getThread() : schema::Thread::Reader();
+}
+
+void TraceReader::forEachOperation(const std::function<bool(RecordedOp&)>& visit) const {
+  for (const IndexEntry& chunk : chunks_) {
+    if (chunk.kind != ChunkKind::Operations) continue;
+    for (RecordedOp& op : readOperations(file_, chunk)) {
+      if (!visit(op)) return;
+    }
+  }
+}
+
+void TraceReader::forEachRun(const std::function<void(const DeviceRun&)>& visit) const {
+  for (const IndexEntry& chunk : chunks_) {
+    if (chunk.kind != ChunkKind::DeviceRuns) continue;
+    for (const DeviceRun& run : readRuns(file_, chunk)) visit(run);
+  }
+}
+
+void TraceReader::streamPayload(schema::Payload::Reader payload, const ByteSink& sink) const {
+  std::uint64_t left = payload.getSize();
+  const auto deliver = [&](ByteView piece) {
+    if (piece.size() > left) fail(Status::BadFile, "{}: a payload is longer than it says", file_.path());
+    left -= piece.size();
+    sink(piece);
+  };
+  if (payload.hasBytes()) deliver(view(payload.getBytes()));
+  for (const Key& key : blobKeys(payload)) {
+    const auto found = blobs_.find(key);
+    if (found == blobs_.end()) fail(Status::BadFile, "{}: blob {:016x} is missing", file_.path(), key[0]);
+    deliver(readBlob(file_, chunks_[found->second]));
+  }
+  if (left > 0) fail(Status::BadFile, "{}: a payload is shorter than it says", file_.path());
+}
+
+Bytes TraceReader::payload(schema::Payload::Reader payload) const {
+  Bytes bytes;
+  streamPayload(payload, [&](ByteView piece) { append(bytes, piece); });
+  return bytes;
+}
+
+}  // namespace rewarp
