@@ -1,0 +1,181 @@
+#include "recorder/inject/call.h"
+
+#include <pthread.h>
+
+#include "recorder/inject/process.h"
+
+namespace rewarp {
+
+namespace {
+
+// A key, not thread_local: the runtime makes calls from exit handlers, after the main thread's destructors ran.
+pthread_key_t callKey() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    pthread_key_create(&created, [](void* call) {
+      if (Process::active() != nullptr) delete static_cast<Call*>(call);
+    });
+    return created;
+  }();
+  return key;
+}
+
+}  // namespace
+
+Call* Call::startedOnThisThread() { return static_cast<Call*>(pthread_getspecific(callKey())); }
+
+Call& Call::ofThisThread(Process& process) {
+  Call* call = startedOnThisThread();
+  if (call == nullptr) pthread_setspecific(callKey(), call = new Call(process));
+  return *call;
+}
+
+Call::Call(Process& owner) : process(owner), driver_(owner.driver), lock_(owner.mutex, std::defer_lock) {
+  char name[16] = {};
+  pthread_getname_np(pthread_self(), name, sizeof name);
+  locked([&] {
+    Draft<schema::Note> note;
+    note.root().setId(thread_ = ++process.threadCount);
+    note.root().initThread().setOsId(gettid());
+    note.root().getThread().setName(name);
+    process.journal.send(RecordKind::Note, note.encode());
+  });
+}
+
+Call::~Call() {
+  enter(0, nullptr);
+  locked([&] {
+    endPollRuns();
+    process.handles.endThread(*this);
+  });
+}
+
+void Call::giveUp(const std::string& reason) { process.journal.giveUp("the recorder failed: " + reason); }
+
+void Call::enter(std::uint32_t id, const char* name) {
+  id_ = id;
+  entering = true;
+  result = CUDA_SUCCESS;
+  entry_ = process.journal.now();
+  site_ = name == nullptr ? 0 : sites_.current(id, [this](const auto& addresses) { return internSite(addresses); });
+  if (id != 0 && !process.namedCalls.at(id).load(std::memory_order_acquire)) {
+    locked([&] {
+      Draft<schema::Note> note;
+      note.root().setId(id);
+      note.root().setCall(name);
+      process.journal.send(RecordKind::Note, note.encode());
+      process.namedCalls.at(id) = true;
+    });
+  }
+  auto& calls = process.journal.control().openCalls;
+  auto& open = calls[thread_ % calls.size()];
+  open.thread.store(thread_, std::memory_order_relaxed);
+  open.entry.store(entry_, std::memory_order_relaxed);
+  open.call.store(id, std::memory_order_release);
+}
+
+void Call::leave() {
+  if (std::exchange(releasing_, false)) {
+    locked([&] { --process.releasesInFlight; });
+    process.changed.notify_all();
+  }
+  onSuccess = nullptr;
+  onExit = nullptr;
+  work.reset();
+  destroyedContexts.clear();
+  clonedNodes.clear();
+  auto& calls = process.journal.control().openCalls;
+  calls[thread_ % calls.size()].call.store(0, std::memory_order_release);
+}
+
+std::uint32_t Call::internSite(const std::vector<std::uint64_t>& returnAddresses) {
+  std::uint32_t site = 0;
+  locked([&] {
+    const auto [entry, isNew] = process.sites.emplace(returnAddresses, process.sites.size() + 1);
+    site = entry->second;
+    if (!isNew) return;
+    Draft<schema::Note> note;
+    note.root().setId(site);
+    unlocked([&] { describeSite(returnAddresses, note.root()); });
+    process.journal.send(RecordKind::Note, note.encode());
+  });
+  return site;
+}
+
+OpId Call::commit(Draft<Operation>& op) {
+  auto root = op.root();
+  root.setThread(thread_);
+  root.setCall(id_);
+  root.setSite(site_);
+  if (!root.isQuery() || root.getResult() == CUDA_SUCCESS) endPollRuns();
+  return process.journal.commit(op, {entry_, process.journal.now()});
+}
+
+void Call::stage(ByteView bytes) {
+  endPollRuns();  // or the bytes would go to the folded poll
+  process.journal.send(RecordKind::Payload, bytes);
+}
+
+void Call::refuse(const std::string& reason) {
+  if (entering) {
+    onSuccess = [reason](Call& call) { call.refuse(reason); };
+  } else {
+    emit([&](auto op) { op.setUnsupported(reason); });
+  }
+}
+
+void Call::unblock() {
+  if (!blocked_) return;
+  const Blocked blocked = *std::exchange(blocked_, std::nullopt);
+  const auto returned = [&] {
+    emit([&](auto op) {
+      op.setReturned();
+      op.setResult(result);
+    });
+  };
+  if (result == CUDA_SUCCESS && blocked.proof == Proof::Yes) {
+    process.hostMemory.learnDone(*this, blocked.awaited, returned);
+  } else {
+    returned();
+  }
+}
+
+bool Call::startsPollRun(schema::Target::Reader target) {
+  const auto [run, isNew] =
+      pollRuns_.try_emplace({target.which(), target.isEvent() ? target.getEvent() : target.getStream()});
+  if (isNew) {
+    run->second = {Owned<schema::Target>(target), id_, site_, 0};
+  } else {
+    ++run->second.repeats;
+  }
+  return isNew;
+}
+
+void Call::endPollRuns() {
+  if (pollRuns_.empty()) return;
+  for (const auto& [key, run] : std::exchange(pollRuns_, {})) {
+    if (run.repeats == 0) continue;
+    Draft<Operation> op;
+    op.root().setThread(thread_);
+    op.root().setCall(run.call);
+    op.root().setSite(run.site);
+    op.root().setResult(CUDA_ERROR_NOT_READY);
+    op.root().initQuery().setTarget(run.target.get());
+    op.root().getQuery().setRepeats(run.repeats - 1);
+    process.journal.commit(op, {entry_, entry_});
+  }
+}
+
+void Call::announceRelease() {
+  if (!std::exchange(releasing_, true)) ++process.releasesInFlight;
+}
+
+void Call::awaitRelease(const std::function<bool()>& released) {
+  await(std::chrono::seconds(1), [&] { return process.releasesInFlight == 0 || released(); });
+}
+
+bool Call::await(std::chrono::milliseconds limit, const std::function<bool()>& ready) {
+  return ready() || process.changed.wait_for(lock_, limit, [&] { return process.journal.stopped() || ready(); });
+}
+
+}  // namespace rewarp

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "driver/driver.h"
+#include "format/model/stream_order.h"
+#include "recorder/inject/call_sites.h"
+
+namespace rewarp {
+
+struct Process;
+
+struct ClonedNode {
+  std::uint64_t cuptiId;
+  CUgraphNode node;
+  CUgraphNode original;
+};
+
+// One thread's CUDA call, as its handlers see it. Handlers run under the process lock.
+//
+// The lock is never held across a driver call: the driver may wait for a host callback, and that needs the lock. So
+// `ask` lets go of it, and what a handler looked up before may have changed after.
+class Call {
+ public:
+  // Whether a blocking call that returns is proof enough to read the downloads that it waited for.
+  enum class Proof : bool { No, Yes };
+
+  static Call& ofThisThread(Process& process);
+  static Call* startedOnThisThread();
+  explicit Call(Process& owner);
+  ~Call();
+
+  Process& process;
+
+  // Set by the dispatcher.
+  int depth = 0;  // calls made from inside a call, ours included, are not the program's
+  bool entering = false;
+  bool perThreadSpelling = false;
+  CUcontext context = nullptr;
+  CUresult result = CUDA_SUCCESS;
+  std::uint32_t correlation = 0;
+  std::vector<CUcontext> destroyedContexts;
+  std::vector<ClonedNode> clonedNodes;
+
+  // Set by an entry handler.
+  std::function<void(Call&)> onSuccess;
+  std::function<void(Call&)> onExit;     // whatever the result, and last
+  std::optional<Draft<Operation>> work;  // what the call will queue
+
+  void enter(std::uint32_t id, const char* name);
+  void leave();
+
+  // Runs `body` under the lock. An exception ends the recording, never the program.
+  template <class Body>
+  void locked(Body body) noexcept {
+    lock_.lock();
+    try {
+      body();
+    } catch (const std::exception& error) {
+      giveUp(error.what());
+    }
+    lock_.unlock();
+  }
+
+  template <class Body>
+  auto unlocked(Body body) {
+    lock_.unlock();
+    const auto relock = kj::defer([&] { lock_.lock(); });
+    return body();
+  }
+
+  template <class Function, class... Args>
+  bool ask(Function Driver::* function, Args... args) {
+    return unlocked([&] { return (driver_.*function)(args...); }) == CUDA_SUCCESS;
+  }
+
+  // Adds to the payload of the next operation. The lock must stay held until that is committed.
+  void stage(ByteView bytes);
+  OpId commit(Draft<Operation>& op);
+
+  template <class Fill>
+  OpId emit(Fill fill) {
+    Draft<Operation> op;
+    fill(op.root());
+    return commit(op);
+  }
+
+  // Marks the call as one that replay cannot follow, if it succeeds.
+  void refuse(const std::string& reason);
+
+  // The operation just committed holds this thread until `awaited` is done.
+  void blockOn(Clock awaited, Proof proof) { blocked_ = {std::move(awaited), proof}; }
+  bool isBlocked() const { return blocked_.has_value(); }
+  void unblock();
+
+  // Runs of failed polls are folded: true for the first of a run.
+  bool startsPollRun(schema::Target::Reader target);
+
+  // Another thread's call may be handed what this one releases before this one is committed. It waits in awaitRelease.
+  void announceRelease();
+  void awaitRelease(const std::function<bool()>& released);
+  bool await(std::chrono::milliseconds limit, const std::function<bool()>& ready);
+
+  std::uint32_t thread() const { return thread_; }
+
+ private:
+  struct Blocked {
+    Clock awaited;
+    Proof proof;
+  };
+  struct PollRun {
+    Owned<schema::Target> target;
+    std::uint32_t call = 0;
+    std::uint32_t site = 0;
+    std::uint64_t repeats = 0;
+  };
+
+  void giveUp(const std::string& reason);
+  void endPollRuns();
+  std::uint32_t internSite(const std::vector<std::uint64_t>& returnAddresses);
+
+  const Driver& driver_;
+  std::unique_lock<std::mutex> lock_;
+  std::uint32_t thread_ = 0;
+  std::uint32_t id_ = 0;
+  std::uint32_t site_ = 0;
+  std::uint64_t entry_ = 0;
+  bool releasing_ = false;
+  std::optional<Blocked> blocked_;
+  std::map<std::pair<schema::Target::Which, std::uint32_t>, PollRun> pollRuns_;
+  SiteCache sites_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "format/message.h"
+
+namespace rewarp {
+
+// One thread's cache of call sites. Unwinding costs microseconds, so each unwound stack is remembered as the places
+// where its return addresses lie. If they all lie there still, the thread is at the same site.
+class SiteCache {
+ public:
+  // Gives a stack of return addresses its id.
+  using Intern = std::function<std::uint32_t(const std::vector<std::uint64_t>&)>;
+
+  std::uint32_t current(std::uint32_t call, const Intern& intern);
+
+ private:
+  struct Slot {
+    std::uint64_t place;
+    std::uint64_t returnAddress;
+  };
+  struct Stack {
+    std::vector<Slot> slots;
+    std::uint32_t site;
+  };
+
+  std::unordered_map<std::uint64_t, std::vector<Stack>> stacks_;  // by stack depth and call; latest use first
+};
+
+// The program's frames as object and offset, without the driver's and ours. Takes the dynamic loader's lock.
+void describeSite(const std::vector<std::uint64_t>& returnAddresses, schema::Note::Builder note);
+
+}  // namespace rewarp

@@ -1,0 +1,68 @@
+#include "recorder/inject/process.h"
+#include "recorder/inject/submit.h"
+
+namespace rewarp {
+namespace {
+
+void beginLaunch(Call& call, const LaunchShape& shape, CUstream streamHandle,
+                 std::span<const CUlaunchAttribute> attributes) {
+  const auto stream = call.process.handles.stream(call, streamHandle);
+  if (!stream) return;
+  Work::Builder work = beginWork(call, stream->id);
+  if (const auto refusal = describeLaunch(call, shape, stream->context.id, work)) return call.refuse(*refusal);
+
+  auto launch = work.getLaunch();
+  std::vector<std::uint32_t> triggered;
+  for (const auto& [id, padding, value] : attributes) {
+    switch (id) {
+      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+        launch.setCooperative(value.cooperative != 0);
+        break;
+      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+        setDim3(launch.initCluster(), value.clusterDim.x, value.clusterDim.y, value.clusterDim.z);
+        break;
+      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+        launch.setDependent(value.programmaticStreamSerializationAllowed != 0);
+        break;
+      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+      case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:  // has its event in the same place
+        triggered.push_back(call.process.handles.event(call, value.programmaticEvent.event));
+        break;
+      default:  // the rest only tune speed
+        break;
+    }
+  }
+  queueWork(call);
+  if (triggered.empty()) return;
+  call.onSuccess = [triggered, id = stream->id](Call& done) {
+    submitWork(done);
+    for (const std::uint32_t event : triggered)
+      submit(done, id, [&](Work::Builder next) { next.setTriggerRecord(event); });
+  };
+}
+
+}  // namespace
+
+void addLaunchCalls(CallTable& table) {
+  table.atEntry(
+      [](Call& call, auto& p) { beginLaunch(call, LaunchShape::of(p.f, p, p.kernelParams, p.extra), p.hStream, {}); },
+      REWARP_PTSZ(cuLaunchKernel));
+  table.atEntry(
+      [](Call& call, auto& p) {
+        if (p.config == nullptr) return;
+        const CUlaunchConfig& config = *p.config;
+        beginLaunch(call, LaunchShape::of(p.f, config, p.kernelParams, p.extra), config.hStream,
+                    {config.attrs, config.attrs == nullptr ? 0 : config.numAttrs});
+      },
+      REWARP_PTSZ(cuLaunchKernelEx));
+  table.atEntry(
+      [](Call& call, auto& p) {
+        CUlaunchAttribute cooperative{};
+        cooperative.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+        cooperative.value.cooperative = 1;
+        beginLaunch(call, LaunchShape::of(p.f, p, p.kernelParams, nullptr), p.hStream, {&cooperative, 1});
+      },
+      REWARP_PTSZ(cuLaunchCooperativeKernel));
+}
+
+}  // namespace rewarp

@@ -1,0 +1,288 @@
+#include "recorder/inject/host_memory.h"
+
+#include <set>
+
+#include "format/hash.h"
+#include "recorder/inject/process.h"
+#include "recorder/inject/submit.h"
+
+namespace rewarp {
+namespace {
+
+using Place = schema::Place::Kind;
+
+constexpr std::uint64_t kHashedBlock = 64 * kKiB;
+constexpr std::uint64_t kComparedBlock = 256;
+
+ByteView memoryAt(Range range) { return {pointerTo(range.begin), range.size()}; }
+
+// Cuts `range` at multiples of `block` and hands each run of changed blocks to `found`.
+template <class Changed, class Found>
+void forEachChangedRun(Range range, std::uint64_t block, Changed changed, Found found) {
+  Range run{range.begin, range.begin};
+  while (run.end < range.end) {
+    const Range piece{run.end, std::min(roundDown(run.end, block) + block, range.end)};
+    if (!changed(piece)) {
+      if (!run.empty()) found(run);
+      run.begin = piece.end;
+    }
+    run.end = piece.end;
+  }
+  if (!run.empty()) found(run);
+}
+
+void emitHostWrite(Call& call, std::uint64_t address, ByteView bytes, bool late) {
+  call.stage(bytes);
+  call.emit([&](auto op) {
+    op.initHostWrite().setAddress(address);
+    op.getHostWrite().setLate(late);
+  });
+}
+
+}  // namespace
+
+void emitDownload(Call& call, OpId copy, std::int32_t node, Place kind, const Region& region) {
+  Hasher hasher;
+  std::uint64_t room = call.process.journal.control().options.keptDownloadBytes;
+  region.forEachRun([&](Range run) {
+    hasher.add(memoryAt(run));
+    const ByteView kept = memoryAt(run).first(std::min(room, run.size()));
+    if (!kept.empty()) call.stage(kept);
+    room -= kept.size();
+  });
+  call.emit([&](auto op) {
+    auto download = op.initDownload();
+    download.initSource().setOperation(copy);
+    download.getSource().setNode(node);
+    download.initPlace().setKind(kind);
+    region.store(download.getPlace());
+    region.store(download.initExtent());
+    download.setHash(hasher.value());
+  });
+}
+
+void HostMemory::pin(Range range, OpId since) {
+  unpin(range);
+  buffers_.assign(range, std::make_shared<Buffer>(Buffer{range, since, false, 0, {}}));
+  pinnedHull_ = {std::min(pinnedHull_.begin, range.begin), std::max(pinnedHull_.end, range.end)};
+}
+
+void HostMemory::unpin(Range range) {
+  buffers_.erase(range);
+  hashes_.erase(range);
+  landing_.erase(range);
+}
+
+void HostMemory::setFreeing(std::uint64_t address, bool freeing) {
+  if (const auto* buffer = buffers_.find(address)) buffer->value->freeing = freeing;
+}
+
+std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const {
+  std::vector<Access> accesses;
+  const auto direct = [&](Use use, schema::Place::Reader place, schema::Extent::Reader extent) {
+    if (place.getKind() != Place::PINNED && place.getKind() != Place::PAGEABLE) return;
+    accesses.push_back({use, Region::of(place, extent), place.getKind() == Place::PAGEABLE, {}, kNoNode, {}});
+  };
+  const auto share = [&](std::uint64_t address) {
+    const auto* buffer = address >= pinnedHull_.begin && address < pinnedHull_.end ? buffers_.find(address) : nullptr;
+    if (buffer == nullptr) return;
+    const Region whole = Region::linear(buffer->range);
+    if (std::ranges::count(accesses, whole, &Access::region) > 0) return;
+    accesses.push_back({Use::Share, whole, false, {}, kNoNode, {}});
+  };
+
+  if (work.isLaunch()) {
+    const ByteView parameters = view(work.getLaunch().getParameters());
+    for (std::size_t at = 0; at + 8 <= parameters.size(); at += 8) share(loadUnaligned<std::uint64_t>(&parameters[at]));
+  } else if (work.isCopy()) {
+    direct(Use::Read, work.getCopy().getFrom(), work.getCopy().getExtent());
+    direct(Use::Download, work.getCopy().getTo(), work.getCopy().getExtent());
+  } else if (work.isFill()) {
+    direct(Use::Fill, work.getFill().getTo(), work.getFill().getExtent());
+  } else if (work.isValues()) {
+    for (const auto step : work.getValues()) share(step.getAddress());
+  } else if (work.isSharedChange()) {
+    share(work.getSharedChange());
+  }
+  return accesses;
+}
+
+bool HostMemory::touchesHost(Work::Reader work) const { return !accessesOf(work).empty(); }
+
+bool HostMemory::readable(const Access& access) const {
+  const Range span = access.region.span();
+  if (access.pageable) return true;
+  return buffers_.covers(span) && std::ranges::all_of(buffers_.overlapping(span), [&](const auto& buffer) {
+           const bool reallocated = access.mark.position != 0 && buffer.value->since > access.mark.position;
+           return !buffer.value->freeing && !reallocated;
+         });
+}
+
+std::vector<Range> HostMemory::settled(Range range, const Callback* inside) const {
+  return landing_.gaps(range,
+                       [&](const AccessPtr& write) { return inside == nullptr || !write->after.covers(inside->mark); });
+}
+
+void HostMemory::look(Call& call, const Access& access, Look how) {
+  if (!readable(access)) return;
+  const auto lookAt = [&](Range range) {
+    for (const Range part : settled(range, how.inside)) {
+      if (access.pageable) lookByHash(call, part, how);
+      for (const auto& [extent, buffer] : buffers_.overlapping(part)) {
+        const Range inside = part.clippedTo(extent);
+        buffer->shadow.empty() ? lookByHash(call, inside, how) : lookByShadow(call, *buffer, inside, how);
+      }
+    }
+  };
+  // The padding between rows is the host's, so it must not pass for something that the device wrote.
+  how.silent ? access.region.forEachRun(lookAt) : lookAt(access.region.span());
+}
+
+void HostMemory::lookByHash(Call& call, Range range, Look how) {
+  const auto changed = [&](Range piece) {
+    const std::uint64_t hash = hash64(memoryAt(piece));
+    const auto* known = hashes_.find(piece.begin);
+    if (known != nullptr && known->range == piece && known->value.range == piece && known->value.hash == hash) {
+      return false;
+    }
+    hashes_.assign(piece, {piece, hash});
+    return !how.silent;
+  };
+  forEachChangedRun(range, kHashedBlock, changed,
+                    [&](Range run) { emitHostWrite(call, run.begin, memoryAt(run), how.late); });
+}
+
+void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how) {
+  if (how.late && buffer.sharersInFlight > 0) return;  // the look after the last of them will find it
+  const auto shadowOf = [&](Range part) {
+    return std::span(buffer.shadow).subspan(part.begin - buffer.range.begin, part.size());
+  };
+  const auto changed = [&](Range piece) {
+    return std::memcmp(shadowOf(piece).data(), pointerTo(piece.begin), piece.size()) != 0;
+  };
+  forEachChangedRun(range, kComparedBlock, changed, [&](Range run) {
+    const bool ambiguous = !how.silent && buffer.sharersInFlight > 0;
+    if (ambiguous) call.stage(shadowOf(run));
+    std::memcpy(shadowOf(run).data(), pointerTo(run.begin), run.size());
+    if (ambiguous) {
+      call.stage(shadowOf(run));
+      submit(call, how.stream, [&](Work::Builder work) { work.setSharedChange(run.begin); });
+    } else if (!how.silent) {
+      emitHostWrite(call, run.begin, shadowOf(run), how.late);
+    }
+  });
+}
+
+void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work) {
+  for (const Access& access : accessesOf(work)) {
+    if (access.use != Use::Read && access.use != Use::Share) continue;
+    look(call, access, {.stream = stream});
+    if (access.use != Use::Share || !readable(access)) continue;
+    Buffer& buffer = *buffers_.find(access.region.address)->value;
+    if (buffer.shadow.empty()) append(buffer.shadow, memoryAt(buffer.range));
+  }
+}
+
+void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reader work) {
+  for (Access& described : accessesOf(work)) {
+    described.mark = mark;
+    described.node = node;
+    described.after = call.process.order.ofStream(mark.stream);
+    const AccessPtr access = std::make_shared<Access>(std::move(described));
+    pending_[mark.stream].push_back(access);
+    if (access->use == Use::Share) {
+      ++buffers_.find(access->region.address)->value->sharersInFlight;
+    } else if (access->use != Use::Read) {
+      access->region.forEachRun([&](Range run) { landing_.assign(run, access); });
+    }
+  }
+}
+
+void HostMemory::forgetWrite(const AccessPtr& access) {
+  for (const auto& write : landing_.overlapping(access->region.span())) {
+    if (write.value == access) landing_.erase(write.range);
+  }
+}
+
+void HostMemory::takeBack(Mark mark) {
+  std::erase_if(pending_[mark.stream], [&](const AccessPtr& access) {
+    if (access->mark == mark) forgetWrite(access);
+    return access->mark == mark;
+  });
+}
+
+std::vector<HostMemory::AccessPtr> HostMemory::takeDone(const StreamOrder& order, const Callback* inside) {
+  std::vector<AccessPtr> done;
+  for (auto& [stream, queue] : pending_) {
+    for (; !queue.empty() && order.isDone(queue.front()->mark); queue.pop_front()) done.push_back(queue.front());
+    if (inside == nullptr || !inside->ancestors || stream != inside->mark.stream) continue;
+    const auto launchEnd =
+        std::ranges::find_if(queue, [&](const AccessPtr& next) { return next->mark != inside->mark; });
+    const auto rest = std::stable_partition(
+        queue.begin(), launchEnd, [&](const AccessPtr& access) { return inside->ancestors->at(access->node); });
+    done.insert(done.end(), queue.begin(), rest);
+    queue.erase(queue.begin(), rest);
+  }
+  std::erase_if(pending_, [](const auto& entry) { return entry.second.empty(); });
+  std::ranges::stable_sort(done, {}, [](const AccessPtr& access) { return access->mark.position; });
+  return done;
+}
+
+void HostMemory::check(Call& call, const Access& access, const Callback* inside) {
+  bool stable = readable(access);
+  access.region.forEachRun([&](Range run) { stable = stable && settled(run, inside) == std::vector{run}; });
+  if (!stable) return;
+  emitDownload(call, access.mark.position, access.node, access.pageable ? Place::PAGEABLE : Place::PINNED,
+               access.region);
+}
+
+void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<void()>& announce,
+                           const Callback* inside) {
+  call.process.order.retire(clock);
+  const std::vector<AccessPtr> done = takeDone(call.process.order, inside);
+  // A loop uses the same bytes many times between two syncs; only its last use can still be seen.
+  std::map<std::pair<Use, Region>, const Access*> last;
+  for (const AccessPtr& access : done) last[{access->use, access->region}] = access.get();
+  const auto forEachLast = [&](Use use, auto visit) {
+    for (const AccessPtr& access : done) {
+      if (access->use == use && last[{use, access->region}] == access.get()) visit(*access);
+    }
+  };
+
+  forEachLast(Use::Read, [&](const Access& read) {
+    if (!read.pageable) look(call, read, {.late = true});
+  });
+  announce();
+
+  for (const AccessPtr& access : done) {
+    if (access->use == Use::Download || access->use == Use::Fill) forgetWrite(access);
+  }
+  forEachLast(Use::Fill, [&](const Access& fill) { look(call, fill, {.silent = true, .inside = inside}); });
+  forEachLast(Use::Download, [&](const Access& download) {
+    look(call, download, {.silent = true, .inside = inside});
+    check(call, download, inside);
+  });
+
+  for (const AccessPtr& access : done) {
+    const auto* entry = access->use == Use::Share ? buffers_.find(access->region.address) : nullptr;
+    if (entry == nullptr || entry->value->since > access->mark.position) continue;
+    if (entry->value->sharersInFlight == 1) {
+      look(call, *access, {.inside = inside});
+      check(call, *access, inside);
+    }
+    --entry->value->sharersInFlight;
+  }
+}
+
+void HostMemory::afterCallback(Call& call, const Callback& callback) {
+  std::set<Region> seen;
+  for (const auto& [stream, queue] : pending_) {
+    for (const AccessPtr& access : queue) {
+      const bool reads = access->use == Use::Read || access->use == Use::Share;
+      if (!reads || !access->after.covers(callback.mark) || !seen.insert(access->region).second) continue;
+      look(call, *access, {.inside = &callback});
+    }
+  }
+}
+
+}  // namespace rewarp

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+
+#include "format/file.h"
+#include "recorder/protocol.h"
+#include "recorder/ring.h"
+
+namespace rewarp {
+
+// The library's end of the ring. Sending needs the process lock. Once the supervisor is gone, it does nothing.
+class Journal {
+ public:
+  explicit Journal(const std::string& socketName);
+
+  RingControl& control() const { return ring_.control(); }
+  bool stopped() const { return control().stopped.load(std::memory_order_relaxed); }
+  std::uint64_t now() const { return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count(); }
+  std::uint64_t startedUnixNs() const { return startedUnixNs_; }
+  OpId lastOperation() const { return lastOperation_; }
+
+  void send(RecordKind kind, ByteView bytes, Stamp stamp = {});
+  OpId commit(Draft<Operation>& op, Stamp stamp);
+  void giveUp(const std::string& reason);
+
+  // A child that kept the socket would hide this process's end from the supervisor.
+  void closeInForkedChild() { socket_ = Descriptor(); }
+
+ private:
+  Descriptor socket_;
+  Ring ring_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::uint64_t startedUnixNs_;
+  OpId lastOperation_ = 0;
+  Bytes encoded_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,55 @@
+#include "recorder/inject/memory_map.h"
+
+#include "recorder/inject/process.h"
+#include "recorder/inject/submit.h"
+
+namespace rewarp {
+
+void MemoryMap::add(Call& call, Range range, Block block) {
+  if (block.kind != Kind::Graph) call.awaitRelease([&] { return blocks_.overlapping(range).empty(); });
+  blocks_.assign(range, block);
+}
+
+void MemoryMap::remove(Call& call, Range range) {
+  blocks_.erase(range);
+  call.process.hostMemory.unpin(range);
+}
+
+void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std::uint32_t context,
+                         std::uint32_t stream) {
+  using Allocation = schema::Allocation::Kind;
+  const Range range = Range::sized(allocation.getAddress(), allocation.getSize());
+  const bool pinned = allocation.getKind() == Allocation::PINNED || allocation.getKind() == Allocation::REGISTERED;
+  add(call, range, {pinned ? Kind::Pinned : stream != 0 ? Kind::Pool : Kind::Device, context});
+  const OpId id = submit(call, stream, [&](Work::Builder work) { work.setAllocate(allocation); });
+  if (pinned) call.process.hostMemory.pin(range, id);
+}
+
+void MemoryMap::free(Call& call, std::uint64_t address, std::uint32_t stream) {
+  if (address == 0) return;
+  const auto* block = find(address);
+  if (block == nullptr) return call.refuse("it frees memory that the recorder did not see allocated");
+  if (block->value.kind != Kind::Graph) remove(call, block->range);  // a graph allocates the same bytes at each launch
+  submit(call, stream, [&](Work::Builder work) { work.setFree(address); });
+}
+
+void MemoryMap::freeContext(Call& call, std::uint32_t context) {
+  for (const auto& [range, block] : blocks_.all()) {
+    if ((block.kind == Kind::Device || block.kind == Kind::Pinned) && block.owner == context) free(call, range.begin);
+  }
+}
+
+std::optional<schema::Place::Kind> MemoryMap::classify(Call& call, std::uint64_t address, CUmemorytype declared) {
+  using Place = schema::Place::Kind;
+  if (call.process.hostMemory.isPinned(address)) return Place::PINNED;
+  if (find(address) != nullptr) return Place::DEVICE;
+  if (declared == CU_MEMORYTYPE_DEVICE) return std::nullopt;
+  if (declared == CU_MEMORYTYPE_HOST) return Place::STAGED;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* answer = &type;
+  call.ask(&Driver::cuPointerGetAttributes, 1U, &attribute, &answer, address);
+  return type == CU_MEMORYTYPE_DEVICE ? std::nullopt : std::optional(Place::STAGED);
+}
+
+}  // namespace rewarp

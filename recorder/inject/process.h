@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "recorder/inject/call_table.h"
+#include "recorder/inject/code.h"
+#include "recorder/inject/device_order.h"
+#include "recorder/inject/graph_capture.h"
+#include "recorder/inject/handles.h"
+#include "recorder/inject/host_memory.h"
+#include "recorder/inject/journal.h"
+#include "recorder/inject/memory_map.h"
+
+namespace rewarp {
+
+// All that the library knows of the program. It is never destroyed, since calls come in until the very end.
+struct Process {
+  explicit Process(const std::string& socketName) : journal(socketName) {}
+
+  // Null before CUDA starts, in a forked child, and once the recording has ended.
+  static Process* active();
+
+  Journal journal;
+  Driver driver;
+  CallTable table;
+  Draft<schema::Header> header;
+  std::vector<std::atomic<bool>> namedCalls = std::vector<std::atomic<bool>>(table.size());
+
+  std::mutex mutex;  // guards all below, and sending to the journal
+  std::condition_variable changed;
+  std::uint32_t threadCount = 0;
+  int releasesInFlight = 0;
+  std::map<std::vector<std::uint64_t>, std::uint32_t> sites;
+  StreamOrder order;
+  Handles handles;
+  MemoryMap memory;
+  HostMemory hostMemory;
+  Code code;
+  Graphs graphs;
+  DeviceOrder deviceOrder;
+};
+
+}  // namespace rewarp

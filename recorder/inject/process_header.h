@@ -1,0 +1,10 @@
+#pragma once
+
+#include "format/message.h"
+
+namespace rewarp {
+
+// Fills in all that needs no CUDA call.
+void describeProcess(schema::Header::Builder header, std::uint64_t startedUnixNs);
+
+}  // namespace rewarp

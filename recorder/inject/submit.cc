@@ -1,0 +1,81 @@
+#include "recorder/inject/submit.h"
+
+#include "recorder/inject/process.h"
+
+namespace rewarp {
+
+OpId submit(Call& call, Draft<Operation>& op) {
+  Process& process = call.process;
+  const OpId id = call.commit(op);
+  const std::uint32_t stream = op.reader().getStream();
+  if (stream == 0) return id;
+
+  const Work::Reader work = op.reader().getWork();
+  process.order.submit({stream, id});
+  if (work.isEventWait()) {
+    process.order.holdBehind(stream, process.order.ofEvent(work.getEventWait()));
+  } else if (work.isEventRecord()) {
+    process.order.setEvent(work.getEventRecord(), process.order.ofStream(stream));
+    process.handles.lastRecord[work.getEventRecord()] = id;
+  } else if (work.isTriggerRecord()) {
+    process.order.removeEvent(work.getTriggerRecord());  // it fires before the launch is done, and proves nothing
+    process.handles.lastRecord.erase(work.getTriggerRecord());
+  } else {
+    process.hostMemory.submitted(call, {stream, id}, kNoNode, work);
+  }
+  return id;
+}
+
+Work::Builder beginWork(Call& call, std::uint32_t stream) {
+  Operation::Builder op = call.work.emplace().root();
+  op.setStream(stream);
+  return op.initWork();
+}
+
+void queueWork(Call& call) {
+  const Operation::Reader op = call.work.value().reader();
+  call.process.deviceOrder.noteWork(call, op.getStream());
+  call.process.hostMemory.beforeSubmit(call, op.getStream(), op.getWork());
+  call.onSuccess = submitWork;
+}
+
+OpId submitWork(Call& call) {
+  const OpId id = submit(call, call.work.value());
+  call.process.deviceOrder.expect(call.correlation, id);
+  return id;
+}
+
+OpId submitBlockingWork(Call& call, schema::Blocking blocking) {
+  Operation::Builder op = call.work.value().root();
+  op.setBlocking(blocking);
+  const Mark mark{op.getStream(), submitWork(call)};
+  call.blockOn(call.process.order.ofStream(op.getStream()), Call::Proof::Yes);
+  call.onSuccess = nullptr;
+  call.onExit = [mark](Call& done) {
+    if (done.result != CUDA_SUCCESS) done.process.hostMemory.takeBack(mark);
+  };
+  return mark.position;
+}
+
+void setTarget(schema::Target::Builder target, schema::Target::Which kind, std::uint32_t id) {
+  if (kind == schema::Target::STREAM) target.setStream(id);
+  if (kind == schema::Target::EVENT) target.setEvent(id);
+  if (kind == schema::Target::CONTEXT) target.setContext(id);
+}
+
+void beginSync(Call& call, schema::Target::Which kind, std::uint32_t id, schema::Blocking blocking, Call::Proof proof) {
+  Draft<Operation> op;
+  op.root().setBlocking(blocking);
+  if (kind == schema::Target::STREAM) op.root().setStream(id);
+  setTarget(op.root().initSync(), kind, id);
+  call.commit(op);
+  call.blockOn(call.process.order.of(op.reader().getSync()), proof);
+}
+
+void beginRelease(Call& call, Call::Proof proof) {
+  call.announceRelease();
+  const std::uint32_t context = call.process.handles.context(call, call.context).id;
+  if (context != 0) beginSync(call, schema::Target::CONTEXT, context, schema::Blocking::CUSTOMARY, proof);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,46 @@
+// How the injected library and the supervisor talk. The library connects to the socket that the environment names and
+// is sent the id of a ring. After that the socket only tells each side when the other is gone.
+#pragma once
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <string>
+
+#include "format/message.h"
+
+namespace rewarp {
+
+constexpr const char* kSupervisorVariable = "REWARP_SUPERVISOR";
+
+enum class RecordKind : std::uint64_t {  // NOLINT(performance-enum-size): leaves no padding in RecordHead
+  Header,                                // a later one replaces it
+  Payload,                               // more bytes for the next operation
+  Operation,                             // ids count these
+  Note,
+  DeviceRuns,  // an array of DeviceRun
+  Failure,     // text: why the library gives up
+};
+
+struct RecordHead {
+  RecordKind kind{};
+  std::uint64_t size = 0;
+  Stamp stamp;
+};
+
+// In the abstract namespace, so that nothing is left behind.
+inline sockaddr_un socketAddress(const std::string& name) {
+  sockaddr_un address{AF_UNIX, {}};
+  name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  return address;
+}
+
+// Waits that long for the other side to hang up.
+inline bool peerStays(int socket, long microseconds) {
+  pollfd watched{socket, POLLRDHUP, 0};
+  const timespec timeout{0, microseconds * 1000};
+  return ppoll(&watched, 1, &timeout, nullptr) <= 0;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,209 @@
+#include "recorder/supervisor/supervisor.h"
+
+#include <spawn.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <future>
+#include <list>
+#include <random>
+
+#include "format/error.h"
+
+namespace rewarp {
+namespace {
+
+constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+
+void requireWritable(const std::filesystem::path& output) {
+  const std::filesystem::path folder = std::filesystem::absolute(output).parent_path();
+  if (std::filesystem::is_directory(output)) fail(Status::RecorderFailed, "{} is a folder", output.string());
+  checkErrno(access(std::filesystem::exists(output) ? output.c_str() : folder.c_str(), W_OK) == 0,
+             "cannot write " + output.string());
+}
+
+class Supervisor {
+ public:
+  Supervisor(const RecordRequest& request, const Session::Report& report)
+      : request_(request), report_(report), names_(request.output) {}
+
+  int run() {
+    listen();
+    spawn();
+    // Processes that the program left behind are recorded to their end.
+    for (bool told = false; !childStatus_ || anyRunning();) {
+      std::array<pollfd, 2> watched{{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+      const int timeoutMs = childStatus_ ? 5 : 100;
+      poll(watched.data(), watched.size(), timeoutMs);
+      if (watched[0].revents != 0) accept();
+      if (watched[1].revents != 0) handleSignal();
+      reapChild();
+      dropFinished();
+      if (childStatus_ && std::chrono::steady_clock::now() - childEnded_ > std::chrono::seconds(5) && anyDraining() &&
+          !std::exchange(told, true)) {
+        report_(
+            "the program has ended, but processes that it started still use CUDA; interrupt to stop recording them");
+      }
+    }
+    return finish(*childStatus_);
+  }
+
+ private:
+  struct Client {
+    std::unique_ptr<Session> session;
+    std::atomic<bool> draining = true;
+    std::future<void> done;
+  };
+
+  static bool finished(const Client& client) {
+    return client.done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+  bool anyRunning() const { return !std::ranges::all_of(clients_, finished); }
+  bool anyDraining() const {
+    return std::ranges::any_of(clients_, [](const Client& client) { return client.draining.load(); });
+  }
+
+  // Keeps one idle process's records, in case none ever gives the device work.
+  void dropFinished() {
+    clients_.remove_if([&](Client& client) {
+      if (!finished(client)) return false;
+      libraryFailed_ |= client.session->libraryFailed();
+      if (!idle_ && !names_.anyClaimed() && client.session->hasOperations()) idle_ = std::move(client.session);
+      return true;
+    });
+  }
+
+  void listen() {
+    std::random_device random;
+    const std::string name = fmt::format("rewarp-{}-{:08x}{:08x}", getpid(), random(), random());
+    const sockaddr_un address = socketAddress(name);
+    listener_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    checkErrno(bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+                   ::listen(listener_.get(), SOMAXCONN) == 0,
+               "cannot listen for the program");
+    setenv(kSupervisorVariable, name.c_str(), 1);
+    setenv(kInjectionVariable, request_.library.c_str(), 1);
+    setenv("NVTX_INJECTION64_PATH", request_.library.c_str(), 1);
+  }
+
+  // Signals are blocked, not handled or ignored, so the program inherits its dispositions untouched. Blocking SIGXFSZ
+  // and SIGPIPE turns them into errors of the write.
+  void spawn() {
+    sigset_t taken;
+    sigset_t original;
+    sigemptyset(&taken);
+    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGXCPU,
+                             SIGXFSZ, SIGPIPE, SIGABRT, SIGURG}) {
+      sigaddset(&taken, signal);
+    }
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&taken, signal);
+    std::signal(SIGCHLD, SIG_DFL);  // ignoring it would discard the program's status
+    pthread_sigmask(SIG_BLOCK, &taken, &original);
+    signals_ = Descriptor(signalfd(-1, &taken, SFD_CLOEXEC));
+
+    std::vector<char*> arguments(request_.command.size() + 1);
+    std::ranges::transform(request_.command, arguments.begin(),
+                           [](auto& word) { return const_cast<char*>(word.c_str()); });
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &original);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    errno = posix_spawnp(&child_, arguments[0], nullptr, &attributes, arguments.data(), environ);
+    checkErrno(errno == 0, "cannot run " + request_.command[0]);
+    posix_spawnattr_destroy(&attributes);
+  }
+
+  // Not only on SIGCHLD, which a thread of some library may take instead.
+  void reapChild() {
+    int status = 0;
+    if (childStatus_ || waitpid(child_, &status, WNOHANG) != child_) return;
+    childStatus_ = status;
+    childEnded_ = std::chrono::steady_clock::now();
+    childPromise_.set_value(status);
+  }
+
+  void handleSignal() {
+    signalfd_siginfo info{};
+    if (read(signals_.get(), &info, sizeof info) != sizeof info) return;
+    const auto signal = static_cast<int>(info.ssi_signo);
+    const auto sender = static_cast<pid_t>(info.ssi_pid);
+    if (childStatus_) {
+      if (signal != SIGINT && signal != SIGTERM && signal != SIGHUP) return;
+      for (Client& client : clients_) client.session->stop();
+    } else if (signal != SIGCHLD && info.ssi_code != SI_KERNEL && sender != getpid() && sender != child_) {
+      kill(child_, signal);  // the terminal's signals reach the program by themselves
+    }
+  }
+
+  void accept() {
+    Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) return;
+    std::unique_ptr<Session> session;
+    try {
+      session = std::make_unique<Session>(std::move(socket), request_.options, names_, report_);
+    } catch (const std::exception& error) {
+      libraryFailed_ = true;
+      return report_(fmt::format("process {} is not recorded: {}", peer.pid, error.what()));
+    }
+    Client& client = clients_.emplace_back();
+    client.session = std::move(session);
+    client.done = std::async(std::launch::async, [&client, isChild = peer.pid == child_, status = childFuture_] {
+      client.session->drain();
+      client.draining = false;
+      client.session->seal(isChild && !client.session->endedEarly() ? std::optional(status.get()) : std::nullopt);
+    });
+  }
+
+  int finish(int waitStatus) {
+    dropFinished();
+    if (!names_.anyClaimed() && idle_) {
+      idle_->keepAnyway();
+      idle_->seal(waitStatus);
+    }
+    if (!names_.anyClaimed()) {
+      if (libraryFailed_) return static_cast<int>(Status::RecorderFailed);
+      report_(fmt::format(
+          "no trace was written: the program never used CUDA. If it should have, run `rewarp doctor`, and check that "
+          "its launcher passes on {} and {}",
+          kInjectionVariable, kSupervisorVariable));
+    }
+    return WIFSIGNALED(waitStatus) ? 128 + WTERMSIG(waitStatus) : WEXITSTATUS(waitStatus);
+  }
+
+  const RecordRequest& request_;
+  const Session::Report& report_;
+  TraceNames names_;
+  Descriptor listener_;
+  Descriptor signals_;
+  pid_t child_ = 0;
+  std::optional<int> childStatus_;
+  std::chrono::steady_clock::time_point childEnded_;
+  std::promise<int> childPromise_;
+  std::shared_future<int> childFuture_ = childPromise_.get_future();
+  std::unique_ptr<Session> idle_;
+  std::list<Client> clients_;
+  bool libraryFailed_ = false;
+};
+
+}  // namespace
+
+int record(const RecordRequest& request, const Session::Report& report) {
+  if (const char* other = std::getenv(kInjectionVariable); other != nullptr && *other != 0) {
+    fail(
+        Status::RecorderFailed,
+        "another tool is already injected ({}={}), and CUPTI serves only one. Record without it, or unset the variable",
+        kInjectionVariable, other);
+  }
+  try {
+    checkErrno(access(request.library.c_str(), R_OK) == 0, "cannot read " + request.library);
+    requireWritable(request.output);
+    return Supervisor(request, report).run();
+  } catch (const std::system_error& error) {
+    throw Error(Status::RecorderFailed, error.what());
+  }
+}
+
+}  // namespace rewarp

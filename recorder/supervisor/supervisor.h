@@ -1,0 +1,17 @@
+#pragma once
+
+#include "recorder/supervisor/session.h"
+
+namespace rewarp {
+
+struct RecordRequest {
+  std::vector<std::string> command;
+  std::string output;
+  std::string library;  // the one to inject
+  RecordingOptions options;
+};
+
+// Runs the command and records each of its processes that uses CUDA. Returns the status for `rewarp record`.
+int record(const RecordRequest& request, const Session::Report& report);
+
+}  // namespace rewarp

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "format/message.h"
+
+namespace rewarp {
+
+// Names code addresses from the binaries on this machine. It never fetches debug information from elsewhere.
+class Symbolizer {
+ public:
+  Symbolizer();
+  ~Symbolizer();
+
+  // Adds the function, file and line, as far as the frame's object has them.
+  void name(schema::Frame::Builder frame);
+
+ private:
+  class Object;
+  std::map<std::string, std::unique_ptr<Object>> objects_;
+};
+
+}  // namespace rewarp
