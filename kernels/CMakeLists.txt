@@ -1,0 +1,12 @@
+# Each gallery program is built twice: with its bug, and as its fixed twin.
+add_custom_target(gallery)
+set(gallery ${PROJECT_BINARY_DIR}/libexec/rewarp/gallery)
+file(MAKE_DIRECTORY ${gallery})
+file(GLOB sources CONFIGURE_DEPENDS gallery/*.cu)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_cuda_program(${gallery}/${name} ${source} -DFIXED=0)
+  add_cuda_program(${gallery}/${name}_fixed ${source} -DFIXED=1)
+  add_dependencies(gallery ${name} ${name}_fixed)
+  install(PROGRAMS ${gallery}/${name} ${gallery}/${name}_fixed DESTINATION libexec/rewarp/gallery)
+endforeach()

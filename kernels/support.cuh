@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+
+// Ends the program unless a call to the runtime, the driver or a CUDA library succeeded.
+template <class Result>
+void check(Result result, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  if (static_cast<int>(result) == 0) return;
+  std::fprintf(stderr, "%s:%d: error %d\n", file, line, static_cast<int>(result));
+  std::exit(2);
+}
+
+// Lets a kernel that waits for something end itself all the same.
+class Deadline {
+ public:
+  __device__ explicit Deadline(unsigned long long microseconds) : end_(now() + microseconds * 1000) {}
+  __device__ bool passed() const { return now() > end_; }
+
+ private:
+  __device__ static unsigned long long now() {
+    unsigned long long nanoseconds = 0;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+    return nanoseconds;
+  }
+
+  unsigned long long end_;
+};

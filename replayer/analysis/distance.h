@@ -1,0 +1,24 @@
+// A trace does not know the type of a download, so a difference is measured as each floating-point type in turn.
+#pragma once
+
+#include <optional>
+
+#include "format/bytes.h"
+
+namespace rewarp {
+
+struct Difference {
+  enum class Size : std::uint8_t {
+    LastDigits,  // what another order of additions in single or double precision does
+    Small,       // what it does in half precision, or after many steps of training
+    Large,       // or no floating-point numbers at all
+  };
+
+  std::uint64_t firstByte = 0;
+  Size size{};
+};
+
+// Compares the bytes that both have. Nothing if those are equal.
+std::optional<Difference> measureDifference(ByteView recorded, ByteView replayed);
+
+}  // namespace rewarp

@@ -1,0 +1,114 @@
+#include "replayer/analysis/findings.h"
+
+#include <fmt/core.h>
+
+#include <ranges>
+
+#include "format/model/names.h"
+#include "format/model/region.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::size_t kSuspects = 2;
+
+Site siteOf(const Program& program, VertexId id) {
+  const RecordedOp& op = *program.vertex(id).op;
+  const auto frame = callerFrame(program.trace().site(op.get().getSite()));
+  const std::string from = frame.hasObject() ? " from " + describeFrame(frame) : "";
+  return {op.id, program.kernelName(id), text(frame.getFile()), frame.getLine(), program.describe(id) + from};
+}
+
+bool pointsInto(schema::Launch::Reader launch, Range range) {
+  const ByteView parameters = view(launch.getParameters());
+  for (std::size_t at = 0; at + 8 <= parameters.size(); at += 8) {
+    const auto word = loadUnaligned<std::uint64_t>(&parameters[at]);
+    if (word >= range.begin && word < range.end) return true;
+  }
+  return false;
+}
+
+// The last kernels before a download's source whose parameters point into the bytes that it reads.
+std::vector<VertexId> suspects(const Program& program, const Run& run, VertexId source,
+                               schema::Download::Reader download) {
+  const Work::Reader work = program.vertex(source).work;
+  const Range read = Region::of(work.isCopy() ? work.getCopy().getFrom() : download.getPlace(),
+                                work.isCopy() && work.getCopy().getFrom().getKind() == schema::Place::Kind::ARRAY
+                                    ? schema::Extent::Reader()
+                                    : download.getExtent())
+                         .span();
+  std::vector<VertexId> found;
+  for (const VertexId id :
+       std::ranges::subrange(run.order.begin(), std::ranges::find(run.order, source)) | std::views::reverse) {
+    const Work::Reader earlier = program.vertex(id).work;
+    if (earlier.isLaunch() && pointsInto(earlier.getLaunch(), read)) found.push_back(id);
+    if (found.size() == kSuspects) break;
+  }
+  return found;
+}
+
+Finding divergence(const Program& program, const Run& run, const CheckedOutput& first, const Report& report) {
+  const auto download = first.download->get().getDownload();
+  const auto source =
+      program.graph().find(download.getSource().getOperation(), download.getSource().getNode(), Point::Start);
+  const std::string where = first.difference ? fmt::format("from byte {} on", first.difference->firstByte)
+                                             : fmt::format("past the {} that the trace keeps",
+                                                           formatBytes(first.download->get().getPayload().getSize()));
+  Finding finding;
+  finding.kind = "divergence";
+  finding.summary = fmt::format("{} of {} outputs differ from the recording. The first is that of {}: {}, different {}",
+                                report.differing, report.checked,
+                                source ? program.describe(*source) : fmt::format("operation {}", first.download->id),
+                                formatBytes(Region::of(download.getPlace(), download.getExtent()).size()), where);
+  if (!source) return finding;
+  for (const VertexId id : suspects(program, run, *source, download)) finding.sites.push_back(siteOf(program, id));
+  finding.sites.push_back(siteOf(program, *source));
+  return finding;
+}
+
+Finding failure(const Program& program, const Run& run) {
+  Finding finding;
+  std::string running;
+  for (const VertexId id : run.unfinished) {
+    finding.sites.push_back(siteOf(program, id));
+    running += (running.empty() ? "" : " or ") + program.describe(id);
+  }
+  const bool hang = run.end == Run::End::Hang;
+  finding.kind = hang ? "hang" : "fault";
+  finding.summary = hang ? fmt::format("nothing more can run until {} ends, which it does not", running)
+                         : fmt::format("{} in {}", run.fault, running);
+  return finding;
+}
+
+}  // namespace
+
+Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding) {
+  Report report;
+  report.digest = outputs.digest();
+  report.checked = outputs.checked().size();
+  report.rounding = rounding.outputs.size();
+  report.steps = run.order.size();
+  report.schedule = {text(program.trace().header().getTraceId()), {}, run.decisions};
+
+  const CheckedOutput* first = nullptr;
+  for (const auto& [id, output] : outputs.checked()) {
+    if (!output.equal() && !rounding.outputs.contains(id) && report.differing++ == 0) first = &output;
+  }
+  if (first != nullptr) report.findings.push_back(divergence(program, run, *first, report));
+  if (run.end != Run::End::Finished) report.findings.push_back(failure(program, run));
+
+  if (!rounding.firstAtomics) return report;
+  const std::string atomics = program.describe(*rounding.firstAtomics);
+  if (report.rounding > 0) {
+    report.notes.push_back(fmt::format(
+        "{} outputs differ only in rounding: the program adds floats atomically, in no fixed order, first in {}",
+        report.rounding, atomics));
+  }
+  if (first != nullptr && first->download->id > program.vertex(*rounding.firstAtomics).op->id) {
+    report.notes.push_back(
+        fmt::format("{} adds floats atomically, but the divergence does not look like rounding", atomics));
+  }
+  return report;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,176 @@
+#include "replayer/gpu/code.h"
+
+#include <fatbinary_section.h>
+
+#include "format/error.h"
+#include "format/fatbin.h"
+#include "format/model/names.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::uint64_t kMaxParameterBytes = 32 * kKiB;
+
+// An image, or for -rdc the linked fatbin and then those it was linked from. The driver trusts their sizes.
+std::vector<Bytes> splitImage(const Program& program, const RecordedOp& op) {
+  const Bytes whole = program.trace().payload(op.get().getPayload());
+  std::vector<std::uint64_t> sizes;
+  for (const std::uint64_t size : op.get().getModuleLoad().getParts()) sizes.push_back(size);
+  if (sizes.empty()) sizes.push_back(whole.size());
+  std::vector<Bytes> parts;
+  ByteView rest = whole;
+  for (const std::uint64_t size : sizes) {
+    const bool isFatbin =
+        rest.size() >= sizeof(FatbinHeader) && loadUnaligned<FatbinHeader>(rest.data()).magic == kFatbinMagic;
+    if (size > rest.size() || (isFatbin && loadUnaligned<FatbinHeader>(rest.data()).totalSize() > size)) {
+      fail(Status::BadFile, "the code of operation {} is cut short", op.id);
+    }
+    append(parts.emplace_back(), rest.first(size));
+    parts.back().push_back(0);
+    rest = rest.subspan(size);
+  }
+  return parts;
+}
+
+// The result must not be an option that makes the driver write through its value.
+CUjit_option jitOption(schema::Setting::Reader setting) {
+  for (const CUjit_option option : kCodeOptions) {
+    if (option == setting.getKey()) return option;
+  }
+  fail(Status::BadFile, "the trace loads code with the unknown option {}", setting.getKey());
+}
+
+}  // namespace
+
+GpuCode::GpuCode(const Card& card, const Program& program, Translation& translation)
+    : card_(card), driver_(card.driver()), program_(program), translation_(translation) {
+  // The host runs ahead of the device in replay, so each attribute has its largest value throughout.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::int64_t> attributes;
+  for (const RecordedOp& op : program.graph().operations()) {
+    if (op.get().isModuleLoad()) loadModule(op);
+    if (op.get().isFunction()) loadFunction(op.get().getFunction());
+    if (!op.get().isFunctionAttribute()) continue;
+    const auto setting = op.get().getFunctionAttribute();
+    auto& value = attributes.try_emplace({setting.getObject(), setting.getKey()}, setting.getValue()).first->second;
+    value = std::max(value, setting.getValue());
+  }
+  for (const auto& [target, value] : attributes) {
+    const auto [function, attribute] = target;
+    const CUresult result =
+        driver_.cuFuncSetAttribute(defined(functions_, function, "function"),
+                                   static_cast<CUfunction_attribute>(attribute), static_cast<int>(value));
+    driver_.check(result,
+                  fmt::format("set attribute {} of {} to {} on this GPU", attribute,
+                              shortKernelName(text(program.graph().objects().function(function).getName())), value));
+  }
+  for (VertexId id = 0; id < program.size(); ++id) requireResident(id);
+}
+
+void GpuCode::loadModule(const RecordedOp& op) {
+  const auto described = op.get().getModuleLoad();
+  std::vector<Bytes> parts = splitImage(program_, op);
+  std::vector<void*> linkedFrom;
+  for (std::size_t i = 1; i < parts.size(); ++i) linkedFrom.push_back(parts[i].data());
+  linkedFrom.push_back(nullptr);
+  const __fatBinC_Wrapper_t wrapper{FATBINC_MAGIC, FATBINC_LINK_VERSION,
+                                    reinterpret_cast<const unsigned long long*>(parts[0].data()), linkedFrom.data()};
+  std::vector<CUjit_option> keys;
+  std::vector<void*> values;
+  for (const auto option : described.getOptions()) {
+    keys.push_back(jitOption(option));
+    values.push_back(pointerTo(option.getValue()));
+  }
+
+  Module& module = modules_[described.getId()];
+  const void* image = described.hasParts() ? static_cast<const void*>(&wrapper) : parts[0].data();
+  const std::string doing = fmt::format("load the code of operation {} on this GPU", op.id);
+  driver_.check(
+      driver_.cuLibraryLoadData(&module.library, image, keys.data(), values.data(), keys.size(), nullptr, nullptr, 0),
+      doing);
+  driver_.check(driver_.cuLibraryGetModule(&module.module, module.library), doing);
+}
+
+void GpuCode::loadFunction(schema::Function::Reader function) {
+  CUfunction& loaded = functions_[function.getId()];
+  const std::string doing = "load the kernel " + shortKernelName(text(function.getName()));
+  CUmodule module = defined(modules_, function.getModule(), "module").module;
+  driver_.check(driver_.cuModuleGetFunction(&loaded, module, function.getName().cStr()), doing);
+  driver_.check(driver_.cuFuncLoad(loaded), doing);
+  for (const auto parameter : function.getParameters()) {
+    if (std::uint64_t{parameter.getOffset()} + parameter.getSize() > kMaxParameterBytes) {
+      fail(Status::BadFile, "the trace gives function {} impossible parameters", function.getId());
+    }
+  }
+}
+
+void GpuCode::requireResident(VertexId id) const {
+  const Work::Reader work = program_.vertex(id).work;
+  if (!work.isLaunch() || !work.getLaunch().getCooperative()) return;
+  const auto launch = work.getLaunch();
+  const auto volume = [](schema::Dim3::Reader dim) { return std::uint64_t{dim.getX()} * dim.getY() * dim.getZ(); };
+  int perMultiprocessor = 0;
+  card_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                  &perMultiprocessor, functions_.at(launch.getFunction()), static_cast<int>(volume(launch.getBlock())),
+                  launch.getSharedBytes()),
+              "size a cooperative launch");
+  const std::uint64_t room = std::uint64_t{card_.description().getMultiprocessors()} * perMultiprocessor;
+  if (volume(launch.getGrid()) <= room) return;
+  fail(Status::CannotRun, "{} needs {} blocks resident at once, and this GPU holds {}", program_.describe(id),
+       volume(launch.getGrid()), room);
+}
+
+void GpuCode::addGlobal(schema::Global::Reader global) {
+  Module& module = defined(modules_, global.getModule(), "module");
+  CUdeviceptr address = 0;
+  std::size_t size = 0;
+  driver_.check(driver_.cuModuleGetGlobal(&address, &size, module.module, global.getName().cStr()),
+                "find the global " + text(global.getName()));
+  module.globals.push_back(Range::sized(global.getAddress(), std::min<std::uint64_t>(size, global.getSize())));
+  translation_.add(module.globals.back(), address);
+}
+
+void GpuCode::forgetGlobals(std::uint32_t module) {
+  for (const Range global : std::exchange(defined(modules_, module, "module").globals, {})) translation_.remove(global);
+}
+
+void GpuCode::launch(schema::Launch::Reader launch, CUstream stream) const {
+  const auto layout = program_.graph().objects().function(launch.getFunction()).getParameters();
+  Bytes packed(launch.getParameters().begin(), launch.getParameters().end());
+  translation_.toActual(packed);
+  for (const auto parameter : layout) {
+    packed.resize(std::max<std::size_t>(packed.size(), parameter.getOffset() + parameter.getSize()));
+  }
+  std::vector<void*> parameters;
+  for (const auto parameter : layout) parameters.push_back(packed.data() + parameter.getOffset());
+
+  std::vector<CUlaunchAttribute> attributes;
+  if (launch.getCooperative()) {
+    attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    attributes.back().value.cooperative = 1;
+  }
+  if (const auto cluster = launch.getCluster(); cluster.getX() != 0) {
+    attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes.back().value.clusterDim = {cluster.getX(), cluster.getY(), cluster.getZ()};
+  }
+  const auto grid = launch.getGrid();
+  const auto block = launch.getBlock();
+  const CUlaunchConfig config{grid.getX(),
+                              grid.getY(),
+                              grid.getZ(),
+                              block.getX(),
+                              block.getY(),
+                              block.getZ(),
+                              launch.getSharedBytes(),
+                              stream,
+                              attributes.data(),
+                              static_cast<unsigned>(attributes.size())};
+  card_.check(driver_.cuLaunchKernelEx(&config, functions_.at(launch.getFunction()), parameters.data(), nullptr),
+              "launch the kernel");
+}
+
+void GpuCode::releaseAll() {
+  for (const auto& [id, module] : std::exchange(modules_, {}))
+    card_.check(driver_.cuLibraryUnload(module.library), "unload code");
+}
+
+}  // namespace rewarp

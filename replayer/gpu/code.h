@@ -1,0 +1,38 @@
+#pragma once
+
+#include "replayer/gpu/card.h"
+#include "replayer/gpu/translation.h"
+
+namespace rewarp {
+
+// A program's modules and kernels. All are loaded before anything runs: loading waits for running kernels, and a card
+// that cannot take one should say so at once.
+class GpuCode {
+ public:
+  GpuCode(const Card& card, const Program& program, Translation& translation);
+
+  void addGlobal(schema::Global::Reader global);
+  void forgetGlobals(std::uint32_t module);
+  void launch(schema::Launch::Reader launch, CUstream stream) const;
+  void releaseAll();
+
+ private:
+  struct Module {
+    CUlibrary library = nullptr;
+    CUmodule module = nullptr;
+    std::vector<Range> globals;
+  };
+
+  void loadModule(const RecordedOp& op);
+  void loadFunction(schema::Function::Reader function);
+  void requireResident(VertexId id) const;
+
+  const Card& card_;
+  const Driver& driver_;
+  const Program& program_;
+  Translation& translation_;
+  std::unordered_map<std::uint32_t, Module> modules_;
+  std::unordered_map<std::uint32_t, CUfunction> functions_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,202 @@
+#include "replayer/gpu/gpu_engine.h"
+
+#include "format/error.h"
+
+namespace rewarp {
+
+using PlaceKind = schema::Place::Kind;
+
+GpuEngine::GpuEngine(const Card& card, const Program& program, Outputs& outputs)
+    : card_(card),
+      program_(program),
+      outputs_(outputs),
+      hostStream_(createStream()),
+      translation_(card.needs()),
+      memory_(card, hostStream_),
+      arrays_(card),
+      code_(card, program, translation_),
+      transfers_(card, memory_, arrays_, translation_, hostStream_),
+      idleStreams_{createStream(), createStream(), createStream()} {}
+
+CUstream GpuEngine::createStream() const {
+  CUstream stream = nullptr;
+  card_.check(card_.driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  return stream;
+}
+
+CUstream GpuEngine::streamFor(VertexId id) {
+  if (idleStreams_.empty()) idleStreams_.push_back(createStream());
+  CUstream stream = busyStreams_[id] = idleStreams_.back();
+  idleStreams_.pop_back();
+  return stream;
+}
+
+void GpuEngine::releaseAll() {
+  arrays_.releaseAll();
+  memory_.releaseAll();
+  code_.releaseAll();
+  for (CUstream stream : std::exchange(idleStreams_, {})) card_.driver().cuStreamDestroy(stream);
+  card_.driver().cuStreamDestroy(hostStream_);
+}
+
+void GpuEngine::start(VertexId id) {
+  const Vertex& vertex = program_.vertex(id);
+  try {
+    if (vertex.point == Point::Submit) apply(*vertex.op);
+    startWork(id, vertex);
+  } catch (const Error& error) {
+    fail(error.status(), "{}: {}", program_.describe(id), error.what());
+  }
+}
+
+Transfers::Source GpuEngine::payloadOf(const RecordedOp& op) const {
+  return [this, &op](const ByteSink& sink) { program_.trace().streamPayload(op.get().getPayload(), sink); };
+}
+
+void GpuEngine::apply(const RecordedOp& recorded) {
+  const Operation::Reader op = recorded.get();
+  switch (op.which()) {
+    case Operation::HOST_WRITE:
+      return transfers_.write(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()),
+                              payloadOf(recorded));
+    case Operation::DOWNLOAD:
+      if (op.getDownload().getPlace().getKind() == PlaceKind::STAGED) return;  // checked as its copy ran
+      return check(recorded, op.getDownload().getPlace(), op.getDownload().getExtent());
+    case Operation::GLOBAL:
+      return code_.addGlobal(op.getGlobal());
+    case Operation::MODULE_UNLOAD:
+      return code_.forgetGlobals(op.getModuleUnload());
+    case Operation::PHYSICAL_CREATE:
+      return memory_.createPhysical(op.getPhysicalCreate());
+    case Operation::PHYSICAL_RELEASE:
+      return memory_.releasePhysical(op.getPhysicalRelease());
+    case Operation::MAP:
+      return memory_.map(op.getMap());
+    case Operation::UNMAP:
+      return memory_.unmap(Range::sized(op.getUnmap().getAddress(), op.getUnmap().getSize()));
+    case Operation::ARRAY_CREATE:
+      return arrays_.create(op.getArrayCreate(), hostStream_);
+    case Operation::ARRAY_DESTROY:
+      return arrays_.destroy(op.getArrayDestroy());
+    case Operation::TEXTURE_CREATE: {
+      const std::uint64_t address = op.getTextureCreate().getAddress();
+      return arrays_.createTexture(op.getTextureCreate(),
+                                   translation_.find(Range::sized(address, 1)).value_or(address));
+    }
+    case Operation::TEXTURE_DESTROY:
+      return arrays_.destroyTexture(op.getTextureDestroy());
+    default:
+      return;
+  }
+}
+
+void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
+  const Work::Reader work = vertex.work;
+  if (vertex.point == Point::Submit && (work.isLaunch() || work.isCopy() || work.isFill() || work.isValues())) {
+    fail(Status::BadFile, "it has no stream");
+  }
+  switch (work.which()) {
+    case Work::LAUNCH:
+      return code_.launch(work.getLaunch(), streamFor(id));
+    case Work::COPY:
+      return startCopy(id, vertex);
+    case Work::FILL:
+      return transfers_.startFill(work.getFill(), streamFor(id));
+    case Work::VALUES:
+      valueStepsDone_[id] = 0;
+      return;
+    case Work::ALLOCATE:
+      translation_.remove(Range::sized(work.getAllocate().getAddress(), work.getAllocate().getSize()));
+      return memory_.allocate(work.getAllocate());
+    case Work::FREE:
+      return memory_.free(work.getFree());
+    case Work::SHARED_CHANGE:
+      return adoptSharedChange(work.getSharedChange(), vertex.op->get().getPayload());
+    case Work::NOTHING:
+    case Work::EVENT_RECORD:
+    case Work::EVENT_WAIT:
+    case Work::TRIGGER_RECORD:
+    case Work::CALLBACK:
+    case Work::GRAPH_LAUNCH:
+      return;
+  }
+  fail(Status::CannotRun, "this rewarp does not know its kind of work");
+}
+
+void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {
+  const auto copy = vertex.work.getCopy();
+  if (copy.getTo().getKind() == PlaceKind::STAGED) {
+    if (const RecordedOp* download = program_.downloadOf(vertex.op->id))
+      check(*download, copy.getFrom(), copy.getExtent());
+  } else if (copy.getFrom().getKind() == PlaceKind::STAGED) {
+    transfers_.write(copy.getTo(), copy.getExtent(), payloadOf(*vertex.op));
+  } else {
+    transfers_.startCopy(copy, streamFor(id));
+  }
+}
+
+void GpuEngine::check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
+  outputs_.check(
+      download, [&](const ByteSink& sink) { transfers_.read(place, extent, sink); },
+      [&](ByteView recorded, ByteView replayed) { return translation_.learn(recorded, replayed); });
+}
+
+// Word by word and in place, since a kernel may be writing its own words at this moment.
+void GpuEngine::adoptSharedChange(std::uint64_t address, schema::Payload::Reader payload) {
+  Bytes both = program_.trace().payload(payload);
+  const auto before = std::span(both).first(both.size() / 2);
+  const auto after = std::span(both).last(before.size());
+  if (!memory_.isOnHost(Range::sized(address, before.size()))) return;  // hurried, and not allocated yet
+  translation_.toActual(before);
+  translation_.toActual(after);
+  for (std::size_t at = 0; at < before.size(); at += 4) {
+    const std::size_t size = std::min<std::size_t>(4, before.size() - at);
+    const auto unchanged = [&](const void* word) { return std::memcmp(word, &before[at], size) == 0; };
+    if (!unchanged(&after[at]) && unchanged(pointerTo(address + at)))
+      std::memcpy(pointerTo(address + at), &after[at], size);
+  }
+}
+
+// On the host, so that a wait which is never satisfied holds up nothing on the card.
+bool GpuEngine::tryStep(schema::ValueStep::Reader step) {
+  using Action = schema::ValueStep::Action;
+  const bool wide = step.getSize() == 8;
+  const Range range = Range::sized(step.getAddress(), wide ? 8 : 4);
+  const std::uint64_t operand = step.getValue();
+  transfers_.actualAddress(range);
+  if (step.getAction() == Action::WRITE) {
+    transfers_.write(range, [&](const ByteSink& sink) { sink(bytesOf(operand).first(range.size())); });
+    return true;
+  }
+  std::uint64_t value = 0;
+  std::memcpy(&value, transfers_.read(range).data(), range.size());
+  const std::uint64_t mask = wide ? UINT64_MAX : UINT32_MAX;
+  switch (step.getAction()) {
+    case Action::WAIT_AT_LEAST:
+      return ((value - operand) & mask) <= mask / 2;
+    case Action::WAIT_AND:
+      return (value & operand) != 0;
+    case Action::WAIT_NOR:
+      return (~(value | operand) & mask) != 0;
+    default:
+      return value == operand;
+  }
+}
+
+Engine::State GpuEngine::poll(VertexId id) {
+  if (const auto done = valueStepsDone_.find(id); done != valueStepsDone_.end()) {
+    for (const auto steps = program_.vertex(id).work.getValues(); done->second < steps.size(); ++done->second) {
+      if (!tryStep(steps[done->second])) return State::Blocked;
+    }
+    valueStepsDone_.erase(done);
+  } else if (const auto busy = busyStreams_.find(id); busy != busyStreams_.end()) {
+    const CUresult result = card_.driver().cuStreamQuery(busy->second);
+    if (result == CUDA_ERROR_NOT_READY) return State::Running;
+    card_.check(result, "run work on the GPU");
+    idleStreams_.push_back(busy->second);
+    busyStreams_.erase(busy);
+  }
+  return State::Done;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+
+#include "replayer/gpu/needs.h"
+
+namespace rewarp {
+
+// The driver places module globals, code and the device heap itself, so pointers to them are not the recorded ones.
+// Aligned words are translated on their way to the device, and back in what is checked.
+class Translation {
+ public:
+  explicit Translation(const Needs& needs) : needs_(needs) {}
+
+  void add(Range recorded, std::uint64_t actual);
+  void remove(Range recorded);
+
+  // Nothing unless all of the range lies in one global.
+  std::optional<std::uint64_t> find(Range recorded) const;
+  void toActual(std::span<std::uint8_t> bytes) const { forward_.apply(bytes); }
+  void toRecorded(std::span<std::uint8_t> bytes) const { backward_.apply(bytes); }
+
+  // Pairs up words of a download that point to the driver's own memory in both runs. True if there were any.
+  bool learn(ByteView recorded, ByteView replayed);
+  std::uint64_t learnt() const { return learnt_; }
+
+ private:
+  struct Direction {
+    RangeMap<std::uint64_t> offsets;
+    Range hull{UINT64_MAX, 0};
+
+    void add(Range from, std::uint64_t to);
+    void apply(std::span<std::uint8_t> bytes) const;
+  };
+
+  bool isReserved(std::uint64_t address) const;
+
+  const Needs& needs_;
+  Direction forward_;
+  Direction backward_;
+  std::uint64_t learnt_ = 0;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,33 @@
+#include "replayer/outputs.h"
+
+#include <fmt/core.h>
+
+namespace rewarp {
+
+void Outputs::check(const RecordedOp& download, const Reader& read, const Reconcile& reconcile) {
+  CheckedOutput& output = checked_[download.id] = {&download, 0, std::nullopt};
+  const schema::Payload::Reader kept = download.get().getPayload();
+  Bytes replayed;
+  const auto readAll = [&] {
+    Hasher hasher;
+    replayed.clear();
+    read([&](ByteView piece) {
+      hasher.add(piece);
+      append(replayed, piece.first(std::min(piece.size(), kept.getSize() - replayed.size())));
+    });
+    output.hash = hasher.value();
+  };
+  readAll();
+  if (output.equal()) return;
+  const Bytes recorded = trace_.payload(kept);
+  if (reconcile(recorded, replayed)) readAll();
+  output.difference = measureDifference(recorded, replayed);
+}
+
+std::string Outputs::digest() const {
+  Hasher hasher;
+  for (const auto& [id, output] : checked_) hasher.add(bytesOf(output.hash));
+  return fmt::format("{:016x}", hasher.value());
+}
+
+}  // namespace rewarp

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+
+#include "format/model/order_graph.h"
+#include "format/trace_reader.h"
+
+namespace rewarp {
+
+using Duration = std::chrono::nanoseconds;
+
+// A trace made ready to run: its order graph, up to the first operation that replay cannot follow.
+class Program {
+ public:
+  // Throws Status::BadFile for a trace that contradicts itself.
+  explicit Program(const TraceReader& trace);
+
+  const TraceReader& trace() const { return trace_; }
+  const OrderGraph& graph() const { return graph_; }
+  const Vertex& vertex(VertexId id) const { return graph_.vertices()[id]; }
+  std::size_t size() const { return graph_.vertices().size(); }
+
+  std::span<const VertexId> successors(VertexId id) const;
+  std::vector<std::uint32_t> predecessorCounts() const;
+
+  // When the device began it, or else when the host asked for it.
+  std::uint64_t recordedTime(VertexId id) const { return times_[id]; }
+  // How long it ran, or else how long the host went without knowing it done; 0 if the host never learnt.
+  Duration recordedDuration(VertexId id) const { return Duration(durations_[id]); }
+
+  // Whether its place in the order can change what the program sees. All else runs as soon as it may.
+  bool isChoice(VertexId id) const;
+  std::optional<VertexId> findChoice(OpId op, std::int32_t node) const;
+
+  // The check of a copy into pageable memory, if its call returned.
+  const RecordedOp* downloadOf(OpId copy) const;
+  // Why the program ends before the trace does, or empty.
+  const std::string& stopReason() const { return stopReason_; }
+
+  std::string kernelName(VertexId id) const;
+  // Such as "operation 12 (cuLaunchKernel scale)".
+  std::string describe(VertexId id) const;
+
+ private:
+  bool take(RecordedOp& op);
+  void link();
+  std::vector<VertexId> topologicalOrder() const;
+  void time();
+
+  const TraceReader& trace_;
+  OrderGraph graph_;
+  std::vector<std::size_t> firstSuccessor_;
+  std::vector<VertexId> successors_;
+  std::vector<std::uint64_t> times_;
+  std::vector<std::uint64_t> durations_;
+  std::unordered_map<OpId, const RecordedOp*> stagedDownloads_;
+  std::string stopReason_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,201 @@
+#include "replayer/runner.h"
+
+#include <thread>
+
+#include "format/error.h"
+
+namespace rewarp {
+namespace {
+
+using namespace std::chrono_literals;
+using Action = Decision::Action;
+
+constexpr Duration kSpinBeforeSleep = 2ms;
+constexpr Duration kGraceForReleasedWork = 2ms;
+// A kernel that once needed company will most likely need it again.
+constexpr int kImpatience = 16;
+
+struct Hung {};
+
+class Runner {
+ public:
+  Runner(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience,
+         const std::function<void(OpId)>& onProgress)
+      : program_(program),
+        engine_(engine),
+        scheduler_(scheduler),
+        patience_(patience),
+        onProgress_(onProgress),
+        waiting_(program.predecessorCounts()),
+        started_(program.size()) {}
+
+  Run run() {
+    try {
+      if (program_.size() > 0) release(0);
+      for (settle(); !runnable_.empty() || !running_.empty(); settle()) runnable_.empty() ? joinOne(running_) : step();
+    } catch (const DeviceFault& fault) {
+      run_.end = Run::End::Fault;
+      run_.fault = fault.what();
+    } catch (const Hung&) {
+      run_.end = Run::End::Hang;
+    }
+    run_.unfinished = running_;
+    return std::move(run_);
+  }
+
+ private:
+  void release(VertexId id) {
+    if (program_.isChoice(id)) {
+      runnable_.insert({program_.recordedTime(id), id});
+    } else {
+      eager_.push_back(id);
+    }
+  }
+
+  void start(VertexId id) {
+    if (onProgress_) onProgress_(program_.vertex(id).op->id);
+    started_[id] = true;
+    running_.push_back(id);
+    engine_.start(id);
+  }
+
+  void finish(VertexId id) {
+    std::erase(running_, id);
+    for (const VertexId next : program_.successors(id)) {
+      if (--waiting_[next] == 0) release(next);
+    }
+  }
+
+  void settle() {
+    for (; !eager_.empty(); eager_.pop_front()) {
+      start(eager_.front());
+      finish(eager_.front());
+    }
+  }
+
+  void decide(Action action, VertexId id) {
+    run_.decisions.push_back({run_.order.size(), action, program_.vertex(id).op->id, program_.vertex(id).node});
+  }
+
+  void step() {
+    const VertexId id = scheduler_.pick(run_.order.size() + 1, runnable_);
+    run_.order.push_back(id);
+    if (id != runnable_.begin()->vertex) decide(Action::Run, id);
+    runnable_.erase({program_.recordedTime(id), id});
+    const std::vector<VertexId> earlier = running_;
+    const auto saved = scheduler_.overlaps(run_.order.size());
+    start(id);
+    if ((saved && saved->leaveRunning) || !endsAlone(id)) {
+      decide(Action::Overlap, id);
+    } else {
+      finish(id);
+    }
+    if (saved) return joinSaved(saved->joins);
+    for (const VertexId other : earlier) {
+      if (awaitAny({other}, kGraceForReleasedWork, true)) join(other);
+    }
+  }
+
+  bool endsAlone(VertexId id) {
+    const Work::Reader work = program_.vertex(id).work;
+    const std::uint32_t function = work.isLaunch() ? work.getLaunch().getFunction() : 0;
+    const Duration base = patience_.beforeOverlap / (needCompany_.contains(function) ? kImpatience : 1);
+    if (awaitAny({id}, base + 2 * program_.recordedDuration(id), true)) return true;
+    if (function != 0 && !runnable_.empty()) needCompany_.insert(function);
+    return false;
+  }
+
+  void joinSaved(const std::vector<VertexId>& joins) {
+    for (const VertexId id : joins) {
+      if (std::ranges::count(running_, id) == 0) {
+        fail(Status::BadFile, "the schedule joins {} at step {}, where it is not running", program_.describe(id),
+             run_.order.size());
+      }
+      settle();
+      joinOne({id});
+    }
+  }
+
+  void join(VertexId id) {
+    decide(Action::Join, id);
+    finish(id);
+  }
+
+  void joinOne(const std::vector<VertexId>& candidates) {
+    Duration recorded{};
+    for (const VertexId id : candidates) recorded = std::max(recorded, program_.recordedDuration(id));
+    auto ended = awaitAny(candidates, 4 * (patience_.beforeOverlap + recorded), false);
+    while (!ended && hurrySharedChange()) ended = awaitAny(candidates, patience_.beforeOverlap, false);
+    if (!ended) ended = awaitAny(candidates, patience_.beforeHang, false);
+    if (!ended) throw Hung();
+    join(*ended);
+  }
+
+  // The recorder sees a host's store to shared memory only at its next look, which may come after the sync that waits
+  // for a kernel that waits for the store. Makes the next such change early; false if none is within reach.
+  bool hurrySharedChange() {
+    for (; nextShared_ < program_.size(); ++nextShared_) {
+      const Vertex& vertex = program_.vertex(nextShared_);
+      if (started_[nextShared_]) continue;
+      // Later changes belong to later work.
+      if (vertex.point == Point::Submit && vertex.op->get().isDownload()) return false;
+      if (!vertex.work.isSharedChange()) continue;
+      engine_.start(nextShared_++);
+      return true;
+    }
+    return false;
+  }
+
+  std::optional<VertexId> awaitAny(const std::vector<VertexId>& candidates, Duration limit, bool unlessBlocked) {
+    const auto began = std::chrono::steady_clock::now();
+    for (;;) {
+      const Duration waited = std::chrono::steady_clock::now() - began;
+      for (const VertexId id : candidates) {
+        const Engine::State state = engine_.poll(id);
+        if (state == Engine::State::Done) return id;
+        if (state == Engine::State::Blocked && unlessBlocked) return std::nullopt;
+      }
+      if (waited >= limit) return std::nullopt;
+      if (waited < kSpinBeforeSleep) continue;
+      if (onProgress_) onProgress_(program_.vertex(candidates.front()).op->id);
+      std::this_thread::sleep_for(100us);
+    }
+  }
+
+  const Program& program_;
+  Engine& engine_;
+  Scheduler& scheduler_;
+  const Patience& patience_;
+  const std::function<void(OpId)>& onProgress_;
+  std::vector<std::uint32_t> waiting_;
+  std::vector<bool> started_;
+  std::deque<VertexId> eager_;
+  Runnable runnable_;
+  std::vector<VertexId> running_;
+  std::unordered_set<std::uint32_t> needCompany_;  // functions
+  VertexId nextShared_ = 0;
+  Run run_;
+};
+
+class IdleEngine final : public Engine {
+ public:
+  void start(VertexId /*id*/) override {}
+  State poll(VertexId /*id*/) override { return State::Done; }
+};
+
+}  // namespace
+
+Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience,
+               const std::function<void(OpId)>& onProgress) {
+  return Runner(program, engine, scheduler, patience, onProgress).run();
+}
+
+void requireLegal(const Program& program, const std::vector<Decision>& decisions) {
+  IdleEngine engine;
+  const std::size_t steps = runProgram(program, engine, *scriptedScheduler(program, decisions)).order.size();
+  if (!decisions.empty() && decisions.back().step > steps) {
+    fail(Status::BadFile, "the schedule decides step {}, but the trace has only {}", decisions.back().step, steps);
+  }
+}
+
+}  // namespace rewarp

@@ -1,0 +1,40 @@
+// A saved order of one trace's work. docs/replay.md describes the file.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "format/message.h"
+
+namespace rewarp {
+
+constexpr std::uint32_t kScheduleVersion = 1;
+constexpr std::uint64_t kMaxScheduleBytes = 256 * kMiB;
+
+// One departure from running the recorded order, one piece of work at a time.
+struct Decision {
+  enum class Action : std::uint8_t {
+    Run,      // this step runs the work, though other work came first in the recording
+    Overlap,  // the work of this step is left running
+    Join,     // after this step, wait for work that was left running
+  };
+
+  std::uint64_t step = 0;  // counts from 1
+  Action action{};
+  OpId operation = 0;
+  std::int32_t node = kNoNode;
+
+  bool operator==(const Decision&) const = default;
+};
+
+struct Schedule {
+  std::string traceId;
+  std::string engine;
+  std::vector<Decision> decisions;
+};
+
+// Throws Status::BadFile, naming the fault, for anything but a schedule.
+Schedule readSchedule(const std::string& path);
+std::string formatSchedule(const Schedule& schedule);
+
+}  // namespace rewarp

@@ -1,0 +1,62 @@
+// Follows a saved schedule, and the recorded order wherever that is silent.
+#include "format/error.h"
+#include "replayer/schedule/scheduler.h"
+
+namespace rewarp {
+namespace {
+
+class ScriptedScheduler final : public Scheduler {
+ public:
+  ScriptedScheduler(const Program& program, const std::vector<Decision>& decisions) : program_(program) {
+    for (const Decision& decision : decisions) {
+      const auto vertex = program.findChoice(decision.operation, decision.node);
+      if (!vertex) {
+        fail(Status::BadFile, "step {} of the schedule names operation {}{}, which is no work of this trace",
+             decision.step, decision.operation,
+             decision.node == kNoNode ? "" : fmt::format(", node {}", decision.node));
+      }
+      Step& step = steps_[decision.step];
+      if (decision.action == Decision::Action::Join) {
+        step.overlaps.joins.push_back(*vertex);
+        continue;
+      }
+      if (step.run && step.run != vertex)
+        fail(Status::BadFile, "the schedule runs two things at step {}", decision.step);
+      step.run = vertex;
+      step.overlaps.leaveRunning |= decision.action == Decision::Action::Overlap;
+    }
+  }
+
+  VertexId pick(std::uint64_t step, const Runnable& runnable) override {
+    const auto found = steps_.find(step);
+    const std::optional<VertexId> run = found == steps_.end() ? std::nullopt : found->second.run;
+    if (!run) return Scheduler::pick(step, runnable);
+    if (!runnable.contains({program_.recordedTime(*run), *run})) {
+      fail(Status::BadFile, "the schedule runs {} at step {}, which CUDA's order does not allow",
+           program_.describe(*run), step);
+    }
+    return *run;
+  }
+
+  std::optional<Overlaps> overlaps(std::uint64_t step) override {
+    const auto found = steps_.find(step);
+    return found == steps_.end() ? Overlaps() : found->second.overlaps;
+  }
+
+ private:
+  struct Step {
+    std::optional<VertexId> run;
+    Overlaps overlaps;
+  };
+
+  const Program& program_;
+  std::unordered_map<std::uint64_t, Step> steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> scriptedScheduler(const Program& program, const std::vector<Decision>& decisions) {
+  return std::make_unique<ScriptedScheduler>(program, decisions);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,48 @@
+// Starves some streams while others run ahead. A race needs one side held back for many steps, which picking afresh at
+// each step would almost never do.
+#include <array>
+
+#include "replayer/schedule/scheduler.h"
+
+namespace rewarp {
+namespace {
+
+// The mean number of real choices between changes of priority; the seed picks one.
+constexpr std::array<std::uint64_t, 4> kEpochLengths = {UINT64_MAX, 3, 24, 400};
+
+class SeededScheduler final : public Scheduler {
+ public:
+  SeededScheduler(const Program& program, std::uint64_t seed)
+      : program_(program), seed_(seed), epochLength_(kEpochLengths.at(draw(0, 0, 0) % kEpochLengths.size())) {}
+
+  VertexId pick(std::uint64_t step, const Runnable& runnable) override {
+    if (runnable.size() > 1 && draw(0, 0, step) % epochLength_ == 0) ++epoch_;
+    return std::ranges::max_element(runnable, {}, [this](const Choice& choice) { return priority(choice.vertex); })
+        ->vertex;
+  }
+
+ private:
+  // A hash and not a library's generator, so that a seed means the same on every machine.
+  std::uint64_t draw(std::uint64_t epoch, std::uint64_t lane, std::uint64_t index) const {
+    return hash64(bytesOf(std::array{seed_, epoch, lane, index}));
+  }
+
+  // The host counts as stream 0, and each node of a graph as a stream of its own.
+  std::uint64_t priority(VertexId id) const {
+    const Vertex& vertex = program_.vertex(id);
+    return draw(epoch_, vertex.op->get().getStream(), vertex.node + 1);
+  }
+
+  const Program& program_;
+  std::uint64_t seed_;
+  std::uint64_t epochLength_;
+  std::uint64_t epoch_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> seededScheduler(const Program& program, std::uint64_t seed) {
+  return std::make_unique<SeededScheduler>(program, seed);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(rewarp ${sources})
+target_link_libraries(rewarp PRIVATE rewarp_replayer rewarp_supervisor CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(rewarp PROPERTIES INSTALL_RPATH $ORIGIN/../lib/rewarp)
+add_dependencies(rewarp rewarp_inject)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+namespace rewarp {
+
+inline std::filesystem::path commandPath() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+inline std::filesystem::path injectedLibraryPath() {
+  return commandPath().parent_path().parent_path() / "lib/rewarp/librewarp-inject.so";
+}
+
+}  // namespace rewarp

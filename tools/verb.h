@@ -1,0 +1,65 @@
+// What a verb's file needs of the command line. Only verb.cc pays for compiling CLI11.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming): the library's name
+class App;
+}
+
+namespace rewarp {
+
+// Each call ties an argument to a variable, which must outlive the parsing. A name without dashes is positional.
+class Arguments {
+ public:
+  Arguments(CLI::App& app, std::vector<std::string>& words) : app_(app), words_(words) {}
+
+  void flag(const std::string& name, bool& target, const std::string& help);
+  void required(const std::string& name, std::string& target, const std::string& help);
+  void text(const std::string& name, std::optional<std::string>& target, const std::string& help);
+  void choice(const std::string& name, std::optional<std::string>& target, const std::vector<std::string>& words,
+              const std::string& help);
+  void number(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help,
+              std::uint64_t largest = UINT64_MAX);
+  // From the first word that is no option, or from `--`, to the end. It must be declared last.
+  void command(std::vector<std::string>& target, const std::string& help);
+
+ private:
+  CLI::App& app_;
+  std::vector<std::string>& words_;
+};
+
+class Verb {
+ public:
+  virtual ~Verb() = default;
+  virtual void declare(Arguments& arguments) = 0;
+  // Returns the command's status. `commandLine` is main's own.
+  virtual int run(char** commandLine) = 0;
+};
+
+struct VerbEntry {
+  const char* name;
+  const char* help;
+  Verb& verb;
+};
+
+// One file under verbs/ for each.
+VerbEntry recordVerb();
+VerbEntry replayVerb();
+VerbEntry infoVerb();
+VerbEntry dumpVerb();
+VerbEntry doctorVerb();
+VerbEntry recoverVerb();
+
+// Nothing unless all of the text is decimal digits that fit.
+std::optional<std::uint64_t> parseNumber(std::string_view text);
+
+// The verb that the command line chose, with its arguments filled in; null if help or the version was printed instead.
+// Throws Status::Usage.
+Verb* parseCommandLine(int count, char** words, const std::vector<VerbEntry>& verbs);
+
+}  // namespace rewarp

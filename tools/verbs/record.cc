@@ -1,0 +1,49 @@
+#include "format/error.h"
+#include "recorder/supervisor/supervisor.h"
+#include "tools/console.h"
+#include "tools/installation.h"
+#include "tools/verb.h"
+
+namespace rewarp {
+namespace {
+
+class Record final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.text("-o,--output", output_, "The trace to write [PROGRAM.rwt]");
+    arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the program [gpu]");
+    arguments.choice("--device-order", deviceOrder_, {"auto", "always", "never"},
+                     "Record when the device ran what [auto: once a second stream has work]");
+    arguments.number("--keep-bytes", keptBytes_, "Bytes of each download to keep beside its hash [1048576]", kGiB);
+    arguments.command(command_, "The program and its arguments");
+  }
+
+  int run(char** /*commandLine*/) override {
+    if (engine_ == "cpu") fail(Status::RecorderFailed, "this rewarp has no CPU engine: record on a GPU");
+    if (output_ == "") fail(Status::Usage, "the name of the trace is empty");
+    RecordRequest request{command_,
+                          output_.value_or(std::filesystem::path(command_.front()).filename().string() + ".rwt"),
+                          injectedLibraryPath(),
+                          {}};
+    if (keptBytes_) request.options.keptDownloadBytes = *keptBytes_;
+    if (deviceOrder_ == "always") request.options.deviceOrder = DeviceOrderMode::Always;
+    if (deviceOrder_ == "never") request.options.deviceOrder = DeviceOrderMode::Never;
+    return record(request, say);
+  }
+
+ private:
+  std::optional<std::string> output_;
+  std::optional<std::string> engine_;
+  std::optional<std::string> deviceOrder_;
+  std::optional<std::uint64_t> keptBytes_;
+  std::vector<std::string> command_;
+};
+
+}  // namespace
+
+VerbEntry recordVerb() {
+  static Record verb;
+  return {"record", "Run a program and write a trace of each of its processes that uses CUDA", verb};
+}
+
+}  // namespace rewarp
