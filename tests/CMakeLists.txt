@@ -1,0 +1,21 @@
+file(GLOB sources CONFIGURE_DEPENDS fake_driver/*.cc)
+add_library(fake_driver SHARED ${sources})
+target_link_libraries(fake_driver PUBLIC cuda_headers PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+target_compile_options(fake_driver PRIVATE -O0)
+add_dependencies(fake_driver rewarp_format)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+file(GLOB sources CONFIGURE_DEPENDS scenarios/*.cc)
+add_executable(scenario ${sources})
+target_link_libraries(scenario PRIVATE fake_driver)
+target_compile_options(scenario PRIVATE -O0 -g)
+set_target_properties(scenario PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+file(GLOB scripts CONFIGURE_DEPENDS end_to_end/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME end_to_end.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/end_to_end)
+  set_tests_properties(end_to_end.${name} PROPERTIES ENVIRONMENT REWARP_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+endforeach()

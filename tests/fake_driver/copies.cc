@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <set>
+
+#include "tests/fake_driver/fake.h"
+
+using namespace fake;
+
+// Of 32-bit elements.
+struct CUarray_st {
+  CUDA_ARRAY3D_DESCRIPTOR shape;
+  std::vector<std::uint32_t> elements;
+};
+
+namespace {
+
+struct Side {
+  CUmemorytype type;
+  const void* host;
+  CUdeviceptr device;
+  CUarray array;
+  std::size_t x, y, z, pitch, rows;
+
+  std::uint8_t* row(std::size_t down, std::size_t deep) const {
+    if (type == CU_MEMORYTYPE_ARRAY) {
+      const std::size_t index = ((z + deep) * array->shape.Height + y + down) * array->shape.Width;
+      return pointerTo(addressOf(&array->elements.at(index)) + x);
+    }
+    return pointerTo((type == CU_MEMORYTYPE_HOST ? addressOf(host) : device) + ((z + deep) * rows + y + down) * pitch +
+                     x);
+  }
+};
+
+Task linearTask(std::uint64_t to, std::uint64_t from, std::size_t size) {
+  return [=] { return std::memmove(pointerTo(to), pointerTo(from), size), true; };
+}
+
+template <class Element>
+Task fillTask(CUdeviceptr to, std::size_t pitch, Element value, std::size_t width, std::size_t height) {
+  return [=] {
+    for (std::size_t y = 0; y < height; ++y) std::fill_n(pointerTo<Element>(to + y * pitch), width, value);
+    return true;
+  };
+}
+
+CUresult runNow(CUstream stream, Task task) {
+  enqueue(stream, std::move(task));
+  return finish(stream);
+}
+
+std::set<CUtexObject> textures;
+
+}  // namespace
+
+Task fake::copyTask(const CUDA_MEMCPY3D& copy) {
+  return [c = copy] {
+    const Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes,
+                    c.srcY,          c.srcZ,    c.srcPitch,  c.srcHeight};
+    const Side to{c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes,
+                  c.dstY,          c.dstZ,    c.dstPitch,  c.dstHeight};
+    for (std::size_t z = 0; z < c.Depth; ++z) {
+      for (std::size_t y = 0; y < c.Height; ++y) std::memcpy(to.row(y, z), from.row(y, z), c.WidthInBytes);
+    }
+    return true;
+  };
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
+  return FAKE_CALL(cuMemcpyHtoD_v2, to, from, size) { return runNow(nullptr, linearTask(to, addressOf(from), size)); };
+}
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
+  return FAKE_CALL(cuMemcpyDtoH_v2, to, from, size) { return runNow(nullptr, linearTask(addressOf(to), from, size)); };
+}
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return FAKE_CALL(cuMemcpyAsync, to, from, size, stream) { enqueue(stream, linearTask(to, from, size)); };
+}
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D* copy) {
+  return FAKE_CALL(cuMemcpy3D_v2, copy) { return runNow(nullptr, copyTask(*copy)); };
+}
+CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* copy, CUstream stream) {
+  return FAKE_CALL(cuMemcpy3DAsync_v2, copy, stream) { enqueue(stream, copyTask(*copy)); };
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return FAKE_CALL(cuMemsetD8Async, to, value, count, stream) { enqueue(stream, fillTask(to, 0, value, count, 1)); };
+}
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return FAKE_CALL(cuMemsetD32Async, to, value, count, stream) { enqueue(stream, fillTask(to, 0, value, count, 1)); };
+}
+CUresult cuMemsetD2D16Async(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height,
+                            CUstream stream) {
+  return FAKE_CALL(cuMemsetD2D16Async, to, pitch, value, width, height, stream) {
+    enqueue(stream, fillTask(to, pitch, value, width, height));
+  };
+}
+
+CUresult cuArray3DCreate(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
+  return FAKE_CALL(cuArray3DCreate_v2, array, shape) {
+    *array = new CUarray_st{*shape, std::vector<std::uint32_t>(shape->Width * shape->Height * shape->Depth, 0x5a)};
+  };
+}
+CUresult cuArray3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR* shape, CUarray array) {
+  return *shape = array->shape, CUDA_SUCCESS;
+}
+CUresult cuArrayDestroy(CUarray array) {
+  return FAKE_CALL(cuArrayDestroy, array) { finishAll(), delete array; };
+}
+
+// FAKE_FIRST_TEXTURE stands for handles that something unrecorded holds.
+CUresult cuTexObjectCreate(CUtexObject* texture, const CUDA_RESOURCE_DESC* resource, const CUDA_TEXTURE_DESC* sampling,
+                           const CUDA_RESOURCE_VIEW_DESC* view) {
+  return FAKE_CALL(cuTexObjectCreate, texture, resource, sampling, view) {
+    for (*texture = setting("FAKE_FIRST_TEXTURE", 1); !textures.insert(*texture).second;) ++*texture;
+  };
+}
+CUresult cuTexObjectDestroy(CUtexObject texture) {
+  return FAKE_CALL(cuTexObjectDestroy, texture) { textures.erase(texture); };
+}

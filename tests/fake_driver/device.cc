@@ -1,0 +1,62 @@
+#include <dlfcn.h>
+
+#include <thread>
+
+#include "tests/fake_driver/fake.h"
+
+namespace fake {
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? otherwise : std::stoull(value);
+}
+
+std::recursive_mutex& driverMutex() {
+  static auto* mutex = new std::recursive_mutex;
+  return *mutex;
+}
+
+CUcontext theContext() { return pointerTo<CUctx_st>(0xc0); }
+
+}  // namespace fake
+
+using namespace fake;
+
+CUresult cuInit(unsigned) {
+  if (setting("FAKE_GPUS", 1) == 0) return CUDA_ERROR_NO_DEVICE;
+  // As the real driver's threads do, this one takes signals that the others block later.
+  std::thread([] { std::this_thread::sleep_for(std::chrono::hours(1)); }).detach();
+  if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
+    if (void* library = dlopen(path, RTLD_NOW)) reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "CUDA_ERROR_ILLEGAL_ADDRESS";
+  return error == CUDA_ERROR_NO_DEVICE || error == CUDA_ERROR_ILLEGAL_ADDRESS ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  const auto architecture = static_cast<int>(setting("FAKE_ARCHITECTURE", 90));
+  *value = 1;
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = architecture / 10;
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *value = architecture % 10;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return *count = static_cast<int>(setting("FAKE_GPUS", 1)), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int size, CUdevice) { return std::strncpy(name, "Fake GPU", size), CUDA_SUCCESS; }
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  return *bytes = setting("FAKE_MEMORY", rewarp::kGiB), CUDA_SUCCESS;
+}
+CUresult cuMemGetInfo(size_t* free, size_t* total) { return cuDeviceTotalMem(free, 0), cuDeviceTotalMem(total, 0); }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext) { return *device = 0, CUDA_SUCCESS; }
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return FAKE_CALL(cuDevicePrimaryCtxRetain, context, device) { *context = theContext(); };
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) { return FAKE_CALL(cuCtxSetLimit, limit, value){}; }

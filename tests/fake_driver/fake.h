@@ -1,0 +1,70 @@
+// A stand-in for libcuda and CUPTI, loaded with LD_PRELOAD. Device memory is host memory, kernels are host functions
+// found by name, and queued work runs only when somebody waits for it, so a missing wait shows.
+//
+// FAKE_GPUS, FAKE_ARCHITECTURE and FAKE_MEMORY shape the machine. FAKE_NEWEST_FIRST prefers the work that was queued
+// last; FAKE_CUPTI_TAKEN plays another tool.
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "format/bytes.h"
+
+namespace fake {
+
+using rewarp::addressOf;
+using rewarp::pointerTo;
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise);
+std::recursive_mutex& driverMutex();
+CUcontext theContext();
+
+// Runs `body` between CUPTI's callbacks, which may change the arguments.
+CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresult()>& body);
+std::uint32_t currentCorrelation();
+void reportKernel(std::uint32_t correlation);
+
+template <class Arguments>
+struct Call {
+  CUpti_CallbackId id;
+  Arguments arguments;
+
+  template <class Body>
+  CUresult operator+(Body body) {
+    return traced(id, &arguments, [&] {
+      if constexpr (std::is_void_v<decltype(body(arguments))>) {
+        return body(arguments), CUDA_SUCCESS;
+      } else {
+        return body(arguments);
+      }
+    });
+  }
+};
+
+// Followed by the body, which has the arguments in `p`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): pastes names together
+#define FAKE_CALL(name, ...) \
+  fake::Call<name##_params>{CUPTI_DRIVER_TRACE_CBID_##name, {__VA_ARGS__}} + [&]([[maybe_unused]] auto& p)
+
+// False means "not yet": the task stays at the head of its stream.
+using Task = std::function<bool()>;
+void enqueue(CUstream stream, Task task);
+CUresult finish(CUstream stream);
+CUresult finishAll();
+void raiseFault();
+
+Task launchTask(CUfunction function, unsigned threads, void** parameters);
+Task copyTask(const CUDA_MEMCPY3D& copy);
+
+struct Kernel {
+  std::vector<std::size_t> parameterSizes;  // each parameter lies at the next multiple of 8
+  std::function<bool(const std::uint64_t* parameters, unsigned threads, std::uint32_t* global)> run;
+};
+const Kernel* findKernel(const std::string& name);
+
+}  // namespace fake

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <bit>
+#include <csignal>
+#include <map>
+#include <random>
+
+#include "tests/fake_driver/fake.h"
+
+namespace fake {
+namespace {
+
+using Parameters = const std::uint64_t*;
+using Word = std::uint32_t;
+
+std::span<Word> words(std::uint64_t address, unsigned count) { return {pointerTo<Word>(address), count}; }
+
+// mix(values, salt): two of these give another result in the other order.
+bool mix(Parameters p, unsigned threads, Word*) {
+  if (p[0] == 0) return raiseFault(), true;
+  for (Word& value : words(p[0], threads)) value = value * 31 + p[1];
+  return true;
+}
+
+bool produce(Parameters p, unsigned threads, Word*) {
+  std::iota(words(p[0], threads).begin(), words(p[0], threads).end(), 1);
+  return true;
+}
+
+bool consume(Parameters p, unsigned threads, Word*) {
+  std::ranges::transform(words(p[0], threads), pointerTo<Word>(p[1]), [](Word value) { return 2 * value; });
+  return true;
+}
+
+// follow(table): adds the word that table[0] points to, and the module's own second word, into table[1].
+bool follow(Parameters p, unsigned, Word* global) {
+  auto* table = pointerTo<std::uint64_t>(p[0]);
+  table[1] += *pointerTo<Word>(table[0]) + global[1];
+  table[2] = addressOf(global);
+  return true;
+}
+
+// jitter(values, scale): floats near 1 that are never the same twice.
+bool jitter(Parameters p, unsigned threads, Word*) {
+  std::random_device random;
+  std::uniform_real_distribution<float> noise(0, std::bit_cast<float>(static_cast<Word>(p[1])));
+  for (Word& value : words(p[0], threads)) value = std::bit_cast<Word>(1 + noise(random));
+  return true;
+}
+
+// await(flag), and awaitThrough(table) for the flag that table[0] points to.
+bool await(Parameters p, unsigned, Word*) { return *pointerTo<volatile Word>(p[0]) != 0; }
+bool awaitThrough(Parameters p, unsigned, Word*) { return await(pointerTo<std::uint64_t>(p[0]), 0, nullptr); }
+
+// Brings the process down where FAKE_CRASH is set, as a bug in a driver would.
+bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 || std::raise(SIGKILL) == 0; }
+
+}  // namespace
+
+const Kernel* findKernel(const std::string& name) {
+  static const auto* kernels = new std::map<std::string, Kernel>{
+      {"_Z3mixPjj", {{8, 4}, mix}},
+      {"follow", {{8}, follow}},
+      {"_Z6jitterPff", {{8, 4}, jitter}},
+      {"await", {{8}, await}},
+      {"awaitThrough", {{8}, awaitThrough}},
+      {"crash", {{}, crash}},
+      // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
+      {"_Z7producePi", {{8}, produce}},
+      {"_Z7consumePKiPi", {{8, 8}, consume}},
+      {"_Z9otherWorkv", {{}, [](Parameters, unsigned, Word*) { return true; }}},
+  };
+  const auto found = kernels->find(name);
+  return found == kernels->end() ? nullptr : &found->second;
+}
+
+}  // namespace fake

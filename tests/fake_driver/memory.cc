@@ -1,0 +1,101 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "tests/fake_driver/fake.h"
+
+using namespace fake;
+
+namespace {
+
+constexpr std::size_t kUnit = 2 * rewarp::kMiB;
+
+std::uint64_t mapAt(std::uint64_t address, std::size_t size, int protection, int flags) {
+  return addressOf(
+      mmap(pointerTo(address), size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0));
+}
+
+auto& sizes = *new std::map<std::uint64_t, std::size_t>;
+auto& freed = *new std::multimap<std::size_t, std::uint64_t>;
+
+// Freed addresses come back at once, as they do from the driver.
+template <class Address>
+CUresult allocate(Address* address, std::size_t size) {
+  if (size > setting("FAKE_MEMORY", rewarp::kGiB)) return CUDA_ERROR_OUT_OF_MEMORY;
+  const auto reused = freed.extract(size);
+  const std::uint64_t start =
+      reused ? reused.mapped() : rewarp::roundUp(mapAt(0, size + 2 * kUnit, PROT_READ | PROT_WRITE, 0), kUnit);
+  sizes[start] = size;
+  std::memcpy(static_cast<void*>(address), &start, sizeof start);
+  return CUDA_SUCCESS;
+}
+
+CUresult release(std::uint64_t address) {
+  const CUresult result = finishAll();
+  freed.emplace(sizes.at(address), address);
+  return result;
+}
+
+}  // namespace
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  return FAKE_CALL(cuMemAlloc_v2, address, size) { return allocate(address, size); };
+}
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
+  return FAKE_CALL(cuMemAllocManaged, address, size, flags) { return allocate(address, size); };
+}
+CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
+  return FAKE_CALL(cuMemHostAlloc, address, size, flags) { return allocate(address, size); };
+}
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
+  return FAKE_CALL(cuMemAllocAsync, address, size, stream) { return allocate(address, size); };
+}
+CUresult cuMemFree(CUdeviceptr address) {
+  return FAKE_CALL(cuMemFree_v2, address) { return release(address); };
+}
+CUresult cuMemFreeHost(void* address) {
+  return FAKE_CALL(cuMemFreeHost, address) { return release(addressOf(address)); };
+}
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return FAKE_CALL(cuMemFreeAsync, address, stream) { return release(address); };
+}
+CUresult cuMemHostRegister(void* address, size_t size, unsigned flags) {
+  return FAKE_CALL(cuMemHostRegister_v2, address, size, flags){};
+}
+CUresult cuMemHostUnregister(void* address) {
+  return FAKE_CALL(cuMemHostUnregister, address) { return finishAll(); };
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t, CUdeviceptr wanted, unsigned long long) {
+  *address =
+      wanted != 0 ? mapAt(wanted, size, PROT_NONE, 0) : rewarp::roundUp(mapAt(0, size + kUnit, PROT_NONE, 0), kUnit);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* properties,
+                     unsigned long long flags) {
+  return FAKE_CALL(cuMemCreate, handle, size, properties, flags) {
+    const int fd = memfd_create("physical", MFD_CLOEXEC);
+    *handle = fd;
+    const std::vector<char> garbage(4096, 0x5a);  // new memory is not promised to be zero
+    const bool made = write(fd, garbage.data(), garbage.size()) > 0 && ftruncate(fd, static_cast<off_t>(size)) == 0;
+    return made ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+  };
+}
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+  return FAKE_CALL(cuMemRelease, handle) { close(static_cast<int>(handle)); };
+}
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags) {
+  return FAKE_CALL(cuMemMap, address, size, offset, handle, flags) {
+    mmap(pointerTo(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, static_cast<int>(handle), 0);
+  };
+}
+CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
+  return FAKE_CALL(cuMemUnmap, address, size) {
+    return finishAll(), mapAt(address, size, PROT_NONE, MAP_FIXED), CUDA_SUCCESS;
+  };
+}
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* access, size_t count) {
+  return FAKE_CALL(cuMemSetAccess, address, size, access, count){};
+}

@@ -1,0 +1,83 @@
+"""What the checks in run.py share: building programs, running rewarp, and keeping each check's log."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+
+# Name: sources, then flags for nvcc.
+PROGRAMS = {
+    "thrust_cublas": ["thrust_cublas.cu", "-lcublas"],
+    "linked_list": ["linked_list.cu"],
+    "textures": ["textures.cu"],
+    "threads": ["threads.cu"],
+    "threads_per_thread": ["threads.cu", "--default-stream=per-thread", "-cudart=shared"],
+    "graphs": ["graphs.cu"],
+    "memory": ["memory.cu"],
+    "driver_api": ["driver_api.cu", "-lcuda", "-lnvrtc"],
+    "launches": ["launches.cu"],
+    "waiting": ["waiting.cu"],
+    "rdc": ["rdc_main.cu", "rdc_part.cu", "-rdc=true"],
+    "float_atomics": ["float_atomics.cu"],
+    "rounds": ["rounds.cu"],
+    "trouble": ["trouble.cu"],
+    "other_tool": ["other_tool.cu", "-lcupti"],
+}
+
+
+class Skipped(Exception):
+    pass
+
+
+class Bench:
+    """One check's folder and log."""
+
+    def __init__(self, tree, folder):
+        self.tree = tree
+        self.rewarp = tree / "bin/rewarp"
+        self.folder = folder
+        folder.mkdir(parents=True)
+
+    def log(self, text):
+        with open(self.folder / "log", "a") as log:
+            print(text, file=log)
+
+    def start(self, *command):
+        words = [str(word) for word in command]
+        self.log("$ " + " ".join(words))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(words, cwd=self.folder, text=True, start_new_session=True, **pipes)
+
+    def run(self, *command, status=0, timeout=150):
+        process = self.start(*command)
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            stdout, stderr = process.communicate()
+        self.log(f"{stdout[-3000:]}{stderr[-3000:]}[status {process.returncode}]")
+        assert status in (None, process.returncode), f"status {process.returncode}, not {status}: {stderr[-200:]}"
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def build(self, name):
+        arguments = [f"tests/gpu/programs/{word}" if word.endswith(".cu") else word for word in PROGRAMS[name]]
+        warnings = ["-Werror=all-warnings", f"-Xcompiler=-Wall,-Wextra,-Werror,-ffile-prefix-map={ROOT}/="]
+        flags = ["-std=c++20", "-O2", "-g", "-arch=native", "-I.", *warnings]
+        self.run("env", "-C", ROOT, os.environ.get("NVCC", "nvcc"), *flags, *arguments, "-o", self.folder / name)
+        return f"./{name}"
+
+    def record(self, trace, *command, flags=(), status=0):
+        return self.run(self.rewarp, "record", "-o", trace, *flags, "--", *command, status=status)
+
+    def info(self, trace):
+        return json.loads(self.run(self.rewarp, "info", trace, "--json").stdout)
+
+    def dump(self, trace):
+        return [json.loads(line) for line in self.run(self.rewarp, "dump", trace, "--json").stdout.splitlines()]
+
+    def replay(self, trace, *flags, status=0):
+        return json.loads(self.run(self.rewarp, "replay", trace, "--json", *flags, status=status).stdout or "null")

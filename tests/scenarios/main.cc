@@ -1,0 +1,76 @@
+#include <cstdio>
+#include <numeric>
+
+#include "tests/scenarios/scenario.h"
+
+namespace scenario {
+namespace {
+
+CUmodule loaded = nullptr;
+
+}  // namespace
+
+void check(CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  std::fprintf(stderr, "CUDA error %d\n", result);
+  std::exit(9);
+}
+
+void start(const char* ptx) {
+  CUcontext context = nullptr;
+  check(cuInit(0));
+  check(cuDevicePrimaryCtxRetain(&context, 0));
+  check(cuModuleLoadData(&loaded, ptx));
+}
+
+CUmodule module() { return loaded; }
+
+CUfunction kernel(const char* name) {
+  CUfunction function = nullptr;
+  check(cuModuleGetFunction(&function, loaded, name));
+  return function;
+}
+
+CUstream newStream(unsigned flags) {
+  CUstream stream = nullptr;
+  check(cuStreamCreate(&stream, flags));
+  return stream;
+}
+
+CUdeviceptr deviceRamp(std::size_t count) {
+  std::vector<unsigned> host(count);
+  std::iota(host.begin(), host.end(), 0);
+  CUdeviceptr device = 0;
+  check(cuMemAlloc(&device, count * sizeof(unsigned)));
+  check(cuMemcpyHtoD(device, host.data(), count * sizeof(unsigned)));
+  check(cuStreamSynchronize(nullptr));
+  return device;
+}
+
+unsigned* pinnedRamp() {
+  void* memory = nullptr;
+  check(cuMemHostAlloc(&memory, kBytes, 0));
+  std::iota(static_cast<unsigned*>(memory), static_cast<unsigned*>(memory) + kCount, 100);
+  return static_cast<unsigned*>(memory);
+}
+
+void show(const unsigned* values, std::size_t count) {
+  std::printf("%u\n",
+              std::accumulate(values, values + count, 0U, [](unsigned sum, unsigned next) { return sum * 7 + next; }));
+  std::fflush(stdout);
+}
+
+void showDevice(CUdeviceptr values, std::size_t count) {
+  std::vector<unsigned> host(count);
+  check(cuMemcpyDtoH(host.data(), values, count * sizeof(unsigned)));
+  show(host.data(), count);
+}
+
+}  // namespace scenario
+
+int main(int count, char** arguments) {
+  scenario::Scenarios all = scenario::memoryScenarios();
+  all.merge(scenario::orderScenarios());
+  all.merge(scenario::processScenarios());
+  all.at(arguments[1])(count > 2 ? std::strtoul(arguments[2], nullptr, 10) : 0);
+}

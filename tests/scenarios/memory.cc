@@ -1,0 +1,183 @@
+#include <array>
+#include <numeric>
+
+#include "tests/scenarios/scenario.h"
+
+namespace scenario {
+namespace {
+
+void basic(unsigned /*unused*/) {
+  start();
+  CUdeviceptr tooMuch = 0;
+  if (cuMemAlloc(&tooMuch, std::size_t{1} << 50) == CUDA_SUCCESS) std::exit(8);
+  check(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
+  const CUdeviceptr values = deviceRamp();
+  check(cuFuncSetAttribute(kernel(kMix), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 1000));
+  launch(kMix, nullptr, values, 7U);
+  showDevice(values);
+  check(cuMemFree(values));
+}
+
+void bulk(unsigned megabytes) {
+  start();
+  const std::size_t count = megabytes * rewarp::kMiB / sizeof(unsigned) + 3;
+  for (int copy = 0; copy < 3; ++copy) showDevice(deviceRamp(count), count);
+}
+
+void unwritten(unsigned /*unused*/) {
+  start();
+  CUdeviceptr fresh = 0;
+  check(cuMemAlloc(&fresh, kBytes));
+  showDevice(fresh);
+}
+
+void strided(unsigned /*unused*/) {
+  start();
+  std::vector<unsigned> host(4000);
+  std::iota(host.begin(), host.end(), 9);
+  const CUdeviceptr device = deviceRamp(host.size());
+  CUarray array = nullptr;
+  const CUDA_ARRAY3D_DESCRIPTOR shape{10, 6, 4, CU_AD_FORMAT_UNSIGNED_INT32, 1, 0};
+  check(cuArray3DCreate(&array, &shape));
+  check(cuMemsetD2D16Async(device + 2, 80, 0xbeef, 5, 7, nullptr));
+
+  CUDA_MEMCPY3D copy{};
+  copy.WidthInBytes = 24, copy.Height = 5, copy.Depth = 3;
+  copy.srcMemoryType = CU_MEMORYTYPE_HOST, copy.srcHost = host.data(), copy.srcPitch = 64, copy.srcHeight = 9,
+  copy.srcY = 2;
+  copy.dstMemoryType = CU_MEMORYTYPE_ARRAY, copy.dstArray = array, copy.dstXInBytes = 8, copy.dstZ = 1;
+  check(cuMemcpy3D(&copy));
+  copy.srcMemoryType = CU_MEMORYTYPE_ARRAY, copy.srcArray = array, copy.srcXInBytes = 8, copy.srcY = 0, copy.srcZ = 1;
+  copy.dstMemoryType = CU_MEMORYTYPE_DEVICE, copy.dstDevice = device, copy.dstPitch = 100, copy.dstHeight = 7;
+  check(cuMemcpy3DAsync(&copy, nullptr));
+  copy.dstMemoryType = CU_MEMORYTYPE_HOST, copy.dstHost = host.data();
+  check(cuMemcpy3D(&copy));
+  show(host.data(), host.size());
+  showDevice(device, host.size());
+
+  CUtexObject texture = 0;
+  const CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_ARRAY, {.array = {array}}, 0};
+  const CUDA_TEXTURE_DESC sampling{};
+  check(cuTexObjectCreate(&texture, &resource, &sampling, nullptr));
+  check(cuTexObjectDestroy(texture));
+  check(cuArrayDestroy(array));
+}
+
+void roundTrips(unsigned* host) {
+  const CUdeviceptr device = deviceRamp();
+  CUstream stream = newStream();
+  for (unsigned round = 0; round < 3; ++round) {
+    host[round] = round;
+    check(cuMemcpyAsync(device, addressOf(host), kBytes, stream));
+    launch(kMix, stream, device, round);
+    check(cuMemcpyAsync(addressOf(host), device, kBytes, stream));
+    check(cuMemcpyAsync(device, addressOf(host), kBytes, stream));  // of bytes that the host has not seen yet
+    launch(kMix, stream, round == 0 ? device : addressOf(host), round);
+    check(cuStreamSynchronize(stream));
+    show(host);
+  }
+  showDevice(device);
+}
+
+void pinned(unsigned /*unused*/) {
+  start();
+  unsigned* host = pinnedRamp();
+  roundTrips(host);
+  check(cuMemFreeHost(host));
+  std::vector<unsigned> ordinary(kCount, 5);
+  check(cuMemHostRegister(ordinary.data(), kBytes, 0));
+  roundTrips(ordinary.data());
+  check(cuMemHostUnregister(ordinary.data()));
+}
+
+void pools(unsigned /*unused*/) {
+  start();
+  const std::array streams{newStream(), newStream()};
+  const std::array results{deviceRamp(), deviceRamp()};
+  for (unsigned i = 0; i < 2; ++i) {  // both get the same bytes, and only that orders them
+    CUdeviceptr scratch = 0;
+    check(cuMemAllocAsync(&scratch, kBytes, streams.at(i)));
+    check(cuMemsetD32Async(scratch, i + 1, kCount, streams.at(i)));
+    check(cuMemcpyAsync(results.at(i), scratch, kBytes, streams.at(i)));
+    check(cuMemFreeAsync(scratch, streams.at(i)));
+  }
+  check(cuCtxSynchronize());
+  for (const CUdeviceptr result : results) showDevice(result);
+}
+
+void virtualMemory(unsigned /*unused*/) {
+  start();
+  constexpr std::size_t kSize = 2 * rewarp::kMiB;
+  CUmemAllocationProp properties{};
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  CUmemGenericAllocationHandle physical = 0;
+  CUdeviceptr base = 0;
+  check(cuMemAddressReserve(&base, 2 * kSize, 0, 0, 0));
+  check(cuMemCreate(&physical, kSize, &properties, 0));
+  check(cuMemMap(base, kSize, 0, physical, 0));
+  check(cuMemsetD32Async(base, 3, kCount, nullptr));
+  check(cuCtxSynchronize());
+  check(cuMemMap(base + kSize, kSize, 0, physical, 0));
+  check(cuMemRelease(physical));
+  launch(kMix, nullptr, base + kSize, 1U);
+  showDevice(base);
+  check(cuMemUnmap(base, 2 * kSize));
+}
+
+// A pointer to a global is uploaded, followed, passed as a parameter and downloaded.
+void globals(unsigned /*unused*/) {
+  start();
+  CUdeviceptr global = 0;
+  check(cuModuleGetGlobal(&global, nullptr, module(), "counters"));
+  const std::array<unsigned, 4> counters{1, 20, 300, 4000};
+  std::array<std::uint64_t, 3> table{global + 8, 0, 0};
+  const CUdeviceptr device = deviceRamp();
+  check(cuMemcpyHtoD(global, counters.data(), sizeof counters));
+  check(cuMemcpyHtoD(device, table.data(), sizeof table));
+  launch("follow", nullptr, device);
+  launch("await", nullptr, global + 12);
+  check(cuMemcpyDtoH(table.data(), device, sizeof table));
+  showDevice(device + 8, 2);
+  check(cuModuleUnload(module()));
+}
+
+// A pointer that the driver placed and the program never asked it for.
+void unnamedPointer(unsigned /*unused*/) {
+  start();
+  const CUdeviceptr device = deviceRamp();
+  std::array<std::uint64_t, 3> table{device + 32, 0, 0};
+  check(cuMemcpyHtoD(device, table.data(), sizeof table));
+  launch("follow", nullptr, device);
+  check(cuMemcpyDtoH(table.data(), device, sizeof table));
+  table[0] = table[2];
+  check(cuMemcpyHtoD(device, table.data(), sizeof table));
+  launch("follow", nullptr, device);
+  showDevice(device + 8, 2);
+}
+
+void jitter(const char* ptx, unsigned partsPerMillion) {
+  start(ptx);
+  const CUdeviceptr values = deviceRamp();
+  launch("_Z6jitterPff", nullptr, values, static_cast<float>(partsPerMillion) * 1e-6F);
+  showDevice(values);
+}
+
+}  // namespace
+
+Scenarios memoryScenarios() {
+  return {{"basic", basic},
+          {"bulk", bulk},
+          {"unwritten", unwritten},
+          {"strided", strided},
+          {"pinned", pinned},
+          {"pools", pools},
+          {"virtual-memory", virtualMemory},
+          {"globals", globals},
+          {"unnamed-pointer", unnamedPointer},
+          {"float-atomics",
+           [](unsigned size) { jitter(".entry _Z6jitterPff() { red.global.add.f32 [%rd1], %f1; }", size); }},
+          {"integer-atomics",
+           [](unsigned size) { jitter(".entry _Z6jitterPff() { red.global.add.u32 [%rd1], 1; }", size); }}};
+}
+
+}  // namespace scenario

@@ -1,0 +1,217 @@
+// Where a scenario takes a number, 1 puts in the synchronisation that 0 leaves out.
+#include <array>
+#include <numeric>
+#include <thread>
+
+#include "tests/scenarios/scenario.h"
+
+namespace scenario {
+namespace {
+
+CUevent recordEvent(CUstream stream) {
+  CUevent event = nullptr;
+  check(cuEventCreate(&event, 0));
+  check(cuEventRecord(event, stream));
+  return event;
+}
+
+void twoMixes(CUstream first, CUstream second, const std::function<void()>& between) {
+  const CUdeviceptr values = deviceRamp();
+  launch(kMix, first, values, 1U);
+  between();
+  launch(kMix, second, values, 2U);
+  check(cuCtxSynchronize());
+  showDevice(values);
+}
+
+void events(unsigned fixed) {
+  start();
+  CUstream first = newStream();
+  CUstream second = newStream();
+  twoMixes(first, second, [&] {
+    CUevent event = recordEvent(first);
+    if (fixed != 0) check(cuStreamWaitEvent(second, event, 0));
+    check(cuEventDestroy(event));
+  });
+}
+
+void defaultStream(unsigned fixed) {
+  start();
+  twoMixes(newStream(fixed != 0 ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING), nullptr, [] {});
+}
+
+void perThreadStream(unsigned fixed) {
+  start();
+  twoMixes(CU_STREAM_PER_THREAD, fixed != 0 ? CU_STREAM_LEGACY : newStream(CU_STREAM_DEFAULT), [] {});
+}
+
+void hostSync(unsigned fixed) {
+  start();
+  CUstream first = newStream();
+  twoMixes(first, newStream(), [&] { check(cuEventSynchronize(recordEvent(fixed != 0 ? first : newStream()))); });
+}
+
+void freeDrains(unsigned fixed) {
+  start();
+  const CUdeviceptr other = deviceRamp();
+  twoMixes(newStream(), newStream(), [&] {
+    if (fixed != 0) check(cuMemFree(other));
+  });
+}
+
+void streamValues(unsigned fixed) {
+  start();
+  CUstream first = newStream();
+  CUstream second = newStream();
+  const CUdeviceptr flag = deviceRamp();
+  twoMixes(first, second, [&] {
+    check(cuStreamWaitValue32(second, flag, fixed, CU_STREAM_WAIT_VALUE_GEQ));
+    check(cuStreamWriteValue32(first, flag, 5, 0));
+  });
+}
+
+void pinnedReuse(unsigned fixed) {
+  start();
+  unsigned* host = pinnedRamp();
+  const CUdeviceptr device = deviceRamp();
+  CUstream stream = newStream();
+  check(cuMemcpyAsync(device, addressOf(host), kBytes, stream));
+  if (fixed != 0) check(cuStreamSynchronize(stream));
+  host[3] = 0;
+  check(cuStreamSynchronize(stream));
+  showDevice(device);
+}
+
+void incrementAll(void* values) {
+  for (unsigned& value : std::span(static_cast<unsigned*>(values), kCount)) ++value;
+}
+
+void callbacks(unsigned /*unused*/) {
+  start();
+  unsigned* host = pinnedRamp();
+  const CUdeviceptr device = deviceRamp();
+  CUstream stream = newStream();
+  for (unsigned round = 0; round < 3; ++round) {
+    check(cuMemcpyAsync(addressOf(host), device, kBytes, stream));
+    check(cuLaunchHostFunc(stream, incrementAll, host));
+    check(cuMemcpyAsync(device, addressOf(host), kBytes, stream));
+    launch(kMix, stream, device, round);
+  }
+  check(cuStreamSynchronize(stream));
+  showDevice(device);
+}
+
+void graph(unsigned fixed) {
+  start();
+  CUdeviceptr device = deviceRamp();
+  unsigned* host = pinnedRamp();
+  std::vector<unsigned> pageable(kCount);
+  std::array<unsigned, 2> salts{1, 2};
+  std::array<void*, 4> arguments{&device, salts.data(), &device, &salts[1]};
+  const CUDA_KERNEL_NODE_PARAMS first{kernel(kMix),     1,       1,       1,      kCount, 1, 1, 0,
+                                      arguments.data(), nullptr, nullptr, nullptr};
+  CUDA_KERNEL_NODE_PARAMS second = first;
+  second.kernelParams = &arguments[2];
+
+  CUgraph built = nullptr;
+  std::array<CUgraphNode, 2> mixes{};
+  CUgraphNode last = nullptr;
+  const auto addCopy = [&](std::uint64_t to, std::uint64_t from, std::span<const CUgraphNode> parents) {
+    CUDA_MEMCPY3D copy{};
+    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    copy.srcDevice = from, copy.dstDevice = to, copy.WidthInBytes = kBytes, copy.Height = copy.Depth = 1;
+    check(cuGraphAddMemcpyNode(&last, built, parents.data(), parents.size(), &copy, nullptr));
+  };
+  const CUDA_HOST_NODE_PARAMS increment{incrementAll, host};
+  check(cuGraphCreate(&built, 0));
+  addCopy(device, addressOf(pageable.data()), {});
+  check(cuGraphAddKernelNode(mixes.data(), built, &last, 1, &first));
+  check(cuGraphAddKernelNode(&mixes[1], built, fixed != 0 ? mixes.data() : &last, 1, &second));
+  addCopy(addressOf(host), device, mixes);
+  check(cuGraphAddHostNode(&last, built, &last, 1, &increment));
+  addCopy(device, addressOf(host), {&last, 1});
+  addCopy(addressOf(pageable.data()), device, {&last, 1});
+
+  CUgraphExec exec = nullptr;
+  check(cuGraphInstantiateWithFlags(&exec, built, 0));
+  for (unsigned round = 0; round < 3; ++round) {
+    pageable[round] = 99;
+    salts[0] = 50;
+    if (round == 1) check(cuGraphExecKernelNodeSetParams(exec, mixes[0], &first));
+    if (round == 2) check(cuGraphNodeSetEnabled(exec, mixes[1], 0));
+    check(cuGraphLaunch(exec, nullptr));
+    check(cuStreamSynchronize(nullptr));
+    show(pageable.data());
+  }
+}
+
+void threads(unsigned /*unused*/) {
+  start();
+  kernel(kMix);
+  std::array<unsigned, 4> results{};
+  std::vector<std::thread> workers;
+  workers.reserve(results.size());
+  for (unsigned& result : results) {
+    workers.emplace_back([&result] {
+      CUstream stream = newStream();
+      for (unsigned round = 0; round < 25; ++round) {
+        const CUdeviceptr values = deviceRamp();
+        launch(kMix, stream, values, result);
+        check(cuStreamSynchronize(stream));
+        check(cuMemcpyDtoH(&result, values + 4, sizeof result));
+        check(cuMemFree(values));
+      }
+      check(cuStreamDestroy(stream));
+    });
+  }
+  for (std::thread& worker : workers) worker.join();
+  show(results.data(), results.size());
+}
+
+// A kernel waits for one that is launched later, while the host polls it.
+void waitingKernel(unsigned polls) {
+  start();
+  const CUdeviceptr flag = deviceRamp();
+  CUstream waiter = newStream();
+  launch("await", waiter, flag);
+  launch(kMix, waiter, flag, 1U);
+  for (unsigned poll = 0; poll < polls; ++poll) {
+    if (cuStreamQuery(waiter) != CUDA_ERROR_NOT_READY) std::exit(8);
+  }
+  launch(kMix, newStream(), flag, 2U);
+  check(cuStreamQuery(waiter));
+  showDevice(flag);
+}
+
+// A kernel waits for the host. With 0, it finds the flag through a table, where the recorder does not look.
+void hostFlag(unsigned visible) {
+  start();
+  unsigned* flag = pinnedRamp();
+  const CUdeviceptr table = deviceRamp();
+  const std::uint64_t address = addressOf(flag);
+  *flag = 0;
+  check(cuMemcpyHtoD(table, &address, sizeof address));
+  launch(visible != 0 ? "await" : "awaitThrough", nullptr, visible != 0 ? address : table);
+  *flag = 1;
+  check(cuCtxSynchronize());
+  showDevice(table + 8, 2);
+}
+
+}  // namespace
+
+Scenarios orderScenarios() {
+  return {{"events", events},
+          {"default-stream", defaultStream},
+          {"per-thread-stream", perThreadStream},
+          {"host-sync", hostSync},
+          {"free-drains", freeDrains},
+          {"stream-values", streamValues},
+          {"pinned-reuse", pinnedReuse},
+          {"callbacks", callbacks},
+          {"graph", graph},
+          {"threads", threads},
+          {"waiting-kernel", waitingKernel},
+          {"host-flag", hostFlag}};
+}
+
+}  // namespace scenario
