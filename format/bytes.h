@@ -25,6 +25,12 @@ T loadUnaligned(const void* from) {
   return value;
 }
 
+// The aligned 8-byte words, which is where pointers lie.
+template <class Visit>
+void forEachWord(ByteView bytes, Visit visit) {
+  for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) visit(loadUnaligned<std::uint64_t>(&bytes[at]));
+}
+
 inline void append(Bytes& to, ByteView bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
 
 template <class T = std::uint8_t>

@@ -25,6 +25,7 @@ class Outputs {
   explicit Outputs(const TraceReader& trace) : trace_(trace) {}
 
   void check(const RecordedOp& download, const Reader& read, const Reconcile& reconcile);
+  void clear() { checked_.clear(); }
 
   const std::map<OpId, CheckedOutput>& checked() const { return checked_; }
   // Does not depend on the order in which the outputs came.

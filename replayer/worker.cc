@@ -14,7 +14,7 @@ namespace rewarp {
 namespace {
 
 constexpr const char* kWorkerVariable = "REWARP_WORKER";
-constexpr int kAttempts = 8;
+constexpr int kAttempts = 16;
 
 Heartbeat::Shared* mapShared(int fd) {
   void* shared = mmap(nullptr, sizeof(Heartbeat::Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -14,6 +14,10 @@ inline bool onHost(schema::Place::Kind kind) {
   return kind != schema::Place::Kind::DEVICE && kind != schema::Place::Kind::ARRAY;
 }
 
+inline bool onHost(schema::Allocation::Kind kind) {
+  return kind == schema::Allocation::Kind::PINNED || kind == schema::Allocation::Kind::REGISTERED;
+}
+
 inline CopyBlocking blockingOfCopy(schema::Place::Kind from, schema::Place::Kind to, bool asyncSpelling) {
   using Kind = schema::Place::Kind;
   using schema::Blocking;

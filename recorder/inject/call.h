@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "driver/driver.h"
 #include "format/model/stream_order.h"
@@ -50,6 +51,10 @@ class Call {
   std::optional<Draft<Operation>> work;  // what the call will queue
 
   void enter(std::uint32_t id, const char* name);
+  // Runs `onSuccess`, once.
+  void succeed() {
+    if (onSuccess) std::exchange(onSuccess, nullptr)(*this);
+  }
   void leave();
 
   // Runs `body` under the lock. An exception ends the recording, never the program.

@@ -27,7 +27,7 @@ void onExit(Call& call, const CallTable::Row& row, const CUpti_CallbackData& dat
     call.unblock();
     if (call.result == CUDA_SUCCESS) {
       if (row.kind != CallTable::Class::Recorded) call.refuse(row.whyUnsupported);
-      if (call.onSuccess) call.onSuccess(call);
+      call.succeed();
       if (row.onSuccess != nullptr) row.onSuccess(call, data.functionParams);
     } else if (!resultRecorded) {
       call.emit([&](auto op) {

@@ -201,10 +201,13 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
   const auto exec = find(handle);
   if (!exec || exec->refusal) return call.refuse(exec ? exec->refusal.value_or("") : kUnreadable);
   call.process.deviceOrder.noteWork(call, stream->id, exec->forks);
+  std::vector<HostFunction*> functions;
   for (const std::uint32_t index : exec->visitedAtLaunch) {
     const Node& node = exec->nodes[index];
     if (node.enabled) call.process.hostMemory.beforeSubmit(call, stream->id, node.work.get());
+    if (node.function != nullptr) functions.push_back(node.function);
   }
+  HostFunction::announce(call, functions);
   call.onSuccess = [this, exec, id = stream->id](Call& done) { launch(done, *exec, id); };
 }
 
@@ -226,7 +229,7 @@ void Graphs::launch(Call& call, Exec& exec, std::uint32_t stream) {
       process.order.setEvent(work.getEventRecord(), before);  // the rest of the launch may still be running
       process.handles.lastRecord.erase(work.getEventRecord());
     } else if (node.function != nullptr) {
-      node.function->expect(call, {{mark, ancestorsOf(exec, index)}, static_cast<std::int32_t>(index), before});
+      node.function->expect({{mark, ancestorsOf(exec, index)}, static_cast<std::int32_t>(index), before});
     } else {
       process.hostMemory.submitted(call, mark, static_cast<std::int32_t>(index), work);
     }

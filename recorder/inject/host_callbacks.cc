@@ -30,9 +30,14 @@ void HostFunction::unwrap(CUhostFn& function, void*& argument) const {
   argument = argument_;
 }
 
-void HostFunction::expect(Call& call, Turn turn) {
-  turns_.push_back(std::move(turn));
-  call.process.changed.notify_all();
+void HostFunction::announce(Call& launcher, const std::vector<HostFunction*>& functions) {
+  if (functions.empty()) return;
+  const auto token = std::make_shared<Call*>(&launcher);
+  launcher.onExit = [token](Call&) { *token = nullptr; };
+  for (HostFunction* function : functions) {
+    std::erase_if(function->launchers_, [](const auto& earlier) { return earlier.expired(); });
+    function->launchers_.push_back(token);
+  }
 }
 
 void HostFunction::runHostFunction(void* self) {
@@ -58,10 +63,13 @@ void HostFunction::run(const std::function<void()>& body) {
 
   call.enter(0, nullptr);
   call.locked([&] {
-    // The driver may call before the launching thread has committed the launch.
-    expected = call.await(std::chrono::seconds(1), [&] { return !turns_.empty(); }) && !turns_.empty();
+    for (const auto& token : launchers_) {
+      if (const auto launcher = token.lock(); turns_.empty() && launcher && *launcher != nullptr)
+        (*launcher)->succeed();
+    }
+    expected = !turns_.empty();
     if (!expected) {
-      call.emit([](auto op) { op.setUnsupported("a host callback ran before the call that queued it returned"); });
+      call.emit([](auto op) { op.setUnsupported("a host callback ran that no recorded call queued"); });
       return;
     }
     turn = std::move(turns_.front());

@@ -21,7 +21,10 @@ class HostFunction {
   void unwrap(CUhostFn& function, void*& argument) const;
 
   // Once for each time that the driver will call it.
-  void expect(Call& call, Turn turn);
+  void expect(Turn turn) { turns_.push_back(std::move(turn)); }
+  // At entry of a call whose `onSuccess` will `expect` these. The driver may run them before that call returns, and
+  // even wait for them; the first to run then commits the call, whose success it proves.
+  static void announce(Call& launcher, const std::vector<HostFunction*>& functions);
 
  private:
   static void CUDA_CB runHostFunction(void* self);
@@ -33,6 +36,7 @@ class HostFunction {
   void* argument_ = nullptr;
   bool once_ = true;
   std::deque<Turn> turns_;
+  std::vector<std::weak_ptr<Call*>> launchers_;
 };
 
 }  // namespace rewarp

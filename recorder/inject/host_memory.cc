@@ -92,8 +92,7 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
   };
 
   if (work.isLaunch()) {
-    const ByteView parameters = view(work.getLaunch().getParameters());
-    for (std::size_t at = 0; at + 8 <= parameters.size(); at += 8) share(loadUnaligned<std::uint64_t>(&parameters[at]));
+    forEachWord(view(work.getLaunch().getParameters()), share);
   } else if (work.isCopy()) {
     direct(Use::Read, work.getCopy().getFrom(), work.getCopy().getExtent());
     direct(Use::Download, work.getCopy().getTo(), work.getCopy().getExtent());

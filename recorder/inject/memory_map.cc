@@ -1,5 +1,6 @@
 #include "recorder/inject/memory_map.h"
 
+#include "format/model/blocking.h"
 #include "recorder/inject/process.h"
 #include "recorder/inject/submit.h"
 
@@ -17,9 +18,8 @@ void MemoryMap::remove(Call& call, Range range) {
 
 void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std::uint32_t context,
                          std::uint32_t stream) {
-  using Allocation = schema::Allocation::Kind;
   const Range range = Range::sized(allocation.getAddress(), allocation.getSize());
-  const bool pinned = allocation.getKind() == Allocation::PINNED || allocation.getKind() == Allocation::REGISTERED;
+  const bool pinned = onHost(allocation.getKind());
   add(call, range, {pinned ? Kind::Pinned : stream != 0 ? Kind::Pool : Kind::Device, context});
   const OpId id = submit(call, stream, [&](Work::Builder work) { work.setAllocate(allocation); });
   if (pinned) call.process.hostMemory.pin(range, id);

@@ -78,7 +78,7 @@ class Supervisor {
     std::random_device random;
     const std::string name = fmt::format("rewarp-{}-{:08x}{:08x}", getpid(), random(), random());
     const sockaddr_un address = socketAddress(name);
-    listener_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    listener_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     checkErrno(bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
                    ::listen(listener_.get(), SOMAXCONN) == 0,
                "cannot listen for the program");
@@ -100,7 +100,7 @@ class Supervisor {
     for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&taken, signal);
     std::signal(SIGCHLD, SIG_DFL);  // ignoring it would discard the program's status
     pthread_sigmask(SIG_BLOCK, &taken, &original);
-    signals_ = Descriptor(signalfd(-1, &taken, SFD_CLOEXEC));
+    signals_ = Descriptor(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
 
     std::vector<char*> arguments(request_.command.size() + 1);
     std::ranges::transform(request_.command, arguments.begin(),

@@ -20,12 +20,10 @@ Site siteOf(const Program& program, VertexId id) {
 }
 
 bool pointsInto(schema::Launch::Reader launch, Range range) {
-  const ByteView parameters = view(launch.getParameters());
-  for (std::size_t at = 0; at + 8 <= parameters.size(); at += 8) {
-    const auto word = loadUnaligned<std::uint64_t>(&parameters[at]);
-    if (word >= range.begin && word < range.end) return true;
-  }
-  return false;
+  bool found = false;
+  forEachWord(view(launch.getParameters()),
+              [&](std::uint64_t word) { found |= word >= range.begin && word < range.end; });
+  return found;
 }
 
 // The last kernels before a download's source whose parameters point into the bytes that it reads.

@@ -1,12 +1,14 @@
 #include "replayer/gpu/arrays.h"
 
+#include <deque>
+
 #include "format/error.h"
 
 namespace rewarp {
 namespace {
 
-constexpr std::size_t kMaxSkippedHandles = 64 * kKiB;
-constexpr std::size_t kSkippedPastTarget = 256;  // freed handles come back in no known order
+constexpr std::size_t kHandleAttempts = (1 << 20) + (1 << 10);  // once round the largest table
+constexpr std::size_t kHeldHandles = 16;
 
 template <class Description>
 Description decode(capnp::Data::Reader bytes) {
@@ -86,16 +88,20 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
     resource.res.linear.devPtr = address;  // pitched memory has it in the same place
   }
 
-  // A handle is a small number that cannot be told from data, so it must be the recorded one. The driver counts up.
-  std::vector<Object> skipped;
+  // A handle is a small number that cannot be told from data, so it must be the recorded one. The driver gives the
+  // first free one from its last on, and starts over at the end of its table.
+  std::deque<Object> skipped;
   unsigned long long handle = 0;
-  while (skipped.size() < (handle < texture.getHandle() ? kMaxSkippedHandles : kSkippedPastTarget)) {
+  for (std::size_t attempt = 0; attempt < kHandleAttempts; ++attempt) {
     card_.check(texture.getSurface() ? driver_.cuSurfObjectCreate(&handle, &resource)
                                      : driver_.cuTexObjectCreate(&handle, &resource, &sampling,
                                                                  texture.hasView() ? &resourceView : nullptr),
                 "create a texture or surface");
     if (handle == texture.getHandle()) break;
     skipped.push_back({handle, texture.getSurface()});
+    if (skipped.size() < kHeldHandles) continue;
+    destroy(skipped.front());
+    skipped.pop_front();
   }
   for (const Object object : skipped) destroy(object);
   if (handle != texture.getHandle()) {

@@ -17,11 +17,12 @@ namespace {
   throw AddressClash(fmt::format("the recorded addresses {:#x} to {:#x} are not free", range.begin, range.end));
 }
 
-// The addresses lie where the loader and the driver put things too, so they are taken before either can.
-void hold(const std::vector<Range>& ranges, int protection) {
+// Reservations cannot be held like this: the driver notes the free addresses as it starts, and gives out no others.
+void mapIslands(const std::vector<Range>& ranges) {
   for (const Range range : ranges) {
     void* wanted = pointerTo(range.begin);
-    if (mmap(wanted, range.size(), protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != wanted)
+    if (mmap(wanted, range.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) !=
+        wanted)
       clash(range);
   }
 }
@@ -39,8 +40,7 @@ std::string describeForms(const std::vector<CodeForm>& forms) {
 }  // namespace
 
 Card::Card(const Program& program, int ordinal) : Card(Needs(program), ordinal) {
-  hold(needs_.reservations, PROT_NONE);
-  hold(needs_.hostIslands, PROT_READ | PROT_WRITE);
+  mapIslands(needs_.hostIslands);
   open();
   requireFit(program);
   reserve();
@@ -93,7 +93,6 @@ void Card::requireFit(const Program& program) const {
 
 void Card::reserve() const {
   for (const Range range : needs_.reservations) {
-    munmap(pointerTo(range.begin), range.size());
     CUdeviceptr given = 0;
     check(driver().cuMemAddressReserve(&given, range.size(), 0, range.begin, 0), "reserve the recorded addresses");
     if (given != range.begin) clash(range);

@@ -6,10 +6,11 @@ namespace rewarp {
 
 using PlaceKind = schema::Place::Kind;
 
-GpuEngine::GpuEngine(const Card& card, const Program& program, Outputs& outputs)
+GpuEngine::GpuEngine(const Card& card, const Program& program, Outputs& outputs, HostSignals& signals)
     : card_(card),
       program_(program),
       outputs_(outputs),
+      signals_(signals),
       hostStream_(createStream()),
       translation_(card.needs()),
       memory_(card, hostStream_),
@@ -26,7 +27,8 @@ CUstream GpuEngine::createStream() const {
 
 CUstream GpuEngine::streamFor(VertexId id) {
   if (idleStreams_.empty()) idleStreams_.push_back(createStream());
-  CUstream stream = busyStreams_[id] = idleStreams_.back();
+  CUstream stream = idleStreams_.back();
+  busyStreams_[id] = {stream, std::chrono::steady_clock::now()};
   idleStreams_.pop_back();
   return stream;
 }
@@ -97,6 +99,7 @@ void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
   }
   switch (work.which()) {
     case Work::LAUNCH:
+      if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
       return code_.launch(work.getLaunch(), streamFor(id));
     case Work::COPY:
       return startCopy(id, vertex);
@@ -111,7 +114,8 @@ void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
     case Work::FREE:
       return memory_.free(work.getFree());
     case Work::SHARED_CHANGE:
-      return adoptSharedChange(work.getSharedChange(), vertex.op->get().getPayload());
+      if (!adoptSharedChange(id) && busyStreams_.empty() && signals_.learnFromConflict(id)) throw StartOver();
+      return;
     case Work::NOTHING:
     case Work::EVENT_RECORD:
     case Work::EVENT_WAIT:
@@ -141,20 +145,25 @@ void GpuEngine::check(const RecordedOp& download, schema::Place::Reader place, s
       [&](ByteView recorded, ByteView replayed) { return translation_.learn(recorded, replayed); });
 }
 
-// Word by word and in place, since a kernel may be writing its own words at this moment.
-void GpuEngine::adoptSharedChange(std::uint64_t address, schema::Payload::Reader payload) {
-  Bytes both = program_.trace().payload(payload);
+// Word by word and in place, since a kernel may be writing its own words at this moment. False if some word has
+// neither its old value nor its new one.
+bool GpuEngine::adoptSharedChange(VertexId id) {
+  const std::uint64_t address = program_.vertex(id).work.getSharedChange();
+  Bytes both = program_.trace().payload(program_.vertex(id).op->get().getPayload());
   const auto before = std::span(both).first(both.size() / 2);
   const auto after = std::span(both).last(before.size());
-  if (!memory_.isOnHost(Range::sized(address, before.size()))) return;  // hurried, and not allocated yet
+  if (!memory_.isOnHost(Range::sized(address, before.size()))) return true;  // hurried, and not allocated yet
   translation_.toActual(before);
   translation_.toActual(after);
+  bool agrees = true;
   for (std::size_t at = 0; at < before.size(); at += 4) {
     const std::size_t size = std::min<std::size_t>(4, before.size() - at);
     const auto unchanged = [&](const void* word) { return std::memcmp(word, &before[at], size) == 0; };
-    if (!unchanged(&after[at]) && unchanged(pointerTo(address + at)))
-      std::memcpy(pointerTo(address + at), &after[at], size);
+    if (unchanged(&after[at])) continue;
+    if (unchanged(pointerTo(address + at))) std::memcpy(pointerTo(address + at), &after[at], size);
+    agrees &= std::memcmp(pointerTo(address + at), &after[at], size) == 0;
   }
+  return agrees;
 }
 
 // On the host, so that a wait which is never satisfied holds up nothing on the card.
@@ -190,10 +199,11 @@ Engine::State GpuEngine::poll(VertexId id) {
     }
     valueStepsDone_.erase(done);
   } else if (const auto busy = busyStreams_.find(id); busy != busyStreams_.end()) {
-    const CUresult result = card_.driver().cuStreamQuery(busy->second);
+    const CUresult result = card_.driver().cuStreamQuery(busy->second.stream);
     if (result == CUDA_ERROR_NOT_READY) return State::Running;
     card_.check(result, "run work on the GPU");
-    idleStreams_.push_back(busy->second);
+    signals_.noteDuration(id, std::chrono::steady_clock::now() - busy->second.since);
+    idleStreams_.push_back(busy->second.stream);
     busyStreams_.erase(busy);
   }
   return State::Done;

@@ -3,6 +3,7 @@
 #include "replayer/engine.h"
 #include "replayer/gpu/code.h"
 #include "replayer/gpu/transfers.h"
+#include "replayer/host_signals.h"
 #include "replayer/outputs.h"
 
 namespace rewarp {
@@ -11,7 +12,10 @@ namespace rewarp {
 // an idle stream, and the runner starts it when its turn has come.
 class GpuEngine final : public Engine {
  public:
-  GpuEngine(const Card& card, const Program& program, Outputs& outputs);
+  GpuEngine(const Card& card, const Program& program, Outputs& outputs, HostSignals& signals);
+
+  // Thrown, with the card idle, when `signals` has learnt that this run went wrong.
+  struct StartOver {};
 
   void start(VertexId id) override;
   State poll(VertexId id) override;
@@ -21,19 +25,25 @@ class GpuEngine final : public Engine {
   std::uint64_t learntPointers() const { return translation_.learnt(); }
 
  private:
+  struct Busy {
+    CUstream stream;
+    std::chrono::steady_clock::time_point since;
+  };
+
   CUstream createStream() const;
   CUstream streamFor(VertexId id);
   void apply(const RecordedOp& op);
   void startWork(VertexId id, const Vertex& vertex);
   void startCopy(VertexId id, const Vertex& vertex);
   void check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent);
-  void adoptSharedChange(std::uint64_t address, schema::Payload::Reader payload);
+  bool adoptSharedChange(VertexId id);
   bool tryStep(schema::ValueStep::Reader step);
   Transfers::Source payloadOf(const RecordedOp& op) const;
 
   const Card& card_;
   const Program& program_;
   Outputs& outputs_;
+  HostSignals& signals_;
   CUstream hostStream_;
   Translation translation_;
   GpuMemory memory_;
@@ -41,7 +51,7 @@ class GpuEngine final : public Engine {
   GpuCode code_;
   Transfers transfers_;
   std::vector<CUstream> idleStreams_;
-  std::unordered_map<VertexId, CUstream> busyStreams_;
+  std::unordered_map<VertexId, Busy> busyStreams_;
   std::unordered_map<VertexId, unsigned> valueStepsDone_;
 };
 

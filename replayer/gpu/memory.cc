@@ -1,6 +1,7 @@
 #include "replayer/gpu/memory.h"
 
 #include "format/error.h"
+#include "format/model/blocking.h"
 
 namespace rewarp {
 
@@ -76,8 +77,7 @@ void GpuMemory::zero(Range range) {
 
 void GpuMemory::allocate(schema::Allocation::Reader allocation) {
   const Range range = Range::sized(allocation.getAddress(), allocation.getSize());
-  const bool onHost = allocation.getKind() == Kind::PINNED || allocation.getKind() == Kind::REGISTERED;
-  Backing backing = onHost ? Backing::Host : Backing::Device;
+  Backing backing = onHost(allocation.getKind()) ? Backing::Host : Backing::Device;
   Range whole{roundDown(range.begin, kBackingUnit), roundUp(range.end, kBackingUnit)};
   const auto& islands = card_.needs().hostIslands;
   if (const auto island = std::ranges::upper_bound(islands, range.begin, {}, &Range::end);

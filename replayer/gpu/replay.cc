@@ -7,25 +7,32 @@
 
 namespace rewarp {
 
-Report replayOnGpu(const Card& card, const Program& program, Scheduler& scheduler, const Patience& patience,
-                   const std::function<void(OpId)>& onProgress) {
+Report replayOnGpu(const Card& card, const Program& program, const MakeScheduler& makeScheduler,
+                   const Patience& patience, const std::function<void(OpId)>& onProgress) {
   std::uint64_t learntPointers = 0;
   bool usable = true;
-  const auto runOnce = [&](Scheduler& order, Outputs& outputs) {
-    GpuEngine engine(card, program, outputs);
-    Run run = runProgram(program, engine, order, patience, onProgress);
-    onProgress(0);
-    learntPointers = engine.learntPointers();
-    usable = run.end == Run::End::Finished;
-    if (usable) engine.releaseAll();
-    return run;
+  HostSignals signals(program);
+  const auto runOnce = [&](const MakeScheduler& makeOrder, Outputs& outputs) {
+    for (std::optional<Run> run;; outputs.clear()) {
+      GpuEngine engine(card, program, outputs, signals);
+      try {
+        run = runProgram(program, engine, *makeOrder(), patience, onProgress);
+      } catch (const GpuEngine::StartOver&) {
+        run.reset();
+      }
+      onProgress(0);
+      learntPointers = engine.learntPointers();
+      usable = !run || run->end == Run::End::Finished;
+      if (usable) engine.releaseAll();
+      if (run) return std::move(*run);
+    }
   };
 
   Outputs outputs(program.trace());
-  const Run run = runOnce(scheduler, outputs);
+  const Run run = runOnce(makeScheduler, outputs);
   const Rounding rounding = explainRounding(program, run, outputs, card.architecture(), [&] {
     Outputs again(program.trace());
-    if (usable) runOnce(*scriptedScheduler(program, run.decisions), again);
+    if (usable) runOnce([&] { return scriptedScheduler(program, run.decisions); }, again);
     return again.checked();
   });
 

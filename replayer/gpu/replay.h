@@ -6,9 +6,9 @@
 
 namespace rewarp {
 
-// Runs the program once, and again only where that tells rounding from divergence. After a hang or a fault the card is
-// of no more use, and the process should end without waiting for it.
-Report replayOnGpu(const Card& card, const Program& program, Scheduler& scheduler, const Patience& patience,
-                   const std::function<void(OpId)>& onProgress);
+// Runs the program once, and again only to tell rounding from divergence or for `HostSignals`. After a hang or a fault
+// the card is of no more use, and the process should end without waiting for it.
+Report replayOnGpu(const Card& card, const Program& program, const MakeScheduler& makeScheduler,
+                   const Patience& patience, const std::function<void(OpId)>& onProgress);
 
 }  // namespace rewarp

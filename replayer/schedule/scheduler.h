@@ -32,6 +32,8 @@ class Scheduler {
   virtual std::optional<Overlaps> overlaps(std::uint64_t /*step*/) { return std::nullopt; }
 };
 
+using MakeScheduler = std::function<std::unique_ptr<Scheduler>()>;
+
 std::unique_ptr<Scheduler> seededScheduler(const Program& program, std::uint64_t seed);
 
 // Throws Status::BadFile, now or when it gets there, for a decision that the program does not allow.

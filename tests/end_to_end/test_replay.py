@@ -53,6 +53,10 @@ class Findings(Case):
         self.record("host-flag", 1)
         self.assertEqual(self.replay()["outputs"]["differing"], 0)
 
+    def test_a_kernel_that_waits_for_the_host_only_briefly_is_released_in_time(self):
+        self.record("brief-wait")
+        self.assertEqual(self.replay()["outputs"], {"checked": 3, "differing": 0, "rounding": 0})
+
     def test_overlap_is_saved_in_the_schedule(self):
         self.record("waiting-kernel", flags=["--device-order", "never"])
         digest = self.replay("--save-schedule", "s.json")["digest"]

@@ -30,6 +30,7 @@ class RoundTrip(Case):
         for scenario, downloads in {
             "basic": 1,
             "unwritten": 1,
+            "library": 1,
             "strided": 2,
             "pools": 2,
             "virtual-memory": 1,
@@ -44,6 +45,12 @@ class RoundTrip(Case):
     def test_host_callbacks_write_pinned_memory(self):
         self.round_trip("callbacks", downloads=4)
         self.assertEqual(len(self.dump(kind="host_write")), 3)
+
+    def test_callbacks_that_run_before_their_launch_returns(self):
+        for scenario in ("callbacks", "graph"):
+            self.record(scenario, 1, CUDA_LAUNCH_BLOCKING=1)
+            self.assertEqual(len(self.dump(kind="callback_end")), 3)
+            self.assertEqual(self.replay()["outputs"]["differing"], 0)
 
     def test_threads_that_reuse_each_others_addresses(self):
         self.round_trip("threads", downloads=100)
@@ -85,5 +92,6 @@ class RoundTrip(Case):
 
     def test_textures_get_their_recorded_handles_or_replay_refuses(self):
         self.record("strided", FAKE_FIRST_TEXTURE=5)
-        self.assertEqual(self.replay()["findings"], [])
-        self.assertRefused(4, "recorded handle, 5", "replay", "t.rwt", FAKE_FIRST_TEXTURE=6)
+        for first in (1, 6):
+            self.assertEqual(self.replay(FAKE_FIRST_TEXTURE=first)["findings"], [])
+        self.assertRefused(4, "recorded handle, 6", "replay", "t.rwt", FAKE_FIRST_TEXTURE=7)

@@ -109,7 +109,10 @@ CUresult cuArrayDestroy(CUarray array) {
 CUresult cuTexObjectCreate(CUtexObject* texture, const CUDA_RESOURCE_DESC* resource, const CUDA_TEXTURE_DESC* sampling,
                            const CUDA_RESOURCE_VIEW_DESC* view) {
   return FAKE_CALL(cuTexObjectCreate, texture, resource, sampling, view) {
-    for (*texture = setting("FAKE_FIRST_TEXTURE", 1); !textures.insert(*texture).second;) ++*texture;
+    static const CUtexObject first = setting("FAKE_FIRST_TEXTURE", 1);
+    static CUtexObject last = first + 1;
+    while (!textures.insert(last).second) last = last == 100 ? first : last + 1;
+    *texture = last;
   };
 }
 CUresult cuTexObjectDestroy(CUtexObject texture) {

@@ -39,6 +39,7 @@ CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresu
   {
     const std::lock_guard lock(driverMutex());
     result = body();
+    if (setting("CUDA_LAUNCH_BLOCKING", 0) != 0) finishAll();
   }
   notify(CUPTI_API_EXIT);
   return result;

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <csignal>
@@ -51,6 +53,13 @@ bool jitter(Parameters p, unsigned threads, Word*) {
 bool await(Parameters p, unsigned, Word*) { return *pointerTo<volatile Word>(p[0]) != 0; }
 bool awaitThrough(Parameters p, unsigned, Word*) { return await(pointerTo<std::uint64_t>(p[0]), 0, nullptr); }
 
+// awaitBriefly(flag): gives up after 100 ms, and says so in the flag.
+bool awaitBriefly(Parameters p, unsigned, Word*) {
+  for (int waited = 0; waited < 100 && !await(p, 0, nullptr); ++waited) usleep(1000);
+  if (!await(p, 0, nullptr)) *pointerTo<Word>(p[0]) = 2;
+  return true;
+}
+
 // Brings the process down where FAKE_CRASH is set, as a bug in a driver would.
 bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 || std::raise(SIGKILL) == 0; }
 
@@ -63,6 +72,7 @@ const Kernel* findKernel(const std::string& name) {
       {"_Z6jitterPff", {{8, 4}, jitter}},
       {"await", {{8}, await}},
       {"awaitThrough", {{8}, awaitThrough}},
+      {"awaitBriefly", {{8}, awaitBriefly}},
       {"crash", {{}, crash}},
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
       {"_Z7producePi", {{8}, produce}},

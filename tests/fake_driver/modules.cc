@@ -36,9 +36,11 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleUnload(CUmodule module) {
   return FAKE_CALL(cuModuleUnload, module) { finishAll(), delete module; };
 }
-CUresult cuLibraryLoadData(CUlibrary* library, const void*, CUjit_option*, void**, unsigned, CUlibraryOption*, void**,
-                           unsigned) {
-  return *library = reinterpret_cast<CUlibrary>(new CUmod_st), CUDA_SUCCESS;
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* jitKeys, void** jitValues,
+                           unsigned jitCount, CUlibraryOption* keys, void** values, unsigned count) {
+  return FAKE_CALL(cuLibraryLoadData, library, image, jitKeys, jitValues, jitCount, keys, values, count) {
+    *library = reinterpret_cast<CUlibrary>(new CUmod_st);
+  };
 }
 CUresult cuLibraryUnload(CUlibrary library) { return delete reinterpret_cast<CUmodule>(library), CUDA_SUCCESS; }
 CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {

@@ -23,7 +23,7 @@ void start(const char* ptx) {
   check(cuModuleLoadData(&loaded, ptx));
 }
 
-CUmodule module() { return loaded; }
+CUmodule& module() { return loaded; }
 
 CUfunction kernel(const char* name) {
   CUfunction function = nullptr;

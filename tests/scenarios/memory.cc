@@ -155,6 +155,18 @@ void unnamedPointer(unsigned /*unused*/) {
   showDevice(device + 8, 2);
 }
 
+// As cuBLAS loads its code: with an option and no values.
+void library(unsigned /*unused*/) {
+  start();
+  CUlibrary loaded = nullptr;
+  CUlibraryOption preserved = CU_LIBRARY_BINARY_IS_PRESERVED;
+  check(cuLibraryLoadData(&loaded, ".target sm_80", nullptr, nullptr, 0, &preserved, nullptr, 1));
+  check(cuLibraryGetModule(&module(), loaded));
+  const CUdeviceptr values = deviceRamp();
+  launch(kMix, nullptr, values, 7U);
+  showDevice(values);
+}
+
 void jitter(const char* ptx, unsigned partsPerMillion) {
   start(ptx);
   const CUdeviceptr values = deviceRamp();
@@ -167,6 +179,7 @@ void jitter(const char* ptx, unsigned partsPerMillion) {
 Scenarios memoryScenarios() {
   return {{"basic", basic},
           {"bulk", bulk},
+          {"library", library},
           {"unwritten", unwritten},
           {"strided", strided},
           {"pinned", pinned},

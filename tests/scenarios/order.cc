@@ -197,6 +197,18 @@ void hostFlag(unsigned visible) {
   showDevice(table + 8, 2);
 }
 
+void briefWait(unsigned /*unused*/) {
+  start();
+  unsigned* flag = pinnedRamp();
+  for (int round = 0; round < 3; ++round) {
+    *flag = 0;
+    launch("awaitBriefly", nullptr, flag);
+    *flag = 1;
+    check(cuCtxSynchronize());
+    show(flag);
+  }
+}
+
 }  // namespace
 
 Scenarios orderScenarios() {
@@ -211,6 +223,7 @@ Scenarios orderScenarios() {
           {"graph", graph},
           {"threads", threads},
           {"waiting-kernel", waitingKernel},
+          {"brief-wait", briefWait},
           {"host-flag", hostFlag}};
 }
 

@@ -26,7 +26,7 @@ Scenarios processScenarios();
 
 // Starts CUDA, and loads the module that `launch` uses.
 void start(const char* ptx = ".target sm_75");
-CUmodule module();
+CUmodule& module();
 CUfunction kernel(const char* name);
 void check(CUresult result);
 

@@ -15,6 +15,7 @@ constexpr const char* kProbeVariable = "REWARP_DOCTOR_PROBE";
 
 // Prints what `examine` says, or why it failed.
 bool check(const char* name, const std::function<std::string()>& examine) {
+  flushResults();  // a broken driver may never return
   try {
     printField(name, "ok: " + examine());
     return true;

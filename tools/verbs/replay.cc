@@ -46,9 +46,9 @@ class Replay final : public Verb {
   }
 
  private:
-  std::unique_ptr<Scheduler> chooseScheduler(const Program& program) const {
-    if (seed_) return seededScheduler(program, *seed_);
-    if (!schedule_) return std::make_unique<Scheduler>();
+  MakeScheduler chooseScheduler(const Program& program) const {
+    if (seed_) return [&program, seed = *seed_] { return seededScheduler(program, seed); };
+    if (!schedule_) return [] { return std::make_unique<Scheduler>(); };
     const Schedule schedule = readSchedule(*schedule_);
     if (const std::string id = text(program.trace().header().getTraceId()); schedule.traceId != id) {
       fail(Status::BadFile, "{} is a schedule of trace {}, and {} is trace {}", *schedule_, schedule.traceId, trace_,
@@ -57,7 +57,7 @@ class Replay final : public Verb {
     if (schedule.engine != "gpu")
       fail(Status::BadFile, "{} is for the unknown engine \"{}\"", *schedule_, schedule.engine);
     requireLegal(program, schedule.decisions);
-    return scriptedScheduler(program, schedule.decisions);
+    return [&program, schedule] { return scriptedScheduler(program, schedule.decisions); };
   }
 
   int replay(const Patience& patience, Heartbeat& heartbeat) const {
@@ -75,7 +75,7 @@ class Replay final : public Verb {
     const Card card = openCard(program);
     say(fmt::format("replaying on GPU {} ({})", card.device(), text(card.description().getName())));
 
-    const Report report = replayOnGpu(card, program, *scheduler, patience, [&](OpId op) { heartbeat.beat(op); });
+    const Report report = replayOnGpu(card, program, scheduler, patience, [&](OpId op) { heartbeat.beat(op); });
     const ReplayContext context{trace_, saveSchedule(report), seed_, program.stopReason()};
     json_ ? printJsonReport(report, context) : printTextReport(report, context);
     flushResults();

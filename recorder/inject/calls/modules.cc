@@ -10,7 +10,7 @@ std::optional<Code::Options> codeOptions(Call& call, unsigned count, const CUjit
       call.refuse("it binds device symbols to host addresses");
       return std::nullopt;
     }
-    if (std::ranges::count(kCodeOptions, keys[i]) > 0) {
+    if (values != nullptr && std::ranges::count(kCodeOptions, keys[i]) > 0) {
       options.emplace_back(keys[i], static_cast<std::uint32_t>(addressOf(values[i])));
     }
   }
@@ -30,7 +30,8 @@ void loadFile(Call& call, void* handle, const char* path, std::optional<Code::Op
 
 bool promisesToLast(const cuLibraryLoadData_params& p) {
   for (unsigned i = 0; i < p.numLibraryOptions; ++i) {
-    if (p.libraryOptions[i] == CU_LIBRARY_BINARY_IS_PRESERVED) return p.libraryOptionValues[i] != nullptr;
+    if (p.libraryOptions[i] != CU_LIBRARY_BINARY_IS_PRESERVED) continue;
+    return p.libraryOptionValues == nullptr || p.libraryOptionValues[i] != nullptr;  // cuBLAS gives no values
   }
   return false;
 }

@@ -17,8 +17,9 @@ void queueCallback(Call& call, const std::optional<Handles::Stream>& stream, Hos
   call.onSuccess = [id = stream->id, function](Call& done) {
     Clock before = done.process.order.ofStream(id);
     const OpId op = submit(done, id, [](Work::Builder work) { work.setCallback(); });
-    function->expect(done, {{{id, op}, nullptr}, kNoNode, std::move(before)});
+    function->expect({{{id, op}, nullptr}, kNoNode, std::move(before)});
   };
+  HostFunction::announce(call, {function});
 }
 
 void queueValues(Call& call, CUstream streamHandle, std::span<const CUstreamBatchMemOpParams> steps) {
