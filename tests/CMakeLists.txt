@@ -11,6 +11,25 @@ target_link_libraries(scenario PRIVATE fake_driver)
 target_compile_options(scenario PRIVATE -O0 -g)
 set_target_properties(scenario PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_custom_command(
+  OUTPUT atomics.fatbin
+  COMMAND ${REWARP_NVCC} --fatbin -ccbin ${CMAKE_CXX_COMPILER} -Xfatbin=-compress-all
+          -gencode=arch=compute_75,code=[sm_75,compute_75] -gencode=arch=compute_90a,code=sm_90a
+          -gencode=arch=compute_120,code=sm_120 ${CMAKE_CURRENT_SOURCE_DIR}/replayer/atomics.cu -o atomics.fatbin
+  DEPENDS replayer/atomics.cu
+  VERBATIM)
+
+find_package(GTest REQUIRED)
+include(GoogleTest)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
+add_executable(unit_tests ${sources} atomics.fatbin)
+target_link_libraries(unit_tests PRIVATE rewarp_replayer rewarp_capture GTest::gtest_main)
+target_compile_options(unit_tests PRIVATE -O0)
+target_compile_definitions(unit_tests PRIVATE REWARP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"
+                                              REWARP_BUILT_TESTS="${CMAKE_CURRENT_BINARY_DIR}")
+set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+gtest_discover_tests(unit_tests)
+
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 file(GLOB scripts CONFIGURE_DEPENDS end_to_end/test_*.py)
 foreach(script ${scripts})

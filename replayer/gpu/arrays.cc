@@ -7,7 +7,7 @@
 namespace rewarp {
 namespace {
 
-constexpr std::size_t kHandleAttempts = (1 << 20) + (1 << 10);  // once round the largest table
+constexpr std::size_t kHandleAttempts = 1 << 20;
 constexpr std::size_t kHeldHandles = 16;
 
 template <class Description>
@@ -89,8 +89,9 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
   }
 
   // A handle is a small number that cannot be told from data, so it must be the recorded one. The driver gives the
-  // first free one from its last on, and starts over at the end of its table.
-  std::deque<Object> skipped;
+  // lowest free one, and takes destroyed ones back only after a while.
+  std::vector<Object> below;
+  std::deque<Object> above;
   unsigned long long handle = 0;
   for (std::size_t attempt = 0; attempt < kHandleAttempts; ++attempt) {
     card_.check(texture.getSurface() ? driver_.cuSurfObjectCreate(&handle, &resource)
@@ -98,12 +99,14 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
                                                                  texture.hasView() ? &resourceView : nullptr),
                 "create a texture or surface");
     if (handle == texture.getHandle()) break;
-    skipped.push_back({handle, texture.getSurface()});
-    if (skipped.size() < kHeldHandles) continue;
-    destroy(skipped.front());
-    skipped.pop_front();
+    const Object skipped{handle, texture.getSurface()};
+    handle < texture.getHandle() ? below.push_back(skipped) : above.push_back(skipped);
+    if (above.size() < kHeldHandles) continue;
+    destroy(above.front());
+    above.pop_front();
   }
-  for (const Object object : skipped) destroy(object);
+  for (const Object object : below) destroy(object);
+  for (const Object object : above) destroy(object);
   if (handle != texture.getHandle()) {
     fail(Status::CannotRun, "the driver does not give a texture or surface its recorded handle, {}",
          texture.getHandle());

@@ -91,7 +91,7 @@ class RoundTrip(Case):
         self.assertEqual(self.replay()["outputs"], {"checked": 2, "differing": 0, "rounding": 0})
 
     def test_textures_get_their_recorded_handles_or_replay_refuses(self):
-        self.record("strided", FAKE_FIRST_TEXTURE=5)
-        for first in (1, 6):
+        self.record("strided", FAKE_FIRST_TEXTURE=50)
+        for first in (1, 50):
             self.assertEqual(self.replay(FAKE_FIRST_TEXTURE=first)["findings"], [])
-        self.assertRefused(4, "recorded handle, 6", "replay", "t.rwt", FAKE_FIRST_TEXTURE=7)
+        self.assertRefused(4, "recorded handle, 50", "replay", "t.rwt", FAKE_FIRST_TEXTURE=51)

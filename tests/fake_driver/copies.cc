@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <set>
+#include <bitset>
 
 #include "tests/fake_driver/fake.h"
 
@@ -47,7 +47,7 @@ CUresult runNow(CUstream stream, Task task) {
   return finish(stream);
 }
 
-std::set<CUtexObject> textures;
+std::bitset<256> textures;
 
 }  // namespace
 
@@ -110,11 +110,10 @@ CUresult cuTexObjectCreate(CUtexObject* texture, const CUDA_RESOURCE_DESC* resou
                            const CUDA_RESOURCE_VIEW_DESC* view) {
   return FAKE_CALL(cuTexObjectCreate, texture, resource, sampling, view) {
     static const CUtexObject first = setting("FAKE_FIRST_TEXTURE", 1);
-    static CUtexObject last = first + 1;
-    while (!textures.insert(last).second) last = last == 100 ? first : last + 1;
-    *texture = last;
+    for (*texture = first; textures.test(*texture);) ++*texture;
+    textures.set(*texture);
   };
 }
 CUresult cuTexObjectDestroy(CUtexObject texture) {
-  return FAKE_CALL(cuTexObjectDestroy, texture) { textures.erase(texture); };
+  return FAKE_CALL(cuTexObjectDestroy, texture) { textures.reset(texture); };
 }

@@ -52,9 +52,9 @@ def round_trip(bench, *command):
     )
 
 
-def workload(name, graphs=False):
+def workload(name, *variables, graphs=False):
     def check(bench):
-        seen = round_trip(bench, sys.executable, HERE / f"workloads/{name}.py")
+        seen = round_trip(bench, "env", *variables, sys.executable, HERE / f"workloads/{name}.py")
         assert not graphs or bench.info("trace.rwt")["graph_launches"] > 0
         return seen
 
@@ -236,6 +236,9 @@ CHECKS = {
     **{
         name: workload(name) for name in ("gpt2", "resnet", "transformer", "jax_gradient", "triton_softmax", "cupy_fft")
     },
+    "expandable_segments": workload("transformer", "PYTORCH_ALLOC_CONF=expandable_segments:True"),
+    "async_allocator": workload("side_streams", "PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync"),
+    "side_streams": workload("side_streams", graphs=True),
     "missing_wait": missing_wait,
     **{
         name: program(name)

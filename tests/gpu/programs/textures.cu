@@ -60,6 +60,9 @@ int main() {
   check(cudaMemcpy3D(&copy));
 
   check(cudaDestroyTextureObject(textureOf(resourceOf(flat))));  // its handle is used again
+  std::vector<cudaTextureObject_t> spare(40);  // and so are these, in an order that the driver chooses
+  for (cudaTextureObject_t& texture : spare) texture = textureOf(resourceOf(flat));
+  for (std::size_t i = 0; i < spare.size(); i += 2) check(cudaDestroyTextureObject(spare[i]));
   Objects objects{textureOf(resourceOf(flat)),
                   textureOf({cudaResourceTypeLinear, {.linear = {linear, format, kRowBytes}}, 0}),
                   textureOf({cudaResourceTypePitch2D, {.pitch2D = {linear, format, kSide, kSide, kRowBytes}}, 0}),

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Builds everything and runs the tests that need no GPU. Arguments go to ctest.
+set -euo pipefail
+tools=$(dirname "$0")
+"$tools/build.sh"
+echo "The GPU checks are not run here: see tests/gpu/run.py." >&2
+ctest --test-dir "$tools/../build" -j "$(nproc)" --output-on-failure "$@"
