@@ -23,6 +23,7 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 # The build tree has the layout of the installed one, so the command finds its library the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/rewarp)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 # RPATH, unlike RUNPATH, also serves the libraries that our libraries need.
 add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
 

@@ -7,6 +7,10 @@ find_path(REWARP_CUDA_INCLUDE cuda.h PATHS ${roots} PATH_SUFFIXES include NO_DEF
 find_path(REWARP_CUPTI_INCLUDE cupti.h PATHS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH REQUIRED)
 find_library(REWARP_CUPTI cupti PATHS ${roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
 
+# Beside the injected library, as in an installed tree.
+set(REWARP_BUNDLED_CUPTI ${PROJECT_BINARY_DIR}/lib/rewarp/libcupti.so.13)
+configure_file(${REWARP_CUPTI} ${REWARP_BUNDLED_CUPTI} COPYONLY)
+
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE})
 

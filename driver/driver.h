@@ -8,34 +8,26 @@
 #include "format/message.h"
 
 // cuda.h turns each name into its current version, such as cuMemcpy3DAsync_v2.
-#define REWARP_DRIVER_CALLS(X)                                                                                         \
-  X(cuInit)                                                                                                            \
-  X(cuDriverGetVersion)                                                                                                \
-  X(cuGetErrorName)                                                                                                    \
-  X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(    \
-      cuCtxSetCurrent) X(cuCtxGetDevice_v2) X(cuCtxSetLimit) X(cuMemGetInfo) X(cuMemAddressReserve) X(cuMemCreate)     \
-      X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemHostRegister) X(cuMemHostUnregister)          \
-          X(cuMemHostGetDevicePointer) X(cuPointerGetAttributes) X(cuMemcpyAsync) X(cuMemcpyHtoDAsync) X(              \
-              cuMemcpyDtoHAsync) X(cuMemcpy3DAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async)         \
-              X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) X(cuArray3DCreate) X(                   \
-                  cuArray3DGetDescriptor) X(cuArrayDestroy) X(cuMipmappedArrayCreate) X(cuMipmappedArrayGetLevel)      \
-                  X(cuMipmappedArrayDestroy) X(cuTexObjectCreate) X(cuTexObjectDestroy) X(cuSurfObjectCreate) X(       \
-                      cuSurfObjectDestroy) X(cuStreamCreate) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamGetCtx) \
-                      X(cuStreamGetFlags) X(cuStreamGetPriority) X(cuStreamIsCapturing) X(cuLibraryLoadData)           \
-                          X(cuLibraryUnload) X(cuStreamDestroy) X(cuLibraryGetModule) X(cuModuleGetFunction)           \
-                              X(cuModuleGetGlobal) X(cuLibraryGetGlobal) X(cuFuncLoad) X(cuFuncGetModule)              \
-                                  X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuKernelGetLibrary)   \
-                                      X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuKernelGetFunction)                \
-                                          X(cuLaunchKernelEx) X(cuOccupancyMaxActiveBlocksPerMultiprocessor)           \
-                                              X(cuGraphGetNodes) X(cuGraphGetEdges) X(cuGraphNodeGetType)              \
-                                                  X(cuGraphKernelNodeGetParams) X(cuGraphKernelNodeGetAttribute)       \
-                                                      X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams)      \
-                                                          X(cuGraphHostNodeGetParams) X(cuGraphChildGraphNodeGetGraph) \
-                                                              X(cuGraphEventRecordNodeGetEvent)                        \
-                                                                  X(cuGraphEventWaitNodeGetEvent)                      \
-                                                                      X(cuGraphMemAllocNodeGetParams)                  \
-                                                                          X(cuGraphMemFreeNodeGetParams)               \
-                                                                              X(cuGraphBatchMemOpNodeGetParams)
+// clang-format off
+#define REWARP_DRIVER_CALLS(X) \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
+  X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) X(cuCtxGetDevice_v2) X(cuCtxSetLimit) \
+  X(cuMemGetInfo) X(cuMemAddressReserve) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) \
+  X(cuMemHostRegister) X(cuMemHostUnregister) X(cuPointerGetAttributes) X(cuMemcpyAsync) X(cuMemcpy3DAsync) \
+  X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) X(cuMemsetD2D8Async) X(cuMemsetD2D16Async) \
+  X(cuMemsetD2D32Async) X(cuArray3DCreate) X(cuArray3DGetDescriptor) X(cuArrayDestroy) X(cuMipmappedArrayCreate) \
+  X(cuMipmappedArrayGetLevel) X(cuMipmappedArrayDestroy) X(cuTexObjectCreate) X(cuTexObjectDestroy) \
+  X(cuSurfObjectCreate) X(cuSurfObjectDestroy) X(cuStreamCreate) X(cuStreamQuery) X(cuStreamSynchronize) \
+  X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuStreamGetPriority) X(cuStreamIsCapturing) X(cuLibraryLoadData) \
+  X(cuLibraryUnload) X(cuStreamDestroy) X(cuLibraryGetModule) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
+  X(cuLibraryGetGlobal) X(cuFuncLoad) X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) \
+  X(cuFuncSetAttribute) X(cuKernelGetLibrary) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuKernelGetFunction) \
+  X(cuLaunchKernelEx) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuGraphGetNodes) X(cuGraphGetEdges) \
+  X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams) X(cuGraphKernelNodeGetAttribute) X(cuGraphMemcpyNodeGetParams) \
+  X(cuGraphMemsetNodeGetParams) X(cuGraphHostNodeGetParams) X(cuGraphChildGraphNodeGetGraph) \
+  X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphMemAllocNodeGetParams) \
+  X(cuGraphMemFreeNodeGetParams) X(cuGraphBatchMemOpNodeGetParams)
+// clang-format on
 
 namespace rewarp {
 

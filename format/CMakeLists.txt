@@ -1,5 +1,6 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
+set_source_files_properties(${generated}/format/trace.capnp.c++ PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_custom_command(
   OUTPUT ${generated}/format/trace.capnp.c++ ${generated}/format/trace.capnp.h
   COMMAND ${REWARP_CAPNP} compile -oc++:${generated}

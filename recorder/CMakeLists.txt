@@ -7,7 +7,7 @@ target_link_libraries(rewarp_supervisor PUBLIC rewarp_ring rewarp_driver Threads
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS inject/*.cc)
 add_library(rewarp_capture OBJECT ${sources})
-target_link_libraries(rewarp_capture PUBLIC rewarp_ring rewarp_driver Threads::Threads ${REWARP_CUPTI})
+target_link_libraries(rewarp_capture PUBLIC rewarp_ring rewarp_driver Threads::Threads ${REWARP_BUNDLED_CUPTI})
 
 # It lives inside other people's programs, so it exports its two entry points and nothing else.
 add_library(rewarp_inject MODULE)

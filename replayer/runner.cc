@@ -137,8 +137,10 @@ class Runner {
     for (; nextShared_ < program_.size(); ++nextShared_) {
       const Vertex& vertex = program_.vertex(nextShared_);
       if (started_[nextShared_]) continue;
-      // Later changes belong to later work.
-      if (vertex.point == Point::Submit && vertex.op->get().isDownload()) return false;
+      const bool isCheck = vertex.op->get().isDownload();
+      if (isCheck) passedCheck_ = nextShared_;
+      // What follows the look that checks a buffer belongs to later work.
+      if (!isCheck && !vertex.work.isSharedChange() && !started_[passedCheck_]) return false;
       if (!vertex.work.isSharedChange()) continue;
       engine_.start(nextShared_++);
       return true;
@@ -174,6 +176,7 @@ class Runner {
   std::vector<VertexId> running_;
   std::unordered_set<std::uint32_t> needCompany_;  // functions
   VertexId nextShared_ = 0;
+  VertexId passedCheck_ = 0;
   Run run_;
 };
 

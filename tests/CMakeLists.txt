@@ -1,3 +1,5 @@
+set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../lib/rewarp)
+
 file(GLOB sources CONFIGURE_DEPENDS fake_driver/*.cc)
 add_library(fake_driver SHARED ${sources})
 target_link_libraries(fake_driver PUBLIC cuda_headers PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)

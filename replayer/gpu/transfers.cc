@@ -6,7 +6,7 @@
 namespace rewarp {
 namespace {
 
-using Kind = schema::Place::Kind;
+using PlaceKind = schema::Place::Kind;
 
 constexpr std::uint64_t kBufferBytes = 8 * kMiB;
 
@@ -20,7 +20,7 @@ std::uint64_t packedSize(schema::Extent::Reader extent) {
 }
 
 bool deviceReaches(schema::Place::Reader place) {
-  return place.getKind() != Kind::STAGED && place.getKind() != Kind::PAGEABLE;
+  return place.getKind() != PlaceKind::STAGED && place.getKind() != PlaceKind::PAGEABLE;
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ Transfers::Box Transfers::boxAt(Extent extent, std::uint64_t packedOffset) {
 CUDA_MEMCPY3D Transfers::side(Place place, Extent extent, const Box& box) const {
   CUDA_MEMCPY3D copy{};
   copy.WidthInBytes = box.width, copy.Height = box.height, copy.Depth = box.depth;
-  if (place.getKind() == Kind::ARRAY) {
+  if (place.getKind() == PlaceKind::ARRAY) {
     const auto origin = place.getOrigin();
     copy.srcMemoryType = CU_MEMORYTYPE_ARRAY, copy.srcArray = arrays_.find(place.getArray());
     copy.srcXInBytes = origin.getX() + box.x, copy.srcY = origin.getY() + box.y, copy.srcZ = origin.getZ() + box.z;
@@ -125,7 +125,7 @@ void Transfers::write(Place to, Extent extent, const Source& source) {
 }
 
 void Transfers::describe(Range range, schema::Copy::Builder copy) const {
-  copy.initTo().setKind(translation_.find(range) || memory_.isBacked(range) ? Kind::DEVICE : Kind::PAGEABLE);
+  copy.initTo().setKind(translation_.find(range) || memory_.isBacked(range) ? PlaceKind::DEVICE : PlaceKind::PAGEABLE);
   copy.getTo().setAddress(range.begin);
   copy.initExtent().setWidth(range.size());
 }

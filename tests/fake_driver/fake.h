@@ -47,9 +47,10 @@ struct Call {
 };
 
 // Followed by the body, which has the arguments in `p`.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): pastes names together
+// NOLINTBEGIN(bugprone-macro-parentheses): pastes names together
 #define FAKE_CALL(name, ...) \
   fake::Call<name##_params>{CUPTI_DRIVER_TRACE_CBID_##name, {__VA_ARGS__}} + [&]([[maybe_unused]] auto& p)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // False means "not yet": the task stays at the head of its stream.
 using Task = std::function<bool()>;

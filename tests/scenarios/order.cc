@@ -192,6 +192,7 @@ void hostFlag(unsigned visible) {
   *flag = 0;
   check(cuMemcpyHtoD(table, &address, sizeof address));
   launch(visible != 0 ? "await" : "awaitThrough", nullptr, visible != 0 ? address : table);
+  check(cuMemcpyAsync(addressOf(pinnedRamp()), table + 8, 8, nullptr));  // checked before the flag is looked at
   *flag = 1;
   check(cuCtxSynchronize());
   showDevice(table + 8, 2);
