@@ -42,7 +42,10 @@ constexpr Group kGroups[] = {
      "cuGraphChildGraphNodeGetGraph cuGraphEventRecordNodeGetEvent cuGraphEventWaitNodeGetEvent "
      "cuGraphMemAllocNodeGetParams cuGraphMemFreeNodeGetParams cuGraphBatchMemOpNodeGetParams cuGraphNodeGetType "
      "cuGraphNodeGetEnabled cuGraphNodeGetDependencies cuGraphNodeGetDependentNodes cuGraphNodeFindInClone "
-     "cuGraphGetNodes cuGraphGetRootNodes cuGraphGetEdges cuGraphExecGetFlags cuGraphDebugDotPrint"},
+     "cuGraphGetNodes cuGraphGetRootNodes cuGraphGetEdges cuGraphExecGetFlags cuGraphDebugDotPrint "
+     "cuGraphNodeGetContainingGraph cuGraphNodeGetLocalId cuGraphNodeGetToolsId cuGraphNodeGetParams cuGraphGetId "
+     "cuGraphExecGetId cuStreamGetDevResource cuFuncGetDeviceCodeInfo cuKernelGetDeviceCodeInfo cuFuncGetParamCount "
+     "cuKernelGetParamCount"},
     {Class::NoEffect, "tunes speed or diagnostics",
      "cuDevicePrimaryCtxSetFlags cuCtxSetFlags cuCtxSetCacheConfig cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache "
      "cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuKernelSetCacheConfig cuStreamSetAttribute cuStreamCopyAttributes "
@@ -50,7 +53,9 @@ constexpr Group kGroups[] = {
      "cuMemPrefetchAsync cuMemPrefetchBatchAsync cuFlushGPUDirectRDMAWrites cuProfilerInitialize cuProfilerStart "
      "cuProfilerStop cuCoredumpGetAttribute cuCoredumpGetAttributeGlobal cuCoredumpSetAttribute "
      "cuCoredumpSetAttributeGlobal cuLogsRegisterCallback cuLogsUnregisterCallback cuLogsCurrent cuLogsDumpToFile "
-     "cuLogsDumpToMemory cuDeviceRegisterAsyncNotification cuDeviceUnregisterAsyncNotification"},
+     "cuLogsDumpToMemory cuDeviceRegisterAsyncNotification cuDeviceUnregisterAsyncNotification "
+     "cuCoredumpRegisterStartCallback cuCoredumpRegisterCompleteCallback cuCoredumpDeregisterStartCallback "
+     "cuCoredumpDeregisterCompleteCallback"},
     {Class::Recorded, "shows later, in an image, a parameter, an address or a graph's nodes: only failures are kept",
      "cuLinkCreate cuLinkAddData cuLinkAddFile cuLinkComplete cuLinkDestroy cuCompilePtx cuBinaryFree cuFuncLoad "
      "cuTensorMapEncodeTiled cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapReplaceAddress "
@@ -81,10 +86,11 @@ constexpr Group kGroups[] = {
      "cuFuncSetSharedSize cuLaunch cuLaunchGrid cuLaunchGridAsync"},
     {Class::Unsupported, "rewarp has no handler for this version of the call",
      "cuCtxCreate cuModuleGetGlobal cuMemAlloc cuMemAllocPitch cuMemAllocHost cuMemFree cuMemHostGetDevicePointer "
-     "cuMemcpy* cuMemset* cuArrayCreate cuArray3DCreate"},
+     "cuMemcpy* cuMemset* cuArrayCreate cuArray3DCreate cuLaunchHostFunc"},
     {Class::Unsupported, "rewarp does not record this call",
      "cuArrayGetPlane cuMemMapArrayAsync cuMemBatchDecompressAsync cuLibraryGetUnifiedFunction cuStreamSetFlags "
-     "cuCheckpoint* cuMultiKernelCooperativeDomain*"},
+     "cuCheckpoint* cuMultiKernelCooperativeDomain* cuSubgrid* cuStreamBeginCaptureToCig cuStreamEndCaptureToCig "
+     "cuGraphCreateWithArguments cuGraphNodeAddRelocation cuGraphLaunchWithArguments"},
 };
 
 }  // namespace
