@@ -84,11 +84,11 @@ void Program::time() {
       durations_[id] = std::min(knownDone[id] - stamp.entry, kLongestDuration);
     }
   }
-  std::vector<bool> timed(size());
+  timed_.resize(size());
   trace_.forEachRun([&](const DeviceRun& run) {
     const auto id = graph_.find(run.operation, run.node, Point::Start);
-    if (!id || (timed[*id] && times_[*id] <= run.start)) return;  // the driver splits some copies
-    timed[*id] = true;
+    if (!id || (timed_[*id] && times_[*id] <= run.start)) return;  // the driver splits some copies
+    timed_[*id] = true;
     times_[*id] = run.start;
     durations_[*id] = std::min(run.duration, kLongestDuration);
   });

@@ -28,6 +28,8 @@ class Program {
   // How long it ran, or else how long the host went without knowing it done; 0 if the host never learnt.
   Duration recordedDuration(VertexId id) const { return Duration(durations_[id]); }
 
+  bool wasTimedOnDevice(VertexId id) const { return timed_[id]; }
+
   // Whether its place in the order can change what the program sees. All else runs as soon as it may.
   bool isChoice(VertexId id) const;
   std::optional<VertexId> findChoice(OpId op, std::int32_t node) const;
@@ -53,6 +55,7 @@ class Program {
   std::vector<VertexId> successors_;
   std::vector<std::uint64_t> times_;
   std::vector<std::uint64_t> durations_;
+  std::vector<bool> timed_;
   std::unordered_map<OpId, const RecordedOp*> stagedDownloads_;
   std::string stopReason_;
 };

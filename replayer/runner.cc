@@ -12,6 +12,8 @@ using Action = Decision::Action;
 
 constexpr Duration kSpinBeforeSleep = 2ms;
 constexpr Duration kGraceForReleasedWork = 2ms;
+// The host may have been busy for hours before it asked whether the work was done.
+constexpr Duration kLongestGuess = 5s;
 // A kernel that once needed company will most likely need it again.
 constexpr int kImpatience = 16;
 
@@ -100,7 +102,9 @@ class Runner {
     const Work::Reader work = program_.vertex(id).work;
     const std::uint32_t function = work.isLaunch() ? work.getLaunch().getFunction() : 0;
     const Duration base = patience_.beforeOverlap / (needCompany_.contains(function) ? kImpatience : 1);
-    if (awaitAny({id}, base + 2 * program_.recordedDuration(id), true)) return true;
+    const Duration recorded = program_.recordedDuration(id);
+    const Duration expected = program_.wasTimedOnDevice(id) ? recorded : std::min(recorded, kLongestGuess);
+    if (awaitAny({id}, base + 2 * expected, true)) return true;
     if (function != 0 && !runnable_.empty()) needCompany_.insert(function);
     return false;
   }

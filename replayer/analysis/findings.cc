@@ -95,6 +95,10 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   if (first != nullptr) report.findings.push_back(divergence(program, run, *first, report));
   if (run.end != Run::End::Finished) report.findings.push_back(failure(program, run));
 
+  if (program.trace().ending().getKind() == schema::Ending::Kind::FAULT && run.end != Run::End::Fault) {
+    report.notes.emplace_back("the recording ended in a fault on the device, which this run did not show");
+  }
+
   if (!rounding.firstAtomics) return report;
   const std::string atomics = program.describe(*rounding.firstAtomics);
   if (report.rounding > 0) {

@@ -42,6 +42,10 @@ class Findings(Case):
         self.assertIn("CUDA_ERROR_ILLEGAL_ADDRESS", finding["summary"])
         self.assertEqual(self.replay("--schedule", finding["schedule"], status=1)["findings"], [finding])
 
+    def test_a_fault_that_does_not_come_back_is_noted(self):
+        self.record("fault", status=9)
+        self.assertIn("ended in a fault", self.replay(FAKE_FORGIVING=1)["notes"][0])
+
     def test_a_kernel_that_never_ends_is_a_hang(self):
         self.record("host-flag", 0)
         finding = self.replay("--hang-timeout", 0, status=1)["findings"][0]

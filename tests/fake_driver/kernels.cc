@@ -18,7 +18,8 @@ std::span<Word> words(std::uint64_t address, unsigned count) { return {pointerTo
 
 // mix(values, salt): two of these give another result in the other order.
 bool mix(Parameters p, unsigned threads, Word*) {
-  if (p[0] == 0) return raiseFault(), true;
+  if (p[0] == 0 && setting("FAKE_FORGIVING", 0) == 0) raiseFault();
+  if (p[0] == 0) return true;
   for (Word& value : words(p[0], threads)) value = value * 31 + p[1];
   return true;
 }

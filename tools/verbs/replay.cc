@@ -39,7 +39,10 @@ class Replay final : public Verb {
     Heartbeat heartbeat;
     if (!inProcess_ && !heartbeat.inWorker()) return runWorker(commandLine, patience.beforeHang + kDriverAllowance);
     try {
-      return replay(patience, heartbeat);
+      const int status = replay(patience, heartbeat);
+      if (!heartbeat.inWorker()) return status;
+      std::fflush(nullptr);
+      std::_Exit(status);  // the driver's exit handlers may wait for a kernel that hangs
     } catch (const AddressClash& clash) {
       heartbeat.askForAnotherWorker(clash);
     }

@@ -43,5 +43,7 @@ int main() {
     threads.reserve(results.size());
     for (unsigned i = 0; i < results.size(); ++i) threads.emplace_back(work, i, std::ref(results[i]));
   }
+  check(cudaDeviceReset());
+  work(9, results[0]);
   show("threads", results.data(), results.size() * sizeof(unsigned));
 }

@@ -1,0 +1,5 @@
+// What clang's own CUDA headers lack for CUDA 13.
+#pragma once
+
+template <class Value>
+__device__ void surf2Dwrite(Value value, cudaSurfaceObject_t surface, int x, int y);
