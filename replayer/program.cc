@@ -17,7 +17,19 @@ constexpr std::uint64_t kLongestDuration = Duration(std::chrono::hours(24)).coun
 Program::Program(const TraceReader& trace) : trace_(trace) {
   trace.forEachOperation([this](RecordedOp& op) { return take(op); });
   link();
-  time();
+  std::vector<VertexId> order = topologicalOrder();
+  if (order.size() != size()) {
+    graph_.dropContradictedCallbackEnds();
+    link();
+    order = topologicalOrder();
+  }
+  if (order.size() != size()) {
+    std::ranges::sort(order);
+    VertexId stuck = 0;
+    while (stuck < order.size() && order[stuck] == stuck) ++stuck;
+    fail(Status::BadFile, "operation {} waits for work that waits for it", vertex(stuck).op->id);
+  }
+  time(order);
 }
 
 bool Program::take(RecordedOp& recorded) {
@@ -37,7 +49,7 @@ bool Program::take(RecordedOp& recorded) {
 }
 
 void Program::link() {
-  firstSuccessor_.resize(size() + 1);
+  firstSuccessor_.assign(size() + 1, 0);
   for (const Edge& edge : graph_.edges()) ++firstSuccessor_[edge.from];
   std::partial_sum(firstSuccessor_.begin(), firstSuccessor_.end(), firstSuccessor_.begin());
   successors_.resize(graph_.edges().size());
@@ -63,18 +75,13 @@ std::vector<VertexId> Program::topologicalOrder() const {
       if (--waiting[next] == 0) order.push_back(next);
     }
   }
-  if (order.size() != size()) {
-    const auto stuck = std::ranges::find_if(waiting, [](std::uint32_t count) { return count > 0; }) - waiting.begin();
-    fail(Status::BadFile, "operation {} waits for work that waits for it", vertex(stuck).op->id);
-  }
   return order;
 }
 
-void Program::time() {
+void Program::time(const std::vector<VertexId>& order) {
   times_.resize(size());
   durations_.resize(size());
   std::vector<std::uint64_t> knownDone(size(), UINT64_MAX);
-  const std::vector<VertexId> order = topologicalOrder();
   for (const VertexId id : std::views::reverse(order)) {
     const Stamp stamp = vertex(id).op->stamp;
     if (vertex(id).point == Point::Submit) knownDone[id] = stamp.exit;

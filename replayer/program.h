@@ -46,8 +46,9 @@ class Program {
  private:
   bool take(RecordedOp& op);
   void link();
+  // Leaves out whatever lies on or behind a cycle.
   std::vector<VertexId> topologicalOrder() const;
-  void time();
+  void time(const std::vector<VertexId>& order);
 
   const TraceReader& trace_;
   OrderGraph graph_;

@@ -34,6 +34,31 @@ VertexId OrderGraph::require(schema::WorkRef::Reader work, Point point) const {
   return *vertex;
 }
 
+void OrderGraph::dropContradictedCallbackEnds() {
+  std::ranges::sort(edges_, {}, &Edge::to);
+  std::vector<bool> reached(vertices_.size());
+  std::vector<bool> endsLate(vertices_.size());
+  std::vector<VertexId> open;
+  for (VertexId call = 0; call < vertices_.size(); ++call) {
+    if (vertices_[call].point != Point::Submit) continue;
+    reached[call] = true;
+    for (open = {call}; !open.empty();) {
+      const auto into = std::ranges::equal_range(edges_, open.back(), {}, &Edge::to);
+      open.pop_back();
+      for (const Edge& edge : into) {
+        if (reached[edge.from]) continue;
+        if (vertices_[edge.from].point == Point::Submit) {
+          endsLate[edge.from] = true;
+        } else {
+          reached[edge.from] = true;
+          open.push_back(edge.from);
+        }
+      }
+    }
+  }
+  std::erase_if(edges_, [&](const Edge& edge) { return edge.kind == EdgeKind::Callback && endsLate[edge.from]; });
+}
+
 void OrderGraph::append(RecordedOp recorded) {
   const Operation::Reader op = operations_.emplace_back(std::move(recorded)).get();
   objects_.apply(operations_.back().id, op);

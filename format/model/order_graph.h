@@ -54,6 +54,10 @@ class OrderGraph {
   // Throws Status::BadFile for an operation that contradicts the earlier ones.
   void append(RecordedOp op);
 
+  // Two threads' work can be recorded in another order than the driver queued it. A call then seems to wait for a
+  // callback that ended after it. This drops the edge from each such end, and so leaves no cycle through the host.
+  void dropContradictedCallbackEnds();
+
   const std::vector<Vertex>& vertices() const { return vertices_; }
   const std::vector<Edge>& edges() const { return edges_; }
   const std::deque<RecordedOp>& operations() const { return operations_; }

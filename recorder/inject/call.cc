@@ -174,7 +174,7 @@ void Call::awaitRelease(const std::function<bool()>& released) {
   await(std::chrono::seconds(1), [&] { return process.releasesInFlight == 0 || released(); });
 }
 
-bool Call::await(std::chrono::milliseconds limit, const std::function<bool()>& ready) {
+bool Call::await(std::chrono::nanoseconds limit, const std::function<bool()>& ready) {
   return ready() || process.changed.wait_for(lock_, limit, [&] { return process.journal.stopped() || ready(); });
 }
 

@@ -106,7 +106,7 @@ class Call {
   // Another thread's call may be handed what this one releases before this one is committed. It waits in awaitRelease.
   void announceRelease();
   void awaitRelease(const std::function<bool()>& released);
-  bool await(std::chrono::milliseconds limit, const std::function<bool()>& ready);
+  bool await(std::chrono::nanoseconds limit, const std::function<bool()>& ready);
 
   std::uint32_t thread() const { return thread_; }
 

@@ -196,7 +196,7 @@ void Graphs::enableNode(Call& call, CUgraphExec handle, CUgraphNode node, bool e
 }
 
 void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) {
-  const auto stream = call.process.handles.stream(call, streamHandle);
+  const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return call.refuse("a graph is launched into a capture");
   const auto exec = find(handle);
   if (!exec || exec->refusal) return call.refuse(exec ? exec->refusal.value_or("") : kUnreadable);

@@ -62,7 +62,7 @@ Handles::Context Handles::context(Call& call, CUcontext handle) {
 }
 
 Handles::Stream Handles::defineStream(Call& call, CUstream handle, Context context, StreamKind kind, int priority) {
-  const Stream created{++lastStream_, context};
+  const Stream created{++lastStream_, context, kind};
   call.process.order.addStream(created.id, context.id, kind);
   call.emit([&](auto op) {
     auto stream = op.initStreamCreate();

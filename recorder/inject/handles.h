@@ -27,6 +27,7 @@ class Handles {
   struct Stream {
     std::uint32_t id = 0;
     Context context;
+    schema::Stream::Kind kind{};
   };
 
   // Id 0 if there is no such context.

@@ -10,6 +10,7 @@
 #include "recorder/inject/host_memory.h"
 #include "recorder/inject/journal.h"
 #include "recorder/inject/memory_map.h"
+#include "recorder/inject/turns.h"
 
 namespace rewarp {
 
@@ -33,6 +34,7 @@ struct Process {
   std::map<std::vector<std::uint64_t>, std::uint32_t> sites;
   StreamOrder order;
   Handles handles;
+  Turns turns;
   MemoryMap memory;
   HostMemory hostMemory;
   Code code;

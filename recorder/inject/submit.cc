@@ -50,6 +50,7 @@ OpId submitBlockingWork(Call& call, schema::Blocking blocking) {
   op.setBlocking(blocking);
   const Mark mark{op.getStream(), submitWork(call)};
   call.blockOn(call.process.order.ofStream(op.getStream()), Call::Proof::Yes);
+  call.process.turns.shorten(call);
   call.onSuccess = nullptr;
   call.onExit = [mark](Call& done) {
     if (done.result != CUDA_SUCCESS) done.process.hostMemory.takeBack(mark);

@@ -56,6 +56,11 @@ class RoundTrip(Case):
         self.round_trip("threads", downloads=100)
         self.assertEqual(self.info()["threads"], 5)
 
+    def test_threads_that_share_a_stream_replay_in_the_order_that_the_driver_took(self):
+        for with_legacy in (0, 1):
+            self.record("shared-stream", with_legacy, FAKE_DAWDLE=300)
+            self.assertEqual(self.replay()["outputs"], {"checked": 1, "differing": 0, "rounding": 0})
+
     def test_synchronised_programs_never_differ(self):
         for scenario in RACES:
             with self.subTest(scenario):

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include <thread>
+
 #include "tests/fake_driver/fake.h"
 
 namespace fake {
@@ -41,6 +43,7 @@ CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresu
     result = body();
     if (setting("CUDA_LAUNCH_BLOCKING", 0) != 0) finishAll();
   }
+  if (data.correlationId % 3 == 0) std::this_thread::sleep_for(std::chrono::microseconds(setting("FAKE_DAWDLE", 0)));
   notify(CUPTI_API_EXIT);
   return result;
 }

@@ -2,7 +2,7 @@
 // found by name, and queued work runs only when somebody waits for it, so a missing wait shows.
 //
 // FAKE_GPUS, FAKE_ARCHITECTURE and FAKE_MEMORY shape the machine. FAKE_NEWEST_FIRST prefers the work that was queued
-// last; FAKE_CUPTI_TAKEN plays another tool.
+// last; FAKE_CUPTI_TAKEN plays another tool; FAKE_DAWDLE makes every third call return so many microseconds late.
 #pragma once
 
 #include <cuda.h>

@@ -82,6 +82,18 @@ def float_atomics(bench):
     return replay["notes"][0]
 
 
+def shared_stream(bench):
+    """The threads race, so each run has another result, which its replay must repeat."""
+    binary = bench.build("shared_stream")
+    digests = set()
+    for _ in range(5):
+        bench.record("trace.rwt", binary)
+        replay = bench.replay("trace.rwt")
+        assert replay["outputs"] == {"checked": 3, "differing": 0, "rounding": 0}
+        digests.add(replay["digest"])
+    return f"5 runs with {len(digests)} results, each replayed equal"
+
+
 def missing_wait(bench):
     buggy = bench.tree / "libexec/rewarp/gallery/missing_wait"
     for _ in range(5):
@@ -259,6 +271,7 @@ CHECKS = {
         check.__name__: check
         for check in (
             launches,
+            shared_stream,
             float_atomics,
             demo,
             killed_program,

@@ -84,6 +84,30 @@ TEST_F(Scheduling, SomeSeedHoldsOneStreamBackForAThousandSteps) {
   EXPECT_GT(starved, 1);
 }
 
+TEST_F(Scheduling, CallbacksThatRanInAnotherOrderThanRecordedStillReplay) {
+  const auto queue = [&](std::uint32_t stream) { return work(stream, [](auto work) { work.setCallback(); }); };
+  const auto call = [&](OpId callback) {
+    add([&](auto op) { op.initCallbackBegin().setOperation(callback); });
+    return add([&](auto op) { op.initCallbackEnd().setOperation(callback); });
+  };
+  const OpId first = queue(kLeft);
+  const OpId second = queue(kLeft);
+  const OpId bystander = queue(kRight);
+  const std::set<OpId> believed = {call(second), call(bystander)};
+  call(first);
+  sync(kLeft);
+
+  const Program& program = load();
+  Scheduler recorded;
+  runAll(program, recorded);
+  std::set<OpId> ends;
+  for (const Edge& edge : program.graph().edges()) {
+    const RecordedOp& from = *program.vertex(edge.from).op;
+    if (edge.kind == EdgeKind::Callback && from.get().isCallbackEnd()) ends.insert(from.id);
+  }
+  EXPECT_EQ(ends, believed);
+}
+
 TEST_F(Scheduling, AGraphWithACycleIsRefused) {
   add([](auto op) { op.initGraphCreate().setId(1), op.getGraphCreate().setNodes(1); });
   add([](auto op) { op.initGraphNode().setGraph(1), op.getGraphNode().initAfter(1); });

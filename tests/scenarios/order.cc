@@ -168,6 +168,24 @@ void threads(unsigned /*unused*/) {
   show(results.data(), results.size());
 }
 
+// Threads queue work whose order shows in the result: on one stream or, with 1, on the legacy and a blocking one.
+void sharedStream(unsigned withLegacy) {
+  start();
+  kernel(kMix);
+  const CUdeviceptr values = deviceRamp();
+  CUstream shared = newStream(CU_STREAM_DEFAULT);
+  const auto work = [&](CUstream stream, unsigned salt) {
+    for (unsigned round = 0; round < 100; ++round) {
+      launch(kMix, stream, values, salt);
+      check(cuLaunchHostFunc(stream, [](void*) {}, nullptr));
+    }
+  };
+  std::thread other(work, withLegacy != 0 ? nullptr : shared, 1);
+  work(shared, 2);
+  other.join();
+  showDevice(values);
+}
+
 // A kernel waits for one that is launched later, while the host polls it.
 void waitingKernel(unsigned polls) {
   start();
@@ -223,6 +241,7 @@ Scenarios orderScenarios() {
           {"callbacks", callbacks},
           {"graph", graph},
           {"threads", threads},
+          {"shared-stream", sharedStream},
           {"waiting-kernel", waitingKernel},
           {"brief-wait", briefWait},
           {"host-flag", hostFlag}};

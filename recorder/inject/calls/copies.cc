@@ -51,7 +51,7 @@ void stageSource(Call& call, schema::Copy::Reader copy) {
 }
 
 void beginCopy(Call& call, const CUDA_MEMCPY3D& description, CUstream streamHandle, bool async) {
-  const auto stream = call.process.handles.stream(call, streamHandle);
+  const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
   const Work::Builder work = beginWork(call, stream->id);
   if (const auto refusal = describeCopy(call, description, false, work)) return call.refuse(*refusal);
@@ -87,7 +87,7 @@ void beginCopy(Call& call, const CUDA_MEMCPY3D& description, CUstream streamHand
 
 // The copies of a batch have no order among themselves; they are recorded in the order given.
 void beginBatch(Call& call, const std::vector<CUDA_MEMCPY3D>& descriptions, CUstream streamHandle) {
-  const auto stream = call.process.handles.stream(call, streamHandle);
+  const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
   call.process.deviceOrder.noteWork(call, stream->id);
   std::vector<Owned<Work>> copies;

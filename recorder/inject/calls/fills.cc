@@ -20,7 +20,7 @@ CUDA_MEMSET_NODE_PARAMS fillOf(const Parameters& p) {
 }
 
 void beginFill(Call& call, const CUDA_MEMSET_NODE_PARAMS& fill, CUstream streamHandle, bool async) {
-  const auto stream = call.process.handles.stream(call, streamHandle);
+  const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
   Work::Builder work = beginWork(call, stream->id);
   if (const auto refusal = describeFill(call, fill, work)) return call.refuse(*refusal);

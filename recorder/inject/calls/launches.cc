@@ -6,7 +6,7 @@ namespace {
 
 void beginLaunch(Call& call, const LaunchShape& shape, CUstream streamHandle,
                  std::span<const CUlaunchAttribute> attributes) {
-  const auto stream = call.process.handles.stream(call, streamHandle);
+  const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
   Work::Builder work = beginWork(call, stream->id);
   if (const auto refusal = describeLaunch(call, shape, stream->context.id, work)) return call.refuse(*refusal);

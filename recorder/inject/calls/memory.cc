@@ -73,16 +73,18 @@ void addMemoryCalls(CallTable& table) {
   table.atEntry([](Call& call, auto& p) { beginFree(call, addressOf(p.p)); }, REWARP_CALL(cuMemFreeHost),
                 REWARP_CALL(cuMemHostUnregister));
 
-  table.onSuccess(
+  table.atEntry(
       [](Call& call, auto& p) {
-        if (const auto stream = call.process.handles.stream(call, p.hStream)) {
-          allocate(call, {Kind::POOL, *p.dptr, p.bytesize}, stream->context, stream->id);
-        }
+        const auto stream = call.process.turns.take(call, p.hStream);
+        if (!stream) return;
+        call.onSuccess = [address = p.dptr, size = p.bytesize, on = *stream](Call& done) {
+          allocate(done, {Kind::POOL, *address, size}, on.context, on.id);
+        };
       },
       REWARP_PTSZ(cuMemAllocAsync), REWARP_PTSZ(cuMemAllocFromPoolAsync));
   table.atEntry(
       [](Call& call, auto& p) {
-        const auto stream = call.process.handles.stream(call, p.hStream);
+        const auto stream = call.process.turns.take(call, p.hStream);
         if (!stream) return;
         call.announceRelease();
         call.onSuccess = [address = p.dptr, id = stream->id](Call& done) {

@@ -23,7 +23,7 @@ void queueCallback(Call& call, const std::optional<Handles::Stream>& stream, Hos
 }
 
 void queueValues(Call& call, CUstream streamHandle, std::span<const CUstreamBatchMemOpParams> steps) {
-  const auto stream = call.process.handles.stream(call, streamHandle);
+  const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
   if (const auto refusal = describeValues(call, steps, beginWork(call, stream->id))) return call.refuse(*refusal);
   queueWork(call);
@@ -51,6 +51,8 @@ void addStreamCalls(CallTable& table) {
   table.onSuccess([](Call& call, auto& p) { call.process.handles.destroyEvent(call, p.hEvent); },
                   REWARP_CALL(cuEventDestroy), REWARP_CALL(cuEventDestroy_v2));
 
+  table.atEntry([](Call& call, auto& p) { call.process.turns.take(call, p.hStream, p.hEvent); },
+                REWARP_PTSZ(cuEventRecord), REWARP_PTSZ(cuEventRecordWithFlags), REWARP_PTSZ(cuStreamWaitEvent));
   table.onSuccess(
       [](Call& call, auto& p) { queueEventWork(call, p.hStream, p.hEvent, &Work::Builder::setEventRecord); },
       REWARP_PTSZ(cuEventRecord), REWARP_PTSZ(cuEventRecordWithFlags));
@@ -59,13 +61,13 @@ void addStreamCalls(CallTable& table) {
 
   table.atEntry(
       [](Call& call, auto& p) {
-        const auto stream = call.process.handles.stream(call, p.hStream);
+        const auto stream = call.process.turns.take(call, p.hStream);
         queueCallback(call, stream, HostFunction::wrap(p.fn, p.userData, stream.has_value()));
       },
       REWARP_PTSZ(cuLaunchHostFunc));
   table.atEntry(
       [](Call& call, auto& p) {
-        const auto stream = call.process.handles.stream(call, p.hStream);
+        const auto stream = call.process.turns.take(call, p.hStream);
         if (stream) queueCallback(call, stream, HostFunction::wrap(p.callback, p.userData));
       },
       REWARP_PTSZ(cuStreamAddCallback));

@@ -20,10 +20,13 @@ OpId newestWork(const Process& process, Target::Which kind, std::uint32_t id) {
   return found == process.handles.lastRecord.end() ? 0 : found->second;
 }
 
+Clock clockOf(const StreamOrder& order, Target::Which kind, std::uint32_t id) {
+  return kind == Target::STREAM ? order.ofStream(id) : order.ofEvent(id);
+}
+
 // The answer speaks of the target as it was at entry.
 void beginQuery(Call& call, Target::Which kind, std::uint32_t id) {
-  const StreamOrder& order = call.process.order;
-  Clock asked = kind == Target::STREAM ? order.ofStream(id) : order.ofEvent(id);
+  Clock asked = clockOf(call.process.order, kind, id);
   call.onExit = [kind, id, asked = std::move(asked), newest = newestWork(call.process, kind, id)](Call& done) {
     if (done.result != CUDA_SUCCESS && done.result != CUDA_ERROR_NOT_READY) return;
     Draft<Operation> op;
@@ -35,7 +38,10 @@ void beginQuery(Call& call, Target::Which kind, std::uint32_t id) {
       if (done.startsPollRun(query.getTarget())) done.commit(op);
       return;
     }
-    if (newestWork(done.process, kind, id) != newest) {
+    // The legacy stream also waits for what other threads have queued on blocking streams since.
+    const Clock now = clockOf(done.process.order, kind, id);
+    const bool grown = !std::ranges::all_of(now.marks(), [&](Mark mark) { return asked.covers(mark); });
+    if (grown || newestWork(done.process, kind, id) != newest) {
       query.setOvertaken(true);
       query.setUpTo(newest);
     }
