@@ -86,6 +86,14 @@ Clock StreamOrder::ofStream(std::uint32_t id) const {
   return clock;
 }
 
+Clock StreamOrder::beforeNext(std::uint32_t id) const {
+  Clock clock = ofStream(id);
+  const Stream& stream = streams_.at(id);
+  const std::uint32_t legacy = contexts_.at(stream.context).legacy;
+  if (stream.kind != StreamKind::NON_BLOCKING && legacy != 0) clock.join(streams_.at(legacy).clock);
+  return clock;
+}
+
 Clock StreamOrder::ofEvent(std::uint32_t id) const {
   const auto found = events_.find(id);
   return found == events_.end() ? Clock() : found->second;  // an event never recorded holds nothing up

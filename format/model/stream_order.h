@@ -43,6 +43,8 @@ class StreamOrder {
 
   // The position of the stream's newest work, or 0.
   std::uint64_t tail(std::uint32_t stream) const;
+  // What the stream's next work will wait for.
+  Clock beforeNext(std::uint32_t id) const;
   // What must be done for a sync or query to succeed.
   Clock ofStream(std::uint32_t id) const;
   Clock ofEvent(std::uint32_t id) const;

@@ -36,6 +36,7 @@ void onExit(Call& call, const CallTable::Row& row, const CUpti_CallbackData& dat
       });
     }
     if (call.onExit) call.onExit(call);
+    call.process.hostMemory.endCall(call);
     call.process.turns.end(call);
   });
   call.leave();

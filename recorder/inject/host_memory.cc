@@ -176,6 +176,7 @@ void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader wor
   for (const Access& access : accessesOf(work)) {
     if (access.use != Use::Read && access.use != Use::Share) continue;
     look(call, access, {.stream = stream});
+    entering_[call.thread()].emplace_back(access).after = call.process.order.beforeNext(stream);
     if (access.use != Use::Share || !readable(access)) continue;
     Buffer& buffer = *buffers_.find(access.region.address)->value;
     if (buffer.shadow.empty()) append(buffer.shadow, memoryAt(buffer.range));
@@ -275,13 +276,15 @@ void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<v
 
 void HostMemory::afterCallback(Call& call, const Callback& callback) {
   std::set<Region> seen;
+  const auto lookIfBehind = [&](const Access& access) {
+    const bool reads = access.use == Use::Read || access.use == Use::Share;
+    if (!reads || !access.after.covers(callback.mark) || !seen.insert(access.region).second) return;
+    look(call, access, {.inside = &callback});
+  };
   for (const auto& [stream, queue] : pending_) {
-    for (const AccessPtr& access : queue) {
-      const bool reads = access->use == Use::Read || access->use == Use::Share;
-      if (!reads || !access->after.covers(callback.mark) || !seen.insert(access->region).second) continue;
-      look(call, *access, {.inside = &callback});
-    }
+    for (const AccessPtr& access : queue) lookIfBehind(*access);
   }
+  for (const auto& [thread, accesses] : entering_) std::ranges::for_each(accesses, lookIfBehind);
 }
 
 }  // namespace rewarp

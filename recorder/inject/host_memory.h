@@ -33,6 +33,7 @@ class HostMemory {
   void beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work);
   void submitted(Call& call, Mark mark, std::int32_t node, Work::Reader work);
   void takeBack(Mark mark);
+  void endCall(const Call& call) { entering_.erase(call.thread()); }
 
   // The host has learnt that `clock` is done. `announce` commits the operation that says so: late writes go before it,
   // downloads after.
@@ -84,6 +85,8 @@ class HostMemory {
   RangeMap<Hashed> hashes_;
   RangeMap<AccessPtr> landing_;                             // the newest unfinished copy or fill into each range
   std::map<std::uint64_t, std::deque<AccessPtr>> pending_;  // by stream
+  // By thread: what the work of its unfinished call reads. A callback may end before that work is committed.
+  std::unordered_map<std::uint32_t, std::vector<Access>> entering_;
 };
 
 // Commits the hash, and the first bytes, of what a copy left in host memory.

@@ -52,6 +52,11 @@ class RoundTrip(Case):
             self.assertEqual(len(self.dump(kind="callback_end")), 3)
             self.assertEqual(self.replay()["outputs"]["differing"], 0)
 
+    def test_callbacks_that_run_while_the_copy_behind_them_is_being_queued(self):
+        self.record("callbacks", FAKE_CATCH_UP=1)
+        self.assertEqual(len(self.dump(kind="host_write")), 3)
+        self.assertEqual(self.replay()["outputs"], {"checked": 4, "differing": 0, "rounding": 0})
+
     def test_threads_that_reuse_each_others_addresses(self):
         self.round_trip("threads", downloads=100)
         self.assertEqual(self.info()["threads"], 5)

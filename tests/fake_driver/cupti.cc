@@ -40,6 +40,7 @@ CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresu
   correlation = data.correlationId;
   {
     const std::lock_guard lock(driverMutex());
+    if (setting("FAKE_CATCH_UP", 0) != 0) finishAll();
     result = body();
     if (setting("CUDA_LAUNCH_BLOCKING", 0) != 0) finishAll();
   }

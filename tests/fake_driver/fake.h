@@ -2,7 +2,8 @@
 // found by name, and queued work runs only when somebody waits for it, so a missing wait shows.
 //
 // FAKE_GPUS, FAKE_ARCHITECTURE and FAKE_MEMORY shape the machine. FAKE_NEWEST_FIRST prefers the work that was queued
-// last; FAKE_CUPTI_TAKEN plays another tool; FAKE_DAWDLE makes every third call return so many microseconds late.
+// last; FAKE_CUPTI_TAKEN plays another tool; FAKE_DAWDLE makes every third call return so many microseconds late;
+// FAKE_CATCH_UP runs earlier work in the middle of each call.
 #pragma once
 
 #include <cuda.h>

@@ -70,7 +70,7 @@ def launches(bench):
     operations = bench.dump("trace.rwt")
     assert any(op["kind"] == "range" and op["details"].get("name") == "launches" for op in operations)
     assert any(op["kind"] == "failed" and op["result"] == 2 for op in operations)
-    assert sum(op["kind"] == "callback_end" for op in operations) == 3
+    assert sum(op["kind"] == "callback_end" for op in operations) == 200
     assert all("launches.cu:" in op["site"] for op in operations if op["kind"] == "launch")
     return seen
 

@@ -45,21 +45,23 @@ void launchWith(void (*kernel)(unsigned*), dim3 grid, std::size_t shared, cudaLa
   check(cudaLaunchKernelEx(&config, kernel, values));
 }
 
-void CUDART_CB doubleOnHost(void* values) {
-  for (int i = 0; i < kCount; ++i) static_cast<unsigned*>(values)[i] *= 2;
+void CUDART_CB tripleOnHost(void* values) {
+  for (int i = 0; i < kCount; ++i) static_cast<unsigned*>(values)[i] *= 3;
 }
 
 void callbacks(unsigned* values) {
   unsigned* pinned = nullptr;
   cudaStream_t stream = newStream();
   check(cudaMallocHost(&pinned, kCount * sizeof(unsigned)));
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < 200; ++round) {
     check(cudaMemcpyAsync(pinned, values, kCount * sizeof(unsigned), cudaMemcpyDeviceToHost, stream));
     check(round == 0 ? cudaStreamAddCallback(
-                           stream, [](cudaStream_t, cudaError_t, void* data) { doubleOnHost(data); }, pinned, 0)
-                     : cudaLaunchHostFunc(stream, doubleOnHost, pinned));
+                           stream, [](cudaStream_t, cudaError_t, void* data) { tripleOnHost(data); }, pinned, 0)
+                     : cudaLaunchHostFunc(stream, tripleOnHost, pinned));
     check(cudaMemcpyAsync(values, pinned, kCount * sizeof(unsigned), cudaMemcpyHostToDevice, stream));
     mix<<<kBlocks, kThreads, 0, stream>>>(values, round);
+    // With the device idle, the next callback runs at about the time that the copy behind it is queued.
+    if (round % 4 != 0) check(cudaStreamSynchronize(stream));
   }
   check(cudaStreamSynchronize(stream));
 }
