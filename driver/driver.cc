@@ -72,6 +72,14 @@ bool isDeviceFault(int result) {
          (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
+CUDA_MEMCPY3D copyBetween(const CUDA_MEMCPY3D& from, const CUDA_MEMCPY3D& to) {
+  CUDA_MEMCPY3D c = from;
+  c.dstMemoryType = to.srcMemoryType, c.dstDevice = to.srcDevice, c.dstHost = const_cast<void*>(to.srcHost);
+  c.dstArray = to.srcArray, c.dstXInBytes = to.srcXInBytes, c.dstY = to.srcY, c.dstZ = to.srcZ;
+  c.dstPitch = to.srcPitch, c.dstHeight = to.srcHeight;
+  return c;
+}
+
 unsigned arrayElementSize(unsigned format, unsigned channels) {
   switch (format) {
     case CU_AD_FORMAT_UNSIGNED_INT8:

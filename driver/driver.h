@@ -50,6 +50,9 @@ struct Driver {
   void describe(CUdevice device, schema::Device::Builder into) const;
 };
 
+// No kernel's parameters take more.
+constexpr std::uint64_t kMaxParameterBytes = 32 * kKiB;
+
 // The options that change the code which the driver compiles from PTX. All take a number.
 constexpr CUjit_option kCodeOptions[] = {
     CU_JIT_MAX_REGISTERS,       CU_JIT_OPTIMIZATION_LEVEL,    CU_JIT_FALLBACK_STRATEGY,
@@ -61,6 +64,9 @@ std::string kernelDriverVersion();
 
 // Whether the result means that a kernel went wrong, after which its context is of no more use.
 bool isDeviceFault(int result);
+
+// Joins two sides that are each described as a source. The extent is that of `from`.
+CUDA_MEMCPY3D copyBetween(const CUDA_MEMCPY3D& from, const CUDA_MEMCPY3D& to);
 
 // Bytes per array element, or 0 for block-compressed and video formats.
 unsigned arrayElementSize(unsigned format, unsigned channels);

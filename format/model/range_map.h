@@ -14,8 +14,10 @@ struct Range {
   static Range sized(std::uint64_t begin, std::uint64_t size) { return {begin, begin + size}; }
   std::uint64_t size() const { return end - begin; }
   bool empty() const { return end <= begin; }
+  bool holds(std::uint64_t address) const { return begin <= address && address < end; }
   bool contains(Range other) const { return begin <= other.begin && other.begin <= other.end && other.end <= end; }
   Range clippedTo(Range other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
+  Range widenedTo(Range other) const { return {std::min(begin, other.begin), std::max(end, other.end)}; }
   bool operator==(const Range&) const = default;
 };
 

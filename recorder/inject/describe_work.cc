@@ -7,7 +7,6 @@ namespace {
 
 using Place = schema::Place::Kind;
 
-constexpr std::size_t kMaxParameterBytes = 32 * kKiB;
 constexpr const char* kUnseenMemory = "it uses memory that the recorder did not see allocated";
 
 ByteView packedParameters(void** extra) {

@@ -64,7 +64,7 @@ void emitDownload(Call& call, OpId copy, std::int32_t node, Place kind, const Re
 void HostMemory::pin(Range range, OpId since) {
   unpin(range);
   buffers_.assign(range, std::make_shared<Buffer>(Buffer{range, since, false, 0, {}}));
-  pinnedHull_ = {std::min(pinnedHull_.begin, range.begin), std::max(pinnedHull_.end, range.end)};
+  pinnedHull_ = pinnedHull_.widenedTo(range);
 }
 
 void HostMemory::unpin(Range range) {
@@ -84,7 +84,7 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
     accesses.push_back({use, Region::of(place, extent), place.getKind() == Place::PAGEABLE, {}, kNoNode, {}});
   };
   const auto share = [&](std::uint64_t address) {
-    const auto* buffer = address >= pinnedHull_.begin && address < pinnedHull_.end ? buffers_.find(address) : nullptr;
+    const auto* buffer = pinnedHull_.holds(address) ? buffers_.find(address) : nullptr;
     if (buffer == nullptr) return;
     const Region whole = Region::linear(buffer->range);
     if (std::ranges::count(accesses, whole, &Access::region) > 0) return;

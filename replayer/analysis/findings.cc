@@ -21,8 +21,7 @@ Site siteOf(const Program& program, VertexId id) {
 
 bool pointsInto(schema::Launch::Reader launch, Range range) {
   bool found = false;
-  forEachWord(view(launch.getParameters()),
-              [&](std::uint64_t word) { found |= word >= range.begin && word < range.end; });
+  forEachWord(view(launch.getParameters()), [&](std::uint64_t word) { found |= range.holds(word); });
   return found;
 }
 

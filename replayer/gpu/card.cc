@@ -1,5 +1,6 @@
 #include "replayer/gpu/card.h"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <set>
@@ -32,9 +33,7 @@ std::string describeForms(const std::vector<CodeForm>& forms) {
   for (const CodeForm& form : forms) {
     names.insert(fmt::format("{}_{}{}", form.isPtx ? "compute" : "sm", form.architecture, form.exact ? "a" : ""));
   }
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return text;
+  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 }  // namespace

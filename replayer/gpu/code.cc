@@ -9,8 +9,6 @@
 namespace rewarp {
 namespace {
 
-constexpr std::uint64_t kMaxParameterBytes = 32 * kKiB;
-
 // An image, or for -rdc the linked fatbin and then those it was linked from. The driver trusts their sizes.
 std::vector<Bytes> splitImage(const Program& program, const RecordedOp& op) {
   const Bytes whole = program.trace().payload(op.get().getPayload());

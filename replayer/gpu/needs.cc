@@ -15,7 +15,7 @@ void include(RangeMap<bool>& ranges, Range range, std::uint64_t unit) {
   }
   range = {roundDown(range.begin, unit), roundUp(range.end, unit)};
   for (const auto& touching : ranges.overlapping({std::max<std::uint64_t>(range.begin, 1) - 1, range.end + 1})) {
-    range = {std::min(range.begin, touching.range.begin), std::max(range.end, touching.range.end)};
+    range = range.widenedTo(touching.range);
   }
   ranges.assign(range, true);
 }

@@ -66,11 +66,8 @@ void Transfers::enqueue(const CUDA_MEMCPY3D& from, const CUDA_MEMCPY3D& to, CUst
   if (from.Height == 1 && from.Depth == 1 && from.srcArray == nullptr && to.srcArray == nullptr) {
     return card_.check(driver_.cuMemcpyAsync(to.srcDevice, from.srcDevice, from.WidthInBytes, stream), "copy");
   }
-  CUDA_MEMCPY3D c = from;
-  c.dstMemoryType = to.srcMemoryType, c.dstDevice = to.srcDevice, c.dstHost = const_cast<void*>(to.srcHost);
-  c.dstArray = to.srcArray, c.dstXInBytes = to.srcXInBytes, c.dstY = to.srcY, c.dstZ = to.srcZ;
-  c.dstPitch = to.srcPitch, c.dstHeight = to.srcHeight;
-  card_.check(driver_.cuMemcpy3DAsync(&c, stream), "copy");
+  const CUDA_MEMCPY3D copy = copyBetween(from, to);
+  card_.check(driver_.cuMemcpy3DAsync(&copy, stream), "copy");
 }
 
 void Transfers::move(Place place, Extent extent, const Box& box, std::span<std::uint8_t> packed, bool toPlace) {

@@ -27,13 +27,13 @@ bool lookLikeOnePointer(std::uint64_t then, std::uint64_t now) {
 
 void Translation::Direction::add(Range from, std::uint64_t to) {
   offsets.assign(from, to - from.begin);
-  hull = {std::min(hull.begin, from.begin), std::max(hull.end, from.end)};
+  hull = hull.widenedTo(from);
 }
 
 void Translation::Direction::apply(std::span<std::uint8_t> bytes) const {
   for (std::size_t at = 0; !hull.empty() && at + 8 <= bytes.size(); at += 8) {
     auto word = loadUnaligned<std::uint64_t>(&bytes[at]);
-    const auto* entry = word >= hull.begin && word < hull.end ? offsets.find(word) : nullptr;
+    const auto* entry = hull.holds(word) ? offsets.find(word) : nullptr;
     if (entry == nullptr) continue;
     word += entry->value;
     std::memcpy(&bytes[at], &word, sizeof word);

@@ -35,13 +35,15 @@ void nameLevel(Call& call, const cuMipmappedArrayGetLevel_params& p) {
   });
 }
 
-void beginDestroyArray(Call& call, void* handle) {
+void beginDestroy(Call& call, HandleTable& table, std::uint64_t key, void (Operation::Builder::*set)(std::uint32_t)) {
   beginRelease(call);
-  call.onSuccess = [handle](Call& done) {
-    if (const std::uint32_t id = done.process.handles.arrays.remove(addressOf(handle))) {
-      done.emit([&](auto op) { op.setArrayDestroy(id); });
-    }
+  call.onSuccess = [&table, key, set](Call& done) {
+    if (const std::uint32_t id = table.remove(key)) done.emit([&](auto op) { (op.*set)(id); });
   };
+}
+
+void beginDestroyArray(Call& call, void* handle) {
+  beginDestroy(call, call.process.handles.arrays, addressOf(handle), &Operation::Builder::setArrayDestroy);
 }
 
 // Textures and surfaces share their ids but not their handles.
@@ -73,12 +75,7 @@ void createTexture(Call& call, std::uint64_t handle, const CUDA_RESOURCE_DESC& r
 }
 
 void beginDestroyTexture(Call& call, std::uint64_t key) {
-  beginRelease(call);
-  call.onSuccess = [key](Call& done) {
-    if (const std::uint32_t id = done.process.handles.textures.remove(key)) {
-      done.emit([&](auto op) { op.setTextureDestroy(id); });
-    }
-  };
+  beginDestroy(call, call.process.handles.textures, key, &Operation::Builder::setTextureDestroy);
 }
 
 }  // namespace

@@ -131,11 +131,7 @@ CUDA_MEMCPY3D batchedCopy(Call& call, const CUDA_MEMCPY3D_BATCH_OP& op) {
     }
     return c;
   };
-  CUDA_MEMCPY3D c = describe(op.src);
-  const CUDA_MEMCPY3D to = describe(op.dst);
-  c.dstMemoryType = to.srcMemoryType, c.dstDevice = to.srcDevice, c.dstArray = to.srcArray;
-  c.dstXInBytes = to.srcXInBytes, c.dstY = to.srcY, c.dstZ = to.srcZ, c.dstPitch = to.srcPitch,
-  c.dstHeight = to.srcHeight;
+  CUDA_MEMCPY3D c = copyBetween(describe(op.src), describe(op.dst));
   c.WidthInBytes = op.extent.width * element, c.Height = op.extent.height, c.Depth = op.extent.depth;
   return c;
 }
