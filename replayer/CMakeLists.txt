@@ -1,3 +1,10 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+# The software GPU. It stands apart because the emulated runtime links it too.
+file(GLOB sources CONFIGURE_DEPENDS cpu/ptx/*.cc cpu/machine/*.cc cpu/instructions/*.cc)
+add_library(rewarp_cpu STATIC ${sources})
+target_link_libraries(rewarp_cpu PUBLIC rewarp_format)
+# Rows are read as several types, and a product must be rounded unless the PTX says fma.
+target_compile_options(rewarp_cpu PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc analysis/*.cc cpu/*.cc gpu/*.cc schedule/*.cc)
 add_library(rewarp_replayer STATIC ${sources})
-target_link_libraries(rewarp_replayer PUBLIC rewarp_driver PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(rewarp_replayer PUBLIC rewarp_cpu rewarp_driver PRIVATE nlohmann_json::nlohmann_json)

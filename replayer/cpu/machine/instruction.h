@@ -1,0 +1,63 @@
+// The decoded form of PTX. An instruction runs for a whole warp, on rows that hold one value for each lane.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace rewarp::cpu {
+
+constexpr unsigned kLanes = 32;
+using Mask = std::uint32_t;  // bit n is lane n
+constexpr Mask kAllLanes = UINT32_MAX;
+
+template <class T>
+using Row = std::array<T, kLanes>;
+
+inline unsigned firstLane(Mask lanes) { return std::countr_zero(lanes); }
+
+template <class Visit>
+[[gnu::always_inline]] inline void forEachLane(Mask lanes, Visit visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(firstLane(lanes));
+}
+
+enum class Width : std::uint8_t {
+  Predicate,  // one Mask
+  Narrow,     // 32 bits to a lane; a shorter value lies in the low ones
+  Wide,       // 64 bits to a lane
+};
+
+constexpr std::uint32_t bytesOfRow(Width width) {
+  return width == Width::Predicate ? sizeof(Mask) : kLanes * (width == Width::Wide ? 8 : 4);
+}
+
+struct Operand {
+  enum class Bank : std::uint8_t { Frame, Constants };
+
+  std::uint32_t offset = 0;
+  Bank bank{};
+  Width width{};
+  bool output = false;
+  bool negated = false;  // of a predicate that is read
+};
+
+class Warp;
+struct Instruction;
+
+// `lanes` is never empty. An output may share its row with an input, so read all before writing any.
+using Handler = void (*)(Warp& warp, const Instruction& instruction, Mask lanes);
+
+struct Instruction {
+  Handler run = nullptr;
+  const Operand* operands = nullptr;
+  std::uint64_t immediate = 0;  // an address offset, a branch target, or whatever else the handler likes
+  std::uint32_t mode = 0;       // modifiers, in the handler's own coding
+  std::uint32_t guard = 0;      // the offset of a predicate; that at 0 is always false
+  Mask guardFlip = kAllLanes;
+  std::uint32_t operandCount = 0;
+  Handler whenGathered = nullptr;  // of a collective
+
+  const Operand& operator[](unsigned index) const { return operands[index]; }
+};
+
+}  // namespace rewarp::cpu

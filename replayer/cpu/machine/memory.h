@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "format/bytes.h"
+#include "format/model/range_map.h"
+
+namespace rewarp::cpu {
+
+// Where the device puts things of its own. Linux and the driver give out no such addresses.
+constexpr std::uint64_t kAreaBytes = std::uint64_t{1} << 40;
+constexpr Range kOwnAddresses{48 * kAreaBytes, 54 * kAreaBytes};
+constexpr std::uint64_t kVariableArea = kOwnAddresses.begin;
+constexpr std::uint64_t kHeapArea = kVariableArea + kAreaBytes;
+constexpr std::uint64_t kCodeArea = kHeapArea + kAreaBytes;
+// Generic addresses of the other state spaces.
+constexpr std::uint64_t kSharedWindow = kCodeArea + kAreaBytes;
+constexpr std::uint64_t kLocalWindow = kSharedWindow + kAreaBytes;
+constexpr std::uint64_t kParameterWindow = kLocalWindow + kAreaBytes;
+
+// Addresses, and the bytes behind them.
+struct Window {
+  std::uint64_t begin = 0;
+  std::uint64_t size = 0;
+  std::uint8_t* bytes = nullptr;
+
+  bool holds(std::uint64_t address, std::uint64_t count) const {
+    return address - begin < size && count <= size - (address - begin);
+  }
+  std::uint8_t* at(std::uint64_t address) const { return bytes + (address - begin); }
+};
+
+// Global memory: the live allocations, byte-exact.
+class Memory {
+ public:
+  using Storage = std::shared_ptr<std::uint8_t>;
+
+  // Throws Status::CannotRun if this machine has not that much.
+  static Storage zeroed(std::uint64_t size);
+  // The process's own bytes at that address.
+  static Storage borrowed(std::uint64_t address) { return {Storage(), pointerTo(address)}; }
+
+  // `what` is such as "allocation". Whatever was in the range is gone.
+  void map(Range range, Storage storage, std::string what);
+  // Each mapping that starts in the range.
+  void unmap(Range range);
+  void free(std::uint64_t address) { unmap(Range::sized(address, 1)); }
+
+  // The mapping around an address; empty if there is none. Accesses with one `hint` tend to find the same.
+  const Window& find(std::uint64_t address, std::size_t hint) {
+    Window& cached = cache_[hint % cache_.size()];
+    if (address - cached.begin >= cached.size) cached = find(address);
+    return cached;
+  }
+  Window find(std::uint64_t address) const;
+  bool covers(Range range) const { return mappings_.covers(range); }
+  // Calls `visit` with the bytes of each mapping in turn. Throws Fault, before any call, unless all are there.
+  void forEachPiece(Range range, const std::function<void(std::span<std::uint8_t>)>& visit) const;
+  // Such as "4 bytes past the end of the 4096-byte allocation at 0x7f0000000000".
+  std::string describeNearest(std::uint64_t address) const;
+
+ private:
+  struct Mapping {
+    Range whole;
+    Storage storage;
+    std::string what;
+  };
+
+  RangeMap<Mapping> mappings_;
+  RangeMap<Mapping> freed_;  // without storage, until the addresses are used again
+  std::array<Window, 64> cache_;
+};
+
+}  // namespace rewarp::cpu

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "replayer/cpu/machine/fault.h"
+#include "replayer/cpu/machine/kernel.h"
+#include "replayer/cpu/machine/registers.h"
+
+namespace rewarp::cpu {
+
+class Block;
+class Grid;
+
+// 32 threads. Those at one instruction of one call form a path, and run together. The path that is furthest behind goes
+// first, so that paths meet again; one that loops for long gives way to the others.
+class Warp : public Registers {
+ public:
+  struct Outcome {
+    std::uint32_t instructions = 0;
+    std::uint32_t sleptNs = 0;
+    bool polled = false;  // the turn ended because the threads only waited
+  };
+
+  Warp(Block& owner, std::uint32_t number);
+  // Makes it new, for another block of the grid.
+  void restart(Mask lanes);
+  bool canRun() const;
+  Outcome run(std::uint32_t instructions, Mask lanes);
+  ThreadSite site(unsigned lane) const;
+
+  Grid& grid;
+  Block& block;
+  const std::uint32_t index;  // within the block
+  Mask alive = 0;
+  std::optional<std::uint32_t> atBarrier;
+  std::uint32_t barrierResult = 0;
+  Mask atClusterBarrier = 0;
+
+  // For handlers. After one of these the handler must do no more with registers.
+  void jump(const Instruction& from, Mask lanes, std::uint32_t target);
+  void call(const Instruction& from, Mask lanes, std::uint32_t routine);
+  void leave(const Instruction& from, Mask lanes);
+  void exit(const Instruction& from, Mask lanes);
+  // The lanes run this instruction again later.
+  void retry(const Instruction& from, Mask lanes);
+  void endTurn();
+  // The handler of every collective.
+  static void gather(Warp& warp, const Instruction& instruction, Mask lanes);
+
+  // A loop that reads the same from the same place again is waiting.
+  void notePoll(const Instruction& instruction, std::uint64_t address, std::uint64_t value);
+  void sleep(const Instruction& instruction, std::uint32_t nanoseconds);
+
+  // Local memory. An address is an offset into the thread's stack.
+  std::uint32_t stackBase() const { return frame_->stackBase; }
+  std::uint32_t stackTop() const { return frame_->stackTop; }
+  std::uint8_t* stackOf(unsigned lane) { return stack_.data() + std::size_t{lane} * stackStride_; }
+  // Returns the address of that many more bytes, which last until the function returns.
+  std::uint32_t growStack(std::uint64_t bytes, std::uint64_t alignment, Mask lanes);
+
+  [[noreturn]] static void fault(Fault::Kind kind, unsigned lane, const std::string& message);
+
+ private:
+  // One call of one function, for all lanes that have made it.
+  struct Frame {
+    Frame* caller = nullptr;
+    const Instruction* callSite = nullptr;
+    const Kernel::Routine* routine = nullptr;
+    std::uint32_t depth = 0;
+    std::uint32_t stackBase = 0;
+    std::uint32_t stackTop = 0;
+    Mask lanes = 0;
+    std::vector<Line> registers;
+    std::vector<Frame*> callees;
+  };
+  struct Path {
+    const Instruction* next = nullptr;
+    Frame* frame = nullptr;
+    Mask lanes = 0;
+    bool gathering = false;  // at a collective, for other lanes
+  };
+
+  static bool isBehind(const Path& a, const Path& b);
+  void add(Path path);
+  void split(const Instruction& from, Mask lanes);
+  bool takePath(Mask lanes);
+  void runPath(std::uint32_t budget);
+  void giveWay(bool polled);
+  void enter(Frame& frame);
+  Frame& frameFor(const Instruction& site, const Kernel::Routine& routine, Mask lanes);
+  void reserveStack(std::uint64_t top, Mask lanes);
+  void copySlots(Mask lanes, const std::vector<Kernel::Slot>& from, std::uint32_t fromBase,
+                 const std::vector<Kernel::Slot>& to, std::uint32_t toBase);
+  void releaseGathered();
+  void runGathered(Mask lanes);
+  ThreadSite siteAt(unsigned lane, const Instruction* at, const Frame* frame) const;
+
+  const Kernel& kernel_;
+  std::vector<Path> paths_;  // all but the running one
+  Frame* frame_ = nullptr;
+  Mask running_ = 0;
+  const Instruction* next_ = nullptr;
+  const Instruction* stop_ = nullptr;     // where the straight run ends
+  const Instruction* meeting_ = nullptr;  // where another path waits
+  bool jumped_ = false;
+  bool turnEnded_ = false;
+  Outcome outcome_;
+  std::uint32_t repeatedPolls_ = 0;
+  std::array<std::uint64_t, 8> lastPolls_{};
+  Mask givingWay_ = 0;
+  std::uint32_t impatience_ = 0;
+  std::vector<std::unique_ptr<Frame>> frames_;  // the first is the kernel's
+  std::vector<Frame*> idleFrames_;
+  std::vector<std::uint8_t> stack_;
+  std::uint32_t stackStride_ = 0;
+};
+
+}  // namespace rewarp::cpu
