@@ -5,10 +5,16 @@
 
 namespace rewarp::cpu {
 
+void addApproximateInstructions(InstructionTable& table);
 void addAsyncInstructions(InstructionTable& table);
 void addAtomicInstructions(InstructionTable& table);
 void addBarrierInstructions(InstructionTable& table);
+void addBitInstructions(InstructionTable& table);
+void addCompareInstructions(InstructionTable& table);
 void addControlInstructions(InstructionTable& table);
+void addConvertInstructions(InstructionTable& table);
+void addFloatInstructions(InstructionTable& table);
+void addIntegerInstructions(InstructionTable& table);
 void addMemoryInstructions(InstructionTable& table);
 void addMoveInstructions(InstructionTable& table);
 void addWarpInstructions(InstructionTable& table);

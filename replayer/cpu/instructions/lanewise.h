@@ -10,8 +10,27 @@
 
 namespace rewarp::cpu {
 
+using U8 = std::uint8_t;
+using S8 = std::int8_t;
+using U16 = std::uint16_t;
+using S16 = std::int16_t;
+using U32 = std::uint32_t;
+using S32 = std::int32_t;
+using U64 = std::uint64_t;
+using S64 = std::int64_t;
+
+template <class T>
+constexpr unsigned kBitsIn = sizeof(T) * 8;
+
 // A lambda's last parameter may be this: the instruction's modifiers, for forms too rare to earn a handler each.
 enum class Mode : std::uint32_t {};  // NOLINT(performance-enum-size)
+
+template <class Enum>
+constexpr U32 bitsOf(Enum value) {
+  return static_cast<U32>(value);
+}
+
+constexpr bool has(Mode mode, U32 flags) { return (bitsOf(mode) & flags) != 0; }
 
 template <class T>
 constexpr Type typeOf() {
@@ -24,6 +43,9 @@ constexpr Type typeOf() {
   }
 }
 
+// Operand 0 is the output, and the statement has no more operands than types. The widths must be the handler's.
+void emitTyped(Decoder& decoder, Handler run, std::span<const Type> types, std::uint32_t mode = 0);
+
 template <class Lambda, class = decltype(&Lambda::operator())>
 struct Lanewise;
 
@@ -34,19 +56,13 @@ struct Lanewise<Lambda, Result (Lambda::*)(Inputs...) const> {
     compute(warp, instruction, lanes, std::index_sequence_for<Inputs...>());
   }
 
-  static std::vector<Operand> bind(Decoder& decoder) {
-    std::vector<Operand> operands = {decoder.out(0, typeOf<Result>())};
-    (bindInput<Inputs>(decoder, operands), ...);
-    if (decoder.count() != operands.size()) decoder.unsupported();
-    return operands;
+  static void emit(Decoder& decoder, Handler handler, std::uint32_t mode) {
+    constexpr std::array kTypes{typeOf<Result>(),
+                                typeOf<std::conditional_t<std::is_same_v<Inputs, Mode>, int, Inputs>>()...};
+    emitTyped(decoder, handler, std::span(kTypes).first(1 + (!std::is_same_v<Inputs, Mode> + ...)), mode);
   }
 
  private:
-  template <class T>
-  static void bindInput(Decoder& decoder, std::vector<Operand>& operands) {
-    if constexpr (!std::is_same_v<T, Mode>) operands.push_back(decoder.in(operands.size(), typeOf<T>()));
-  }
-
   template <class T>
   static auto source(Warp& warp, const Instruction& instruction, unsigned index) {
     if constexpr (std::is_same_v<T, Mode>) {
@@ -93,7 +109,41 @@ Handler lanewise(Lambda /*perLane*/) {
 // For a statement whose operands are just the lambda's result and parameters.
 template <class Lambda>
 void emitLanewise(Decoder& decoder, Lambda /*perLane*/, std::uint32_t mode = 0) {
-  decoder.emit(Lanewise<Lambda>::run, Lanewise<Lambda>::bind(decoder), mode);
+  Lanewise<Lambda>::emit(decoder, Lanewise<Lambda>::run, mode);
+}
+
+// Calls `visit` with a zero of the one among `Choices` that is `type`, or refuses the statement. Bits are unsigned.
+template <class... Choices, class Visit>
+void withType(Decoder& decoder, Type type, Visit visit) {
+  if (type >= Type::B8 && type <= Type::B64)
+    type = static_cast<Type>(bitsOf(type) - bitsOf(Type::B8) + bitsOf(Type::U8));
+  if (!((type == typeOf<Choices>() && (visit(Choices{}), true)) || ...)) decoder.unsupported();
+}
+
+// Integers of 16 bits and more.
+template <class Visit>
+void withInteger(Decoder& decoder, Type type, Visit visit) {
+  withType<U16, S16, U32, S32, U64, S64>(decoder, type, visit);
+}
+
+// The same, for what does not depend on the sign.
+template <class Visit>
+void withUnsigned(Decoder& decoder, Type type, Visit visit) {
+  if (isSigned(type)) type = static_cast<Type>(bitsOf(type) - bitsOf(Type::S8) + bitsOf(Type::U8));
+  withType<U16, U32, U64>(decoder, type, visit);
+}
+
+// `size` bits from bit `at` on, extended to a word. The size is not 0, and the field ends within the word.
+constexpr U32 fieldOf(U32 word, unsigned at, unsigned size, bool isSigned) {
+  const U32 sign = U32{isSigned} << (size - 1);
+  return ((word >> at & UINT32_MAX >> (32 - size)) ^ sign) - sign;
+}
+
+// Applies `each` to the low halves of packed words, and to the high ones.
+template <class Each, class... Words>
+U32 inHalves(Each each, Words... words) {
+  const U32 low = static_cast<U16>(each(static_cast<U16>(words)...));
+  return low | static_cast<U32>(each(static_cast<U16>(words >> 16)...)) << 16;
 }
 
 }  // namespace rewarp::cpu

@@ -6,10 +6,16 @@ const InstructionTable& InstructionTable::instance() {
   static const InstructionTable& table = *[] {
     auto* filled = new InstructionTable;  // never destroyed: an emulated program may launch from an exit handler
     for (const auto addFamily : {
+             addApproximateInstructions,
              addAsyncInstructions,
              addAtomicInstructions,
              addBarrierInstructions,
+             addBitInstructions,
+             addCompareInstructions,
              addControlInstructions,
+             addConvertInstructions,
+             addFloatInstructions,
+             addIntegerInstructions,
              addMemoryInstructions,
              addMoveInstructions,
              addWarpInstructions,
