@@ -1,7 +1,10 @@
 #include "driver/driver.h"
 
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "format/error.h"
@@ -57,6 +60,21 @@ void Driver::describe(CUdevice device, schema::Device::Builder into) const {
   into.setBlocksPerMultiprocessor(attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, device));
   into.setSharedPerMultiprocessor(attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, device));
   into.setRegistersPerMultiprocessor(attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, device));
+}
+
+bool hasGpu() {
+  std::signal(SIGCHLD, SIG_DFL);  // ignoring it would discard the answer
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      const Driver driver;
+      _exit(driver.cuInit(0) == CUDA_SUCCESS && driver.deviceCount() > 0 ? 0 : 1);
+    } catch (const Error&) {
+      _exit(1);
+    }
+  }
+  int status = 1;
+  return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 }
 
 std::string kernelDriverVersion() {

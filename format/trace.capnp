@@ -289,6 +289,7 @@ struct Global {
   name @1 :Text;
   address @2 :UInt64;
   size @3 :UInt64;
+  managed @4 :Bool;               # it lies in a managed allocation, made just before; host writes give its first value
 }
 
 struct Physical {

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <stdexcept>
+#include <thread>
 
+#include "format/error.h"
+#include "replayer/cpu/machine/fault.h"
 #include "replayer/program.h"
 
 namespace rewarp {
@@ -9,8 +12,20 @@ namespace rewarp {
 // The replayed work did something illegal. The engine is of no more use.
 class DeviceFault : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit DeviceFault(const std::string& message, std::optional<VertexId> by = std::nullopt)
+      : std::runtime_error(message), culprit(by) {}
+
+  std::optional<VertexId> culprit;
 };
+
+// Throws Error for work that no engine can do.
+inline void requireRunnable(const Vertex& vertex) {
+  const Work::Reader work = vertex.work;
+  if (vertex.point == Point::Submit && (work.isLaunch() || work.isCopy() || work.isFill() || work.isValues())) {
+    fail(Status::BadFile, "it has no stream");
+  }
+  if (work.which() > Work::TRIGGER_RECORD) fail(Status::CannotRun, "this rewarp does not know its kind of work");
+}
 
 // Does what a program's vertices say, in the order that the runner gives them. Any call may throw DeviceFault.
 class Engine {
@@ -25,6 +40,19 @@ class Engine {
   // Only a choice may still be running when this returns.
   virtual void start(VertexId id) = 0;
   virtual State poll(VertexId id) = 0;
+
+  // An exact engine has its own clock, and moves only in `pass`, one round at a time.
+  virtual bool isExact() const { return false; }
+  virtual Duration now() const { return std::chrono::steady_clock::now().time_since_epoch(); }
+  // Lets time go by, in a wait that has lasted so long. True if running work was seen to get further.
+  virtual bool pass(Duration waited) {
+    if (waited >= std::chrono::milliseconds(2)) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    return false;
+  }
+  // For an exact engine's next launch.
+  virtual void shuffleThreads(std::uint64_t /*seed*/) {}
+  // The thread that faulted, or else one that has not ended.
+  virtual std::optional<cpu::ThreadSite> whereIs(VertexId /*id*/) const { return std::nullopt; }
 };
 
 }  // namespace rewarp

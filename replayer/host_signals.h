@@ -11,6 +11,9 @@ namespace rewarp {
 // has given up waiting: from the next run on, its launches find the change already made.
 class HostSignals {
  public:
+  // An engine throws this, with nothing running, when it has learnt that its run went wrong.
+  struct StartOver {};
+
   explicit HostSignals(const Program& program);
 
   // The shared change to make before this launch, if any.

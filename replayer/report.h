@@ -7,7 +7,7 @@
 
 namespace rewarp {
 
-// The file and line are those of the host call, and empty where the program had no debug information.
+// The file and line are those of a host call or of a kernel's thread, and empty without debug information.
 struct Site {
   OpId operation = 0;
   std::string kernel;

@@ -1,7 +1,5 @@
 #include "replayer/runner.h"
 
-#include <thread>
-
 #include "format/error.h"
 
 namespace rewarp {
@@ -10,7 +8,6 @@ namespace {
 using namespace std::chrono_literals;
 using Action = Decision::Action;
 
-constexpr Duration kSpinBeforeSleep = 2ms;
 constexpr Duration kGraceForReleasedWork = 2ms;
 // The host may have been busy for hours before it asked whether the work was done.
 constexpr Duration kLongestGuess = 5s;
@@ -38,10 +35,14 @@ class Runner {
     } catch (const DeviceFault& fault) {
       run_.end = Run::End::Fault;
       run_.fault = fault.what();
+      if (fault.culprit) running_ = {*fault.culprit};
     } catch (const Hung&) {
       run_.end = Run::End::Hang;
     }
     run_.unfinished = running_;
+    for (const VertexId id : running_) {
+      if (const auto thread = engine_.whereIs(id)) run_.threads[id] = *thread;
+    }
     return std::move(run_);
   }
 
@@ -75,8 +76,8 @@ class Runner {
     }
   }
 
-  void decide(Action action, VertexId id) {
-    run_.decisions.push_back({run_.order.size(), action, program_.vertex(id).op->id, program_.vertex(id).node});
+  void decide(Action action, VertexId id, std::uint64_t value = 0) {
+    run_.decisions.push_back({run_.order.size(), action, program_.vertex(id).op->id, program_.vertex(id).node, value});
   }
 
   void step() {
@@ -85,17 +86,39 @@ class Runner {
     if (id != runnable_.begin()->vertex) decide(Action::Run, id);
     runnable_.erase({program_.recordedTime(id), id});
     const std::vector<VertexId> earlier = running_;
-    const auto saved = scheduler_.overlaps(run_.order.size());
+    const Scheduler::Plan plan = scheduler_.plan(run_.order.size(), id, runnable_);
+    if (plan.threadSeed) {
+      decide(Action::Shuffle, id, *plan.threadSeed);
+      engine_.shuffleThreads(*plan.threadSeed);
+    }
     start(id);
-    if ((saved && saved->leaveRunning) || !endsAlone(id)) {
+    const std::uint64_t before = rounds_;
+    if (plan.leaveRunning || !endsAlone(id)) {
       decide(Action::Overlap, id);
+      noteRounds(id, rounds_ - before);
     } else {
       finish(id);
     }
-    if (saved) return joinSaved(saved->joins);
-    for (const VertexId other : earlier) {
-      if (awaitAny({other}, kGraceForReleasedWork, true)) join(other);
+    if (plan.waits) return followSaved(*plan.waits);
+    if (plan.leaveRunning) return;
+    for (const VertexId other : earlier) giveGrace(other);
+  }
+
+  // A wait that ended with its work needs no count: a join makes it again.
+  void noteRounds(VertexId id, std::uint64_t rounds) {
+    if (engine_.isExact() && rounds > 0) decide(Action::Advance, id, rounds);
+  }
+
+  void giveGrace(VertexId id) {
+    settle();
+    const std::uint64_t before = rounds_;
+    try {
+      if (awaitAny({id}, kGraceForReleasedWork, true)) return join(id);
+    } catch (const DeviceFault&) {
+      noteRounds(id, rounds_ - before);
+      throw;
     }
+    noteRounds(id, rounds_ - before);
   }
 
   bool endsAlone(VertexId id) {
@@ -109,14 +132,19 @@ class Runner {
     return false;
   }
 
-  void joinSaved(const std::vector<VertexId>& joins) {
-    for (const VertexId id : joins) {
+  void followSaved(const std::vector<Scheduler::Wait>& waits) {
+    for (const auto& [id, rounds] : waits) {
       if (std::ranges::count(running_, id) == 0) {
-        fail(Status::BadFile, "the schedule joins {} at step {}, where it is not running", program_.describe(id),
-             run_.order.size());
+        fail(Status::BadFile, "the schedule {} {} at step {}, where it is not running", rounds ? "advances" : "joins",
+             program_.describe(id), run_.order.size());
       }
       settle();
-      joinOne({id});
+      if (!rounds) {
+        joinOne({id});
+        continue;
+      }
+      noteRounds(id, *rounds);
+      for (std::uint64_t left = *rounds; left > 0 && engine_.poll(id) != Engine::State::Done; --left) pass(id, {});
     }
   }
 
@@ -127,7 +155,7 @@ class Runner {
 
   void joinOne(const std::vector<VertexId>& candidates) {
     Duration recorded{};
-    for (const VertexId id : candidates) recorded = std::max(recorded, program_.recordedDuration(id));
+    for (const VertexId id : running_) recorded = std::max(recorded, program_.recordedDuration(id));
     auto ended = awaitAny(candidates, 4 * (patience_.beforeOverlap + recorded), false);
     while (!ended && hurrySharedChange()) ended = awaitAny(candidates, patience_.beforeOverlap, false);
     if (!ended) ended = awaitAny(candidates, patience_.beforeHang, false);
@@ -152,19 +180,22 @@ class Runner {
     return false;
   }
 
+  bool pass(VertexId awaited, Duration waited) {
+    if (onProgress_) onProgress_(program_.vertex(awaited).op->id);
+    ++rounds_;
+    return engine_.pass(waited);
+  }
+
   std::optional<VertexId> awaitAny(const std::vector<VertexId>& candidates, Duration limit, bool unlessBlocked) {
-    const auto began = std::chrono::steady_clock::now();
-    for (;;) {
-      const Duration waited = std::chrono::steady_clock::now() - began;
+    for (Duration began = engine_.now();;) {
+      const Duration waited = engine_.now() - began;
       for (const VertexId id : candidates) {
         const Engine::State state = engine_.poll(id);
         if (state == Engine::State::Done) return id;
         if (state == Engine::State::Blocked && unlessBlocked) return std::nullopt;
       }
       if (waited >= limit) return std::nullopt;
-      if (waited < kSpinBeforeSleep) continue;
-      if (onProgress_) onProgress_(program_.vertex(candidates.front()).op->id);
-      std::this_thread::sleep_for(100us);
+      if (pass(candidates.front(), waited)) began = engine_.now();
     }
   }
 
@@ -179,6 +210,7 @@ class Runner {
   Runnable runnable_;
   std::vector<VertexId> running_;
   std::unordered_set<std::uint32_t> needCompany_;  // functions
+  std::uint64_t rounds_ = 0;
   VertexId nextShared_ = 0;
   VertexId passedCheck_ = 0;
   Run run_;

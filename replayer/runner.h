@@ -19,8 +19,9 @@ struct Run {
 
   End end = End::Finished;
   std::string fault;
-  std::vector<VertexId> unfinished;  // what ran at the fault or hang
-  std::vector<VertexId> order;       // the choices, by step
+  std::vector<VertexId> unfinished;             // what ran at the fault or hang
+  std::map<VertexId, cpu::ThreadSite> threads;  // of those, where the engine can tell
+  std::vector<VertexId> order;                  // the choices, by step
   std::vector<Decision> decisions;
 };
 

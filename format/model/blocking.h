@@ -14,6 +14,10 @@ inline bool onHost(schema::Place::Kind kind) {
   return kind != schema::Place::Kind::DEVICE && kind != schema::Place::Kind::ARRAY;
 }
 
+inline bool deviceReaches(schema::Place::Kind kind) {
+  return kind != schema::Place::Kind::STAGED && kind != schema::Place::Kind::PAGEABLE;
+}
+
 inline bool onHost(schema::Allocation::Kind kind) {
   return kind == schema::Allocation::Kind::PINNED || kind == schema::Allocation::Kind::REGISTERED;
 }

@@ -67,19 +67,25 @@ Finding failure(const Program& program, const Run& run) {
   Finding finding;
   std::string running;
   for (const VertexId id : run.unfinished) {
+    if (const auto thread = run.threads.find(id); thread != run.threads.end()) {
+      finding.sites.push_back({program.vertex(id).op->id, program.kernelName(id), thread->second.file,
+                               thread->second.line,
+                               fmt::format("{}: {}", program.kernelName(id), thread->second.describe())});
+    }
     finding.sites.push_back(siteOf(program, id));
     running += (running.empty() ? "" : " or ") + program.describe(id);
   }
   const bool hang = run.end == Run::End::Hang;
   finding.kind = hang ? "hang" : "fault";
   finding.summary = hang ? fmt::format("nothing more can run until {} ends, which it does not", running)
-                         : fmt::format("{} in {}", run.fault, running);
+                         : fmt::format("{}{} in {}", run.fault, run.threads.empty() ? "" : ",", running);
   return finding;
 }
 
 }  // namespace
 
-Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding) {
+Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding,
+                 std::uint64_t learntPointers) {
   Report report;
   report.digest = outputs.digest();
   report.checked = outputs.checked().size();
@@ -98,16 +104,23 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
     report.notes.emplace_back("the recording ended in a fault on the device, which this run did not show");
   }
 
-  if (!rounding.firstAtomics) return report;
-  const std::string atomics = program.describe(*rounding.firstAtomics);
-  if (report.rounding > 0) {
-    report.notes.push_back(fmt::format(
-        "{} outputs differ only in rounding: the program adds floats atomically, in no fixed order, first in {}",
-        report.rounding, atomics));
-  }
-  if (first != nullptr && first->download->id > program.vertex(*rounding.firstAtomics).op->id) {
+  const auto noteRounding = [&](std::optional<VertexId> cause, const char* does, const char* consequence) {
+    if (!cause) return;
+    const std::string work = program.describe(*cause);
+    if (report.rounding > 0) {
+      report.notes.push_back(fmt::format("{} outputs differ only in rounding: the program {}, {}, first in {}",
+                                         report.rounding, does, consequence, work));
+    }
+    if (first != nullptr && first->download->id > program.vertex(*cause).op->id) {
+      report.notes.push_back(fmt::format("{} {}, but the divergence does not look like rounding", work, does));
+    }
+  };
+  noteRounding(rounding.causes.atomics, "adds floats atomically", "in no fixed order");
+  noteRounding(rounding.causes.inexact, "has approximate, fused or matrix arithmetic",
+               "whose last digits are the engine's");
+  if (learntPointers > 0) {
     report.notes.push_back(
-        fmt::format("{} adds floats atomically, but the divergence does not look like rounding", atomics));
+        fmt::format("{} downloaded pointers to device code or heap moved, and count as equal", learntPointers));
   }
   return report;
 }

@@ -7,6 +7,8 @@ namespace {
 
 constexpr int kRepeats = 3;
 
+}  // namespace
+
 // The launch that was submitted first, so that it precedes the most outputs.
 std::optional<VertexId> findFirstAtomics(const Program& program, const Run& run, std::uint32_t architecture) {
   std::map<std::uint32_t, std::map<std::uint32_t, VertexId>> launches;  // by module and function
@@ -34,25 +36,33 @@ std::optional<VertexId> findFirstAtomics(const Program& program, const Run& run,
   return first;
 }
 
-}  // namespace
-
-Rounding explainRounding(const Program& program, const Run& run, const Outputs& outputs, std::uint32_t architecture,
-                         const RepeatRun& repeat) {
+Rounding explainRounding(const Program& program, const Run& run, const Outputs& outputs, const RoundingProbes& probes) {
   Rounding rounding;
   if (std::ranges::all_of(outputs.checked(), [](const auto& entry) { return entry.second.equal(); })) return rounding;
-  rounding.firstAtomics = findFirstAtomics(program, run, architecture);
-  if (!rounding.firstAtomics) return rounding;
+  rounding.causes = probes.findCauses();
 
   std::set<OpId> undecided;
+  std::optional<std::map<OpId, CheckedOutput>> inRecordedOrder;
   for (const auto& [id, output] : outputs.checked()) {
-    if (output.equal() || id < program.vertex(*rounding.firstAtomics).op->id) continue;
+    const auto follows = [&, id = id](std::optional<VertexId> cause) {
+      return cause && id > program.vertex(*cause).op->id;
+    };
     const auto size = output.difference ? output.difference->size : Difference::Size::Small;  // past the kept bytes
-    if (size == Difference::Size::LastDigits) rounding.outputs.insert(id);
-    if (size == Difference::Size::Small) undecided.insert(id);
+    if (output.equal() || size == Difference::Size::Large) continue;
+    if (follows(rounding.causes.atomics))
+      (size == Difference::Size::LastDigits ? rounding.outputs : undecided).insert(id);
+    if (!follows(rounding.causes.inexact) || !output.difference) continue;
+    // What the engine's arithmetic causes is the same in every order.
+    if (!inRecordedOrder) inRecordedOrder = run.decisions.empty() ? outputs.checked() : probes.recordedOrder();
+    if (const auto other = inRecordedOrder->find(id);
+        other != inRecordedOrder->end() && other->second.hash == output.hash) {
+      rounding.outputs.insert(id);
+      undecided.erase(id);
+    }
   }
   // A difference that the schedule causes comes back the same each time.
   for (int i = 0; i < kRepeats && !undecided.empty() && run.end == Run::End::Finished; ++i) {
-    for (const auto& [id, again] : repeat()) {
+    for (const auto& [id, again] : probes.repeat()) {
       if (undecided.contains(id) && again.hash != outputs.checked().at(id).hash) {
         rounding.outputs.insert(undecided.extract(id));
       }

@@ -7,16 +7,29 @@
 
 namespace rewarp {
 
-struct Rounding {
-  std::optional<VertexId> firstAtomics;  // the run's first launch that adds floats atomically
-  std::set<OpId> outputs;                // that differ only as the order of those additions explains
+// A run's first launches that may round otherwise than the recorded ones.
+struct RoundingCauses {
+  std::optional<VertexId> atomics;  // adds floats atomically
+  std::optional<VertexId> inexact;  // has arithmetic that the other engine, which recorded it, rounds in its own way
 };
 
-// Runs the same schedule once more, to see which outputs vary by themselves.
-using RepeatRun = std::function<std::map<OpId, CheckedOutput>()>;
+struct Rounding {
+  RoundingCauses causes;
+  std::set<OpId> outputs;  // that differ only as those explain
+};
 
-// `architecture` is that of the card which ran the code.
-Rounding explainRounding(const Program& program, const Run& run, const Outputs& outputs, std::uint32_t architecture,
-                         const RepeatRun& repeat);
+// What is asked of an engine, only if outputs differ.
+struct RoundingProbes {
+  using Rerun = std::function<std::map<OpId, CheckedOutput>()>;
+
+  std::function<RoundingCauses()> findCauses;
+  Rerun repeat;         // the same order of work, with that of threads left to chance
+  Rerun recordedOrder;  // of work and threads
+};
+
+Rounding explainRounding(const Program& program, const Run& run, const Outputs& outputs, const RoundingProbes& probes);
+
+// In the machine code for that architecture.
+std::optional<VertexId> findFirstAtomics(const Program& program, const Run& run, std::uint32_t architecture);
 
 }  // namespace rewarp

@@ -3,32 +3,11 @@
 #include <fatbinary_section.h>
 
 #include "format/error.h"
-#include "format/fatbin.h"
 #include "format/model/names.h"
+#include "replayer/image_parts.h"
 
 namespace rewarp {
 namespace {
-
-// An image, or for -rdc the linked fatbin and then those it was linked from. The driver trusts their sizes.
-std::vector<Bytes> splitImage(const Program& program, const RecordedOp& op) {
-  const Bytes whole = program.trace().payload(op.get().getPayload());
-  std::vector<std::uint64_t> sizes;
-  for (const std::uint64_t size : op.get().getModuleLoad().getParts()) sizes.push_back(size);
-  if (sizes.empty()) sizes.push_back(whole.size());
-  std::vector<Bytes> parts;
-  ByteView rest = whole;
-  for (const std::uint64_t size : sizes) {
-    const bool isFatbin =
-        rest.size() >= sizeof(FatbinHeader) && loadUnaligned<FatbinHeader>(rest.data()).magic == kFatbinMagic;
-    if (size > rest.size() || (isFatbin && loadUnaligned<FatbinHeader>(rest.data()).totalSize() > size)) {
-      fail(Status::BadFile, "the code of operation {} is cut short", op.id);
-    }
-    append(parts.emplace_back(), rest.first(size));
-    parts.back().push_back(0);
-    rest = rest.subspan(size);
-  }
-  return parts;
-}
 
 // The result must not be an option that makes the driver write through its value.
 CUjit_option jitOption(schema::Setting::Reader setting) {
@@ -66,7 +45,7 @@ GpuCode::GpuCode(const Card& card, const Program& program, Translation& translat
 
 void GpuCode::loadModule(const RecordedOp& op) {
   const auto described = op.get().getModuleLoad();
-  std::vector<Bytes> parts = splitImage(program_, op);
+  std::vector<Bytes> parts = imageParts(program_.trace(), op);
   std::vector<void*> linkedFrom;
   for (std::size_t i = 1; i < parts.size(); ++i) linkedFrom.push_back(parts[i].data());
   linkedFrom.push_back(nullptr);

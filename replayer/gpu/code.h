@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replayer/gpu/card.h"
-#include "replayer/gpu/translation.h"
+#include "replayer/translation.h"
 
 namespace rewarp {
 

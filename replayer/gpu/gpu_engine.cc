@@ -1,6 +1,9 @@
 #include "replayer/gpu/gpu_engine.h"
 
 #include "format/error.h"
+#include "format/model/value_steps.h"
+#include "replayer/gpu/driver_pointers.h"
+#include "replayer/shared_change.h"
 
 namespace rewarp {
 
@@ -12,7 +15,7 @@ GpuEngine::GpuEngine(const Card& card, const Program& program, Outputs& outputs,
       outputs_(outputs),
       signals_(signals),
       hostStream_(createStream()),
-      translation_(card.needs()),
+      translation_(std::bind_front(areOneDriverPointer, std::cref(card.needs()))),
       memory_(card, hostStream_),
       arrays_(card),
       code_(card, program, translation_),
@@ -94,9 +97,7 @@ void GpuEngine::apply(const RecordedOp& recorded) {
 
 void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
   const Work::Reader work = vertex.work;
-  if (vertex.point == Point::Submit && (work.isLaunch() || work.isCopy() || work.isFill() || work.isValues())) {
-    fail(Status::BadFile, "it has no stream");
-  }
+  requireRunnable(vertex);
   switch (work.which()) {
     case Work::LAUNCH:
       if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
@@ -114,17 +115,12 @@ void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
     case Work::FREE:
       return memory_.free(work.getFree());
     case Work::SHARED_CHANGE:
-      if (!adoptSharedChange(id) && busyStreams_.empty() && signals_.learnFromConflict(id)) throw StartOver();
+      if (!adoptSharedChange(id) && busyStreams_.empty() && signals_.learnFromConflict(id))
+        throw HostSignals::StartOver();
       return;
-    case Work::NOTHING:
-    case Work::EVENT_RECORD:
-    case Work::EVENT_WAIT:
-    case Work::TRIGGER_RECORD:
-    case Work::CALLBACK:
-    case Work::GRAPH_LAUNCH:
+    default:
       return;
   }
-  fail(Status::CannotRun, "this rewarp does not know its kind of work");
 }
 
 void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {
@@ -145,51 +141,24 @@ void GpuEngine::check(const RecordedOp& download, schema::Place::Reader place, s
       [&](ByteView recorded, ByteView replayed) { return translation_.learn(recorded, replayed); });
 }
 
-// Word by word and in place, since a kernel may be writing its own words at this moment. False if some word has
-// neither its old value nor its new one.
 bool GpuEngine::adoptSharedChange(VertexId id) {
-  const std::uint64_t address = program_.vertex(id).work.getSharedChange();
-  Bytes both = program_.trace().payload(program_.vertex(id).op->get().getPayload());
-  const auto before = std::span(both).first(both.size() / 2);
-  const auto after = std::span(both).last(before.size());
-  if (!memory_.isOnHost(Range::sized(address, before.size()))) return true;  // hurried, and not allocated yet
-  translation_.toActual(before);
-  translation_.toActual(after);
-  bool agrees = true;
-  for (std::size_t at = 0; at < before.size(); at += 4) {
-    const std::size_t size = std::min<std::size_t>(4, before.size() - at);
-    const auto unchanged = [&](const void* word) { return std::memcmp(word, &before[at], size) == 0; };
-    if (unchanged(&after[at])) continue;
-    if (unchanged(pointerTo(address + at))) std::memcpy(pointerTo(address + at), &after[at], size);
-    agrees &= std::memcmp(pointerTo(address + at), &after[at], size) == 0;
-  }
-  return agrees;
+  const SharedChange change(program_, id, translation_);
+  if (!memory_.isOnHost(change.range())) return true;  // hurried, and not allocated yet
+  return change.adoptInto(pointerTo(change.range().begin));
 }
 
 // On the host, so that a wait which is never satisfied holds up nothing on the card.
 bool GpuEngine::tryStep(schema::ValueStep::Reader step) {
-  using Action = schema::ValueStep::Action;
-  const bool wide = step.getSize() == 8;
-  const Range range = Range::sized(step.getAddress(), wide ? 8 : 4);
-  const std::uint64_t operand = step.getValue();
+  const Range range = rangeOf(step);
   transfers_.actualAddress(range);
-  if (step.getAction() == Action::WRITE) {
+  if (step.getAction() == schema::ValueStep::Action::WRITE) {
+    const std::uint64_t operand = step.getValue();
     transfers_.write(range, [&](const ByteSink& sink) { sink(bytesOf(operand).first(range.size())); });
     return true;
   }
   std::uint64_t value = 0;
   std::memcpy(&value, transfers_.read(range).data(), range.size());
-  const std::uint64_t mask = wide ? UINT64_MAX : UINT32_MAX;
-  switch (step.getAction()) {
-    case Action::WAIT_AT_LEAST:
-      return ((value - operand) & mask) <= mask / 2;
-    case Action::WAIT_AND:
-      return (value & operand) != 0;
-    case Action::WAIT_NOR:
-      return (~(value | operand) & mask) != 0;
-    default:
-      return value == operand;
-  }
+  return endsWait(step, value);
 }
 
 Engine::State GpuEngine::poll(VertexId id) {

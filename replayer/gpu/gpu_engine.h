@@ -14,9 +14,6 @@ class GpuEngine final : public Engine {
  public:
   GpuEngine(const Card& card, const Program& program, Outputs& outputs, HostSignals& signals);
 
-  // Thrown, with the card idle, when `signals` has learnt that this run went wrong.
-  struct StartOver {};
-
   void start(VertexId id) override;
   State poll(VertexId id) override;
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "replayer/analysis/findings.h"
+#include "replayer/cpu/ptx_code.h"
 #include "replayer/gpu/gpu_engine.h"
 
 namespace rewarp {
@@ -17,7 +18,7 @@ Report replayOnGpu(const Card& card, const Program& program, const MakeScheduler
       GpuEngine engine(card, program, outputs, signals);
       try {
         run = runProgram(program, engine, *makeOrder(), patience, onProgress);
-      } catch (const GpuEngine::StartOver&) {
+      } catch (const HostSignals::StartOver&) {
         run.reset();
       }
       onProgress(0);
@@ -30,18 +31,24 @@ Report replayOnGpu(const Card& card, const Program& program, const MakeScheduler
 
   Outputs outputs(program.trace());
   const Run run = runOnce(makeScheduler, outputs);
-  const Rounding rounding = explainRounding(program, run, outputs, card.architecture(), [&] {
+  const auto rerun = [&](const MakeScheduler& makeOrder) {
     Outputs again(program.trace());
-    if (usable) runOnce([&] { return scriptedScheduler(program, run.decisions); }, again);
+    if (usable) runOnce(makeOrder, again);
     return again.checked();
-  });
+  };
+  const auto findCauses = [&] {
+    RoundingCauses causes{findFirstAtomics(program, run, card.architecture()), std::nullopt};
+    if (program.trace().header().getEngine() == "cpu")
+      causes.inexact = PtxCode(program.trace()).roundingCauses(program, run).inexact;
+    return causes;
+  };
+  const Rounding rounding =
+      explainRounding(program, run, outputs,
+                      {findCauses, [&] { return rerun([&] { return scriptedScheduler(program, run.decisions); }); },
+                       [&] { return rerun(recordedOrder); }});
 
-  Report report = reportRun(program, run, outputs, rounding);
+  Report report = reportRun(program, run, outputs, rounding, learntPointers);
   report.schedule.engine = "gpu";
-  if (learntPointers > 0) {
-    report.notes.push_back(
-        fmt::format("{} downloaded pointers to device code or heap moved, and count as equal", learntPointers));
-  }
   const auto recordedOn = program.trace().header().getDevices();
   if (report.differing > 0 && recordedOn.size() > 0 && recordedOn[0].getName() != card.description().getName()) {
     report.notes.push_back(fmt::format("the trace was recorded on another kind of GPU ({}), which may round otherwise",

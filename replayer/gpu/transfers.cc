@@ -1,6 +1,7 @@
 #include "replayer/gpu/transfers.h"
 
 #include "format/error.h"
+#include "format/model/blocking.h"
 #include "replayer/engine.h"
 
 namespace rewarp {
@@ -17,10 +18,6 @@ std::uint64_t packedSize(schema::Extent::Reader extent) {
     fail(Status::BadFile, "the trace has a copy of impossible size");
   }
   return size;
-}
-
-bool deviceReaches(schema::Place::Reader place) {
-  return place.getKind() != PlaceKind::STAGED && place.getKind() != PlaceKind::PAGEABLE;
 }
 
 }  // namespace
@@ -53,7 +50,7 @@ CUDA_MEMCPY3D Transfers::side(Place place, Extent extent, const Box& box) const 
     return copy;
   }
   const Region region = Region::of(place, extent);
-  const std::uint64_t start = deviceReaches(place) ? actualAddress(region.span()) : region.address;
+  const std::uint64_t start = deviceReaches(place.getKind()) ? actualAddress(region.span()) : region.address;
   copy.srcMemoryType = CU_MEMORYTYPE_UNIFIED;
   copy.srcDevice = start + (box.z * region.rows + box.y) * region.pitch + box.x;
   copy.srcPitch = region.isLinear() ? box.width : region.pitch;
@@ -73,7 +70,7 @@ void Transfers::enqueue(const CUDA_MEMCPY3D& from, const CUDA_MEMCPY3D& to, CUst
 void Transfers::move(Place place, Extent extent, const Box& box, std::span<std::uint8_t> packed, bool toPlace) {
   const CUDA_MEMCPY3D there = side(place, extent, box);
   const Region region{there.srcDevice, box.width, box.height, box.depth, there.srcPitch, there.srcHeight};
-  if (deviceReaches(place) && (there.srcArray != nullptr || !memory_.isOnHost(region.span()))) {
+  if (deviceReaches(place.getKind()) && (there.srcArray != nullptr || !memory_.isOnHost(region.span()))) {
     CUDA_MEMCPY3D here{};
     here.srcMemoryType = CU_MEMORYTYPE_HOST, here.srcHost = packed.data(), here.srcDevice = addressOf(packed.data());
     here.srcPitch = here.WidthInBytes = box.width, here.srcHeight = here.Height = box.height, here.Depth = box.depth;
@@ -83,7 +80,8 @@ void Transfers::move(Place place, Extent extent, const Box& box, std::span<std::
   region.forEachRun([&](Range run) {
     const auto part = packed.first(run.size());
     packed = packed.subspan(run.size());
-    if (!deviceReaches(place)) return toPlace ? pageable_.write(run.begin, part) : pageable_.read(run.begin, part);
+    if (!deviceReaches(place.getKind()))
+      return toPlace ? pageable_.write(run.begin, part) : pageable_.read(run.begin, part);
     toPlace ? std::memcpy(pointerTo(run.begin), part.data(), part.size())
             : std::memcpy(part.data(), pointerTo(run.begin), part.size());
   });
@@ -143,7 +141,7 @@ void Transfers::write(Range range, const Source& source) {
 
 void Transfers::startCopy(schema::Copy::Reader copy, CUstream stream) {
   const Extent extent = copy.getExtent();
-  if (!deviceReaches(copy.getFrom()) || !deviceReaches(copy.getTo())) {
+  if (!deviceReaches(copy.getFrom().getKind()) || !deviceReaches(copy.getTo().getKind())) {
     return write(copy.getTo(), extent, [&](const ByteSink& sink) { read(copy.getFrom(), extent, sink); });
   }
   const Box whole{0, 0, 0, extent.getWidth(), extent.getHeight(), extent.getDepth()};

@@ -3,8 +3,8 @@
 #include "format/model/region.h"
 #include "replayer/gpu/arrays.h"
 #include "replayer/gpu/memory.h"
-#include "replayer/gpu/translation.h"
 #include "replayer/pageable_memory.h"
+#include "replayer/translation.h"
 
 namespace rewarp {
 

@@ -11,7 +11,13 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::array<std::string_view, 3> kActionNames = {"run", "overlap", "join"};
+struct ActionName {
+  std::string_view name;
+  const char* value = nullptr;
+};
+
+constexpr std::array<ActionName, 5> kActionNames = {
+    {{"run"}, {"overlap"}, {"join"}, {"shuffle", "seed"}, {"advance", "rounds"}}};
 constexpr int kMaxNesting = 16;
 
 struct Invalid : std::runtime_error {
@@ -30,18 +36,24 @@ std::uint64_t number(const Json& object, const char* name) {
 
 std::string word(const Json& object, const char* name) { return member(object, name, Json::value_t::string, "text"); }
 
-Decision decode(const Json& json, std::uint64_t earliestStep) {
+Decision decode(const Json& json, std::uint64_t earliestStep, std::string_view engine) {
   Decision decision{.step = number(json, "step"), .operation = number(json, "operation")};
   if (decision.step < earliestStep) throw Invalid("steps count from 1 and never go back");
-  const auto* action = std::ranges::find(kActionNames, word(json, "action"));
-  if (action == kActionNames.end()) throw Invalid(R"("action" must be "run", "overlap" or "join")");
+  const auto* action = std::ranges::find(kActionNames, word(json, "action"), &ActionName::name);
+  if (action == kActionNames.end())
+    throw Invalid(R"("action" must be "run", "overlap", "join", "shuffle" or "advance")");
+  if (action->value != nullptr && engine != "cpu")
+    throw Invalid(fmt::format(R"("{}" needs the engine "cpu")", action->name));
+  if (action->value != nullptr) decision.value = number(json, action->value);
   decision.action = static_cast<Decision::Action>(action - kActionNames.begin());
   if (json.contains("node")) {
     if (number(json, "node") > INT32_MAX) throw Invalid("\"node\" is too large");
     decision.node = static_cast<std::int32_t>(number(json, "node"));
   }
-  if (json.size() != 3U + (decision.node != kNoNode))
-    throw Invalid("it may only have step, action, operation and node");
+  if (json.size() != 3U + (decision.node != kNoNode) + (action->value != nullptr)) {
+    throw Invalid(fmt::format("it may only have step, action, operation{} and node",
+                              action->value != nullptr ? std::string(", ") + action->value : ""));
+  }
   return decision;
 }
 
@@ -50,9 +62,11 @@ Schedule decode(const Json& json) {
     throw Invalid(fmt::format("it has version {}, and this rewarp reads 1 to {}", version, kScheduleVersion));
   }
   Schedule schedule{word(json, "trace"), word(json, "engine"), {}};
+  if (json.contains("resident_blocks")) schedule.residentBlocks = number(json, "resident_blocks");
   for (const Json& decision : member(json, "decisions", Json::value_t::array, "a list")) {
     try {
-      schedule.decisions.push_back(decode(decision, schedule.decisions.empty() ? 1 : schedule.decisions.back().step));
+      schedule.decisions.push_back(
+          decode(decision, schedule.decisions.empty() ? 1 : schedule.decisions.back().step, schedule.engine));
     } catch (const Invalid& error) {
       throw Invalid(fmt::format("decision {}: {}", schedule.decisions.size() + 1, error.what()));
     }
@@ -97,12 +111,18 @@ Schedule readSchedule(const std::string& path) {
 
 // One decision to a line, so that people can delete lines.
 std::string formatSchedule(const Schedule& schedule) {
-  std::string text = fmt::format("{{\n  \"version\": {},\n  \"trace\": {},\n  \"engine\": {},\n  \"decisions\": [",
-                                 kScheduleVersion, quoted(schedule.traceId), quoted(schedule.engine));
+  // The oldest version that can say it, for the sake of older readers.
+  std::string text = fmt::format("{{\n  \"version\": {},\n  \"trace\": {},\n  \"engine\": {},\n",
+                                 schedule.engine == "cpu" ? 2 : 1, quoted(schedule.traceId), quoted(schedule.engine));
+  if (schedule.residentBlocks != 0) text += fmt::format("  \"resident_blocks\": {},\n", schedule.residentBlocks);
+  text += "  \"decisions\": [";
   for (const Decision& decision : schedule.decisions) {
-    text += fmt::format(R"({}    {{"step": {}, "action": "{}", "operation": {}{}}})", text.back() == '[' ? "\n" : ",\n",
-                        decision.step, kActionNames.at(static_cast<std::size_t>(decision.action)), decision.operation,
-                        decision.node == kNoNode ? "" : fmt::format(", \"node\": {}", decision.node));
+    const ActionName& action = kActionNames.at(static_cast<std::size_t>(decision.action));
+    text += fmt::format(R"({}    {{"step": {}, "action": "{}", "operation": {})", text.back() == '[' ? "\n" : ",\n",
+                        decision.step, action.name, decision.operation);
+    if (decision.node != kNoNode) text += fmt::format(R"(, "node": {})", decision.node);
+    if (action.value != nullptr) text += fmt::format(R"(, "{}": {})", action.value, decision.value);
+    text += '}';
   }
   return text + "\n  ]\n}\n";
 }

@@ -8,7 +8,7 @@
 
 namespace rewarp {
 
-constexpr std::uint32_t kScheduleVersion = 1;
+constexpr std::uint32_t kScheduleVersion = 2;
 constexpr std::uint64_t kMaxScheduleBytes = 256 * kMiB;
 
 // One departure from running the recorded order, one piece of work at a time.
@@ -17,12 +17,16 @@ struct Decision {
     Run,      // this step runs the work, though other work came first in the recording
     Overlap,  // the work of this step is left running
     Join,     // after this step, wait for work that was left running
+    // These two are for the CPU engine.
+    Shuffle,  // the threads of this launch run in the order that the seed in `value` draws
+    Advance,  // after this step, all that runs gets `value` rounds, or until this work ends
   };
 
   std::uint64_t step = 0;  // counts from 1
   Action action{};
   OpId operation = 0;
   std::int32_t node = kNoNode;
+  std::uint64_t value = 0;
 
   bool operator==(const Decision&) const = default;
 };
@@ -31,6 +35,7 @@ struct Schedule {
   std::string traceId;
   std::string engine;
   std::vector<Decision> decisions;
+  std::uint64_t residentBlocks = 0;  // 0 follows the recorded GPU
 };
 
 // Throws Status::BadFile, naming the fault, for anything but a schedule.

@@ -16,14 +16,19 @@ class ScriptedScheduler final : public Scheduler {
              decision.node == kNoNode ? "" : fmt::format(", node {}", decision.node));
       }
       Step& step = steps_[decision.step];
-      if (decision.action == Decision::Action::Join) {
-        step.overlaps.joins.push_back(*vertex);
+      if (decision.action == Decision::Action::Join || decision.action == Decision::Action::Advance) {
+        step.waits.push_back({*vertex, std::nullopt});
+        if (decision.action == Decision::Action::Advance) step.waits.back().rounds = decision.value;
+        continue;
+      }
+      if (decision.action == Decision::Action::Shuffle) {
+        threadSeeds_[*vertex] = decision.value;
         continue;
       }
       if (step.run && step.run != vertex)
         fail(Status::BadFile, "the schedule runs two things at step {}", decision.step);
       step.run = vertex;
-      step.overlaps.leaveRunning |= decision.action == Decision::Action::Overlap;
+      step.leaveRunning |= decision.action == Decision::Action::Overlap;
     }
   }
 
@@ -38,19 +43,23 @@ class ScriptedScheduler final : public Scheduler {
     return *run;
   }
 
-  std::optional<Overlaps> overlaps(std::uint64_t step) override {
+  Plan plan(std::uint64_t step, VertexId picked, const Runnable& /*others*/) override {
     const auto found = steps_.find(step);
-    return found == steps_.end() ? Overlaps() : found->second.overlaps;
+    const Step& saved = found == steps_.end() ? Step() : found->second;
+    const auto seed = threadSeeds_.find(picked);
+    return {saved.leaveRunning, seed == threadSeeds_.end() ? std::nullopt : std::optional(seed->second), saved.waits};
   }
 
  private:
   struct Step {
     std::optional<VertexId> run;
-    Overlaps overlaps;
+    bool leaveRunning = false;
+    std::vector<Wait> waits;
   };
 
   const Program& program_;
   std::unordered_map<std::uint64_t, Step> steps_;
+  std::unordered_map<VertexId, std::uint64_t> threadSeeds_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "format/model/names.h"
 #include "format/model/summary.h"
 #include "format/trace_reader.h"
+#include "replayer/cpu/ptx_code.h"
 #include "tools/console.h"
 #include "tools/message_json.h"
 #include "tools/verb.h"
@@ -21,10 +22,15 @@ struct Facts {
       return true;
     });
     trace.forEachRun([&](const DeviceRun& run) { kernelsRun = kernelsRun.value_or(0) + run.kernel; });
+    if (!summary.unsupported.empty() || summary.lostPlaces > 0) notOnGpu = "replay stops before the trace ends";
+    notOnCpu = PtxCode(trace).refusal();
+    if (notOnCpu.empty()) notOnCpu = notOnGpu;
   }
 
   Summary summary;
   std::optional<std::uint64_t> kernelsRun;  // as the device counted them, if it was asked
+  std::string notOnGpu;                     // why an engine cannot run all of it
+  std::string notOnCpu;
 };
 
 std::string describeEnding(schema::Ending::Reader ending) {
@@ -79,6 +85,8 @@ void printText(const TraceReader& trace, const Facts& facts) {
   }
   if (summary.lostPlaces > 0)
     printField("damage", fmt::format("operations were lost in {} places", summary.lostPlaces));
+  printField("gpu engine", facts.notOnGpu.empty() ? "can run it" : "no: " + facts.notOnGpu);
+  printField("cpu engine", facts.notOnCpu.empty() ? "can run it" : "no: " + facts.notOnCpu);
   printField("ending", describeEnding(trace.ending()));
   for (const auto call : trace.ending().getOpenCalls()) {
     printField("unfinished", fmt::format("{} on thread {}", text(call.getCall()), call.getThread()));
@@ -92,6 +100,9 @@ void printObject(const TraceReader& trace, const Facts& facts) {
     unsupported.push_back(
         {{"call", trace.callName(call)}, {"operation", use.first}, {"count", use.count}, {"reason", use.reason}});
   }
+  const auto engine = [](const std::string& refusal) {
+    return Json{{"runs", refusal.empty()}, {"reason", refusal.empty() ? Json() : Json(refusal)}};
+  };
   const Json ending = messageJson(trace.ending());
   Json object = messageJson(trace.header());
   object.update({{"format_version", trace.preamble().version},
@@ -109,6 +120,7 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"streams", summary.streams.size()},
                  {"threads", summary.threads.size()},
                  {"unsupported", unsupported},
+                 {"engines", {{"gpu", engine(facts.notOnGpu)}, {"cpu", engine(facts.notOnCpu)}}},
                  {"losses", summary.lostPlaces},
                  {"ending", ending["kind"]},
                  {"ending_code", ending["code"]},

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "format/error.h"
+#include "replayer/cpu/replay.h"
 #include "replayer/worker.h"
 #include "tools/console.h"
 #include "tools/replay_report.h"
@@ -20,8 +21,10 @@ class Replay final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.required("TRACE", trace_, "The trace to replay");
-    arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the trace [gpu]");
+    arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the trace [gpu where there is one]");
     arguments.number("--device", device_, "The GPU to use [0]", INT32_MAX);
+    arguments.number("--resident-blocks", residentBlocks_,
+                     "CPU engine: blocks of a kernel that may run at once [as recorded]", UINT32_MAX);
     arguments.number("--seed", seed_, "Draw another legal order [the recorded order]");
     arguments.text("--schedule", schedule_, "Follow a saved order");
     arguments.text("--out", out_, "The folder for a finding's schedule [rewarp-out]");
@@ -34,6 +37,7 @@ class Replay final : public Verb {
 
   int run(char** commandLine) override {
     if (seed_ && schedule_) fail(Status::Usage, "--seed and --schedule each fix the order: give only one");
+    if (residentBlocks_ == 0U) fail(Status::Usage, "--resident-blocks must be 1 or more");
     Patience patience;
     patience.beforeHang = std::chrono::seconds(hangSeconds_.value_or(kDefaultHangSeconds));
     Heartbeat heartbeat;
@@ -49,18 +53,43 @@ class Replay final : public Verb {
   }
 
  private:
-  MakeScheduler chooseScheduler(const Program& program) const {
-    if (seed_) return [&program, seed = *seed_] { return seededScheduler(program, seed); };
-    if (!schedule_) return [] { return std::make_unique<Scheduler>(); };
-    const Schedule schedule = readSchedule(*schedule_);
+  Schedule legalSchedule(const Program& program) const {
+    Schedule schedule = readSchedule(*schedule_);
     if (const std::string id = text(program.trace().header().getTraceId()); schedule.traceId != id) {
       fail(Status::BadFile, "{} is a schedule of trace {}, and {} is trace {}", *schedule_, schedule.traceId, trace_,
            id);
     }
-    if (schedule.engine != "gpu")
+    if (schedule.engine != "gpu" && schedule.engine != "cpu")
       fail(Status::BadFile, "{} is for the unknown engine \"{}\"", *schedule_, schedule.engine);
     requireLegal(program, schedule.decisions);
-    return [&program, schedule] { return scriptedScheduler(program, schedule.decisions); };
+    return schedule;
+  }
+
+  bool choosesCpu(const Schedule& schedule) const {
+    if (!residentBlocks_ && schedule.engine != "cpu") return engine_ ? engine_ == "cpu" : !device_ && !hasGpu();
+    if (engine_ != "gpu") return true;
+    fail(Status::Usage, "{} needs the CPU engine", residentBlocks_ ? "--resident-blocks" : *schedule_);
+  }
+
+  Report runOnEngine(const Program& program, const Patience& patience, const std::function<void(OpId)>& beat) const {
+    const Schedule schedule = schedule_ ? legalSchedule(program) : Schedule();
+    const bool onCpu = choosesCpu(schedule);
+    const MakeScheduler scheduler = [&] {
+      if (seed_) return seededScheduler(program, *seed_, onCpu);
+      return schedule_ ? scriptedScheduler(program, schedule.decisions) : recordedOrder();
+    };
+    keepResultsApart();
+    if (!onCpu) {
+      const Card card = openCard(program);
+      say(fmt::format("replaying on GPU {} ({})", card.device(), text(card.description().getName())));
+      return replayOnGpu(card, program, scheduler, patience, beat);
+    }
+    say(engine_ || residentBlocks_ || schedule.engine == "cpu"
+            ? "replaying on the CPU engine"
+            : "replaying on the CPU engine, as there is no GPU here");
+    const PtxCode code(program.trace());
+    if (!code.refusal().empty()) refuse(program, Error(Status::CannotRun, code.refusal()));
+    return replayOnCpu(code, program, scheduler, residentBlocks_.value_or(schedule.residentBlocks), patience, beat);
   }
 
   int replay(const Patience& patience, Heartbeat& heartbeat) const {
@@ -72,13 +101,7 @@ class Replay final : public Verb {
     }
     const TraceReader trace(trace_);
     const Program program(trace);
-    const auto scheduler = chooseScheduler(program);
-    if (engine_ == "cpu") fail(Status::CannotRun, "this rewarp has no CPU engine: replay on a GPU");
-    keepResultsApart();
-    const Card card = openCard(program);
-    say(fmt::format("replaying on GPU {} ({})", card.device(), text(card.description().getName())));
-
-    const Report report = replayOnGpu(card, program, scheduler, patience, [&](OpId op) { heartbeat.beat(op); });
+    const Report report = runOnEngine(program, patience, [&](OpId op) { heartbeat.beat(op); });
     const ReplayContext context{trace_, saveSchedule(report), seed_, program.stopReason()};
     json_ ? printJsonReport(report, context) : printTextReport(report, context);
     flushResults();
@@ -91,9 +114,13 @@ class Replay final : public Verb {
     try {
       return {program, static_cast<int>(device_.value_or(0))};
     } catch (const Error& error) {
-      if (program.stopReason().empty()) throw;
-      fail(error.status(), "{}. Besides, {}", error.what(), program.stopReason());
+      refuse(program, error);
     }
+  }
+
+  [[noreturn]] static void refuse(const Program& program, const Error& error) {
+    fail(error.status(), "{}{}{}", error.what(), program.stopReason().empty() ? "" : ". Besides, ",
+         program.stopReason());
   }
 
   // A schedule that cannot be saved must not cost the report.
@@ -118,6 +145,7 @@ class Replay final : public Verb {
   std::string trace_;
   std::optional<std::string> engine_;
   std::optional<std::uint64_t> device_;
+  std::optional<std::uint64_t> residentBlocks_;
   std::optional<std::uint64_t> seed_;
   std::optional<std::string> schedule_;
   std::optional<std::string> out_;

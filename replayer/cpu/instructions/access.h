@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replayer/cpu/instructions/decoder.h"
+#include "replayer/cpu/machine/memory.h"
 
 namespace rewarp::cpu {
 
@@ -16,7 +17,28 @@ struct AddressOperand {
 Space takeSpace(Decoder& decoder);
 AddressOperand bindAddress(Decoder& decoder, const Term& term, Space space);
 
+// The same, but a 32-bit address of shared memory keeps its narrow row.
+AddressOperand bindAddressAsWritten(Decoder& decoder, const Term& term, Space space);
+
+// Takes scopes, orders and hints for caches, none of which matter where all accesses happen one after the other.
+// True if they say that the statement may be waiting for another thread's store.
+bool takeOrderAndHints(Decoder& decoder);
+
+// The low and high row of a 128-bit register.
+std::array<Operand, 2> halvesOf(Decoder& decoder, const Term& term, bool output);
+
+// A shared address names another block of the cluster by its rank plus one, in the bits from here on.
+constexpr unsigned kRankShift = 24;
+constexpr std::uint64_t kSharedOffsetMask = (1U << kRankShift) - 1;
+
 enum class Use : std::uint8_t { Read, Write };
+
+struct LaneWindow : Window {
+  std::uint32_t laneStride = 0;  // local memory lies that much further on for each lane
+};
+
+// The memory around an address; empty if there is none, or none for that use. See Memory::find for `hint`.
+LaneWindow windowAt(Warp& warp, Space space, std::uint64_t address, Use use, std::size_t hint);
 
 // One lane's bytes. Throws Fault unless all are there, at a multiple of `alignment`.
 std::uint8_t* reach(Warp& warp, unsigned lane, Space space, std::uint64_t address, std::uint64_t size,

@@ -33,6 +33,8 @@ class Decoder {
   // The elements of a vector, which must have that many; a plain term is a vector of one.
   std::span<const Term> vector(std::size_t index, std::size_t size) const;
 
+  bool isPredicate(const Term& term) const;
+
   // A register, number, special register or the address of a variable. Its width is that of `type`.
   Operand in(const Term& term, Type type);
   Operand in(std::size_t index, Type type) { return in(term(index), type); }
@@ -78,6 +80,17 @@ class Decoder {
 inline Operand reading(Operand operand) {
   operand.output = false;
   return operand;
+}
+
+inline Operand writing(Operand operand) {
+  operand.output = true;
+  return operand;
+}
+
+// For a statement that has no effect here, whatever its modifiers.
+inline void decodeIgnored(Decoder& decoder) {
+  while (!decoder.takeStarting("").empty()) {
+  }
 }
 
 // A row for each opcode. Where several rows have one opcode, the statement's last type picks among them.

@@ -15,6 +15,7 @@ void addControlInstructions(InstructionTable& table);
 void addConvertInstructions(InstructionTable& table);
 void addFloatInstructions(InstructionTable& table);
 void addIntegerInstructions(InstructionTable& table);
+void addMemoryBarrierInstructions(InstructionTable& table);
 void addMemoryInstructions(InstructionTable& table);
 void addMoveInstructions(InstructionTable& table);
 void addWarpInstructions(InstructionTable& table);

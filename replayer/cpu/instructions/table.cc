@@ -16,6 +16,7 @@ const InstructionTable& InstructionTable::instance() {
              addConvertInstructions,
              addFloatInstructions,
              addIntegerInstructions,
+             addMemoryBarrierInstructions,
              addMemoryInstructions,
              addMoveInstructions,
              addWarpInstructions,
@@ -39,7 +40,8 @@ InstructionTable::Decode InstructionTable::find(std::string_view words) const {
     last = typeNamed(words.substr(dot + 1));
     words = words.substr(0, dot);
   }
-  const Decode typed = row->second.at(static_cast<std::size_t>(last && isFloating(*last) ? For::Floats : For::Integers));
+  const Decode typed =
+      row->second.at(static_cast<std::size_t>(last && isFloating(*last) ? For::Floats : For::Integers));
   return typed != nullptr ? typed : row->second.front();
 }
 

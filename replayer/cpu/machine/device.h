@@ -13,7 +13,8 @@
 namespace rewarp::cpu {
 
 // A GPU made of software: what operations do, in whatever order its owner gives them. Replay and emulation both use it.
-// One thread at a time may call it. Any call may throw Fault, or Error for what it cannot run; it is then of no more use.
+// One thread at a time may call it. Any call may throw Fault, or Error for what it cannot run; it is then of no more
+// use.
 class Device {
  public:
   struct Options {
@@ -28,8 +29,8 @@ class Device {
 
   // What one round did.
   enum class Pace : std::uint8_t {
-    Stuck,     // nothing can go on until memory changes or other work starts
-    Polling,   // threads only waited, for memory or the clock
+    Stuck,    // nothing can go on until memory changes or other work starts
+    Polling,  // threads only waited, for memory or the clock
     Working,
     Finishing,  // a block or a piece of work ended
   };

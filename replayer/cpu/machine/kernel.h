@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "replayer/cpu/machine/instruction.h"
@@ -9,6 +10,8 @@ namespace rewarp::cpu {
 
 // The start of shared memory is the system's, as on sm_80 and later. Cooperative groups keep their scratch there.
 constexpr std::uint32_t kReservedSharedBytes = 1024;
+constexpr std::uint64_t kMaxSharedBytes = std::uint64_t{256} * 1024;
+constexpr std::uint64_t kMaxStackBytes = std::uint64_t{512} * 1024;
 
 // Rows are aligned for the widest vector instructions.
 struct alignas(64) Line {
@@ -26,11 +29,11 @@ struct Kernel {
     std::uint32_t entry = 0;
     std::uint32_t registerBytes = 0;  // for a warp
     std::uint32_t stackBytes = 0;     // for a thread
+    std::uint32_t stackAlignment = 1;
     std::vector<Slot> parameters;
     std::vector<Slot> results;
   };
   struct Call {
-    std::uint32_t symbol = 0;  // unless the call is indirect
     std::vector<Slot> arguments;
     std::vector<Slot> results;
   };
@@ -57,8 +60,8 @@ struct Kernel {
   std::vector<Operand> operands;
   std::vector<Line> constants;
   std::vector<Relocation> relocations;
-  std::vector<Routine> routines;                // the kernel's own is the first
-  std::vector<std::uint32_t> routineOfSymbol;   // 0 for none
+  std::vector<Routine> routines;  // the kernel's own is the first
+  std::unordered_map<std::uint32_t, std::uint32_t> routineOfSymbol;
   std::vector<Call> calls;
   std::vector<Location> locations{1};
   std::vector<std::uint32_t> locationOfCode;

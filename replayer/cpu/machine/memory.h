@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -57,7 +58,7 @@ class Memory {
   bool covers(Range range) const { return mappings_.covers(range); }
   // Calls `visit` with the bytes of each mapping in turn. Throws Fault, before any call, unless all are there.
   void forEachPiece(Range range, const std::function<void(std::span<std::uint8_t>)>& visit) const;
-  // Such as "4 bytes past the end of the 4096-byte allocation at 0x7f0000000000".
+  // Such as "4 bytes past the end of the allocation of 4096 bytes at 0x7f0000000000".
   std::string describeNearest(std::uint64_t address) const;
 
  private:
@@ -69,6 +70,7 @@ class Memory {
 
   RangeMap<Mapping> mappings_;
   RangeMap<Mapping> freed_;  // without storage, until the addresses are used again
+  std::uint64_t freeCount_ = 0;
   std::array<Window, 64> cache_;
 };
 

@@ -7,6 +7,8 @@
 
 // For handlers. Device refuses to start on a processor without these.
 #define REWARP_VECTOR [[gnu::target("avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt"), gnu::flatten]]
+// For what many handlers call, and should not each have a copy of.
+#define REWARP_VECTOR_APART REWARP_VECTOR [[gnu::noinline]]
 
 namespace rewarp::cpu {
 

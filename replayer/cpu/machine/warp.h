@@ -25,14 +25,16 @@ class Warp : public Registers {
 
   Warp(Block& owner, std::uint32_t number);
   // Makes it new, for another block of the grid.
-  void restart(Mask lanes);
+  void restart();
   bool canRun() const;
   Outcome run(std::uint32_t instructions, Mask lanes);
-  ThreadSite site(unsigned lane) const;
+  // Of some live thread.
+  ThreadSite site() const;
 
   Grid& grid;
   Block& block;
   const std::uint32_t index;  // within the block
+  std::array<Row<std::uint32_t>, 3> threadIndex{};
   Mask alive = 0;
   std::optional<std::uint32_t> atBarrier;
   std::uint32_t barrierResult = 0;
@@ -40,7 +42,8 @@ class Warp : public Registers {
 
   // For handlers. After one of these the handler must do no more with registers.
   void jump(const Instruction& from, Mask lanes, std::uint32_t target);
-  void call(const Instruction& from, Mask lanes, std::uint32_t routine);
+  // `from.immediate` is the index of a Kernel::Call. `routines` has one for each lane.
+  void call(const Instruction& from, Mask lanes, const Row<std::uint32_t>& routines);
   void leave(const Instruction& from, Mask lanes);
   void exit(const Instruction& from, Mask lanes);
   // The lanes run this instruction again later.
@@ -51,10 +54,12 @@ class Warp : public Registers {
 
   // A loop that reads the same from the same place again is waiting.
   void notePoll(const Instruction& instruction, std::uint64_t address, std::uint64_t value);
-  void sleep(const Instruction& instruction, std::uint32_t nanoseconds);
+  void noteStore() { stored_ = true; }
+  void sleep(std::uint32_t nanoseconds);
 
   // Local memory. An address is an offset into the thread's stack.
   std::uint32_t stackBase() const { return frame_->stackBase; }
+  std::uint32_t stackStride() const { return stackStride_; }
   std::uint32_t stackTop() const { return frame_->stackTop; }
   std::uint8_t* stackOf(unsigned lane) { return stack_.data() + std::size_t{lane} * stackStride_; }
   // Returns the address of that many more bytes, which last until the function returns.
@@ -69,6 +74,7 @@ class Warp : public Registers {
     const Instruction* callSite = nullptr;
     const Kernel::Routine* routine = nullptr;
     std::uint32_t depth = 0;
+    std::uint32_t charge = 0;  // what a thread's stack would hold besides local memory
     std::uint32_t stackBase = 0;
     std::uint32_t stackTop = 0;
     Mask lanes = 0;
@@ -87,14 +93,16 @@ class Warp : public Registers {
   void split(const Instruction& from, Mask lanes);
   bool takePath(Mask lanes);
   void runPath(std::uint32_t budget);
-  void giveWay(bool polled);
+  const Instruction* nextMeeting() const;
+  void giveWay(Mask lanes);
   void enter(Frame& frame);
   Frame& frameFor(const Instruction& site, const Kernel::Routine& routine, Mask lanes);
-  void reserveStack(std::uint64_t top, Mask lanes);
+  void reserveStack(std::uint64_t top, std::uint32_t charge, Mask lanes);
+  void abandon(Frame& frame, Mask lanes);
   void copySlots(Mask lanes, const std::vector<Kernel::Slot>& from, std::uint32_t fromBase,
                  const std::vector<Kernel::Slot>& to, std::uint32_t toBase);
   void releaseGathered();
-  void runGathered(Mask lanes);
+  void runGathered(const Instruction& sample, Mask lanes);
   ThreadSite siteAt(unsigned lane, const Instruction* at, const Frame* frame) const;
 
   const Kernel& kernel_;
@@ -102,12 +110,12 @@ class Warp : public Registers {
   Frame* frame_ = nullptr;
   Mask running_ = 0;
   const Instruction* next_ = nullptr;
-  const Instruction* stop_ = nullptr;     // where the straight run ends
-  const Instruction* meeting_ = nullptr;  // where another path waits
+  const Instruction* stop_ = nullptr;  // where the straight run ends
   bool jumped_ = false;
   bool turnEnded_ = false;
   Outcome outcome_;
-  std::uint32_t repeatedPolls_ = 0;
+  bool stored_ = false;
+  std::uint32_t pollCount_ = 0;
   std::array<std::uint64_t, 8> lastPolls_{};
   Mask givingWay_ = 0;
   std::uint32_t impatience_ = 0;

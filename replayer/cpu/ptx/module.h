@@ -13,6 +13,7 @@
 namespace rewarp::cpu {
 
 struct Kernel;
+class Lexer;
 
 // A kernel or device function, with its body still as text.
 struct Function {
@@ -22,11 +23,13 @@ struct Function {
   std::vector<Variable> parameters;
   std::uint64_t maxThreads = 0;            // of a block; 0 if the kernel does not say
   std::array<std::uint32_t, 3> cluster{};  // zeros if the kernel does not say
-  std::string_view body;                   // empty for a declaration
+  std::string_view body;
+
+  bool isDefined() const { return body.data() != nullptr; }
 };
 
-// The PTX of one loaded image. Loading reads only what lies outside functions; a kernel is decoded when first asked for.
-// Any thread may use it.
+// The PTX of one loaded image. Loading reads only what lies outside functions; a kernel is decoded when first asked
+// for. Any thread may use it.
 class Module {
  public:
   // Its index among `symbols()` stands for a variable or function.
@@ -53,6 +56,7 @@ class Module {
   const std::vector<Symbol>& symbols() const { return symbols_; }
   // The unit's own definition, or else another's, or else its declaration.
   std::optional<std::uint32_t> resolve(std::uint32_t unit, std::string_view name) const;
+  std::optional<std::uint32_t> findDefinition(std::string_view name) const;
   std::string_view fileName(std::uint32_t unit, std::uint64_t file) const;
 
  private:
@@ -64,6 +68,7 @@ class Module {
   };
 
   void index(Unit& unit);
+  void indexDirective(Unit& unit, Lexer& lexer);
   void define(Unit& unit, Symbol symbol, bool visible);
 
   std::deque<Unit> units_;

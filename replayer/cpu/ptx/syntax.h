@@ -48,6 +48,9 @@ struct Term {
   std::vector<Term> elements;
 };
 
+// A number as that type holds it. Throws BadPtx for any other term.
+std::uint64_t bitsOf(const Term& number, Type type);
+
 enum class Space : std::uint8_t { Generic, Global, Const, Shared, Local, Param, Register };
 
 struct Variable {

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <span>
+#include <optional>
 
-#include "replayer/gpu/needs.h"
+#include "format/bytes.h"
+#include "format/model/range_map.h"
 
 namespace rewarp {
 
@@ -10,7 +11,10 @@ namespace rewarp {
 // Aligned words are translated on their way to the device, and back in what is checked.
 class Translation {
  public:
-  explicit Translation(const Needs& needs) : needs_(needs) {}
+  // Whether a recorded word and a replayed one may point to one thing that moved.
+  using Judge = std::function<bool(std::uint64_t then, std::uint64_t now)>;
+
+  explicit Translation(Judge areOnePointer) : areOnePointer_(std::move(areOnePointer)) {}
 
   void add(Range recorded, std::uint64_t actual);
   void remove(Range recorded);
@@ -33,9 +37,7 @@ class Translation {
     void apply(std::span<std::uint8_t> bytes) const;
   };
 
-  bool isReserved(std::uint64_t address) const;
-
-  const Needs& needs_;
+  Judge areOnePointer_;
   Direction forward_;
   Direction backward_;
   std::uint64_t learnt_ = 0;

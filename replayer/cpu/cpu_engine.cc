@@ -1,0 +1,152 @@
+#include "replayer/cpu/cpu_engine.h"
+
+#include "format/error.h"
+#include "replayer/shared_change.h"
+
+namespace rewarp {
+namespace {
+
+// A copy's description of one range.
+Owned<schema::Copy> copyOnto(Range range, bool allocated) {
+  Draft<schema::Copy> copy;
+  copy.root().initTo().setKind(allocated ? schema::Place::Kind::DEVICE : schema::Place::Kind::PAGEABLE);
+  copy.root().getTo().setAddress(range.begin);
+  copy.root().initExtent().setWidth(range.size());
+  return Owned<schema::Copy>(copy.reader());
+}
+
+}  // namespace
+
+CpuEngine::CpuEngine(const Program& program, const PtxCode& code, cpu::Device::Options options, Outputs& outputs,
+                     HostSignals& signals)
+    : program_(program),
+      code_(code),
+      outputs_(outputs),
+      signals_(signals),
+      device_(std::move(options)),
+      translation_(
+          [this, onGpu = program.trace().header().getEngine() != "cpu"](std::uint64_t then, std::uint64_t now) {
+            return onGpu && cpu::Device::isOwnAddress(now) && then > UINT32_MAX &&
+                   !device_.isAllocated(Range::sized(then, 1));
+          }) {
+  // The program may have asked for a variable's address long after its module's first launch.
+  for (const RecordedOp& op : program.graph().operations()) {
+    if (op.get().isGlobal()) globals_.emplace(op.get().getGlobal().getModule(), op.get().getGlobal());
+  }
+}
+
+void CpuEngine::start(VertexId id) {
+  const Vertex& vertex = program_.vertex(id);
+  stuck_ = false;
+  try {
+    if (vertex.point == Point::Submit) apply(*vertex.op);
+    startWork(id, vertex);
+  } catch (const cpu::Fault& fault) {
+    throw DeviceFault(std::string(fault.what()) + ",", id);
+  } catch (const Error& error) {
+    fail(error.status(), "{}: {}", program_.describe(id), error.what());
+  }
+}
+
+cpu::Device::Source CpuEngine::payloadOf(const RecordedOp& op) const {
+  return [this, &op](const ByteSink& sink) {
+    program_.trace().streamPayload(op.get().getPayload(), [&](ByteView piece) {
+      Bytes translated(piece.begin(), piece.end());
+      translation_.toActual(translated);
+      sink(translated);
+    });
+  };
+}
+
+void CpuEngine::write(Range range, const cpu::Device::Source& source) {
+  const auto copy = copyOnto(range, device_.isAllocated(range));
+  device_.write(copy.get().getTo(), copy.get().getExtent(), source);
+}
+
+void CpuEngine::apply(const RecordedOp& recorded) {
+  const Operation::Reader op = recorded.get();
+  if (op.isHostWrite()) {
+    write(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()), payloadOf(recorded));
+  } else if (op.isDownload()) {
+    const auto download = op.getDownload();
+    // A staged one was checked as its copy ran.
+    if (download.getPlace().getKind() != schema::Place::Kind::STAGED)
+      check(recorded, download.getPlace(), download.getExtent());
+  } else if (op.isModuleLoad()) {
+    const std::uint32_t module = op.getModuleLoad().getId();
+    device_.loadModule(module, code_.module(module));
+    for (auto [at, end] = globals_.equal_range(module); at != end; ++at) device_.placeGlobal(at->second);
+  } else {
+    device_.apply(op);
+  }
+}
+
+void CpuEngine::startWork(VertexId id, const Vertex& vertex) {
+  const Work::Reader work = vertex.work;
+  requireRunnable(vertex);
+  if (work.isLaunch()) {
+    startLaunch(id, work);
+  } else if (work.isSharedChange()) {
+    if (!adoptSharedChange(id) && !device_.anyRunning() && signals_.learnFromConflict(id))
+      throw HostSignals::StartOver();
+  } else if (!work.isCopy() || work.getCopy().getTo().getKind() != schema::Place::Kind::STAGED) {
+    device_.start(id, work, payloadOf(*vertex.op));
+  } else if (const RecordedOp* download = program_.downloadOf(vertex.op->id)) {
+    check(*download, work.getCopy().getFrom(), work.getCopy().getExtent());
+  }
+}
+
+void CpuEngine::startLaunch(VertexId id, Work::Reader work) {
+  if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
+  launchedAt_[id] = now();
+  Draft<Work> translated(work);
+  auto parameters = translated.root().getLaunch().getParameters();
+  translation_.toActual({parameters.begin(), parameters.size()});
+  device_.start(id, translated.reader(), {}, std::move(nextThreads_));
+}
+
+void CpuEngine::check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
+  const auto read = [&](const ByteSink& sink) {
+    device_.read(place, extent, [&](ByteView piece) {
+      Bytes translated(piece.begin(), piece.end());
+      translation_.toRecorded(translated);
+      sink(translated);
+    });
+  };
+  outputs_.check(download, read,
+                 [&](ByteView recorded, ByteView replayed) { return translation_.learn(recorded, replayed); });
+}
+
+bool CpuEngine::adoptSharedChange(VertexId id) {
+  const SharedChange change(program_, id, translation_);
+  if (!device_.isAllocated(change.range())) return true;  // hurried, and not allocated yet
+  const auto copy = copyOnto(change.range(), true);
+  Bytes bytes;
+  device_.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { append(bytes, piece); });
+  const bool agrees = change.adoptInto(bytes.data());
+  write(change.range(), [&](const ByteSink& sink) { sink(bytes); });
+  return agrees;
+}
+
+Engine::State CpuEngine::poll(VertexId id) {
+  if (device_.isRunning(id)) return stuck_ ? State::Blocked : State::Running;
+  if (const auto launched = launchedAt_.extract(id)) signals_.noteDuration(id, now() - launched.mapped());
+  return State::Done;
+}
+
+bool CpuEngine::pass(Duration /*waited*/) {
+  try {
+    const cpu::Device::Pace pace = device_.advance();
+    stuck_ = pace == cpu::Device::Pace::Stuck;
+    return pace == cpu::Device::Pace::Finishing;
+  } catch (const cpu::Fault& fault) {
+    faulted_ = fault.site;
+    throw DeviceFault(fault.what(), static_cast<VertexId>(fault.work));
+  }
+}
+
+std::optional<cpu::ThreadSite> CpuEngine::whereIs(VertexId id) const {
+  return faulted_ && program_.vertex(id).work.isLaunch() ? faulted_ : device_.whereIs(id);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,125 @@
+#include "replayer/cpu/instructions/access.h"
+
+#include <fmt/core.h>
+
+#include "replayer/cpu/instructions/lanewise.h"
+#include "replayer/cpu/machine/grid.h"
+#include "replayer/cpu/ptx/function_builder.h"
+
+namespace rewarp::cpu {
+namespace {
+
+Space spaceOfGeneric(U64 address) {
+  const U64 area = roundDown(address, kAreaBytes);
+  if (area == kSharedWindow) return Space::Shared;
+  if (area == kLocalWindow) return Space::Local;
+  return area == kParameterWindow ? Space::Param : Space::Global;
+}
+
+LaneWindow sharedWindow(Block& own, U64 address) {
+  const U64 tag = address >> kRankShift;
+  if (tag > own.cluster.blocks.size()) return {};
+  Block& block = tag == 0 ? own : own.cluster.blocks[tag - 1];
+  if (block.liveWarps == 0) return {};
+  return {{tag << kRankShift, block.shared.size(), block.shared.data()}};
+}
+
+std::string describePlace(Warp& warp, Space space, U64 address) {
+  if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global) address %= kAreaBytes;
+  switch (space) {
+    case Space::Shared:
+      if (const U64 size = sharedWindow(warp.block, address).size) {
+        return fmt::format("at byte {} of {} of shared memory",
+                           static_cast<S64>(address & kSharedOffsetMask) - kReservedSharedBytes,
+                           size - kReservedSharedBytes);
+      }
+      return fmt::format("at {:#x} in shared memory, which is that of no running block", address);
+    case Space::Local:
+      return fmt::format("at byte {} of {} of local memory", static_cast<S64>(address), warp.stackTop());
+    case Space::Param:
+      return fmt::format("at byte {} of {} of the parameters", address, warp.grid.launch.parameters.size());
+    default:
+      return fmt::format("at {:#x}, {}", address, warp.grid.machine.memory.describeNearest(address));
+  }
+}
+
+}  // namespace
+
+Space takeSpace(Decoder& decoder) {
+  if (!decoder.takeStarting("shared").empty()) return Space::Shared;
+  if (decoder.takeOne({"global", "const"})) return Space::Global;
+  if (decoder.take("param::entry")) return Space::Param;
+  if (decoder.takeOne({"local", "param::func"})) return Space::Local;
+  if (decoder.take("param")) return decoder.function().isKernel() ? Space::Param : Space::Local;
+  return Space::Generic;
+}
+
+bool takeOrderAndHints(Decoder& decoder) {
+  const bool strong = decoder.takeOne({"volatile", "relaxed", "acquire", "acq_rel", "cv"}).has_value();
+  while (decoder.takeOne(
+             {"weak", "release", "mmio", "cta", "cluster", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
+         !decoder.takeStarting("L1::").empty() || !decoder.takeStarting("L2::").empty()) {
+  }
+  return strong;
+}
+
+AddressOperand bindAddressAsWritten(Decoder& decoder, const Term& term, Space space) {
+  using Kind = FunctionBuilder::Meaning::Kind;
+  if (term.kind != Term::Kind::Address) decoder.unsupported();
+  if (term.name.empty()) return {decoder.constant(0, Type::U64), term.value, space};
+  const auto meaning = decoder.function().find(term.name);
+  if (!meaning) throw BadPtx(fmt::format("it uses {}, which it does not declare", term.name));
+  if (meaning->kind == Kind::Stack) space = Space::Local;
+  if (meaning->kind == Kind::Shared) space = Space::Shared;
+  if (meaning->kind == Kind::KernelParameter) space = Space::Param;
+  const bool narrow = meaning->kind == Kind::Register ? meaning->size <= 4 : meaning->kind != Kind::Symbol;
+  return {decoder.in({.name = term.name, .elements = {}}, narrow ? Type::U32 : Type::U64), term.value, space};
+}
+
+AddressOperand bindAddress(Decoder& decoder, const Term& term, Space space) {
+  const AddressOperand address = bindAddressAsWritten(decoder, term, space);
+  if (address.base.width == Width::Wide) return address;
+  const Operand wide = decoder.temporary(Type::U64);
+  decoder.emit(lanewise([](U32 base, Mode offset) -> U64 { return base + bitsOf(offset); }), {wide, address.base},
+               address.offset);
+  return {reading(wide), 0, address.space};
+}
+
+std::array<Operand, 2> halvesOf(Decoder& decoder, const Term& term, bool output) {
+  FunctionBuilder& function = decoder.function();
+  const auto meaning = function.find(term.name);
+  if (!meaning || meaning->kind != FunctionBuilder::Meaning::Kind::Register || meaning->size != 16)
+    decoder.unsupported();
+  std::array halves = {function.registerAt(meaning->at), function.registerAt(meaning->at + 1)};
+  halves[0].output = halves[1].output = output;
+  return halves;
+}
+
+LaneWindow windowAt(Warp& warp, Space space, U64 address, Use use, std::size_t hint) {
+  U64 base = 0;
+  if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global)
+    base = roundDown(address, kAreaBytes);
+  LaneWindow window;
+  if (space == Space::Shared) {
+    window = sharedWindow(warp.block, address - base);
+  } else if (space == Space::Local) {
+    window = {{0, warp.stackTop(), warp.stackOf(0)}, warp.stackStride()};
+  } else if (space != Space::Param) {
+    window = {warp.grid.machine.memory.find(address, hint)};
+  } else if (use == Use::Read) {
+    window = {{0, warp.grid.launch.parameters.size(), warp.grid.launch.parameters.data()}};
+  }
+  window.begin += base;
+  return window;
+}
+
+U8* reach(Warp& warp, unsigned lane, Space space, U64 address, U64 size, U64 alignment, Use use) {
+  const LaneWindow window = windowAt(warp, space, address, use, address >> 12);
+  const bool inside = window.holds(address, size);
+  if (inside && (address & (alignment - 1)) == 0) return window.at(address) + std::size_t{lane} * window.laneStride;
+  Warp::fault(inside ? Fault::Kind::MisalignedAddress : Fault::Kind::IllegalAddress, lane,
+              fmt::format("{} {} of {} bytes {}", inside ? "misaligned" : "illegal",
+                          use == Use::Read ? "read" : "write", size, describePlace(warp, space, address)));
+}
+
+}  // namespace rewarp::cpu

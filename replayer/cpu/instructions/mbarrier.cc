@@ -1,0 +1,112 @@
+// Barriers that live in shared memory. Their 64 bits are opaque to programs, so the layout is the engine's own.
+#include "replayer/cpu/instructions/mbarrier.h"
+
+#include "replayer/cpu/instructions/families.h"
+#include "replayer/cpu/instructions/lanewise.h"
+
+namespace rewarp::cpu {
+namespace {
+
+struct MemoryBarrier {
+  U64 pending : 20;
+  U64 expected : 20;
+  U64 bytes : 23;  // still to land; they may land before they are expected
+  U64 phase : 1;
+};
+
+// In the mode, beside the space.
+enum BarrierFlag : U16 { kInitialise = 1 << 8, kDrop = 1 << 9, kBytesLanded = 1 << 10, kByParity = 1 << 11 };
+
+U8* barrierOf(Warp& warp, const Instruction& instruction, unsigned lane, Use use) {
+  const U64 address = warp.read<U64>(instruction[1])[lane] + instruction.immediate;
+  return reach(warp, lane, static_cast<Space>(instruction.mode & 0xff), address, 8, 8, use);
+}
+
+// Operands: the state before, the address, arrivals, bytes.
+void changeBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Mode mode{instruction.mode};
+  Row<U64> states{};
+  forEachLane(lanes, [&](unsigned lane) {
+    U8* place = barrierOf(warp, instruction, lane, Use::Write);
+    const U32 arrivals = warp.read<U32>(instruction[2])[lane];
+    const U32 bytes = warp.read<U32>(instruction[3])[lane];
+    auto barrier = std::bit_cast<MemoryBarrier>(states[lane] = loadUnaligned<U64>(place));
+    if (has(mode, kInitialise)) {
+      barrier = {arrivals, arrivals, 0, 0};
+    } else {
+      barrier.bytes += has(mode, kBytesLanded) ? -bytes : bytes;
+      barrier.expected -= has(mode, kDrop) ? arrivals : 0;
+      barrier.pending -= arrivals;
+      if (barrier.pending == 0 && barrier.bytes == 0) barrier = {barrier.expected, barrier.expected, 0, !barrier.phase};
+    }
+    std::memcpy(place, &barrier, sizeof barrier);
+  });
+  warp.noteStore();
+  warp.write(instruction[0], lanes, states);
+}
+
+// Operands: the answer, the address, a state or a parity.
+void testBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
+  Mask passed = 0;
+  forEachLane(lanes, [&](unsigned lane) {
+    const U64 phase = has(Mode{instruction.mode}, kByParity)
+                          ? warp.read<U32>(instruction[2])[lane] & 1
+                          : std::bit_cast<MemoryBarrier>(warp.read<U64>(instruction[2])[lane]).phase;
+    if (loadUnaligned<MemoryBarrier>(barrierOf(warp, instruction, lane, Use::Read)).phase != phase)
+      passed |= kLaneBit[lane];
+  });
+  warp.set(instruction[0], lanes, passed);
+  if (passed != lanes) warp.notePoll(instruction, 0, 0);
+}
+
+void emitChange(Decoder& decoder, Operand state, const AddressOperand& address, Operand arrivals, Operand bytes,
+                U32 flags) {
+  decoder.emit(changeBarrier, {state, address.base, arrivals, bytes}, bitsOf(address.space) | flags).immediate =
+      address.offset;
+}
+
+void decodeMemoryBarrier(Decoder& decoder) {
+  const Space space = takeSpace(decoder);
+  takeOrderAndHints(decoder);
+  decoder.takeType();
+  const Operand none = decoder.constant(0, Type::U32);
+  const Operand one = decoder.constant(1, Type::U32);
+  const auto addressAt = [&](std::size_t index) { return bindAddress(decoder, decoder.term(index), space); };
+  const auto numberAt = [&](std::size_t index) { return decoder.in(index, Type::U32); };
+  if (const auto drops = decoder.takeOne({"arrive", "arrive_drop"})) {
+    decoder.take("noComplete");
+    const bool expects = decoder.take("expect_tx");
+    emitChange(decoder, decoder.out(0, Type::B64), addressAt(1), expects || decoder.count() < 3 ? one : numberAt(2),
+               expects ? numberAt(2) : none, *drops != 0 ? kDrop : 0);
+  } else if (decoder.takeOne({"test_wait", "try_wait"})) {
+    const bool byParity = decoder.take("parity");
+    const AddressOperand address = addressAt(1);
+    decoder
+        .emit(testBarrier, {decoder.out(0, Type::Pred), address.base, decoder.in(2, byParity ? Type::U32 : Type::B64)},
+              bitsOf(address.space) | (byParity ? kByParity : 0))
+        .immediate = address.offset;
+  } else if (decoder.take("init")) {
+    emitChange(decoder, decoder.temporary(Type::B64), addressAt(0), numberAt(1), none, kInitialise);
+  } else if (const auto landed = decoder.takeOne({"expect_tx", "complete_tx"})) {
+    emitChange(decoder, decoder.temporary(Type::B64), addressAt(0), none, numberAt(1), *landed != 0 ? kBytesLanded : 0);
+  } else if (decoder.take("pending_count")) {
+    emitLanewise(decoder, [](U64 state) -> U32 { return std::bit_cast<MemoryBarrier>(state).pending; });
+  } else if (!decoder.take("inval")) {
+    decoder.unsupported();
+  }
+}
+
+}  // namespace
+
+void emitCompleteBytes(Decoder& decoder, const AddressOperand& barrier, Operand bytes) {
+  emitChange(decoder, decoder.temporary(Type::B64), barrier, decoder.constant(0, Type::U32), bytes, kBytesLanded);
+}
+
+void emitArrival(Decoder& decoder, const AddressOperand& barrier) {
+  emitChange(decoder, decoder.temporary(Type::B64), barrier, decoder.constant(1, Type::U32),
+             decoder.constant(0, Type::U32), 0);
+}
+
+void addMemoryBarrierInstructions(InstructionTable& table) { table.add("mbarrier", decodeMemoryBarrier); }
+
+}  // namespace rewarp::cpu

@@ -1,0 +1,153 @@
+#include "replayer/cpu/machine/grid.h"
+
+#include "format/error.h"
+
+namespace rewarp::cpu {
+namespace {
+
+// For threads that wait in a way that does not look like waiting.
+constexpr std::uint64_t kRoundsBeforeMoreBlocks = 1024;
+constexpr std::uint64_t kMaxResidentBytes = 8 * kGiB;
+
+}  // namespace
+
+Block::Block(Grid& owner, Cluster& of, std::uint32_t rankInCluster)
+    : grid(owner),
+      cluster(of),
+      rank(rankInCluster),
+      shared(grid.launch.kernel->dynamicSharedAt + grid.launch.dynamicSharedBytes) {
+  if (grid.launch.dynamicSharedBytes == 0) shared.resize(kReservedSharedBytes + grid.launch.kernel->sharedBytes);
+  while (warps.size() * kLanes < volumeOf(grid.launch.block)) warps.emplace_back(*this, warps.size());
+}
+
+void Block::restart() {
+  const Launch& launch = grid.launch;
+  const Shape inCluster = rank == 0 ? Shape() : positionIn(launch.cluster, rank);
+  for (std::size_t axis = 0; axis < 3; ++axis)
+    index[axis] = cluster.index[axis] * launch.cluster[axis] + inCluster[axis];
+  number = (std::uint64_t{index[2]} * launch.grid[1] + index[1]) * launch.grid[0] + index[0];
+  liveWarps = warps.size();
+  std::ranges::fill(shared, 0);
+  barriers_ = {};
+  for (Warp& warp : warps) warp.restart();
+}
+
+void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes) {
+  ++barriers_[barrier].arrived;
+  barriers_[barrier].expected = threads / kLanes;
+  barriers_[barrier].votes += votes;
+  if (waits) warp.atBarrier = barrier;
+  releaseIfFull(barrier);
+}
+
+void Block::releaseIfFull(std::uint32_t barrier) {
+  const auto [arrived, expected, votes] = barriers_[barrier];
+  if (arrived == 0 || arrived < (expected == 0 ? liveWarps : std::min(expected, liveWarps))) return;
+  for (Warp& warp : warps) {
+    if (warp.atBarrier != barrier) continue;
+    warp.atBarrier.reset();
+    warp.barrierResult = votes;
+  }
+  barriers_[barrier] = {};
+}
+
+void Block::noteExit(Warp& warp, Mask lanes) {
+  cluster.liveThreads -= std::popcount(lanes);
+  cluster.arrivedThreads -= std::popcount(lanes & warp.atClusterBarrier);
+  cluster.releaseIfFull();
+  if (warp.alive != 0) return;
+  --liveWarps;
+  for (std::uint32_t barrier = 0; barrier < kBarriers; ++barrier) releaseIfFull(barrier);
+}
+
+void Cluster::releaseIfFull() {
+  if (arrivedThreads == 0 || arrivedThreads < liveThreads) return;
+  arrivedThreads = 0;
+  for (Block& block : blocks) {
+    for (Warp& warp : block.warps) warp.atClusterBarrier = 0;
+  }
+}
+
+Grid::Grid(Machine& host, Launch what, std::unique_ptr<ThreadScheduler> scheduler)
+    : machine(host),
+      launch(std::move(what)),
+      clusterGrid{launch.grid[0] / launch.cluster[0], launch.grid[1] / launch.cluster[1],
+                  launch.grid[2] / launch.cluster[2]},
+      scheduler_(std::move(scheduler)),
+      clusters_(volumeOf(clusterGrid)) {}
+
+void Grid::admit(std::uint64_t blocks) {
+  const std::uint64_t size = volumeOf(launch.cluster);
+  const std::uint64_t limit = std::max<std::uint64_t>(launch.residentBlocks / size, 1);
+  if (waited_ || quietRounds_ == kRoundsBeforeMoreBlocks) {
+    needed_ = std::min(resident_.size() + (resident_.size() + 3) / 4, limit);
+    quietRounds_ = 0;
+  }
+  const std::uint64_t wanted = std::clamp<std::uint64_t>(std::max(needed_, blocks / size), 1, limit);
+  const Kernel::Routine& entry = launch.kernel->routines.front();
+  const std::uint64_t threads = size * volumeOf(launch.block);
+  const std::uint64_t bytes = threads * (entry.registerBytes / kLanes + entry.stackBytes) +
+                              size * (launch.kernel->dynamicSharedAt + launch.dynamicSharedBytes);
+  while (resident_.size() < wanted && started_ < clusters_) {
+    if ((resident_.size() + 1) * bytes > kMaxResidentBytes) {
+      fail(Status::CannotRun, "the resident threads of {} need over {} GiB. Give fewer --resident-blocks",
+           launch.kernel->name, kMaxResidentBytes / kGiB);
+    }
+    if (idle_.empty()) {
+      Cluster& made = *idle_.emplace_back(std::make_unique<Cluster>());
+      while (made.blocks.size() < size) made.blocks.emplace_back(*this, made, made.blocks.size());
+    }
+    Cluster& cluster = *resident_.emplace_back(std::move(idle_.back()));
+    idle_.pop_back();
+    cluster.index = positionIn(clusterGrid, started_++);
+    cluster.liveThreads = threads;
+    cluster.arrivedThreads = 0;
+    for (Block& block : cluster.blocks) {
+      block.restart();
+      for (Warp& warp : block.warps) warps_.push_back(&warp);
+    }
+  }
+}
+
+bool Grid::retire() {
+  if (std::erase_if(warps_, [](const Warp* warp) { return warp->alive == 0; }) == 0) return false;
+  for (auto& cluster : resident_) {
+    if (cluster->liveThreads == 0) idle_.push_back(std::move(cluster));
+  }
+  return std::erase(resident_, nullptr) > 0;
+}
+
+Grid::Round Grid::advance() {
+  const ThreadScheduler::Round plan = scheduler_->round(waited_ || heldBack_);
+  admit(plan.blocks);
+  Round round;
+  heldBack_ = false;
+  const std::size_t count = warps_.size();
+  for (std::size_t i = 0, at = plan.first % count; i < count; ++i, at = at + 1 == count ? 0 : at + 1) {
+    Warp& warp = *warps_[plan.backwards ? count - 1 - at : at];
+    if (!warp.canRun()) continue;
+    const ThreadScheduler::Turn turn = scheduler_->turn(warp.block.number, warp.index);
+    const Warp::Outcome outcome = warp.run(turn.instructions, turn.lanes);
+    heldBack_ |= outcome.instructions == 0;
+    round.instructions += outcome.instructions;
+    round.longestTurn = std::max(round.longestTurn, outcome.instructions);
+    round.sleptNs = std::max(round.sleptNs, outcome.sleptNs);
+    round.worked |= outcome.instructions > 0 && !outcome.polled;
+  }
+  round.finished = retire();
+  quietRounds_ = round.finished ? 0 : quietRounds_ + 1;
+  heldBack_ &= !round.worked;
+  waited_ = !round.worked && !heldBack_;
+  round.stuck = waited_ && round.instructions == 0 &&
+                (started_ == clusters_ || (resident_.size() + 1) * volumeOf(launch.cluster) > launch.residentBlocks);
+  return round;
+}
+
+std::optional<ThreadSite> Grid::anyThread() const {
+  if (warps_.empty()) return std::nullopt;
+  // One that waits at a barrier is seldom the cause.
+  const auto running = std::ranges::find_if(warps_, [](const Warp* warp) { return warp->canRun(); });
+  return (running != warps_.end() ? *running : warps_.front())->site();
+}
+
+}  // namespace rewarp::cpu

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <deque>
+
+#include "replayer/cpu/machine/heap.h"
+#include "replayer/cpu/machine/warp.h"
+#include "replayer/schedule/thread_scheduler.h"
+
+namespace rewarp::cpu {
+
+using Shape = std::array<std::uint32_t, 3>;
+
+inline std::uint64_t volumeOf(const Shape& shape) { return std::uint64_t{shape[0]} * shape[1] * shape[2]; }
+
+// The position of the nth, where x counts fastest.
+inline Shape positionIn(const Shape& shape, std::uint64_t n) {
+  return {static_cast<std::uint32_t>(n % shape[0]), static_cast<std::uint32_t>(n / shape[0] % shape[1]),
+          static_cast<std::uint32_t>(n / shape[0] / shape[1])};
+}
+
+// What all kernels share.
+struct Machine {
+  Memory memory;
+  Heap heap{memory};
+  std::uint64_t nowNs = 0;
+  std::uint32_t multiprocessors = 1;
+  std::function<void(std::string_view)> print;
+};
+
+// A launch, with its limits checked.
+struct Launch {
+  const Kernel* kernel = nullptr;
+  std::byte* constants = nullptr;  // with this module's addresses
+  std::uint64_t codeAddress = 0;   // of the module's first symbol
+  std::uint64_t number = 0;
+  Shape grid{};
+  Shape block{};
+  Shape cluster{};
+  bool explicitCluster = false;
+  std::uint32_t dynamicSharedBytes = 0;
+  std::uint64_t workspace = 0;  // of a cooperative launch
+  std::uint64_t residentBlocks = 0;
+  Bytes parameters;
+};
+
+constexpr std::uint64_t kBytesPerFunction = 16;
+
+struct Cluster;
+
+class Block {
+ public:
+  static constexpr std::uint32_t kBarriers = 16;
+
+  Block(Grid& owner, Cluster& of, std::uint32_t rankInCluster);
+  Block(const Block&) = delete;
+  void restart();
+
+  // `threads` of 0 means all. The result of each warp that waits is the sum of all `votes`.
+  void arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes);
+  void noteExit(Warp& warp, Mask lanes);
+
+  Grid& grid;
+  Cluster& cluster;
+  const std::uint32_t rank;
+  Shape index{};
+  std::uint64_t number = 0;
+  std::uint32_t liveWarps = 0;
+  Bytes shared;
+  std::deque<Warp> warps;
+
+ private:
+  struct Barrier {
+    std::uint32_t arrived = 0;   // warps
+    std::uint32_t expected = 0;  // 0 for all that live
+    std::uint32_t votes = 0;
+  };
+
+  void releaseIfFull(std::uint32_t barrier);
+
+  std::array<Barrier, kBarriers> barriers_;
+};
+
+// Blocks that start together. Without clusters, each block is one.
+struct Cluster {
+  void releaseIfFull();
+
+  Shape index{};
+  std::deque<Block> blocks;
+  std::uint32_t liveThreads = 0;
+  std::uint32_t arrivedThreads = 0;
+};
+
+// A running kernel. Blocks start in order, and no more at once than its scheduler asks for or their waiting needs.
+class Grid {
+ public:
+  struct Round {
+    std::uint64_t instructions = 0;
+    std::uint32_t longestTurn = 0;
+    std::uint32_t sleptNs = 0;
+    bool worked = false;    // some warp did more than wait
+    bool stuck = false;     // no warp can run, and no block can start
+    bool finished = false;  // a block ended
+  };
+
+  Grid(Machine& host, Launch what, std::unique_ptr<ThreadScheduler> scheduler);
+  Grid(const Grid&) = delete;
+
+  Round advance();
+  bool isDone() const { return resident_.empty() && started_ == clusters_; }
+  std::optional<ThreadSite> anyThread() const;
+
+  Machine& machine;
+  Launch launch;
+  const Shape clusterGrid;
+
+ private:
+  void admit(std::uint64_t blocks);
+  bool retire();
+
+  std::unique_ptr<ThreadScheduler> scheduler_;
+  std::uint64_t clusters_;
+  std::uint64_t started_ = 0;
+  std::uint64_t needed_ = 1;  // clusters
+  std::uint64_t quietRounds_ = 0;
+  bool waited_ = false;    // no warp did more in the last round
+  bool heldBack_ = false;  // nor here, but the scheduler kept some from running
+  std::vector<std::unique_ptr<Cluster>> resident_;
+  std::vector<std::unique_ptr<Cluster>> idle_;
+  std::vector<Warp*> warps_;
+};
+
+}  // namespace rewarp::cpu

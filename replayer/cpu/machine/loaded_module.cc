@@ -1,0 +1,75 @@
+#include "replayer/cpu/machine/loaded_module.h"
+
+#include "format/error.h"
+
+namespace rewarp::cpu {
+namespace {
+
+constexpr std::uint64_t kGapBetweenVariables = 256;
+
+}  // namespace
+
+LoadedModule::LoadedModule(std::shared_ptr<const Module> code, Areas& areas)
+    : code_(std::move(code)), codeAddress_(areas.code) {
+  for (const Module::Symbol& symbol : code_->symbols()) {
+    const auto& variable = symbol.variable;
+    const std::size_t index = addresses_.size();
+    addresses_.push_back(symbol.function ? codeAddress_ + index * kBytesPerFunction : 0);
+    if (!variable || variable->external || (variable->space != Space::Global && variable->space != Space::Const))
+      continue;
+    addresses_.back() = roundUp(areas.variables, std::max(variable->alignment, kGapBetweenVariables));
+    variables_[index] = {std::string(variable->name), Range::sized(addresses_.back(), variable->size), nullptr};
+    areas.variables = addresses_.back() + variable->size + kGapBetweenVariables;
+    if (areas.variables > kVariableArea + kAreaBytes) fail(Status::CannotRun, "the modules' variables are over 1 TiB");
+  }
+  areas.code += addresses_.size() * kBytesPerFunction;
+}
+
+void LoadedModule::place(std::string_view name, Range range, bool managed) {
+  const auto symbol = code_->findDefinition(name);
+  const auto known = symbol ? variables_.find(*symbol) : variables_.end();
+  if (known == variables_.end()) {
+    if (!managed) variables_[addresses_.size() + variables_.size()] = {std::string(name), range, nullptr};
+  } else if (!known->second.storage) {
+    addresses_[*symbol] = range.begin;
+    known->second.range = Range::sized(range.begin, managed ? 0 : known->second.range.size());
+  }
+}
+
+void LoadedModule::materialize(Memory& memory) {
+  for (auto& [index, placed] : variables_) {
+    if (placed.storage || placed.range.size() == 0) continue;
+    placed.storage = Memory::zeroed(placed.range.size());
+    memory.map(placed.range, placed.storage, "variable " + placed.name);
+    if (index >= addresses_.size()) continue;
+    const Module::Symbol& symbol = code_->symbols()[index];
+    std::ranges::copy(symbol.variable->initial, placed.storage.get());
+    for (const Variable::Pointer& pointer : symbol.variable->pointers) {
+      const auto target = code_->resolve(symbol.unit, pointer.symbol);
+      const std::uint64_t bytes = ((target ? addresses_[*target] : 0) + pointer.addend) >> 8 * pointer.firstByte;
+      std::memcpy(placed.storage.get() + pointer.at, &bytes, pointer.size);
+    }
+  }
+}
+
+void LoadedModule::prepare(std::string_view kernel, Launch& launch) {
+  launch.kernel = &code_->kernel(kernel);
+  const auto [entry, isNew] = constants_.try_emplace(launch.kernel, launch.kernel->constants);
+  launch.constants = reinterpret_cast<std::byte*>(entry->second.data());
+  launch.codeAddress = codeAddress_;
+  if (!isNew) return;
+  for (const auto [offset, symbol] : launch.kernel->relocations) {
+    for (std::uint64_t& lane : *reinterpret_cast<Row<std::uint64_t>*>(launch.constants + offset))
+      lane += addresses_[symbol];
+  }
+}
+
+// The host may have been given the same addresses for something else since.
+void LoadedModule::unload(Memory& memory) const {
+  for (const auto& [index, placed] : variables_) {
+    if (placed.storage && memory.find(placed.range.begin).bytes == placed.storage.get())
+      memory.free(placed.range.begin);
+  }
+}
+
+}  // namespace rewarp::cpu

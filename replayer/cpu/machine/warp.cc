@@ -1,0 +1,225 @@
+// Paths: which lanes run next, and where they part and meet.
+#include "replayer/cpu/machine/warp.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "replayer/cpu/machine/grid.h"
+
+namespace rewarp::cpu {
+namespace {
+
+// A path gives way after this many turns in front of others. A turn of waiting counts as several.
+constexpr std::uint32_t kPatientTurns = 64;
+constexpr std::uint32_t kWeightOfWaiting = 16;
+// A turn that is longer did work, even if it ended in a poll.
+constexpr std::uint32_t kLongestWait = 2048;
+
+bool isToolkitHeader(std::string_view file) {
+  const std::size_t include = file.find("/include/");
+  return include != std::string_view::npos &&
+         (file.find("cuda") < include || file.find("/targets/") < include || file.find("/cccl/") != file.npos);
+}
+
+}  // namespace
+
+std::string ThreadSite::describe() const {
+  return fmt::format("block ({}), thread ({}){}", fmt::join(block, ","), fmt::join(thread, ","),
+                     file.empty() ? "" : fmt::format(", at {}:{}", file, line));
+}
+
+Warp::Warp(Block& owner, std::uint32_t number)
+    : grid(owner.grid), block(owner), index(number), kernel_(*grid.launch.kernel) {
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    const Shape position = positionIn(grid.launch.block, index * kLanes + lane);
+    for (std::size_t axis = 0; axis < 3; ++axis) threadIndex[axis][lane] = position[axis];
+  }
+  banks_[static_cast<unsigned>(Operand::Bank::Constants)] = grid.launch.constants;
+  Frame& root = *frames_.emplace_back(std::make_unique<Frame>());
+  root.routine = &kernel_.routines.front();
+  root.registers.resize(root.routine->registerBytes / sizeof(Line));
+  reserveStack(root.routine->stackBytes, 0, 1);
+}
+
+void Warp::restart() {
+  const std::uint64_t threads = volumeOf(grid.launch.block) - index * kLanes;
+  alive = threads >= kLanes ? kAllLanes : (Mask{1} << threads) - 1;
+  atBarrier.reset();
+  atClusterBarrier = givingWay_ = impatience_ = 0;
+  lastPolls_ = {};
+  Frame& root = *frames_.front();
+  root.stackTop = root.routine->stackBytes;
+  std::memset(static_cast<void*>(root.registers.data()), 0, root.routine->registerBytes);
+  std::ranges::fill(stack_, 0);
+  paths_.assign(1, {kernel_.code.data(), &root, alive});
+}
+
+bool Warp::canRun() const { return !atBarrier && !std::ranges::all_of(paths_, &Path::gathering); }
+
+void Warp::fault(Fault::Kind kind, unsigned lane, const std::string& message) {
+  Fault fault(kind, message);
+  fault.lane = lane;
+  throw std::move(fault);
+}
+
+// The innermost line that is the program's own, or else just the innermost.
+ThreadSite Warp::siteAt(unsigned lane, const Instruction* at, const Frame* frame) const {
+  ThreadSite site{block.index, {threadIndex[0][lane], threadIndex[1][lane], threadIndex[2][lane]}, {}, 0};
+  for (; frame != nullptr; at = frame->callSite, frame = frame->caller) {
+    for (std::uint32_t id = kernel_.locationOfCode[at - kernel_.code.data()]; id != 0;) {
+      const Kernel::Location& location = kernel_.locations[id];
+      const bool own = !isToolkitHeader(location.file) && location.line != 0;
+      if (own || site.file.empty()) site.file = location.file, site.line = location.line;
+      if (own) return site;
+      id = location.inlinedAt;
+    }
+  }
+  return site;
+}
+
+ThreadSite Warp::site() const {
+  const Path& path = paths_.front();
+  return siteAt(firstLane(path.lanes), atBarrier ? path.next - 1 : path.next, path.frame);
+}
+
+void Warp::enter(Frame& frame) {
+  frame_ = &frame;
+  banks_[static_cast<unsigned>(Operand::Bank::Frame)] = reinterpret_cast<std::byte*>(frame.registers.data());
+}
+
+// Compares them in the deepest call that both are in. A path that has yet to make a call is behind one inside it.
+bool Warp::isBehind(const Path& a, const Path& b) {
+  std::array<Path, 2> both = {a, b};
+  while (both[0].frame != both[1].frame) {
+    Path& deeper = both[both[0].frame->depth < both[1].frame->depth ? 1 : 0];
+    deeper = {deeper.frame->callSite, deeper.frame->caller};
+  }
+  return std::pair(both[0].next, a.frame->depth) < std::pair(both[1].next, b.frame->depth);
+}
+
+void Warp::add(Path path) {
+  for (Path& other : paths_) {
+    if (other.next != path.next || other.frame != path.frame || other.gathering != path.gathering) continue;
+    other.lanes |= path.lanes;
+    return;
+  }
+  paths_.push_back(path);
+}
+
+// Only `lanes` go on as the running path, from wherever the caller says.
+void Warp::split(const Instruction& from, Mask lanes) {
+  if (lanes != running_) add({&from + 1, frame_, running_ & ~lanes});
+  running_ = lanes;
+  stop_ = &from;
+  jumped_ = true;
+}
+
+void Warp::jump(const Instruction& from, Mask lanes, std::uint32_t target) {
+  split(from, lanes);
+  next_ = &kernel_.code[target];
+}
+
+void Warp::exit(const Instruction& from, Mask lanes) {
+  split(from, lanes);
+  running_ = 0;
+  alive &= ~lanes;
+  for (Frame* frame = frame_; frame->caller != nullptr; frame = frame->caller) abandon(*frame, lanes);
+  block.noteExit(*this, lanes);
+  if (!paths_.empty()) releaseGathered();
+}
+
+void Warp::retry(const Instruction& from, Mask lanes) {
+  split(from, lanes);
+  next_ = &from;
+  turnEnded_ = outcome_.polled = true;
+}
+
+void Warp::endTurn() {
+  stop_ = kernel_.code.data();
+  turnEnded_ = true;
+}
+
+void Warp::notePoll(const Instruction& instruction, std::uint64_t address, std::uint64_t value) {
+  constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
+  const std::uint64_t key = (address * kOdd + value) * kOdd + (&instruction - kernel_.code.data()) + 1;
+  if (std::ranges::count(lastPolls_, key) == 0) {
+    lastPolls_[pollCount_++ % lastPolls_.size()] = key;
+    return;
+  }
+  outcome_.polled = true;
+  endTurn();
+}
+
+void Warp::sleep(std::uint32_t nanoseconds) {
+  outcome_.sleptNs = nanoseconds;
+  outcome_.polled = true;
+  endTurn();
+}
+
+bool Warp::takePath(Mask lanes) {
+  Path* best = nullptr;
+  for (Path& path : paths_) {
+    if (path.gathering || (path.lanes & lanes & ~givingWay_) == 0) continue;
+    if (best == nullptr || isBehind(path, *best)) best = &path;
+  }
+  if (best == nullptr) return std::exchange(givingWay_, 0) != 0 && takePath(lanes);
+  next_ = best->next;
+  running_ = best->lanes & lanes;
+  enter(*best->frame);
+  if ((best->lanes &= ~lanes) == 0) paths_.erase(paths_.begin() + (best - paths_.data()));
+  return true;
+}
+
+const Instruction* Warp::nextMeeting() const {
+  const Instruction* meeting = kernel_.code.data() + kernel_.code.size();
+  for (const Path& path : paths_) {
+    if (path.frame == frame_ && path.next > next_) meeting = std::min(meeting, path.next);
+  }
+  return meeting;
+}
+
+void Warp::runPath(std::uint32_t budget) {
+  const Instruction* const meeting = nextMeeting();
+  const Instruction* at = nullptr;
+  try {
+    do {
+      const Instruction* const first = at = next_;
+      stop_ = at + std::min<std::ptrdiff_t>(meeting - at, budget - outcome_.instructions);
+      jumped_ = false;
+      do {
+        const Mask lanes = running_ & (test({at->guard}) ^ at->guardFlip);
+        if (lanes != 0) at->run(*this, *at, lanes);
+      } while (++at < stop_);
+      outcome_.instructions += at - first;
+      if (!jumped_) next_ = at;
+    } while (paths_.empty() && running_ != 0 && !turnEnded_ && outcome_.instructions < budget);
+  } catch (Fault& fault) {
+    fault.site = siteAt(fault.lane, at, frame_);
+    throw;
+  }
+  if (running_ != 0) add({next_, frame_, running_});
+}
+
+// Lanes that spin for a lock must let the lane that holds it go on, wherever that is.
+void Warp::giveWay(Mask lanes) {
+  if (std::ranges::count(paths_, false, &Path::gathering) < 2) {
+    givingWay_ = impatience_ = 0;
+  } else if ((impatience_ += outcome_.polled ? kWeightOfWaiting : 1) >= kPatientTurns) {
+    givingWay_ |= lanes;
+    impatience_ = 0;
+  }
+}
+
+Warp::Outcome Warp::run(std::uint32_t instructions, Mask lanes) {
+  outcome_ = {};
+  turnEnded_ = stored_ = false;
+  running_ = 0;
+  while (!turnEnded_ && outcome_.instructions < instructions && takePath(lanes)) runPath(instructions);
+  if (outcome_.instructions > 0) giveWay(running_);
+  outcome_.polled &= !stored_ && outcome_.instructions <= kLongestWait;
+  return outcome_;
+}
+
+}  // namespace rewarp::cpu

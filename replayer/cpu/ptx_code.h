@@ -1,0 +1,31 @@
+#pragma once
+
+#include "replayer/analysis/rounding.h"
+#include "replayer/cpu/ptx/module.h"
+
+namespace rewarp {
+
+// The PTX of a trace, with every kernel that it launches decoded.
+class PtxCode {
+ public:
+  // Reads up to the first operation that the CPU engine cannot run.
+  explicit PtxCode(const TraceReader& trace);
+
+  // Why it cannot, or empty.
+  const std::string& refusal() const { return refusal_; }
+  std::shared_ptr<const cpu::Module> module(std::uint32_t id) const;
+  RoundingCauses roundingCauses(const Program& program, const Run& run) const;
+
+ private:
+  void take(const RecordedOp& recorded);
+
+  const TraceReader& trace_;
+  std::unordered_map<std::uint32_t, std::shared_ptr<const cpu::Module>> modules_;
+  std::unordered_map<std::uint32_t, const cpu::Kernel*> kernels_;  // by function
+  std::string refusal_;
+};
+
+// The recording's first GPU, whose limits the CPU engine follows.
+schema::Device::Reader recordedDevice(const TraceReader& trace);
+
+}  // namespace rewarp

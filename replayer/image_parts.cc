@@ -1,0 +1,28 @@
+#include "replayer/image_parts.h"
+
+#include "format/error.h"
+#include "format/fatbin.h"
+
+namespace rewarp {
+
+std::vector<Bytes> imageParts(const TraceReader& trace, const RecordedOp& op) {
+  const Bytes whole = trace.payload(op.get().getPayload());
+  std::vector<std::uint64_t> sizes;
+  for (const std::uint64_t size : op.get().getModuleLoad().getParts()) sizes.push_back(size);
+  if (sizes.empty()) sizes.push_back(whole.size());
+  std::vector<Bytes> parts;
+  ByteView rest = whole;
+  for (const std::uint64_t size : sizes) {
+    const bool isFatbin =
+        rest.size() >= sizeof(FatbinHeader) && loadUnaligned<FatbinHeader>(rest.data()).magic == kFatbinMagic;
+    if (size > rest.size() || (isFatbin && loadUnaligned<FatbinHeader>(rest.data()).totalSize() > size)) {
+      fail(Status::BadFile, "the code of operation {} is cut short", op.id);
+    }
+    append(parts.emplace_back(), rest.first(size));
+    parts.back().push_back(0);
+    rest = rest.subspan(size);
+  }
+  return parts;
+}
+
+}  // namespace rewarp
