@@ -15,9 +15,12 @@ void addControlInstructions(InstructionTable& table);
 void addConvertInstructions(InstructionTable& table);
 void addFloatInstructions(InstructionTable& table);
 void addIntegerInstructions(InstructionTable& table);
+void addMatrixMoveInstructions(InstructionTable& table);
+void addMatrixProductInstructions(InstructionTable& table);
 void addMemoryBarrierInstructions(InstructionTable& table);
 void addMemoryInstructions(InstructionTable& table);
 void addMoveInstructions(InstructionTable& table);
+void addVideoInstructions(InstructionTable& table);
 void addWarpInstructions(InstructionTable& table);
 
 }  // namespace rewarp::cpu

@@ -16,9 +16,12 @@ const InstructionTable& InstructionTable::instance() {
              addConvertInstructions,
              addFloatInstructions,
              addIntegerInstructions,
+             addMatrixMoveInstructions,
+             addMatrixProductInstructions,
              addMemoryBarrierInstructions,
              addMemoryInstructions,
              addMoveInstructions,
+             addVideoInstructions,
              addWarpInstructions,
          }) {
       addFamily(*filled);
