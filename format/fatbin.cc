@@ -58,6 +58,8 @@ CodeForm cubinForm(ByteView image) {
   return {.architecture = header.e_flags >> shift & 0xff, .stored = image};
 }
 
+}  // namespace
+
 CodeForm ptxForm(ByteView image) {
   CodeForm form{.isPtx = true, .stored = image};
   const std::string_view text(reinterpret_cast<const char*>(image.data()), image.size());
@@ -67,8 +69,6 @@ CodeForm ptxForm(ByteView image) {
   }
   return form;
 }
-
-}  // namespace
 
 bool CodeForm::runsOn(std::uint32_t target) const {
   if (exact) return architecture == target;

@@ -30,6 +30,8 @@ struct CodeForm {
   Bytes unpack() const;
 };
 
+CodeForm ptxForm(ByteView image);
+
 // The forms in a fatbin, cubin or PTX text, as views into it. Whatever is malformed is left out.
 std::vector<CodeForm> codeForms(ByteView image);
 

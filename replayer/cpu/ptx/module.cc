@@ -5,6 +5,7 @@
 #include "format/error.h"
 #include "format/fatbin.h"
 #include "format/model/names.h"
+#include "replayer/cpu/ptx/cubin_text.h"
 #include "replayer/cpu/ptx/linker.h"
 #include "replayer/cpu/ptx/parser.h"
 
@@ -43,19 +44,28 @@ bool isDefinition(const Module::Symbol& symbol) {
   return symbol.variable ? !symbol.variable->external : symbol.function->isDefined();
 }
 
+std::string ptxIn(ByteView image, std::uint32_t architecture) {
+  std::vector<CodeForm> forms = codeForms(image);
+  std::vector<CodeForm> texts;
+  std::ranges::copy_if(forms, std::back_inserter(texts), &CodeForm::isPtx);
+  const CodeForm* form = formFor(texts, architecture);
+  if (form == nullptr) form = formFor(forms, architecture);
+  if (form == nullptr) return {};
+  Bytes code = form->unpack();
+  if (code.empty()) throw BadPtx("its code does not decompress");
+  return form->isPtx ? std::string(code.begin(), std::ranges::find(code, 0)) : ptxInCubin(std::move(code));
+}
+
 }  // namespace
 
 Module::Module(const std::vector<ByteView>& parts, std::uint32_t architecture) {
   try {
     for (const ByteView part : parts) {
-      std::vector<CodeForm> forms = codeForms(part);
-      std::erase_if(forms, [](const CodeForm& form) { return !form.isPtx; });
-      const CodeForm* form = formFor(forms, architecture);
-      if (form == nullptr) continue;
-      const Bytes text = form->unpack();
-      if (text.empty()) throw BadPtx("its PTX does not decompress");
-      architecture_ = std::max(architecture_, form->architecture);
-      units_.emplace_back().text.assign(text.begin(), std::ranges::find(text, 0));
+      std::string text = ptxIn(part, architecture);
+      if (text.empty()) continue;
+      const ByteView bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
+      architecture_ = std::max(architecture_, ptxForm(bytes).architecture);
+      units_.emplace_back().text = std::move(text);
       index(units_.back());
     }
   } catch (const BadPtx& error) {
@@ -160,8 +170,8 @@ const Kernel& Module::kernel(std::string_view name) const {
   const Function* function = findFunction(name);
   if (problem_.empty() && (function == nullptr || !function->isKernel)) {
     fail(Status::CannotRun,
-         "the CPU engine cannot run the kernel {}: it has no PTX for this GPU. Use --engine gpu, or build it with PTX, "
-         "as nvcc -arch=sm_90 does",
+         "the CPU engine cannot run the kernel {}: it has no PTX for this GPU. Use --engine gpu, or build it with PTX: "
+         "nvcc -arch=sm_90 or -lineinfo, or CUPY_COMPILE_WITH_PTX=1 for CuPy",
          shown);
   }
   try {
