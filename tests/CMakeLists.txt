@@ -21,10 +21,13 @@ add_custom_command(
   DEPENDS replayer/atomics.cu
   VERBATIM)
 
+include(replayer/cpu/images.cmake)
+add_subdirectory(fuzz)
+
 find_package(GTest REQUIRED)
 include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
-add_executable(unit_tests ${sources} atomics.fatbin)
+add_executable(unit_tests ${sources} atomics.fatbin ${images})
 target_link_libraries(unit_tests PRIVATE rewarp_replayer rewarp_capture GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE REWARP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"

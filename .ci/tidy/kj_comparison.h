@@ -4,6 +4,6 @@
 #include <kj/string.h>
 
 namespace kj {
-bool operator==(const char* left, const StringPtr& right);
-bool operator!=(const char* left, const StringPtr& right);
+inline bool operator==(const char* left, const StringPtr& right) { return right == StringPtr(left); }
+inline bool operator!=(const char* left, const StringPtr& right) { return !(left == right); }
 }  // namespace kj

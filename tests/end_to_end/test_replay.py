@@ -79,10 +79,9 @@ class Findings(Case):
 class Refusals(Case):
     def test_a_card_that_does_not_fit(self):
         self.record("bulk", 1)
-        self.assertRefused(4, "CUDA_ERROR_NO_DEVICE", "replay", "t.rwt", FAKE_GPUS=0)
+        self.assertRefused(4, "CUDA_ERROR_NO_DEVICE", "replay", "t.rwt", "--engine", "gpu", FAKE_GPUS=0)
         self.assertRefused(4, "no GPU 2", "replay", "t.rwt", "--device", 2, FAKE_GPUS=2)
         self.assertRefused(4, "the trace needs 3.0 MiB", "replay", "t.rwt", FAKE_MEMORY=1 << 20)
-        self.assertRefused(4, "no CPU engine", "replay", "t.rwt", "--engine", "cpu")
         self.assertIn("on GPU 1", self.rewarp("replay", "t.rwt", "--device", 1, FAKE_GPUS=2).stderr)
         self.record("basic")
         self.assertRefused(4, "built for compute_75", "replay", "t.rwt", FAKE_ARCHITECTURE=70)
@@ -113,6 +112,8 @@ class Refusals(Case):
             ("whole number", "replay", "t.rwt", "--seed", 2**64),
             ("only one", "replay", "t.rwt", "--seed", 1, "--schedule", "s.json"),
             ("would overwrite", "replay", "t.rwt", "--save-schedule", "./t.rwt"),
+            ("needs the CPU engine", "replay", "t.rwt", "--engine", "gpu", "--resident-blocks", 2),
+            ("1 or more", "replay", "t.rwt", "--resident-blocks", 0),
             ("tpu", "replay", "t.rwt", "--engine", "tpu"),
             ("--range", "dump", "t.rwt", "--range", "9-3"),
             ("PROGRAM is required", "record", "-o", "x.rwt"),
@@ -143,7 +144,9 @@ class Schedules(Case):
     def test_bad_schedules_are_refused_before_the_gpu_is_asked(self):
         for words, decisions, changes in [
             ("schedule of trace other", [], {"trace": "other"}),
-            ("version 2", [], {"version": 2}),
+            ("version 3", [], {"version": 3}),
+            ('"shuffle" needs the engine "cpu"', [(2, "shuffle", self.first)], {}),
+            ('"seed" must be', [(2, "shuffle", self.first)], {"engine": "cpu"}),
             ("unknown engine", [], {"engine": "tpu"}),
             ("must be a list", [], {"decisions": 3}),
             ("decision 1", [], {"decisions": [7]}),

@@ -24,6 +24,10 @@ PROGRAMS = {
     "waiting": ["waiting.cu"],
     "rdc": ["rdc_main.cu", "rdc_part.cu", "-rdc=true"],
     "float_atomics": ["float_atomics.cu"],
+    "control_flow": ["control_flow.cu"],
+    "control_flow_debug": ["control_flow.cu", "-G"],
+    "teamwork": ["teamwork.cu"],
+    "teamwork_debug": ["teamwork.cu", "-G"],
     "rounds": ["rounds.cu"],
     "trouble": ["trouble.cu"],
     "other_tool": ["other_tool.cu", "-lcupti"],
@@ -64,10 +68,10 @@ class Bench:
         assert status in (None, process.returncode), f"status {process.returncode}, not {status}: {stderr[-200:]}"
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
-    def build(self, name):
+    def build(self, name, *more):
         arguments = [f"tests/gpu/programs/{word}" if word.endswith(".cu") else word for word in PROGRAMS[name]]
         warnings = ["-Werror=all-warnings", f"-Xcompiler=-Wall,-Wextra,-Werror,-ffile-prefix-map={ROOT}/="]
-        flags = ["-std=c++20", "-O2", "-g", "-arch=native", "-I.", *warnings]
+        flags = ["-std=c++20", "-O2", "-g", "-arch=sm_90", "-I.", *warnings, *more]
         self.run("env", "-C", ROOT, os.environ.get("NVCC", "nvcc"), *flags, *arguments, "-o", self.folder / name)
         return f"./{name}"
 

@@ -12,8 +12,11 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from checks import CHECKS
+import across_engines
+import checks
 from harness import Bench, Skipped
+
+CHECKS = checks.CHECKS | across_engines.CHECKS
 
 
 def run_check(name, tree, folder):
@@ -26,7 +29,7 @@ def run_check(name, tree, folder):
     except Exception as error:
         verdict, detail = "FAILED", f"{type(error).__name__}: {error}"[:300]
         bench.log(traceback.format_exc())
-    print(f"{verdict:8}{name:20}{time.monotonic() - began:5.0f} s  {detail}", flush=True)
+    print(f"{verdict:8}{name:24}{time.monotonic() - began:5.0f} s  {detail}", flush=True)
     return verdict
 
 
