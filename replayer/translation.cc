@@ -42,7 +42,12 @@ bool Translation::learn(ByteView recorded, ByteView replayed) {
     const auto now = loadUnaligned<std::uint64_t>(&replayed[at]);
     if (then.begin == now || !areOnePointer_(then.begin, now)) continue;
     if (find(then) || backward_.offsets.find(now) != nullptr) continue;
-    add(then, now);
+    if (then.begin > UINT32_MAX) {
+      add(then, now);
+    } else {
+      backward_.add(Range::sized(now, 1), then.begin);
+      small_.emplace(then.begin, now);
+    }
     ++learnt_;
   }
   return learnt_ > before;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "format/bytes.h"
@@ -27,6 +28,8 @@ class Translation {
   // Pairs up words of a download that point to the driver's own memory in both runs. True if there were any.
   bool learn(ByteView recorded, ByteView replayed);
   std::uint64_t learnt() const { return learnt_; }
+  // Learnt pairs whose recorded word is too small to be told from data, so that `toActual` leaves it alone.
+  const std::multimap<std::uint64_t, std::uint64_t>& smallPointers() const { return small_; }
 
  private:
   struct Direction {
@@ -40,6 +43,7 @@ class Translation {
   Judge areOnePointer_;
   Direction forward_;
   Direction backward_;
+  std::multimap<std::uint64_t, std::uint64_t> small_;
   std::uint64_t learnt_ = 0;
 };
 

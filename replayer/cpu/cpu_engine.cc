@@ -26,8 +26,9 @@ CpuEngine::CpuEngine(const Program& program, const PtxCode& code, cpu::Device::O
       device_(std::move(options)),
       translation_(
           [this, onGpu = program.trace().header().getEngine() != "cpu"](std::uint64_t then, std::uint64_t now) {
-            return onGpu && cpu::Device::isOwnAddress(now) && then > UINT32_MAX &&
-                   !device_.isAllocated(Range::sized(then, 1));
+            if (!onGpu || then == 0) return false;
+            if (then <= UINT32_MAX) return cpu::Device::isCodeAddress(now);
+            return cpu::Device::isOwnAddress(now) && !device_.isAllocated(Range::sized(then, 1));
           }) {
   // The program may have asked for a variable's address long after its module's first launch.
   for (const RecordedOp& op : program.graph().operations()) {
@@ -113,8 +114,11 @@ void CpuEngine::check(const RecordedOp& download, schema::Place::Reader place, s
       sink(translated);
     });
   };
-  outputs_.check(download, read,
-                 [&](ByteView recorded, ByteView replayed) { return translation_.learn(recorded, replayed); });
+  outputs_.check(download, read, [&](ByteView recorded, ByteView replayed) {
+    if (!translation_.learn(recorded, replayed)) return false;
+    device_.numberFunctions(translation_.smallPointers());
+    return true;
+  });
 }
 
 bool CpuEngine::adoptSharedChange(VertexId id) {

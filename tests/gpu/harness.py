@@ -25,7 +25,7 @@ PROGRAMS = {
     "rdc": ["rdc_main.cu", "rdc_part.cu", "-rdc=true"],
     "float_atomics": ["float_atomics.cu"],
     "control_flow": ["control_flow.cu"],
-    "control_flow_debug": ["control_flow.cu", "-G"],
+    "control_flow_debug": ["control_flow.cu", "-G", "-Xptxas=-suppress-stack-size-warning"],
     "teamwork": ["teamwork.cu"],
     "teamwork_debug": ["teamwork.cu", "-G"],
     "rounds": ["rounds.cu"],

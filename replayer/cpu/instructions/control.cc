@@ -59,17 +59,25 @@ void callDirectly(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.call(instruction, lanes, routines);
 }
 
+std::optional<U32> routineAt(const Grid& grid, U64 address) {
+  const auto& routines = grid.launch.kernel->routineOfSymbol;
+  const auto found = routines.find(std::min<U64>((address - grid.launch.codeAddress) / kBytesPerFunction, UINT32_MAX));
+  if (found != routines.end() && address % kBytesPerFunction == 0) return found->second;
+  for (auto [at, end] = grid.machine.numberedFunctions.equal_range(address); at != end; ++at) {
+    if (const auto routine = routineAt(grid, at->second)) return routine;
+  }
+  return std::nullopt;
+}
+
 void callIndirectly(Warp& warp, const Instruction& instruction, Mask lanes) {
-  const Launch& launch = warp.grid.launch;
   Row<U32> routines{};
   forEachLane(lanes, [&](unsigned lane) {
     const U64 address = warp.read<U64>(instruction[0])[lane];
-    const U64 symbol = (address - launch.codeAddress) / kBytesPerFunction;
-    const auto found = launch.kernel->routineOfSymbol.find(std::min<U64>(symbol, UINT32_MAX));
-    if (found == launch.kernel->routineOfSymbol.end() || address % kBytesPerFunction != 0) {
+    const auto routine = routineAt(warp.grid, address);
+    if (!routine) {
       Warp::fault(Fault::Kind::IllegalAddress, lane, fmt::format("a call to {:#x}, which is no function", address));
     }
-    routines[lane] = found->second;
+    routines[lane] = *routine;
   });
   warp.call(instruction, lanes, routines);
 }

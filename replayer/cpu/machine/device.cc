@@ -280,6 +280,12 @@ bool Device::isAllocated(Range range) const { return state_->machine.memory.cove
 
 bool Device::isOwnAddress(std::uint64_t address) { return kOwnAddresses.holds(address); }
 
+bool Device::isCodeAddress(std::uint64_t address) { return roundDown(address, kAreaBytes) == kCodeArea; }
+
+void Device::numberFunctions(std::multimap<std::uint64_t, std::uint64_t> addresses) {
+  state_->machine.numberedFunctions = std::move(addresses);
+}
+
 std::uint32_t blocksPerMultiprocessor(schema::Device::Reader model, std::uint64_t threads, std::uint64_t sharedBytes) {
   constexpr std::uint64_t kSharedUnit = 128;
   const std::uint64_t shared = roundUp(sharedBytes, kSharedUnit) + (model.getMajor() >= 8 ? kReservedSharedBytes : 0);

@@ -63,6 +63,9 @@ class Device {
   bool isAllocated(Range range) const;
   // Whether the device chose this address itself: for code, its heap, or a variable that was not placed.
   static bool isOwnAddress(std::uint64_t address);
+  static bool isCodeAddress(std::uint64_t address);
+  // On a GPU a pointer to a function may be a small number. Calls through these reach the addresses paired with them.
+  void numberFunctions(std::multimap<std::uint64_t, std::uint64_t> addresses);
 
  private:
   struct State;

@@ -26,7 +26,7 @@ void Block::restart() {
   for (std::size_t axis = 0; axis < 3; ++axis)
     index[axis] = cluster.index[axis] * launch.cluster[axis] + inCluster[axis];
   number = (std::uint64_t{index[2]} * launch.grid[1] + index[1]) * launch.grid[0] + index[0];
-  liveWarps = warps.size();
+  liveWarps = kAllLanes >> (kLanes - warps.size());
   std::ranges::fill(shared, 0);
   barriers_ = {};
   for (Warp& warp : warps) warp.restart();
@@ -34,6 +34,7 @@ void Block::restart() {
 
 void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes) {
   ++barriers_[barrier].arrived;
+  barriers_[barrier].warps |= kLaneBit[warp.index];
   barriers_[barrier].expected = threads / kLanes;
   barriers_[barrier].votes += votes;
   if (waits) warp.atBarrier = barrier;
@@ -41,8 +42,9 @@ void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, boo
 }
 
 void Block::releaseIfFull(std::uint32_t barrier) {
-  const auto [arrived, expected, votes] = barriers_[barrier];
-  if (arrived == 0 || arrived < (expected == 0 ? liveWarps : std::min(expected, liveWarps))) return;
+  const auto [arrived, expected, votes, there] = barriers_[barrier];
+  const bool lacksOnlyTheDead = (liveWarps & ~there) == 0 && expected <= warps.size();
+  if (arrived == 0 || !(arrived == expected || lacksOnlyTheDead)) return;
   for (Warp& warp : warps) {
     if (warp.atBarrier != barrier) continue;
     warp.atBarrier.reset();
@@ -56,7 +58,7 @@ void Block::noteExit(Warp& warp, Mask lanes) {
   cluster.arrivedThreads -= std::popcount(lanes & warp.atClusterBarrier);
   cluster.releaseIfFull();
   if (warp.alive != 0) return;
-  --liveWarps;
+  liveWarps &= ~kLaneBit[warp.index];
   for (std::uint32_t barrier = 0; barrier < kBarriers; ++barrier) releaseIfFull(barrier);
 }
 

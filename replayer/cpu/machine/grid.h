@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "replayer/cpu/machine/heap.h"
 #include "replayer/cpu/machine/warp.h"
@@ -25,6 +26,7 @@ struct Machine {
   std::uint64_t nowNs = 0;
   std::uint32_t multiprocessors = 1;
   std::function<void(std::string_view)> print;
+  std::multimap<std::uint64_t, std::uint64_t> numberedFunctions;  // each module has numbers of its own
 };
 
 // A launch, with its limits checked.
@@ -64,7 +66,7 @@ class Block {
   const std::uint32_t rank;
   Shape index{};
   std::uint64_t number = 0;
-  std::uint32_t liveWarps = 0;
+  Mask liveWarps = 0;
   Bytes shared;
   std::deque<Warp> warps;
 
@@ -73,6 +75,7 @@ class Block {
     std::uint32_t arrived = 0;   // warps
     std::uint32_t expected = 0;  // 0 for all that live
     std::uint32_t votes = 0;
+    Mask warps = 0;  // those that have arrived
   };
 
   void releaseIfFull(std::uint32_t barrier);

@@ -126,6 +126,20 @@ TEST(CpuOrder, WarpsAtDifferentBarriersAreStuck) {
   EXPECT_EQ(bench.device.advance(), Device::Pace::Stuck);
 }
 
+TEST(CpuOrder, AWarpThatArrivedAndEndedCountsOnce) {
+  const Bytes image = moduleWith(R"(
+      setp.lt.u32 %p1, thread, 64;
+      @%p1 st.u32 [mine], 1;
+      @%p1 bar.arrive 1, 96;
+      @%p1 exit;
+      bar.sync 1, 96;
+      ld.u32 %r1, [buffer];
+      ld.u32 %r2, [buffer+128];
+      and.b32 %r1, %r1, %r2;
+      st.u32 [mine], %r1;)");
+  EXPECT_EQ(resultsUnderSeeds(image, 96, {1, 96}), std::set{Words(96, 1)});
+}
+
 TEST(CpuOrder, TheClockIsVirtual) {
   const Bytes image = moduleWith(R"(
       mov.u64 %rd1, %globaltimer;
