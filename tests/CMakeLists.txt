@@ -35,6 +35,10 @@ target_compile_definitions(unit_tests PRIVATE REWARP_TESTS="${CMAKE_CURRENT_SOUR
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 gtest_discover_tests(unit_tests)
 
+add_executable(replay_forms differential/replay_forms.cc)
+target_link_libraries(replay_forms PRIVATE rewarp_cpu)
+set_target_properties(replay_forms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 file(GLOB scripts CONFIGURE_DEPENDS end_to_end/test_*.py)
 foreach(script ${scripts})

@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Runs a suite of forms on GPU 0, with a launch and a download for each, for `rewarp record` to capture."""
+
+import argparse
+import ctypes
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+
+from form import BLOCK, SLOT, TABLE, Module
+from forms import SUITES
+from operands import ROWS
+
+
+def run(forms, module):
+    driver, form = ctypes.CDLL("libcuda.so.1"), None
+
+    def call(name, *arguments):
+        if status := getattr(driver, name)(*arguments):
+            raise SystemExit(f"{name} failed with {status}" + (f" in {form.label}" if form else ""))
+
+    def allocate(size):
+        address = c_uint64()
+        call("cuMemAlloc_v2", byref(address), c_size_t(size))
+        return address
+
+    context, code, kernel = c_void_p(), c_void_p(), c_void_p()
+    call("cuInit", 0)
+    call("cuDevicePrimaryCtxRetain", byref(context), 0)
+    call("cuCtxSetCurrent", context)
+    call("cuModuleLoadData", byref(code), module.ptx.encode())
+    download = ctypes.create_string_buffer(max(form.offsets()[-1] for form in forms))
+    operands, results, scratch = map(allocate, (len(module.operands), len(download), ROWS * SLOT))
+    call("cuMemcpyHtoD_v2", operands, bytes(module.operands), c_size_t(len(module.operands)))
+    table = ctypes.create_string_buffer(TABLE)
+    parameters = (c_void_p * 4)(*map(ctypes.addressof, (operands, results, scratch, table)))
+    for form in forms:
+        call("cuModuleGetFunction", byref(kernel), code, form.name.encode())
+        call("cuLaunchKernel", kernel, form.rows // BLOCK, 1, 1, BLOCK, 1, 1, 0, None, parameters, None)
+        call("cuMemcpyDtoH_v2", download, results, c_size_t(form.offsets()[-1]))
+    print(f"{len(forms)} forms")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("--ptx", action="store_true", help="print the PTX, and run nothing")
+    options = parser.parse_args()
+    module = Module(SUITES[options.suite])
+    if options.ptx:
+        print(module.ptx)
+    else:
+        run(SUITES[options.suite], module)
+
+
+if __name__ == "__main__":
+    main()
