@@ -1,5 +1,8 @@
-// What a GPU looks up in tables that are not published. The engine gives the true value, rounded.
+// What a GPU looks up in tables that are not published. The engine gives the true value, rounded, and copies the steps
+// that a GPU takes around the look-up.
 #include "replayer/cpu/instructions/approximate.h"
+
+#include <numbers>
 
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/float_modes.h"
@@ -47,15 +50,33 @@ void decodeApproximation(Decoder& decoder) {
   emitApproximation(decoder, Function);
 }
 
+// An angle becomes whole turns and a fraction, in single precision and rounded towards zero.
+template <bool Cosine>
+struct OfAngle {
+  double operator()(double angle) const {
+    constexpr double kTurnsPerRadian = 0x1.45f306p-3;
+    const double turns = kSingle.decode(kSingle.encode(angle * kTurnsPerRadian, Round::Zero));
+    const double radians = std::fmod(turns, 1) * 2 * std::numbers::pi;
+    return Cosine ? std::cos(radians) : std::sin(radians);
+  }
+};
+
+// A product with the reciprocal, which is flushed to zero if it is subnormal. Both operands may be scaled first.
+template <bool FullRange>
+struct FastQuotient {
+  float operator()(float a, float b, Mode mode) const {
+    const float small = std::abs(b) < 0x1p-126F ? 0x1p24F : 1;
+    const float scale = FullRange && std::abs(b) > 0x1p126F ? 0.25F : small;
+    const float reciprocal = flushed(1 / (flushed(b, mode) * scale), Mode{kFlush});
+    return withGpuNan(flushed(a, mode) * scale * reciprocal);
+  }
+};
+
 void emitFastDivision(Decoder& decoder, bool fullRange) {
   if (decoder.takeType() != Type::F32) decoder.unsupported();
   decoder.markInexact();
   const U32 flags = takeFloatFlags(decoder, kFlush);
-  auto full = [](float a, float b) { return withGpuNan(a / b); };
-  // It multiplies by a reciprocal, which is flushed to zero if it is too small.
-  auto fast = [](float a, float b) { return withGpuNan(std::abs(b) > 0x1p126F ? a * std::copysign(0.F, b) : a / b); };
-  if (fullRange) return emitLanewise(decoder, Flagged<decltype(full)>(), flags);
-  emitLanewise(decoder, Flagged<decltype(fast)>(), flags);
+  fullRange ? emitRounded(decoder, FastQuotient<true>(), flags) : emitRounded(decoder, FastQuotient<false>(), flags);
 }
 
 }  // namespace
@@ -75,8 +96,8 @@ bool emitIfApproximate(Decoder& decoder) {
 
 void addApproximateInstructions(InstructionTable& table) {
   table.add("rsqrt", decodeApproximation<ReciprocalRoot{}>);
-  table.add("sin", decodeApproximation<[](double x) { return std::sin(x); }>);
-  table.add("cos", decodeApproximation<[](double x) { return std::cos(x); }>);
+  table.add("sin", decodeApproximation<OfAngle<false>{}>);
+  table.add("cos", decodeApproximation<OfAngle<true>{}>);
   table.add("lg2", decodeApproximation<[](double x) { return std::log2(x); }>);
   table.add("ex2", decodeApproximation<[](double x) { return std::exp2(x); }>);
   table.add("tanh", decodeApproximation<[](double x) { return std::tanh(x); }>);

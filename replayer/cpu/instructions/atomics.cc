@@ -13,8 +13,10 @@ namespace {
 
 enum class Update : U8 { Add, Min, Max, And, Or, Xor, Increment, Decrement, Exchange, CompareAndSwap };
 
-// A code has the type in its low byte, then the update, then this.
+// A code has the type in its low byte, then the update, then these. Floats in shared memory are added by a loop of
+// ordinary instructions, and others by units that treat subnormals and NaNs in their own ways.
 constexpr U32 kKeepsSubnormals = 1 << 16;
+constexpr U32 kQuietsNans = 1 << 17;
 constexpr unsigned kSpaceShift = 24;  // in an instruction's mode
 
 Type typeIn(U32 code) { return static_cast<Type>(code & 0xff); }
@@ -24,6 +26,7 @@ U64 updatedFloat(U32 code, Update update, U64 old, U64 value) {
   if (type == Type::F64) {
     const double a = fromStored<double>(old);
     const double b = fromStored<double>(value);
+    if ((code & kQuietsNans) == 0 && std::isunordered(a, b)) return std::isnan(b) ? value : old;
     return toStored(withGpuNan(a + b, a, b));
   }
   if (type == Type::F32) {
@@ -91,7 +94,7 @@ void runAtomic(Warp& warp, const Instruction& instruction, Mask lanes) {
     const U64 address = addresses[lane] + instruction.immediate;
     U8* bytes = reach(warp, lane, space, address, size, size, Use::Write);
     const bool inShared = space == Space::Shared || address - kSharedWindow < kAreaBytes;
-    olds[lane] = updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals : 0), bytes,
+    olds[lane] = updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals | kQuietsNans : 0), bytes,
                                   warp.read<Bits>(instruction[2])[lane], warp.read<Bits>(instruction[3])[lane]);
     changed = changed || std::memcmp(bytes, &olds[lane], size) != 0;
   });
@@ -156,7 +159,7 @@ AtomicForm::AtomicForm(Decoder& decoder) : type(decoder.takeType()) {
   if (!update || sizeOf(type) < 2 || (addsOnly && (update == bitsOf(Update::Min) || update == bitsOf(Update::Max)))) {
     decoder.unsupported();
   }
-  code = bitsOf(type) | *update << 8;
+  code = bitsOf(type) | *update << 8 | (decoder.opcode() == "cp" ? kKeepsSubnormals : 0);
   compares = update == bitsOf(Update::CompareAndSwap);
   if (isFloating(type) && update == bitsOf(Update::Add)) decoder.function().linker.kernel.addsFloats = true;
 }

@@ -73,6 +73,21 @@ double integerToDouble(T value) {
   }
 }
 
+// A GPU does this with integer instructions, which take a NaN for an infinity.
+U32 tf32AwayFromZero(U32 bits, bool finite) {
+  constexpr U32 kStep = 1 << (kSingle.fractionBits - kTf32.fractionBits);
+  const auto isNumber = [](U32 word) { return (word & kSingle.nan()) <= kSingle.largest(); };
+  const U32 rounded = (bits + (isNumber(bits) ? kStep / 2 : 0)) & -kStep;
+  return finite && !isNumber(rounded) ? rounded - kStep : rounded;
+}
+
+// From a double, a NaN keeps its sign and the high bits of its fraction.
+U32 narrowDouble(double value, Mode mode) {
+  const FloatFormat format = formatOf(mode);
+  if (!std::isnan(value) || has(mode, kSaturate)) return toSmall(value, mode);
+  return (toStored(quieted(value)) >> (52 - format.fractionBits) & format.nan()) | std::signbit(value) * format.signBit();
+}
+
 // The forms that ordinary code is full of, and those that a double cannot carry.
 bool emitDirectConversion(Decoder& decoder, const Conversion& cvt) {
   const auto is = [&](Type to, Type from) { return cvt.to == to && cvt.from == from; };
@@ -89,6 +104,8 @@ bool emitDirectConversion(Decoder& decoder, const Conversion& cvt) {
       return clamped(withGpuNan(roundedToWhole(flushed(a, mode), roundOf(mode))), mode);
     };
     emitLanewise(decoder, whole, cvt.mode);
+  } else if (is(Type::F32, Type::F32) && cvt.mode == 0) {
+    emitLanewise(decoder, [](U32 a) { return a; });
   } else if (is(Type::F32, Type::F32)) {
     emitLanewise(decoder, [](float a, Mode mode) { return clamped(withGpuNan(flushed(a, mode)), mode); }, cvt.mode);
   } else if (is(Type::F32, Type::F64)) {
@@ -97,7 +114,12 @@ bool emitDirectConversion(Decoder& decoder, const Conversion& cvt) {
   } else if (is(Type::F32, Type::Bf16) && cvt.mode == 0) {
     emitLanewise(decoder, [](U32 a) { return a << 16; });
   } else if (is(Type::F64, Type::F32)) {
-    emitLanewise(decoder, [](float a, Mode mode) { return clamped<double>(flushed(a, mode), mode); }, cvt.mode);
+    const auto widen = [](float a, Mode mode) {
+      return clamped<double>(has(mode, kFlush) ? withGpuNan(flushed(a, mode)) : a, mode);
+    };
+    emitLanewise(decoder, widen, cvt.mode);
+  } else if (is(Type::Tf32, Type::F32) && roundOf(Mode{cvt.mode}) == Round::Away) {
+    emitLanewise(decoder, [](U32 a, Mode mode) { return tf32AwayFromZero(a, has(mode, kFinite)); }, cvt.mode);
   } else if (is(Type::F64, Type::S64) || is(Type::F64, Type::U64)) {
     withType<S64, U64>(decoder, cvt.from, [&]<class T>(T) {
       emitRounded(decoder, [](T a, Mode mode) { return clamped(static_cast<double>(a), mode); }, cvt.mode);
@@ -143,7 +165,11 @@ void convertThroughDouble(Decoder& decoder, const Conversion& cvt) {
   // Only single precision is flushed.
   const U32 mode = modeFor(cvt.to) | (cvt.to == Type::F32 ? cvt.mode : cvt.mode & ~U32{kFlush});
   if (cvt.to == Type::F64) {
-    decoder.emit(lanewise([](double a, Mode how) { return clamped(a, how); }), {result, value}, mode);
+    const Handler run = cvt.from == Type::F64 ? lanewise([](double a, Mode how) { return clamped(a, how); })
+                                              : lanewise([](double a, Mode how) { return clamped(withGpuNan(a, a), how); });
+    decoder.emit(run, {result, value}, mode);
+  } else if (cvt.from == Type::F64) {
+    decoder.emit(lanewise([](double a, Mode how) { return narrowDouble(a, how); }), {result, value}, mode);
   } else if (cvt.to == Type::Tf32) {
     decoder.emit(lanewise([](double a, Mode how) { return toSmall(a, how) << 13; }), {result, value}, mode);
   } else {
@@ -210,6 +236,7 @@ void decodeCvt(Decoder& decoder) {
   cvt.toWhole = whole.has_value();
   cvt.mode = whole ? *whole : decoder.take("rna") ? bitsOf(Round::Away) : takeRounding(decoder);
   cvt.mode |= takeFloatFlags(decoder, kFlush | kSaturate | kRelu | kFinite);
+  if (cvt.to == Type::F16) cvt.mode &= ~U32{kFlush};  // a GPU ignores it there, whatever PTX says
   if (toPair) return convertPairs(decoder, cvt);
   if (!emitDirectConversion(decoder, cvt)) convertThroughDouble(decoder, cvt);
 }

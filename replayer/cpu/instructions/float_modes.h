@@ -82,13 +82,14 @@ inline U32 toSmall(double value, Mode mode) {
   const FloatFormat format = formatOf(mode);
   if (has(mode, kRelu) && value <= 0) return 0;
   const U32 bits = format.encode(clamped(value, mode), roundOf(mode), has(mode, kFinite));
-  return has(mode, kFlush) && format.isSubnormal(bits) ? bits & format.signBit() : bits;
+  return has(mode, kFlush) && format.underflows(value, roundOf(mode)) ? bits & format.signBit() : bits;
 }
 
-// Runs a handler with the processor rounding as the mode says.
+// Runs a handler with the processor rounding and flushing as the mode says. It tells underflow just as a GPU does.
 template <Handler Run>
 void withRounding(Warp& warp, const Instruction& instruction, Mask lanes) {
-  const U32 control = bitsOf(roundOf(Mode{instruction.mode})) % 4 << 13;
+  const U32 control = bitsOf(roundOf(Mode{instruction.mode})) % 4 << 13 |
+                      (has(Mode{instruction.mode}, kFlush) ? _MM_FLUSH_ZERO_ON : 0);
   if (control == 0) return Run(warp, instruction, lanes);
   const U32 usual = _mm_getcsr();
   _mm_setcsr(usual | control);

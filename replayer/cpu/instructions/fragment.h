@@ -54,5 +54,7 @@ std::span<const Term> fragmentTerms(Decoder& decoder, std::size_t index, MatrixS
 
 // For wmma.mma, whose opcode it shares with the loads and stores.
 void decodeMatrixProduct(Decoder& decoder);
+// For mma.m8n8k4, whose shape has been taken.
+void decodeQuadProducts(Decoder& decoder);
 
 }  // namespace rewarp::cpu

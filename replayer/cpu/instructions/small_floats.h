@@ -27,7 +27,7 @@ struct FloatFormat {
     const std::uint64_t magnitude = bits & nan();
     const double scale = std::bit_cast<double>(static_cast<std::uint64_t>(2046 - bias()) << 52);
     double value = std::bit_cast<double>(magnitude << (52 - fractionBits)) * scale;
-    if (magnitude > largest()) value = hasInfinity && magnitude == largest() + 1 ? INFINITY : NAN;
+    if (magnitude > largest()) value = std::bit_cast<double>(magnitude << (52 - fractionBits) | 0x7ffULL << 52);
     return (bits & signBit()) != 0 ? -value : value;
   }
 
@@ -47,6 +47,9 @@ struct FloatFormat {
     const bool mayOverflow = !finite && (increment != 0 || std::isinf(value));
     return std::min<std::uint64_t>(magnitude, largest() + mayOverflow) | (std::signbit(value) ? signBit() : 0);
   }
+
+  // Whether it is less than any normal number, once rounded to the precision of those.
+  bool underflows(double value, Round round) const { return (encode(2 * value, round) & nan()) >> fractionBits < 2; }
 };
 
 constexpr FloatFormat kHalf{5, 10};
