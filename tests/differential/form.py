@@ -60,6 +60,10 @@ def vector(letter, count, first=0):
 
 
 def plain(words, output, *inputs, **options):
+    if len(inputs) == 1 and bits_of(inputs[0]) == 16:
+        inputs, options = ["every16"], options | {"rows": 2**16}
+    elif len(inputs) == 1 and f"lone_{kind_name(inputs[0])}" in KINDS:
+        inputs = [f"lone_{kind_name(inputs[0])}"]
     return Form(words, f"{words} d0, {names('a', len(inputs))};", [output], list(inputs), **options)
 
 

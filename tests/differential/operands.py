@@ -1,13 +1,13 @@
 """The operands of the forms: a column of values for each kind and position, with a row for each thread.
 
 The first rows hold every pair of edge values in positions 0 and 1, the next every triple of the first few, and the rest
-are drawn from a fixed seed.
+are drawn from a fixed seed. An instruction with one operand has no need of pairs, and gets a "lone" kind.
 """
 
 import functools
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 ROWS = 4096
@@ -21,6 +21,7 @@ class Kind:
     draw: Callable[[random.Random], int]
     edges: tuple[int, ...] = ()
     run: int = 1  # so many rows in turn are often equal
+    first: Sequence[int] = ()  # the first rows of a kind without edges
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,16 @@ def floats(of):
     return Kind(of.bits, draw, tuple(edges))
 
 
+def lone(of):
+    """Each edge once, then the values around which a shorter format underflows or overflows."""
+    kind, borders = floats(of), []
+    for exponent, kept in ((-126, 24), (128, 24), (-126, 11), (128, 11), (-126, 8), (128, 8), (-14, 11), (16, 11)):
+        quarter = 2 ** (of.fraction + 1) >> kept + 2  # of the last place that is kept
+        borders += [of.power(exponent) - step * quarter + nudge for step in range(9) for nudge in (-1, 0, 1)]
+    first = [*kind.edges, *(size + side for size in dict.fromkeys(borders) for side in (0, 2 ** (of.bits - 1)))]
+    return Kind(of.bits, kind.draw, first=first)
+
+
 def bands(of):
     """For matrices, where one NaN among edge values would hide all else. Each band has a range of exponents."""
 
@@ -129,7 +140,10 @@ KINDS = {f"b{bits}": integers(bits) for bits in (16, 32, 64)}
 KINDS |= {name: floats(of) for name, of in FORMATS.items()}
 KINDS |= {f"{band}_{name}": kind for name, of in FORMATS.items() for band, kind in bands(of).items()}
 KINDS |= {f"{name}x2": packed(kind) for name, kind in KINDS.items() if kind.bits == 16}
+KINDS |= {f"lone_{name}": lone(FORMATS[name]) for name in ("f32", "f64")}
+KINDS |= {f"lone_{name}": Kind(KINDS[name].bits, KINDS[name].draw, first=KINDS[name].edges) for name in ("b32", "b64")}
 KINDS |= {
+    "every16": Kind(16, KINDS["b16"].draw, first=range(2**16)),
     "pred": Kind(8, lambda rng: rng.getrandbits(1), (0, 1)),
     "vote": Kind(8, lambda rng: rng.getrandbits(1), run=128),
     "few32": Kind(32, lambda rng: rng.choice((0, 1, 7, 2**31, 2**32 - 1)), run=32),
@@ -138,7 +152,6 @@ KINDS |= {
     "byte": Kind(32, lambda rng: rng.randrange(70), (0, 1, 31, 32, 33, 63, 64, 255, 8, 15, 16, 17, 65, 128)),
     "bit": Kind(32, lambda rng: rng.randrange(32)),
     "offset": Kind(32, lambda rng: rng.choice((rng.randint(-3, 3), rng.randint(-34, 34))) % 2**32),
-    "bytes": Kind(16, lambda rng: rng.getrandbits(16), (0, 0x807F, 0xFF7E, 0x7CFC, 0x7B01)),
 }
 
 
@@ -146,14 +159,14 @@ def kind_name(name):
     """Operands of a type are those of its size, unless it has a kind of its own."""
     if name in KINDS:
         return name
-    return {"8": "b16", "16": "b16", "32": "b32", "64": "b64", "16x2": "b16x2"}.get(name[1:], "bytes")
+    return {"32": "b32", "64": "b64", "16x2": "b16x2"}.get(name[1:], "b16")
 
 
 @functools.cache
 def column(name, position, rows=ROWS):
     kind = KINDS[name]
     rng = random.Random(f"{name} {position}")
-    values = []
+    values = list(kind.first)
     for size, places in ((PAIRED, 2), (TRIPLED, 3)) if kind.edges else ():
         for row in range(size**places):
             index = row // size**position % size if position < places else rng.randrange(size)

@@ -40,7 +40,12 @@ void emitApproximation(Decoder& decoder, Function /*function*/) {
     if (flags == 0) return emitLanewise(decoder, [](double a) { return withGpuNan(Function()(a), a); });
     emitLanewise(decoder, [](double a) { return inHighWord<Function>(toStored(a)); });
   } else {
-    emitSmallFloats(decoder, type, [](Mode, double a) { return Function()(a); }, flags);
+    // A result in single precision is cut off, yet it overflows to infinity.
+    const auto small = [](Mode mode, double a) -> double {
+      const float single = Function()(a);
+      return single >= std::ldexp(2, formatOf(mode).bias()) ? INFINITY : single;
+    };
+    emitSmallFloats(decoder, type, small, flags | bitsOf(Round::Zero));
   }
 }
 
@@ -56,7 +61,8 @@ struct OfAngle {
   double operator()(double angle) const {
     constexpr double kTurnsPerRadian = 0x1.45f306p-3;
     const double turns = kSingle.decode(kSingle.encode(angle * kTurnsPerRadian, Round::Zero));
-    const double radians = std::fmod(turns, 1) * 2 * std::numbers::pi;
+    // The table's steps are fixed, so a tiny angle is none.
+    const double radians = std::trunc(std::fmod(turns, 1) * 0x1p25) * 0x1p-24 * std::numbers::pi;
     return Cosine ? std::cos(radians) : std::sin(radians);
   }
 };

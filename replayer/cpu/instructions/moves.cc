@@ -152,6 +152,21 @@ void decodeConvertAddress(Decoder& decoder) {
                 {{}, from, decoder.constant(toSpace ? -window : window, Type::U64)});
 }
 
+// The engine keeps constants in global memory, so only the module's symbols tell them apart.
+Operand isConstant(Decoder& decoder, Operand address) {
+  Linker& linker = decoder.function().linker;
+  Operand found = decoder.constant(0, Type::Pred);
+  for (U32 symbol = 0; symbol < linker.module.symbols().size(); ++symbol) {
+    const auto& variable = linker.module.symbols()[symbol].variable;
+    if (!variable || variable->space != Space::Const || variable->external) continue;
+    const Operand next = decoder.temporary(Type::Pred);
+    decoder.emit(lanewise([](bool before, U64 a, U64 begin, U64 size) { return before || a - begin < size; }),
+                 {next, found, address, linker.addressOfSymbol(symbol, 0), decoder.constant(variable->size, Type::U64)});
+    found = reading(next);
+  }
+  return found;
+}
+
 void decodeIsInSpace(Decoder& decoder) {
   const bool ownBlock = decoder.takeOne({"shared", "shared::cta"}).has_value();
   const Operand result = decoder.out(0, Type::Pred);
@@ -160,13 +175,14 @@ void decodeIsInSpace(Decoder& decoder) {
     const Operand outside = decoder.temporary(Type::U64);
     decoder.emit(onAddresses<outsideOwnShared>, {outside, address});
     decoder.emit(lanewise([](U64 a) { return a == 0; }), {result, reading(outside)});
-  } else if (decoder.take("const")) {  // the engine keeps constants in global memory
-    emitMove(decoder, result, decoder.constant(0, Type::Pred));
+  } else if (decoder.take("const")) {
+    emitMove(decoder, result, isConstant(decoder, address));
   } else if (const U64 window = windowOf(takeSpace(decoder))) {
     decoder.emit(lanewise([](U64 a, U64 from) { return a - from < kAreaBytes; }),
                  {result, address, decoder.constant(window, Type::U64)});
   } else {
-    decoder.emit(lanewise([](U64 a) { return a - kSharedWindow >= 2 * kAreaBytes; }), {result, address});
+    decoder.emit(lanewise([](U64 a, bool constant) { return a - kSharedWindow >= 2 * kAreaBytes && !constant; }),
+                 {result, address, isConstant(decoder, address)});
   }
 }
 
@@ -194,6 +210,16 @@ void decodeAlloca(Decoder& decoder) {
   emitToAddress(decoder, type, allocateOnStack, {{}, inWide(decoder, 1, type)});
 }
 
+void saveStack(Warp& warp, const Instruction& instruction, Mask lanes) {
+  warp.broadcast<U64>(instruction[0], lanes, warp.stackTop());
+}
+
+void restoreStack(Warp& warp, const Instruction& instruction, Mask lanes) {
+  U64 highest = 0;
+  forEachLane(lanes, [&](unsigned lane) { highest = std::max(highest, warp.read<U64>(instruction[0])[lane]); });
+  warp.shrinkStack(highest, lanes);
+}
+
 }  // namespace
 
 void addMoveInstructions(InstructionTable& table) {
@@ -203,6 +229,9 @@ void addMoveInstructions(InstructionTable& table) {
   table.add("mapa", decodeMapAddress);
   table.add("getctarank", decodeGetRank);
   table.add("alloca", decodeAlloca);
+  table.add("stacksave", [](Decoder& decoder) { emitToAddress(decoder, decoder.takeType(), saveStack, {Operand()}); });
+  table.add("stackrestore",
+            [](Decoder& decoder) { decoder.emit(restoreStack, {inWide(decoder, 0, decoder.takeType())}); });
 }
 
 }  // namespace rewarp::cpu

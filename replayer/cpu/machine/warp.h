@@ -64,6 +64,8 @@ class Warp : public Registers {
   std::uint8_t* stackOf(unsigned lane) { return stack_.data() + std::size_t{lane} * stackStride_; }
   // Returns the address of that many more bytes, which last until the function returns.
   std::uint32_t growStack(std::uint64_t bytes, std::uint64_t alignment, Mask lanes);
+  // Frees those from `top` on, unless other lanes of the call may still use them.
+  void shrinkStack(std::uint64_t top, Mask lanes);
 
   [[noreturn]] static void fault(Fault::Kind kind, unsigned lane, const std::string& message);
 

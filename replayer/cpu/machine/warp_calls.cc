@@ -27,6 +27,10 @@ std::uint32_t Warp::growStack(std::uint64_t bytes, std::uint64_t alignment, Mask
   return address;
 }
 
+void Warp::shrinkStack(std::uint64_t top, Mask lanes) {
+  if ((frame_->lanes & alive & ~lanes) == 0) frame_->stackTop = std::min<std::uint64_t>(frame_->stackTop, top);
+}
+
 // Lanes that make one call at different times share a frame too, so that they can meet in it.
 Warp::Frame& Warp::frameFor(const Instruction& site, const Kernel::Routine& routine, Mask lanes) {
   const std::uint64_t base = roundUp(frame_->stackTop, routine.stackAlignment);

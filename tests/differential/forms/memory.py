@@ -139,12 +139,22 @@ def addresses():
         hide += "st.volatile.shared.b64 [own], at; ld.volatile.shared.b64 at, [own];"
         body = f"{find} {fill} {hide} ld.b64 d0, [at+8]; cvta.to.{space}.u64 at, at; ld.{space}.b64 d1, [at+8];"
         yield Form(f"cvta.{space}", body, ["b64"] * 2, ["b64"], rows=BLOCK)
-        tests = ["global", "shared", "shared::cluster", "local"]
+        tests = ["global", "shared", "shared::cluster", "local", "const", "param"]
         body = "".join(f"isspacep.{test} d{index}, at;" for index, test in enumerate(tests))
         yield Form(f"isspacep in {space}", f"{find} {hide} {body}", ["pred"] * len(tests), [], rows=BLOCK)
     body = f".reg .b32 narrow; {SLOTS['shared']} cvt.u32.u64 narrow, at; add.u32 narrow, narrow, 64;"
     body += "st.shared.b64 [narrow+-56], a0; ld.volatile.shared.b64 d0, [at+8];"
     yield Form("st.shared by a narrow address", body, ["b64"], ["b64"], rows=BLOCK)
+
+
+def stacks():
+    """The loop would overflow a stack that it did not give back."""
+    for type_ in ("u32", "u64"):
+        body = f".reg .{type_} saved; .reg .pred more; .reg .b64 kept; alloca.u64 kept, 8, 8; st.local.b32 [kept], a0;"
+        body += f"mov.u32 flag, 0; again: stacksave.{type_} saved; alloca.u64 at, 256, 16; st.local.b32 [at+252], flag;"
+        body += f"ld.local.b32 a0, [at+252]; add.u32 d0, d0, a0; stackrestore.{type_} saved;"
+        body += "add.u32 flag, flag, 1; setp.lt.u32 more, flag, 4096; @more bra again; ld.local.b32 d1, [kept];"
+        yield Form(f"alloca stackrestore.{type_}", body, ["b32"] * 2, ["b32"], rows=BLOCK)
 
 
 def moves():
@@ -161,5 +171,5 @@ def moves():
 
 
 def forms():
-    for family in (moves, accesses, tables, atomics, contended, qualified, addresses):
+    for family in (moves, accesses, tables, atomics, contended, qualified, addresses, stacks):
         yield from family()
