@@ -14,14 +14,18 @@ configure_file(${REWARP_CUPTI} ${REWARP_BUNDLED_CUPTI} COPYONLY)
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE})
 
-# Builds a program from one .cu file. Further arguments go to nvcc.
+# Builds a program from one .cu file. Further arguments go to nvcc; those after CODE replace the choice of code.
 function(add_cuda_program output source)
   cmake_path(GET output FILENAME name)
+  cmake_parse_arguments(given "" "" CODE ${ARGN})
+  if(NOT given_CODE)
+    set(given_CODE -O2 -g -lineinfo -arch=sm_75)
+  endif()
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${REWARP_NVCC} -std=c++20 -O2 -g -lineinfo -arch=sm_75 -ccbin ${CMAKE_CXX_COMPILER} -Werror all-warnings
+    COMMAND ${REWARP_NVCC} -std=c++20 ${given_CODE} -ccbin ${CMAKE_CXX_COMPILER} -Werror all-warnings
             -Xcompiler=-Wall,-Wextra,-Werror,-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -I${PROJECT_SOURCE_DIR}
-            -MD -MF ${name}.d ${ARGN} ${source} -o ${output}
+            -MD -MF ${name}.d ${given_UNPARSED_ARGUMENTS} ${source} -o ${output}
     DEPENDS ${source}
     DEPFILE ${name}.d
     VERBATIM)

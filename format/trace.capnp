@@ -220,6 +220,7 @@ struct Allocation {
   device @3 :UInt32;
   flags @4 :UInt32;
   pitch @5 :UInt64;
+  managed @6 :Bool;               # of kind `pinned`: any kernel may reach it, whatever its parameters
 }
 
 struct HostWrite {

@@ -5,13 +5,15 @@ file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cc)
 add_library(rewarp_supervisor STATIC ${sources})
 target_link_libraries(rewarp_supervisor PUBLIC rewarp_ring rewarp_driver Threads::Threads PRIVATE PkgConfig::dw)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS inject/*.cc)
+# From calls to operations. The emulated runtime links it too, so it needs no CUPTI.
+file(GLOB sources CONFIGURE_DEPENDS inject/*.cc inject/calls/*.cc)
 add_library(rewarp_capture OBJECT ${sources})
-target_link_libraries(rewarp_capture PUBLIC rewarp_ring rewarp_driver Threads::Threads ${REWARP_BUNDLED_CUPTI})
+target_link_libraries(rewarp_capture PUBLIC rewarp_ring rewarp_driver Threads::Threads)
 
 # It lives inside other people's programs, so it exports its two entry points and nothing else.
-add_library(rewarp_inject MODULE)
-target_link_libraries(rewarp_inject PRIVATE rewarp_capture)
+file(GLOB sources CONFIGURE_DEPENDS inject/cupti/*.cc)
+add_library(rewarp_inject MODULE ${sources})
+target_link_libraries(rewarp_inject PRIVATE rewarp_capture ${REWARP_BUNDLED_CUPTI})
 target_link_options(rewarp_inject PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map
                     LINKER:-z,defs LINKER:-z,nodelete)
 set_target_properties(rewarp_inject PROPERTIES OUTPUT_NAME rewarp-inject INSTALL_RPATH $ORIGIN)

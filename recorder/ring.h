@@ -28,6 +28,7 @@ struct RingControl {
   std::uint64_t capacity = 0;
   std::atomic<bool> stopped;  // nobody reads any more
   std::atomic<bool> exited;
+  std::atomic<bool> hung;  // the process found that it could never go on, and ended itself
   std::atomic<int> exitStatus;
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> consumed;

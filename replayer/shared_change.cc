@@ -7,6 +7,7 @@ SharedChange::SharedChange(const Program& program, VertexId id, const Translatio
       both_(program.trace().payload(program.vertex(id).op->get().getPayload())) {
   translation.toActual(std::span(both_).first(both_.size() / 2));
   translation.toActual(std::span(both_).last(both_.size() / 2));
+  address_ = translation.find(range()).value_or(address_);  // a __managed__ variable moves
 }
 
 bool SharedChange::adoptInto(std::uint8_t* bytes) const {

@@ -23,12 +23,13 @@ add_custom_command(
 
 include(replayer/cpu/images.cmake)
 add_subdirectory(fuzz)
+add_subdirectory(emulated)
 
 find_package(GTest REQUIRED)
 include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(unit_tests ${sources} atomics.fatbin ${images})
-target_link_libraries(unit_tests PRIVATE rewarp_replayer rewarp_capture GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE rewarp_replayer rewarp_capture ${REWARP_BUNDLED_CUPTI} GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE REWARP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"
                                               REWARP_BUILT_TESTS="${CMAKE_CURRENT_BINARY_DIR}")

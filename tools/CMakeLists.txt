@@ -1,5 +1,7 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_subdirectory(runtime)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc verbs/*.cc)
 add_executable(rewarp ${sources})
 target_link_libraries(rewarp PRIVATE rewarp_replayer rewarp_supervisor CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(rewarp PROPERTIES INSTALL_RPATH $ORIGIN/../lib/rewarp)
-add_dependencies(rewarp rewarp_inject)
+add_dependencies(rewarp rewarp_inject rewarp_runtime)

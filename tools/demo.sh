@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 (($# > 0)) || "$root/tools/build.sh" rewarp gallery
 tree=$(cd "${1:-$root/build}" && pwd)
-PATH=$tree/bin:$tree/libexec/rewarp/gallery:$PATH
+PATH=$tree/bin:$PATH
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
@@ -20,17 +20,22 @@ show() {
 if ! rewarp doctor >doctor.txt; then
   step "This machine cannot record or replay:"
   cat doctor.txt
-  step "So here is a trace of kernels/gallery/missing_wait.cu from a GPU. Stream 2 never waits for stream 1's event."
-  cp "$root/tests/traces/v1/missing_wait.rwt" .
-  show rewarp info missing_wait.rwt
-  show rewarp dump missing_wait.rwt
-  step "On a GPU, this script goes on to record that program, and to replay it in orders that show the bug."
-  exit
+  exit 4
+elif grep -q '^driver *ok' doctor.txt; then
+  PATH=$tree/libexec/rewarp/gallery:$PATH
+  step "kernels/gallery/missing_wait.cu lacks a cudaStreamWaitEvent, and passes all the same."
+  show missing_wait
+  step "Record it, unmodified."
+else
+  nvcc=$(sed -n 's/^REWARP_NVCC:FILEPATH=//p' "$tree/CMakeCache.txt" 2>/dev/null || command -v nvcc) ||
+    { echo "With no GPU, the demo needs the nvcc of CUDA 13 on PATH." >&2 && exit 4; }
+  PATH=$folder:$(dirname "$nvcc"):$PATH
+  cp -r "$root/kernels" .
+  step "There is no GPU here. rewarp emulates one for programs that are built with -cudart shared."
+  show nvcc -cudart shared -g -lineinfo -I. -DFIXED=0 kernels/gallery/missing_wait.cu -o missing_wait
+  show nvcc -cudart shared -g -lineinfo -I. -DFIXED=1 kernels/gallery/missing_wait.cu -o missing_wait_fixed
+  step "Record the first. It lacks a cudaStreamWaitEvent, and passes all the same."
 fi
-
-step "kernels/gallery/missing_wait.cu lacks a cudaStreamWaitEvent, and passes all the same."
-show missing_wait
-step "Record it, unmodified."
 show rewarp record -o bug.rwt -- missing_wait
 step "The trace alone replays to the same bytes."
 show rewarp replay bug.rwt
@@ -40,6 +45,10 @@ for ((seed = 0; ; ++seed)); do
   show rewarp replay bug.rwt --seed "$seed" --save-schedule order.json || { (($? == 1)) && break; exit 1; }
   ((seed < 50)) || { echo "no seed showed the bug" && exit 1; }
 done
+
+step "The schedule is a file, which breaks the program wherever it is replayed."
+show cat order.json
+show rewarp replay bug.rwt --schedule order.json || (($? == 1))
 
 step "With the wait in place, that seed finds nothing."
 show rewarp record -o fixed.rwt -- missing_wait_fixed

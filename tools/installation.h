@@ -10,4 +10,8 @@ inline std::filesystem::path injectedLibraryPath() {
   return commandPath().parent_path().parent_path() / "lib/rewarp/librewarp-inject.so";
 }
 
+inline std::filesystem::path emulatedRuntimePath() {
+  return injectedLibraryPath().parent_path() / "emulation/librewarp-runtime.so";
+}
+
 }  // namespace rewarp

@@ -65,6 +65,11 @@ class OrderGraph {
 
   std::optional<VertexId> find(OpId op, std::int32_t node, Point point) const;
 
+  // For a live graph: what a query made now asks about, and what a thread's open call waits for. Positions are
+  // vertices.
+  Clock awaitedBy(schema::Target::Reader query) const { return streams_.of(query); }
+  const Clock& awaitedBy(std::uint32_t thread) const { return openCalls_.at(thread).awaited; }
+
  private:
   struct OpenCall {
     Clock awaited;

@@ -2,10 +2,10 @@
 
 namespace rewarp {
 
-CallTable::CallTable() : rows_(1) {
+CallTable::CallTable(decltype(&cuptiGetCallbackName) nameOf) : rows_(1) {
   // The CUPTI in use may be the program's own, and newer than the one that rewarp was built with.
   for (const char* name = nullptr;; name = nullptr) {
-    const bool named = cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, rows_.size(), &name) == CUPTI_SUCCESS;
+    const bool named = nameOf != nullptr && nameOf(CUPTI_CB_DOMAIN_DRIVER_API, rows_.size(), &name) == CUPTI_SUCCESS;
     if ((!named || name == nullptr) && rows_.size() >= CUPTI_DRIVER_TRACE_CBID_SIZE) break;
     rows_.emplace_back().name = name;
   }

@@ -43,7 +43,8 @@ class CallTable {
     Handler onSuccess = nullptr;
   };
 
-  CallTable();
+  // Without CUPTI's names, only the rows that have handlers are classed.
+  explicit CallTable(decltype(&cuptiGetCallbackName) nameOf = nullptr);
 
   std::size_t size() const { return rows_.size(); }
   const Row& operator[](CUpti_CallbackId id) const { return rows_[id]; }

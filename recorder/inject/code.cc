@@ -37,11 +37,24 @@ void emitFunction(Call& call, const Code::Function& function, std::uint32_t modu
   });
 }
 
+// For a __managed__ variable, which belongs to its module and not to a context.
+void allocateManaged(Call& call, Range range) {
+  if (call.process.hostMemory.isPinned(range.begin)) return;  // another context has it too
+  Draft<schema::Allocation> allocation;
+  allocation.root().setKind(schema::Allocation::Kind::PINNED);
+  allocation.root().setAddress(range.begin);
+  allocation.root().setSize(range.size());
+  allocation.root().setManaged(true);
+  call.process.memory.allocate(call, allocation.reader(), 0);
+}
+
 void emitUnload(Call& call, std::uint32_t module, const std::map<std::string, Range>& globals) {
   for (const auto& [name, range] : globals) {
     const auto* block = call.process.memory.find(range.begin);
     if (block != nullptr && block->value.kind == MemoryMap::Kind::Global && block->value.owner == module) {
       call.process.memory.remove(call, range);
+    } else if (block != nullptr && block->value.kind == MemoryMap::Kind::Pinned && block->value.owner == 0) {
+      call.process.memory.free(call, range.begin);
     }
   }
   call.emit([&](auto op) { op.setModuleUnload(module); });
@@ -203,17 +216,20 @@ void Code::addGlobal(Call& call, void* handle, const char* name, Range range) {
   const std::uint32_t context = call.process.handles.context(call, call.context).id;
   const std::shared_ptr<Image> image = imageOf(handle);
   if (!image) return call.refuse("the global belongs to code that the recorder did not see loaded");
+  const bool managed = askPointer(call, CU_POINTER_ATTRIBUTE_IS_MANAGED, range.begin) != 0;
   Instance& instance = instantiate(call, *image, context);
   if (!instance.globals.emplace(name, range).second) return;
   const std::uint32_t module = instance.module;
+  if (managed) allocateManaged(call, range);
   call.emit([&](auto op) {
     auto global = op.initGlobal();
     global.setModule(module);
     global.setName(name);
     global.setAddress(range.begin);
     global.setSize(range.size());
+    global.setManaged(managed);
   });
-  call.process.memory.add(call, range, {MemoryMap::Kind::Global, module});
+  if (!managed) call.process.memory.add(call, range, {MemoryMap::Kind::Global, module});
 }
 
 }  // namespace rewarp

@@ -25,6 +25,8 @@ class Code {
 
   // `handle` is a CUmodule or a CUlibrary. The bytes are copied unless they will last.
   void load(Call& call, void* handle, ModuleImage image, bool lasts, Options options);
+  // Enters it into the trace now.
+  void use(Call& call, void* handle, std::uint32_t context) { instantiate(call, *images_.at(handle), context); }
   void beginUnload(Call& call, void* handle);
   void forgetContext(Call& call, std::uint32_t context);
   void aliasModule(CUmodule module, CUlibrary library);

@@ -201,6 +201,11 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
   const auto exec = find(handle);
   if (!exec || exec->refusal) return call.refuse(exec ? exec->refusal.value_or("") : kUnreadable);
   call.process.deviceOrder.noteWork(call, stream->id, exec->forks);
+  if (call.process.hostMemory.hasManaged()) {  // which may be newer than the graph
+    for (std::uint32_t index = 0; index < exec->nodes.size(); ++index) {
+      if (exec->nodes[index].work.get().isLaunch()) exec->visitedAtLaunch.insert(index);
+    }
+  }
   std::vector<HostFunction*> functions;
   for (const std::uint32_t index : exec->visitedAtLaunch) {
     const Node& node = exec->nodes[index];
@@ -213,7 +218,7 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
 
 void Graphs::launch(Call& call, Exec& exec, std::uint32_t stream) {
   Process& process = call.process;
-  Clock before = process.order.ofStream(stream);
+  Clock before = process.order.beforeNext(stream);
   const Mark mark{stream, submit(call, stream, [&](Work::Builder work) { work.setGraphLaunch(exec.id); })};
   process.deviceOrder.expect(call.correlation, mark.position);
   process.order.holdBehind(stream, exec.lastLaunch);
@@ -229,7 +234,7 @@ void Graphs::launch(Call& call, Exec& exec, std::uint32_t stream) {
       process.order.setEvent(work.getEventRecord(), before);  // the rest of the launch may still be running
       process.handles.lastRecord.erase(work.getEventRecord());
     } else if (node.function != nullptr) {
-      node.function->expect({{mark, ancestorsOf(exec, index)}, static_cast<std::int32_t>(index), before});
+      node.function->expect(call, {{mark, ancestorsOf(exec, index)}, static_cast<std::int32_t>(index), before});
     } else {
       process.hostMemory.submitted(call, mark, static_cast<std::int32_t>(index), work);
     }

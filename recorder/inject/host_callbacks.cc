@@ -30,6 +30,11 @@ void HostFunction::unwrap(CUhostFn& function, void*& argument) const {
   argument = argument_;
 }
 
+void HostFunction::expect(Call& call, Turn turn) {
+  if (call.process.onCallbackQueued) call.process.onCallbackQueued(turn.place.mark.position, turn.node, *this);
+  turns_.push_back(std::move(turn));
+}
+
 void HostFunction::announce(Call& launcher, const std::vector<HostFunction*>& functions) {
   if (functions.empty()) return;
   const auto token = std::make_shared<Call*>(&launcher);

@@ -21,13 +21,14 @@ class HostFunction {
   void unwrap(CUhostFn& function, void*& argument) const;
 
   // Once for each time that the driver will call it.
-  void expect(Turn turn) { turns_.push_back(std::move(turn)); }
+  void expect(Call& call, Turn turn);
   // At entry of a call whose `onSuccess` will `expect` these. The driver may run them before that call returns, and
   // even wait for them; the first to run then commits the call, whose success it proves.
   static void announce(Call& launcher, const std::vector<HostFunction*>& functions);
 
- private:
   static void CUDA_CB runHostFunction(void* self);
+
+ private:
   static void CUDA_CB runStreamCallback(CUstream stream, CUresult status, void* self);
   void run(const std::function<void()>& body);
 

@@ -1,7 +1,5 @@
 #include "recorder/inject/host_memory.h"
 
-#include <set>
-
 #include "format/hash.h"
 #include "recorder/inject/process.h"
 #include "recorder/inject/submit.h"
@@ -61,14 +59,16 @@ void emitDownload(Call& call, OpId copy, std::int32_t node, Place kind, const Re
   });
 }
 
-void HostMemory::pin(Range range, OpId since) {
+void HostMemory::pin(Range range, OpId since, bool managed) {
   unpin(range);
-  buffers_.assign(range, std::make_shared<Buffer>(Buffer{range, since, false, 0, {}}));
+  buffers_.assign(range, std::make_shared<Buffer>(Buffer{range, since, false, 0, {}, {}}));
+  if (managed) managed_.assign(range, true);
   pinnedHull_ = pinnedHull_.widenedTo(range);
 }
 
 void HostMemory::unpin(Range range) {
   buffers_.erase(range);
+  managed_.erase(range);
   hashes_.erase(range);
   landing_.erase(range);
 }
@@ -81,18 +81,18 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
   std::vector<Access> accesses;
   const auto direct = [&](Use use, schema::Place::Reader place, schema::Extent::Reader extent) {
     if (place.getKind() != Place::PINNED && place.getKind() != Place::PAGEABLE) return;
-    accesses.push_back({use, Region::of(place, extent), place.getKind() == Place::PAGEABLE, {}, kNoNode, {}});
+    accesses.push_back(
+        {use, Region::of(place, extent), place.getKind() == Place::PAGEABLE, {}, kNoNode, {}, {place.getAddress()}});
   };
+  std::map<Region, std::vector<std::uint64_t>> shared;
   const auto share = [&](std::uint64_t address) {
     const auto* buffer = pinnedHull_.holds(address) ? buffers_.find(address) : nullptr;
-    if (buffer == nullptr) return;
-    const Region whole = Region::linear(buffer->range);
-    if (std::ranges::count(accesses, whole, &Access::region) > 0) return;
-    accesses.push_back({Use::Share, whole, false, {}, kNoNode, {}});
+    if (buffer != nullptr) shared[Region::linear(buffer->range)].push_back(address);
   };
 
   if (work.isLaunch()) {
     forEachWord(view(work.getLaunch().getParameters()), share);
+    for (const auto& buffer : managed_.all()) shared.try_emplace(Region::linear(buffer.range));
   } else if (work.isCopy()) {
     direct(Use::Read, work.getCopy().getFrom(), work.getCopy().getExtent());
     direct(Use::Download, work.getCopy().getTo(), work.getCopy().getExtent());
@@ -103,6 +103,8 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
   } else if (work.isSharedChange()) {
     share(work.getSharedChange());
   }
+  for (auto& [whole, pointers] : shared)
+    accesses.push_back({Use::Share, whole, false, {}, kNoNode, {}, std::move(pointers)});
   return accesses;
 }
 
@@ -120,6 +122,29 @@ bool HostMemory::readable(const Access& access) const {
 std::vector<Range> HostMemory::settled(Range range, const Callback* inside) const {
   return landing_.gaps(range,
                        [&](const AccessPtr& write) { return inside == nullptr || !write->after.covers(inside->mark); });
+}
+
+// While the result lasts, what differs from a shadow is the host's doing.
+std::shared_ptr<HostMemory::EmulatedDevice> HostMemory::holdDevice() {
+  if (emulated == nullptr) return nullptr;
+  emulated->pause([&](std::uint64_t address, ByteView bytes) {
+    const Range stored = Range::sized(address, bytes.size());
+    for (const auto& [extent, buffer] : buffers_.overlapping(stored)) {
+      const Range part = stored.clippedTo(extent);
+      if (buffer->shadow.empty()) continue;
+      std::ranges::copy(bytes.subspan(part.begin - address, part.size()),
+                        &buffer->shadow[part.begin - buffer->range.begin]);
+    }
+  });
+  return {emulated, [](EmulatedDevice* device) { device->resume(); }};
+}
+
+// Whether a change to managed memory would most likely be that of a kernel in flight.
+bool HostMemory::leaveAlone(const Access& access) const {
+  if (emulated != nullptr || managed_.find(access.region.address) == nullptr) return false;
+  const Buffer& buffer = *buffers_.find(access.region.address)->value;
+  const auto inFlight = [&](std::uint64_t pointer) { return buffer.pointersInFlight.contains(pointer); };
+  return buffer.sharersInFlight > 0 && std::ranges::all_of(access.pointers, inFlight);
 }
 
 void HostMemory::look(Call& call, const Access& access, Look how) {
@@ -165,7 +190,7 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
     std::memcpy(shadowOf(run).data(), pointerTo(run.begin), run.size());
     if (ambiguous) {
       call.stage(shadowOf(run));
-      submit(call, how.stream, [&](Work::Builder work) { work.setSharedChange(run.begin); });
+      submit(call, emulated != nullptr ? 0 : how.stream, [&](Work::Builder work) { work.setSharedChange(run.begin); });
     } else if (!how.silent) {
       emitHostWrite(call, run.begin, shadowOf(run), how.late);
     }
@@ -173,9 +198,11 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
 }
 
 void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work) {
-  for (const Access& access : accessesOf(work)) {
+  const std::vector<Access> accesses = accessesOf(work);
+  const auto still = accesses.empty() ? nullptr : holdDevice();
+  for (const Access& access : accesses) {
     if (access.use != Use::Read && access.use != Use::Share) continue;
-    look(call, access, {.stream = stream});
+    if (!leaveAlone(access)) look(call, access, {.stream = stream});
     entering_[call.thread()].emplace_back(access).after = call.process.order.beforeNext(stream);
     if (access.use != Use::Share || !readable(access)) continue;
     Buffer& buffer = *buffers_.find(access.region.address)->value;
@@ -191,7 +218,9 @@ void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reade
     const AccessPtr access = std::make_shared<Access>(std::move(described));
     pending_[mark.stream].push_back(access);
     if (access->use == Use::Share) {
-      ++buffers_.find(access->region.address)->value->sharersInFlight;
+      Buffer& buffer = *buffers_.find(access->region.address)->value;
+      ++buffer.sharersInFlight;
+      buffer.pointersInFlight.insert(access->pointers.begin(), access->pointers.end());
     } else if (access->use != Use::Read) {
       access->region.forEachRun([&](Range run) { landing_.assign(run, access); });
     }
@@ -240,6 +269,7 @@ void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<v
                            const Callback* inside) {
   call.process.order.retire(clock);
   const std::vector<AccessPtr> done = takeDone(call.process.order, inside);
+  const auto still = done.empty() ? nullptr : holdDevice();
   // A loop uses the same bytes many times between two syncs; only its last use can still be seen.
   std::map<std::pair<Use, Region>, const Access*> last;
   for (const AccessPtr& access : done) last[{access->use, access->region}] = access.get();
@@ -264,17 +294,24 @@ void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<v
   });
 
   for (const AccessPtr& access : done) {
-    const auto* entry = access->use == Use::Share ? buffers_.find(access->region.address) : nullptr;
-    if (entry == nullptr || entry->value->since > access->mark.position) continue;
-    if (entry->value->sharersInFlight == 1) {
-      look(call, *access, {.inside = inside});
-      check(call, *access, inside);
-    }
-    --entry->value->sharersInFlight;
+    if (access->use == Use::Share) endShare(call, *access, inside);
   }
 }
 
+void HostMemory::endShare(Call& call, const Access& access, const Callback* inside) {
+  const auto* entry = buffers_.find(access.region.address);
+  if (entry == nullptr || entry->value->since > access.mark.position) return;
+  Buffer& buffer = *entry->value;
+  for (const std::uint64_t pointer : access.pointers) buffer.pointersInFlight.extract(pointer);
+  // Managed memory may have other sharers for good, and the host may now overwrite this one's results.
+  const bool handedBack = managed_.find(access.region.address) != nullptr && !leaveAlone(access);
+  if (buffer.sharersInFlight == 1 || (handedBack && emulated == nullptr)) look(call, access, {.inside = inside});
+  if (buffer.sharersInFlight == 1) check(call, access, inside);
+  --buffer.sharersInFlight;
+}
+
 void HostMemory::afterCallback(Call& call, const Callback& callback) {
+  const auto still = holdDevice();
   std::set<Region> seen;
   const auto lookIfBehind = [&](const Access& access) {
     const bool reads = access.use == Use::Read || access.use == Use::Share;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 
 #include "format/model/region.h"
 #include "recorder/inject/call.h"
@@ -15,6 +16,10 @@ namespace rewarp {
 // may be landing. A buffer that a kernel's parameters point into is shared: while such kernels are in flight nobody can
 // tell who changed it, so a change is recorded with the bytes before it, and replay adopts only the words that its own
 // kernels left alone.
+//
+// Managed memory is shared with every kernel. Looking at it while a kernel changes it would record values that come and
+// go, so in flight it is looked at only when a pointer into it comes into use or goes out of use. An emulated device
+// needs no such guess: it says what it has stored.
 class HostMemory {
  public:
   // Where a running host callback stands. Work behind it cannot have started.
@@ -23,7 +28,18 @@ class HostMemory {
     std::shared_ptr<const std::vector<bool>> ancestors;  // for a graph node: by node index
   };
 
-  void pin(Range range, OpId since);
+  class EmulatedDevice {
+   public:
+    virtual ~EmulatedDevice() = default;
+    // Stops all kernels until `resume`, and tells what they have stored to host memory since the last time.
+    virtual void pause(const std::function<void(std::uint64_t address, ByteView)>& stored) = 0;
+    virtual void resume() = 0;
+  };
+
+  EmulatedDevice* emulated = nullptr;
+
+  void pin(Range range, OpId since, bool managed = false);
+  bool hasManaged() const { return !managed_.empty(); }
   void unpin(Range range);
   bool isPinned(std::uint64_t address) const { return buffers_.find(address) != nullptr; }
   // A buffer that another thread is freeing must not be read.
@@ -48,6 +64,7 @@ class HostMemory {
     bool freeing = false;
     std::uint64_t sharersInFlight = 0;
     Bytes shadow;  // of a shared buffer, as replay has it
+    std::multiset<std::uint64_t> pointersInFlight;
   };
   enum class Use : std::uint8_t { Read, Download, Fill, Share };
   struct Access {
@@ -57,6 +74,7 @@ class HostMemory {
     Mark mark;
     std::int32_t node = kNoNode;
     Clock after;
+    std::vector<std::uint64_t> pointers;  // into the region, among the work's own arguments
   };
   using AccessPtr = std::shared_ptr<const Access>;
   struct Hashed {
@@ -73,6 +91,9 @@ class HostMemory {
   std::vector<Access> accessesOf(Work::Reader work) const;
   bool readable(const Access& access) const;
   std::vector<Range> settled(Range range, const Callback* inside) const;
+  std::shared_ptr<EmulatedDevice> holdDevice();
+  bool leaveAlone(const Access& access) const;
+  void endShare(Call& call, const Access& access, const Callback* inside);
   void look(Call& call, const Access& access, Look how);
   void lookByHash(Call& call, Range range, Look how);
   void lookByShadow(Call& call, Buffer& buffer, Range range, Look how);
@@ -81,6 +102,7 @@ class HostMemory {
   void check(Call& call, const Access& access, const Callback* inside);
 
   RangeMap<std::shared_ptr<Buffer>> buffers_;
+  RangeMap<bool> managed_;
   Range pinnedHull_{UINT64_MAX, 0};
   RangeMap<Hashed> hashes_;
   RangeMap<AccessPtr> landing_;                             // the newest unfinished copy or fill into each range

@@ -32,7 +32,9 @@ OpId Journal::commit(Draft<Operation>& op, Stamp stamp) {
   encoded_.clear();
   op.appendTo(encoded_);
   send(RecordKind::Operation, encoded_, stamp);
-  return ++lastOperation_;
+  ++lastOperation_;
+  if (onCommit) onCommit(lastOperation_, stamp, op.reader());
+  return lastOperation_;
 }
 
 void Journal::giveUp(const std::string& reason) {

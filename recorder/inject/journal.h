@@ -26,6 +26,9 @@ class Journal {
   // A child that kept the socket would hide this process's end from the supervisor.
   void closeInForkedChild() { socket_ = Descriptor(); }
 
+  // Sees each operation, also once the supervisor is gone.
+  std::function<void(OpId, Stamp, Operation::Reader)> onCommit;
+
  private:
   Descriptor socket_;
   Ring ring_;

@@ -22,7 +22,7 @@ void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std:
   const bool pinned = onHost(allocation.getKind());
   add(call, range, {pinned ? Kind::Pinned : stream != 0 ? Kind::Pool : Kind::Device, context});
   const OpId id = submit(call, stream, [&](Work::Builder work) { work.setAllocate(allocation); });
-  if (pinned) call.process.hostMemory.pin(range, id);
+  if (pinned) call.process.hostMemory.pin(range, id, allocation.getManaged());
 }
 
 void MemoryMap::free(Call& call, std::uint64_t address, std::uint32_t stream) {
@@ -39,16 +39,20 @@ void MemoryMap::freeContext(Call& call, std::uint32_t context) {
   }
 }
 
+unsigned askPointer(Call& call, CUpointer_attribute attribute, std::uint64_t address) {
+  unsigned value = 0;
+  void* answer = &value;
+  call.ask(&Driver::cuPointerGetAttributes, 1U, &attribute, &answer, address);
+  return value;
+}
+
 std::optional<schema::Place::Kind> MemoryMap::classify(Call& call, std::uint64_t address, CUmemorytype declared) {
   using Place = schema::Place::Kind;
   if (call.process.hostMemory.isPinned(address)) return Place::PINNED;
   if (find(address) != nullptr) return Place::DEVICE;
   if (declared == CU_MEMORYTYPE_DEVICE) return std::nullopt;
   if (declared == CU_MEMORYTYPE_HOST) return Place::STAGED;
-  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-  unsigned type = 0;
-  void* answer = &type;
-  call.ask(&Driver::cuPointerGetAttributes, 1U, &attribute, &answer, address);
+  const unsigned type = askPointer(call, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
   return type == CU_MEMORYTYPE_DEVICE ? std::nullopt : std::optional(Place::STAGED);
 }
 

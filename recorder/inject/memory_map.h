@@ -33,4 +33,7 @@ class MemoryMap {
   RangeMap<Block> blocks_;
 };
 
+// An attribute that is a number; 0 for memory that CUDA does not know.
+unsigned askPointer(Call& call, CUpointer_attribute attribute, std::uint64_t address);
+
 }  // namespace rewarp

@@ -16,10 +16,13 @@ namespace rewarp {
 
 // All that the library knows of the program. It is never destroyed, since calls come in until the very end.
 struct Process {
-  explicit Process(const std::string& socketName) : journal(socketName) {}
+  Process(const std::string& socketName, const Driver& toAsk, CallTable calls, DeviceOrder& runs)
+      : journal(socketName), driver(toAsk), table(std::move(calls)), deviceOrder(runs) {}
 
   // Null before CUDA starts, in a forked child, and once the recording has ended.
   static Process* active();
+  // Starts the trace. `engine` is what runs the program.
+  void activate(const char* engine);
 
   Journal journal;
   Driver driver;
@@ -39,7 +42,12 @@ struct Process {
   HostMemory hostMemory;
   Code code;
   Graphs graphs;
-  DeviceOrder deviceOrder;
+  DeviceOrder& deviceOrder;
+  // For an emulated device, which must call each when its turn comes.
+  std::function<void(OpId, std::int32_t node, HostFunction&)> onCallbackQueued;
 };
+
+// What follows every call, whoever made it: the row's handler if it succeeded, or else a record of the failure.
+void finishCall(Call& call, const CallTable::Row& row, const void* parameters, CUresult result);
 
 }  // namespace rewarp

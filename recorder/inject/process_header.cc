@@ -46,7 +46,6 @@ void describeProcess(schema::Header::Builder header, std::uint64_t startedUnixNs
   std::random_device random;
   header.setTraceId(fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random()));
   header.setWriter("rewarp " REWARP_VERSION);
-  header.setEngine("gpu");
   header.setPid(getpid());
   header.setStartedUnixNs(startedUnixNs);
   header.setDriverVersion(kernelDriverVersion());

@@ -34,7 +34,7 @@ Work::Builder beginWork(Call& call, std::uint32_t stream) {
 
 void queueWork(Call& call) {
   const Operation::Reader op = call.work.value().reader();
-  call.process.deviceOrder.noteWork(call, op.getStream());
+  call.process.deviceOrder.noteWork(call, op.getStream(), false);
   call.process.hostMemory.beforeSubmit(call, op.getStream(), op.getWork());
   call.onSuccess = submitWork;
 }

@@ -113,6 +113,8 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   }
   if (trace_->fault() != 0) {
     set(Kind::FAULT, trace_->fault());
+  } else if (control.hung) {
+    set(Kind::HANG, 0);
   } else if (waitStatus) {
     WIFSIGNALED(*waitStatus) ? set(Kind::SIGNAL, WTERMSIG(*waitStatus)) : set(Kind::EXIT, WEXITSTATUS(*waitStatus));
   } else if (control.exited) {

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "format/error.h"
+#include "recorder/supervisor/emulation.h"
 
 namespace rewarp {
 namespace {
@@ -83,7 +84,11 @@ class Supervisor {
                    ::listen(listener_.get(), SOMAXCONN) == 0,
                "cannot listen for the program");
     setenv(kSupervisorVariable, name.c_str(), 1);
-    setenv(kInjectionVariable, request_.library.c_str(), 1);
+    if (request_.emulated) {
+      preloadRuntime(request_.library);
+    } else {
+      setenv(kInjectionVariable, request_.library.c_str(), 1);
+    }
     setenv("NVTX_INJECTION64_PATH", request_.library.c_str(), 1);
   }
 
@@ -166,9 +171,10 @@ class Supervisor {
     if (!names_.anyClaimed()) {
       if (libraryFailed_) return static_cast<int>(Status::RecorderFailed);
       report_(fmt::format(
-          "no trace was written: the program never used CUDA. If it should have, run `rewarp doctor`, and check that "
-          "its launcher passes on {} and {}",
-          kInjectionVariable, kSupervisorVariable));
+          "no trace was written: the program never used CUDA. If it should have, {}, and check that its launcher "
+          "passes on {} and {}",
+          request_.emulated ? "build it with `nvcc -cudart shared`" : "run `rewarp doctor`",
+          request_.emulated ? "LD_PRELOAD" : kInjectionVariable, kSupervisorVariable));
     }
     return WIFSIGNALED(waitStatus) ? 128 + WTERMSIG(waitStatus) : WEXITSTATUS(waitStatus);
   }
@@ -191,7 +197,7 @@ class Supervisor {
 }  // namespace
 
 int record(const RecordRequest& request, const Session::Report& report) {
-  if (const char* other = std::getenv(kInjectionVariable); other != nullptr && *other != 0) {
+  if (const char* other = std::getenv(kInjectionVariable); !request.emulated && other != nullptr && *other != 0) {
     fail(
         Status::RecorderFailed,
         "another tool is already injected ({}={}), and CUPTI serves only one. Record without it, or unset the variable",
@@ -200,6 +206,7 @@ int record(const RecordRequest& request, const Session::Report& report) {
   try {
     checkErrno(access(request.library.c_str(), R_OK) == 0, "cannot read " + request.library);
     requireWritable(request.output);
+    if (request.emulated) requireEmulable(request.command.front());
     return Supervisor(request, report).run();
   } catch (const std::system_error& error) {
     throw Error(Status::RecorderFailed, error.what());

@@ -9,6 +9,7 @@ struct RecordRequest {
   std::string output;
   std::string library;  // the one to inject
   RecordingOptions options;
+  bool emulated = false;  // `library` is then the emulated runtime
 };
 
 // Runs the command and records each of its processes that uses CUDA. Returns the status for `rewarp record`.

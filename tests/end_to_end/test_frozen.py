@@ -1,6 +1,6 @@
 """Traces that real GPUs wrote, and a schedule, open whole in every later rewarp."""
 
-from case import BUILD, FROZEN, ROOT, Case
+from case import FROZEN, Case
 
 FIELDS = ("operations", "launches", "downloads", "streams", "threads")
 CONTENTS = {
@@ -34,8 +34,3 @@ class Frozen(Case):
             self.assertEqual(replay["digest"], "d77fb641abb6930a")
             site = replay["findings"][0]["sites"][0]
             self.assertEqual((site["kernel"], site["file"]), ("consume", "kernels/gallery/missing_wait.cu"))
-
-    def test_the_demo_shows_a_trace_where_there_is_no_gpu(self):
-        shown = self.command(ROOT / "tools/demo.sh", BUILD, FAKE_GPUS=0).stdout
-        self.assertIn("cannot record or replay", shown)
-        self.assertIn("launch consume<<<", shown)

@@ -46,6 +46,22 @@ class RoundTrip(Case):
         self.round_trip("callbacks", downloads=4)
         self.assertEqual(len(self.dump(kind="host_write")), 3)
 
+    def test_a_callback_on_a_blocking_stream_follows_the_legacy_streams_download(self):
+        for in_graph in (0, 1):
+            with self.subTest(in_graph=in_graph):
+                self.round_trip("callback-behind-legacy", in_graph, downloads=2)
+
+    def test_managed_memory(self):
+        for scenario in ("managed", "managed-streams", "managed-variable"):
+            with self.subTest(scenario):
+                self.round_trip(scenario)
+                allocations = [op["details"] for op in self.dump(kind="allocate") if op["details"].get("managed")]
+                self.assertEqual({allocation["kind"] for allocation in allocations}, {"pinned"})
+
+    def test_values_that_come_and_go_in_managed_memory_are_not_taken_for_the_hosts(self):
+        self.record("managed-flips", FAKE_CATCH_UP=1)
+        self.assertEqual(self.replay()["outputs"], {"checked": 1, "differing": 0, "rounding": 0})
+
     def test_callbacks_that_run_before_their_launch_returns(self):
         for scenario in ("callbacks", "graph"):
             self.record(scenario, 1, CUDA_LAUNCH_BLOCKING=1)

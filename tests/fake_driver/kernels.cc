@@ -24,6 +24,11 @@ bool mix(Parameters p, unsigned threads, Word*) {
   return true;
 }
 
+bool flip(Parameters p, unsigned threads, Word*) {
+  for (Word& value : words(p[0], threads)) value = ~value;
+  return true;
+}
+
 bool produce(Parameters p, unsigned threads, Word*) {
   std::iota(words(p[0], threads).begin(), words(p[0], threads).end(), 1);
   return true;
@@ -69,7 +74,9 @@ bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 |
 const Kernel* findKernel(const std::string& name) {
   static const auto* kernels = new std::map<std::string, Kernel>{
       {"_Z3mixPjj", {{8, 4}, mix}},
+      {"flip", {{8}, flip}},
       {"follow", {{8}, follow}},
+      {"accumulate", {{}, [](Parameters, unsigned, Word* global) { return global[1] += global[0], true; }}},
       {"_Z6jitterPff", {{8, 4}, jitter}},
       {"await", {{8}, await}},
       {"awaitThrough", {{8}, awaitThrough}},

@@ -45,6 +45,12 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
 CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
   return FAKE_CALL(cuMemAllocManaged, address, size, flags) { return allocate(address, size); };
 }
+CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags) {
+  return FAKE_CALL(cuStreamAttachMemAsync, stream, address, size, flags){};
+}
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
+  return FAKE_CALL(cuIpcGetMemHandle, handle, address){};
+}
 CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
   return FAKE_CALL(cuMemHostAlloc, address, size, flags) { return allocate(address, size); };
 }

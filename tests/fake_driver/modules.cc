@@ -58,6 +58,23 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, 
   };
 }
 
+CUresult cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
+  return cuModuleGetGlobal(address, size, reinterpret_cast<CUmodule>(library), name);
+}
+
+// The global counts as managed once it has been asked for as such.
+static CUdeviceptr managedGlobal = 0;
+CUresult cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
+  return FAKE_CALL(cuLibraryGetManaged, address, size, library, name) {
+    cuLibraryGetGlobal(address, size, library, name);
+    managedGlobal = *address;
+  };
+}
+CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute* attribute, void** answer, CUdeviceptr address) {
+  *static_cast<unsigned*>(*answer) = *attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED && address == managedGlobal;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuFuncLoad(CUfunction) { return CUDA_SUCCESS; }
 CUresult cuFuncGetModule(CUmodule* module, CUfunction function) { return *module = function->module, CUDA_SUCCESS; }
 CUresult cuFuncGetName(const char** name, CUfunction function) { return *name = function->name.c_str(), CUDA_SUCCESS; }

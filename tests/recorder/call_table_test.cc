@@ -8,7 +8,7 @@ namespace {
 using Class = CallTable::Class;
 
 TEST(CallTable, EveryDriverCallbackIsClassed) {
-  const CallTable table;
+  const CallTable table(cuptiGetCallbackName);
   ASSERT_GE(table.size(), CUPTI_DRIVER_TRACE_CBID_SIZE);
   for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
     ASSERT_NE(table[id].name, nullptr) << id;
@@ -17,7 +17,7 @@ TEST(CallTable, EveryDriverCallbackIsClassed) {
 }
 
 TEST(CallTable, APerThreadSpellingIsClassedAsItsPlainOne) {
-  const CallTable table;
+  const CallTable table(cuptiGetCallbackName);
   std::map<std::string, CallTable::Row> rows;
   for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) rows[table[id].name] = table[id];
   for (const auto& [name, row] : rows) {

@@ -155,6 +155,67 @@ void unnamedPointer(unsigned /*unused*/) {
   showDevice(device + 8, 2);
 }
 
+unsigned* managedRamp() {
+  CUdeviceptr address = 0;
+  check(cuMemAllocManaged(&address, kBytes, CU_MEM_ATTACH_GLOBAL));
+  for (unsigned i = 0; i < kCount; ++i) pointerTo<unsigned>(address)[i] = i;
+  return pointerTo<unsigned>(address);
+}
+
+// The kernel finds the managed word only through a table in device memory.
+void managed(unsigned /*unused*/) {
+  start();
+  unsigned* values = managedRamp();
+  const CUdeviceptr table = deviceRamp();
+  const std::array<std::uint64_t, 3> entries{addressOf(values + 5)};
+  check(cuMemcpyHtoD(table, entries.data(), sizeof entries));
+  for (unsigned round = 0; round < 3; ++round) {
+    values[5] += 100;
+    launch("follow", nullptr, table);
+    showDevice(table + 8, 2);
+  }
+  check(cuMemFree(addressOf(values)));
+}
+
+// The host changes one stream's results while the other stream is busy.
+void managedStreams(unsigned /*unused*/) {
+  start();
+  const std::array values{managedRamp(), managedRamp()};
+  const std::array streams{newStream(), newStream()};
+  for (unsigned turn = 0; turn < 6; ++turn) {
+    check(cuStreamSynchronize(streams[turn % 2]));
+    values[turn % 2][turn] += 7;
+    check(cuStreamAttachMemAsync(streams[turn % 2], addressOf(values[turn % 2]), 0, CU_MEM_ATTACH_SINGLE));
+    launch(kMix, streams[turn % 2], values[turn % 2], turn);
+  }
+  check(cuCtxSynchronize());
+  for (const unsigned* result : values) show(result);
+}
+
+void managedFlips(unsigned /*unused*/) {
+  start();
+  unsigned* values = managedRamp();
+  for (unsigned round = 0; round < 6; ++round) launch("flip", nullptr, values);
+  launch(kMix, nullptr, values, 1U);
+  check(cuCtxSynchronize());
+  show(values);
+}
+
+void managedVariable(unsigned /*unused*/) {
+  start();
+  CUlibrary loaded = nullptr;
+  CUdeviceptr address = 0;
+  check(cuLibraryLoadData(&loaded, ".target sm_80", nullptr, nullptr, 0, nullptr, nullptr, 0));
+  check(cuLibraryGetModule(&module(), loaded));
+  check(cuLibraryGetManaged(&address, nullptr, loaded, "words"));
+  for (unsigned round = 1; round < 4; ++round) {
+    pointerTo<unsigned>(address)[0] = round;
+    launch("accumulate", nullptr);
+    check(cuCtxSynchronize());
+    show(pointerTo<unsigned>(address), 4);
+  }
+}
+
 // As cuBLAS loads its code: with an option and no values.
 void library(unsigned /*unused*/) {
   start();
@@ -183,6 +244,10 @@ Scenarios memoryScenarios() {
           {"unwritten", unwritten},
           {"strided", strided},
           {"pinned", pinned},
+          {"managed", managed},
+          {"managed-streams", managedStreams},
+          {"managed-flips", managedFlips},
+          {"managed-variable", managedVariable},
           {"pools", pools},
           {"virtual-memory", virtualMemory},
           {"globals", globals},

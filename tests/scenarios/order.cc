@@ -101,6 +101,26 @@ void callbacks(unsigned /*unused*/) {
   showDevice(device);
 }
 
+// Only the legacy stream puts the download before the callback, which with a number other than 0 is in a graph.
+void callbackBehindLegacy(unsigned inGraph) {
+  start();
+  unsigned* host = pinnedRamp();
+  const CUdeviceptr device = deviceRamp();
+  CUstream blocking = newStream(CU_STREAM_DEFAULT);
+  CUgraph built = nullptr;
+  CUgraphNode node = nullptr;
+  CUgraphExec exec = nullptr;
+  const CUDA_HOST_NODE_PARAMS increment{incrementAll, host};
+  check(cuGraphCreate(&built, 0));
+  check(cuGraphAddHostNode(&node, built, nullptr, 0, &increment));
+  check(cuGraphInstantiateWithFlags(&exec, built, 0));
+
+  check(cuMemcpyAsync(addressOf(host), device, kBytes, nullptr));
+  check(inGraph != 0 ? cuGraphLaunch(exec, blocking) : cuLaunchHostFunc(blocking, incrementAll, host));
+  check(cuMemcpyAsync(device, addressOf(host), kBytes, blocking));
+  showDevice(device);
+}
+
 void graph(unsigned fixed) {
   start();
   CUdeviceptr device = deviceRamp();
@@ -239,6 +259,7 @@ Scenarios orderScenarios() {
           {"stream-values", streamValues},
           {"pinned-reuse", pinnedReuse},
           {"callbacks", callbacks},
+          {"callback-behind-legacy", callbackBehindLegacy},
           {"graph", graph},
           {"threads", threads},
           {"shared-stream", sharedStream},

@@ -65,8 +65,8 @@ void fault(unsigned /*unused*/) {
 void unsupported(unsigned /*unused*/) {
   start();
   rounds(1);
-  CUdeviceptr managed = 0;
-  check(cuMemAllocManaged(&managed, kBytes, CU_MEM_ATTACH_GLOBAL));
+  CUipcMemHandle shared{};
+  check(cuIpcGetMemHandle(&shared, deviceRamp()));
   rounds(1);
 }
 

@@ -3,6 +3,7 @@
 #include "format/error.h"
 #include "format/model/names.h"
 #include "recorder/supervisor/supervisor.h"
+#include "replayer/cpu/ptx_code.h"
 #include "replayer/gpu/card.h"
 #include "tools/console.h"
 #include "tools/installation.h"
@@ -54,6 +55,11 @@ int examineTrace(const std::string& path) {
     Card::requireFit(program, 0);
     return "GPU 0 fits";
   });
+  check("CPU engine", [&] {
+    const PtxCode code(trace);
+    if (!code.refusal().empty()) fail(Status::CannotRun, "{}", code.refusal());
+    return "it can run every kernel";
+  });
   return 0;
 }
 
@@ -77,20 +83,30 @@ std::string examineLibrary() {
   return injectedLibraryPath();
 }
 
-// Records a copy of this command that only opens a GPU.
-std::string tryRecording() {
+// Records a copy of this command that only opens a GPU, real or emulated.
+std::string tryRecording(bool emulated) {
   std::string folder = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
   checkErrno(mkdtemp(folder.data()) != nullptr, "cannot create " + folder);
   const auto remove = kj::defer([&] { std::filesystem::remove_all(folder); });
-  const RecordRequest request{{commandPath(), "doctor"}, folder + "/probe.rwt", injectedLibraryPath(), {}};
+  const RecordRequest request{{commandPath(), "doctor"},
+                              folder + "/probe.rwt",
+                              emulated ? emulatedRuntimePath() : injectedLibraryPath(),
+                              {},
+                              emulated};
   std::string said;
-  setenv(kProbeVariable, "1", 1);
+  setenv(kProbeVariable, emulated ? "cpu" : "gpu", 1);
   const int status = record(request, [&](const std::string& message) { said = message; });
   if (status == 0 && std::filesystem::exists(request.output)) return "a test program was recorded";
   fail(Status::CannotRun, "a test program was not recorded: {}", said);
 }
 
-int probe() {
+int probeEmulation() {
+  auto* synchronize = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "cudaDeviceSynchronize"));
+  if (synchronize == nullptr) fail(Status::CannotRun, "the emulated runtime was not loaded");
+  return synchronize();
+}
+
+int probeGpu() {
   const Driver driver;
   CUcontext context = nullptr;
   driver.check(driver.cuInit(0), "start CUDA");
@@ -104,12 +120,19 @@ class Doctor final : public Verb {
 
   int run(char** /*commandLine*/) override {
     if (trace_) return examineTrace(*trace_);
-    if (std::getenv(kProbeVariable) != nullptr) return probe();
+    if (const char* engine = std::getenv(kProbeVariable)) {
+      return std::string_view(engine) == "cpu" ? probeEmulation() : probeGpu();
+    }
     printField("rewarp", fmt::format("{}, trace format {}", REWARP_VERSION, kFormatVersion));
     const bool hasGpu = check("driver", examineGpus);
     const bool hasLibrary = check("library", examineLibrary);
-    if (!hasGpu) print("info, dump, recover and doctor TRACE work without a GPU; record and replay need one");
-    return static_cast<int>(hasGpu && hasLibrary && check("recording", tryRecording) ? Status::Ok : Status::CannotRun);
+    const bool records = hasGpu && hasLibrary && check("recording", [] { return tryRecording(false); });
+    const bool emulates = check("emulation", [] { return tryRecording(true); });
+    if (!hasGpu) {
+      print(emulates ? "with no GPU, record and replay use the CPU engine: build programs with `nvcc -cudart shared`"
+                     : "info, dump, recover and doctor TRACE work here; record and replay do not");
+    }
+    return static_cast<int>((hasGpu ? records : emulates) ? Status::Ok : Status::CannotRun);
   }
 
  private:

@@ -1,3 +1,4 @@
+#include "driver/driver.h"
 #include "format/error.h"
 #include "recorder/supervisor/supervisor.h"
 #include "tools/console.h"
@@ -11,7 +12,7 @@ class Record final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.text("-o,--output", output_, "The trace to write [PROGRAM.rwt]");
-    arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the program [gpu]");
+    arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the program [gpu where there is one]");
     arguments.choice("--device-order", deviceOrder_, {"auto", "always", "never"},
                      "Record when the device ran what [auto: once a second stream has work]");
     arguments.number("--keep-bytes", keptBytes_, "Bytes of each download to keep beside its hash [1048576]", kGiB);
@@ -19,12 +20,14 @@ class Record final : public Verb {
   }
 
   int run(char** /*commandLine*/) override {
-    if (engine_ == "cpu") fail(Status::RecorderFailed, "this rewarp has no CPU engine: record on a GPU");
     if (output_ == "") fail(Status::Usage, "the name of the trace is empty");
+    const bool emulated = engine_ ? engine_ == "cpu" : !hasGpu();
+    if (!engine_) say(emulated ? "there is no GPU here: emulating one on the CPU" : "recording on the GPU");
     RecordRequest request{command_,
                           output_.value_or(std::filesystem::path(command_.front()).filename().string() + ".rwt"),
-                          injectedLibraryPath(),
-                          {}};
+                          emulated ? emulatedRuntimePath() : injectedLibraryPath(),
+                          {},
+                          emulated};
     if (keptBytes_) request.options.keptDownloadBytes = *keptBytes_;
     if (deviceOrder_ == "always") request.options.deviceOrder = DeviceOrderMode::Always;
     if (deviceOrder_ == "never") request.options.deviceOrder = DeviceOrderMode::Never;

@@ -50,6 +50,7 @@ constexpr Group kGroups[] = {
      "cuDevicePrimaryCtxSetFlags cuCtxSetFlags cuCtxSetCacheConfig cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache "
      "cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuKernelSetCacheConfig cuStreamSetAttribute cuStreamCopyAttributes "
      "cuThreadExchangeStreamCaptureMode cuDeviceGraphMemTrim cuDeviceSetGraphMemAttribute cuMemAdvise "
+     "cuStreamAttachMemAsync "
      "cuMemPrefetchAsync cuMemPrefetchBatchAsync cuFlushGPUDirectRDMAWrites cuProfilerInitialize cuProfilerStart "
      "cuProfilerStop cuCoredumpGetAttribute cuCoredumpGetAttributeGlobal cuCoredumpSetAttribute "
      "cuCoredumpSetAttributeGlobal cuLogsRegisterCallback cuLogsUnregisterCallback cuLogsCurrent cuLogsDumpToFile "
@@ -69,8 +70,7 @@ constexpr Group kGroups[] = {
      "cuGraphEventWaitNodeSetEvent cuGraphBatchMemOpNodeSetParams cuGraphConditionalHandleCreate "
      "cuStreamUpdateCaptureDependencies cuUserObjectCreate cuUserObjectRetain cuUserObjectRelease "
      "cuGraphRetainUserObject cuGraphReleaseUserObject"},
-    {Class::Unsupported, "managed memory is not recorded",
-     "cuMemAllocManaged cuLibraryGetManaged cuStreamAttachMemAsync cuMemDiscard*"},
+    {Class::Unsupported, "it leaves the bytes of managed memory undefined", "cuMemDiscard*"},
     {Class::Unsupported, "it shares memory or events with another process or GPU",
      "cuIpc* cuCtxEnablePeerAccess cuCtxDisablePeerAccess cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
      "cuMemImportFromShareableHandle cuMemGetHandleForAddressRange cuMemPoolExport* cuMemPoolImport* "

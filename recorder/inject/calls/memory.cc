@@ -14,6 +14,7 @@ struct Allocated {
   std::uint64_t size = 0;
   unsigned flags = 0;
   std::uint64_t pitch = 0;
+  bool managed = false;
 };
 
 void allocate(Call& call, const Allocated& allocated, Handles::Context context, std::uint32_t stream = 0) {
@@ -25,6 +26,7 @@ void allocate(Call& call, const Allocated& allocated, Handles::Context context, 
   allocation.root().setDevice(context.device);
   allocation.root().setFlags(allocated.flags);
   allocation.root().setPitch(allocated.pitch);
+  allocation.root().setManaged(allocated.managed);
   call.process.memory.allocate(call, allocation.reader(), context.id, stream);
 }
 
@@ -52,6 +54,8 @@ void addMemoryCalls(CallTable& table) {
   table.onSuccess(
       [](Call& call, auto& p) { allocate(call, {Kind::DEVICE, *p.dptr, *p.pPitch * p.Height, 0, *p.pPitch}); },
       REWARP_CALL(cuMemAllocPitch_v2));
+  table.onSuccess([](Call& call, auto& p) { allocate(call, {Kind::PINNED, *p.dptr, p.bytesize, p.flags, 0, true}); },
+                  REWARP_CALL(cuMemAllocManaged));
   table.onSuccess([](Call& call, auto& p) { allocate(call, {Kind::PINNED, addressOf(*p.pp), p.bytesize}); },
                   REWARP_CALL(cuMemAllocHost_v2));
   table.onSuccess([](Call& call, auto& p) { allocate(call, {Kind::PINNED, addressOf(*p.pp), p.bytesize, p.Flags}); },

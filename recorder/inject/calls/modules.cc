@@ -86,7 +86,7 @@ void addModuleCalls(CallTable& table) {
   table.onSuccess([](Call& call, auto& p) { addGlobal(call, p.hmod, p.name, p.dptr, p.bytes, false); },
                   REWARP_CALL(cuModuleGetGlobal_v2));
   table.onSuccess([](Call& call, auto& p) { addGlobal(call, p.library, p.name, p.dptr, p.bytes, true); },
-                  REWARP_CALL(cuLibraryGetGlobal));
+                  REWARP_CALL(cuLibraryGetGlobal), REWARP_CALL(cuLibraryGetManaged));
 
   table.onSuccess([](Call& call, auto& p) { call.process.code.setAttribute(call, p.hfunc, p.attrib, p.value); },
                   REWARP_CALL(cuFuncSetAttribute));

@@ -15,9 +15,9 @@ void queueEventWork(Call& call, CUstream streamHandle, CUevent eventHandle, void
 void queueCallback(Call& call, const std::optional<Handles::Stream>& stream, HostFunction* function) {
   if (!stream || function == nullptr) return;
   call.onSuccess = [id = stream->id, function](Call& done) {
-    Clock before = done.process.order.ofStream(id);
+    Clock before = done.process.order.beforeNext(id);
     const OpId op = submit(done, id, [](Work::Builder work) { work.setCallback(); });
-    function->expect({{{id, op}, nullptr}, kNoNode, std::move(before)});
+    function->expect(done, {{{id, op}, nullptr}, kNoNode, std::move(before)});
   };
   HostFunction::announce(call, {function});
 }

@@ -122,4 +122,9 @@ U8* reach(Warp& warp, unsigned lane, Space space, U64 address, U64 size, U64 ali
                           use == Use::Read ? "read" : "write", size, describePlace(warp, space, address)));
 }
 
+void noteIfOnHost(Warp& warp, U64 address, const U8* bytes, ByteView value) {
+  HostStores* stores = warp.grid.machine.hostStores;
+  if (stores != nullptr && addressOf(bytes) == address) stores->add(address, value);
+}
+
 }  // namespace rewarp::cpu

@@ -44,4 +44,7 @@ LaneWindow windowAt(Warp& warp, Space space, std::uint64_t address, Use use, std
 std::uint8_t* reach(Warp& warp, unsigned lane, Space space, std::uint64_t address, std::uint64_t size,
                     std::uint64_t alignment, Use use);
 
+// For a store of `value` at `address`, for which `reach` gave `bytes`.
+void noteIfOnHost(Warp& warp, std::uint64_t address, const std::uint8_t* bytes, ByteView value);
+
 }  // namespace rewarp::cpu

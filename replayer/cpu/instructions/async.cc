@@ -32,14 +32,15 @@ void copyAsync(Warp& warp, const Instruction& instruction, Mask lanes) {
     const U32 size = warp.read<U32>(instruction[2])[lane];
     const U32 given = std::min(size, warp.read<U32>(instruction[3])[lane]);
     if (size == 0) return;
-    U8* to = reach(warp, lane, spaceAt(0), warp.read<U64>(instruction[0])[lane], size, alignment, Use::Write);
+    const U64 address = warp.read<U64>(instruction[0])[lane];
+    U8* to = reach(warp, lane, spaceAt(0), address, size, alignment, Use::Write);
     const U8* from =
         given == 0 ? to
                    : reach(warp, lane, spaceAt(8), warp.read<U64>(instruction[1])[lane], given, alignment, Use::Read);
     if (instruction.immediate == 0) {
       std::memmove(to, from, given);
       std::memset(to + given, 0, size - given);
-      return;
+      return noteIfOnHost(warp, address, to, {to, size});
     }
     const U32 step = sizeOfAtomic(instruction.immediate);
     for (U32 at = 0; at + step <= given; at += step) {
@@ -47,6 +48,7 @@ void copyAsync(Warp& warp, const Instruction& instruction, Mask lanes) {
       std::memcpy(&value, from + at, step);
       updateAtomically(instruction.immediate, to + at, value);
     }
+    noteIfOnHost(warp, address, to, {to, size});
   });
   warp.noteStore();
 }

@@ -96,7 +96,9 @@ void runAtomic(Warp& warp, const Instruction& instruction, Mask lanes) {
     const bool inShared = space == Space::Shared || address - kSharedWindow < kAreaBytes;
     olds[lane] = updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals | kQuietsNans : 0), bytes,
                                   warp.read<Bits>(instruction[2])[lane], warp.read<Bits>(instruction[3])[lane]);
-    changed = changed || std::memcmp(bytes, &olds[lane], size) != 0;
+    if (std::memcmp(bytes, &olds[lane], size) == 0) return;
+    changed = true;
+    noteIfOnHost(warp, address, bytes, {bytes, size});
   });
   changed ? warp.noteStore() : warp.notePoll(instruction, addresses[firstLane(lanes)], olds[firstLane(lanes)]);
   warp.write(instruction[0], lanes, olds);
@@ -114,6 +116,7 @@ void swap128(Warp& warp, const Instruction& instruction, Mask lanes) {
     const auto old = loadUnaligned<std::array<U64, 2>>(bytes);
     const bool swaps = instruction.operandCount == 5 || old == pairAt(3);
     if (swaps) std::memcpy(bytes, pairAt(instruction.operandCount - 2).data(), 16);
+    if (swaps) noteIfOnHost(warp, address, bytes, {bytes, 16});
     swaps ? warp.noteStore() : warp.notePoll(instruction, address, old[0]);
     for (unsigned half = 0; half < 2; ++half) warp.broadcast(instruction[1 + half], kLaneBit[lane], old[half]);
   });

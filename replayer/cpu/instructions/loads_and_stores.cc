@@ -30,6 +30,7 @@ template <class Address>
   const LaneWindow window =
       windowAt(warp, spaceOf(instruction), first, use, addressOf(&instruction) / sizeof instruction);
   if (!window.holds(first, size)) return;
+  if (use == Use::Write && addressOf(window.bytes) == window.begin) return;  // a live host's: each store is noted
   const Address begin = first - std::min<U64>(first - window.begin, kGiB);
   const Address last = std::min<U64>(window.begin + window.size - size - begin, INT32_MAX);
   const Address shift = instruction.immediate - begin;
@@ -67,7 +68,9 @@ U64 addressInLane(Warp& warp, const Instruction& instruction, unsigned lane) {
 [[gnu::noinline]] void moveByLane(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
                                   U8* packed) {
   forEachLane(lanes, [&](unsigned lane) {
-    U8* bytes = reach(warp, lane, spaceOf(instruction), addressInLane(warp, instruction, lane), size, size, use);
+    const U64 address = addressInLane(warp, instruction, lane);
+    U8* bytes = reach(warp, lane, spaceOf(instruction), address, size, size, use);
+    if (use == Use::Write) noteIfOnHost(warp, address, bytes, {packed + lane * size, size});
     use == Use::Read ? std::memcpy(packed + lane * size, bytes, size) : std::memcpy(bytes, packed + lane * size, size);
   });
 }

@@ -92,6 +92,7 @@ Device::Device(Options options) : state_(std::make_unique<State>(std::move(optio
     fail(Status::CannotRun, "the CPU engine needs a processor with AVX2 and FMA");
   state_->machine.multiprocessors = std::max(state_->options.model.get().getMultiprocessors(), 1U);
   state_->machine.print = state_->options.print;
+  state_->machine.hostStores = state_->options.hostStores;
 }
 
 Device::~Device() = default;

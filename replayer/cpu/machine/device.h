@@ -7,6 +7,7 @@
 #include "format/message.h"
 #include "format/model/range_map.h"
 #include "replayer/cpu/machine/fault.h"
+#include "replayer/cpu/machine/host_stores.h"
 #include "replayer/cpu/ptx/module.h"
 #include "replayer/schedule/thread_scheduler.h"
 
@@ -24,6 +25,7 @@ class Device {
     // are used in place. Otherwise no address of an operation is ever used as a pointer.
     bool liveHost = false;
     std::function<void(std::string_view)> print;  // what kernels print
+    HostStores* hostStores = nullptr;             // of a live host
   };
   using Source = std::function<void(const ByteSink&)>;
 

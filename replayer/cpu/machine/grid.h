@@ -4,6 +4,7 @@
 #include <map>
 
 #include "replayer/cpu/machine/heap.h"
+#include "replayer/cpu/machine/host_stores.h"
 #include "replayer/cpu/machine/warp.h"
 #include "replayer/schedule/thread_scheduler.h"
 
@@ -23,6 +24,7 @@ inline Shape positionIn(const Shape& shape, std::uint64_t n) {
 struct Machine {
   Memory memory;
   Heap heap{memory};
+  HostStores* hostStores = nullptr;
   std::uint64_t nowNs = 0;
   std::uint32_t multiprocessors = 1;
   std::function<void(std::string_view)> print;

@@ -1,10 +1,8 @@
-#include "recorder/inject/device_order.h"
+#include "recorder/inject/cupti/activity.h"
 
 #include <cupti.h>
 
-#include <csignal>
-#include <thread>
-
+#include "recorder/inject/own_thread.h"
 #include "recorder/inject/process.h"
 
 namespace rewarp {
@@ -19,7 +17,6 @@ bool exiting = false;
 
 // CUPTI hands over only full buffers by itself, and a killed program would lose the rest.
 void flushPeriodically() {
-  pthread_setname_np(pthread_self(), "rewarp-flush");
   while (Process::active() != nullptr) {
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
     const std::lock_guard lock(flushMutex);
@@ -35,19 +32,9 @@ void flushAtExit() {
   cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
-// With every signal blocked, so that the program's signals keep going to its own threads.
-void startFlushThread() {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const auto restore = kj::defer([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
-  std::thread(flushPeriodically).detach();
-}
-
 }  // namespace
 
-void DeviceOrder::noteWork(Call& call, std::uint32_t stream, bool forks) {
+void ActivityOrder::noteWork(Call& call, std::uint32_t stream, bool forks) {
   if (!expected_.empty()) return;
   const DeviceOrderMode mode = call.process.journal.control().options.deviceOrder;
   if (onlyStream_ == 0) onlyStream_ = stream;
@@ -55,7 +42,7 @@ void DeviceOrder::noteWork(Call& call, std::uint32_t stream, bool forks) {
     start(call);
 }
 
-void DeviceOrder::start(Call& call) {
+void ActivityOrder::start(Call& call) {
   expected_.resize(kExpectedCalls);
   clockOffset_ = call.unlocked([&] {
     std::uint64_t cuptiNow = 0;
@@ -69,7 +56,7 @@ void DeviceOrder::start(Call& call) {
     *maxRecords = 0;
   };
   const auto complete = [](CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) {
-    if (Process* process = Process::active()) process->deviceOrder.deliver(buffer, used);
+    if (Process* process = Process::active()) static_cast<ActivityOrder&>(process->deviceOrder).deliver(buffer, used);
     delete[] buffer;
   };
   call.unlocked([&] {
@@ -79,15 +66,15 @@ void DeviceOrder::start(Call& call) {
       cuptiActivityEnable(kind);
     }
     std::atexit(flushAtExit);
-    startFlushThread();
+    startOwnThread("rewarp-flush", flushPeriodically);
   });
 }
 
-void DeviceOrder::expect(std::uint32_t correlation, OpId op) {
+void ActivityOrder::expect(std::uint32_t correlation, OpId op) {
   if (!expected_.empty()) expected_[correlation % kExpectedCalls] = {correlation, op};
 }
 
-void DeviceOrder::deliver(std::uint8_t* records, std::size_t size) {
+void ActivityOrder::deliver(std::uint8_t* records, std::size_t size) {
   struct Activity {
     DeviceRun run;
     std::uint32_t correlation;

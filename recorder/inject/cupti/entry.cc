@@ -1,14 +1,11 @@
 // The driver calls InitializeInjection from cuInit; CUPTI then calls dispatch around each driver call.
 #include <fmt/core.h>
-#include <pthread.h>
 
+#include "recorder/inject/cupti/activity.h"
 #include "recorder/inject/process.h"
-#include "recorder/inject/process_header.h"
 
 namespace rewarp {
 namespace {
-
-std::atomic<Process*> recording = nullptr;
 
 void onEntry(Call& call, const CallTable::Row& row, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   call.enter(id, row.name);
@@ -16,30 +13,6 @@ void onEntry(Call& call, const CallTable::Row& row, CUpti_CallbackId id, const C
   call.context = data.context;
   call.correlation = data.correlationId;
   if (row.atEntry != nullptr) call.locked([&] { row.atEntry(call, data.functionParams); });
-}
-
-void onExit(Call& call, const CallTable::Row& row, const CUpti_CallbackData& data) {
-  call.entering = false;
-  call.context = data.context;
-  call.result = *static_cast<const CUresult*>(data.functionReturnValue);
-  call.locked([&] {
-    const bool resultRecorded = call.isBlocked() || call.result == CUDA_ERROR_NOT_READY;
-    call.unblock();
-    if (call.result == CUDA_SUCCESS) {
-      if (row.kind != CallTable::Class::Recorded) call.refuse(row.whyUnsupported);
-      call.succeed();
-      if (row.onSuccess != nullptr) row.onSuccess(call, data.functionParams);
-    } else if (!resultRecorded) {
-      call.emit([&](auto op) {
-        op.setFailed();
-        op.setResult(call.result);
-      });
-    }
-    if (call.onExit) call.onExit(call);
-    call.process.hostMemory.endCall(call);
-    call.process.turns.end(call);
-  });
-  call.leave();
 }
 
 // The driver holds locks of its own here, so this only takes notes for the call's handler.
@@ -67,7 +40,10 @@ void CUPTIAPI dispatch(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_Call
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (++call.depth == 1) onEntry(call, process->table[id], id, data);
   } else if (call.depth > 0) {
-    if (call.depth == 1) onExit(call, process->table[id], data);
+    if (call.depth == 1) {
+      call.context = data.context;
+      finishCall(call, process->table[id], data.functionParams, *static_cast<CUresult*>(data.functionReturnValue));
+    }
     --call.depth;
   }
 }
@@ -96,31 +72,12 @@ void subscribe(Process& process) {
 }
 
 void start(const char* socketName) {
-  auto* process = new Process(socketName);
-  describeProcess(process->header.root(), process->journal.startedUnixNs());
-  process->journal.send(RecordKind::Header, process->header.encode());
-  recording = process;
-  // CUDA does not work in a child forked from here on, so there is nothing to record in one.
-  pthread_atfork(nullptr, nullptr, [] {
-    if (Process* parent = recording.exchange(nullptr)) parent->journal.closeInForkedChild();
-  });
-  on_exit(
-      [](int status, void*) {
-        if (Process* exiting = Process::active()) {
-          exiting->journal.control().exitStatus = status & 0xff;
-          exiting->journal.control().exited = true;
-        }
-      },
-      nullptr);
+  auto* process = new Process(socketName, Driver(), CallTable(cuptiGetCallbackName), *new ActivityOrder);
+  process->activate("gpu");
   subscribe(*process);
 }
 
 }  // namespace
-
-Process* Process::active() {
-  Process* process = recording.load(std::memory_order_acquire);
-  return process != nullptr && !process->journal.stopped() ? process : nullptr;
-}
 
 }  // namespace rewarp
 

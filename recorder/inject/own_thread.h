@@ -1,0 +1,25 @@
+#pragma once
+
+#include <kj/common.h>
+#include <pthread.h>
+
+#include <csignal>
+#include <functional>
+#include <thread>
+
+namespace rewarp {
+
+// A thread of ours inside the program. It blocks every signal, so that those keep going to the program's own threads.
+inline void startOwnThread(const char* name, std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const auto restore = kj::defer([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  std::thread([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  }).detach();
+}
+
+}  // namespace rewarp

@@ -1,0 +1,61 @@
+#include "recorder/inject/process.h"
+
+#include <pthread.h>
+
+#include "recorder/inject/process_header.h"
+
+namespace rewarp {
+namespace {
+
+std::atomic<Process*> recording = nullptr;
+
+}  // namespace
+
+Process* Process::active() {
+  Process* process = recording.load(std::memory_order_acquire);
+  return process != nullptr && !process->journal.stopped() ? process : nullptr;
+}
+
+void Process::activate(const char* engine) {
+  describeProcess(header.root(), journal.startedUnixNs());
+  header.root().setEngine(engine);
+  journal.send(RecordKind::Header, header.encode());
+  recording = this;
+  // CUDA does not work in a child forked from here on, so there is nothing to record in one.
+  pthread_atfork(nullptr, nullptr, [] {
+    if (Process* parent = recording.exchange(nullptr)) parent->journal.closeInForkedChild();
+  });
+  on_exit(
+      [](int status, void*) {
+        if (Process* exiting = Process::active()) {
+          exiting->journal.control().exitStatus = status & 0xff;
+          exiting->journal.control().exited = true;
+        }
+      },
+      nullptr);
+}
+
+void finishCall(Call& call, const CallTable::Row& row, const void* parameters, CUresult result) {
+  call.entering = false;
+  call.result = result;
+  call.locked([&] {
+    const bool resultRecorded = call.isBlocked() || call.result == CUDA_ERROR_NOT_READY;
+    call.unblock();
+    if (call.result == CUDA_SUCCESS) {
+      if (row.kind != CallTable::Class::Recorded) call.refuse(row.whyUnsupported);
+      call.succeed();
+      if (row.onSuccess != nullptr) row.onSuccess(call, parameters);
+    } else if (!resultRecorded) {
+      call.emit([&](auto op) {
+        op.setFailed();
+        op.setResult(call.result);
+      });
+    }
+    if (call.onExit) call.onExit(call);
+    call.process.hostMemory.endCall(call);
+    call.process.turns.end(call);
+  });
+  call.leave();
+}
+
+}  // namespace rewarp

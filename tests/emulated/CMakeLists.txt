@@ -1,0 +1,20 @@
+# Programs that check their own results, on the emulated runtime or on a GPU.
+add_custom_target(emulated_programs)
+function(add_emulated_program name source)
+  add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/${name} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -cudart shared CODE ${ARGN})
+  add_dependencies(emulated_programs ${name})
+endfunction()
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+# Machine code would only take longer to build: a GPU's driver makes it from the PTX.
+set(ptx -gencode=arch=compute_90,code=compute_90)
+foreach(name thrust cub groups libcudacxx language)
+  add_emulated_program(${name}_release ${name}.cu -O3 -lineinfo ${ptx})
+  add_emulated_program(${name}_debug ${name}.cu -G ${ptx})
+endforeach()
+foreach(name memory streams graphs errors failures)
+  add_emulated_program(${name} ${name}.cu -g -lineinfo ${ptx})
+endforeach()
+add_emulated_program(streams_per_thread streams.cu --default-stream per-thread ${ptx})
+add_emulated_program(failures_without_ptx failures.cu -gencode=arch=compute_90,code=sm_90)
+add_emulated_program(linked linked.cu -rdc=true -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/linked_part.cu)

@@ -1,0 +1,27 @@
+"""Runs the programs of tests/emulated on the emulated runtime, as on a machine with no driver."""
+
+from case import BUILD, Case
+
+PROGRAMS = BUILD / "tests/emulated/bin"
+SEEDS = (1, 2, 3)
+
+
+class Emulated(Case):
+    def start(self, *command, **variables):
+        return super().start(*command, **{"LD_PRELOAD": "", "CUDA_VISIBLE_DEVICES": "", **variables})
+
+    def emulate(self, program, *cases, **options):
+        return self.rewarp("record", "--engine", "cpu", "-o", "t.rwt", "--", PROGRAMS / program, *cases, **options)
+
+    def assertRightAndReplayed(self, program, cases):
+        """The program finds that many cases right, and each order replays to the bytes that it downloaded."""
+        printed = self.emulate(program).stdout
+        self.assertEqual(printed.count(": right\n"), cases, printed)
+        info = self.info()
+        self.assertEqual((info["unsupported"], info["ending"]), ([], "exit"))
+        self.assertGreater(info["downloads"], 0)
+        for order in [(), *(("--seed", seed) for seed in SEEDS)]:
+            with self.subTest(order=order):
+                replay = self.replay("--engine", "cpu", *order)
+                self.assertEqual(replay["outputs"], {"checked": info["downloads"], "differing": 0, "rounding": 0})
+        return printed

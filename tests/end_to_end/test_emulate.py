@@ -1,0 +1,126 @@
+"""record --engine cpu: the runtime API, what goes wrong in it, and a machine with no GPU."""
+
+import re
+import shutil
+
+from case import BUILD, REWARP, ROOT
+from emulated import PROGRAMS, Emulated
+
+GPU_PAGE = 2 << 20
+
+
+def line_of(source, words):
+    lines = (ROOT / "tests/emulated" / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if words in line)
+
+
+class RuntimeApi(Emulated):
+    def test_memory(self):
+        self.assertRightAndReplayed("memory", 11)
+
+    def test_streams(self):
+        for program in ("streams", "streams_per_thread"):
+            with self.subTest(program):
+                self.assertRightAndReplayed(program, 6)
+
+    def test_graphs(self):
+        self.assertRightAndReplayed("graphs", 4)
+
+    def test_queries_and_errors(self):
+        self.assertRightAndReplayed("errors", 5)
+        self.assertIn("cudaMemcpy2D", {op["call"] for op in self.dump(kind="failed")})
+
+    def test_relocatable_device_code(self):
+        self.assertRightAndReplayed("linked", 1)
+
+    def test_each_thread_has_a_default_stream_only_when_built_so(self):
+        for program, streams in (("streams", 1), ("streams_per_thread", 8)):
+            self.emulate(program, "threads")
+            self.assertEqual(len({op["stream"] for op in self.dump(kind="fill")}), streams)
+
+    def test_what_kernels_store_to_managed_memory_is_not_recorded_as_input(self):
+        self.emulate("memory", "managed")
+        self.assertEqual((len(self.dump(kind="host_write")), self.dump(kind="shared_change")), (2, []))
+
+    def test_host_and_device_memory_never_share_a_page_of_a_gpu(self):
+        self.emulate("memory")
+        pages = {True: set(), False: set()}
+        for allocation in (op["details"] for op in self.dump(kind="allocate")):
+            first = int(allocation["address"], 16)
+            touched = range(first // GPU_PAGE, (first + allocation["size"]) // GPU_PAGE + 1)
+            pages[allocation["kind"] in ("pinned", "registered")].update(touched)
+        self.assertTrue(pages[True] and pages[False] and pages[True].isdisjoint(pages[False]))
+
+
+class Failures(Emulated):
+    def assertFaults(self, case, error, *words):
+        """The program gets a sticky error, and both the recording and its replay say why."""
+        done = self.emulate("failures", case, status=3)
+        self.assertEqual((done.stdout, self.info()["ending"]), (f"sticky {error}\n", "fault"))
+        (finding,) = self.replay("--engine", "cpu", status=1)["findings"]
+        self.assertEqual(finding["kind"], "fault")
+        for pattern in words:
+            self.assertRegex(done.stderr, pattern)
+            self.assertRegex(finding["summary"], pattern)
+
+    def test_a_store_out_of_bounds(self):
+        self.assertFaults(
+            "out-of-bounds",
+            "cudaErrorIllegalAddress",
+            "overrun",
+            "at 0x[0-9a-f]+, 0 bytes past the end of the allocation of 400 bytes",
+            re.escape("block (1,0,0), thread (36,0,0)"),
+            f"failures.cu:{line_of('failures.cu', 'the store that faults')}",
+        )
+
+    def test_a_use_after_free(self):
+        self.assertFaults("use-after-free", "cudaErrorIllegalAddress", "into the freed allocation")
+
+    def test_a_misaligned_store(self):
+        self.assertFaults("misaligned", "cudaErrorMisalignedAddress", "misaligned write of 4 bytes")
+
+    def test_a_failed_assert(self):
+        self.assertFaults("assert", "cudaErrorAssert", "insist", "threadIdx.x != 5", re.escape("thread (5,0,0)"))
+
+    def test_a_deadlock_ends_the_program(self):
+        self.assertRegex(self.emulate("failures", "deadlock", status=124).stderr, "meetApart.*failures.cu")
+        self.assertEqual(self.info()["ending"], "hang")
+        self.assertEqual(self.replay("--engine", "cpu", status=1)["findings"][0]["kind"], "hang")
+
+    def test_an_instruction_that_the_engine_lacks(self):
+        self.assertRegex(self.emulate("failures", "texture", status=4).stderr, r"sample.*tex\.1d.*--engine gpu")
+
+    def test_a_kernel_with_no_ptx(self):
+        self.assertRegex(self.emulate("failures_without_ptx", "assert", status=4).stderr, "insist.*no PTX")
+
+    def test_a_missing_function_is_named(self):
+        self.assertIn("lacks cudaIpcGetMemHandle", self.emulate("failures", "missing-function", status=4).stderr)
+        self.assertEqual(self.info()["unsupported"][0]["call"], "cudaIpcGetMemHandle")
+
+    def test_a_statically_linked_program_is_told_the_flag(self):
+        program = BUILD / "libexec/rewarp/gallery/missing_wait"
+        self.assertRefused(125, "nvcc -cudart shared", "record", "--engine", "cpu", "--", program)
+        launched = self.rewarp("record", "--engine", "cpu", "--", "env", program, status=2)
+        self.assertIn("nvcc -cudart shared", launched.stderr)
+
+
+class WithNoGpu(Emulated):
+    def test_record_and_replay_choose_the_cpu_engine(self):
+        self.assertIn("no GPU here", self.rewarp("record", "-o", "t.rwt", "--", PROGRAMS / "linked").stderr)
+        self.assertEqual(self.replay()["engine"], "cpu")
+        self.assertRegex(self.rewarp("doctor", "t.rwt").stdout, "CPU engine +ok")
+
+    def test_doctor_says_that_emulation_works(self):
+        self.assertRegex(self.rewarp("doctor").stdout, "(?s)driver +no.*emulation +ok.*-cudart shared")
+
+    def test_a_tree_whose_path_has_a_space(self):
+        tree = self.folder / "my tools"
+        shutil.copytree(REWARP.parent, tree / "bin")
+        shutil.copytree(BUILD / "lib", tree / "lib", symlinks=True)
+        self.assertIn(": right", self.command(tree / "bin/rewarp", "record", "--", PROGRAMS / "linked").stdout)
+
+    def test_the_demo_shows_a_schedule_that_breaks_its_program(self):
+        shown = self.command(ROOT / "tools/demo.sh", BUILD).stdout
+        self.assertRegex(shown, "(?s)nvcc -cudart shared.*0 of 1024 values are wrong")
+        self.assertRegex(shown, r"(?s)--schedule order.json.*divergence \(confirmed\).*missing_wait.cu")
+        self.assertRegex(shown, r"\n +100 digest \w+\n$")

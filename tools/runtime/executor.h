@@ -1,0 +1,105 @@
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "format/model/order_graph.h"
+#include "recorder/inject/process.h"
+#include "replayer/cpu/machine/device.h"
+#include "tools/runtime/failure.h"
+
+namespace rewarp::runtime {
+
+// Runs the operations that the recorder commits. They grow an order graph, as they would in replay, and that graph
+// alone says what may run and what a sync waits for.
+//
+// One thread drives the engine. It runs the oldest runnable work alone, as most programs expect, and starts the next
+// beside it only when it seems to wait for something. Another thread calls host functions.
+class Executor final : public HostMemory::EmulatedDevice {
+ public:
+  explicit Executor(Process& process);
+
+  // The code of the next module that the recorder loads.
+  void expectModule(std::shared_ptr<const cpu::Module> code);
+
+  // Not success once a kernel has faulted. All work has then ended for good.
+  cudaError_t fault() const { return fault_; }
+  // These two return early for a fault.
+  bool isDone(schema::Target::Reader target);
+  void awaitCallOf(std::uint32_t thread);
+  // When the event's latest record happened.
+  std::chrono::nanoseconds timeOf(std::uint32_t event);
+  // Passes on what kernels have printed.
+  void flush();
+
+  void pause(const cpu::HostStores::Visit& stored) override;
+  void resume() override;
+
+  static bool insideHostFunction();
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Pace = cpu::Device::Pace;
+  struct Step {
+    std::uint32_t waiting = 0;
+    bool done = false;
+    std::vector<VertexId> successors;
+  };
+  struct Running {
+    VertexId id = 0;
+    DeviceRun run;
+  };
+
+  // Under `mutex_`.
+  void append(OpId id, Stamp stamp, Operation::Reader op);
+  void release(VertexId id);
+  void finish(VertexId id);
+  bool allDone(const Clock& clock) const;
+  bool nobodyElseCanAct() const;
+  std::string describe(VertexId id) const;
+
+  // On the device's thread. Each lets go of the lock while the engine works.
+  void runDevice();
+  void start(Lock& lock, VertexId id);
+  void collectFinished(Lock& lock);
+  Pace runRound(Lock& lock);
+  void advance(Lock& lock);
+  [[noreturn]] void endHungProgram(Lock& lock);
+
+  void runHostFunctions();
+  void print(std::string_view text);
+
+  Process& process_;
+  std::atomic<cudaError_t> fault_ = cudaSuccess;
+
+  std::mutex mutex_;  // taken after the recorder's
+  std::condition_variable deviceWakes_;
+  std::condition_variable hostWakes_;
+  std::condition_variable functionsWake_;
+  std::condition_variable roundEnds_;
+  OrderGraph graph_;
+  std::deque<Step> steps_;  // by vertex
+  std::deque<VertexId> atOnce_;
+  std::set<VertexId> runnable_;
+  std::deque<VertexId> functionsDue_;  // the first may be running
+  std::map<std::pair<OpId, std::int32_t>, HostFunction*> functions_;
+  std::deque<std::shared_ptr<const cpu::Module>> modules_;
+  std::unordered_map<OpId, Bytes> stagedBytes_;
+  std::unordered_map<std::uint32_t, std::chrono::nanoseconds> eventTimes_;
+  std::list<const Clock*> waiters_;
+  std::string printed_;
+  std::uint32_t pauses_ = 0;
+  bool inRound_ = false;
+  cpu::HostStores hostStores_;  // the device thread's while in a round
+
+  // The device thread's own.
+  cpu::Device device_;
+  std::vector<Operation::Reader> placedGlobals_;
+  std::vector<Running> running_;
+  std::uint64_t idleRounds_ = 0;  // in a row
+  std::chrono::steady_clock::time_point lastChange_;
+  std::chrono::steady_clock::time_point deviceTime_;  // the real time that the engine's clock has reached
+  bool stuck_ = false;
+};
+
+}  // namespace rewarp::runtime
