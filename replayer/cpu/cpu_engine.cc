@@ -28,7 +28,8 @@ CpuEngine::CpuEngine(const Program& program, const PtxCode& code, cpu::Device::O
           [this, onGpu = program.trace().header().getEngine() != "cpu"](std::uint64_t then, std::uint64_t now) {
             if (!onGpu || then == 0) return false;
             if (then <= UINT32_MAX) return cpu::Device::isCodeAddress(now);
-            return cpu::Device::isOwnAddress(now) && !cpu::Device::isOwnAddress(then) && !device_.isAllocated(Range::sized(then, 1));
+            return cpu::Device::isOwnAddress(now) && !cpu::Device::isOwnAddress(then) &&
+                   !device_.isAllocated(Range::sized(then, 1));
           }) {
   // The program may have asked for a variable's address long after its module's first launch.
   for (const RecordedOp& op : program.graph().operations()) {

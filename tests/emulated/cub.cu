@@ -8,6 +8,7 @@
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
+#include <functional>
 
 #include "tests/emulated/cases.cuh"
 

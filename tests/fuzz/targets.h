@@ -23,7 +23,7 @@ inline unsigned fuzzPtx(ByteView image) {
       const auto seed = image.size() % 2 == 0 ? std::nullopt : std::optional(hash64(image));
       bench.launch(std::string(symbol.function->name), {blocks, 40, seed, 256});
       ended += bench.finish(kRounds) ? 1 : 0;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+    } catch (const Error&) {       // NOLINT(bugprone-empty-catch): a refusal is a right answer
     } catch (const cpu::Fault&) {  // NOLINT(bugprone-empty-catch): so is a fault
     }
   }

@@ -164,7 +164,8 @@ double stencil() {
   Array from(kSide * kSide);
   Array to(kSide * kSide);
   return compare(
-      "stencil", to, [&] { stencilKernel<<<dim3(kSide / 32, kSide / 8), dim3(32, 8)>>>(from.device, to.device, kSide); },
+      "stencil", to,
+      [&] { stencilKernel<<<dim3(kSide / 32, kSide / 8), dim3(32, 8)>>>(from.device, to.device, kSide); },
       [&] {
         for (int y = 0; y < kSide; ++y) {
           for (int x = 0; x < kSide; ++x) smooth(from.host.data(), to.host.data(), x, y, kSide);

@@ -85,7 +85,8 @@ U32 tf32AwayFromZero(U32 bits, bool finite) {
 U32 narrowDouble(double value, Mode mode) {
   const FloatFormat format = formatOf(mode);
   if (!std::isnan(value) || has(mode, kSaturate)) return toSmall(value, mode);
-  return (toStored(quieted(value)) >> (52 - format.fractionBits) & format.nan()) | std::signbit(value) * format.signBit();
+  return (toStored(quieted(value)) >> (52 - format.fractionBits) & format.nan()) |
+         std::signbit(value) * format.signBit();
 }
 
 // The forms that ordinary code is full of, and those that a double cannot carry.
@@ -165,8 +166,9 @@ void convertThroughDouble(Decoder& decoder, const Conversion& cvt) {
   // Only single precision is flushed.
   const U32 mode = modeFor(cvt.to) | (cvt.to == Type::F32 ? cvt.mode : cvt.mode & ~U32{kFlush});
   if (cvt.to == Type::F64) {
-    const Handler run = cvt.from == Type::F64 ? lanewise([](double a, Mode how) { return clamped(a, how); })
-                                              : lanewise([](double a, Mode how) { return clamped(withGpuNan(a, a), how); });
+    const Handler run = cvt.from == Type::F64
+                            ? lanewise([](double a, Mode how) { return clamped(a, how); })
+                            : lanewise([](double a, Mode how) { return clamped(withGpuNan(a, a), how); });
     decoder.emit(run, {result, value}, mode);
   } else if (cvt.from == Type::F64) {
     decoder.emit(lanewise([](double a, Mode how) { return narrowDouble(a, how); }), {result, value}, mode);

@@ -88,8 +88,8 @@ inline U32 toSmall(double value, Mode mode) {
 // Runs a handler with the processor rounding and flushing as the mode says. It tells underflow just as a GPU does.
 template <Handler Run>
 void withRounding(Warp& warp, const Instruction& instruction, Mask lanes) {
-  const U32 control = bitsOf(roundOf(Mode{instruction.mode})) % 4 << 13 |
-                      (has(Mode{instruction.mode}, kFlush) ? _MM_FLUSH_ZERO_ON : 0);
+  const U32 control =
+      bitsOf(roundOf(Mode{instruction.mode})) % 4 << 13 | (has(Mode{instruction.mode}, kFlush) ? _MM_FLUSH_ZERO_ON : 0);
   if (control == 0) return Run(warp, instruction, lanes);
   const U32 usual = _mm_getcsr();
   _mm_setcsr(usual | control);

@@ -36,7 +36,8 @@ void unpackMatrix(Warp& warp, const Operand*& next, const Fragment& fragment, bo
   const unsigned ignored = fragment.type == Type::Tf32 ? kSingle.fractionBits - kTf32.fractionBits : 0;
   fragment.forEachElement([&](unsigned index, unsigned shift, unsigned lane, unsigned line, unsigned position) {
     const U32 bits = warp.read<U32>(next[index])[lane] >> (shift + ignored);
-    unpackElement(widens ? kSingle : format, widens ? kSingle.encode(format.decode(bits)) : bits, line, position, matrix);
+    unpackElement(widens ? kSingle : format, widens ? kSingle.encode(format.decode(bits)) : bits, line, position,
+                  matrix);
   });
   next += fragment.registers();
 }
@@ -93,7 +94,8 @@ REWARP_VECTOR void multiplyMatrices(Warp& warp, const Instruction& instruction, 
   for (unsigned position = 0; position < result.length; ++position) {
     for (unsigned line = 0; line < result.lines; line += 8) {
       for (unsigned k = 0; k < product.shape.k; k += product.depth) {
-        for (unsigned i = line; k != 0 && i < line + 8; ++i) unpackElement(format, encoded[position][i], i, position, c);
+        for (unsigned i = line; k != 0 && i < line + 8; ++i)
+          unpackElement(format, encoded[position][i], i, position, c);
         const auto sums =
             sumEight(result.linesAreRows ? a : b, result.linesAreRows ? b : a, c, k, product.depth, line, position);
         for (unsigned i = 0; i < 8; ++i) encoded[position][line + i] = encodeSum(sums[i], summed);

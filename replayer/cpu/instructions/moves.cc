@@ -160,8 +160,9 @@ Operand isConstant(Decoder& decoder, Operand address) {
     const auto& variable = linker.module.symbols()[symbol].variable;
     if (!variable || variable->space != Space::Const || variable->external) continue;
     const Operand next = decoder.temporary(Type::Pred);
-    decoder.emit(lanewise([](bool before, U64 a, U64 begin, U64 size) { return before || a - begin < size; }),
-                 {next, found, address, linker.addressOfSymbol(symbol, 0), decoder.constant(variable->size, Type::U64)});
+    decoder.emit(
+        lanewise([](bool before, U64 a, U64 begin, U64 size) { return before || a - begin < size; }),
+        {next, found, address, linker.addressOfSymbol(symbol, 0), decoder.constant(variable->size, Type::U64)});
     found = reading(next);
   }
   return found;

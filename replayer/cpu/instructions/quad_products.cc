@@ -60,7 +60,8 @@ void decodeQuadProducts(Decoder& decoder) {
   const auto halfResult = decoder.takeOne({"f32", "f16"});
   const bool ofHalves = decoder.takeType() == Type::F16 && decoder.takeType() == Type::F16;
   const auto halfAddend = decoder.takeOne({"f32", "f16"});
-  if (!columnsOfA || !rowsOfB || !halfResult || !ofHalves || !halfAddend || !decoder.take("sync")) decoder.unsupported();
+  if (!columnsOfA || !rowsOfB || !halfResult || !ofHalves || !halfAddend || !decoder.take("sync"))
+    decoder.unsupported();
   decoder.take("aligned");
 
   std::vector operands = {decoder.constant(kAllLanes, Type::B32)};
