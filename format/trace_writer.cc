@@ -40,6 +40,8 @@ void TraceWriter::addOperation(OpId id, Stamp stamp, ByteView message) {
   }
   stamps_.push_back(stamp);
   append(operations_, message);
+  // Payloads are worth nothing without their operations, and the disk may fill before the next flush.
+  if (size() - sizeAtFlush_ >= kBatchBytes) flushOperations();
 }
 
 void TraceWriter::addNote(ByteView message) {
@@ -60,6 +62,7 @@ void TraceWriter::flushNotes() {
 
 void TraceWriter::flushOperations() {
   flushNotes();
+  sizeAtFlush_ = size();
   if (stamps_.empty()) return;
   Draft<schema::Stamps> stamps;
   auto entries = stamps.root().initEntryDeltas(stamps_.size());

@@ -42,6 +42,7 @@ class TraceWriter {
   Bytes operations_;
   std::vector<Stamp> stamps_;
   OpId firstPending_ = 0;
+  std::uint64_t sizeAtFlush_ = 0;
   std::vector<DeviceRun> runs_;
 };
 

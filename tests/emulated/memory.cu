@@ -98,7 +98,7 @@ void registered() {
 }
 
 __global__ void answerOnceAsked(volatile int* words) {
-  while (words[0] == 0) {
+  for (const Deadline late(5'000'000); words[0] == 0 && !late.passed();) {
   }
   words[1] = words[0] + 1;
 }

@@ -62,7 +62,8 @@ void callbacks() {
 
 __global__ void exchange(volatile int* flags, int own) {
   flags[own] = 1;
-  while (flags[1 - own] == 0) {
+  for (const Deadline late(5'000'000); flags[1 - own] == 0;) {
+    if (late.passed()) return;
   }
   flags[2 + own] = 7;
 }

@@ -40,7 +40,9 @@ class RuntimeApi(Emulated):
 
     def test_what_kernels_store_to_managed_memory_is_not_recorded_as_input(self):
         self.emulate("memory", "managed")
-        self.assertEqual((len(self.dump(kind="host_write")), self.dump(kind="shared_change")), (2, []))
+        values = self.dump(kind="allocate")[0]["details"]["address"]
+        writes = [op for op in self.dump(kind="host_write") if op["details"]["address"] == values]
+        self.assertEqual((len(writes), self.dump(kind="shared_change")), (2, []))
 
     def test_host_and_device_memory_never_share_a_page_of_a_gpu(self):
         self.emulate("memory")

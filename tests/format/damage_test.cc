@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include <random>
+
 #include "format/recovery.h"
 #include "tests/support.h"
 
@@ -114,6 +116,24 @@ TEST(FullDisk, AtAnyPointLeavesATraceThatOpens) {
     });
   }
   EXPECT_EQ(mostKept, 12);
+}
+
+TEST(FullDisk, KeepsTheOperationsOfLargePayloadsThoughNobodyFlushed) {
+  const ScratchFile file;
+  TraceWriter writer(std::make_unique<SmallDisk>(file, 10 * kMiB), {});
+  std::vector<std::uint64_t> noise(kMiB / sizeof(std::uint64_t));
+  const auto writeForever = [&] {
+    for (OpId id = 1;; ++id) {
+      std::ranges::generate(noise, std::mt19937_64(id));
+      writer.addBlob({reinterpret_cast<const std::uint8_t*>(noise.data()), kMiB});
+      writer.addOperation(id, {}, Draft<Operation>().encode());
+    }
+  };
+  EXPECT_THROW(writeForever(), std::system_error);
+  ASSERT_TRUE(writer.sealShort({}));
+  OpId kept = 0;
+  TraceReader(file.path()).forEachOperation([&](const RecordedOp& op) { return kept = op.id, true; });
+  EXPECT_GE(kept, 6);  // of the 9 whose payloads fit
 }
 
 }  // namespace

@@ -43,6 +43,20 @@ def emulated_program(name):
     return check
 
 
+def self_checking(name, *cases):
+    """What CI expects of the emulated runtime must hold for NVIDIA's too, and each trace must cross over."""
+
+    def check(bench):
+        program = bench.build(f"self_checking_{name}", "-cudart=shared")
+        real = bench.record("trace.rwt", program, *cases).stdout
+        on_cpu = replays_on(bench, "cpu")
+        (bench.folder / "trace.rwt").rename(bench.folder / "from_gpu.rwt")
+        assert bench.record("trace.rwt", program, *cases, flags=["--engine", "cpu"]).stdout == real
+        return f"{real.count(': right')} cases; on the CPU {on_cpu}; on the GPU {replays_on(bench, 'gpu')}"
+
+    return check
+
+
 def no_ptx(bench):
     bench.record("trace.rwt", sys.executable, HERE / "workloads/cupy_raw.py")
     said = bench.run(bench.rewarp, "replay", "trace.rwt", "--engine", "cpu", status=4).stderr
@@ -52,7 +66,9 @@ def no_ptx(bench):
 
 EMULATED = ("control_flow", "teamwork", "linked_list", "graphs", "threads", "rdc")
 RECORDED = (*EMULATED, "control_flow_debug", "teamwork_debug", "launches", "memory", "waiting", "float_atomics")
+SELF_CHECKING = ("thrust", "cub", "groups", "language", "graphs", "errors", "streams")
 CHECKS = {
+    **{f"both_{name}": self_checking(name) for name in SELF_CHECKING},
     **{f"cpu_{name}": recorded_program(name) for name in RECORDED},
     "cpu_triton_softmax": recorded_workload("triton_softmax"),
     "cpu_triton_kernels": recorded_workload("triton_kernels"),

@@ -31,6 +31,7 @@ PROGRAMS = {
     "rounds": ["rounds.cu"],
     "trouble": ["trouble.cu"],
     "other_tool": ["other_tool.cu", "-lcupti"],
+    **{f"self_checking_{path.stem}": [f"../../emulated/{path.name}"] for path in ROOT.glob("tests/emulated/*.cu")},
 }
 
 

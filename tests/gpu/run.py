@@ -14,9 +14,10 @@ from pathlib import Path
 
 import across_engines
 import checks
+import differential
 from harness import Bench, Skipped
 
-CHECKS = checks.CHECKS | across_engines.CHECKS
+CHECKS = {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 
 
 def run_check(name, tree, folder):

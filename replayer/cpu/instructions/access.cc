@@ -3,35 +3,20 @@
 #include <fmt/core.h>
 
 #include "replayer/cpu/instructions/lanewise.h"
-#include "replayer/cpu/machine/grid.h"
+#include "replayer/cpu/instructions/windows.h"
 #include "replayer/cpu/ptx/function_builder.h"
 
 namespace rewarp::cpu {
 namespace {
 
-Space spaceOfGeneric(U64 address) {
-  const U64 area = roundDown(address, kAreaBytes);
-  if (area == kSharedWindow) return Space::Shared;
-  if (area == kLocalWindow) return Space::Local;
-  return area == kParameterWindow ? Space::Param : Space::Global;
-}
-
-LaneWindow sharedWindow(Block& own, U64 address) {
-  const U64 tag = address >> kRankShift;
-  if (tag > own.cluster.blocks.size()) return {};
-  Block& block = tag == 0 ? own : own.cluster.blocks[tag - 1];
-  if (block.liveWarps == 0) return {};
-  return {{tag << kRankShift, block.shared.size(), block.shared.data()}};
-}
-
 std::string describePlace(Warp& warp, Space space, U64 address) {
   if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global) address %= kAreaBytes;
   switch (space) {
     case Space::Shared:
-      if (const U64 size = sharedWindow(warp.block, address).size) {
+      if (const Block* block = ownerOfShared(warp.block, address)) {
         return fmt::format("at byte {} of {} of shared memory",
                            static_cast<S64>(address & kSharedOffsetMask) - kReservedSharedBytes,
-                           size - kReservedSharedBytes);
+                           block->shared.size() - kReservedSharedBytes);
       }
       return fmt::format("at {:#x} in shared memory, which is that of no running block", address);
     case Space::Local:
@@ -93,24 +78,6 @@ std::array<Operand, 2> halvesOf(Decoder& decoder, const Term& term, bool output)
   std::array halves = {function.registerAt(meaning->at), function.registerAt(meaning->at + 1)};
   halves[0].output = halves[1].output = output;
   return halves;
-}
-
-LaneWindow windowAt(Warp& warp, Space space, U64 address, Use use, std::size_t hint) {
-  U64 base = 0;
-  if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global)
-    base = roundDown(address, kAreaBytes);
-  LaneWindow window;
-  if (space == Space::Shared) {
-    window = sharedWindow(warp.block, address - base);
-  } else if (space == Space::Local) {
-    window = {{0, warp.stackTop(), warp.stackOf(0)}, warp.stackStride()};
-  } else if (space != Space::Param) {
-    window = {warp.grid.machine.memory.find(address, hint)};
-  } else if (use == Use::Read) {
-    window = {{0, warp.grid.launch.parameters.size(), warp.grid.launch.parameters.data()}};
-  }
-  window.begin += base;
-  return window;
 }
 
 U8* reach(Warp& warp, unsigned lane, Space space, U64 address, U64 size, U64 alignment, Use use) {

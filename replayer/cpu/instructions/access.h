@@ -33,13 +33,6 @@ constexpr std::uint64_t kSharedOffsetMask = (1U << kRankShift) - 1;
 
 enum class Use : std::uint8_t { Read, Write };
 
-struct LaneWindow : Window {
-  std::uint32_t laneStride = 0;  // local memory lies that much further on for each lane
-};
-
-// The memory around an address; empty if there is none, or none for that use. See Memory::find for `hint`.
-LaneWindow windowAt(Warp& warp, Space space, std::uint64_t address, Use use, std::size_t hint);
-
 // One lane's bytes. Throws Fault unless all are there, at a multiple of `alignment`.
 std::uint8_t* reach(Warp& warp, unsigned lane, Space space, std::uint64_t address, std::uint64_t size,
                     std::uint64_t alignment, Use use);

@@ -18,6 +18,10 @@ void addStackBase(Warp& warp, const Instruction& instruction, Mask lanes) {
                                       : warp.broadcast<U32>(instruction[0], lanes, address);
 }
 
+void copyPredicate(Warp& warp, const Instruction& instruction, Mask lanes) {
+  warp.set(instruction[0], lanes, warp.test(instruction[1]));
+}
+
 }  // namespace
 
 Decoder::Decoder(FunctionBuilder& function, std::string_view words, std::span<const Term> terms)
@@ -126,6 +130,12 @@ Operand Decoder::out(const Term& term, Type type) {
 
 Instruction& Decoder::emit(Handler run, const std::vector<Operand>& operands, std::uint32_t mode) {
   return function_.emit(run, operands, mode);
+}
+
+void Decoder::emitCopy(Operand to, Operand from) {
+  if (to.width == Width::Predicate) return void(emit(copyPredicate, {to, from}));
+  emit(to.width == Width::Wide ? lanewise([](U64 a) { return a; }) : lanewise([](U32 a) { return a; }), {to, from});
+  function_.onlyCopies();
 }
 
 Instruction& Decoder::emitCollective(Handler run, const std::vector<Operand>& operands, std::uint32_t mode) {

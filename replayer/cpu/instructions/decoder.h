@@ -49,6 +49,7 @@ class Decoder {
 
   // The result is good until the next one is emitted.
   Instruction& emit(Handler run, const std::vector<Operand>& operands, std::uint32_t mode = 0);
+  void emitCopy(Operand to, Operand from);
   // Runs once all live lanes that operand 0 names have come to an instruction with this handler, for all of them.
   Instruction& emitCollective(Handler run, const std::vector<Operand>& operands, std::uint32_t mode = 0);
 

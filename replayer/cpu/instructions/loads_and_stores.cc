@@ -4,7 +4,7 @@
 #include "replayer/cpu/instructions/async.h"
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/lanewise.h"
-#include "replayer/cpu/machine/grid.h"
+#include "replayer/cpu/instructions/windows.h"
 #include "replayer/cpu/ptx/function_builder.h"
 
 namespace rewarp::cpu {
@@ -16,9 +16,9 @@ Space spaceOf(const Instruction& instruction) { return static_cast<Space>(instru
 
 // Where each lane's bytes are. Idle lanes have harmless offsets.
 struct Located {
-  U8* base = nullptr;  // null unless one window holds all, within 2 GiB of each other
-  Row<U32> offsets;
-  bool sideBySide = false;
+  U8* base = nullptr;       // null unless one window holds all, within 2 GiB of each other
+  bool sideBySide = false;  // from `base` on, idle lanes too
+  Row<U32> offsets;         // otherwise
   bool isLocal = false;
 };
 
@@ -31,6 +31,19 @@ template <class Address>
       windowAt(warp, spaceOf(instruction), first, use, addressOf(&instruction) / sizeof instruction);
   if (!window.holds(first, size)) return;
   if (use == Use::Write && addressOf(window.bytes) == window.begin) return;  // a live host's: each store is noted
+  found.isLocal = window.laneStride != 0;
+
+  const Address ofLaneZero = first - firstLane(lanes) * size;
+  if (!found.isLocal && window.holds(ofLaneZero, kLanes * size) && (first & (size - 1)) == 0) {
+    Address apart = 0;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      const Address expected = ofLaneZero - static_cast<Address>(instruction.immediate) + lane * size;
+      apart |= (row[lane] ^ expected) & -static_cast<Address>((lanes & kLaneBit[lane]) != 0);
+    }
+    found.sideBySide = apart == 0;
+    if (found.sideBySide) return void(found.base = window.at(ofLaneZero));
+  }
+
   const Address begin = first - std::min<U64>(first - window.begin, kGiB);
   const Address last = std::min<U64>(window.begin + window.size - size - begin, INT32_MAX);
   const Address shift = instruction.immediate - begin;
@@ -38,19 +51,15 @@ template <class Address>
   const U32 laneStride = window.laneStride;
   Address outside = 0;
   U32 lowBits = 0;
-  U32 apart = 0;
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     const Address active = -static_cast<Address>((lanes & kLaneBit[lane]) != 0);
     const Address offset = ((row[lane] + shift) & active) | (firstOffset & ~active);
     outside |= offset | (last - offset);
     lowBits |= static_cast<U32>(offset) + static_cast<U32>(begin);
     found.offsets[lane] = offset + lane * laneStride;
-    apart |= found.offsets[lane] ^ (firstOffset + lane * size);
   }
   if (outside > INT32_MAX || (lowBits & (size - 1)) != 0) return;
   found.base = window.at(begin);
-  found.sideBySide = apart == 0;
-  found.isLocal = laneStride != 0;
 }
 
 REWARP_VECTOR_APART void locate(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
@@ -82,11 +91,14 @@ REWARP_VECTOR void load(Warp& warp, const Instruction& instruction, Mask lanes) 
   locate(warp, instruction, lanes, kSize, Use::Read, found);
   std::array<T, kLanes * Count> packed;
   if (found.sideBySide) {
-    const U8* from = found.base + found.offsets[0];
-    for (unsigned i = 0; i < packed.size(); ++i) packed[i] = loadUnaligned<T>(from + i * sizeof(T));
+    for (unsigned i = 0; i < packed.size(); ++i) packed[i] = loadUnaligned<T>(found.base + i * sizeof(T));
   } else if (found.base != nullptr) {
-    for (unsigned lane = 0; lane < kLanes; ++lane)
-      std::memcpy(&packed[lane * Count], found.base + found.offsets[lane], kSize);
+#pragma GCC unroll 32
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      for (unsigned element = 0; element < Count; ++element) {
+        packed[lane * Count + element] = loadUnaligned<T>(found.base + found.offsets[lane] + element * sizeof(T));
+      }
+    }
   } else {
     packed = {};
     moveByLane(warp, instruction, lanes, kSize, Use::Read, reinterpret_cast<U8*>(packed.data()));
@@ -113,21 +125,16 @@ REWARP_VECTOR void store(Warp& warp, const Instruction& instruction, Mask lanes)
   }
   if (!found.isLocal) warp.noteStore();
   if (found.sideBySide && lanes == kAllLanes) {
-    U8* to = found.base + found.offsets[0];
+    U8* const to = found.base;
     for (unsigned i = 0; i < packed.size(); ++i) std::memcpy(to + i * sizeof(T), &packed[i], sizeof(T));
+  } else if (found.sideBySide) {
+    forEachLane(lanes, [&](unsigned lane) { std::memcpy(found.base + lane * kSize, &packed[lane * Count], kSize); });
   } else if (found.base != nullptr) {
     forEachLane(lanes,
                 [&](unsigned lane) { std::memcpy(found.base + found.offsets[lane], &packed[lane * Count], kSize); });
   } else {
     moveByLane(warp, instruction, lanes, kSize, Use::Write, reinterpret_cast<U8*>(packed.data()));
   }
-}
-
-// The decoder has checked the offset.
-template <class T>
-REWARP_VECTOR void loadParameter(Warp& warp, const Instruction& instruction, Mask lanes) {
-  warp.broadcast(instruction[0], lanes,
-                 toStored(loadUnaligned<T>(&warp.grid.launch.parameters[instruction.immediate])));
 }
 
 Type integerLike(Type type, Use use) {
@@ -141,12 +148,10 @@ bool emitIfParameter(Decoder& decoder, Type type, unsigned count) {
   if (!meaning || meaning->kind != FunctionBuilder::Meaning::Kind::KernelParameter || type == Type::B128) return false;
   const U64 offset = meaning->at + address.value;
   if (!Window{0, decoder.function().linker.kernel.parameterBytes}.holds(offset, sizeOf(type) * count)) return false;
-  withType<U8, S8, U16, S16, U32, U64>(decoder, integerLike(type, Use::Read), [&]<class T>(T) {
-    for (unsigned i = 0; i < count; ++i) {
-      decoder.emit(loadParameter<T>, {decoder.out(decoder.vector(0, count)[i], type)}).immediate =
-          offset + i * sizeof(T);
-    }
-  });
+  for (unsigned i = 0; i < count; ++i) {
+    decoder.emitCopy(decoder.out(decoder.vector(0, count)[i], type),
+                     decoder.function().linker.parameter(offset + i * sizeOf(type), type));
+  }
   return true;
 }
 
@@ -186,7 +191,7 @@ void decodeAccess(Decoder& decoder) {
 
 void decodeCreatePolicy(Decoder& decoder) {
   decodeIgnored(decoder);
-  decoder.emit(lanewise([](U64 a) { return a; }), {decoder.out(0, Type::B64), decoder.constant(0, Type::B64)});
+  decoder.emitCopy(decoder.out(0, Type::B64), decoder.constant(0, Type::B64));
 }
 
 }  // namespace

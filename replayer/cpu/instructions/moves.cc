@@ -11,19 +11,6 @@ namespace {
 
 constexpr U64 kStackAlignment = 256;
 
-void movePredicate(Warp& warp, const Instruction& instruction, Mask lanes) {
-  warp.set(instruction[0], lanes, warp.test(instruction[1]));
-}
-
-void emitMove(Decoder& decoder, Operand to, Operand from) {
-  constexpr auto kNarrow = [](U32 a) { return a; };
-  constexpr auto kWide = [](U64 a) { return a; };
-  decoder.emit(to.width == Width::Predicate ? movePredicate
-               : to.width == Width::Wide    ? lanewise(kWide)
-                                            : lanewise(kNarrow),
-               {to, from});
-}
-
 Type partOf(Decoder& decoder, Type whole, std::size_t parts) {
   if ((parts != 2 && parts != 4) || sizeOf(whole) < parts) decoder.unsupported();
   return static_cast<Type>(bitsOf(Type::B8) + std::countr_zero(sizeOf(whole) / parts));
@@ -68,14 +55,14 @@ void emitMove128(Decoder& decoder) {
     if (to.kind == Term::Kind::Vector) {
       const Operand source = halvesOf(decoder, from, false)[half];
       const auto parts = partsOf(to);
-      parts.size() == 1 ? emitMove(decoder, decoder.out(parts[0], Type::B64), source)
+      parts.size() == 1 ? decoder.emitCopy(decoder.out(parts[0], Type::B64), source)
                         : emitUnpack(decoder, parts, source, Type::B64);
     } else if (const Operand target = halvesOf(decoder, to, true)[half]; from.kind == Term::Kind::Vector) {
       const auto parts = partsOf(from);
-      parts.size() == 1 ? emitMove(decoder, target, decoder.in(parts[0], Type::B64))
+      parts.size() == 1 ? decoder.emitCopy(target, decoder.in(parts[0], Type::B64))
                         : emitPack(decoder, target, Type::B64, parts);
     } else {
-      emitMove(decoder, target, halvesOf(decoder, from, false)[half]);
+      decoder.emitCopy(target, halvesOf(decoder, from, false)[half]);
     }
   }
 }
@@ -90,7 +77,7 @@ void decodeMove(Decoder& decoder) {
   if (from.kind == Term::Kind::Name && !decoder.function().find(from.name)) {
     emitSpecialRegister(decoder, from.name, decoder.out(to, type));
   } else {
-    emitMove(decoder, decoder.out(to, type), decoder.in(from, type));
+    decoder.emitCopy(decoder.out(to, type), decoder.in(from, type));
   }
 }
 
@@ -148,6 +135,7 @@ void decodeConvertAddress(Decoder& decoder) {
                          {{}, from});
   }
   const U64 window = windowOf(space);
+  if (window == 0 && sizeOf(type) == 8) return decoder.emitCopy(decoder.out(0, type), from);
   emitToAddress(decoder, type, lanewise([](U64 a, U64 b) { return a + b; }),
                 {{}, from, decoder.constant(toSpace ? -window : window, Type::U64)});
 }
@@ -177,7 +165,7 @@ void decodeIsInSpace(Decoder& decoder) {
     decoder.emit(onAddresses<outsideOwnShared>, {outside, address});
     decoder.emit(lanewise([](U64 a) { return a == 0; }), {result, reading(outside)});
   } else if (decoder.take("const")) {
-    emitMove(decoder, result, isConstant(decoder, address));
+    decoder.emitCopy(result, isConstant(decoder, address));
   } else if (const U64 window = windowOf(takeSpace(decoder))) {
     decoder.emit(lanewise([](U64 a, U64 from) { return a - from < kAreaBytes; }),
                  {result, address, decoder.constant(window, Type::U64)});

@@ -148,6 +148,7 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, std
   LoadedModule& module = defined(modules, function.module, "module");
   module.materialize(machine.memory);
   Launch launch;
+  append(launch.parameters, view(described.getParameters()));
   module.prepare(function.name, launch);
   launch.number = ++launches;
   launch.grid = shapeOf(described.getGrid());
@@ -157,8 +158,6 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, std
   if (!launch.explicitCluster) launch.cluster = {1, 1, 1};
   launch.dynamicSharedBytes = described.getSharedBytes();
   requirePossible(launch);
-  append(launch.parameters, view(described.getParameters()));
-  launch.parameters.resize(launch.kernel->parameterBytes);
 
   const std::uint64_t perMultiprocessor = blocksPerMultiprocessor(
       options.model.get(), volumeOf(launch.block), launch.kernel->sharedBytes + launch.dynamicSharedBytes);

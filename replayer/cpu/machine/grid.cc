@@ -29,10 +29,12 @@ void Block::restart() {
   liveWarps = kAllLanes >> (kLanes - warps.size());
   std::ranges::fill(shared, 0);
   barriers_ = {};
+  barriersInUse_ = 0;
   for (Warp& warp : warps) warp.restart();
 }
 
 void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes) {
+  barriersInUse_ |= 1U << barrier;
   ++barriers_[barrier].arrived;
   barriers_[barrier].warps |= kLaneBit[warp.index];
   barriers_[barrier].expected = threads / kLanes;
@@ -51,6 +53,7 @@ void Block::releaseIfFull(std::uint32_t barrier) {
     warp.barrierResult = votes;
   }
   barriers_[barrier] = {};
+  barriersInUse_ &= ~(1U << barrier);
 }
 
 void Block::noteExit(Warp& warp, Mask lanes) {
@@ -59,7 +62,7 @@ void Block::noteExit(Warp& warp, Mask lanes) {
   cluster.releaseIfFull();
   if (warp.alive != 0) return;
   liveWarps &= ~kLaneBit[warp.index];
-  for (std::uint32_t barrier = 0; barrier < kBarriers; ++barrier) releaseIfFull(barrier);
+  forEachLane(barriersInUse_, [&](unsigned barrier) { releaseIfFull(barrier); });
 }
 
 void Cluster::releaseIfFull() {

@@ -34,8 +34,8 @@ struct Machine {
 // A launch, with its limits checked.
 struct Launch {
   const Kernel* kernel = nullptr;
-  std::byte* constants = nullptr;  // with this module's addresses
-  std::uint64_t codeAddress = 0;   // of the module's first symbol
+  std::vector<Line> constants;    // with this module's addresses and this launch's parameters
+  std::uint64_t codeAddress = 0;  // of the module's first symbol
   std::uint64_t number = 0;
   Shape grid{};
   Shape block{};
@@ -83,6 +83,7 @@ class Block {
   void releaseIfFull(std::uint32_t barrier);
 
   std::array<Barrier, kBarriers> barriers_;
+  std::uint32_t barriersInUse_ = 0;  // a bit for each
 };
 
 // Blocks that start together. Without clusters, each block is one.

@@ -42,6 +42,13 @@ struct Kernel {
     std::uint32_t offset = 0;
     std::uint32_t symbol = 0;
   };
+  // A constant that each launch fills from its parameters.
+  struct ParameterRow {
+    std::uint32_t offset = 0;
+    std::uint32_t at = 0;
+    std::uint32_t size = 0;
+    bool isSigned = false;
+  };
   struct Location {
     std::string_view file;
     std::uint32_t line = 0;
@@ -60,6 +67,7 @@ struct Kernel {
   std::vector<Operand> operands;
   std::vector<Line> constants;
   std::vector<Relocation> relocations;
+  std::vector<ParameterRow> parameterRows;
   std::vector<Routine> routines;  // the kernel's own is the first
   std::unordered_map<std::uint32_t, std::uint32_t> routineOfSymbol;
   std::vector<Call> calls;

@@ -54,13 +54,22 @@ void LoadedModule::materialize(Memory& memory) {
 
 void LoadedModule::prepare(std::string_view kernel, Launch& launch) {
   launch.kernel = &code_->kernel(kernel);
-  const auto [entry, isNew] = constants_.try_emplace(launch.kernel, launch.kernel->constants);
-  launch.constants = reinterpret_cast<std::byte*>(entry->second.data());
   launch.codeAddress = codeAddress_;
-  if (!isNew) return;
+  launch.parameters.resize(launch.kernel->parameterBytes);
+  launch.constants = launch.kernel->constants;
+  auto* const rows = reinterpret_cast<std::byte*>(launch.constants.data());
   for (const auto [offset, symbol] : launch.kernel->relocations) {
-    for (std::uint64_t& lane : *reinterpret_cast<Row<std::uint64_t>*>(launch.constants + offset))
-      lane += addresses_[symbol];
+    for (std::uint64_t& lane : *reinterpret_cast<Row<std::uint64_t>*>(rows + offset)) lane += addresses_[symbol];
+  }
+  for (const auto [offset, at, size, isSigned] : launch.kernel->parameterRows) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &launch.parameters[at], size);
+    const std::uint64_t sign = std::uint64_t{isSigned} << (8 * size - 1);
+    if (size == sizeof bits) {
+      reinterpret_cast<Row<std::uint64_t>*>(rows + offset)->fill(bits);
+    } else {
+      reinterpret_cast<Row<std::uint32_t>*>(rows + offset)->fill((bits ^ sign) - sign);
+    }
   }
 }
 

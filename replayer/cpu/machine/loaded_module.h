@@ -5,7 +5,7 @@
 
 namespace rewarp::cpu {
 
-// A module on the device: its variables, and its kernels' constants with their addresses filled in.
+// A module on the device: its variables and their addresses.
 class LoadedModule {
  public:
   // The next free addresses of the device's own.
@@ -20,7 +20,7 @@ class LoadedModule {
   void place(std::string_view name, Range range, bool managed);
   // Maps the variables that are not yet, with their first values.
   void materialize(Memory& memory);
-  // Fills in the kernel and its addresses.
+  // Fills in the kernel and its constants. The launch has its parameters already.
   void prepare(std::string_view kernel, Launch& launch);
   void unload(Memory& memory) const;
 
@@ -35,7 +35,6 @@ class LoadedModule {
   std::uint64_t codeAddress_;
   std::vector<std::uint64_t> addresses_;       // by symbol
   std::map<std::uint64_t, Placed> variables_;  // by symbol, and then those that the PTX lacks
-  std::map<const Kernel*, std::vector<Line>> constants_;
 };
 
 }  // namespace rewarp::cpu

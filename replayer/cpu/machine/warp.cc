@@ -36,7 +36,7 @@ Warp::Warp(Block& owner, std::uint32_t number)
     const Shape position = positionIn(grid.launch.block, index * kLanes + lane);
     for (std::size_t axis = 0; axis < 3; ++axis) threadIndex[axis][lane] = position[axis];
   }
-  banks_[static_cast<unsigned>(Operand::Bank::Constants)] = grid.launch.constants;
+  banks_[static_cast<unsigned>(Operand::Bank::Constants)] = reinterpret_cast<std::byte*>(grid.launch.constants.data());
   Frame& root = *frames_.emplace_back(std::make_unique<Frame>());
   root.routine = &kernel_.routines.front();
   root.registers.resize(root.routine->registerBytes / sizeof(Line));

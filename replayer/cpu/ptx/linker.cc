@@ -34,6 +34,15 @@ Operand Linker::constant(std::uint64_t bits, Width width) {
   return entry->second;
 }
 
+Operand Linker::parameter(std::uint32_t at, Type type) {
+  const auto [entry, isNew] = parameters_.try_emplace({at, type});
+  if (isNew) {
+    entry->second = addRow(widthOf(type));
+    kernel.parameterRows.push_back({entry->second.offset, at, sizeOf(type), isSigned(type)});
+  }
+  return entry->second;
+}
+
 Operand Linker::addressOfSymbol(std::uint32_t symbol, std::uint64_t addend) {
   const auto& variable = module.symbols()[symbol].variable;
   if (variable && variable->external) throw BadPtx(fmt::format("it uses {}, which has no PTX", variable->name));
@@ -70,6 +79,7 @@ std::uint32_t Linker::needFunction(std::uint32_t symbol) {
 void Linker::addRoutine(std::uint32_t symbol) {
   Kernel::Routine routine;
   RoutineDraft draft = FunctionBuilder(*this, module.symbols()[symbol]).build(routine);
+  forwardConstants(draft);
   orderBlocks(draft, runBranch);
   routine.registerBytes = assignRows(draft);
   routine.entry = kernel.code.size();

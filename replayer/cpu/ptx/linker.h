@@ -19,6 +19,8 @@ class Linker {
   Kernel kernel;
 
   Operand constant(std::uint64_t bits, Width width);
+  // The value at that offset of the kernel's parameters, which the caller has checked.
+  Operand parameter(std::uint32_t at, Type type);
   Operand addressOfSymbol(std::uint32_t symbol, std::uint64_t addend);
   // `variable` must last: its address in memory is its identity.
   Operand addressInShared(const Variable& variable, std::uint64_t addend, Width width);
@@ -41,6 +43,7 @@ class Linker {
 
   std::map<std::pair<Width, std::uint64_t>, Operand> constants_;
   std::map<std::pair<std::uint32_t, std::uint64_t>, Operand> addresses_;
+  std::map<std::pair<std::uint32_t, Type>, Operand> parameters_;
   std::map<const Variable*, std::uint64_t> shared_;
   std::vector<Placed> inDynamicShared_;
   std::uint64_t dynamicAlignment_ = 16;

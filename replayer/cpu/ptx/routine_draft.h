@@ -16,6 +16,7 @@ struct RoutineDraft {
     std::uint32_t location = 0;
     std::optional<std::uint32_t> target;  // the step that it may branch to
     bool fallsThrough = true;
+    bool copies = false;  // its second operand to its first
   };
   struct Register {
     Width width{};
@@ -34,6 +35,9 @@ struct RoutineDraft {
   std::vector<Step> steps;  // the last does not fall through
   std::vector<Register> registers;
 };
+
+// Drops each copy of a constant to a register that nothing else writes: its readers read the constant.
+void forwardConstants(RoutineDraft& draft);
 
 // Puts each block after all that lead to it, loops aside, and each loop before its exits. Lanes that parted then meet
 // again if those at the lowest address always go first. Drops what is never reached.
