@@ -4,7 +4,7 @@
 
 namespace rewarp {
 
-void Outputs::check(const RecordedOp& download, const Reader& read, const Reconcile& reconcile) {
+void Outputs::check(const RecordedOp& download, const Reader& read, Translation& translation) {
   CheckedOutput& output = checked_[download.id] = {&download, 0, std::nullopt};
   const schema::Payload::Reader kept = download.get().getPayload();
   Bytes replayed;
@@ -20,7 +20,18 @@ void Outputs::check(const RecordedOp& download, const Reader& read, const Reconc
   readAll();
   if (output.equal()) return;
   const Bytes recorded = trace_.payload(kept);
-  if (reconcile(recorded, replayed)) readAll();
+  if (translation.learn(recorded, replayed)) readAll();
+  if (translation.restoreSmallPointers(recorded, replayed)) {
+    Hasher hasher;
+    hasher.add(replayed);
+    std::uint64_t toSkip = replayed.size();
+    read([&](ByteView piece) {
+      const std::uint64_t skipped = std::min(piece.size(), toSkip);
+      toSkip -= skipped;
+      hasher.add(piece.subspan(skipped));
+    });
+    output.hash = hasher.value();
+  }
   output.difference = measureDifference(recorded, replayed);
 }
 

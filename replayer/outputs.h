@@ -4,6 +4,7 @@
 
 #include "replayer/analysis/distance.h"
 #include "replayer/program.h"
+#include "replayer/translation.h"
 
 namespace rewarp {
 
@@ -19,12 +20,11 @@ struct CheckedOutput {
 class Outputs {
  public:
   using Reader = std::function<void(const ByteSink&)>;
-  // May learn from the recorded and the replayed bytes how to read them better; true asks for another reading.
-  using Reconcile = std::function<bool(ByteView recorded, ByteView replayed)>;
 
   explicit Outputs(const TraceReader& trace) : trace_(trace) {}
 
-  void check(const RecordedOp& download, const Reader& read, const Reconcile& reconcile);
+  // `read` gives the bytes through `translation`, which learns of the pointers among them.
+  void check(const RecordedOp& download, const Reader& read, Translation& translation);
   void clear() { checked_.clear(); }
 
   const std::map<OpId, CheckedOutput>& checked() const { return checked_; }

@@ -42,7 +42,9 @@ bool Translation::learn(ByteView recorded, ByteView replayed) {
     const auto now = loadUnaligned<std::uint64_t>(&replayed[at]);
     if (then.begin == now || !areOnePointer_(then.begin, now)) continue;
     if (find(then) || backward_.offsets.find(now) != nullptr) continue;
-    if (then.begin > UINT32_MAX) {
+    if (now <= UINT32_MAX) {
+      forward_.add(then, now);
+    } else if (then.begin > UINT32_MAX) {
       add(then, now);
     } else {
       backward_.add(Range::sized(now, 1), then.begin);
@@ -51,6 +53,18 @@ bool Translation::learn(ByteView recorded, ByteView replayed) {
     ++learnt_;
   }
   return learnt_ > before;
+}
+
+bool Translation::restoreSmallPointers(ByteView recorded, std::span<std::uint8_t> replayed) const {
+  bool restored = false;
+  for (std::size_t at = 0; learnt_ > 0 && at + 8 <= std::min(recorded.size(), replayed.size()); at += 8) {
+    const auto then = loadUnaligned<std::uint64_t>(&recorded[at]);
+    const auto now = loadUnaligned<std::uint64_t>(&replayed[at]);
+    if (then == now || now > UINT32_MAX || find(Range::sized(then, 1)) != now) continue;
+    std::memcpy(&replayed[at], &then, sizeof then);
+    restored = true;
+  }
+  return restored;
 }
 
 }  // namespace rewarp

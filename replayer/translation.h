@@ -27,6 +27,9 @@ class Translation {
 
   // Pairs up words of a download that point to the driver's own memory in both runs. True if there were any.
   bool learn(ByteView recorded, ByteView replayed);
+  // `toRecorded` leaves alone a replayed pointer that is too small to be told from data. This puts back the recorded
+  // one where the recording had it. True if there was any.
+  bool restoreSmallPointers(ByteView recorded, std::span<std::uint8_t> replayed) const;
   std::uint64_t learnt() const { return learnt_; }
   // Learnt pairs whose recorded word is too small to be told from data, so that `toActual` leaves it alone.
   const std::multimap<std::uint64_t, std::uint64_t>& smallPointers() const { return small_; }

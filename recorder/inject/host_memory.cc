@@ -102,6 +102,7 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
     for (const auto step : work.getValues()) share(step.getAddress());
   } else if (work.isSharedChange()) {
     share(work.getSharedChange());
+    for (auto& [whole, pointers] : shared) pointers.clear();  // it starts no kernel's slice
   }
   for (auto& [whole, pointers] : shared)
     accesses.push_back({Use::Share, whole, false, {}, kNoNode, {}, std::move(pointers)});
@@ -119,9 +120,32 @@ bool HostMemory::readable(const Access& access) const {
          });
 }
 
-std::vector<Range> HostMemory::settled(Range range, const Callback* inside) const {
-  return landing_.gaps(range,
-                       [&](const AccessPtr& write) { return inside == nullptr || !write->after.covers(inside->mark); });
+// The work of another thread's unfinished call may be running already.
+std::vector<Range> HostMemory::settled(const Call& call, Range range, const Callback* inside) const {
+  const auto mayRun = [&](const Access& write) { return inside == nullptr || !write.after.covers(inside->mark); };
+  RangeMap<bool> uncommitted;
+  for (const auto& [thread, accesses] : entering_) {
+    for (const Access& access : accesses) {
+      const bool writes = access.use == Use::Download || access.use == Use::Fill;
+      if (thread == call.thread() || !writes || !mayRun(access) || access.region.span().clippedTo(range).empty()) continue;
+      access.region.forEachRun([&](Range run) { uncommitted.assign(run, true); });
+    }
+  }
+  std::vector<Range> parts = landing_.gaps(range, [&](const AccessPtr& write) { return mayRun(*write); });
+  if (uncommitted.empty()) return parts;
+  for (const Range part : std::exchange(parts, {})) {
+    std::ranges::copy(uncommitted.gaps(part, [](bool) { return true; }), std::back_inserter(parts));
+  }
+  return parts;
+}
+
+bool HostMemory::isBeingShared(const Call& call, const Access& access) const {
+  const auto overlaps = [&](const Access& other) {
+    return other.use == Use::Share && !other.region.span().clippedTo(access.region.span()).empty();
+  };
+  return std::ranges::any_of(entering_, [&](const auto& entry) {
+    return entry.first != call.thread() && std::ranges::any_of(entry.second, overlaps);
+  });
 }
 
 // While the result lasts, what differs from a shadow is the host's doing.
@@ -147,10 +171,29 @@ bool HostMemory::leaveAlone(const Access& access) const {
   return buffer.sharersInFlight > 0 && std::ranges::all_of(access.pointers, inFlight);
 }
 
+// What lies between a pointer and the next is most likely the slice of the kernel that has that pointer. If that kernel
+// is not among `ended`, replay could adopt its stores before it makes them, so the slice is left for a later look.
+void HostMemory::lookBesideOthers(Call& call, const Access& access, const Clock& ended, Look how) {
+  if (access.use != Use::Share || emulated != nullptr || !readable(access)) return look(call, access, how);
+  std::map<std::uint64_t, bool> isForeign = {{access.region.address, false}};
+  for (const auto& [pointer, users] : buffers_.find(access.region.address)->value->pointersInFlight) {
+    isForeign[pointer] = !ended.covers(users.last);
+  }
+  for (const std::uint64_t pointer : access.pointers) isForeign[pointer] = false;
+  isForeign[access.region.span().end] = true;
+  Access slice = access;
+  for (auto from = isForeign.begin(); from != isForeign.end();) {
+    const auto to = std::find_if(from, isForeign.end(), [](const auto& entry) { return entry.second; });
+    slice.region = Region::linear({from->first, to->first});
+    if (from != to) look(call, slice, how);
+    from = std::next(to);
+  }
+}
+
 void HostMemory::look(Call& call, const Access& access, Look how) {
   if (!readable(access)) return;
   const auto lookAt = [&](Range range) {
-    for (const Range part : settled(range, how.inside)) {
+    for (const Range part : settled(call, range, how.inside)) {
       if (access.pageable) lookByHash(call, part, how);
       for (const auto& [extent, buffer] : buffers_.overlapping(part)) {
         const Range inside = part.clippedTo(extent);
@@ -198,12 +241,19 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
 }
 
 void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work) {
-  const std::vector<Access> accesses = accessesOf(work);
+  std::vector<Access> accesses = accessesOf(work);
+  // Or what the other thread's kernel stores would enter the trace before that kernel does.
+  const auto isFree = [&] { return std::ranges::none_of(accesses, [&](const auto& a) { return isBeingShared(call, a); }); };
+  if (!isFree()) {
+    call.await(Turns::kLongest, isFree);
+    accesses = accessesOf(work);
+  }
   const auto still = accesses.empty() ? nullptr : holdDevice();
   for (const Access& access : accesses) {
-    if (access.use != Use::Read && access.use != Use::Share) continue;
-    if (!leaveAlone(access)) look(call, access, {.stream = stream});
-    entering_[call.thread()].emplace_back(access).after = call.process.order.beforeNext(stream);
+    const bool reads = access.use == Use::Read || access.use == Use::Share;
+    const Clock after = call.process.order.beforeNext(stream);
+    if (reads && !leaveAlone(access)) lookBesideOthers(call, access, after, {.stream = stream});
+    entering_[call.thread()].emplace_back(access).after = after;
     if (access.use != Use::Share || !readable(access)) continue;
     Buffer& buffer = *buffers_.find(access.region.address)->value;
     if (buffer.shadow.empty()) append(buffer.shadow, memoryAt(buffer.range));
@@ -211,6 +261,7 @@ void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader wor
 }
 
 void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reader work) {
+  if (!work.isSharedChange()) endCall(call);
   for (Access& described : accessesOf(work)) {
     described.mark = mark;
     described.node = node;
@@ -220,7 +271,9 @@ void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reade
     if (access->use == Use::Share) {
       Buffer& buffer = *buffers_.find(access->region.address)->value;
       ++buffer.sharersInFlight;
-      buffer.pointersInFlight.insert(access->pointers.begin(), access->pointers.end());
+      for (const std::uint64_t pointer : access->pointers) {
+        buffer.pointersInFlight[pointer] = {buffer.pointersInFlight[pointer].count + 1, mark};
+      }
     } else if (access->use != Use::Read) {
       access->region.forEachRun([&](Range run) { landing_.assign(run, access); });
     }
@@ -259,7 +312,7 @@ std::vector<HostMemory::AccessPtr> HostMemory::takeDone(const StreamOrder& order
 
 void HostMemory::check(Call& call, const Access& access, const Callback* inside) {
   bool stable = readable(access);
-  access.region.forEachRun([&](Range run) { stable = stable && settled(run, inside) == std::vector{run}; });
+  access.region.forEachRun([&](Range run) { stable = stable && settled(call, run, inside) == std::vector{run}; });
   if (!stable) return;
   emitDownload(call, access.mark.position, access.node, access.pageable ? Place::PAGEABLE : Place::PINNED,
                access.region);
@@ -280,7 +333,7 @@ void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<v
   };
 
   forEachLast(Use::Read, [&](const Access& read) {
-    if (!read.pageable) look(call, read, {.late = true});
+    if (!read.pageable && !isBeingShared(call, read)) look(call, read, {.late = true});
   });
   announce();
 
@@ -302,11 +355,14 @@ void HostMemory::endShare(Call& call, const Access& access, const Callback* insi
   const auto* entry = buffers_.find(access.region.address);
   if (entry == nullptr || entry->value->since > access.mark.position) return;
   Buffer& buffer = *entry->value;
-  for (const std::uint64_t pointer : access.pointers) buffer.pointersInFlight.extract(pointer);
+  for (const std::uint64_t pointer : access.pointers) {
+    if (--buffer.pointersInFlight[pointer].count == 0) buffer.pointersInFlight.erase(pointer);
+  }
   // Managed memory may have other sharers for good, and the host may now overwrite this one's results.
   const bool handedBack = managed_.find(access.region.address) != nullptr && !leaveAlone(access);
-  if (buffer.sharersInFlight == 1 || (handedBack && emulated == nullptr)) look(call, access, {.inside = inside});
-  if (buffer.sharersInFlight == 1) check(call, access, inside);
+  const bool last = buffer.sharersInFlight == 1 && !isBeingShared(call, access);
+  if (last || (handedBack && emulated == nullptr)) lookBesideOthers(call, access, {}, {.inside = inside});
+  if (last) check(call, access, inside);
   --buffer.sharersInFlight;
 }
 

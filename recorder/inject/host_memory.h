@@ -58,13 +58,17 @@ class HostMemory {
   void afterCallback(Call& call, const Callback& callback);
 
  private:
+  struct Users {
+    std::uint64_t count = 0;
+    Mark last;
+  };
   struct Buffer {
     Range range;
     OpId since = 0;
     bool freeing = false;
     std::uint64_t sharersInFlight = 0;
     Bytes shadow;  // of a shared buffer, as replay has it
-    std::multiset<std::uint64_t> pointersInFlight;
+    std::map<std::uint64_t, Users> pointersInFlight;
   };
   enum class Use : std::uint8_t { Read, Download, Fill, Share };
   struct Access {
@@ -90,10 +94,13 @@ class HostMemory {
 
   std::vector<Access> accessesOf(Work::Reader work) const;
   bool readable(const Access& access) const;
-  std::vector<Range> settled(Range range, const Callback* inside) const;
+  std::vector<Range> settled(const Call& call, Range range, const Callback* inside) const;
+  // With a kernel that another thread is launching.
+  bool isBeingShared(const Call& call, const Access& access) const;
   std::shared_ptr<EmulatedDevice> holdDevice();
   bool leaveAlone(const Access& access) const;
   void endShare(Call& call, const Access& access, const Callback* inside);
+  void lookBesideOthers(Call& call, const Access& access, const Clock& ended, Look how);
   void look(Call& call, const Access& access, Look how);
   void lookByHash(Call& call, Range range, Look how);
   void lookByShadow(Call& call, Buffer& buffer, Range range, Look how);
@@ -107,7 +114,7 @@ class HostMemory {
   RangeMap<Hashed> hashes_;
   RangeMap<AccessPtr> landing_;                             // the newest unfinished copy or fill into each range
   std::map<std::uint64_t, std::deque<AccessPtr>> pending_;  // by stream
-  // By thread: what the work of its unfinished call reads. A callback may end before that work is committed.
+  // By thread: what the work of its call touches, until that work is committed. The device may be ahead of that.
   std::unordered_map<std::uint32_t, std::vector<Access>> entering_;
 };
 

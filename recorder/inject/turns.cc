@@ -7,7 +7,6 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kLongestTurn{250};
 // The driver queues a blocking call's work within microseconds, and tells nobody when it has.
 constexpr std::chrono::microseconds kHeadStart{200};
 
@@ -25,7 +24,7 @@ std::optional<Handles::Stream> Turns::take(Call& call, CUstream handle, CUevent 
   if (!stream) return stream;
   for (;;) {
     const auto now = steady_clock::now();
-    const Turn wanted{call.thread(), *stream, event, now + kLongestTurn};
+    const Turn wanted{call.thread(), *stream, event, now + kLongest};
     const auto rival = std::ranges::find_if(taken_, [&](const Turn& t) { return t.until > now && t.excludes(wanted); });
     if (rival == taken_.end() || call.process.journal.stopped()) {
       taken_.push_back(wanted);

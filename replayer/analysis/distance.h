@@ -11,6 +11,7 @@ struct Difference {
   enum class Size : std::uint8_t {
     LastDigits,  // what another order of additions in single or double precision does
     Small,       // what it does in half precision, or after many steps of training
+    Subnormal,   // small, if a few that are one or two apart are floats that underflowed, and not integers
     Large,       // or no floating-point numbers at all
   };
 

@@ -115,11 +115,9 @@ void CpuEngine::check(const RecordedOp& download, schema::Place::Reader place, s
       sink(translated);
     });
   };
-  outputs_.check(download, read, [&](ByteView recorded, ByteView replayed) {
-    if (!translation_.learn(recorded, replayed)) return false;
-    device_.numberFunctions(translation_.smallPointers());
-    return true;
-  });
+  const std::uint64_t known = translation_.learnt();
+  outputs_.check(download, read, translation_);
+  if (translation_.learnt() > known) device_.numberFunctions(translation_.smallPointers());
 }
 
 bool CpuEngine::adoptSharedChange(VertexId id) {

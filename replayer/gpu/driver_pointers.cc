@@ -31,6 +31,7 @@ bool areOneDriverPointer(const Needs& needs, std::uint64_t then, std::uint64_t n
   if (isReserved(needs, now)) return false;
   const auto bothIn = [&](Range range) { return range.contains({then, then}) && range.contains({now, now}); };
   if (bothIn(kHighAddresses)) return isMappedHere(now);
+  if (cpu::Device::isCodeAddress(then) && now != 0 && now <= UINT32_MAX) return true;  // a GPU numbers functions
   if (cpu::Device::isOwnAddress(then)) return kDriverAddresses.holds(now);
   const std::uint64_t offset = then % (64 * kKiB);  // the heap moves as a whole
   return bothIn(kDriverAddresses) && offset != 0 && offset % 16 == 0 && offset == now % (64 * kKiB);

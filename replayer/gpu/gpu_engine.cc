@@ -136,9 +136,7 @@ void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {
 }
 
 void GpuEngine::check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
-  outputs_.check(
-      download, [&](const ByteSink& sink) { transfers_.read(place, extent, sink); },
-      [&](ByteView recorded, ByteView replayed) { return translation_.learn(recorded, replayed); });
+  outputs_.check(download, [&](const ByteSink& sink) { transfers_.read(place, extent, sink); }, translation_);
 }
 
 bool GpuEngine::adoptSharedChange(VertexId id) {

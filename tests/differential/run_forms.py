@@ -4,6 +4,8 @@
 import argparse
 import ctypes
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from dataclasses import replace
+from pathlib import Path
 
 from form import BLOCK, SLOT, TABLE, Module
 from forms import SUITES
@@ -42,13 +44,14 @@ def run(forms, module):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--ptx", action="store_true", help="print the PTX, and run nothing")
+    parser.add_argument("--split", type=Path, metavar="DIR", help="run nothing, and write each form's PTX there")
     options = parser.parse_args()
-    module = Module(SUITES[options.suite])
-    if options.ptx:
-        print(module.ptx)
+    forms = SUITES[options.suite]
+    if options.split:
+        for form in forms:
+            (options.split / f"{form.name}.ptx").write_text(Module([replace(form, rows=BLOCK)]).ptx)
     else:
-        run(SUITES[options.suite], module)
+        run(forms, Module(forms))
 
 
 if __name__ == "__main__":

@@ -82,6 +82,14 @@ class RoundTrip(Case):
             self.record("shared-stream", with_legacy, FAKE_DAWDLE=300)
             self.assertEqual(self.replay()["outputs"], {"checked": 1, "differing": 0, "rounding": 0})
 
+    def test_what_the_device_stores_before_a_call_returns_is_not_taken_for_the_hosts(self):
+        for shared, buffers in ((0, 3), (1, 1)):
+            with self.subTest(shared=shared):
+                self.record("overtaken-calls", shared, FAKE_DAWDLE=300, CUDA_LAUNCH_BLOCKING=1)
+                self.assertEqual(len(self.dump(kind="host_write")), buffers)
+                for order in ((), ("--seed", 1), ("--seed", 2)):
+                    self.assertEqual(self.replay(*order)["outputs"]["differing"], 0)
+
     def test_synchronised_programs_never_differ(self):
         for scenario in RACES:
             with self.subTest(scenario):

@@ -16,6 +16,8 @@ else
   for name in control_flow teamwork; do
     "$cuda/bin/nvcc" -std=c++20 -I. -arch=sm_90 -lineinfo -ptx "tests/gpu/programs/$name.cu" -o "$corpus/$name"
   done
+  python3 -B tests/differential/run_forms.py exact --split "$corpus"
+  python3 -B tests/differential/run_forms.py bounded --split "$corpus"
 fi
 # A module may ask for more memory than there is, and must then be refused.
 ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024 exec "build/fuzz/bin/${target}_fuzzer" \

@@ -4,6 +4,7 @@
 #include "format/error.h"
 #include "format/fatbin.h"
 #include "format/hash.h"
+#include "replayer/analysis/float_atomics.h"
 #include "tests/replayer/cpu/workbench.h"
 
 namespace rewarp {
@@ -33,7 +34,10 @@ inline unsigned fuzzPtx(ByteView image) {
 // Unpacks every form in a fatbin or cubin, and takes its PTX. Returns the size of the forms.
 inline std::size_t fuzzFatbin(ByteView image) {
   std::size_t size = 0;
-  for (const CodeForm& form : codeForms(image)) size += form.unpack().size();
+  for (const CodeForm& form : codeForms(image)) {
+    size += form.unpack().size();
+    KernelCode(form).addsFloatsAtomically("addFloat");
+  }
   const cpu::Module module({image}, 90);
   return size;
 }

@@ -54,5 +54,18 @@ TEST(Distance, TellsRoundingFromWrongValues) {
   EXPECT_EQ(sizeOf<int>({100, 7}, {101, 7}), Size::Large);
 }
 
+TEST(Distance, TakesCloseIntegersForSubnormalsOnlyAmongManyFloats) {
+  constexpr std::uint32_t kOne = 0x3f800000;
+  const auto withLast = [](std::uint32_t last, std::uint32_t floatsThatChange) {
+    const std::array<std::uint32_t, 5> recorded = {kOne, kOne, kOne, kOne, 1000};
+    std::array<std::uint32_t, 5> replayed = {kOne, kOne, kOne, kOne, last};
+    std::fill_n(replayed.begin(), floatsThatChange, kOne + 1);
+    return measureDifference(bytesOf(recorded), bytesOf(replayed)).value_or(Difference{}).size;
+  };
+  EXPECT_EQ(withLast(1001, 4), Size::Subnormal);
+  EXPECT_EQ(withLast(1001, 3), Size::Large);
+  EXPECT_EQ(withLast(1003, 4), Size::Large);
+}
+
 }  // namespace
 }  // namespace rewarp

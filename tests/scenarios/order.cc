@@ -188,6 +188,35 @@ void threads(unsigned /*unused*/) {
   show(results.data(), results.size());
 }
 
+// One thread's syncs run the others' work, also that of calls which have yet to return. With 1, kernels work on the
+// threads' slices of one pinned buffer; otherwise each thread uploads its buffer and downloads into it.
+void overtakenCalls(unsigned shared) {
+  start();
+  kernel(kMix);
+  constexpr unsigned kThreads = 3;
+  void* slices = nullptr;
+  check(cuMemHostAlloc(&slices, kThreads * kBytes, 0));
+  std::fill_n(static_cast<unsigned*>(slices), kThreads * kCount, 1);
+  const auto work = [&](unsigned thread) {
+    CUstream stream = newStream();
+    const CUdeviceptr device = deviceRamp();
+    unsigned* pinned = pinnedRamp();
+    for (unsigned round = 0; round < 60; ++round) {
+      if (shared != 0) {
+        launch(kMix, stream, addressOf(slices) + thread * kBytes, round);
+      } else {
+        check(cuMemcpyAsync(device, addressOf(pinned), kBytes, stream));
+        launch(kMix, stream, device, round);
+        check(cuMemcpyAsync(addressOf(pinned), device, kBytes, stream));
+      }
+      check(cuCtxSynchronize());
+    }
+  };
+  std::vector<std::jthread> workers;
+  workers.reserve(kThreads);
+  for (unsigned thread = 0; thread < kThreads; ++thread) workers.emplace_back(work, thread);
+}
+
 // Threads queue work whose order shows in the result: on one stream or, with 1, on the legacy and a blocking one.
 void sharedStream(unsigned withLegacy) {
   start();
@@ -262,7 +291,7 @@ Scenarios orderScenarios() {
           {"callback-behind-legacy", callbackBehindLegacy},
           {"graph", graph},
           {"threads", threads},
-          {"shared-stream", sharedStream},
+          {"overtaken-calls", overtakenCalls}, {"shared-stream", sharedStream},
           {"waiting-kernel", waitingKernel},
           {"brief-wait", briefWait},
           {"host-flag", hostFlag}};

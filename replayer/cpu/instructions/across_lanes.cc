@@ -47,7 +47,7 @@ REWARP_VECTOR void shuffle(Warp& warp, const Instruction& instruction, Mask lane
     const S32 source = candidates[Kind];
     const bool valid = Kind == kUp ? source >= bound : source <= bound;
     inRange |= kLaneBit[lane] & -static_cast<Mask>(valid);
-    sources[lane] = valid & ((lanes >> (source & 31) & 1) != 0) ? source : lane;
+    sources[lane] = (valid & ((lanes >> (source & 31) & 1) != 0)) ? source : lane;
   }
   Row<U32> results;
   for (unsigned lane = 0; lane < kLanes; ++lane) results[lane] = values[sources[lane]];

@@ -39,7 +39,7 @@ REWARP_VECTOR void addWithCarry(Warp& warp, const Instruction& instruction, Mask
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     const T partial = a[lane] + (b[lane] ^ complement);
     sums[lane] = partial + carriedIn[lane];
-    carries[lane] = (partial < a[lane]) | (sums[lane] < partial);
+    carries[lane] = U32{partial < a[lane]} | U32{sums[lane] < partial};
   }
   warp.write(instruction[0], lanes, sums);
   warp.write(instruction[1], lanes, carries);
@@ -165,7 +165,7 @@ void decodeIntegerDiv(Decoder& decoder) {
 void decodeRem(Decoder& decoder) {
   withInteger(decoder, decoder.takeType(), [&]<class T>(T) {
     emitLanewise(decoder, [](T a, T b) -> T {
-      return b == 0 ? ~Stored<T>{0} : toStored(a) - toStored(quotientOf(a, b)) * toStored(b);
+      return static_cast<T>(b == 0 ? ~Stored<T>{0} : toStored(a) - toStored(quotientOf(a, b)) * toStored(b));
     });
   });
 }

@@ -19,13 +19,26 @@ using OwnedDwarf = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
 constexpr std::size_t kDeepestInlining = 16;
 constexpr int kLongestPath = 4096;
 
+// A copy, since the file's own may be misaligned.
+GElf_Shdr headerOf(Elf_Scn* section) {
+  GElf_Shdr header{};
+  gelf_getshdr(section, &header);
+  return header;
+}
+
+void swapNames(Elf_Scn* first, Elf_Scn* second) {
+  std::array headers = {headerOf(first), headerOf(second)};
+  std::swap(headers[0].sh_name, headers[1].sh_name);
+  gelf_update_shdr(first, &headers.front());
+  gelf_update_shdr(second, &headers.back());
+}
+
 Sections sectionsOf(Elf* elf) {
   Sections sections;
   std::size_t names = 0;
   if (elf_getshdrstrndx(elf, &names) != 0) return {};
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    const Elf64_Shdr* header = elf64_getshdr(section);
-    const char* name = header == nullptr ? nullptr : elf_strptr(elf, names, header->sh_name);
+    const char* name = elf_strptr(elf, names, headerOf(section).sh_name);
     if (name != nullptr) sections.emplace(name, section);
   }
   return sections;
@@ -89,7 +102,7 @@ class Locations {
     for (const auto& table : {source, ptx}) separateFunctions(sections, std::string(table->first));
     const OwnedDwarf ofSource(dwarf_begin_elf(elf, DWARF_C_READ, nullptr), dwarf_end);
     // libdw reads only the table of the usual name.
-    std::swap(elf64_getshdr(source->second)->sh_name, elf64_getshdr(ptx->second)->sh_name);
+    swapNames(source->second, ptx->second);
     const OwnedDwarf ofPtx(dwarf_begin_elf(elf, DWARF_C_READ, nullptr), dwarf_end);
     const auto sourceRows = rowsOf(ofSource.get());
     for (const auto& [address, row] : rowsOf(ofPtx.get())) {
