@@ -1,9 +1,14 @@
 """Runs the programs of tests/emulated on the emulated runtime, as on a machine with no driver."""
 
-from case import BUILD, Case
+from case import BUILD, ROOT, Case
 
 PROGRAMS = BUILD / "tests/emulated/bin"
 SEEDS = (1, 2, 3)
+
+
+def line_of(source, words):
+    lines = (ROOT / "tests/emulated" / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if words in line)
 
 
 class Emulated(Case):

@@ -4,14 +4,9 @@ import re
 import shutil
 
 from case import BUILD, REWARP, ROOT
-from emulated import PROGRAMS, Emulated
+from emulated import PROGRAMS, Emulated, line_of
 
 GPU_PAGE = 2 << 20
-
-
-def line_of(source, words):
-    lines = (ROOT / "tests/emulated" / source).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if words in line)
 
 
 class RuntimeApi(Emulated):

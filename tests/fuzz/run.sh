@@ -21,4 +21,4 @@ else
 fi
 # A module may ask for more memory than there is, and must then be refused.
 ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024 exec "build/fuzz/bin/${target}_fuzzer" \
-  -timeout=10 -malloc_limit_mb=70000 -artifact_prefix="build/fuzz/$target-" "${@:2}" "$corpus" "tests/fuzz/found/$target"
+  -timeout=10 -malloc_limit_mb=70000 -artifact_prefix="build/fuzz/$target-" "${@:2}" "$corpus" tests/fuzz/found

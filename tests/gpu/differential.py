@@ -1,7 +1,5 @@
 """Records the forms of tests/differential, and replays them on the CPU engine."""
 
-import sys
-
 from harness import ROOT, Skipped
 
 FORMS = ROOT / "tests/differential"
@@ -16,7 +14,7 @@ def instruction_forms(bench):
     for suite, flags in SUITES.items():
         trace = f"forms_{suite}.rwt"
         # Relative paths keep this machine's out of the traces.
-        script = ["env", "-C", FORMS, sys.executable, "-B", "run_forms.py", suite]
+        script = ["env", "-C", FORMS, "python3", "-B", "run_forms.py", suite]
         count = int(bench.record(trace, *script, flags=flags).stdout.split()[0])
         outputs = bench.replay(trace, "--engine", "cpu")["outputs"]
         assert (outputs["checked"], outputs["differing"]) == (count, 0), outputs

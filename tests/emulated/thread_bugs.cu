@@ -1,0 +1,34 @@
+// Bugs inside kernels that the fair order hides. They are for the CPU engine: one would hang a GPU that is too small.
+#include "tests/emulated/cases.cuh"
+
+constexpr int kThreads = 128;
+constexpr int kBlocks = 4;
+
+// Each warp reads what the first wrote, with no __syncthreads between.
+__global__ void broadcastTooSoon(int* values) {
+  __shared__ int shared;
+  if (threadIdx.x == 0) shared = 7;
+  values[threadIdx.x] = shared;
+}
+
+void missingBarrier() {
+  const OnDevice<int> values(kThreads);
+  broadcastTooSoon<<<1, kThreads>>>(values.get());
+  expect(values.values() == std::vector(kThreads, 7));
+}
+
+__global__ void awaitAllBlocks(int* arrived) {
+  atomicAdd(arrived, 1);
+  while (atomicAdd(arrived, 0) < kBlocks) {  // the loop that may never end
+  }
+}
+
+void homeMadeGridBarrier() {
+  const OnDevice<int> arrived(1);
+  awaitAllBlocks<<<kBlocks, 1>>>(arrived.get());
+  expect(arrived.values()[0] == kBlocks);
+}
+
+int main(int argc, char** argv) {
+  return runCases(argc, argv, {{"missing-barrier", missingBarrier}, {"grid-barrier", homeMadeGridBarrier}});
+}

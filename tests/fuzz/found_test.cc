@@ -1,0 +1,22 @@
+// Inputs that once crashed a parser or the engine. The fuzzers start from them too, and then sanitizers watch.
+#include <filesystem>
+
+#include "tests/fuzz/targets.h"
+#include "tests/support.h"
+
+namespace rewarp {
+namespace {
+
+TEST(Fuzzed, InputsAreReadOrRefused) {
+  unsigned inputs = 0;
+  for (const auto& file : std::filesystem::directory_iterator(REWARP_TESTS "/fuzz/found")) {
+    const Bytes input = readWhole(file.path());
+    EXPECT_NO_THROW(fuzzFatbin(input)) << file.path();
+    EXPECT_NO_THROW(fuzzPtx(input)) << file.path();
+    ++inputs;
+  }
+  EXPECT_GT(inputs, 0);
+}
+
+}  // namespace
+}  // namespace rewarp
