@@ -5,15 +5,15 @@ constexpr int kThreads = 128;
 constexpr int kBlocks = 4;
 
 // Each warp reads what the first wrote, with no __syncthreads between.
-__global__ void broadcastTooSoon(int* values) {
+__global__ void broadcastTooSoon(int* values, int value) {
   __shared__ int shared;
-  if (threadIdx.x == 0) shared = 7;
+  if (threadIdx.x == 0) shared = value;
   values[threadIdx.x] = shared;
 }
 
 void missingBarrier() {
   const OnDevice<int> values(kThreads);
-  broadcastTooSoon<<<1, kThreads>>>(values.get());
+  broadcastTooSoon<<<1, kThreads>>>(values.get(), 7);
   expect(values.values() == std::vector(kThreads, 7));
 }
 

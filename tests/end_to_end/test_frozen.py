@@ -1,15 +1,24 @@
-"""Traces that real GPUs wrote, and a schedule, open whole in every later rewarp."""
+"""Traces and schedules of released versions open whole in every later rewarp."""
 
 from case import FROZEN, Case
 
 FIELDS = ("operations", "launches", "downloads", "streams", "threads")
 CONTENTS = {
+    "v1/control_flow.rwt": (30, 4, 4, 1, 1),
+    "v1/cupy_raw.rwt": (28, 1, 2, 1, 1),
     "v1/driver_api.rwt": (81, 9, 3, 6, 1),
+    "v1/emulated.rwt": (35, 4, 4, 1, 1),
+    "v1/float_atomics.rwt": (14, 1, 1, 1, 1),
+    "v1/forms_bounded.rwt": (174, 33, 33, 1, 1),
+    "v1/forms_exact.rwt": (17924, 3583, 3583, 1, 1),
     "v1/graphs.rwt": (108, 20, 9, 2, 2),
+    "v1/heap_and_pointers.rwt": (233, 2, 3, 1, 1),
     "v1/launches.rwt": (54, 6, 5, 2, 2),
     "v1/linked_list.rwt": (233, 2, 3, 1, 1),
     "v1/missing_wait.rwt": (20, 3, 1, 3, 1),
+    "v1/teamwork.rwt": (57, 9, 8, 1, 1),
     "v1/textures.rwt": (52, 1, 2, 1, 1),
+    "v1/triton_kernels.rwt": (64, 4, 5, 1, 1),
     "v1/waiting.rwt": (35, 4, 2, 3, 1),
 }
 
@@ -34,3 +43,10 @@ class Frozen(Case):
             self.assertEqual(replay["digest"], "d77fb641abb6930a")
             site = replay["findings"][0]["sites"][0]
             self.assertEqual((site["kernel"], site["file"]), ("consume", "kernels/gallery/missing_wait.cu"))
+
+    def test_seeds_and_a_schedule_of_the_cpu_engine_keep_their_order_of_threads(self):
+        trace = FROZEN / "v1/float_atomics.rwt"
+        digests = [self.replay("--engine", "cpu", "--seed", seed, trace=trace)["digest"][:8] for seed in range(1, 7)]
+        self.assertEqual(digests, ["69a15cd4", "16970fc5", "57b66320", "7e99113c", "0cabd885", "3e9d579f"])
+        replay = self.replay("--schedule", FROZEN / "v1/float_atomics.schedule.json", trace=trace)
+        self.assertEqual(replay["digest"], "57b66320933763c0")
