@@ -21,7 +21,7 @@ ByteView bytesOf(const T& value) {
 template <class T>
 T loadUnaligned(const void* from) {
   T value;
-  std::memcpy(&value, from, sizeof value);
+  std::memcpy(&value, from, sizeof value);  // NOLINT(bugprone-sizeof-expression): it may be a handle
   return value;
 }
 

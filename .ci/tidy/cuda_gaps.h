@@ -3,3 +3,6 @@
 
 template <class Value>
 __device__ void surf2Dwrite(Value value, cudaSurfaceObject_t surface, int x, int y);
+
+template <class Value>
+__device__ Value __ldcv(const Value* from);  // NOLINT(*-identifier*)

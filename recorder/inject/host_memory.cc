@@ -127,7 +127,8 @@ std::vector<Range> HostMemory::settled(const Call& call, Range range, const Call
   for (const auto& [thread, accesses] : entering_) {
     for (const Access& access : accesses) {
       const bool writes = access.use == Use::Download || access.use == Use::Fill;
-      if (thread == call.thread() || !writes || !mayRun(access) || access.region.span().clippedTo(range).empty()) continue;
+      if (thread == call.thread() || !writes || !mayRun(access) || access.region.span().clippedTo(range).empty())
+        continue;
       access.region.forEachRun([&](Range run) { uncommitted.assign(run, true); });
     }
   }
@@ -243,7 +244,9 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
 void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work) {
   std::vector<Access> accesses = accessesOf(work);
   // Or what the other thread's kernel stores would enter the trace before that kernel does.
-  const auto isFree = [&] { return std::ranges::none_of(accesses, [&](const auto& a) { return isBeingShared(call, a); }); };
+  const auto isFree = [&] {
+    return std::ranges::none_of(accesses, [&](const auto& a) { return isBeingShared(call, a); });
+  };
   if (!isFree()) {
     call.await(Turns::kLongest, isFree);
     accesses = accessesOf(work);

@@ -1,4 +1,4 @@
-"""A form is a few statements of PTX. This file wraps each in a kernel that loads its operands and stores its results."""
+"""A form is a few statements of PTX. This wraps each in a kernel that loads its operands and stores its results."""
 
 import itertools
 import re
@@ -84,7 +84,9 @@ class Module:
         assert len({form.name for form in forms}) == len(forms), "two forms have one name"
         self.operands = bytearray()
         self.places = {}
-        lengths = sorted((place, ROWS if "&a" in form.body else form.rows) for form in forms for place in form.columns())
+        lengths = sorted(
+            (place, ROWS if "&a" in form.body else form.rows) for form in forms for place in form.columns()
+        )
         for (kind, position), rows in dict(lengths).items():
             self.places[kind, position] = len(self.operands)
             for value in column(kind, position, rows):

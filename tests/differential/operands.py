@@ -148,7 +148,9 @@ KINDS |= {
     "vote": Kind(8, lambda rng: rng.getrandbits(1), run=128),
     "few32": Kind(32, lambda rng: rng.choice((0, 1, 7, 2**31, 2**32 - 1)), run=32),
     "few64": Kind(64, lambda rng: rng.choice((0, 1, 2**32, 2**32 + 1, 2**63)), run=32),
-    "count": Kind(32, lambda rng: rng.randrange(70), (0, 1, 31, 32, 33, 63, 64, 255, 8, 15, 16, 17, 65, 256, 257, 2**32 - 1)),
+    "count": Kind(
+        32, lambda rng: rng.randrange(70), (0, 1, 31, 32, 33, 63, 64, 255, 8, 15, 16, 17, 65, 256, 257, 2**32 - 1)
+    ),
     "byte": Kind(32, lambda rng: rng.randrange(70), (0, 1, 31, 32, 33, 63, 64, 255, 8, 15, 16, 17, 65, 128)),
     "bit": Kind(32, lambda rng: rng.randrange(32)),
     "offset": Kind(32, lambda rng: rng.choice((rng.randint(-3, 3), rng.randint(-34, 34))) % 2**32),

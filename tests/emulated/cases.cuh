@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <span>
 #include <vector>
 
 #include "kernels/support.cuh"
@@ -77,8 +78,9 @@ template <class T>
 class OnDevice {
  public:
   explicit OnDevice(const std::vector<T>& values) : count_(values.size()) {
-    check(cudaMalloc(&data_, count_ * sizeof(T)));
-    check(cudaMemcpy(data_, values.data(), count_ * sizeof(T), cudaMemcpyHostToDevice));
+    const std::size_t bytes = std::span(values).size_bytes();
+    check(cudaMalloc(&data_, bytes));
+    check(cudaMemcpy(data_, values.data(), bytes, cudaMemcpyHostToDevice));
     check(cudaStreamSynchronize(nullptr));
   }
   explicit OnDevice(std::size_t count) : OnDevice(std::vector<T>(count)) {}

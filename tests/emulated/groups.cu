@@ -56,7 +56,7 @@ void partitions() {
 }
 
 __global__ void reverseThroughShared(int* values) {
-  __shared__ alignas(16) int staged[kThreads];
+  alignas(16) __shared__ int staged[kThreads];
   const auto block = cg::this_thread_block();
   cg::memcpy_async(block, staged, values + blockIdx.x * kThreads, sizeof staged);
   cg::wait(block);

@@ -93,13 +93,20 @@ void semaphoreAndLatch() {
   expect(seen.values() == std::vector(kCount, kCount));
 }
 
+// A __shared__ variable may have no constructor.
+template <class T>
+__device__ T& inSharedMemory() {
+  alignas(T) __shared__ char room[sizeof(T)];
+  return *reinterpret_cast<T*>(room);
+}
+
 using BlockBarrier = cuda::barrier<cuda::thread_scope_block>;
 
 // An aligned size makes it a bulk copy.
 template <class Size>
 __global__ void copyAndScan(int* values) {
-  __shared__ BlockBarrier barrier;
-  __shared__ alignas(16) int staged[kThreads];
+  auto& barrier = inSharedMemory<BlockBarrier>();
+  alignas(16) __shared__ int staged[kThreads];
   const auto block = cooperative_groups::this_thread_block();
   if (threadIdx.x == 0) init(&barrier, kThreads);
   block.sync();
@@ -125,7 +132,7 @@ void barrierAndCopy() {
 __global__ void sumBatches(const int* values, int* sums) {
   constexpr int kStages = 2;
   __shared__ int staged[kStages][kThreads];
-  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, kStages> state;
+  auto& state = inSharedMemory<cuda::pipeline_shared_state<cuda::thread_scope_block, kStages>>();
   const auto block = cooperative_groups::this_thread_block();
   auto pipeline = cuda::make_pipeline(block, &state);
   for (int batch = 0, fetched = 0; batch < kBlocks; ++batch) {

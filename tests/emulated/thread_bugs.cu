@@ -4,10 +4,11 @@
 constexpr int kThreads = 128;
 constexpr int kBlocks = 4;
 
-// Each warp reads what the first wrote, with no __syncthreads between.
+// Each warp reads what the first wrote, though only the warp is synchronised.
 __global__ void broadcastTooSoon(int* values, int value) {
   __shared__ int shared;
   if (threadIdx.x == 0) shared = value;
+  __syncwarp();
   values[threadIdx.x] = shared;
 }
 

@@ -12,7 +12,10 @@ class PassThrough(Case):
         arguments = ["-o", "", "[a,b]", "--", "--help", "++"]
         done = self.rewarp("record", "--", "sh", "-c", script, "sh", *arguments, stdin="in", status=7)
         self.assertEqual(done.stdout, "in" + "".join(f"[{word}]" for word in arguments))
-        self.assertRegex(done.stderr, "^rewarp: recording on the GPU\noops\nrewarp: no trace was written: the program never used CUDA")
+        self.assertRegex(
+            done.stderr,
+            "^rewarp: recording on the GPU\noops\nrewarp: no trace was written: the program never used CUDA",
+        )
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_the_program_may_follow_without_dashes(self):

@@ -291,7 +291,8 @@ Scenarios orderScenarios() {
           {"callback-behind-legacy", callbackBehindLegacy},
           {"graph", graph},
           {"threads", threads},
-          {"overtaken-calls", overtakenCalls}, {"shared-stream", sharedStream},
+          {"overtaken-calls", overtakenCalls},
+          {"shared-stream", sharedStream},
           {"waiting-kernel", waitingKernel},
           {"brief-wait", briefWait},
           {"host-flag", hostFlag}};

@@ -235,7 +235,7 @@ void Executor::start(Lock& lock, VertexId id) {
   const Operation::Reader op = vertex.op->get();
   const Work::Reader work = vertex.work;
   if (vertex.point == Point::Submit && op.isModuleLoad()) {
-    device_.loadModule(op.getModuleLoad().getId(), std::move(modules_.front()));
+    device_.loadModule(op.getModuleLoad().getId(), modules_.front());
     modules_.pop_front();
   } else if (vertex.point == Point::Submit && op.isGlobal()) {
     device_.placeGlobal(op.getGlobal());

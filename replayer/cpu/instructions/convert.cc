@@ -31,7 +31,7 @@ void saturateInteger(Decoder& decoder, const Conversion& cvt) {
   S64 least = 0;
   U64 most = 0;
   withAnyInteger(decoder, cvt.to, [&]<class To>(To) {
-    least = std::numeric_limits<To>::min();
+    least = std::numeric_limits<To>::min();  // NOLINT(bugprone-signed-char-misuse): a number
     most = std::numeric_limits<To>::max();
   });
   withAnyInteger(decoder, cvt.from, [&]<class From>(From) {
@@ -55,7 +55,7 @@ T roundedToWhole(T value, Round round) {
 template <class To, class From>
 To floatToInteger(From value, To forNan, Round round) {
   using Limits = std::numeric_limits<To>;
-  constexpr From kPastLargest = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  constexpr From kPastLargest = static_cast<From>((Limits::max() >> 1) + 1) * 2;
   const From whole = roundedToWhole(value, round);
   const From low = whole > static_cast<From>(Limits::min()) ? whole : static_cast<From>(Limits::min());
   const To fitting = static_cast<To>(low < kPastLargest ? low : 0);

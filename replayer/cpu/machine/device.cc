@@ -97,8 +97,8 @@ Device::Device(Options options) : state_(std::make_unique<State>(std::move(optio
 
 Device::~Device() = default;
 
-void Device::loadModule(std::uint32_t id, std::shared_ptr<const Module> code) {
-  if (!state_->modules.try_emplace(id, std::move(code), state_->areas).second) {
+void Device::loadModule(std::uint32_t id, const std::shared_ptr<const Module>& code) {
+  if (!state_->modules.try_emplace(id, code, state_->areas).second) {
     fail(Status::BadFile, "the trace defines module {} twice", id);
   }
 }
@@ -213,16 +213,15 @@ bool Device::isRunning(WorkId id) const { return state_->grids.contains(id) || s
 bool Device::anyRunning() const { return !state_->grids.empty() || !state_->steps.empty(); }
 
 bool Device::State::advanceSteps() {
-  return std::erase_if(steps, [&](auto& entry) {
-           auto& [list, done] = const_cast<Steps&>(entry.second);
-           try {
-             while (done < list.size() && transfers.tryStep(list[done])) ++done;
-           } catch (Fault& fault) {
-             fault.work = entry.first;
-             throw;
-           }
-           return done == list.size();
-         }) > 0;
+  for (auto& [id, entry] : steps) {
+    try {
+      while (entry.done < entry.list.size() && transfers.tryStep(entry.list[entry.done])) ++entry.done;
+    } catch (Fault& fault) {
+      fault.work = id;
+      throw;
+    }
+  }
+  return std::erase_if(steps, [](const auto& entry) { return entry.second.done == entry.second.list.size(); }) > 0;
 }
 
 Device::Pace Device::advance() {

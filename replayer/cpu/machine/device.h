@@ -40,7 +40,7 @@ class Device {
   explicit Device(Options options);
   ~Device();
 
-  void loadModule(std::uint32_t id, std::shared_ptr<const Module> code);
+  void loadModule(std::uint32_t id, const std::shared_ptr<const Module>& code);
   // Gives a variable its address, before its module's first use. Others get addresses of the device's own.
   void placeGlobal(schema::Global::Reader global);
   // What a call does besides work: functions, unloading, limits, physical memory and mappings. Ignores other kinds.

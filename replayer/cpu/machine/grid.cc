@@ -46,7 +46,7 @@ void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, boo
 void Block::releaseIfFull(std::uint32_t barrier) {
   const auto [arrived, expected, votes, there] = barriers_[barrier];
   const bool lacksOnlyTheDead = (liveWarps & ~there) == 0 && expected <= warps.size();
-  if (arrived == 0 || !(arrived == expected || lacksOnlyTheDead)) return;
+  if (arrived == 0 || (arrived != expected && !lacksOnlyTheDead)) return;
   for (Warp& warp : warps) {
     if (warp.atBarrier != barrier) continue;
     warp.atBarrier.reset();

@@ -38,7 +38,7 @@ void LoadedModule::place(std::string_view name, Range range, bool managed) {
 
 void LoadedModule::materialize(Memory& memory) {
   for (auto& [index, placed] : variables_) {
-    if (placed.storage || placed.range.size() == 0) continue;
+    if (placed.storage || placed.range.empty()) continue;
     placed.storage = Memory::zeroed(placed.range.size());
     memory.map(placed.range, placed.storage, "variable " + placed.name);
     if (index >= addresses_.size()) continue;

@@ -74,6 +74,7 @@ void Warp::runGathered(const Instruction& sample, Mask lanes) {
   std::vector<Line> lines(sample.operandCount * kRowBytes / sizeof(Line));
   auto* const rows = reinterpret_cast<std::byte*>(lines.data());
   std::vector<Operand> operands;
+  operands.reserve(sample.operandCount);
   for (std::uint32_t i = 0; i < sample.operandCount; ++i) {
     operands.push_back({i * kRowBytes, Operand::Bank::Frame, sample[i].width, sample[i].output});
   }

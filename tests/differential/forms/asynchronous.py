@@ -67,7 +67,11 @@ def barriers():
 
 def transfer(label, statements, place="shared", type_="b32", **options):
     """Shows the first slot or the global one."""
-    show = "ld.volatile.shared.v2.b64 {d0, d1}, [own];" if place == "shared" else "ld.volatile.global.v2.b64 {d0, d1}, [scratch];"
+    show = (
+        "ld.volatile.shared.v2.b64 {d0, d1}, [own];"
+        if place == "shared"
+        else "ld.volatile.global.v2.b64 {d0, d1}, [scratch];"
+    )
     return Form(label, f"{FILL} {statements} {show}", ["b64"] * 2, [type_] * 4, **{"rows": ROWS} | options)
 
 
@@ -96,7 +100,9 @@ def bulk_copies():
         yield transfer(words, f"{expecting(16)} {words} [own], [scratch], 16, [gate]; {WAIT}")
     wait = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; fence.proxy.async;"
     words = "cp.async.bulk.global.shared::cta.bulk_group"
-    yield transfer(words, f"cp.async.bulk.prefetch.L2.global [scratch], 16; {words} [scratch], [own], 16; {wait}", "global")
+    yield transfer(
+        words, f"cp.async.bulk.prefetch.L2.global [scratch], 16; {words} [scratch], [own], 16; {wait}", "global"
+    )
     updates = INTEGER_UPDATES + spell("and|or|xor", "b64") + spell("min|max", "u64|s64") + spell("add", "f32|f64")
     for update in updates + spell("add.noftz|min|max", "f16|bf16"):
         words = f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{update}"
@@ -119,7 +125,9 @@ def clusters():
     ranks = "getctarank.shared::cluster.u64 a0, far; cvta.shared.u64 at, own; getctarank.u64 a1, at;"
     yield across("getctarank", f"{ranks} st.shared.v2.b32 [own], {{a0, a1}};")
     arrive = "st.shared::cluster.b64 [far], second; mbarrier.arrive.release.cluster.shared::cluster.b64 _, [far_gate];"
-    yield across("mbarrier.arrive.shared::cluster", f"{arrive} {WAIT} selp.b32 a0, 1, 0, passed; st.shared.b32 [own+8], a0;")
+    yield across(
+        "mbarrier.arrive.shared::cluster", f"{arrive} {WAIT} selp.b32 a0, 1, 0, passed; st.shared.b32 [own+8], a0;"
+    )
     for words, value, size in (("b32", "a3", 4), ("b64", "second", 8), ("v4.b32", "{a3, a2, a1, a0}", 16)):
         yield landing(f"st.async.shared::cluster.{SIGNAL}.{words}", value, size)
     yield landing(f"cp.async.bulk.shared::cluster.shared::cta.{SIGNAL}", "[other], 16", 16)
@@ -128,9 +136,13 @@ def clusters():
         yield landing(f"red.async.relaxed.cluster.shared::cluster.{SIGNAL}.{update}", value, size)
         yield landing(f"cp.reduce.async.bulk.shared::cluster.shared::cta.{SIGNAL}.{update}", "[other], 16", 16)
     words = f"cp.async.bulk.shared::cluster.global.{SIGNAL}.multicast::cluster"
-    send = f"setp.eq.u32 early, flag, 0; .reg .b16 both; mov.b16 both, 3; @early {words} [own], [scratch], 16, [gate], both;"
+    send = "setp.eq.u32 early, flag, 0; .reg .b16 both; mov.b16 both, 3; "
+    send += f"@early {words} [own], [scratch], 16, [gate], both;"
     yield across(words, f"{expecting(16)} {send} {WAIT}")
-    registers = spell("clusterid|nclusterid|cluster_ctaid|cluster_nctaid", "x|y") + ["cluster_ctarank", "cluster_nctarank"]
+    registers = spell("clusterid|nclusterid|cluster_ctaid|cluster_nctaid", "x|y") + [
+        "cluster_ctarank",
+        "cluster_nctarank",
+    ]
     for register, blocks in itertools.product(registers, (0, 2)):
         yield Form(f"mov.u32 {register} {blocks}", f"mov.u32 d0, %{register};", ["u32"], [], rows=ROWS, cluster=blocks)
 

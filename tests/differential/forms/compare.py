@@ -39,7 +39,9 @@ def predicates():
 def sets():
     spellings = [words for types in SETS.items() for words in spell("set.ne", *types)]
     spellings += spell("set", FLOATING, "u32.f32|f16x2.f16x2")
-    spellings += spell("set.lt.ftz", "f32.f32|f16.f32|f16.f16|u32.f16x2") + spell("set.le", "and|or|xor", "f32.s32|u32.f16x2")
+    spellings += spell("set.lt.ftz", "f32.f32|f16.f32|f16.f16|u32.f16x2") + spell(
+        "set.le", "and|or|xor", "f32.s32|u32.f16x2"
+    )
     for words in dict.fromkeys(spellings):
         result, type_ = words.split(".")[-2:]
         joined = ["pred"] if words.split(".")[2] in ("and", "or", "xor") else []

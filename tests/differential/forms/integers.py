@@ -6,7 +6,9 @@ LONG = "u32|s32|u64|s64"
 
 def carry_chains():
     """Each link between one that sets the carry and one that shows it, whether those add or subtract."""
-    links = spell("add|sub", "cc") + spell("addc|subc", "|cc") + spell("mad", "lo|hi", "cc") + spell("madc", "lo|hi", "|cc")
+    links = (
+        spell("add|sub", "cc") + spell("addc|subc", "|cc") + spell("mad", "lo|hi", "cc") + spell("madc", "lo|hi", "|cc")
+    )
     for words in spell("|".join(links), LONG):
         type_ = words[-3:]
         inputs = [type_] * 3 if words.startswith("mad") else [type_] * 2

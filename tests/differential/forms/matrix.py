@@ -11,7 +11,13 @@ PRODUCTS = {
 }
 WORDS = {"f16": "f16x2", "bf16": "bf16x2", "tf32": "f32", "f32": "f32"}
 # Those of a, b and c.
-BANDS = ["sparse sparse sparse", "special special special", "tiny huge moderate", "small small tiny", "large large huge"]
+BANDS = [
+    "sparse sparse sparse",
+    "special special special",
+    "tiny huge moderate",
+    "small small tiny",
+    "large large huge",
+]
 BANDS += ["tiny tiny tiny", "tiny moderate sparse"]
 
 
@@ -30,7 +36,8 @@ def in_shared(count, word="a{}"):
     body = f".shared .align 32 .b8 tiles[{BLOCK * count * 4}]; mov.u64 at, tiles; mov.u32 flag, %tid.x;"
     body += f"mad.wide.u32 at, flag, {count * 4}, at;"
     body += "".join(f"st.shared.b32 [at+{4 * index}], {word.format(index)};" for index in range(count))
-    return f".reg .b64 own; {body} mov.b64 own, at; bar.sync 0; mov.u32 flag, %laneid; mad.wide.s32 at, flag, {-count * 4}, at;"
+    body += f" mov.b64 own, at; bar.sync 0; mov.u32 flag, %laneid; mad.wide.s32 at, flag, {-count * 4}, at;"
+    return f".reg .b64 own; {body}"
 
 
 def show_shared(count):
@@ -62,7 +69,13 @@ def tiles():
             find = "shr.u32 flag, row, 5; mad.wide.u32 at, flag, 256, operands; add.u64 at, at, &a0;"
             inputs = ["moderate_f32"] * (8 if space == ".shared" else 1)
             body = f"{in_shared(8) if space == '.shared' else find} wmma.load.{matrix}.{words}"
-            yield Form(f"wmma.load.{matrix}.{words}", f"{body} {vector('d', count)}, [at]{stride};", ["b32"] * count, inputs, rows=ROWS)
+            yield Form(
+                f"wmma.load.{matrix}.{words}",
+                f"{body} {vector('d', count)}, [at]{stride};",
+                ["b32"] * count,
+                inputs,
+                rows=ROWS,
+            )
         if matrix != "c":
             continue
         for space, stride in ((".shared", ""), ("", ", 32")):

@@ -22,7 +22,9 @@ def shuffles():
     for words in spell("shfl.sync", "up|down|bfly|idx", "b32"):
         yield among("all", words, "d0|d1, a0, a1, a2", ["b32", "pred"], ["b32", "count", "b32"])
         segment = 0x1000 if ".up" in words else 0x101F
-        yield among("halves", words, f"d0|d1, a0, a1, {segment}", ["b32", "pred"], ["b32", "bit"], "and.b32 a1, a1, 15;")
+        yield among(
+            "halves", words, f"d0|d1, a0, a1, {segment}", ["b32", "pred"], ["b32", "bit"], "and.b32 a1, a1, 15;"
+        )
     yield among("alternate", "shfl.sync.bfly.b32", "d0, a0, 6, 31", ["b32"], ["b32"])
     yield among("some", "shfl.sync.idx.b32", "d0, a0, 13, 31", ["b32"], ["b32"])
 

@@ -21,7 +21,10 @@ __device__ unsigned& own(unsigned* values) { return values[blockIdx.x * kThreads
 __global__ void lockAmongLanes(unsigned* values) {
   __shared__ unsigned lock;
   __shared__ volatile unsigned sum;
-  if (threadIdx.x == 0) lock = 0, sum = 0;
+  if (threadIdx.x == 0) {
+    lock = 0;
+    sum = 0;
+  }
   __syncthreads();
   for (const Deadline giveUp(kPatience); atomicCAS(&lock, 0, 1) != 0 && !giveUp.passed();) {
   }
@@ -97,9 +100,9 @@ __global__ void __cluster_dims__(4, 1, 1) clusters(unsigned* values) {
 }
 
 __global__ void asyncCopies(unsigned* values) {
-  __shared__ alignas(16) unsigned bulk[kThreads];
+  alignas(16) __shared__ unsigned bulk[kThreads];
   __shared__ unsigned single[kThreads];
-  __shared__ alignas(Barrier) char room[sizeof(Barrier)];
+  alignas(Barrier) __shared__ char room[sizeof(Barrier)];
   auto& barrier = *reinterpret_cast<Barrier*>(room);
   if (threadIdx.x == 0) init(&barrier, kThreads);
   __syncthreads();

@@ -11,8 +11,8 @@ Content childContent(cudaGraph_t graph) {
   return content;
 }
 
-Content allocationContent(void*& address, std::size_t size) {
-  Content content = runtime::allocationContent(size);
+Content allocationAt(void*& address, std::size_t size) {
+  Content content = allocationContent(size);
   address = pointerTo(content.parameters.alloc.dptr);
   return content;
 }
@@ -36,7 +36,7 @@ Content anyContent(cudaGraphNodeParams& p) {
     case cudaGraphNodeTypeEventRecord:
       return eventContent(static_cast<CUgraphNodeType>(p.type), p.eventRecord.event);
     case cudaGraphNodeTypeMemAlloc:
-      return allocationContent(p.alloc.dptr, p.alloc.bytesize);
+      return allocationAt(p.alloc.dptr, p.alloc.bytesize);
     case cudaGraphNodeTypeMemFree:
       return freeContent(p.free.dptr);
     default:
@@ -72,9 +72,10 @@ CUgraphExec_st::Node& nodeInExec(cudaGraphExec_t exec, cudaGraphNode_t node) {
   return exec->nodes[node];
 }
 
-void setInExec(cudaGraphExec_t exec, cudaGraphNode_t node, Content content) {
+void setInExec(cudaGraphExec_t exec, cudaGraphNode_t node, const Content& content) {
   require(nodeInExec(exec, node).type == content.parameters.type);
-  record(REWARP_CALL(cuGraphExecNodeSetParams), {exec, node, &content.parameters});
+  CUgraphNodeParams writable = content.parameters;
+  record(REWARP_CALL(cuGraphExecNodeSetParams), {exec, node, &writable});
 }
 
 }  // namespace
@@ -144,7 +145,7 @@ cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph, c
                                      size_t count, cudaMemAllocNodeParams* p) {
   return api([&] {
     at(node), at(p);
-    *node = store().add(graph, listAt(parents, count), allocationContent(p->dptr, p->bytesize));
+    *node = store().add(graph, listAt(parents, count), allocationAt(p->dptr, p->bytesize));
   });
 }
 cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* parents,

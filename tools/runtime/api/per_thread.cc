@@ -38,7 +38,7 @@ PTSZ(cudaStreamCopyAttributes) PTSZ(cudaEventRecord) PTSZ(cudaEventRecordWithFla
 PTSZ(cudaStreamBeginCaptureToGraph) PTSZ(cudaStreamEndCapture) PTSZ(cudaStreamIsCapturing)
 PTSZ(cudaStreamGetCaptureInfo) PTSZ(cudaStreamUpdateCaptureDependencies) PTSZ(cudaGraphInstantiateWithParams)
 PTSZ(cudaGraphUpload) PTSZ(cudaGraphLaunch)
-REWARP_SPELLING(__cudaLaunchKernel_ptsz, cudaLaunchKernel)  // NOLINT(bugprone-reserved-identifier)
+REWARP_SPELLING(__cudaLaunchKernel_ptsz, cudaLaunchKernel)  // NOLINT(*-identifier*): nvcc's name
 // clang-format on
 }
 
