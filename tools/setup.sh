@@ -32,9 +32,10 @@ is_whole_toolkit() {
 debian_packages g++ cmake ninja-build pkg-config python3 capnproto libcapnp-dev libcli11-dev libdw-dev libfmt-dev \
   libgtest-dev liblz4-dev libxxhash-dev libzstd-dev nlohmann-json3-dev
 
+conda_cuda=cuda-version=13.1
 cuda=${CUDA_HOME:-/usr/local/cuda}
 if ! is_whole_toolkit "$cuda"; then
   cuda=$root/build/cuda
-  conda_packages "$cuda" nvcc cuda-version=13.1 cuda-nvcc-tools "cuda-nvcc-dev_linux-64" cuda-nvvm-impl cuda-cudart-dev \
+  conda_packages "$cuda" nvcc "$conda_cuda" cuda-nvcc-tools "cuda-nvcc-dev_linux-64" cuda-nvvm-impl cuda-cudart-dev \
     cuda-cudart-static cuda-cupti-dev cuda-nvtx-dev cuda-driver-dev cuda-cccl
 fi
