@@ -23,6 +23,8 @@ struct Region {
   std::uint64_t size() const { return width * height * depth; }
   // From the first byte to the last, padding included.
   Range span() const;
+  // Rows count in packing order, through all slices.
+  std::uint64_t startOfRow(std::uint64_t row) const { return address + (row / height * rows + row % height) * pitch; }
 
   void store(schema::Place::Builder place) const;
   void store(schema::Extent::Builder extent) const;

@@ -60,15 +60,12 @@ cpu::Device::Source CpuEngine::payloadOf(const RecordedOp& op) const {
   };
 }
 
-void CpuEngine::write(Range range, const cpu::Device::Source& source) {
-  const auto copy = copyOnto(range, device_.isAllocated(range));
-  device_.write(copy.get().getTo(), copy.get().getExtent(), source);
-}
-
 void CpuEngine::apply(const RecordedOp& recorded) {
   const Operation::Reader op = recorded.get();
   if (op.isHostWrite()) {
-    write(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()), payloadOf(recorded));
+    const Range range = Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize());
+    const auto copy = copyOnto(range, device_.isAllocated(range));
+    device_.write(copy.get().getTo(), copy.get().getExtent(), payloadOf(recorded));
   } else if (op.isDownload()) {
     const auto download = op.getDownload();
     // A staged one was checked as its copy ran.
@@ -127,7 +124,7 @@ bool CpuEngine::adoptSharedChange(VertexId id) {
   Bytes bytes;
   device_.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { append(bytes, piece); });
   const bool agrees = change.adoptInto(bytes.data());
-  write(change.range(), [&](const ByteSink& sink) { sink(bytes); });
+  device_.write(copy.get().getTo(), copy.get().getExtent(), [&](const ByteSink& sink) { sink(bytes); });
   return agrees;
 }
 

@@ -30,7 +30,6 @@ class CpuEngine final : public Engine {
   void startLaunch(VertexId id, Work::Reader work);
   void check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent);
   bool adoptSharedChange(VertexId id);
-  void write(Range range, const cpu::Device::Source& source);
   cpu::Device::Source payloadOf(const RecordedOp& op) const;
 
   const Program& program_;

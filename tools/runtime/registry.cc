@@ -7,17 +7,14 @@ namespace {
 
 // The host may use a __managed__ variable before the device has heard of it, so its first value is set here.
 void initialise(const CUmod_st& module, const CUmod_st::Variable& variable, const cpu::Variable& declared) {
-  std::ranges::copy(declared.initial, pointerTo(variable.range.begin));
-  for (const cpu::Variable::Pointer& pointer : declared.pointers) {
-    const auto target = std::ranges::find(module.variables, pointer.symbol, &CUmod_st::Variable::name);
+  declared.writeInitial(pointerTo(variable.range.begin), [&](std::string_view symbol) {
+    const auto target = std::ranges::find(module.variables, symbol, &CUmod_st::Variable::name);
     if (target == module.variables.end()) {
       fail(Status::CannotRun, "the __managed__ variable {} starts as a pointer to {}, which the host cannot name",
-           variable.name, pointer.symbol);
+           variable.name, symbol);
     }
-    const std::uint64_t address = target->range.begin + pointer.addend;
-    std::ranges::copy(bytesOf(address).subspan(pointer.firstByte, pointer.size),
-                      pointerTo(variable.range.begin + pointer.at));
-  }
+    return target->range.begin;
+  });
   *variable.managed = pointerTo(variable.range.begin);
 }
 

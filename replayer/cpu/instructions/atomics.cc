@@ -6,6 +6,7 @@
 #include "replayer/cpu/instructions/async.h"
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/float_modes.h"
+#include "replayer/cpu/instructions/windows.h"
 #include "replayer/cpu/ptx/function_builder.h"
 
 namespace rewarp::cpu {
@@ -30,11 +31,9 @@ U64 updatedFloat(U32 code, Update update, U64 old, U64 value) {
     return toStored(withGpuNan(a + b, a, b));
   }
   if (type == Type::F32) {
-    const auto flushed = [&](U32 bits) {
-      return fromStored<float>((code & kKeepsSubnormals) == 0 && kSingle.isSubnormal(bits) ? bits & kSingle.signBit()
-                                                                                           : bits);
-    };
-    return toStored(flushed(toStored(withGpuNan(flushed(old) + flushed(value)))));
+    const Mode mode{(code & kKeepsSubnormals) == 0 ? U32{kFlush} : 0};
+    const float sum = flushed(fromStored<float>(old), mode) + flushed(fromStored<float>(value), mode);
+    return toStored(flushed(withGpuNan(sum), mode));
   }
   const std::array half = {addHalf, minHalf, maxHalf};
   const std::array bfloat = {addBfloat, minBfloat, maxBfloat};
@@ -93,7 +92,7 @@ void runAtomic(Warp& warp, const Instruction& instruction, Mask lanes) {
   forEachLane(lanes, [&](unsigned lane) {
     const U64 address = addresses[lane] + instruction.immediate;
     U8* bytes = reach(warp, lane, space, address, size, size, Use::Write);
-    const bool inShared = space == Space::Shared || address - kSharedWindow < kAreaBytes;
+    const bool inShared = space == Space::Shared || spaceOfGeneric(address) == Space::Shared;
     olds[lane] = updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals | kQuietsNans : 0), bytes,
                                   warp.read<Bits>(instruction[2])[lane], warp.read<Bits>(instruction[3])[lane]);
     if (std::memcmp(bytes, &olds[lane], size) == 0) return;

@@ -43,12 +43,10 @@ void LoadedModule::materialize(Memory& memory) {
     memory.map(placed.range, placed.storage, "variable " + placed.name);
     if (index >= addresses_.size()) continue;
     const Module::Symbol& symbol = code_->symbols()[index];
-    std::ranges::copy(symbol.variable->initial, placed.storage.get());
-    for (const Variable::Pointer& pointer : symbol.variable->pointers) {
-      const auto target = code_->resolve(symbol.unit, pointer.symbol);
-      const std::uint64_t bytes = ((target ? addresses_[*target] : 0) + pointer.addend) >> 8 * pointer.firstByte;
-      std::memcpy(placed.storage.get() + pointer.at, &bytes, pointer.size);
-    }
+    symbol.variable->writeInitial(placed.storage.get(), [&](std::string_view name) {
+      const auto target = code_->resolve(symbol.unit, name);
+      return target ? addresses_[*target] : 0;
+    });
   }
 }
 

@@ -59,8 +59,7 @@ void Transfers::write(Place to, Extent extent, const Source& source) {
       const std::uint64_t row = done / region.width;
       const std::uint64_t column = done % region.width;
       size = std::min<std::uint64_t>(bytes.size(), region.width - column);
-      writeRun(to, region.address + (row / region.height * region.rows + row % region.height) * region.pitch + column,
-               bytes.first(size));
+      writeRun(to, region.startOfRow(row) + column, bytes.first(size));
     }
   });
   if (done != region.size()) fail(Status::BadFile, "the trace has fewer bytes for a copy than it takes");

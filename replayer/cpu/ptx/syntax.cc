@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace rewarp::cpu {
 namespace {
@@ -26,6 +27,14 @@ std::optional<Type> typeNamed(std::string_view name) {
 }
 
 unsigned sizeOf(Type type) { return kTypes[static_cast<unsigned>(type)].size; }
+
+void Variable::writeInitial(std::uint8_t* into, const std::function<std::uint64_t(std::string_view)>& addressOf) const {
+  std::ranges::copy(initial, into);
+  for (const Pointer& pointer : pointers) {
+    const std::uint64_t bytes = (addressOf(pointer.symbol) + pointer.addend) >> 8 * pointer.firstByte;
+    std::memcpy(into + pointer.at, &bytes, pointer.size);
+  }
+}
 
 std::uint64_t bitsOf(const Term& number, Type type) {
   using Kind = Term::Kind;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
@@ -72,6 +73,9 @@ struct Variable {
   std::uint64_t size = 0;
   std::vector<std::uint8_t> initial;  // the rest is zero
   std::vector<Pointer> pointers;
+
+  // Into bytes that are zero.
+  void writeInitial(std::uint8_t* into, const std::function<std::uint64_t(std::string_view symbol)>& addressOf) const;
 };
 
 }  // namespace rewarp::cpu

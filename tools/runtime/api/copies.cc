@@ -41,10 +41,7 @@ void copy(const cudaMemcpy3DParms& p, Queue queue = {}) {
   const Region to = regionOf(p.dstPtr, p.dstPos, p.extent);
   if (state().memory.find(from.address) != nullptr || state().memory.find(to.address) != nullptr) return;
   for (std::uint64_t row = 0; from.width > 0 && row < from.height * from.depth; ++row) {
-    const auto start = [&](const Region& r) {
-      return r.address + (row / r.height * r.rows + row % r.height) * r.pitch;
-    };
-    std::memmove(pointerTo(start(to)), pointerTo(start(from)), from.width);
+    std::memmove(pointerTo(to.startOfRow(row)), pointerTo(from.startOfRow(row)), from.width);
   }
 }
 
