@@ -7,20 +7,24 @@ find_path(REWARP_CUDA_INCLUDE cuda.h PATHS ${roots} PATH_SUFFIXES include NO_DEF
 find_path(REWARP_CUPTI_INCLUDE cupti.h PATHS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH REQUIRED)
 find_library(REWARP_CUPTI cupti PATHS ${roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
 
+find_path(REWARP_SANITIZER libsanitizer-public.so PATHS ${REWARP_CUDA_ROOT} ${PROJECT_SOURCE_DIR}/build/sanitizer
+          PATH_SUFFIXES compute-sanitizer NO_DEFAULT_PATH REQUIRED)
+find_file(REWARP_CUDART libcudart.so.13 PATHS ${roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
+
 # Beside the injected library, as in an installed tree.
 set(REWARP_BUNDLED_CUPTI ${PROJECT_BINARY_DIR}/lib/rewarp/libcupti.so.13)
 configure_file(${REWARP_CUPTI} ${REWARP_BUNDLED_CUPTI} COPYONLY)
+set(REWARP_BUNDLED_SANITIZER ${PROJECT_BINARY_DIR}/lib/rewarp/libsanitizer-public.so)
+configure_file(${REWARP_SANITIZER}/libsanitizer-public.so ${REWARP_BUNDLED_SANITIZER} COPYONLY)
 
 add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE})
+target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE}
+                                                         ${REWARP_SANITIZER}/include)
 
-# Builds a program from one .cu file. Further arguments go to nvcc; those after CODE replace the choice of code.
+# Builds a program from one .cu file. Further arguments go to nvcc; those after CODE choose the code.
 function(add_cuda_program output source)
   cmake_path(GET output FILENAME name)
   cmake_parse_arguments(given "" "" CODE ${ARGN})
-  if(NOT given_CODE)
-    set(given_CODE -O2 -g -lineinfo -arch=sm_75)
-  endif()
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${REWARP_NVCC} -std=c++20 ${given_CODE} -ccbin ${CMAKE_CXX_COMPILER} -Werror all-warnings

@@ -26,7 +26,7 @@
   X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams) X(cuGraphKernelNodeGetAttribute) X(cuGraphMemcpyNodeGetParams) \
   X(cuGraphMemsetNodeGetParams) X(cuGraphHostNodeGetParams) X(cuGraphChildGraphNodeGetGraph) \
   X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphMemAllocNodeGetParams) \
-  X(cuGraphMemFreeNodeGetParams) X(cuGraphBatchMemOpNodeGetParams)
+  X(cuGraphMemFreeNodeGetParams) X(cuGraphBatchMemOpNodeGetParams) X(cuLaunchHostFunc) X(cuMemAlloc)
 // clang-format on
 
 namespace rewarp {

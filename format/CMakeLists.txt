@@ -10,4 +10,4 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(rewarp_format STATIC ${sources} ${generated}/format/trace.capnp.c++)
-target_link_libraries(rewarp_format PUBLIC PkgConfig::capnp fmt::fmt PRIVATE PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zstd)
+target_link_libraries(rewarp_format PUBLIC PkgConfig::capnp fmt::fmt PRIVATE PkgConfig::dw PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zstd)

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace rewarp {
@@ -16,6 +17,10 @@ using ByteSink = std::function<void(ByteView)>;
 template <class T>
 ByteView bytesOf(const T& value) {
   return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
+}
+
+inline ByteView bytesOfText(std::string_view text) {
+  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
 }
 
 template <class T>

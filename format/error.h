@@ -32,6 +32,9 @@ template <class... Args>
   throw Error(status, fmt::format(format, std::forward<Args>(args)...));
 }
 
+// Inside a catch block: whatever was thrown, with the status that it stands for.
+Error currentError();
+
 // Looks up an id that a trace supplied, so a miss is the trace's fault.
 template <class Map, class Key>
 auto& defined(Map& objects, const Key& id, const char* kind) {

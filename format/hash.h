@@ -16,6 +16,12 @@ struct KeyHash {
 std::uint64_t hash64(ByteView bytes);
 Key hash128(ByteView bytes);
 
+// A random number that these fix. A hash and not a library's generator, so that a seed means the same on every machine.
+template <class... Numbers>
+std::uint64_t drawFrom(Numbers... numbers) {
+  return hash64(bytesOf(std::array{static_cast<std::uint64_t>(numbers)...}));
+}
+
 // hash64 of bytes that come in pieces.
 class Hasher {
  public:

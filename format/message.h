@@ -92,6 +92,13 @@ void fillList(Builder list, const Values& values) {
   for (const auto& value : values) list.set(index++, value);
 }
 
+// Of an operation that is checked against the recording: a download or a host read.
+inline schema::Download::Reader checkOf(Operation::Reader op) {
+  return op.isHostRead() ? op.getHostRead() : op.getDownload();
+}
+
+inline std::uint64_t volumeOf(schema::Dim3::Reader dim) { return std::uint64_t{dim.getX()} * dim.getY() * dim.getZ(); }
+
 inline void setDim3(schema::Dim3::Builder dim, std::uint32_t x, std::uint32_t y, std::uint32_t z) {
   dim.setX(x);
   dim.setY(y);

@@ -43,6 +43,11 @@ class Rebuilder {
     }
   }
 
+  void replaceFootprints(ByteView note) {
+    keepsFootprints_ = false;
+    writer_.addNote(note);
+  }
+
   Recovery finish() {
     if (afterDamage_ && sawEnding_) addLost(nextId_, 0);  // the damage may have held the last operations
     writer_.seal(ending_.get());
@@ -56,7 +61,9 @@ class Rebuilder {
         blobs_.insert(writer_.addBlob(readBlob(file_, chunk)));
         break;
       case ChunkKind::Notes:
-        for (const auto& note : readNotes(file_, chunk)) writer_.addNote(Draft<schema::Note>(note.get()).encode());
+        for (const auto& note : readNotes(file_, chunk)) {
+          if (keepsFootprints_ || !note.get().isFootprint()) writer_.addNote(Draft<schema::Note>(note.get()).encode());
+        }
         break;
       case ChunkKind::DeviceRuns:
         writer_.addRuns(readRuns(file_, chunk));
@@ -99,6 +106,7 @@ class Rebuilder {
   OpId nextId_ = 1;
   bool afterDamage_ = false;  // without damage, a gap in the ids was made on purpose
   bool sawEnding_ = false;
+  bool keepsFootprints_ = true;
   Recovery result_;
 };
 
@@ -121,10 +129,12 @@ std::vector<IndexEntry> scanChunks(const InputFile& file) {
   return chunks;
 }
 
-Recovery recoverTrace(const InputFile& file, const std::vector<IndexEntry>& chunks, std::unique_ptr<Output> output) {
+Recovery recoverTrace(const InputFile& file, const std::vector<IndexEntry>& chunks, std::unique_ptr<Output> output,
+                      const std::function<void(const ByteSink&)>& footprints) {
   const bool hasHeader = chunks.front().kind == ChunkKind::Header;
   const auto header = hasHeader ? readHeader(file, chunks.front()) : Owned<schema::Header>();
   Rebuilder rebuilder(file, header.get(), std::move(output));
+  if (footprints) footprints([&](ByteView note) { rebuilder.replaceFootprints(note); });
   std::uint64_t offset = sizeof(Preamble);
   for (const IndexEntry& chunk : chunks) {
     rebuilder.skip(chunk.offset - offset);

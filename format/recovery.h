@@ -17,6 +17,8 @@ struct Recovery {
 std::vector<IndexEntry> scanChunks(const InputFile& file);
 
 // Writes the chunks as a sealed trace. Operations that are gone, or whose payload is, become `lost` operations.
-Recovery recoverTrace(const InputFile& file, const std::vector<IndexEntry>& chunks, std::unique_ptr<Output> output);
+// The notes that `footprints` gives replace the file's own of that kind.
+Recovery recoverTrace(const InputFile& file, const std::vector<IndexEntry>& chunks, std::unique_ptr<Output> output,
+                      const std::function<void(const ByteSink&)>& footprints = {});
 
 }  // namespace rewarp

@@ -20,6 +20,8 @@ struct Header {
   devices @11 :List(Device);      # by ordinal
   hostSyncObserved @12 :List(Text);  # kinds of host synchronisation that the recorder could see
   firstOperation @13 :UInt64;     # operations with smaller ids build the initial state
+  chaos @14 :Bool;                # the run was delayed on purpose, as this seed drew
+  chaosSeed @15 :UInt64;
 }
 
 struct Device {
@@ -48,6 +50,8 @@ struct Operation {
   stream @4 :UInt32;
   blocking @5 :Blocking;          # unless `no`, the thread's next `returned` ends this call
   payload @6 :Payload;
+  after @44 :List(UInt64);        # other threads' operations that the program's own synchronisation newly puts before it
+  pythonSite @45 :UInt32;         # names a Note.site
 
   union {
     noted @7 :Void;               # for people; replay has nothing to do
@@ -87,6 +91,7 @@ struct Operation {
     graphNodeEnable @41 :Setting; # `object` is a graph, `key` a node index
     graphDestroy @42 :UInt32;
     range @43 :Range;
+    hostRead @46 :Download;       # of a download that no sync has covered yet; payload: as for `download`
   }
 }
 
@@ -364,7 +369,27 @@ struct Note {
     call @1 :Text;
     site @2 :List(Frame);         # innermost first
     thread @3 :Thread;
+    footprint @4 :Footprint;
   }
+}
+
+# Bytes that one launch touched in a replay. A launch may have several.
+struct Footprint {
+  enum Touch {
+    read @0;
+    write @1;
+    atomicRead @2;                # volatile or atomic, with a scope beyond the kernel
+    atomicWrite @3;
+    guessedRead @4;               # all that a tensor map spans
+    earlyRead @5;                 # these two, by a dependent launch before it waits
+    earlyWrite @6;
+    lateRead @7;                  # after the launch lets its dependents start
+  }
+  work @0 :WorkRef;
+  touch @1 :Touch;
+  bounds @2 :List(UInt64);        # where each range begins and ends, rising
+  coarse @3 :Bool;                # rounded out to 128 bytes
+  waited @4 :Bool;                # the launch did not end until later work ran
 }
 
 struct Frame {

@@ -19,6 +19,7 @@ class TraceReader {
   schema::Ending::Reader ending() const { return ending_.get(); }
 
   // Empty where the trace has no such note.
+  schema::Note::Reader note(schema::Note::Which kind, std::uint32_t id) const;
   std::string callName(std::uint32_t id) const;
   capnp::List<schema::Frame>::Reader site(std::uint32_t id) const;
   schema::Thread::Reader thread(std::uint32_t id) const;
@@ -34,7 +35,6 @@ class TraceReader {
  private:
   void verifyFraming();
   void loadTables();
-  schema::Note::Reader note(schema::Note::Which kind, std::uint32_t id) const;
 
   InputFile file_;
   Preamble preamble_;

@@ -11,18 +11,18 @@ void check(Result result, const char* file = __builtin_FILE(), int line = __buil
   std::exit(2);
 }
 
+__device__ __forceinline__ unsigned long long globalNanoseconds() {
+  unsigned long long nanoseconds = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+
 // Lets a kernel that waits for something end itself all the same.
 class Deadline {
  public:
-  __device__ explicit Deadline(unsigned long long microseconds) : end_(now() + microseconds * 1000) {}
-  __device__ bool passed() const { return now() > end_; }
+  __device__ explicit Deadline(unsigned long long microseconds) : end_(globalNanoseconds() + microseconds * 1000) {}
+  __device__ bool passed() const { return globalNanoseconds() > end_; }
 
  private:
-  __device__ static unsigned long long now() {
-    unsigned long long nanoseconds = 0;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
-    return nanoseconds;
-  }
-
   unsigned long long end_;
 };

@@ -5,6 +5,12 @@ file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cc)
 add_library(rewarp_supervisor STATIC ${sources})
 target_link_libraries(rewarp_supervisor PUBLIC rewarp_ring rewarp_driver Threads::Threads PRIVATE PkgConfig::dw)
 
+# Every process that the program starts loads it, so it needs nothing but libc.
+add_library(rewarp_preload MODULE preload/interpose.cc)
+target_compile_options(rewarp_preload PRIVATE -fno-exceptions -Wno-ignored-attributes)
+set_target_properties(rewarp_preload PROPERTIES OUTPUT_NAME rewarp-preload
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/preload)
+
 # From calls to operations. The emulated runtime links it too, so it needs no CUPTI.
 file(GLOB sources CONFIGURE_DEPENDS inject/*.cc inject/calls/*.cc)
 add_library(rewarp_capture OBJECT ${sources})

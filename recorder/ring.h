@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <functional>
+#include <optional>
 
 #include "format/bytes.h"
 
@@ -13,6 +14,9 @@ enum class DeviceOrderMode : std::uint8_t { Auto, Always, Never };
 struct RecordingOptions {
   std::uint64_t keptDownloadBytes = kMiB;
   DeviceOrderMode deviceOrder = DeviceOrderMode::Auto;
+  std::optional<std::uint64_t> chaosSeed;
+  bool pythonLines = false;
+  bool hostReads = false;
 };
 
 // What both sides can read at any time, also after the other has died.

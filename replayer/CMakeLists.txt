@@ -1,7 +1,8 @@
 # The software GPU. It stands apart because the emulated runtime links it too.
-file(GLOB sources CONFIGURE_DEPENDS cpu/ptx/*.cc cpu/machine/*.cc cpu/instructions/*.cc)
-add_library(rewarp_cpu STATIC ${sources})
-target_link_libraries(rewarp_cpu PUBLIC rewarp_format PRIVATE PkgConfig::dw)
+file(GLOB sources CONFIGURE_DEPENDS cpu/ptx/*.cc cpu/machine/*.cc cpu/instructions/*.cc cpu/races/*.cc)
+set(thread_schedulers schedule/held_threads.cc schedule/shuffled.cc)
+add_library(rewarp_cpu STATIC ${sources} ${thread_schedulers})
+target_link_libraries(rewarp_cpu PUBLIC rewarp_format)
 # Rows are read as several types, and a product must be rounded unless the PTX says fma.
 target_compile_options(rewarp_cpu PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -9,6 +10,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(rewarp_cpu PRIVATE -fno-tree-loop-distribute-patterns -Wno-stringop-overflow)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc analysis/*.cc cpu/*.cc gpu/*.cc schedule/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc analysis/*.cc cpu/*.cc fuzz/*.cc gpu/*.cc
+     schedule/*.cc)
+list(REMOVE_ITEM sources ${thread_schedulers})
 add_library(rewarp_replayer STATIC ${sources})
 target_link_libraries(rewarp_replayer PUBLIC rewarp_cpu rewarp_driver PRIVATE nlohmann_json::nlohmann_json)

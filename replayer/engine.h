@@ -27,6 +27,17 @@ inline void requireRunnable(const Vertex& vertex) {
   if (work.which() > Work::TRIGGER_RECORD) fail(Status::CannotRun, "this rewarp does not know its kind of work");
 }
 
+// How the threads of one launch are ordered.
+struct KernelOrder {
+  std::optional<std::uint64_t> seed;
+  std::optional<Level> level{};
+  std::uint64_t sites = UINT64_MAX;
+  std::vector<ThreadHold> holds{};
+  std::optional<VertexId> primary{};  // a launch that has just started, at whose trigger this one does
+
+  bool steers() const { return seed || !holds.empty(); }
+};
+
 // Does what a program's vertices say, in the order that the runner gives them. Any call may throw DeviceFault.
 class Engine {
  public:
@@ -49,10 +60,24 @@ class Engine {
     if (waited >= std::chrono::milliseconds(2)) std::this_thread::sleep_for(std::chrono::microseconds(100));
     return false;
   }
-  // For an exact engine's next launch.
-  virtual void shuffleThreads(std::uint64_t /*seed*/) {}
+  // For the next launch.
+  void orderThreads(KernelOrder order) { nextOrder_ = std::move(order); }
   // The thread that faulted, or else one that has not ended.
   virtual std::optional<cpu::ThreadSite> whereIs(VertexId /*id*/) const { return std::nullopt; }
+  virtual std::uint64_t learntPointers() const { return 0; }
+
+ protected:
+  KernelOrder takeOrder() { return std::exchange(nextOrder_, {}); }
+
+ private:
+  KernelOrder nextOrder_;
+};
+
+// For asking what the graph allows.
+class IdleEngine final : public Engine {
+ public:
+  void start(VertexId /*id*/) override {}
+  State poll(VertexId /*id*/) override { return State::Done; }
 };
 
 }  // namespace rewarp

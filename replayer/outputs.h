@@ -14,7 +14,7 @@ struct CheckedOutput {
   std::uint64_t hash = 0;
   std::optional<Difference> difference;  // among the bytes that the trace kept
 
-  bool equal() const { return hash == download->get().getDownload().getHash(); }
+  bool equal() const { return hash == checkOf(download->get()).getHash(); }
 };
 
 class Outputs {

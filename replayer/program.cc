@@ -5,6 +5,7 @@
 
 #include "format/error.h"
 #include "format/model/names.h"
+#include "replayer/schedule/host_order.h"
 
 namespace rewarp {
 namespace {
@@ -16,6 +17,39 @@ constexpr std::uint64_t kLongestDuration = Duration(std::chrono::hours(24)).coun
 
 Program::Program(const TraceReader& trace) : trace_(trace) {
   trace.forEachOperation([this](RecordedOp& op) { return take(op); });
+  prepare();
+}
+
+Program::Program(const Program& recorded, const std::vector<Rule>& rules)
+    : trace_(recorded.trace_), stopReason_(recorded.stopReason_) {
+  for (const OrderedCall& call : reorderCalls(recorded.graph_.operations(), rules)) graph_.append(*call.op, call.after);
+  prepare();
+}
+
+std::optional<Program> Program::reordered(const std::vector<Rule>& rules) const {
+  if (std::ranges::none_of(rules, &Rule::movesCalls)) return std::nullopt;
+  if (trace_.header().getHostSyncObserved().size() == 0) {
+    fail(Status::BadFile, "the schedule reorders host threads, but the trace does not say how they synchronise");
+  }
+  for (const Rule& rule : rules) {
+    const auto isOf = [&](const RecordedOp& op) { return op.get().getThread() == rule.value; };
+    if (rule.kind == Rule::Kind::HoldThread && std::ranges::none_of(graph_.operations(), isOf)) {
+      fail(Status::BadFile, "the schedule holds thread {}, which made no call in this trace", rule.value);
+    }
+  }
+  return Program(*this, rules);
+}
+
+void Program::prepare() {
+  for (const RecordedOp& op : graph_.operations()) {
+    if (op.get().isDownload() && op.get().getDownload().getPlace().getKind() == schema::Place::Kind::STAGED) {
+      stagedDownloads_[op.get().getDownload().getSource().getOperation()] = &op;
+    }
+  }
+  for (const Edge& edge : graph_.edges()) {
+    const bool joinsLaunches = vertex(edge.from).work.isLaunch() && vertex(edge.to).work.isLaunch();
+    if (edge.kind == EdgeKind::Trigger && joinsLaunches) primaries_[edge.to] = edge.from;
+  }
   link();
   std::vector<VertexId> order = topologicalOrder();
   if (order.size() != size()) {
@@ -41,9 +75,6 @@ bool Program::take(RecordedOp& recorded) {
     stopReason_ = fmt::format("operation {} was lost to damage before the trace was recovered", recorded.id);
   } else {
     graph_.append(std::move(recorded));
-    if (op.isDownload() && op.getDownload().getPlace().getKind() == schema::Place::Kind::STAGED) {
-      stagedDownloads_[op.getDownload().getSource().getOperation()] = &graph_.operations().back();
-    }
   }
   return stopReason_.empty();
 }
@@ -103,16 +134,23 @@ void Program::time(const std::vector<VertexId>& order) {
 
 bool Program::isChoice(VertexId id) const {
   const Vertex& v = vertex(id);
-  if (v.point == Point::Submit) return v.op->get().isHostWrite();
+  if (v.point == Point::Submit) return v.op->get().isHostWrite() || v.op->get().isHostRead();
   return v.work.isLaunch() || v.work.isCopy() || v.work.isFill() || v.work.isValues() || v.work.isAllocate() ||
          v.work.isSharedChange();
 }
 
 std::optional<VertexId> Program::findChoice(OpId op, std::int32_t node) const {
-  for (const Point point : {Point::Start, Point::Submit}) {
-    if (const auto id = graph_.find(op, node, point); id && isChoice(*id)) return id;
-  }
-  return std::nullopt;
+  const auto id = find({op, node});
+  return id && isChoice(*id) ? id : std::nullopt;
+}
+
+std::optional<VertexId> Program::find(WorkKey work) const {
+  const auto start = graph_.find(work.operation, work.node, Point::Start);
+  return start ? start : graph_.find(work.operation, work.node, Point::Submit);
+}
+
+std::optional<VertexId> Program::primaryOf(VertexId launch) const {
+  return primaries_.contains(launch) ? std::optional(primaries_.at(launch)) : std::nullopt;
 }
 
 const RecordedOp* Program::downloadOf(OpId copy) const {
@@ -128,9 +166,11 @@ std::string Program::kernelName(VertexId id) const {
 
 std::string Program::describe(VertexId id) const {
   const Vertex& v = vertex(id);
-  const std::string node = v.node == kNoNode ? "" : fmt::format(", node {}", v.node);
-  const std::string call = v.op->get().isHostWrite() ? "host write" : trace_.callName(v.op->get().getCall());
-  return fmt::format("operation {}{} ({}{}{})", v.op->id, node, call, v.work.isLaunch() ? " " : "", kernelName(id));
+  const Operation::Reader op = v.op->get();
+  const std::string call = op.isHostWrite() || v.work.isSharedChange() ? "host write"
+                           : op.isHostRead()                           ? "host read"
+                                                                       : trace_.callName(op.getCall());
+  return fmt::format("{} ({}{}{})", nameOf(keyOf(id)), call, v.work.isLaunch() ? " " : "", briefName(kernelName(id)));
 }
 
 }  // namespace rewarp

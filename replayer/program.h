@@ -4,6 +4,7 @@
 
 #include "format/model/order_graph.h"
 #include "format/trace_reader.h"
+#include "replayer/schedule/rule.h"
 
 namespace rewarp {
 
@@ -14,6 +15,10 @@ class Program {
  public:
   // Throws Status::BadFile for a trace that contradicts itself.
   explicit Program(const TraceReader& trace);
+  Program(Program&&) = default;
+
+  // With its threads apart and their calls moved, if a rule asks for that. Throws Status::BadFile if it cannot be.
+  std::optional<Program> reordered(const std::vector<Rule>& rules) const;
 
   const TraceReader& trace() const { return trace_; }
   const OrderGraph& graph() const { return graph_; }
@@ -22,6 +27,8 @@ class Program {
 
   std::span<const VertexId> successors(VertexId id) const;
   std::vector<std::uint32_t> predecessorCounts() const;
+  // Leaves out whatever lies on or behind a cycle, which a finished program has none of.
+  std::vector<VertexId> topologicalOrder() const;
 
   // When the device began it, or else when the host asked for it.
   std::uint64_t recordedTime(VertexId id) const { return times_[id]; }
@@ -34,6 +41,12 @@ class Program {
   bool isChoice(VertexId id) const;
   std::optional<VertexId> findChoice(OpId op, std::int32_t node) const;
 
+  // Where the work is done, or else the call made.
+  std::optional<VertexId> find(WorkKey work) const;
+  WorkKey keyOf(VertexId id) const { return {vertex(id).op->id, vertex(id).node}; }
+  // The launch at whose trigger this one may start.
+  std::optional<VertexId> primaryOf(VertexId launch) const;
+
   // The check of a copy into pageable memory, if its call returned.
   const RecordedOp* downloadOf(OpId copy) const;
   // Why the program ends before the trace does, or empty.
@@ -44,10 +57,10 @@ class Program {
   std::string describe(VertexId id) const;
 
  private:
+  Program(const Program& recorded, const std::vector<Rule>& rules);
   bool take(RecordedOp& op);
+  void prepare();
   void link();
-  // Leaves out whatever lies on or behind a cycle.
-  std::vector<VertexId> topologicalOrder() const;
   void time(const std::vector<VertexId>& order);
 
   const TraceReader& trace_;
@@ -58,6 +71,7 @@ class Program {
   std::vector<std::uint64_t> durations_;
   std::vector<bool> timed_;
   std::unordered_map<OpId, const RecordedOp*> stagedDownloads_;
+  std::unordered_map<VertexId, VertexId> primaries_;
   std::string stopReason_;
 };
 

@@ -3,17 +3,28 @@
 #include <string>
 #include <vector>
 
+#include "replayer/cpu/machine/fault.h"
 #include "replayer/schedule/schedule.h"
 
 namespace rewarp {
 
-// The file and line are those of a host call or of a kernel's thread, and empty without debug information.
+// Empty without debug information.
+struct SourceLine {
+  std::string file;
+  std::uint32_t line = 0;
+};
+
 struct Site {
   OpId operation = 0;
   std::string kernel;
-  std::string file;
-  std::uint32_t line = 0;
+  SourceLine source;  // in the kernel if `gpuThread` has one, else the call's
   std::string description;
+  std::uint32_t stream = 0;
+  std::uint32_t thread = 0;  // of the host
+  SourceLine call;
+  SourceLine python;
+  std::string access;  // in a race, such as "read"
+  std::optional<cpu::ThreadSite> gpuThread;
 };
 
 struct Finding {
@@ -21,6 +32,25 @@ struct Finding {
   std::string certainty = "confirmed";
   std::string summary;
   std::vector<Site> sites;
+
+  // Of a race.
+  Range bytes;
+  std::string allocation;
+  bool sameValue = false;
+  std::string missing;
+  std::string fix;
+
+  // Of a campaign. `key` is equal for findings at the same sites.
+  std::string key;
+  std::uint64_t count = 1;
+  std::uint64_t run = 1;
+  std::uint64_t repeated = 0;  // in so many of `tries`, where the engine is not exact
+  std::uint64_t tries = 0;
+  Schedule schedule;
+
+  // As the command that shows it again names them.
+  std::string tracePath;
+  std::string schedulePath;
 };
 
 struct Report {
@@ -28,10 +58,14 @@ struct Report {
   std::uint64_t checked = 0;
   std::uint64_t differing = 0;
   std::uint64_t rounding = 0;
+  OpId firstDiffering = 0;
   std::uint64_t steps = 0;
+  std::uint64_t runs = 1;
+  std::uint64_t suppressed = 0;
+  std::optional<bool> matched;  // after a search for the recorded outputs
   std::vector<Finding> findings;
   std::vector<std::string> notes;
-  Schedule schedule;  // that shows the findings again
+  Schedule schedule;  // of the one run
 };
 
 }  // namespace rewarp

@@ -40,6 +40,7 @@ class Runner {
       run_.end = Run::End::Hang;
     }
     run_.unfinished = running_;
+    run_.learntPointers = engine_.learntPointers();
     for (const VertexId id : running_) {
       if (const auto thread = engine_.whereIs(id)) run_.threads[id] = *thread;
     }
@@ -59,11 +60,51 @@ class Runner {
     if (onProgress_) onProgress_(program_.vertex(id).op->id);
     started_[id] = true;
     running_.push_back(id);
+    const Vertex& vertex = program_.vertex(id);
+    if (vertex.work.isAllocate()) {
+      freeNow(Range::sized(vertex.work.getAllocate().getAddress(), vertex.work.getAllocate().getSize()));
+    } else if (vertex.op->get().isMap()) {
+      freeNow({0, UINT64_MAX});
+    }
+    if (vertex.work.isFree() && vertex.point == Point::Start && scheduler_.delaysFree(id) && isBehindOlderWork(id)) {
+      run_.delayedFrees = true;
+      delayedFrees_.insert(id);
+    } else {
+      perform(id);
+    }
+  }
+
+  void perform(VertexId id) {
+    const bool brief = program_.vertex(id).work.isFree() || program_.vertex(id).work.isSharedChange();
+    if (brief || program_.isChoice(id) || program_.vertex(id).op->get().isUnmap()) {
+      run_.spans.try_emplace(id, Span{++moments_, brief ? moments_ : UINT64_MAX});
+    }
     engine_.start(id);
+  }
+
+  // The nodes of one graph launch are of one age.
+  bool isBehindOlderWork(VertexId free) {
+    const auto isOver = [&](VertexId id) {
+      return !program_.isChoice(id) || (started_[id] && std::ranges::count(running_, id) == 0);
+    };
+    while (oldestUnfinished_ < program_.size() && isOver(oldestUnfinished_)) ++oldestUnfinished_;
+    return oldestUnfinished_ < free ||
+           (oldestUnfinished_ < program_.size() && program_.vertex(oldestUnfinished_).op == program_.vertex(free).op);
+  }
+
+  void freeNow(Range reused) {
+    std::erase_if(delayedFrees_, [&](VertexId free) {
+      return !program_.graph().freedAt(free).clippedTo(reused).empty() && (perform(free), true);
+    });
   }
 
   void finish(VertexId id) {
     std::erase(running_, id);
+    if (const auto span = run_.spans.find(id); span != run_.spans.end() && span->second.end == UINT64_MAX)
+      span->second.end = ++moments_;
+    while (!delayedFrees_.empty() && !isBehindOlderWork(*delayedFrees_.begin())) {
+      perform(delayedFrees_.extract(delayedFrees_.begin()).value());
+    }
     for (const VertexId next : program_.successors(id)) {
       if (--waiting_[next] == 0) release(next);
     }
@@ -77,6 +118,7 @@ class Runner {
   }
 
   void decide(Action action, VertexId id, std::uint64_t value = 0) {
+    run_.steered = true;
     run_.decisions.push_back({run_.order.size(), action, program_.vertex(id).op->id, program_.vertex(id).node, value});
   }
 
@@ -87,13 +129,11 @@ class Runner {
     runnable_.erase({program_.recordedTime(id), id});
     const std::vector<VertexId> earlier = running_;
     const Scheduler::Plan plan = scheduler_.plan(run_.order.size(), id, runnable_);
-    if (plan.threadSeed) {
-      decide(Action::Shuffle, id, *plan.threadSeed);
-      engine_.shuffleThreads(*plan.threadSeed);
-    }
-    start(id);
+    begin(id, plan, std::nullopt);
+    if (plan.dependent && waiting_[*plan.dependent] == 1) return startEarly(*plan.dependent, id);
     const std::uint64_t before = rounds_;
     if (plan.leaveRunning || !endsAlone(id)) {
+      run_.spans[id].waited = !plan.leaveRunning;
       decide(Action::Overlap, id);
       noteRounds(id, rounds_ - before);
     } else {
@@ -102,6 +142,25 @@ class Runner {
     if (plan.waits) return followSaved(*plan.waits);
     if (plan.leaveRunning) return;
     for (const VertexId other : earlier) giveGrace(other);
+  }
+
+  void begin(VertexId id, const Scheduler::Plan& plan, std::optional<VertexId> primary) {
+    for (const VertexId change : plan.changes) perform(change);
+    run_.steered |= plan.threads.steers() || !plan.changes.empty() || primary;
+    if (program_.vertex(id).work.isLaunch()) {
+      if (plan.threads.seed) decide(Action::Shuffle, id, *plan.threads.seed);
+      KernelOrder order = plan.threads;
+      order.primary = primary;
+      engine_.orderThreads(std::move(order));
+    }
+    start(id);
+  }
+
+  void startEarly(VertexId id, VertexId primary) {
+    ++waiting_[id];  // so that it is never released
+    run_.order.push_back(id);
+    begin(id, scheduler_.plan(run_.order.size(), id, runnable_), primary);
+    for (const VertexId launch : {primary, id}) joinOne({launch});
   }
 
   // A wait that ended with its work needs no count: a join makes it again.
@@ -174,7 +233,7 @@ class Runner {
       // What follows the look that checks a buffer belongs to later work.
       if (!isCheck && !vertex.work.isSharedChange() && !started_[passedCheck_]) return false;
       if (!vertex.work.isSharedChange()) continue;
-      engine_.start(nextShared_++);
+      perform(nextShared_++);
       return true;
     }
     return false;
@@ -210,16 +269,13 @@ class Runner {
   Runnable runnable_;
   std::vector<VertexId> running_;
   std::unordered_set<std::uint32_t> needCompany_;  // functions
+  std::set<VertexId> delayedFrees_;
+  VertexId oldestUnfinished_ = 0;
+  std::uint64_t moments_ = 0;
   std::uint64_t rounds_ = 0;
   VertexId nextShared_ = 0;
   VertexId passedCheck_ = 0;
   Run run_;
-};
-
-class IdleEngine final : public Engine {
- public:
-  void start(VertexId /*id*/) override {}
-  State poll(VertexId /*id*/) override { return State::Done; }
 };
 
 }  // namespace
@@ -229,9 +285,16 @@ Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, con
   return Runner(program, engine, scheduler, patience, onProgress).run();
 }
 
-void requireLegal(const Program& program, const std::vector<Decision>& decisions) {
+Run dryRun(const Program& program, Scheduler& scheduler) {
   IdleEngine engine;
-  const std::size_t steps = runProgram(program, engine, *scriptedScheduler(program, decisions)).order.size();
+  return runProgram(program, engine, scheduler);
+}
+
+void requireLegal(const Program& program, const Schedule& schedule) {
+  const std::optional<Program> reordered = program.reordered(schedule.rules);
+  const Program& ordered = reordered ? *reordered : program;
+  const std::size_t steps = dryRun(ordered, *schedulerFor(ordered, schedule)).order.size();
+  const std::vector<Decision>& decisions = schedule.decisions;
   if (!decisions.empty() && decisions.back().step > steps) {
     fail(Status::BadFile, "the schedule decides step {}, but the trace has only {}", decisions.back().step, steps);
   }

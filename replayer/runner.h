@@ -14,6 +14,13 @@ struct Patience {
   Duration beforeHang = std::chrono::seconds(10);
 };
 
+// When work began and ended, on a count of such moments.
+struct Span {
+  std::uint64_t begin = 0;
+  std::uint64_t end = UINT64_MAX;
+  bool waited = false;  // it did not end alone
+};
+
 struct Run {
   enum class End : std::uint8_t { Finished, Fault, Hang };
 
@@ -23,13 +30,20 @@ struct Run {
   std::map<VertexId, cpu::ThreadSite> threads;  // of those, where the engine can tell
   std::vector<VertexId> order;                  // the choices, by step
   std::vector<Decision> decisions;
+  std::unordered_map<VertexId, Span> spans;  // of what touches or frees memory
+  bool steered = false;                      // it left the recorded order of work or threads
+  bool delayedFrees = false;
+  std::uint64_t learntPointers = 0;
 };
 
 // `onProgress` is told the current operation at each step, and often during waits.
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience = {},
                const std::function<void(OpId)>& onProgress = {});
 
-// Throws Status::BadFile unless the program allows every decision. Runs nothing.
-void requireLegal(const Program& program, const std::vector<Decision>& decisions);
+// The order that the scheduler gives if all work ends at once. Runs nothing.
+Run dryRun(const Program& program, Scheduler& scheduler);
+
+// Throws Status::BadFile unless the program allows every decision and rule.
+void requireLegal(const Program& program, const Schedule& schedule);
 
 }  // namespace rewarp

@@ -35,6 +35,17 @@ std::optional<std::uint64_t> Translation::find(Range recorded) const {
   return recorded.begin + entry->value;
 }
 
+RangeSet Translation::toRecorded(const RangeSet& actual) const {
+  RangeSet recorded;
+  for (const Range range : actual.ranges()) {
+    for (const Range rest : backward_.offsets.gaps(range)) recorded.add(rest);
+    for (const auto& [moved, offset] : backward_.offsets.overlapping(range)) {
+      recorded.add(Range::sized(range.clippedTo(moved).begin + offset, range.clippedTo(moved).size()));
+    }
+  }
+  return recorded;
+}
+
 bool Translation::learn(ByteView recorded, ByteView replayed) {
   const std::uint64_t before = learnt_;
   for (std::size_t at = 0; at + 8 <= std::min(recorded.size(), replayed.size()); at += 8) {

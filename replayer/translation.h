@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "format/bytes.h"
-#include "format/model/range_map.h"
+#include "format/model/range_set.h"
 
 namespace rewarp {
 
@@ -24,6 +24,7 @@ class Translation {
   std::optional<std::uint64_t> find(Range recorded) const;
   void toActual(std::span<std::uint8_t> bytes) const { forward_.apply(bytes); }
   void toRecorded(std::span<std::uint8_t> bytes) const { backward_.apply(bytes); }
+  RangeSet toRecorded(const RangeSet& actual) const;
 
   // Pairs up words of a download that point to the driver's own memory in both runs. True if there were any.
   bool learn(ByteView recorded, ByteView replayed);

@@ -1,7 +1,9 @@
 #include "replayer/worker.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -9,51 +11,20 @@
 #include <thread>
 
 #include "format/error.h"
+#include "format/installation.h"
 
 namespace rewarp {
 namespace {
 
 constexpr const char* kWorkerVariable = "REWARP_WORKER";
 constexpr int kAttempts = 16;
+// Beyond the hang timeout, for a driver call that is slow and not stuck.
+constexpr std::chrono::seconds kDriverAllowance{50};
 
 Heartbeat::Shared* mapShared(int fd) {
   void* shared = mmap(nullptr, sizeof(Heartbeat::Shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   checkErrno(shared != MAP_FAILED, "cannot share memory with the worker");
   return static_cast<Heartbeat::Shared*>(shared);
-}
-
-pid_t spawn(char** arguments) {
-  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe");
-  const pid_t parent = getpid();
-  const pid_t worker = fork();
-  checkErrno(worker >= 0, "cannot start the worker");
-  if (worker > 0) return worker;
-  // An orphan would keep a hung kernel on the card.
-  if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) execv(self.c_str(), arguments);
-  std::_Exit(static_cast<int>(Status::CannotRun));
-}
-
-int watch(pid_t worker, const Heartbeat::Shared& shared, Duration silence) {
-  std::uint64_t beats = 0;
-  auto lastBeat = std::chrono::steady_clock::now();
-  int status = 0;
-  for (pid_t ended = 0; (ended = waitpid(worker, &status, WNOHANG)) != worker;) {
-    checkErrno(ended == 0, "cannot wait for the worker");
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    const auto now = std::chrono::steady_clock::now();
-    if (std::exchange(beats, shared.beats) != beats || shared.operation == 0) lastBeat = now;
-    if (now - lastBeat < silence) continue;
-    kill(worker, SIGKILL);
-    waitpid(worker, nullptr, 0);
-    fail(Status::CannotRun, "the driver did not return from operation {}, so replay was killed",
-         shared.operation.load());
-  }
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) return 128 + SIGPIPE;
-  if (WIFSIGNALED(status)) {
-    fail(Status::CannotRun, "replay ended with \"{}\"{}", strsignal(WTERMSIG(status)),
-         shared.operation == 0 ? "" : fmt::format(" at operation {}", shared.operation.load()));
-  }
-  return WEXITSTATUS(status);
 }
 
 }  // namespace
@@ -74,18 +45,69 @@ void Heartbeat::askForAnotherWorker(const AddressClash& clash) {
   std::_Exit(static_cast<int>(Status::CannotRun));
 }
 
-int runWorker(char** arguments, Duration silence) {
+Worker::Worker(char** arguments) {
   const Descriptor memory(memfd_create("rewarp-worker", 0));
-  checkErrno(memory.get() >= 0 && ftruncate(memory.get(), sizeof(Heartbeat::Shared)) == 0, "cannot start the worker");
-  Heartbeat::Shared& shared = *mapShared(memory.get());
-  setenv(kWorkerVariable, std::to_string(memory.get()).c_str(), 1);
+  std::array<int, 2> ends{};
+  checkErrno(memory.get() >= 0 && ftruncate(memory.get(), sizeof(Heartbeat::Shared)) == 0 &&
+                 socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0,
+             "cannot start the worker");
+  channel_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  shared_ = mapShared(memory.get());
+  shared_->channel = theirs.get();
   std::signal(SIGCHLD, SIG_DFL);
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    std::ranges::fill(shared.clash, 0);
-    const int status = watch(spawn(arguments), shared, silence);
-    if (shared.clash[0] == 0) return status;
+  const std::filesystem::path self = commandPath();
+  const pid_t parent = getpid();
+  pid_ = fork();
+  checkErrno(pid_ >= 0, "cannot start the worker");
+  if (pid_ > 0) return;
+  setenv(kWorkerVariable, std::to_string(memory.get()).c_str(), 1);
+  fcntl(theirs.get(), F_SETFD, 0);
+  // An orphan would keep a hung kernel on the card.
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) execv(self.c_str(), arguments);
+  std::_Exit(static_cast<int>(Status::CannotRun));
+}
+
+Worker::~Worker() {
+  if (pid_ > 0) kill(pid_, SIGKILL), waitpid(pid_, nullptr, 0);
+  munmap(shared_, sizeof *shared_);
+}
+
+void Worker::requireBeats(Duration hangTimeout) {
+  const auto now = std::chrono::steady_clock::now();
+  if (std::exchange(beats_, shared_->beats) != beats_ || shared_->operation == 0) lastBeat_ = now;
+  if (now - lastBeat_ < hangTimeout + kDriverAllowance) return;
+  fail(Status::CannotRun, "the driver did not return from operation {}, so replay was killed",
+       shared_->operation.load());
+}
+
+int Worker::wait(Duration hangTimeout) {
+  int status = 0;
+  for (pid_t ended = 0; (ended = waitpid(pid_, &status, WNOHANG)) != pid_; requireBeats(hangTimeout)) {
+    checkErrno(ended == 0, "cannot wait for the worker");
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  fail(Status::CannotRun, "{}, in each of {} processes", shared.clash, kAttempts);
+  pid_ = 0;
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) return 128 + SIGPIPE;
+  if (WIFSIGNALED(status)) {
+    fail(Status::CannotRun, "replay ended with \"{}\"{}", strsignal(WTERMSIG(status)),
+         shared_->operation == 0 ? "" : fmt::format(" at operation {}", shared_->operation.load()));
+  }
+  return WEXITSTATUS(status);
+}
+
+bool Worker::wantsAnother(int attempts) const {
+  if (shared_->clash[0] == 0) return false;
+  if (attempts >= kAttempts) fail(Status::CannotRun, "{}, in each of {} processes", shared_->clash, kAttempts);
+  return true;
+}
+
+int runWorker(char** arguments, Duration hangTimeout) {
+  for (int attempt = 1;; ++attempt) {
+    Worker worker(arguments);
+    const int status = worker.wait(hangTimeout);
+    if (!worker.wantsAnother(attempt)) return status;
+  }
 }
 
 }  // namespace rewarp

@@ -1,38 +1,20 @@
-#include <kj/exception.h>
-
-#include <cstring>
-
 #include "format/error.h"
+#include "replayer/fuzz/pool.h"
 #include "tools/console.h"
 #include "tools/verb.h"
 
-namespace rewarp {
-namespace {
-
-int refuse(Status status, const std::string& message) {
-  say(message);
-  return static_cast<int>(status);
-}
-
-int run(int count, char** words) {
+int main(int count, char** words) {
+  using namespace rewarp;
   try {
-    Verb* verb = parseCommandLine(count, words,
-                                  {recordVerb(), replayVerb(), infoVerb(), dumpVerb(), doctorVerb(), recoverVerb()});
+    if (count == 2 && std::string_view(words[1]) == kPoolWorkerArgument) serveRuns();
+    Verb* verb = parseCommandLine(
+        count, words, {recordVerb(), replayVerb(), fuzzVerb(), infoVerb(), dumpVerb(), doctorVerb(), recoverVerb()});
     const int status = verb == nullptr ? 0 : verb->run(words);
     flushResults();
     return status;
-  } catch (const Error& error) {
-    return refuse(error.status(), error.what());
-  } catch (const kj::Exception& error) {
-    return refuse(Status::BadFile, fmt::format("the trace has a malformed message: {}", error.getDescription().cStr()));
-  } catch (const std::bad_alloc&) {
-    return refuse(Status::CannotRun, "out of memory");
-  } catch (const std::exception& error) {
-    return refuse(Status::CannotRun, error.what());
+  } catch (...) {
+    const Error error = currentError();
+    say(error.what());
+    return static_cast<int>(error.status());
   }
 }
-
-}  // namespace
-}  // namespace rewarp
-
-int main(int count, char** words) { return rewarp::run(count, words); }

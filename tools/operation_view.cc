@@ -80,6 +80,9 @@ Json operationJson(const TraceReader& trace, const RecordedOp& recorded, const L
   if (op.hasPayload()) object["payload_bytes"] = op.getPayload().getSize();
   if (const auto frame = callerFrame(trace.site(op.getSite())); frame.hasObject())
     object["site"] = describeFrame(frame);
+  if (const auto frame = pythonFrame(trace.site(op.getPythonSite())); frame.hasFile())
+    object["python"] = describeFrame(frame);
+  for (const OpId earlier : op.getAfter()) object["after"].push_back(earlier);
   return object;
 }
 
@@ -96,7 +99,9 @@ std::string operationLine(const Json& operation) {
                                  brief(operation["call"]), workLine(shown));
   if (operation["result"] != 0) line += " result=" + brief(operation["result"]);
   if (operation.contains("payload_bytes")) line += " +" + formatBytes(operation["payload_bytes"]);
+  if (operation.contains("after")) line += " after=" + brief(operation["after"]);
   if (operation.contains("site")) line += "  from " + brief(operation["site"]);
+  if (operation.contains("python")) line += "  in " + brief(operation["python"]);
   return line;
 }
 

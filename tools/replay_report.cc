@@ -12,45 +12,137 @@ namespace {
 
 Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-}  // namespace
-
-void printTextReport(const Report& report, const ReplayContext& context) {
-  for (const Finding& finding : report.findings) {
-    print(fmt::format("{} ({}): {}", finding.kind, finding.certainty, finding.summary));
-    for (const Site& site : finding.sites) print("  " + site.description);
-    if (context.schedule.empty()) continue;
-    print(fmt::format("  see it again: rewarp replay {} --schedule {}", shellWord(context.trace),
-                      shellWord(context.schedule)));
-  }
-  for (const std::string& note : report.notes) print("note: " + note);
-  print(fmt::format("{} steps; {} outputs checked: {} equal, {} differing, {} rounding; digest {}", report.steps,
-                    report.checked, report.checked - report.differing - report.rounding, report.differing,
-                    report.rounding, report.digest));
+std::string commandOf(const Finding& finding) {
+  if (finding.schedulePath.empty()) return {};
+  return fmt::format("rewarp replay {} --schedule {}", shellWord(finding.tracePath), shellWord(finding.schedulePath));
 }
 
-void printJsonReport(const Report& report, const ReplayContext& context) {
-  Json findings = Json::array();
-  for (const Finding& finding : report.findings) {
-    Json sites = Json::array();
-    for (const Site& site : finding.sites) {
-      sites.push_back(
-          {{"kernel", site.kernel}, {"file", site.file}, {"line", site.line}, {"operation", site.operation}});
-    }
-    findings.push_back({{"kind", finding.kind},
-                        {"certainty", finding.certainty},
-                        {"summary", finding.summary},
-                        {"schedule", textOrNull(context.schedule)},
-                        {"sites", sites}});
+void printSite(const Site& site) {
+  if (site.access.empty()) {
+    print("  " + site.description);
+  } else {
+    const std::string stream = site.stream == 0 ? "" : fmt::format("stream {}, ", site.stream);
+    print(fmt::format("  {}: {}; {}host thread {}", site.access, site.description, stream, site.thread));
   }
-  printJson({{"engine", report.schedule.engine},
-             {"runs", 1},
-             {"seed", context.seed ? Json(*context.seed) : Json()},
-             {"steps", report.steps},
-             {"digest", report.digest},
-             {"outputs", {{"checked", report.checked}, {"differing", report.differing}, {"rounding", report.rounding}}},
-             {"findings", findings},
-             {"notes", report.notes},
-             {"stopped", textOrNull(context.stopReason)}});
+  if (site.gpuThread) print("    " + site.gpuThread->describe());
+}
+
+void printFinding(const Finding& finding) {
+  print(fmt::format("{} ({}): {}", finding.kind, finding.certainty, finding.summary));
+  std::ranges::for_each(finding.sites, printSite);
+  const auto line = [](const char* name, const std::string& text) {
+    if (!text.empty()) print(fmt::format("  {}: {}", name, text));
+  };
+  if (!finding.bytes.empty()) {
+    line("bytes", fmt::format("{} at {:#x}{}{}", finding.bytes.size(), finding.bytes.begin,
+                              finding.allocation.empty() ? "" : ", ", finding.allocation));
+  }
+  line("missing", finding.missing);
+  line("likely fix", finding.fix);
+  if (finding.count > 1) line("seen", fmt::format("{} times", finding.count));
+  if (finding.tries > 0) line("repeats", fmt::format("{} times of {}", finding.repeated, finding.tries));
+  line("see it again", commandOf(finding));
+}
+
+void printForPeople(const Report& report, const ReportContext& context) {
+  std::ranges::for_each(report.findings, printFinding);
+  for (const std::string& note : report.notes) print("note: " + note);
+  for (const std::string& trace : context.keptTraces) print("kept: " + trace);
+  const std::string suppressed = report.suppressed == 0 ? "" : fmt::format("; {} suppressed", report.suppressed);
+  if (context.fuzzed)
+    return print(fmt::format("{} runs; {} findings{}", report.runs, report.findings.size(), suppressed));
+  if (report.matched) {
+    print(fmt::format("{} the recording, after {} runs{}{}",
+                      *report.matched ? "this order matches" : "no order matches", report.runs,
+                      context.schedule.empty() ? ""
+                      : *report.matched        ? ": "
+                                               : "; the closest is ",
+                      context.schedule));
+  }
+  print(fmt::format("{} steps; {} outputs checked: {} equal, {} differing, {} rounding{}; digest {}", report.steps,
+                    report.checked, report.checked - report.differing - report.rounding, report.differing,
+                    report.rounding, suppressed, report.digest));
+}
+
+Json jsonOf(const SourceLine& source) {
+  return source.file.empty() ? Json() : Json{{"file", source.file}, {"line", source.line}};
+}
+
+Json jsonOf(const Site& site) {
+  return {{"kernel", site.kernel},
+          {"file", site.source.file},
+          {"line", site.source.line},
+          {"operation", site.operation},
+          {"access", textOrNull(site.access)},
+          {"stream", site.stream},
+          {"thread", site.thread},
+          {"call", jsonOf(site.call)},
+          {"python", jsonOf(site.python)},
+          {"gpu_block", site.gpuThread ? Json(site.gpuThread->block) : Json()},
+          {"gpu_thread", site.gpuThread ? Json(site.gpuThread->thread) : Json()}};
+}
+
+Json jsonOf(const Finding& finding) {
+  Json sites = Json::array();
+  for (const Site& site : finding.sites) sites.push_back(jsonOf(site));
+  const Json bytes = {{"address", fmt::format("{:#x}", finding.bytes.begin)},
+                      {"size", finding.bytes.size()},
+                      {"allocation", textOrNull(finding.allocation)}};
+  return {{"kind", finding.kind},
+          {"certainty", finding.certainty},
+          {"summary", finding.summary},
+          {"schedule", textOrNull(finding.schedulePath)},
+          {"sites", sites},
+          {"bytes", finding.bytes.empty() ? Json() : bytes},
+          {"same_value", finding.sameValue},
+          {"missing", textOrNull(finding.missing)},
+          {"fix", textOrNull(finding.fix)},
+          {"count", finding.count},
+          {"run", finding.run},
+          {"repeats", finding.tries == 0 ? Json() : Json{{"shown", finding.repeated}, {"tries", finding.tries}}},
+          {"trace", finding.tracePath},
+          {"command", textOrNull(commandOf(finding))}};
+}
+
+template <class Write>
+std::string unlessItFails(Write write) try {
+  return write();
+} catch (const std::system_error& error) {
+  say(fmt::format("the schedule is not saved: {}", error.what()));
+  return {};
+}
+
+}  // namespace
+
+void printReport(const Report& report, const ReportContext& context, bool json) {
+  if (!json) return printForPeople(report, context);
+  Json findings = Json::array();
+  for (const Finding& finding : report.findings) findings.push_back(jsonOf(finding));
+  Json object = {
+      {"engine", context.engine},
+      {"runs", report.runs},
+      {"seed", context.seed ? Json(*context.seed) : Json()},
+      {"steps", report.steps},
+      {"digest", report.digest},
+      {"outputs", {{"checked", report.checked}, {"differing", report.differing}, {"rounding", report.rounding}}},
+      {"findings", findings},
+      {"suppressed", report.suppressed},
+      {"notes", report.notes},
+      {"stopped", textOrNull(context.stopReason)}};
+  if (report.matched) object["matched"] = *report.matched, object["schedule"] = textOrNull(context.schedule);
+  if (context.fuzzed) object["kept_traces"] = context.keptTraces;
+  printJson(object);
+}
+
+std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path) {
+  return unlessItFails(
+      [&] { return PrivateFile(path).write(0, bytesOfText(formatSchedule(schedule))), path.string(); });
+}
+
+std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind) {
+  const std::string name = fmt::format("{}-{:012x}.json", kind, hash64(bytesOfText(formatSchedule(schedule))) >> 16);
+  return unlessItFails(
+      [&] { return std::filesystem::create_directories(folder), saveSchedule(schedule, folder / name); });
 }
 
 }  // namespace rewarp

@@ -1,19 +1,25 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 
 #include "replayer/report.h"
 
 namespace rewarp {
 
-struct ReplayContext {
-  std::string trace;
-  std::string schedule;  // its path, or empty if it was not saved
+struct ReportContext {
+  std::string engine;
   std::optional<std::uint64_t> seed;
   std::string stopReason;
+  bool fuzzed = false;
+  std::string schedule{};                 // of a replay: its path, or empty if it was not saved
+  std::vector<std::string> keptTraces{};  // of live runs that failed
 };
 
-void printTextReport(const Report& report, const ReplayContext& context);
-void printJsonReport(const Report& report, const ReplayContext& context);
+void printReport(const Report& report, const ReportContext& context, bool json);
+
+// These return the path, or say why not and return none: a schedule that cannot be saved must not cost the report.
+std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path);
+std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind);
 
 }  // namespace rewarp

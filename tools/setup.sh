@@ -39,3 +39,5 @@ if ! is_whole_toolkit "$cuda"; then
   conda_packages "$cuda" nvcc "$conda_cuda" cuda-nvcc-tools "cuda-nvcc-dev_linux-64" cuda-nvvm-impl cuda-cudart-dev \
     cuda-cudart-static cuda-cupti-dev cuda-nvtx-dev cuda-driver-dev cuda-cccl
 fi
+[[ -e $cuda/compute-sanitizer/include/sanitizer.h ]] ||
+  conda_packages "$root/build/sanitizer" compute-sanitizer "$conda_cuda" cuda-sanitizer-api

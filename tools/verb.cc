@@ -60,6 +60,14 @@ void Arguments::command(std::vector<std::string>& target, const std::string& hel
   words_.emplace_back("PROGRAM");
 }
 
+void Arguments::commandAfterDashes(std::vector<std::string>& target, const std::string& help) {
+  app_.footer(help);
+  const auto dashes = std::ranges::find(words_, "--");
+  if (dashes == words_.end() || words_.front() != app_.get_name()) return;
+  target.assign(dashes + 1, words_.end());
+  words_.erase(dashes, words_.end());
+}
+
 Verb* parseCommandLine(int count, char** words, const std::vector<VerbEntry>& verbs) {
   CLI::App app("Records CUDA programs, and replays them without the program.", "rewarp");
   app.set_version_flag("--version", "rewarp " REWARP_VERSION);

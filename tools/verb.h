@@ -13,6 +13,8 @@ class App;
 
 namespace rewarp {
 
+constexpr std::uint64_t kLongestSeconds = 1'000'000;
+
 // Each call ties an argument to a variable, which must outlive the parsing. A name without dashes is positional.
 class Arguments {
  public:
@@ -27,6 +29,8 @@ class Arguments {
               std::uint64_t largest = UINT64_MAX);
   // From the first word that is no option, or from `--`, to the end. It must be declared last.
   void command(std::vector<std::string>& target, const std::string& help);
+  // All that follows `--`, if that is there.
+  void commandAfterDashes(std::vector<std::string>& target, const std::string& help);
 
  private:
   CLI::App& app_;
@@ -50,6 +54,7 @@ struct VerbEntry {
 // One file under verbs/ for each.
 VerbEntry recordVerb();
 VerbEntry replayVerb();
+VerbEntry fuzzVerb();
 VerbEntry infoVerb();
 VerbEntry dumpVerb();
 VerbEntry doctorVerb();

@@ -60,6 +60,12 @@ std::string shortKernelName(const std::string& symbol) {
   return name.starts_with("void ") ? name.substr(5) : name;
 }
 
+std::string briefName(const std::string& name) {
+  constexpr std::size_t kLongestName = 120;
+  const std::size_t arguments = name.find('<');
+  return name.size() <= kLongestName || arguments == std::string::npos ? name : name.substr(0, arguments) + "<...>";
+}
+
 std::vector<std::string> parameterTypes(const std::string& symbol) {
   const std::string signature = demangle(symbol);
   const std::size_t open = parameterListStart(signature);
@@ -71,7 +77,8 @@ std::string describeFrame(schema::Frame::Reader frame) {
   const std::string object = std::filesystem::path(text(frame.getObject())).filename();
   const std::string place = frame.hasFile() ? fmt::format("{}:{}", text(frame.getFile()), frame.getLine())
                                             : fmt::format("{}+{:#x}", object, frame.getAddress());
-  return frame.hasFunction() ? fmt::format("{} ({})", shortKernelName(text(frame.getFunction())), place) : place;
+  return frame.hasFunction() ? fmt::format("{} ({})", briefName(shortKernelName(text(frame.getFunction()))), place)
+                             : place;
 }
 
 schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
@@ -85,6 +92,20 @@ schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
     caller = std::min(i + 1 + twin, site.size() - 1);
   }
   return site.size() == 0 ? schema::Frame::Reader() : site[caller];
+}
+
+schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site) {
+  for (const auto frame : site) {
+    const std::string file = text(frame.getFile());
+    if (file.find("/lib/python") == std::string::npos && file.find("-packages/") == std::string::npos) return frame;
+  }
+  return site.size() == 0 ? schema::Frame::Reader() : site[0];
+}
+
+bool isToolkitHeader(std::string_view file) {
+  const std::size_t include = file.find("/include/");
+  return include != std::string_view::npos &&
+         (file.find("cuda") < include || file.find("/targets/") < include || file.find("/cccl/") != file.npos);
 }
 
 std::string printable(std::string_view text) {

@@ -13,6 +13,9 @@ std::string demangle(const std::string& symbol);
 // A demangled kernel name without its return type and parameter list.
 std::string shortKernelName(const std::string& symbol);
 
+// Without its template arguments, if those are long.
+std::string briefName(const std::string& name);
+
 // The parameter types of a mangled function name; none for an extern "C" one.
 std::vector<std::string> parameterTypes(const std::string& symbol);
 
@@ -21,6 +24,12 @@ std::string describeFrame(schema::Frame::Reader frame);
 
 // The innermost frame that is not part of the CUDA runtime.
 schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site);
+
+// The innermost frame that is not part of an installed package.
+schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site);
+
+// Whether a source file is one of the CUDA Toolkit's headers.
+bool isToolkitHeader(std::string_view file);
 
 // Escapes control characters, so that text from a trace cannot steer a terminal.
 std::string printable(std::string_view text);

@@ -8,8 +8,10 @@ namespace rewarp {
 
 VertexId OrderGraph::add(std::int32_t node, Point point, Work::Reader work) {
   if (vertices_.size() >= UINT32_MAX) fail(Status::CannotRun, "the trace has more than 2^32 steps");
+  const auto id = static_cast<VertexId>(vertices_.size());
   vertices_.push_back({&operations_.back(), node, point, work});
-  return static_cast<VertexId>(vertices_.size() - 1);
+  verticesOf_.try_emplace(operations_.back().id, id, id).first->second.second = id + 1;
+  return id;
 }
 
 void OrderGraph::connect(const std::vector<Mark>& from, VertexId to, EdgeKind kind) {
@@ -19,10 +21,11 @@ void OrderGraph::connect(const std::vector<Mark>& from, VertexId to, EdgeKind ki
 }
 
 std::optional<VertexId> OrderGraph::find(OpId op, std::int32_t node, Point point) const {
+  const auto found = verticesOf_.find(op);
+  if (found == verticesOf_.end()) return std::nullopt;
   // An operation's vertices lie together, in order of node.
-  const auto before = [&](const Vertex& v) { return std::pair(v.op->id, v.node) < std::pair(op, node); };
-  const auto matches = [&](auto at) { return at->op->id == op && at->node == node; };
-  for (auto at = std::ranges::partition_point(vertices_, before); at != vertices_.end() && matches(at); ++at) {
+  const std::ranges::subrange own(vertices_.begin() + found->second.first, vertices_.begin() + found->second.second);
+  for (auto at = std::ranges::lower_bound(own, node, {}, &Vertex::node); at != own.end() && at->node == node; ++at) {
     if (at->point == point) return static_cast<VertexId>(at - vertices_.begin());
   }
   return std::nullopt;
@@ -59,17 +62,31 @@ void OrderGraph::dropContradictedCallbackEnds() {
   std::erase_if(edges_, [&](const Edge& edge) { return edge.kind == EdgeKind::Callback && endsLate[edge.from]; });
 }
 
-void OrderGraph::append(RecordedOp recorded) {
+VertexId OrderGraph::addCall(RecordedOp recorded) {
   const Operation::Reader op = operations_.emplace_back(std::move(recorded)).get();
   objects_.apply(operations_.back().id, op);
   const bool hostWork = op.isWork() && op.getStream() == 0;
-  const VertexId submit = add(kNoNode, Point::Submit, hostWork ? op.getWork() : Work::Reader());
+  return add(kNoNode, Point::Submit, hostWork ? op.getWork() : Work::Reader());
+}
+
+void OrderGraph::append(RecordedOp op) {
+  const VertexId submit = addCall(std::move(op));
   if (lastSubmit_) connect(*lastSubmit_, submit, EdgeKind::HostOrder);
   lastSubmit_ = submit;
+  connectCall(submit);
+}
 
+void OrderGraph::append(RecordedOp op, std::span<const OpId> after) {
+  const VertexId submit = addCall(std::move(op));
+  for (const OpId earlier : after) connect(verticesOf_.at(earlier).first, submit, EdgeKind::HostOrder);
+  connectCall(submit);
+}
+
+void OrderGraph::connectCall(VertexId submit) {
+  const Operation::Reader op = vertices_[submit].op->get();
   switch (op.which()) {
     case Operation::WORK:
-      hostWork ? trackMemory(submit) : appendWork(submit, op);
+      op.getStream() == 0 ? trackMemory(submit) : appendWork(submit, op);
       break;
     case Operation::SYNC:
       openCalls_[op.getThread()] = {streams_.of(op.getSync()), op.getBlocking(), std::nullopt};
@@ -196,8 +213,9 @@ void OrderGraph::trackMemory(VertexId vertex) {
     allocationSizes_[range.begin] = range.size();
   } else if (work.isFree()) {
     const auto size = allocationSizes_.extract(work.getFree());
-    if (size && vertices_[vertex].point == Point::Start)
-      freedBy_.assign(Range::sized(size.key(), size.mapped()), vertex);
+    if (!size) return;
+    const Range range = freed_[vertex] = Range::sized(size.key(), size.mapped());
+    if (vertices_[vertex].point == Point::Start) freedBy_.assign(range, vertex);
   }
 }
 
@@ -222,7 +240,7 @@ void OrderGraph::appendQuery(VertexId submit, schema::Query::Reader query) {
 
 void OrderGraph::await(VertexId submit, const Clock& clock, EdgeKind kind) {
   connect(clock.marks(), submit, kind);
-  streams_.retire(clock);
+  if (lastSubmit_) streams_.retire(clock);
 }
 
 }  // namespace rewarp

@@ -19,7 +19,7 @@ enum class Point : std::uint8_t {
 };
 
 enum class EdgeKind : std::uint8_t {
-  HostOrder,  // the recorded order of calls, across all threads
+  HostOrder,  // the recorded order of calls across all threads, or what they synchronise
   Submission,
   Stream,
   DefaultStream,  // between the legacy default stream and blocking streams
@@ -53,6 +53,9 @@ class OrderGraph {
 
   // Throws Status::BadFile for an operation that contradicts the earlier ones.
   void append(RecordedOp op);
+  // For a graph whose threads run apart: the call follows these only, and what one thread learns holds for no other. A
+  // graph grows by one of the two.
+  void append(RecordedOp op, std::span<const OpId> after);
 
   // Two threads' work can be recorded in another order than the driver queued it. A call then seems to wait for a
   // callback that ended after it. This drops the edge from each such end, and so leaves no cycle through the host.
@@ -64,6 +67,8 @@ class OrderGraph {
   const LiveObjects& objects() const { return objects_; }
 
   std::optional<VertexId> find(OpId op, std::int32_t node, Point point) const;
+  // Empty unless the vertex frees an allocation of the trace.
+  Range freedAt(VertexId id) const { return freed_.contains(id) ? freed_.at(id) : Range(); }
 
   // For a live graph: what a query made now asks about, and what a thread's open call waits for. Positions are
   // vertices.
@@ -82,6 +87,8 @@ class OrderGraph {
   void connect(const std::vector<Mark>& from, VertexId to, EdgeKind kind);
   VertexId require(schema::WorkRef::Reader work, Point point) const;
 
+  VertexId addCall(RecordedOp recorded);
+  void connectCall(VertexId submit);
   void appendWork(VertexId submit, Operation::Reader op);
   VertexId appendGraphLaunch(VertexId start, std::uint32_t stream, std::uint32_t graph);
   VertexId completeCallback(VertexId start);
@@ -97,11 +104,13 @@ class OrderGraph {
   LiveObjects objects_;
   StreamOrder streams_;  // a mark's position is its vertex, which is never 0: that one is a submission
   std::optional<VertexId> lastSubmit_;
-  std::unordered_map<std::uint32_t, OpenCall> openCalls_;     // by thread
-  std::unordered_map<std::uint32_t, Clock> lastGraphLaunch_;  // launches of one graph never overlap
+  std::unordered_map<OpId, std::pair<VertexId, VertexId>> verticesOf_;  // where they begin and end
+  std::unordered_map<std::uint32_t, OpenCall> openCalls_;               // by thread
+  std::unordered_map<std::uint32_t, Clock> lastGraphLaunch_;            // launches of one graph never overlap
   std::unordered_set<std::shared_ptr<const Owned<schema::GraphNode>>> launchedNodes_;
   std::unordered_map<std::uint64_t, std::uint64_t> allocationSizes_;
   RangeMap<VertexId> freedBy_;
+  std::unordered_map<VertexId, Range> freed_;
 };
 
 }  // namespace rewarp

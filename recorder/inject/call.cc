@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "format/hash.h"
 #include "recorder/inject/process.h"
 
 namespace rewarp {
@@ -53,11 +54,17 @@ Call::~Call() {
 void Call::giveUp(const std::string& reason) { process.journal.giveUp("the recorder failed: " + reason); }
 
 void Call::enter(std::uint32_t id, const char* name) {
+  const InsideRewarp inside;
   id_ = id;
   entering = true;
   result = CUDA_SUCCESS;
   entry_ = process.journal.now();
   site_ = name == nullptr ? 0 : sites_.current(id, [this](const auto& addresses) { return internSite(addresses); });
+  pythonSite_ = name == nullptr ? 0 : currentPythonSite();
+  if (name != nullptr && process.journal.control().options.chaosSeed) {
+    locked([&] { process.chaos.beforeCall(*this); });
+    entry_ = process.journal.now();
+  }
   if (id != 0 && !process.namedCalls.at(id).load(std::memory_order_acquire)) {
     locked([&] {
       Draft<schema::Note> note;
@@ -74,7 +81,15 @@ void Call::enter(std::uint32_t id, const char* name) {
   open.call.store(id, std::memory_order_release);
 }
 
+void Call::enterAtFault(std::uint64_t instruction) {
+  enter(0, nullptr);
+  site_ = internSite(stackOfFault(instruction));
+  pythonSite_ = currentPythonSite();
+}
+
 void Call::leave() {
+  const InsideRewarp inside;
+  if (process.journal.control().options.hostReads) process.hostMemory.readGuard.rearm();
   if (std::exchange(releasing_, false)) {
     locked([&] { --process.releasesInFlight; });
     process.changed.notify_all();
@@ -89,14 +104,25 @@ void Call::leave() {
 }
 
 std::uint32_t Call::internSite(const std::vector<std::uint64_t>& returnAddresses) {
+  return intern(returnAddresses, std::bind_front(describeSite, std::cref(returnAddresses)));
+}
+
+std::uint32_t Call::currentPythonSite() {
+  const std::string stack = process.journal.control().options.pythonLines ? python_.read() : "";
+  if (stack.empty()) return 0;
+  return intern({0, hash64(bytesOfText(stack))}, std::bind_front(PythonStack::describe, std::cref(stack)));
+}
+
+std::uint32_t Call::intern(const std::vector<std::uint64_t>& key,
+                           const std::function<void(schema::Note::Builder)>& describe) {
   std::uint32_t site = 0;
   locked([&] {
-    const auto [entry, isNew] = process.sites.emplace(returnAddresses, process.sites.size() + 1);
+    const auto [entry, isNew] = process.sites.emplace(key, process.sites.size() + 1);
     site = entry->second;
     if (!isNew) return;
     Draft<schema::Note> note;
     note.root().setId(site);
-    unlocked([&] { describeSite(returnAddresses, note.root()); });
+    unlocked([&] { describe(note.root()); });
     process.journal.send(RecordKind::Note, note.encode());
   });
   return site;
@@ -104,11 +130,17 @@ std::uint32_t Call::internSite(const std::vector<std::uint64_t>& returnAddresses
 
 OpId Call::commit(Draft<Operation>& op) {
   auto root = op.root();
-  root.setThread(thread_);
   root.setCall(id_);
   root.setSite(site_);
+  root.setPythonSite(pythonSite_);
   if (!root.isQuery() || root.getResult() == CUDA_SUCCESS) endPollRuns();
-  return process.journal.commit(op, {entry_, process.journal.now()});
+  return commit(op, {entry_, process.journal.now()});
+}
+
+OpId Call::commit(Draft<Operation>& op, Stamp stamp) {
+  op.root().setThread(thread_);
+  process.hostSync.order(process.journal.lastOperation() + 1, op.root(), reported_);
+  return process.journal.commit(op, stamp);
 }
 
 void Call::stage(ByteView bytes) {
@@ -156,13 +188,12 @@ void Call::endPollRuns() {
   for (const auto& [key, run] : std::exchange(pollRuns_, {})) {
     if (run.repeats == 0) continue;
     Draft<Operation> op;
-    op.root().setThread(thread_);
     op.root().setCall(run.call);
     op.root().setSite(run.site);
     op.root().setResult(CUDA_ERROR_NOT_READY);
     op.root().initQuery().setTarget(run.target.get());
     op.root().getQuery().setRepeats(run.repeats - 1);
-    process.journal.commit(op, {entry_, entry_});
+    commit(op, {entry_, entry_});
   }
 }
 

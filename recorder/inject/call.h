@@ -8,6 +8,8 @@
 #include "driver/driver.h"
 #include "format/model/stream_order.h"
 #include "recorder/inject/call_sites.h"
+#include "recorder/inject/host_sync.h"
+#include "recorder/inject/python_stack.h"
 
 namespace rewarp {
 
@@ -38,10 +40,12 @@ class Call {
   // Set by the dispatcher.
   int depth = 0;  // calls made from inside a call, ours included, are not the program's
   bool entering = false;
+  bool inCallback = false;
   bool perThreadSpelling = false;
   CUcontext context = nullptr;
   CUresult result = CUDA_SUCCESS;
   std::uint32_t correlation = 0;
+  CUstream streamHandle = nullptr;  // the last that a handler looked up
   std::vector<CUcontext> destroyedContexts;
   std::vector<ClonedNode> clonedNodes;
 
@@ -51,6 +55,8 @@ class Call {
   std::optional<Draft<Operation>> work;  // what the call will queue
 
   void enter(std::uint32_t id, const char* name);
+  // For a host access that the read guard caught.
+  void enterAtFault(std::uint64_t instruction);
   // Runs `onSuccess`, once.
   void succeed() {
     if (onSuccess) std::exchange(onSuccess, nullptr)(*this);
@@ -60,6 +66,7 @@ class Call {
   // Runs `body` under the lock. An exception ends the recording, never the program.
   template <class Body>
   void locked(Body body) noexcept {
+    const InsideRewarp inside;
     lock_.lock();
     try {
       body();
@@ -109,6 +116,7 @@ class Call {
   bool await(std::chrono::nanoseconds limit, const std::function<bool()>& ready);
 
   std::uint32_t thread() const { return thread_; }
+  std::uint32_t site() const { return site_; }
 
  private:
   struct Blocked {
@@ -125,17 +133,24 @@ class Call {
   void giveUp(const std::string& reason);
   void endPollRuns();
   std::uint32_t internSite(const std::vector<std::uint64_t>& returnAddresses);
+  std::uint32_t intern(const std::vector<std::uint64_t>& key,
+                       const std::function<void(schema::Note::Builder)>& describe);
+  std::uint32_t currentPythonSite();
+  OpId commit(Draft<Operation>& op, Stamp stamp);
 
   const Driver& driver_;
   std::unique_lock<std::mutex> lock_;
   std::uint32_t thread_ = 0;
   std::uint32_t id_ = 0;
   std::uint32_t site_ = 0;
+  std::uint32_t pythonSite_ = 0;
   std::uint64_t entry_ = 0;
   bool releasing_ = false;
   std::optional<Blocked> blocked_;
   std::map<std::pair<schema::Target::Which, std::uint32_t>, PollRun> pollRuns_;
   SiteCache sites_;
+  PythonStack python_;
+  HostSync::Reported reported_{};
 };
 
 }  // namespace rewarp

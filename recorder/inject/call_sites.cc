@@ -1,5 +1,6 @@
 #include "recorder/inject/call_sites.h"
 
+#include <execinfo.h>
 #include <link.h>
 #include <unwind.h>
 
@@ -47,6 +48,34 @@ bool belowTheProgram(const Location& location) {
 }
 
 }  // namespace
+
+std::vector<Range> codeOfCuda() {
+  std::vector<Range> code;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* data) {
+        for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+          static_cast<std::vector<Range>*>(data)->push_back(
+              Range::sized(object->dlpi_addr + segment.p_vaddr, segment.p_memsz));
+        }
+        return 0;
+      },
+      &code);
+  std::erase_if(code, [](Range range) {
+    const Location location = locate(range.begin);
+    return !belowTheProgram(location) && location.object.find("/libcudart.so") == std::string::npos;
+  });
+  return code;
+}
+
+std::vector<std::uint64_t> stackOfFault(std::uint64_t instruction) {
+  std::vector<std::uint64_t> addresses(2 * kMaxFrames);
+  addresses.resize(backtrace(reinterpret_cast<void**>(addresses.data()), static_cast<int>(addresses.size())));
+  const auto interrupted = std::ranges::find(addresses, instruction);
+  addresses.erase(addresses.begin(), interrupted + (interrupted != addresses.end()));
+  addresses.insert(addresses.begin(), instruction + 1);  // as if it had made a call
+  return addresses;
+}
 
 [[gnu::noinline, gnu::no_sanitize_address]] std::uint32_t SiteCache::current(std::uint32_t call, const Intern& intern) {
   const std::uint64_t top = addressOf(__builtin_frame_address(0));

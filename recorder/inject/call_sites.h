@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "format/message.h"
+#include "format/model/range_map.h"
 
 namespace rewarp {
 
@@ -28,6 +29,12 @@ class SiteCache {
 
   std::unordered_map<std::uint64_t, std::vector<Stack>> stacks_;  // by stack depth and call; latest use first
 };
+
+// From a signal handler: the return addresses from the interrupted instruction up.
+std::vector<std::uint64_t> stackOfFault(std::uint64_t instruction);
+
+// Where the driver, CUPTI, a shared CUDA runtime and this library lie.
+std::vector<Range> codeOfCuda();
 
 // The program's frames as object and offset, without the driver's and ours. Takes the dynamic loader's lock.
 void describeSite(const std::vector<std::uint64_t>& returnAddresses, schema::Note::Builder note);

@@ -200,7 +200,7 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
   if (!stream) return call.refuse("a graph is launched into a capture");
   const auto exec = find(handle);
   if (!exec || exec->refusal) return call.refuse(exec ? exec->refusal.value_or("") : kUnreadable);
-  call.process.deviceOrder.noteWork(call, stream->id, exec->forks);
+  announceWork(call, stream->id, exec->forks);
   if (call.process.hostMemory.hasManaged()) {  // which may be newer than the graph
     for (std::uint32_t index = 0; index < exec->nodes.size(); ++index) {
       if (exec->nodes[index].work.get().isLaunch()) exec->visitedAtLaunch.insert(index);

@@ -99,6 +99,7 @@ std::optional<Handles::Stream> Handles::createStream(Call& call, CUstream handle
 
 std::optional<Handles::Stream> Handles::stream(Call& call, CUstream handle) {
   if (handle == nullptr) handle = call.perThreadSpelling ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  call.streamHandle = handle;
   if (everCaptured && handle != CU_STREAM_LEGACY) {
     auto status = CU_STREAM_CAPTURE_STATUS_NONE;
     call.ask(&Driver::cuStreamIsCapturing, handle, &status);

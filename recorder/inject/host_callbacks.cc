@@ -82,7 +82,9 @@ void HostFunction::run(const std::function<void()>& body) {
     const auto announce = [&] { call.emit([&](auto op) { name(op.initCallbackBegin()); }); };
     process->hostMemory.learnDone(call, turn.before, announce, &turn.place);
   });
+  call.inCallback = true;
   body();
+  call.inCallback = false;
   if (!expected) return;
 
   call.enter(0, nullptr);

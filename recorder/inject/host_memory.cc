@@ -39,7 +39,7 @@ void emitHostWrite(Call& call, std::uint64_t address, ByteView bytes, bool late)
 
 }  // namespace
 
-void emitDownload(Call& call, OpId copy, std::int32_t node, Place kind, const Region& region) {
+void emitDownload(Call& call, OpId copy, std::int32_t node, Place kind, const Region& region, bool early) {
   Hasher hasher;
   std::uint64_t room = call.process.journal.control().options.keptDownloadBytes;
   region.forEachRun([&](Range run) {
@@ -49,7 +49,7 @@ void emitDownload(Call& call, OpId copy, std::int32_t node, Place kind, const Re
     room -= kept.size();
   });
   call.emit([&](auto op) {
-    auto download = op.initDownload();
+    auto download = early ? op.initHostRead() : op.initDownload();
     download.initSource().setOperation(copy);
     download.getSource().setNode(node);
     download.initPlace().setKind(kind);
@@ -71,6 +71,7 @@ void HostMemory::unpin(Range range) {
   managed_.erase(range);
   hashes_.erase(range);
   landing_.erase(range);
+  readGuard.removeBuffer(range);
 }
 
 void HostMemory::setFreeing(std::uint64_t address, bool freeing) {
@@ -278,14 +279,20 @@ void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reade
         buffer.pointersInFlight[pointer] = {buffer.pointersInFlight[pointer].count + 1, mark};
       }
     } else if (access->use != Use::Read) {
-      access->region.forEachRun([&](Range run) { landing_.assign(run, access); });
+      const bool guarded = call.process.journal.control().options.hostReads && access->use == Use::Download;
+      access->region.forEachRun([&](Range run) {
+        landing_.assign(run, access);
+        guarded ? readGuard.guard(run, {mark.position, node}) : readGuard.release(run);
+      });
     }
   }
 }
 
 void HostMemory::forgetWrite(const AccessPtr& access) {
   for (const auto& write : landing_.overlapping(access->region.span())) {
-    if (write.value == access) landing_.erase(write.range);
+    if (write.value != access) continue;
+    landing_.erase(write.range);
+    readGuard.release(write.range);
   }
 }
 

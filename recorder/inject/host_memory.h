@@ -6,6 +6,7 @@
 
 #include "format/model/region.h"
 #include "recorder/inject/call.h"
+#include "recorder/inject/read_guard.h"
 
 namespace rewarp {
 
@@ -37,6 +38,7 @@ class HostMemory {
   };
 
   EmulatedDevice* emulated = nullptr;
+  ReadGuard readGuard;
 
   void pin(Range range, OpId since, bool managed = false);
   bool hasManaged() const { return !managed_.empty(); }
@@ -118,7 +120,8 @@ class HostMemory {
   std::unordered_map<std::uint32_t, std::vector<Access>> entering_;
 };
 
-// Commits the hash, and the first bytes, of what a copy left in host memory.
-void emitDownload(Call& call, OpId copy, std::int32_t node, schema::Place::Kind kind, const Region& region);
+// Commits the hash, and the first bytes, of what a copy left in host memory. `early` makes it a host read.
+void emitDownload(Call& call, OpId copy, std::int32_t node, schema::Place::Kind kind, const Region& region,
+                  bool early = false);
 
 }  // namespace rewarp

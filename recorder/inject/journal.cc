@@ -38,7 +38,7 @@ OpId Journal::commit(Draft<Operation>& op, Stamp stamp) {
 }
 
 void Journal::giveUp(const std::string& reason) {
-  send(RecordKind::Failure, {reinterpret_cast<const std::uint8_t*>(reason.data()), reason.size()});
+  send(RecordKind::Failure, bytesOfText(reason));
   control().stopped = true;
 }
 

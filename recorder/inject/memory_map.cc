@@ -23,6 +23,9 @@ void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std:
   add(call, range, {pinned ? Kind::Pinned : stream != 0 ? Kind::Pool : Kind::Device, context});
   const OpId id = submit(call, stream, [&](Work::Builder work) { work.setAllocate(allocation); });
   if (pinned) call.process.hostMemory.pin(range, id, allocation.getManaged());
+  if (allocation.getKind() == schema::Allocation::Kind::PINNED && !allocation.getManaged()) {
+    call.process.hostMemory.readGuard.addBuffer(range);
+  }
 }
 
 void MemoryMap::free(Call& call, std::uint64_t address, std::uint32_t stream) {

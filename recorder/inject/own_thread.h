@@ -14,6 +14,7 @@ inline void startOwnThread(const char* name, std::function<void()> body) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
+  sigdelset(&all, SIGSEGV);  // for the read guard
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const auto restore = kj::defer([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
   std::thread([name, body = std::move(body)] {

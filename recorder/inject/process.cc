@@ -19,6 +19,12 @@ Process* Process::active() {
 void Process::activate(const char* engine) {
   describeProcess(header.root(), journal.startedUnixNs());
   header.root().setEngine(engine);
+  header.root().setChaos(journal.control().options.chaosSeed.has_value());
+  header.root().setChaosSeed(journal.control().options.chaosSeed.value_or(0));
+  HostSync::start(header.root());
+  if (journal.control().options.pythonLines && !PythonStack::isReadable()) {
+    std::fputs("rewarp: --python-lines needs Python 3.11 or 3.12, so this trace has none\n", stderr);
+  }
   journal.send(RecordKind::Header, header.encode());
   recording = this;
   // CUDA does not work in a child forked from here on, so there is nothing to record in one.

@@ -3,6 +3,7 @@
 #include <condition_variable>
 
 #include "recorder/inject/call_table.h"
+#include "recorder/inject/chaos.h"
 #include "recorder/inject/code.h"
 #include "recorder/inject/device_order.h"
 #include "recorder/inject/graph_capture.h"
@@ -42,6 +43,8 @@ struct Process {
   HostMemory hostMemory;
   Code code;
   Graphs graphs;
+  HostSync hostSync;
+  Chaos chaos;
   DeviceOrder& deviceOrder;
   // For an emulated device, which must call each when its turn comes.
   std::function<void(OpId, std::int32_t node, HostFunction&)> onCallbackQueued;

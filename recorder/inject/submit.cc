@@ -32,9 +32,14 @@ Work::Builder beginWork(Call& call, std::uint32_t stream) {
   return op.initWork();
 }
 
+void announceWork(Call& call, std::uint32_t stream, bool forks) {
+  call.process.deviceOrder.noteWork(call, stream, forks);
+  call.process.chaos.beforeWork(call, stream);
+}
+
 void queueWork(Call& call) {
   const Operation::Reader op = call.work.value().reader();
-  call.process.deviceOrder.noteWork(call, op.getStream(), false);
+  announceWork(call, op.getStream());
   call.process.hostMemory.beforeSubmit(call, op.getStream(), op.getWork());
   call.onSuccess = submitWork;
 }

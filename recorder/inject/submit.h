@@ -16,6 +16,9 @@ OpId submit(Call& call, std::uint32_t stream, Fill fill) {
   return submit(call, op);
 }
 
+// At entry of a call that gives the stream work for the device. `forks` if that is a graph with parallel nodes.
+void announceWork(Call& call, std::uint32_t stream, bool forks = false);
+
 // Work that touches memory is described at entry, since host memory must be looked at before the device can change it.
 // beginWork starts `call.work`; queueWork looks, and has the work submitted if the call succeeds.
 Work::Builder beginWork(Call& call, std::uint32_t stream);

@@ -20,11 +20,6 @@ std::string findProgram(const std::string& name) {
   return name;
 }
 
-void prependTo(const char* variable, const std::string& entry) {
-  const char* rest = std::getenv(variable);
-  setenv(variable, (rest == nullptr || *rest == 0 ? entry : entry + ':' + rest).c_str(), 1);
-}
-
 }  // namespace
 
 void requireEmulable(const std::string& program) {
@@ -59,13 +54,6 @@ void requireEmulable(const std::string& program) {
     fail(Status::RecorderFailed, "{} uses {}. To emulate it, build it with CUDA 13 and `nvcc -cudart shared`", program,
          runtime);
   }
-}
-
-void preloadRuntime(const std::filesystem::path& library) {
-  // LD_PRELOAD cannot hold a space, and LD_LIBRARY_PATH can.
-  const bool hasSpace = library.string().find(' ') != std::string::npos;
-  if (hasSpace) prependTo("LD_LIBRARY_PATH", library.parent_path());
-  prependTo("LD_PRELOAD", hasSpace ? library.filename() : library);
 }
 
 }  // namespace rewarp

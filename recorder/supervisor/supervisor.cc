@@ -24,6 +24,18 @@ void requireWritable(const std::filesystem::path& output) {
              "cannot write " + output.string());
 }
 
+void prependTo(const char* variable, const std::string& entry) {
+  const char* rest = std::getenv(variable);
+  setenv(variable, (rest == nullptr || *rest == 0 ? entry : entry + ':' + rest).c_str(), 1);
+}
+
+void preload(const std::filesystem::path& library) {
+  // LD_PRELOAD cannot hold a space, and LD_LIBRARY_PATH can.
+  const bool hasSpace = library.string().find(' ') != std::string::npos;
+  if (hasSpace) prependTo("LD_LIBRARY_PATH", library.parent_path());
+  prependTo("LD_PRELOAD", hasSpace ? library.filename() : library);
+}
+
 class Supervisor {
  public:
   Supervisor(const RecordRequest& request, const Session::Report& report)
@@ -84,8 +96,12 @@ class Supervisor {
                    ::listen(listener_.get(), SOMAXCONN) == 0,
                "cannot listen for the program");
     setenv(kSupervisorVariable, name.c_str(), 1);
+    if (!request_.hostSyncLibrary.empty()) {
+      preload(request_.hostSyncLibrary);
+      prependTo("ASAN_OPTIONS", "verify_asan_link_order=0");  // or it would refuse to start behind any preload
+    }
     if (request_.emulated) {
-      preloadRuntime(request_.library);
+      preload(request_.library);
     } else {
       setenv(kInjectionVariable, request_.library.c_str(), 1);
     }

@@ -7,7 +7,8 @@ namespace rewarp {
 struct RecordRequest {
   std::vector<std::string> command;
   std::string output;
-  std::string library;  // the one to inject
+  std::string library;          // the one to inject
+  std::string hostSyncLibrary;  // or empty
   RecordingOptions options;
   bool emulated = false;  // `library` is then the emulated runtime
 };

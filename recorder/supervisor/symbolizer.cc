@@ -72,7 +72,9 @@ class Symbolizer::Object {
           dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &line) != 0) {
         continue;
       }
-      if (const char* path = dwarf_filesrc(files, file, nullptr, nullptr)) {
+      // A thread's function is inlined into the standard library's.
+      const char* path = dwarf_filesrc(files, file, nullptr, nullptr);
+      if (path != nullptr && std::string_view(path).find("/include/c++/") == std::string_view::npos) {
         frame.setFile(path);
         frame.setLine(line);
       }

@@ -6,18 +6,12 @@
 
 #include "format/model/names.h"
 #include "format/model/region.h"
+#include "replayer/analysis/sites.h"
 
 namespace rewarp {
 namespace {
 
 constexpr std::size_t kSuspects = 2;
-
-Site siteOf(const Program& program, VertexId id) {
-  const RecordedOp& op = *program.vertex(id).op;
-  const auto frame = callerFrame(program.trace().site(op.get().getSite()));
-  const std::string from = frame.hasObject() ? " from " + describeFrame(frame) : "";
-  return {op.id, program.kernelName(id), text(frame.getFile()), frame.getLine(), program.describe(id) + from};
-}
 
 bool pointsInto(schema::Launch::Reader launch, Range range) {
   bool found = false;
@@ -45,14 +39,14 @@ std::vector<VertexId> suspects(const Program& program, const Run& run, VertexId 
 }
 
 Finding divergence(const Program& program, const Run& run, const CheckedOutput& first, const Report& report) {
-  const auto download = first.download->get().getDownload();
+  const auto download = checkOf(first.download->get());
   const auto source =
       program.graph().find(download.getSource().getOperation(), download.getSource().getNode(), Point::Start);
   const std::string where = first.difference ? fmt::format("from byte {} on", first.difference->firstByte)
                                              : fmt::format("past the {} that the trace keeps",
                                                            formatBytes(first.download->get().getPayload().getSize()));
   Finding finding;
-  finding.kind = "divergence";
+  finding.key = finding.kind = "divergence";
   finding.summary = fmt::format("{} of {} outputs differ from the recording. The first is that of {}: {}, different {}",
                                 report.differing, report.checked,
                                 source ? program.describe(*source) : fmt::format("operation {}", first.download->id),
@@ -68,15 +62,17 @@ Finding failure(const Program& program, const Run& run) {
   std::string running;
   for (const VertexId id : run.unfinished) {
     if (const auto thread = run.threads.find(id); thread != run.threads.end()) {
-      finding.sites.push_back({program.vertex(id).op->id, program.kernelName(id), thread->second.file,
-                               thread->second.line,
-                               fmt::format("{}: {}", program.kernelName(id), thread->second.describe())});
+      Site& site = finding.sites.emplace_back(siteOf(program, id));
+      site.source = {thread->second.file, thread->second.line};
+      site.description = fmt::format("{}: {}", program.kernelName(id), thread->second.describe());
     }
     finding.sites.push_back(siteOf(program, id));
+    finding.key += siteKeyOf(program, id) + '\n';
     running += (running.empty() ? "" : " or ") + program.describe(id);
   }
   const bool hang = run.end == Run::End::Hang;
   finding.kind = hang ? "hang" : "fault";
+  finding.key += finding.kind;
   finding.summary = hang ? fmt::format("nothing more can run until {} ends, which it does not", running)
                          : fmt::format("{}{} in {}", run.fault, run.threads.empty() ? "" : ",", running);
   return finding;
@@ -84,20 +80,21 @@ Finding failure(const Program& program, const Run& run) {
 
 }  // namespace
 
-Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding,
-                 std::uint64_t learntPointers) {
+Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding) {
   Report report;
   report.digest = outputs.digest();
   report.checked = outputs.checked().size();
   report.rounding = rounding.outputs.size();
   report.steps = run.order.size();
-  report.schedule = {text(program.trace().header().getTraceId()), {}, run.decisions};
 
   const CheckedOutput* first = nullptr;
   for (const auto& [id, output] : outputs.checked()) {
     if (!output.equal() && !rounding.outputs.contains(id) && report.differing++ == 0) first = &output;
   }
-  if (first != nullptr) report.findings.push_back(divergence(program, run, *first, report));
+  if (first != nullptr) {
+    report.firstDiffering = first->download->id;
+    report.findings.push_back(divergence(program, run, *first, report));
+  }
   if (run.end != Run::End::Finished) report.findings.push_back(failure(program, run));
 
   if (program.trace().ending().getKind() == schema::Ending::Kind::FAULT && run.end != Run::End::Fault) {
@@ -118,9 +115,9 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   noteRounding(rounding.causes.atomics, "adds floats atomically", "in no fixed order");
   noteRounding(rounding.causes.inexact, "has approximate, fused or matrix arithmetic",
                "whose last digits are the engine's");
-  if (learntPointers > 0) {
+  if (run.learntPointers > 0) {
     report.notes.push_back(
-        fmt::format("{} downloaded pointers to device code or heap moved, and count as equal", learntPointers));
+        fmt::format("{} downloaded pointers to device code or heap moved, and count as equal", run.learntPointers));
   }
   return report;
 }

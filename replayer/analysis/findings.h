@@ -5,8 +5,7 @@
 
 namespace rewarp {
 
-// What a run showed, in words. The schedule's engine is left for the caller to name.
-Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding,
-                 std::uint64_t learntPointers = 0);
+// What a run showed, in words. The schedule is left to the caller.
+Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding);
 
 }  // namespace rewarp

@@ -54,7 +54,7 @@ Rounding explainRounding(const Program& program, const Run& run, const Outputs& 
     }
     if (!follows(rounding.causes.inexact) || !output.difference) continue;
     // What the engine's arithmetic causes is the same in every order.
-    if (!inRecordedOrder) inRecordedOrder = run.decisions.empty() ? outputs.checked() : probes.recordedOrder();
+    if (!inRecordedOrder) inRecordedOrder = run.steered ? probes.recordedOrder() : outputs.checked();
     if (const auto other = inRecordedOrder->find(id);
         other != inRecordedOrder->end() && other->second.hash == output.hash) {
       rounding.outputs.insert(id);

@@ -17,22 +17,22 @@ Owned<schema::Copy> copyOnto(Range range, bool allocated) {
 
 }  // namespace
 
-CpuEngine::CpuEngine(const Program& program, const PtxCode& code, cpu::Device::Options options, Outputs& outputs,
-                     HostSignals& signals)
-    : program_(program),
+CpuEngine::CpuEngine(const Backend::Bench& bench, const PtxCode& code, cpu::Device::Options options)
+    : program_(bench.program),
       code_(code),
-      outputs_(outputs),
-      signals_(signals),
+      outputs_(bench.outputs),
+      signals_(bench.signals),
+      observer_(bench.observer),
       device_(std::move(options)),
       translation_(
-          [this, onGpu = program.trace().header().getEngine() != "cpu"](std::uint64_t then, std::uint64_t now) {
+          [this, onGpu = program_.trace().header().getEngine() != "cpu"](std::uint64_t then, std::uint64_t now) {
             if (!onGpu || then == 0) return false;
             if (then <= UINT32_MAX) return cpu::Device::isCodeAddress(now);
             return cpu::Device::isOwnAddress(now) && !cpu::Device::isOwnAddress(then) &&
                    !device_.isAllocated(Range::sized(then, 1));
           }) {
   // The program may have asked for a variable's address long after its module's first launch.
-  for (const RecordedOp& op : program.graph().operations()) {
+  for (const RecordedOp& op : program_.graph().operations()) {
     if (op.get().isGlobal()) globals_.emplace(op.get().getGlobal().getModule(), op.get().getGlobal());
   }
 }
@@ -41,7 +41,7 @@ void CpuEngine::start(VertexId id) {
   const Vertex& vertex = program_.vertex(id);
   stuck_ = false;
   try {
-    if (vertex.point == Point::Submit) apply(*vertex.op);
+    if (vertex.point == Point::Submit) apply(id);
     startWork(id, vertex);
   } catch (const cpu::Fault& fault) {
     throw DeviceFault(std::string(fault.what()) + ",", id);
@@ -60,14 +60,27 @@ cpu::Device::Source CpuEngine::payloadOf(const RecordedOp& op) const {
   };
 }
 
-void CpuEngine::apply(const RecordedOp& recorded) {
+Bytes CpuEngine::read(Range range) {
+  const auto copy = copyOnto(range, device_.isAllocated(range));
+  Bytes bytes;
+  device_.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { append(bytes, piece); });
+  return bytes;
+}
+
+void CpuEngine::apply(VertexId id) {
+  const RecordedOp& recorded = *program_.vertex(id).op;
   const Operation::Reader op = recorded.get();
   if (op.isHostWrite()) {
+    observer_.noteHostWrite(id, [&](Range range) {
+      Bytes bytes = read(range);
+      translation_.toRecorded(bytes);
+      return bytes;
+    });
     const Range range = Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize());
     const auto copy = copyOnto(range, device_.isAllocated(range));
     device_.write(copy.get().getTo(), copy.get().getExtent(), payloadOf(recorded));
-  } else if (op.isDownload()) {
-    const auto download = op.getDownload();
+  } else if (op.isDownload() || op.isHostRead()) {
+    const auto download = checkOf(op);
     // A staged one was checked as its copy ran.
     if (download.getPlace().getKind() != schema::Place::Kind::STAGED)
       check(recorded, download.getPlace(), download.getExtent());
@@ -101,7 +114,13 @@ void CpuEngine::startLaunch(VertexId id, Work::Reader work) {
   Draft<Work> translated(work);
   auto parameters = translated.root().getLaunch().getParameters();
   translation_.toActual({parameters.begin(), parameters.size()});
-  device_.start(id, translated.reader(), {}, std::move(nextThreads_));
+  KernelOrder order = takeOrder();
+  cpu::Device::LaunchPlan plan{
+      order.seed ? shuffledThreads(*order.seed, order.level) : std::make_unique<ThreadScheduler>(),
+      observer_.watchOf(id), nullptr, program_.primaryOf(id).has_value(), order.primary};
+  if (!order.holds.empty()) plan.threads = heldThreads(std::move(order.holds), std::move(plan.threads));
+  if (plan.watch.any()) plan.seen = &observer_.of(id);
+  device_.start(id, translated.reader(), {}, std::move(plan));
 }
 
 void CpuEngine::check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
@@ -121,8 +140,7 @@ bool CpuEngine::adoptSharedChange(VertexId id) {
   const SharedChange change(program_, id, translation_);
   if (!device_.isAllocated(change.range())) return true;  // hurried, and not allocated yet
   const auto copy = copyOnto(change.range(), true);
-  Bytes bytes;
-  device_.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { append(bytes, piece); });
+  Bytes bytes = read(change.range());
   const bool agrees = change.adoptInto(bytes.data());
   device_.write(copy.get().getTo(), copy.get().getExtent(), [&](const ByteSink& sink) { sink(bytes); });
   return agrees;

@@ -11,7 +11,7 @@ schema::Device::Reader recordedDevice(const TraceReader& trace) {
   return trace.header().getDevices().size() > 0 ? trace.header().getDevices()[0] : schema::Device::Reader();
 }
 
-PtxCode::PtxCode(const TraceReader& trace) : trace_(trace) {
+PtxCode::PtxCode(const TraceReader& trace, bool watched) : trace_(trace), watched_(watched) {
   trace.forEachOperation([&](const RecordedOp& op) {
     try {
       take(op);
@@ -29,7 +29,7 @@ void PtxCode::take(const RecordedOp& recorded) {
     const std::vector<Bytes> parts = imageParts(trace_, recorded);
     const auto device = recordedDevice(trace_);
     modules_[op.getModuleLoad().getId()] = std::make_shared<cpu::Module>(
-        std::vector<ByteView>(parts.begin(), parts.end()), device.getMajor() * 10 + device.getMinor());
+        std::vector<ByteView>(parts.begin(), parts.end()), device.getMajor() * 10 + device.getMinor(), watched_);
   } else if (op.isFunction()) {
     kernels_[op.getFunction().getId()] =
         &module(op.getFunction().getModule())->kernel(text(op.getFunction().getName()));

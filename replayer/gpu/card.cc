@@ -106,6 +106,12 @@ void Card::applyLimits() const {
   }
 }
 
+CUstream Card::createStream() const {
+  CUstream stream = nullptr;
+  check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
+  return stream;
+}
+
 void Card::check(CUresult result, const char* doing) const {
   if (result == CUDA_SUCCESS) return;
   if (isDeviceFault(result)) throw DeviceFault(driver().errorName(result));

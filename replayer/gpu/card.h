@@ -20,6 +20,7 @@ class Card {
   std::uint32_t architecture() const { return description().getMajor() * 10 + description().getMinor(); }
   const Needs& needs() const { return needs_; }
 
+  CUstream createStream() const;
   // Throws DeviceFault if a kernel went wrong, and Status::CannotRun for other errors.
   void check(CUresult result, const char* doing) const;
 

@@ -84,16 +84,15 @@ void GpuCode::requireResident(VertexId id) const {
   const Work::Reader work = program_.vertex(id).work;
   if (!work.isLaunch() || !work.getLaunch().getCooperative()) return;
   const auto launch = work.getLaunch();
-  const auto volume = [](schema::Dim3::Reader dim) { return std::uint64_t{dim.getX()} * dim.getY() * dim.getZ(); };
   int perMultiprocessor = 0;
   card_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                  &perMultiprocessor, functions_.at(launch.getFunction()), static_cast<int>(volume(launch.getBlock())),
-                  launch.getSharedBytes()),
+                  &perMultiprocessor, functions_.at(launch.getFunction()),
+                  static_cast<int>(volumeOf(launch.getBlock())), launch.getSharedBytes()),
               "size a cooperative launch");
   const std::uint64_t room = std::uint64_t{card_.description().getMultiprocessors()} * perMultiprocessor;
-  if (volume(launch.getGrid()) <= room) return;
+  if (volumeOf(launch.getGrid()) <= room) return;
   fail(Status::CannotRun, "{} needs {} blocks resident at once, and this GPU holds {}", program_.describe(id),
-       volume(launch.getGrid()), room);
+       volumeOf(launch.getGrid()), room);
 }
 
 void GpuCode::addGlobal(schema::Global::Reader global) {
@@ -110,7 +109,7 @@ void GpuCode::forgetGlobals(std::uint32_t module) {
   for (const Range global : std::exchange(defined(modules_, module, "module").globals, {})) translation_.remove(global);
 }
 
-void GpuCode::launch(schema::Launch::Reader launch, CUstream stream) const {
+void GpuCode::launch(schema::Launch::Reader launch, CUstream stream, bool early) const {
   const auto layout = program_.graph().objects().function(launch.getFunction()).getParameters();
   Bytes packed(launch.getParameters().begin(), launch.getParameters().end());
   translation_.toActual(packed);
@@ -124,6 +123,10 @@ void GpuCode::launch(schema::Launch::Reader launch, CUstream stream) const {
   if (launch.getCooperative()) {
     attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
     attributes.back().value.cooperative = 1;
+  }
+  if (early) {
+    attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes.back().value.programmaticStreamSerializationAllowed = 1;
   }
   if (const auto cluster = launch.getCluster(); cluster.getX() != 0) {
     attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;

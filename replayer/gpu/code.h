@@ -13,7 +13,10 @@ class GpuCode {
 
   void addGlobal(schema::Global::Reader global);
   void forgetGlobals(std::uint32_t module);
-  void launch(schema::Launch::Reader launch, CUstream stream) const;
+  // An `early` one starts at the trigger of the stream's last launch.
+  void launch(schema::Launch::Reader launch, CUstream stream, bool early) const;
+  CUmodule module(std::uint32_t id) const { return modules_.at(id).module; }
+  CUfunction function(std::uint32_t id) const { return functions_.at(id); }
   void releaseAll();
 
  private:

@@ -9,27 +9,25 @@ namespace rewarp {
 
 using PlaceKind = schema::Place::Kind;
 
-GpuEngine::GpuEngine(const Card& card, const Program& program, Outputs& outputs, HostSignals& signals)
+GpuEngine::GpuEngine(const Card& card, const Backend::Bench& bench, ProbePool* pool)
     : card_(card),
-      program_(program),
-      outputs_(outputs),
-      signals_(signals),
-      hostStream_(createStream()),
+      program_(bench.program),
+      outputs_(bench.outputs),
+      signals_(bench.signals),
+      observer_(bench.observer),
+      hostStream_(card.createStream()),
       translation_(std::bind_front(areOneDriverPointer, std::cref(card.needs()))),
       memory_(card, hostStream_),
       arrays_(card),
-      code_(card, program, translation_),
+      code_(card, program_, translation_),
       transfers_(card, memory_, arrays_, translation_, hostStream_),
-      idleStreams_{createStream(), createStream(), createStream()} {}
-
-CUstream GpuEngine::createStream() const {
-  CUstream stream = nullptr;
-  card_.check(card_.driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
-  return stream;
+      idleStreams_{card.createStream(), card.createStream(), card.createStream()} {
+  if (pool != nullptr)
+    probes_.emplace(*pool, Probes::Parts{card, program_, code_, memory_, translation_, transfers_, observer_});
 }
 
 CUstream GpuEngine::streamFor(VertexId id) {
-  if (idleStreams_.empty()) idleStreams_.push_back(createStream());
+  if (idleStreams_.empty()) idleStreams_.push_back(card_.createStream());
   CUstream stream = idleStreams_.back();
   busyStreams_[id] = {stream, std::chrono::steady_clock::now()};
   idleStreams_.pop_back();
@@ -47,7 +45,7 @@ void GpuEngine::releaseAll() {
 void GpuEngine::start(VertexId id) {
   const Vertex& vertex = program_.vertex(id);
   try {
-    if (vertex.point == Point::Submit) apply(*vertex.op);
+    if (vertex.point == Point::Submit) apply(id);
     startWork(id, vertex);
   } catch (const Error& error) {
     fail(error.status(), "{}: {}", program_.describe(id), error.what());
@@ -58,15 +56,18 @@ Transfers::Source GpuEngine::payloadOf(const RecordedOp& op) const {
   return [this, &op](const ByteSink& sink) { program_.trace().streamPayload(op.get().getPayload(), sink); };
 }
 
-void GpuEngine::apply(const RecordedOp& recorded) {
+void GpuEngine::apply(VertexId id) {
+  const RecordedOp& recorded = *program_.vertex(id).op;
   const Operation::Reader op = recorded.get();
   switch (op.which()) {
     case Operation::HOST_WRITE:
+      observer_.noteHostWrite(id, [&](Range range) { return transfers_.read(range); });
       return transfers_.write(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()),
                               payloadOf(recorded));
     case Operation::DOWNLOAD:
-      if (op.getDownload().getPlace().getKind() == PlaceKind::STAGED) return;  // checked as its copy ran
-      return check(recorded, op.getDownload().getPlace(), op.getDownload().getExtent());
+    case Operation::HOST_READ:
+      if (checkOf(op).getPlace().getKind() == PlaceKind::STAGED) return;  // checked as its copy ran
+      return check(recorded, checkOf(op).getPlace(), checkOf(op).getExtent());
     case Operation::GLOBAL:
       return code_.addGlobal(op.getGlobal());
     case Operation::MODULE_UNLOAD:
@@ -100,8 +101,7 @@ void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
   requireRunnable(vertex);
   switch (work.which()) {
     case Work::LAUNCH:
-      if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
-      return code_.launch(work.getLaunch(), streamFor(id));
+      return startLaunch(id);
     case Work::COPY:
       return startCopy(id, vertex);
     case Work::FILL:
@@ -121,6 +121,15 @@ void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
     default:
       return;
   }
+}
+
+void GpuEngine::startLaunch(VertexId id) {
+  if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
+  const KernelOrder order = takeOrder();
+  if (probes_) probes_->beforeLaunch(id, order);
+  if (order.primary) (busyStreams_[id] = busyStreams_.at(*order.primary)).borrowed = true;
+  code_.launch(program_.vertex(id).work.getLaunch(), order.primary ? busyStreams_[id].stream : streamFor(id),
+               order.primary.has_value());
 }
 
 void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {
@@ -170,8 +179,9 @@ Engine::State GpuEngine::poll(VertexId id) {
     if (result == CUDA_ERROR_NOT_READY) return State::Running;
     card_.check(result, "run work on the GPU");
     signals_.noteDuration(id, std::chrono::steady_clock::now() - busy->second.since);
-    idleStreams_.push_back(busy->second.stream);
+    if (!busy->second.borrowed) idleStreams_.push_back(busy->second.stream);
     busyStreams_.erase(busy);
+    if (probes_) probes_->afterWork(id);
   }
   return State::Done;
 }

@@ -1,10 +1,7 @@
 #pragma once
 
-#include "replayer/engine.h"
-#include "replayer/gpu/code.h"
-#include "replayer/gpu/transfers.h"
-#include "replayer/host_signals.h"
-#include "replayer/outputs.h"
+#include "replayer/backend.h"
+#include "replayer/gpu/probes.h"
 
 namespace rewarp {
 
@@ -12,24 +9,26 @@ namespace rewarp {
 // an idle stream, and the runner starts it when its turn has come.
 class GpuEngine final : public Engine {
  public:
-  GpuEngine(const Card& card, const Program& program, Outputs& outputs, HostSignals& signals);
+  // Without a `pool`, kernels are neither watched nor delayed.
+  GpuEngine(const Card& card, const Backend::Bench& bench, ProbePool* pool);
 
   void start(VertexId id) override;
   State poll(VertexId id) override;
 
   // Makes room for another run. This is no destructor, because it would wait for ever on a kernel that hangs.
   void releaseAll();
-  std::uint64_t learntPointers() const { return translation_.learnt(); }
+  std::uint64_t learntPointers() const override { return translation_.learnt(); }
 
  private:
   struct Busy {
     CUstream stream;
     std::chrono::steady_clock::time_point since;
+    bool borrowed = false;  // from its primary
   };
 
-  CUstream createStream() const;
   CUstream streamFor(VertexId id);
-  void apply(const RecordedOp& op);
+  void apply(VertexId id);
+  void startLaunch(VertexId id);
   void startWork(VertexId id, const Vertex& vertex);
   void startCopy(VertexId id, const Vertex& vertex);
   void check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent);
@@ -41,12 +40,14 @@ class GpuEngine final : public Engine {
   const Program& program_;
   Outputs& outputs_;
   HostSignals& signals_;
+  Observer& observer_;
   CUstream hostStream_;
   Translation translation_;
   GpuMemory memory_;
   GpuArrays arrays_;
   GpuCode code_;
   Transfers transfers_;
+  std::optional<Probes> probes_;
   std::vector<CUstream> idleStreams_;
   std::unordered_map<VertexId, Busy> busyStreams_;
   std::unordered_map<VertexId, unsigned> valueStepsDone_;

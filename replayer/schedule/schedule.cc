@@ -1,77 +1,95 @@
 #include "replayer/schedule/schedule.h"
 
-#include <array>
-#include <nlohmann/json.hpp>
-
 #include "format/error.h"
 #include "format/file.h"
+#include "replayer/schedule/fields.h"
 
 namespace rewarp {
 namespace {
 
 using Json = nlohmann::json;
 
-struct ActionName {
-  std::string_view name;
-  const char* value = nullptr;
-};
-
-constexpr std::array<ActionName, 5> kActionNames = {
-    {{"run"}, {"overlap"}, {"join"}, {"shuffle", "seed"}, {"advance", "rounds"}}};
+constexpr std::array<std::string_view, 5> kActionNames = {"run", "overlap", "join", "shuffle", "advance"};
+constexpr std::array<std::string_view, 4> kAnalysisNames = {"operations", "kernels", "status", "timeout"};
 constexpr int kMaxNesting = 16;
 
-struct Invalid : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-const Json& member(const Json& object, const char* name, Json::value_t type, const char* typeName) {
-  if (!object.contains(name) || object[name].type() != type)
-    throw Invalid(fmt::format("\"{}\" must be {}", name, typeName));
-  return object[name];
+// Null for an action that has none.
+const char* nameOfValue(Decision::Action action) {
+  return action == Decision::Action::Shuffle ? "seed" : action == Decision::Action::Advance ? "rounds" : nullptr;
 }
 
-std::uint64_t number(const Json& object, const char* name) {
-  return member(object, name, Json::value_t::number_unsigned, "a whole number, 0 or more");
-}
-
-std::string word(const Json& object, const char* name) { return member(object, name, Json::value_t::string, "text"); }
-
-Decision decode(const Json& json, std::uint64_t earliestStep, std::string_view engine) {
-  Decision decision{.step = number(json, "step"), .operation = number(json, "operation")};
-  if (decision.step < earliestStep) throw Invalid("steps count from 1 and never go back");
-  const auto* action = std::ranges::find(kActionNames, word(json, "action"), &ActionName::name);
-  if (action == kActionNames.end())
-    throw Invalid(R"("action" must be "run", "overlap", "join", "shuffle" or "advance")");
-  if (action->value != nullptr && engine != "cpu")
-    throw Invalid(fmt::format(R"("{}" needs the engine "cpu")", action->name));
-  if (action->value != nullptr) decision.value = number(json, action->value);
-  decision.action = static_cast<Decision::Action>(action - kActionNames.begin());
-  if (json.contains("node")) {
-    if (number(json, "node") > INT32_MAX) throw Invalid("\"node\" is too large");
-    decision.node = static_cast<std::int32_t>(number(json, "node"));
+Decision decodeDecision(const Json& json, const Schedule& earlier) {
+  Fields fields(json);
+  Decision decision{.step = fields.number("step")};
+  if (decision.step < (earlier.decisions.empty() ? 1 : earlier.decisions.back().step)) {
+    throw InvalidSchedule("steps count from 1 and never go back");
   }
-  if (json.size() != 3U + (decision.node != kNoNode) + (action->value != nullptr)) {
-    throw Invalid(fmt::format("it may only have step, action, operation{} and node",
-                              action->value != nullptr ? std::string(", ") + action->value : ""));
+  decision.action = static_cast<Decision::Action>(Fields::oneOf(fields.word("action"), "action", kActionNames));
+  decision.operation = fields.number("operation");
+  if (const char* value = nameOfValue(decision.action)) {
+    if (earlier.engine != "cpu")
+      throw InvalidSchedule(fmt::format(R"("{}" needs the engine "cpu")", fields.word("action")));
+    decision.value = fields.number(value);
   }
+  decision.node = fields.node("node");
+  fields.requireNoOthers();
   return decision;
 }
 
-Schedule decode(const Json& json) {
-  if (const std::uint64_t version = number(json, "version"); version == 0 || version > kScheduleVersion) {
-    throw Invalid(fmt::format("it has version {}, and this rewarp reads 1 to {}", version, kScheduleVersion));
-  }
-  Schedule schedule{word(json, "trace"), word(json, "engine"), {}};
-  if (json.contains("resident_blocks")) schedule.residentBlocks = number(json, "resident_blocks");
-  for (const Json& decision : member(json, "decisions", Json::value_t::array, "a list")) {
+template <class Item, class Decode>
+void decodeEach(const Json& list, const char* kind, std::vector<Item>& items, Decode decodeItem) {
+  for (const Json& item : list) {
     try {
-      schedule.decisions.push_back(
-          decode(decision, schedule.decisions.empty() ? 1 : schedule.decisions.back().step, schedule.engine));
-    } catch (const Invalid& error) {
-      throw Invalid(fmt::format("decision {}: {}", schedule.decisions.size() + 1, error.what()));
+      items.push_back(decodeItem(item));
+    } catch (const InvalidSchedule& error) {
+      throw InvalidSchedule(fmt::format("{} {}: {}", kind, items.size() + 1, error.what()));
     }
   }
+}
+
+Schedule decode(const Json& json) {
+  Fields fields(json);
+  const std::uint64_t version = fields.number("version");
+  if (version == 0 || version > kScheduleVersion) {
+    throw InvalidSchedule(fmt::format("it has version {}, and this rewarp reads 1 to {}", version, kScheduleVersion));
+  }
+  Schedule schedule{fields.word("trace"), fields.word("engine"), {}, 0, static_cast<std::uint32_t>(version)};
+  if (fields.has("resident_blocks")) schedule.residentBlocks = fields.number("resident_blocks");
+  if (fields.has("decisions") || version < kRuleVersion) {
+    decodeEach(fields.list("decisions"), "decision", schedule.decisions,
+               [&](const Json& decision) { return decodeDecision(decision, schedule); });
+  }
+  if (fields.has("rules")) {
+    decodeEach(fields.list("rules"), "rule", schedule.rules,
+               [&](const Json& rule) { return decodeRule(rule, schedule.engine); });
+  }
+  for (const Json& name : fields.has("analyses") ? fields.list("analyses") : Json::array()) {
+    schedule.analyses.insert(static_cast<Analysis>(Fields::oneOf(name, "analyses", kAnalysisNames)));
+  }
+  if (version >= kRuleVersion) {
+    fields.requireNoOthers();
+  } else if (!schedule.rules.empty() || !schedule.analyses.empty()) {
+    throw InvalidSchedule(fmt::format("rules and analyses need \"version\": {}", kRuleVersion));
+  }
+  if (!schedule.rules.empty() && !schedule.decisions.empty())
+    throw InvalidSchedule("it may have rules or decisions, but not both");
   return schedule;
+}
+
+std::string formatDecision(const Decision& decision) {
+  std::string text = fmt::format(R"({{"step": {}, "action": "{}", "operation": {})", decision.step,
+                                 kActionNames.at(static_cast<std::size_t>(decision.action)), decision.operation);
+  if (decision.node != kNoNode) text += fmt::format(R"(, "node": {})", decision.node);
+  if (const char* value = nameOfValue(decision.action)) text += fmt::format(R"(, "{}": {})", value, decision.value);
+  return text + '}';
+}
+
+// One to a line, so that people can delete lines.
+template <class Item, class Format>
+std::string formatList(const char* name, const std::vector<Item>& items, Format format) {
+  std::string text = fmt::format("  \"{}\": [", name);
+  for (const Item& item : items) text += (&item == items.data() ? "\n    " : ",\n    ") + format(item);
+  return text + "\n  ]\n";
 }
 
 std::string quoted(const std::string& text) { return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -87,44 +105,45 @@ void requireShallow(ByteView text) {
       inString = !inString;
     } else if (!inString) {
       depth += (text[i] == '[' || text[i] == '{') - (text[i] == ']' || text[i] == '}');
-      if (depth > kMaxNesting) throw Invalid(fmt::format("it nests deeper than {} levels", kMaxNesting));
+      if (depth > kMaxNesting) throw InvalidSchedule(fmt::format("it nests deeper than {} levels", kMaxNesting));
     }
   }
 }
 
 }  // namespace
 
-Schedule readSchedule(const std::string& path) {
-  const InputFile file(path);
-  try {
-    if (file.size() > kMaxScheduleBytes) throw Invalid(fmt::format("it is over {} MiB", kMaxScheduleBytes / kMiB));
-    const Bytes text = file.read(0, file.size());
-    requireShallow(text);
-    return decode(Json::parse(text));
-  } catch (const Invalid& error) {
-    fail(Status::BadFile, "{} is not a valid schedule: {}", path, error.what());
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    fail(Status::BadFile, "{} is not a valid schedule: {}", path, what.substr(what.find("] ") + 2, 300));
-  }
+Schedule parseSchedule(ByteView text, const std::string& name) try {
+  requireShallow(text);
+  return decode(Json::parse(text.begin(), text.end()));
+} catch (const InvalidSchedule& error) {
+  fail(Status::BadFile, "{} is not a valid schedule: {}", name, error.what());
+} catch (const Json::exception& error) {
+  const std::string_view what = error.what();
+  fail(Status::BadFile, "{} is not a valid schedule: {}", name, what.substr(what.find("] ") + 2, 300));
 }
 
-// One decision to a line, so that people can delete lines.
-std::string formatSchedule(const Schedule& schedule) {
-  // The oldest version that can say it, for the sake of older readers.
-  std::string text = fmt::format("{{\n  \"version\": {},\n  \"trace\": {},\n  \"engine\": {},\n",
-                                 schedule.engine == "cpu" ? 2 : 1, quoted(schedule.traceId), quoted(schedule.engine));
-  if (schedule.residentBlocks != 0) text += fmt::format("  \"resident_blocks\": {},\n", schedule.residentBlocks);
-  text += "  \"decisions\": [";
-  for (const Decision& decision : schedule.decisions) {
-    const ActionName& action = kActionNames.at(static_cast<std::size_t>(decision.action));
-    text += fmt::format(R"({}    {{"step": {}, "action": "{}", "operation": {})", text.back() == '[' ? "\n" : ",\n",
-                        decision.step, action.name, decision.operation);
-    if (decision.node != kNoNode) text += fmt::format(R"(, "node": {})", decision.node);
-    if (action.value != nullptr) text += fmt::format(R"(, "{}": {})", action.value, decision.value);
-    text += '}';
+Schedule readSchedule(const std::string& path) {
+  const InputFile file(path);
+  if (file.size() > kMaxScheduleBytes) {
+    fail(Status::BadFile, "{} is not a valid schedule: it is over {} MiB", path, kMaxScheduleBytes / kMiB);
   }
-  return text + "\n  ]\n}\n";
+  return parseSchedule(file.read(0, file.size()), path);
+}
+
+std::string formatSchedule(const Schedule& schedule) {
+  const std::uint32_t version = std::max(schedule.version, schedule.engine == "cpu" ? 2U : 1U);
+  std::string text = fmt::format("{{\n  \"version\": {},\n  \"trace\": {},\n  \"engine\": {},\n", version,
+                                 quoted(schedule.traceId), quoted(schedule.engine));
+  if (schedule.residentBlocks != 0) text += fmt::format("  \"resident_blocks\": {},\n", schedule.residentBlocks);
+  std::vector<std::string_view> analyses(schedule.analyses.size());
+  std::ranges::transform(schedule.analyses, analyses.begin(),
+                         [](Analysis analysis) { return kAnalysisNames.at(static_cast<std::size_t>(analysis)); });
+  if (!analyses.empty()) text += fmt::format("  \"analyses\": [\"{}\"],\n", fmt::join(analyses, "\", \""));
+  const bool ruled = version >= kRuleVersion && schedule.decisions.empty();
+  return text +
+         (ruled ? formatList("rules", schedule.rules, formatRule)
+                : formatList("decisions", schedule.decisions, formatDecision)) +
+         "}\n";
 }
 
 }  // namespace rewarp

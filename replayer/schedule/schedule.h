@@ -1,14 +1,17 @@
 // A saved order of one trace's work. docs/replay.md describes the file.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
-#include "format/message.h"
+#include "replayer/schedule/rule.h"
 
 namespace rewarp {
 
-constexpr std::uint32_t kScheduleVersion = 2;
+constexpr std::uint32_t kScheduleVersion = 3;
+// From this version on a schedule may have rules and analyses, and a stream-ordered free waits for older work.
+constexpr std::uint32_t kRuleVersion = 3;
 constexpr std::uint64_t kMaxScheduleBytes = 256 * kMiB;
 
 // One departure from running the recorded order, one piece of work at a time.
@@ -31,15 +34,29 @@ struct Decision {
   bool operator==(const Decision&) const = default;
 };
 
+// What a replay looks for, besides outputs that differ.
+enum class Analysis : std::uint8_t {
+  Operations,  // races between them
+  Kernels,     // races inside them
+  Status,      // the recorded program failed
+  Timeout,     // or did not end in time
+};
+
 struct Schedule {
   std::string traceId;
   std::string engine;
   std::vector<Decision> decisions;
   std::uint64_t residentBlocks = 0;  // 0 follows the recorded GPU
+  std::uint32_t version = kScheduleVersion;
+  std::vector<Rule> rules{};
+  std::set<Analysis> analyses{};
 };
+
+inline Schedule scheduleOf(std::vector<Rule> rules) { return {{}, {}, {}, 0, kRuleVersion, std::move(rules)}; }
 
 // Throws Status::BadFile, naming the fault, for anything but a schedule.
 Schedule readSchedule(const std::string& path);
+Schedule parseSchedule(ByteView text, const std::string& name);
 std::string formatSchedule(const Schedule& schedule);
 
 }  // namespace rewarp

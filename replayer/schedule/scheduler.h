@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "replayer/program.h"
+#include "replayer/engine.h"
 #include "replayer/schedule/schedule.h"
 
 namespace rewarp {
@@ -26,9 +26,11 @@ class Scheduler {
   };
   struct Plan {
     bool leaveRunning = false;
-    std::optional<std::uint64_t> threadSeed;
+    KernelOrder threads{};
     // After the step. Nothing leaves it to the runner, which overlaps work only if it does not end alone.
-    std::optional<std::vector<Wait>> waits;
+    std::optional<std::vector<Wait>> waits{};
+    std::optional<VertexId> dependent{};  // a launch to start at this one's trigger, if it waits for nothing else
+    std::vector<VertexId> changes{};      // to shared memory, to make first
   };
 
   virtual ~Scheduler() = default;
@@ -36,6 +38,8 @@ class Scheduler {
   virtual VertexId pick(std::uint64_t /*step*/, const Runnable& runnable) { return runnable.begin()->vertex; }
   // How to run what was picked. `others` could have run instead.
   virtual Plan plan(std::uint64_t /*step*/, VertexId /*picked*/, const Runnable& /*others*/) { return {}; }
+  // A stream-ordered free is no step. Unless it waits for older work, it may come sooner than it ever did.
+  virtual bool delaysFree(VertexId /*free*/) const { return true; }
 };
 
 using MakeScheduler = std::function<std::unique_ptr<Scheduler>()>;
@@ -45,7 +49,16 @@ inline std::unique_ptr<Scheduler> recordedOrder() { return std::make_unique<Sche
 // For an exact engine, `inKernels` also shuffles their threads and lets them overlap.
 std::unique_ptr<Scheduler> seededScheduler(const Program& program, std::uint64_t seed, bool inKernels = false);
 
-// Throws Status::BadFile, now or when it gets there, for a decision that the program does not allow.
-std::unique_ptr<Scheduler> scriptedScheduler(const Program& program, const std::vector<Decision>& decisions);
+// Strategies of `fuzz`, which order work only.
+std::unique_ptr<Scheduler> serialScheduler(const Program& program, std::uint64_t seed);
+std::unique_ptr<Scheduler> randomScheduler(std::uint64_t seed);
+std::unique_ptr<Scheduler> pctScheduler(const Program& program, std::uint64_t seed,
+                                        const std::function<std::uint64_t(VertexId)>& siteOf);
+
+// These throw Status::BadFile, now or when they get there, for a decision or rule that the program does not allow.
+std::unique_ptr<Scheduler> scriptedScheduler(const Program& program, const std::vector<Decision>& decisions,
+                                             bool delaysFrees = false);
+std::unique_ptr<Scheduler> ruledScheduler(const Program& program, const std::vector<Rule>& rules);
+std::unique_ptr<Scheduler> schedulerFor(const Program& program, const Schedule& schedule);
 
 }  // namespace rewarp

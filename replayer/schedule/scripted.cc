@@ -7,13 +7,13 @@ namespace {
 
 class ScriptedScheduler final : public Scheduler {
  public:
-  ScriptedScheduler(const Program& program, const std::vector<Decision>& decisions) : program_(program) {
+  ScriptedScheduler(const Program& program, const std::vector<Decision>& decisions, bool delaysFrees)
+      : program_(program), delaysFrees_(delaysFrees) {
     for (const Decision& decision : decisions) {
       const auto vertex = program.findChoice(decision.operation, decision.node);
       if (!vertex) {
-        fail(Status::BadFile, "step {} of the schedule names operation {}{}, which is no work of this trace",
-             decision.step, decision.operation,
-             decision.node == kNoNode ? "" : fmt::format(", node {}", decision.node));
+        fail(Status::BadFile, "step {} of the schedule names {}, which is no work of this trace", decision.step,
+             nameOf({decision.operation, decision.node}));
       }
       Step& step = steps_[decision.step];
       if (decision.action == Decision::Action::Join || decision.action == Decision::Action::Advance) {
@@ -47,8 +47,10 @@ class ScriptedScheduler final : public Scheduler {
     const auto found = steps_.find(step);
     const Step& saved = found == steps_.end() ? Step() : found->second;
     const auto seed = threadSeeds_.find(picked);
-    return {saved.leaveRunning, seed == threadSeeds_.end() ? std::nullopt : std::optional(seed->second), saved.waits};
+    return {saved.leaveRunning, {seed == threadSeeds_.end() ? std::nullopt : std::optional(seed->second)}, saved.waits};
   }
+
+  bool delaysFree(VertexId /*free*/) const override { return delaysFrees_; }
 
  private:
   struct Step {
@@ -58,14 +60,16 @@ class ScriptedScheduler final : public Scheduler {
   };
 
   const Program& program_;
+  bool delaysFrees_;
   std::unordered_map<std::uint64_t, Step> steps_;
   std::unordered_map<VertexId, std::uint64_t> threadSeeds_;
 };
 
 }  // namespace
 
-std::unique_ptr<Scheduler> scriptedScheduler(const Program& program, const std::vector<Decision>& decisions) {
-  return std::make_unique<ScriptedScheduler>(program, decisions);
+std::unique_ptr<Scheduler> scriptedScheduler(const Program& program, const std::vector<Decision>& decisions,
+                                             bool delaysFrees) {
+  return std::make_unique<ScriptedScheduler>(program, decisions, delaysFrees);
 }
 
 }  // namespace rewarp

@@ -28,13 +28,14 @@ class SeededScheduler final : public Scheduler {
   Plan plan(std::uint64_t step, VertexId picked, const Runnable& others) override {
     if (!inKernels_ || !program_.vertex(picked).work.isLaunch()) return {};
     const bool overlaps = !others.empty() && draw(0, 1, step) % kLaunchesPerOverlap == 0;
-    return {overlaps, draw(0, 2, step) % UINT32_MAX, std::nullopt};
+    return {overlaps, {draw(0, 2, step) % UINT32_MAX}};
   }
 
+  bool delaysFree(VertexId /*free*/) const override { return false; }
+
  private:
-  // A hash and not a library's generator, so that a seed means the same on every machine.
   std::uint64_t draw(std::uint64_t epoch, std::uint64_t lane, std::uint64_t index) const {
-    return hash64(bytesOf(std::array{seed_, epoch, lane, index}));
+    return drawFrom(seed_, epoch, lane, index);
   }
 
   // The host counts as stream 0, and each node of a graph as a stream of its own.

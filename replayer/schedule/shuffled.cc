@@ -16,7 +16,7 @@ constexpr std::array<std::uint64_t, 4> kRoundsOfEpoch = {2, 8, 64, 1024};
 
 class ShuffledThreads final : public ThreadScheduler {
  public:
-  explicit ShuffledThreads(std::uint64_t seed) : seed_(seed), style_(draw(0, 0, 0)) {}
+  ShuffledThreads(std::uint64_t seed, std::optional<Level> only) : seed_(seed), only_(only), style_(draw(0, 0, 0)) {}
 
   Round round(bool waited) override {
     // One fair round tells whether everything waits, which is what lets more blocks start.
@@ -24,24 +24,28 @@ class ShuffledThreads final : public ThreadScheduler {
     ++rounds_;
     if (waited || rounds_ % kRoundsOfEpoch.at(style_ % 4) == 0) ++epoch_;
     const std::uint64_t drawn = draw(rounds_, UINT64_MAX, 0);
-    return {kBlocksAtOnce.at(style_ >> 2 & 3), drawn >> 1, (drawn & 1) != 0};
+    const std::uint64_t blocks = moves(Level::Blocks) ? kBlocksAtOnce.at(style_ >> 2 & 3) : 1;
+    return moves(Level::Warps) ? Round{blocks, drawn >> 1, (drawn & 1) != 0} : Round{blocks};
   }
 
   Turn turn(std::uint64_t block, std::uint32_t warp) override {
     if (fair_) return {};
-    const std::uint64_t drawn = draw(epoch_, block, warp);
-    if (drawn % 4 == 0 || draw(epoch_, block, UINT64_MAX) % 8 == 0) return {0, 0};
-    const bool apart = (style_ >> 6 & 1) != 0 && (drawn >> 2 & 1) != 0;
+    const std::uint64_t drawn = draw(epoch_, block, only_ == Level::Blocks ? 0 : warp);
+    if (only_ != Level::Lanes && drawn % 4 == 0) return {0, 0};
+    if (moves(Level::Blocks) && draw(epoch_, block, UINT64_MAX) % 8 == 0) return {0, 0};
+    const bool apart = only_ ? only_ == Level::Lanes : (style_ >> 6 & 1) != 0 && (drawn >> 2 & 1) != 0;
     return {1 + static_cast<std::uint32_t>(drawn >> 8) % kTurnLengths.at(style_ >> 4 & 3),
             apart ? static_cast<std::uint32_t>(drawn >> 32) : UINT32_MAX};
   }
 
  private:
   std::uint64_t draw(std::uint64_t when, std::uint64_t block, std::uint64_t warp) const {
-    return hash64(bytesOf(std::array{seed_, when, block, warp}));
+    return drawFrom(seed_, when, block, warp);
   }
+  bool moves(Level level) const { return only_.value_or(level) == level; }
 
   std::uint64_t seed_;
+  std::optional<Level> only_;
   std::uint64_t style_;
   std::uint64_t rounds_ = 0;
   std::uint64_t epoch_ = 1;
@@ -50,6 +54,8 @@ class ShuffledThreads final : public ThreadScheduler {
 
 }  // namespace
 
-std::unique_ptr<ThreadScheduler> shuffledThreads(std::uint64_t seed) { return std::make_unique<ShuffledThreads>(seed); }
+std::unique_ptr<ThreadScheduler> shuffledThreads(std::uint64_t seed, std::optional<Level> only) {
+  return std::make_unique<ShuffledThreads>(seed, only);
+}
 
 }  // namespace rewarp

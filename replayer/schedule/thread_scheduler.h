@@ -2,6 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <vector>
+
+#include "replayer/schedule/level.h"
 
 namespace rewarp {
 
@@ -16,9 +20,16 @@ class ThreadScheduler {
     std::uint64_t first = 0;   // the warp that begins, modulo their number
     bool backwards = false;
   };
+  // These lanes stop before that instruction. With `once`, those that stand there go on, up to their next time.
+  struct Pause {
+    std::uint32_t instruction = UINT32_MAX;
+    std::uint32_t lanes = 0;
+    bool once = false;
+  };
   struct Turn {
     std::uint32_t instructions = kLongestTurn;  // 0 holds the warp back
     std::uint32_t lanes = UINT32_MAX;           // the others stay behind
+    Pause pause{};
   };
 
   virtual ~ThreadScheduler() = default;
@@ -27,6 +38,18 @@ class ThreadScheduler {
   virtual Turn turn(std::uint64_t /*block*/, std::uint32_t /*warp*/) { return {}; }
 };
 
-std::unique_ptr<ThreadScheduler> shuffledThreads(std::uint64_t seed);
+// What is left out means any.
+struct ThreadHold {
+  std::optional<std::uint64_t> block;
+  std::optional<std::uint32_t> warp;
+  std::uint32_t lanes = UINT32_MAX;
+  std::optional<std::uint32_t> instruction;
+
+  bool operator==(const ThreadHold&) const = default;
+};
+
+// Blocks, warps and lanes, unless `only` names one of them.
+std::unique_ptr<ThreadScheduler> shuffledThreads(std::uint64_t seed, std::optional<Level> only = std::nullopt);
+std::unique_ptr<ThreadScheduler> heldThreads(std::vector<ThreadHold> holds, std::unique_ptr<ThreadScheduler> others);
 
 }  // namespace rewarp

@@ -45,6 +45,9 @@ class Case(unittest.TestCase):
     def replay(self, *flags, trace="t.rwt", **options):
         return json.loads(self.rewarp("replay", trace, "--json", *flags, **options).stdout)
 
+    def fuzz(self, *flags, trace="t.rwt", **options):
+        return json.loads(self.rewarp("fuzz", trace, "--json", *flags, **options).stdout)
+
     def info(self, trace="t.rwt"):
         return json.loads(self.rewarp("info", trace, "--json").stdout)
 

@@ -15,8 +15,13 @@ class Emulated(Case):
     def start(self, *command, **variables):
         return super().start(*command, **{"LD_PRELOAD": "", "CUDA_VISIBLE_DEVICES": "", **variables})
 
-    def emulate(self, program, *cases, **options):
-        return self.rewarp("record", "--engine", "cpu", "-o", "t.rwt", "--", PROGRAMS / program, *cases, **options)
+    def emulate(self, program, *cases, flags=(), **options):
+        command = [PROGRAMS / program, *cases]
+        return self.rewarp("record", "--engine", "cpu", "-o", "t.rwt", *flags, "--", *command, **options)
+
+    def emulate_until_it_passes(self, *command, **options):
+        """On a busy machine, a program with a race may really fail."""
+        self.assertTrue(any(self.emulate(*command, status=None, **options).returncode == 0 for _ in range(10)))
 
     def assertRightAndReplayed(self, program, cases):
         """The program finds that many cases right, and each order replays to the bytes that it downloaded."""

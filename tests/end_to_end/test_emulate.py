@@ -95,7 +95,7 @@ class Failures(Emulated):
         self.assertEqual(self.info()["unsupported"][0]["call"], "cudaIpcGetMemHandle")
 
     def test_a_statically_linked_program_is_told_the_flag(self):
-        program = BUILD / "libexec/rewarp/gallery/missing_wait"
+        program = PROGRAMS / "static_runtime"
         self.assertRefused(125, "nvcc -cudart shared", "record", "--engine", "cpu", "--", program)
         launched = self.rewarp("record", "--engine", "cpu", "--", "env", program, status=2)
         self.assertIn("nvcc -cudart shared", launched.stderr)
@@ -118,6 +118,6 @@ class WithNoGpu(Emulated):
 
     def test_the_demo_shows_a_schedule_that_breaks_its_program(self):
         shown = self.command(ROOT / "tools/demo.sh", BUILD).stdout
-        self.assertRegex(shown, "(?s)nvcc -cudart shared.*0 of 1024 values are wrong")
-        self.assertRegex(shown, r"(?s)--schedule order.json.*divergence \(confirmed\).*missing_wait.cu")
+        self.assertRegex(shown, "(?s)0 of 1024 values are wrong")
+        self.assertRegex(shown, r"(?s)rewarp fuzz bug.rwt.*race \(confirmed\).*missing_wait.cu.*0 findings")
         self.assertRegex(shown, r"\n +100 digest \w+\n$")

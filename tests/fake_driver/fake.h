@@ -1,5 +1,6 @@
-// A stand-in for libcuda and CUPTI, loaded with LD_PRELOAD. Device memory is host memory, kernels are host functions
-// found by name, and queued work runs only when somebody waits for it, so a missing wait shows.
+// A stand-in for libcuda, CUPTI and the Compute Sanitizer API, loaded with LD_PRELOAD. Device memory is host memory,
+// kernels are host functions found by name, and queued work runs only when somebody waits for it, so a missing wait
+// shows.
 //
 // FAKE_GPUS, FAKE_ARCHITECTURE and FAKE_MEMORY shape the machine. FAKE_NEWEST_FIRST prefers the work that was queued
 // last; FAKE_CUPTI_TAKEN plays another tool; FAKE_DAWDLE makes every third call return so many microseconds late;
@@ -62,6 +63,10 @@ void raiseFault();
 
 Task launchTask(CUfunction function, unsigned threads, void** parameters);
 Task copyTask(const CUDA_MEMCPY3D& copy);
+
+// For the kernel that is running, as its patches would.
+void noteAccess(std::uint64_t address, std::uint64_t size, bool writes);
+void runProbed(const void* probe, const std::function<void()>& kernel);
 
 struct Kernel {
   std::vector<std::size_t> parameterSizes;  // each parameter lies at the next multiple of 8

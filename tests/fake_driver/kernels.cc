@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <csignal>
 #include <map>
@@ -14,7 +15,10 @@ namespace {
 using Parameters = const std::uint64_t*;
 using Word = std::uint32_t;
 
-std::span<Word> words(std::uint64_t address, unsigned count) { return {pointerTo<Word>(address), count}; }
+std::span<Word> words(std::uint64_t address, unsigned count, bool writes = true) {
+  noteAccess(address, count * sizeof(Word), writes);
+  return {pointerTo<Word>(address), count};
+}
 
 // mix(values, salt): two of these give another result in the other order.
 bool mix(Parameters p, unsigned threads, Word*) {
@@ -35,7 +39,8 @@ bool produce(Parameters p, unsigned threads, Word*) {
 }
 
 bool consume(Parameters p, unsigned threads, Word*) {
-  std::ranges::transform(words(p[0], threads), pointerTo<Word>(p[1]), [](Word value) { return 2 * value; });
+  std::ranges::transform(words(p[0], threads, false), words(p[1], threads).begin(),
+                         [](Word value) { return 2 * value; });
   return true;
 }
 
@@ -45,6 +50,11 @@ bool follow(Parameters p, unsigned, Word* global) {
   table[1] += *pointerTo<Word>(table[0]) + global[1];
   table[2] = addressOf(global);
   return true;
+}
+
+// mixThrough(table): mixes what table[0] points to, and faults while that is null.
+bool mixThrough(Parameters p, unsigned threads, Word*) {
+  return mix(std::array<std::uint64_t, 2>{*pointerTo<std::uint64_t>(p[0]), 1}.data(), threads, nullptr);
 }
 
 // jitter(values, scale): floats near 1 that are never the same twice.
@@ -75,6 +85,7 @@ const Kernel* findKernel(const std::string& name) {
   static const auto* kernels = new std::map<std::string, Kernel>{
       {"_Z3mixPjj", {{8, 4}, mix}},
       {"flip", {{8}, flip}},
+      {"mixThrough", {{8}, mixThrough}},
       {"follow", {{8}, follow}},
       {"accumulate", {{}, [](Parameters, unsigned, Word* global) { return global[1] += global[0], true; }}},
       {"_Z6jitterPff", {{8, 4}, jitter}},

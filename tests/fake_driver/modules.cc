@@ -1,4 +1,5 @@
 // Every module has every kernel, and one global of four words, whatever its image says.
+#include <sanitizer_patching.h>
 #include <sys/mman.h>
 
 #include <map>
@@ -11,6 +12,7 @@ struct CUfunc_st {
   CUmodule module;
   std::string name;
   const Kernel* kernel;
+  const void* probe = nullptr;
 };
 
 struct CUmod_st {
@@ -22,12 +24,18 @@ Task fake::launchTask(CUfunction function, unsigned threads, void** parameters) 
   const std::vector<std::size_t>& sizes = function->kernel->parameterSizes;
   std::vector<std::uint64_t> values(sizes.size());
   for (std::size_t i = 0; i < sizes.size(); ++i) std::memcpy(&values[i], parameters[i], sizes[i]);
-  return [=, correlation = currentCorrelation()] {
-    if (!function->kernel->run(values.data(), threads, static_cast<std::uint32_t*>(function->module->global)))
-      return false;
-    reportKernel(correlation);
-    return true;
+  return [=, correlation = currentCorrelation(), probe = function->probe] {
+    bool done = false;
+    runProbed(probe, [&] {
+      done = function->kernel->run(values.data(), threads, static_cast<std::uint32_t*>(function->module->global));
+    });
+    if (done) reportKernel(correlation);
+    return done;
   };
+}
+
+SanitizerResult sanitizerSetCallbackData(CUfunction kernel, const void* userdata) {
+  return kernel->probe = userdata, SANITIZER_SUCCESS;
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {

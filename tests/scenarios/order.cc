@@ -35,6 +35,30 @@ void events(unsigned fixed) {
   });
 }
 
+// The kernels' bytes share a cache line. 0 makes them share a word too.
+void neighbours(unsigned fixed) {
+  start();
+  const CUdeviceptr values = deviceRamp(3 * kCount) + sizeof(unsigned);
+  launch(kMix, newStream(), values, 1U);
+  launch(kMix, newStream(), values + kBytes - (fixed != 0 ? 0 : sizeof(unsigned)), 2U);
+  check(cuCtxSynchronize());
+  showDevice(values, 2 * kCount);
+}
+
+// Nothing orders the upload of a pointer and the kernel that follows it.
+void latePointer(unsigned /*fixed*/) {
+  start();
+  const CUdeviceptr values = deviceRamp();
+  const CUdeviceptr table = deviceRamp();
+  const CUdeviceptr null = 0;
+  check(cuMemcpyHtoD(table, &null, sizeof null));
+  check(cuCtxSynchronize());
+  check(cuMemcpyAsync(table, addressOf(&values), sizeof values, newStream()));
+  launch("mixThrough", newStream(), table);
+  check(cuCtxSynchronize());
+  showDevice(values);
+}
+
 void defaultStream(unsigned fixed) {
   start();
   twoMixes(newStream(fixed != 0 ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING), nullptr, [] {});
@@ -281,6 +305,8 @@ void briefWait(unsigned /*unused*/) {
 
 Scenarios orderScenarios() {
   return {{"events", events},
+          {"neighbours", neighbours},
+          {"late-pointer", latePointer},
           {"default-stream", defaultStream},
           {"per-thread-stream", perThreadStream},
           {"host-sync", hostSync},

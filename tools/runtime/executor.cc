@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "format/hash.h"
 #include "format/model/names.h"
 #include "recorder/inject/own_thread.h"
 #include "tools/runtime/model.h"
@@ -65,6 +66,7 @@ auto unlocked(std::unique_lock<std::mutex>& lock, Body body) {
 
 Executor::Executor(Process& process)
     : process_(process),
+      chaosSeed_(process.journal.control().options.chaosSeed),
       device_({.model = model(),
                .liveHost = true,
                .print = [this](std::string_view text) { print(text); },
@@ -75,6 +77,10 @@ Executor::Executor(Process& process)
     const Lock lock(mutex_);
     functions_[{id, node}] = &function;
     functionsWake_.notify_one();
+  };
+  process.chaos.delayStream = [this](Call&, std::uint32_t stream, Chaos::Delay delay) {
+    const Lock lock(mutex_);
+    nextDelays_[stream] = delay;
   };
   startOwnThread("rewarp-device", [this] { runDevice(); });
   startOwnThread("rewarp-host", [this] { runHostFunctions(); });
@@ -107,6 +113,7 @@ void Executor::append(OpId id, Stamp stamp, Operation::Reader op) {
   Bytes staged = stagedSourceOf(op);
   const Lock lock(mutex_);
   if (!staged.empty()) stagedBytes_[id] = std::move(staged);
+  if (const auto delay = nextDelays_.extract(op.isWork() ? op.getStream() : 0)) delays_[id] = delay.mapped();
   const std::size_t firstEdge = graph_.edges().size();
   const auto firstVertex = static_cast<VertexId>(steps_.size());
   graph_.append({id, stamp, Owned<Operation>(op)});
@@ -125,6 +132,10 @@ void Executor::append(OpId id, Stamp stamp, Operation::Reader op) {
 
 void Executor::release(VertexId id) {
   const Vertex& vertex = graph_.vertices()[id];
+  if (const auto delay = delays_.extract(vertex.point == Point::Start ? vertex.op->id : 0)) {
+    delayed_.emplace(steady_clock::now() + delay.mapped(), id);
+    return deviceWakes_.notify_one();
+  }
   if (vertex.work.isCallback()) {
     functionsDue_.push_back(id);
     return functionsWake_.notify_one();
@@ -200,11 +211,27 @@ std::string Executor::describe(VertexId id) const {
   return fmt::format("kernel {} (operation {})", shortKernelName(text(name)), vertex.op->id);
 }
 
+void Executor::awaitWork(Lock& lock) {
+  for (;;) {
+    while (!delayed_.empty() && delayed_.begin()->first <= steady_clock::now()) {
+      release(delayed_.extract(delayed_.begin()).mapped());
+    }
+    if (!atOnce_.empty() || !runnable_.empty() || !running_.empty()) return;
+    delayed_.empty() ? deviceWakes_.wait(lock) : void(deviceWakes_.wait_until(lock, delayed_.begin()->first));
+  }
+}
+
+VertexId Executor::takeRunnable() {
+  const std::uint64_t place = chaosSeed_ ? drawFrom(*chaosSeed_, *runnable_.begin()) % runnable_.size() : 0;
+  return runnable_.extract(std::next(runnable_.begin(), static_cast<std::ptrdiff_t>(place))).value();
+}
+
 void Executor::runDevice() {
+  const InsideRewarp inside;
   Lock lock(mutex_);
   try {
     for (;;) {
-      deviceWakes_.wait(lock, [&] { return !atOnce_.empty() || !runnable_.empty() || !running_.empty(); });
+      awaitWork(lock);
       while (!atOnce_.empty()) {
         const VertexId id = atOnce_.front();
         atOnce_.pop_front();
@@ -214,7 +241,7 @@ void Executor::runDevice() {
         return stuck_ || idleRounds_ >= kIdleRoundsBeforeOverlap || steady_clock::now() - lastChange_ > kLongestAlone;
       };
       if (!runnable_.empty() && (running_.empty() || needsCompany())) {
-        start(lock, runnable_.extract(runnable_.begin()).value());
+        start(lock, takeRunnable());
       } else if (!running_.empty()) {
         advance(lock);
       }
@@ -255,7 +282,10 @@ void Executor::start(Lock& lock, VertexId id) {
   if (vertex.point == Point::Start) idleRounds_ = 0, stuck_ = false, lastChange_ = steady_clock::now();
   running_.push_back({id, {isTimed(work) ? vertex.op->id : 0, vertex.node, work.isLaunch(), process_.journal.now()}});
   const auto staged = stagedBytes_.extract(vertex.op->id);
-  unlocked(lock, [&] { device_.start(id, work, [&](const ByteSink& sink) { sink(staged.mapped()); }); });
+  auto threads = chaosSeed_ ? shuffledThreads(drawFrom(*chaosSeed_, vertex.op->id)) : nullptr;
+  unlocked(lock, [&] {
+    device_.start(id, work, [&](const ByteSink& sink) { sink(staged.mapped()); }, {std::move(threads)});
+  });
   collectFinished(lock);
 }
 
@@ -264,6 +294,7 @@ void Executor::collectFinished(Lock& lock) {
     auto [id, run] = running_[i];
     if (device_.isRunning(id)) continue;
     running_.erase(running_.begin() + static_cast<std::ptrdiff_t>(i));
+    process_.hostMemory.readGuard.rearm();
     run.duration = process_.journal.now() - run.start;
     if (run.operation != 0 && process_.journal.control().options.deviceOrder != DeviceOrderMode::Never) {
       unlocked(lock, [&] {
@@ -304,7 +335,8 @@ void Executor::advance(Lock& lock) {
 
 bool Executor::nobodyElseCanAct() const {
   const auto blocked = std::ranges::count_if(waiters_, [&](const Clock* clock) { return !allDone(*clock); });
-  if (blocked == 0 || !atOnce_.empty() || !runnable_.empty() || !functionsDue_.empty()) return false;
+  if (blocked == 0 || !atOnce_.empty() || !runnable_.empty() || !functionsDue_.empty() || !delayed_.empty())
+    return false;
   std::error_code unreadable;
   const std::filesystem::directory_iterator threads("/proc/self/task", unreadable);
   return static_cast<std::size_t>(std::distance(begin(threads), end(threads))) == blocked + kOwnThreads;

@@ -54,6 +54,9 @@ class Executor final : public HostMemory::EmulatedDevice {
   void append(OpId id, Stamp stamp, Operation::Reader op);
   void release(VertexId id);
   void finish(VertexId id);
+  // Waits until there is something to do.
+  void awaitWork(Lock& lock);
+  VertexId takeRunnable();
   bool allDone(const Clock& clock) const;
   bool nobodyElseCanAct() const;
   std::string describe(VertexId id) const;
@@ -70,6 +73,7 @@ class Executor final : public HostMemory::EmulatedDevice {
   void print(std::string_view text);
 
   Process& process_;
+  const std::optional<std::uint64_t> chaosSeed_;
   std::atomic<cudaError_t> fault_ = cudaSuccess;
 
   std::mutex mutex_;  // taken after the recorder's
@@ -81,6 +85,9 @@ class Executor final : public HostMemory::EmulatedDevice {
   std::deque<Step> steps_;  // by vertex
   std::deque<VertexId> atOnce_;
   std::set<VertexId> runnable_;
+  std::unordered_map<std::uint32_t, Chaos::Delay> nextDelays_;  // by stream
+  std::unordered_map<OpId, Chaos::Delay> delays_;
+  std::multimap<std::chrono::steady_clock::time_point, VertexId> delayed_;
   std::deque<VertexId> functionsDue_;  // the first may be running
   std::map<std::pair<OpId, std::int32_t>, HostFunction*> functions_;
   std::deque<std::shared_ptr<const cpu::Module>> modules_;

@@ -74,6 +74,7 @@ cudaError_t api(kj::FunctionParam<void()> body, const char* name) {
 
 cudaError_t apiAnywhere(kj::FunctionParam<void()> body, const char* name) {
   const auto keepErrno = kj::defer([saved = errno] { errno = saved; });
+  const InsideRewarp inside;
   ThreadState& thread = thisThread();
   if (forked) return thread.lastError = cudaErrorInitializationError;
   thread.call = name;

@@ -1,12 +1,12 @@
 #include <dlfcn.h>
 
 #include "format/error.h"
+#include "format/installation.h"
 #include "format/model/names.h"
 #include "recorder/supervisor/supervisor.h"
 #include "replayer/cpu/ptx_code.h"
 #include "replayer/gpu/card.h"
 #include "tools/console.h"
-#include "tools/installation.h"
 #include "tools/verb.h"
 
 namespace rewarp {
@@ -91,6 +91,7 @@ std::string tryRecording(bool emulated) {
   const RecordRequest request{{commandPath(), "doctor"},
                               folder + "/probe.rwt",
                               emulated ? emulatedRuntimePath() : injectedLibraryPath(),
+                              hostSyncLibraryPath(),
                               {},
                               emulated};
   std::string said;

@@ -1,8 +1,8 @@
 #include "driver/driver.h"
 #include "format/error.h"
+#include "format/installation.h"
 #include "recorder/supervisor/supervisor.h"
 #include "tools/console.h"
-#include "tools/installation.h"
 #include "tools/verb.h"
 
 namespace rewarp {
@@ -16,6 +16,11 @@ class Record final : public Verb {
     arguments.choice("--device-order", deviceOrder_, {"auto", "always", "never"},
                      "Record when the device ran what [auto: once a second stream has work]");
     arguments.number("--keep-bytes", keptBytes_, "Bytes of each download to keep beside its hash [1048576]", kGiB);
+    arguments.number("--chaos", chaosSeed_, "Delay streams and host calls, as this seed draws");
+    arguments.flag("--python-lines", pythonLines_, "Record the Python line of each call");
+    arguments.choice("--host-reads", hostReads_, {"on", "off"},
+                     "Catch reads of downloads that no sync has covered [on in emulation]");
+    arguments.choice("--host-sync", hostSync_, {"on", "off"}, "Record how the program orders its threads [on]");
     arguments.command(command_, "The program and its arguments");
   }
 
@@ -26,8 +31,13 @@ class Record final : public Verb {
     RecordRequest request{command_,
                           output_.value_or(std::filesystem::path(command_.front()).filename().string() + ".rwt"),
                           emulated ? emulatedRuntimePath() : injectedLibraryPath(),
+                          hostSync_ == "off" ? "" : hostSyncLibraryPath(),
                           {},
                           emulated};
+    request.options.chaosSeed = chaosSeed_;
+    request.options.pythonLines = pythonLines_;
+    request.options.hostReads = hostReads_ ? hostReads_ == "on" : emulated;
+    if (chaosSeed_ && !deviceOrder_) request.options.deviceOrder = DeviceOrderMode::Always;
     if (keptBytes_) request.options.keptDownloadBytes = *keptBytes_;
     if (deviceOrder_ == "always") request.options.deviceOrder = DeviceOrderMode::Always;
     if (deviceOrder_ == "never") request.options.deviceOrder = DeviceOrderMode::Never;
@@ -39,6 +49,10 @@ class Record final : public Verb {
   std::optional<std::string> engine_;
   std::optional<std::string> deviceOrder_;
   std::optional<std::uint64_t> keptBytes_;
+  std::optional<std::uint64_t> chaosSeed_;
+  std::optional<std::string> hostReads_;
+  std::optional<std::string> hostSync_;
+  bool pythonLines_ = false;
   std::vector<std::string> command_;
 };
 

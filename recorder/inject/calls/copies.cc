@@ -89,7 +89,7 @@ void beginCopy(Call& call, const CUDA_MEMCPY3D& description, CUstream streamHand
 void beginBatch(Call& call, const std::vector<CUDA_MEMCPY3D>& descriptions, CUstream streamHandle) {
   const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
-  call.process.deviceOrder.noteWork(call, stream->id, false);
+  announceWork(call, stream->id);
   std::vector<Owned<Work>> copies;
   for (const CUDA_MEMCPY3D& description : descriptions) {
     Draft<Work> work;

@@ -1,6 +1,8 @@
 // The driver calls InitializeInjection from cuInit; CUPTI then calls dispatch around each driver call.
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "recorder/inject/cupti/activity.h"
 #include "recorder/inject/process.h"
 
@@ -71,8 +73,15 @@ void subscribe(Process& process) {
   }
 }
 
+// A host function needs no code on the device, and loading some would wait for running kernels.
+void sleepOnStream(Call& call, std::uint32_t /*stream*/, Chaos::Delay delay) {
+  const CUhostFn sleep = [](void* time) { std::this_thread::sleep_for(Chaos::Delay(addressOf(time))); };
+  call.ask(&Driver::cuLaunchHostFunc, call.streamHandle, sleep, pointerTo<void>(delay.count()));
+}
+
 void start(const char* socketName) {
   auto* process = new Process(socketName, Driver(), CallTable(cuptiGetCallbackName), *new ActivityOrder);
+  process->chaos.delayStream = sleepOnStream;
   process->activate("gpu");
   subscribe(*process);
 }

@@ -40,12 +40,17 @@ Space takeSpace(Decoder& decoder) {
 }
 
 bool takeOrderAndHints(Decoder& decoder) {
-  const bool strong = decoder.takeOne({"volatile", "relaxed", "acquire", "acq_rel", "cv"}).has_value();
-  while (decoder.takeOne(
-             {"weak", "release", "mmio", "cta", "cluster", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
+  Ordering& ordering = decoder.ordering;
+  const bool both = decoder.takeOne({"acq_rel", "sc"}).has_value();
+  ordering.acquires = both || decoder.take("acquire");
+  ordering.releases = both || decoder.take("release");
+  const bool mayWait = ordering.acquires || decoder.takeOne({"volatile", "relaxed", "cv"});
+  ordering.strong = mayWait || ordering.releases;
+  if (const auto scope = decoder.takeOne({"cta", "cluster"})) ordering.scope = static_cast<Scope>(*scope);
+  while (decoder.takeOne({"weak", "mmio", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
          !decoder.takeStarting("L1::").empty() || !decoder.takeStarting("L2::").empty()) {
   }
-  return strong;
+  return mayWait;
 }
 
 AddressOperand bindAddressAsWritten(Decoder& decoder, const Term& term, Space space) {
@@ -80,10 +85,18 @@ std::array<Operand, 2> halvesOf(Decoder& decoder, const Term& term, bool output)
   return halves;
 }
 
-U8* reach(Warp& warp, unsigned lane, Space space, U64 address, U64 size, U64 alignment, Use use) {
+U8* reach(Warp& warp, const Instruction& instruction, unsigned lane, Space space, U64 address, U64 size, U64 alignment,
+          Use use, const U8* stored) {
   const LaneWindow window = windowAt(warp, space, address, use, address >> 12);
   const bool inside = window.holds(address, size);
-  if (inside && (address & (alignment - 1)) == 0) return window.at(address) + std::size_t{lane} * window.laneStride;
+  if (inside && (address & (alignment - 1)) == 0) {
+    U8* bytes = window.at(address) + std::size_t{lane} * window.laneStride;
+    if (const U64 place = watchedPlace(warp, space, address)) {
+      warp.grid.watcher->access(warp, lane, warp.gathered != nullptr ? *warp.gathered : instruction,
+                                {place, size, use == Use::Write, bytes, stored});
+    }
+    return bytes;
+  }
   Warp::fault(inside ? Fault::Kind::MisalignedAddress : Fault::Kind::IllegalAddress, lane,
               fmt::format("{} {} of {} bytes {}", inside ? "misaligned" : "illegal",
                           use == Use::Read ? "read" : "write", size, describePlace(warp, space, address)));

@@ -20,7 +20,7 @@ AddressOperand bindAddress(Decoder& decoder, const Term& term, Space space);
 // The same, but a 32-bit address of shared memory keeps its narrow row.
 AddressOperand bindAddressAsWritten(Decoder& decoder, const Term& term, Space space);
 
-// Takes scopes, orders and hints for caches, none of which matter where all accesses happen one after the other.
+// Takes the scope and order into the decoder's `ordering`, and drops hints for caches.
 // True if they say that the statement may be waiting for another thread's store.
 bool takeOrderAndHints(Decoder& decoder);
 
@@ -33,9 +33,10 @@ constexpr std::uint64_t kSharedOffsetMask = (1U << kRankShift) - 1;
 
 enum class Use : std::uint8_t { Read, Write };
 
-// One lane's bytes. Throws Fault unless all are there, at a multiple of `alignment`.
-std::uint8_t* reach(Warp& warp, unsigned lane, Space space, std::uint64_t address, std::uint64_t size,
-                    std::uint64_t alignment, Use use);
+// One lane's bytes. Throws Fault unless all are there, at a multiple of `alignment`. A watcher is told of the access,
+// and of what is about to be `stored`.
+std::uint8_t* reach(Warp& warp, const Instruction& instruction, unsigned lane, Space space, std::uint64_t address,
+                    std::uint64_t size, std::uint64_t alignment, Use use, const std::uint8_t* stored = nullptr);
 
 // For a store of `value` at `address`, for which `reach` gave `bytes`.
 void noteIfOnHost(Warp& warp, std::uint64_t address, const std::uint8_t* bytes, ByteView value);

@@ -17,18 +17,6 @@ Operand takeMembers(Decoder& decoder, std::size_t index) {
   return decoder.in(index, Type::B32);
 }
 
-// Calls `visit` with the lanes that name the same members, and those of the members that are here.
-template <class Visit>
-void forEachGroup(Warp& warp, const Instruction& instruction, Mask lanes, Visit visit) {
-  const Row<Mask> members = warp.read<Mask>(instruction[0]);
-  for (Mask left = lanes, group = 0; left != 0; left &= ~group) {
-    const Mask named = members[firstLane(left)];
-    group = 0;
-    for (unsigned lane = 0; lane < kLanes; ++lane) group |= kLaneBit[lane] & -static_cast<Mask>(members[lane] == named);
-    visit(group &= left, named & lanes);
-  }
-}
-
 enum Shuffle : U8 { kUp, kDown, kButterfly, kIndex };
 
 // A lane that reads from one that is not here keeps its own value; PTX leaves that open.

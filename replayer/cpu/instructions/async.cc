@@ -1,11 +1,12 @@
-// Asynchronous copies. Each lands as it is issued, which is one of the times that PTX allows, so waits have nothing to
-// do.
+// Asynchronous copies. Each lands as it is issued, which is one of the times that PTX allows, so waits matter only to
+// a watcher.
 #include "replayer/cpu/instructions/async.h"
 
 #include "replayer/cpu/instructions/atomics.h"
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/lanewise.h"
 #include "replayer/cpu/instructions/mbarrier.h"
+#include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -33,12 +34,13 @@ void copyAsync(Warp& warp, const Instruction& instruction, Mask lanes) {
     const U32 given = std::min(size, warp.read<U32>(instruction[3])[lane]);
     if (size == 0) return;
     const U64 address = warp.read<U64>(instruction[0])[lane];
-    U8* to = reach(warp, lane, spaceAt(0), address, size, alignment, Use::Write);
+    const U64 source = warp.read<U64>(instruction[1])[lane];
     const U8* from =
-        given == 0 ? to
-                   : reach(warp, lane, spaceAt(8), warp.read<U64>(instruction[1])[lane], given, alignment, Use::Read);
+        given == 0 ? nullptr : reach(warp, instruction, lane, spaceAt(8), source, given, alignment, Use::Read);
+    U8* to = reach(warp, instruction, lane, spaceAt(0), address, size, alignment, Use::Write,
+                   given == size ? from : nullptr);
     if (instruction.immediate == 0) {
-      std::memmove(to, from, given);
+      std::copy_n(from, given, to);
       std::memset(to + given, 0, size - given);
       return noteIfOnHost(warp, address, to, {to, size});
     }
@@ -95,6 +97,7 @@ void decodeBulkCopy(Decoder& decoder) {
   const bool reduces = decoder.take("reduce");
   const U32 reduction = reduces ? AtomicForm(decoder).code : 0;
   if (reduces && sizeOfAtomic(reduction) > 8) decoder.unsupported();
+  decoder.ordering.strong = decoder.ordering.updates = decoder.ordering.blind = reduces;
   const auto [toSpace, fromSpace] = takeSpaces(decoder);
   const AddressOperand to = wholeAddress(decoder, 0, toSpace);
   const AddressOperand from = wholeAddress(decoder, 1, fromSpace);
@@ -125,15 +128,34 @@ void decodeSmallCopy(Decoder& decoder, bool hasPolicy) {
            bytes);
 }
 
+void commitGroup(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (warp.grid.watcher) warp.grid.watcher->causality.commitCopies(warp, lanes, instruction.ordering.agent);
+}
+
+// The mode says how many may be left.
+void awaitGroups(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (!warp.grid.watcher) return;
+  warp.grid.watcher->causality.awaitCopies(warp, lanes, instruction.ordering.agent, instruction.mode);
+}
+
 void decodeCopy(Decoder& decoder) {
   if (!decoder.take("async")) decoder.unsupported();
-  if (decoder.takeOne({"commit_group", "wait_group", "wait_all", "prefetch"})) return decodeIgnored(decoder);
+  const bool bulk = decoder.take("bulk");
+  decoder.ordering.agent = bulk ? Agent::Bulk : Agent::Copy;
+  if (decoder.take("prefetch")) return decodeIgnored(decoder);
+  if (const auto kind = decoder.takeOne({"commit_group", "wait_all", "wait_group"})) {
+    if (decoder.isWatched() && *kind < 2) decoder.emit(commitGroup, {});
+    if (decoder.isWatched() && *kind > 0) decoder.emit(awaitGroups, {}, *kind == 2 ? decoder.term(0).value : 0);
+    return decodeIgnored(decoder);
+  }
   const bool hasPolicy = decoder.take("L2::cache_hint");
   takeOrderAndHints(decoder);
-  if (decoder.take("bulk")) return decodeBulkCopy(decoder);
+  if (bulk) return decodeBulkCopy(decoder);
   if (!decoder.take("mbarrier")) return decodeSmallCopy(decoder, hasPolicy);
-  // Without .noinc the arrival is added to those expected first, and changes nothing.
-  if (decoder.take("noinc")) emitArrival(decoder, bindAddress(decoder, decoder.term(0), takeSpace(decoder)));
+  // Without .noinc the arrival is added to those expected first, and changes no count.
+  if (const bool counts = decoder.take("noinc"); counts || decoder.isWatched()) {
+    emitArrivals(decoder, bindAddress(decoder, decoder.term(0), takeSpace(decoder)), counts ? 1 : 0);
+  }
   decodeIgnored(decoder);
 }
 
@@ -142,6 +164,7 @@ void decodeCopy(Decoder& decoder) {
 bool takeAsync(Decoder& decoder) {
   if (!decoder.take("async")) return false;
   if (decoder.takeStarting("mbarrier::").empty()) decoder.unsupported();
+  decoder.ordering.agent = Agent::Bulk;
   return true;
 }
 

@@ -91,7 +91,7 @@ void runAtomic(Warp& warp, const Instruction& instruction, Mask lanes) {
   bool changed = false;
   forEachLane(lanes, [&](unsigned lane) {
     const U64 address = addresses[lane] + instruction.immediate;
-    U8* bytes = reach(warp, lane, space, address, size, size, Use::Write);
+    U8* bytes = reach(warp, instruction, lane, space, address, size, size, Use::Write);
     const bool inShared = space == Space::Shared || spaceOfGeneric(address) == Space::Shared;
     olds[lane] = updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals | kQuietsNans : 0), bytes,
                                   warp.read<Bits>(instruction[2])[lane], warp.read<Bits>(instruction[3])[lane]);
@@ -111,7 +111,8 @@ void swap128(Warp& warp, const Instruction& instruction, Mask lanes) {
       return std::array{warp.read<U64>(instruction[index])[lane], warp.read<U64>(instruction[index + 1])[lane]};
     };
     const U64 address = warp.read<U64>(instruction[0])[lane] + instruction.immediate;
-    U8* bytes = reach(warp, lane, static_cast<Space>(instruction.mode >> kSpaceShift), address, 16, 16, Use::Write);
+    U8* bytes = reach(warp, instruction, lane, static_cast<Space>(instruction.mode >> kSpaceShift), address, 16, 16,
+                      Use::Write);
     const auto old = loadUnaligned<std::array<U64, 2>>(bytes);
     const bool swaps = instruction.operandCount == 5 || old == pairAt(3);
     if (swaps) std::memcpy(bytes, pairAt(instruction.operandCount - 2).data(), 16);
@@ -125,6 +126,9 @@ void decodeAtomic(Decoder& decoder) {
   const std::size_t returns = decoder.opcode() == "atom" ? 1 : 0;
   const Space space = takeSpace(decoder);
   takeOrderAndHints(decoder);
+  decoder.ordering.strong = decoder.ordering.updates = true;
+  decoder.ordering.blind = returns == 0;
+  const bool async = takeAsync(decoder);
   const auto vector = decoder.takeOne({"v2", "v4", "v8"});
   const std::size_t count = vector ? 2 << *vector : 1;
   const AtomicForm form(decoder);
@@ -149,7 +153,7 @@ void decodeAtomic(Decoder& decoder) {
               {old, address.base, value, form.compares ? decoder.in(returns + 2, form.type) : value}, mode)
         .immediate = address.offset + i * sizeOf(form.type);
   }
-  if (takeAsync(decoder)) emitLanded(decoder, space, sizeOf(form.type));
+  if (async) emitLanded(decoder, space, sizeOf(form.type));
 }
 
 }  // namespace

@@ -3,9 +3,10 @@
 
 #include <atomic>
 
+#include "replayer/cpu/instructions/access.h"
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/lanewise.h"
-#include "replayer/cpu/machine/grid.h"
+#include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -37,6 +38,7 @@ void readBarrierResult(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 void arriveInCluster(Warp& warp, const Instruction& /*instruction*/, Mask lanes) {
+  if (warp.grid.watcher) warp.grid.watcher->causality.arriveInCluster(warp, lanes);
   warp.block.cluster.arrivedThreads += std::popcount(lanes & ~warp.atClusterBarrier);
   warp.atClusterBarrier |= lanes;
   warp.noteStore();
@@ -44,10 +46,14 @@ void arriveInCluster(Warp& warp, const Instruction& /*instruction*/, Mask lanes)
 }
 
 void waitInCluster(Warp& warp, const Instruction& instruction, Mask lanes) {
-  if ((lanes & warp.atClusterBarrier) != 0) warp.retry(instruction, lanes);
+  if ((lanes & warp.atClusterBarrier) != 0) return warp.retry(instruction, lanes);
+  if (warp.grid.watcher) warp.grid.watcher->causality.waitInCluster(warp, lanes);
 }
 
-void meet(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}
+void meet(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (!warp.grid.watcher) return;
+  forEachGroup(warp, instruction, lanes, [&](Mask group, Mask) { warp.grid.watcher->causality.meet(warp, group); });
+}
 
 void decodeBarrier(Decoder& decoder) {
   decoder.take("cta");
@@ -80,12 +86,17 @@ void decodeBarrier(Decoder& decoder) {
 }
 
 // Kernels' accesses happen one after the other anyway, but an emulated program's threads run beside them.
-void runFence(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {
+void runFence(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (warp.grid.watcher) return warp.grid.watcher->at(instruction).fence(warp, lanes, instruction.ordering);
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void decodeFence(Decoder& decoder) {
-  if (decoder.take("sys")) decoder.emit(runFence, {});
+  const bool reachesHost = decoder.take("sys");
+  const bool betweenProxies = decoder.take("proxy");
+  takeOrderAndHints(decoder);
+  if (!decoder.ordering.strong) decoder.ordering.strong = decoder.ordering.acquires = decoder.ordering.releases = true;
+  if (reachesHost || (decoder.isWatched() && !betweenProxies)) decoder.emit(runFence, {});
   decodeIgnored(decoder);
 }
 

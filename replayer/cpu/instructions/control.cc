@@ -142,8 +142,7 @@ void addControlInstructions(InstructionTable& table) {
     decoder.takeType();
     decoder.emit(runSleep, {decoder.in(0, Type::U32)});
   });
-  // A dependent launch starts only once the launch before it has ended, so there is nothing to wait for.
-  for (const char* opcode : {"griddepcontrol", "pmevent", "setmaxnreg"}) table.add(opcode, decodeIgnored);
+  for (const char* opcode : {"pmevent", "setmaxnreg"}) table.add(opcode, decodeIgnored);
 }
 
 }  // namespace rewarp::cpu

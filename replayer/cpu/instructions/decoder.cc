@@ -129,8 +129,12 @@ Operand Decoder::out(const Term& term, Type type) {
 }
 
 Instruction& Decoder::emit(Handler run, const std::vector<Operand>& operands, std::uint32_t mode) {
-  return function_.emit(run, operands, mode);
+  Instruction& instruction = function_.emit(run, operands, mode);
+  instruction.ordering = ordering;
+  return instruction;
 }
+
+bool Decoder::isWatched() const { return function_.linker.module.isWatched(); }
 
 void Decoder::emitCopy(Operand to, Operand from) {
   if (to.width == Width::Predicate) return void(emit(copyPredicate, {to, from}));

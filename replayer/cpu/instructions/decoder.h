@@ -60,6 +60,9 @@ class Decoder {
   // For instructions that know of variables, labels and functions.
   FunctionBuilder& function() const { return function_; }
   void finish();
+  bool isWatched() const;
+
+  Ordering ordering;  // of the instructions emitted from now on
 
  private:
   struct Extension {

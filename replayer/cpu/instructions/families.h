@@ -13,6 +13,7 @@ void addBitInstructions(InstructionTable& table);
 void addCompareInstructions(InstructionTable& table);
 void addControlInstructions(InstructionTable& table);
 void addConvertInstructions(InstructionTable& table);
+void addDependentLaunchInstructions(InstructionTable& table);
 void addFloatInstructions(InstructionTable& table);
 void addIntegerInstructions(InstructionTable& table);
 void addMatrixMoveInstructions(InstructionTable& table);

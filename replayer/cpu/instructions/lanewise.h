@@ -146,4 +146,16 @@ U32 inHalves(Each each, Words... words) {
   return low | static_cast<U32>(each(static_cast<U16>(words >> 16)...)) << 16;
 }
 
+// For a collective: calls `visit` with the lanes that name the same members, and those of the members that are here.
+template <class Visit>
+void forEachGroup(Warp& warp, const Instruction& instruction, Mask lanes, Visit visit) {
+  const Row<Mask> members = warp.read<Mask>(instruction[0]);
+  for (Mask left = lanes, group = 0; left != 0; left &= ~group) {
+    const Mask named = members[firstLane(left)];
+    group = 0;
+    for (unsigned lane = 0; lane < kLanes; ++lane) group |= kLaneBit[lane] & -static_cast<Mask>(members[lane] == named);
+    visit(group &= left, named & lanes);
+  }
+}
+
 }  // namespace rewarp::cpu

@@ -32,6 +32,8 @@ template <class Address>
   if (!window.holds(first, size)) return;
   if (use == Use::Write && addressOf(window.bytes) == window.begin) return;  // a live host's: each store is noted
   found.isLocal = window.laneStride != 0;
+  if (warp.grid.watcher && warp.grid.watcher->wants(watchedPlace(warp, spaceOf(instruction), first), instruction))
+    return;
 
   const Address ofLaneZero = first - firstLane(lanes) * size;
   if (!found.isLocal && window.holds(ofLaneZero, kLanes * size) && (first & (size - 1)) == 0) {
@@ -78,7 +80,8 @@ U64 addressInLane(Warp& warp, const Instruction& instruction, unsigned lane) {
                                   U8* packed) {
   forEachLane(lanes, [&](unsigned lane) {
     const U64 address = addressInLane(warp, instruction, lane);
-    U8* bytes = reach(warp, lane, spaceOf(instruction), address, size, size, use);
+    U8* bytes = reach(warp, instruction, lane, spaceOf(instruction), address, size, size, use,
+                      use == Use::Write ? packed + lane * size : nullptr);
     if (use == Use::Write) noteIfOnHost(warp, address, bytes, {packed + lane * size, size});
     use == Use::Read ? std::memcpy(packed + lane * size, bytes, size) : std::memcpy(bytes, packed + lane * size, size);
   });
@@ -160,6 +163,7 @@ void decodeAccess(Decoder& decoder) {
   constexpr bool kLoads = Direction == Use::Read;
   const Space space = takeSpace(decoder);
   const bool mayWait = takeOrderAndHints(decoder);
+  const bool async = !kLoads && takeAsync(decoder);
   const auto vector = decoder.takeOne({"v2", "v4"});
   const unsigned count = vector ? 2 << *vector : 1;
   const Type type = decoder.takeType();
@@ -186,7 +190,7 @@ void decodeAccess(Decoder& decoder) {
         decoder.emit(handlers.at((operands.size() - 1) / 2), operands, bitsOf(address.space) | (mayWait ? kMayWait : 0))
             .immediate = address.offset;
       });
-  if (!kLoads && takeAsync(decoder)) emitLanded(decoder, space, count * sizeOf(type));
+  if (async) emitLanded(decoder, space, count * sizeOf(type));
 }
 
 void decodeCreatePolicy(Decoder& decoder) {

@@ -47,7 +47,8 @@ void moveTiles(Warp& warp, const Instruction& instruction, Mask lanes) {
     tiles[index] = oriented(warp.read<U32>(instruction[kMatrixRegisters + index]));
   }
   forEachLane(lanes & kAllLanes >> (kLanes - 8 * count), [&](unsigned lane) {
-    U8* const bytes = reach(warp, lane, move.space, matrixAddress(warp, instruction, lane), 16, 16, move.use);
+    U8* const bytes =
+        reach(warp, instruction, lane, move.space, matrixAddress(warp, instruction, lane), 16, 16, move.use);
     U32* const words = &tiles[lane / 8][lane % 8 * 4];
     move.use == Use::Write ? std::memcpy(bytes, words, 16) : std::memcpy(words, bytes, 16);
   });
@@ -66,8 +67,8 @@ void moveFragment(Warp& warp, const Instruction& instruction, Mask lanes) {
     if ((lanes & kLaneBit[lane]) == 0) return;
     const U64 stride = warp.read<U32>(instruction[kMatrixStride])[lane];
     const U64 element = move.crosswise ? position * stride + line : line * stride + position;
-    U8* const bytes =
-        reach(warp, lane, move.space, matrixAddress(warp, instruction, lane) + element * size, size, size, move.use);
+    U8* const bytes = reach(warp, instruction, lane, move.space,
+                            matrixAddress(warp, instruction, lane) + element * size, size, size, move.use);
     U32 bits = move.use == Use::Write ? warp.read<U32>(instruction[kMatrixRegisters + index])[lane] >> shift : 0;
     move.use == Use::Write ? std::memcpy(bytes, &bits, size) : std::memcpy(&bits, bytes, size);
     rows[index][lane] |= bits << shift;

@@ -3,6 +3,7 @@
 
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/lanewise.h"
+#include "replayer/cpu/instructions/windows.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -17,9 +18,16 @@ struct MemoryBarrier {
 // In the mode, beside the space.
 enum BarrierFlag : U16 { kInitialise = 1 << 8, kDrop = 1 << 9, kBytesLanded = 1 << 10, kByParity = 1 << 11 };
 
-U8* barrierOf(Warp& warp, const Instruction& instruction, unsigned lane, Use use) {
+struct ReachedBarrier {
+  U8* bytes;
+  U64 place;  // see watchedPlace
+};
+
+ReachedBarrier barrierOf(Warp& warp, const Instruction& instruction, unsigned lane, Use use) {
   const U64 address = warp.read<U64>(instruction[1])[lane] + instruction.immediate;
-  return reach(warp, lane, static_cast<Space>(instruction.mode & 0xff), address, 8, 8, use);
+  const auto space = static_cast<Space>(instruction.mode & 0xff);
+  U8* bytes = reach(warp, instruction, lane, space, address, 8, 8, use);
+  return {bytes, watchedPlace(warp, space, address)};
 }
 
 // Operands: the state before, the address, arrivals, bytes.
@@ -27,10 +35,10 @@ void changeBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Mode mode{instruction.mode};
   Row<U64> states{};
   forEachLane(lanes, [&](unsigned lane) {
-    U8* place = barrierOf(warp, instruction, lane, Use::Write);
+    const auto [stored, place] = barrierOf(warp, instruction, lane, Use::Write);
     const U32 arrivals = warp.read<U32>(instruction[2])[lane];
     const U32 bytes = warp.read<U32>(instruction[3])[lane];
-    auto barrier = std::bit_cast<MemoryBarrier>(states[lane] = loadUnaligned<U64>(place));
+    auto barrier = std::bit_cast<MemoryBarrier>(states[lane] = loadUnaligned<U64>(stored));
     if (has(mode, kInitialise)) {
       barrier = {arrivals, arrivals, 0, 0};
     } else {
@@ -38,8 +46,10 @@ void changeBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
       barrier.expected -= has(mode, kDrop) ? arrivals : 0;
       barrier.pending -= arrivals;
       if (barrier.pending == 0 && barrier.bytes == 0) barrier = {barrier.expected, barrier.expected, 0, !barrier.phase};
+      const bool ended = barrier.phase != std::bit_cast<MemoryBarrier>(states[lane]).phase;
+      if (place != 0) warp.grid.watcher->causality.signalBarrier(warp, lane, place, instruction.ordering.agent, ended);
     }
-    std::memcpy(place, &barrier, sizeof barrier);
+    std::memcpy(stored, &barrier, sizeof barrier);
   });
   warp.noteStore();
   warp.write(instruction[0], lanes, states);
@@ -52,22 +62,37 @@ void testBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
     const U64 phase = has(Mode{instruction.mode}, kByParity)
                           ? warp.read<U32>(instruction[2])[lane] & 1
                           : std::bit_cast<MemoryBarrier>(warp.read<U64>(instruction[2])[lane]).phase;
-    if (loadUnaligned<MemoryBarrier>(barrierOf(warp, instruction, lane, Use::Read)).phase != phase)
-      passed |= kLaneBit[lane];
+    const auto [stored, place] = barrierOf(warp, instruction, lane, Use::Read);
+    if (loadUnaligned<MemoryBarrier>(stored).phase == phase) return;
+    passed |= kLaneBit[lane];
+    if (place != 0) warp.grid.watcher->causality.passBarrier(warp, lane, place);
   });
   warp.set(instruction[0], lanes, passed);
   if (passed != lanes) warp.notePoll(instruction, 0, 0);
 }
 
+// Its phases do the ordering, whatever the statement says.
+Ordering orderingOfBarrier(const Decoder& decoder) {
+  Ordering ordering;
+  ordering.strong = true;
+  ordering.agent = decoder.ordering.agent;
+  return ordering;
+}
+
 void emitChange(Decoder& decoder, Operand state, const AddressOperand& address, Operand arrivals, Operand bytes,
                 U32 flags) {
-  decoder.emit(changeBarrier, {state, address.base, arrivals, bytes}, bitsOf(address.space) | flags).immediate =
-      address.offset;
+  Instruction& change =
+      decoder.emit(changeBarrier, {state, address.base, arrivals, bytes}, bitsOf(address.space) | flags);
+  change.immediate = address.offset;
+  change.ordering = orderingOfBarrier(decoder);
+  change.ordering.strong = flags != kInitialise;
+  change.ordering.updates = true;
 }
 
 void decodeMemoryBarrier(Decoder& decoder) {
   const Space space = takeSpace(decoder);
   takeOrderAndHints(decoder);
+  decoder.ordering = orderingOfBarrier(decoder);
   decoder.takeType();
   const Operand none = decoder.constant(0, Type::U32);
   const Operand one = decoder.constant(1, Type::U32);
@@ -102,8 +127,8 @@ void emitCompleteBytes(Decoder& decoder, const AddressOperand& barrier, Operand 
   emitChange(decoder, decoder.temporary(Type::B64), barrier, decoder.constant(0, Type::U32), bytes, kBytesLanded);
 }
 
-void emitArrival(Decoder& decoder, const AddressOperand& barrier) {
-  emitChange(decoder, decoder.temporary(Type::B64), barrier, decoder.constant(1, Type::U32),
+void emitArrivals(Decoder& decoder, const AddressOperand& barrier, U32 count) {
+  emitChange(decoder, decoder.temporary(Type::B64), barrier, decoder.constant(count, Type::U32),
              decoder.constant(0, Type::U32), 0);
 }
 

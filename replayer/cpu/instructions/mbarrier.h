@@ -6,6 +6,6 @@ namespace rewarp::cpu {
 
 // Emits what tells the barrier that so many bytes have landed.
 void emitCompleteBytes(Decoder& decoder, const AddressOperand& barrier, Operand bytes);
-void emitArrival(Decoder& decoder, const AddressOperand& barrier);
+void emitArrivals(Decoder& decoder, const AddressOperand& barrier, std::uint32_t count);
 
 }  // namespace rewarp::cpu

@@ -15,6 +15,7 @@ constexpr int kWidestField = 4096;
 // One thread's view of a call.
 struct Caller {
   Warp& warp;
+  const Instruction& instruction;
   unsigned lane;
   const Kernel::Call& call;
 
@@ -28,7 +29,7 @@ struct Caller {
 
   template <class T>
   T load(U64 address) const {
-    return loadUnaligned<T>(reach(warp, lane, Space::Generic, address, sizeof(T), 1, Use::Read));
+    return loadUnaligned<T>(reach(warp, instruction, lane, Space::Generic, address, sizeof(T), 1, Use::Read));
   }
 
   std::string textAt(U64 address, std::size_t longest = kLongestText) const {
@@ -133,7 +134,7 @@ template <U64 (*Function)(const Caller&)>
 void runSystemCall(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Kernel::Call& call = warp.grid.launch.kernel->calls[instruction.immediate];
   forEachLane(lanes, [&](unsigned lane) {
-    const Caller caller{warp, lane, call};
+    const Caller caller{warp, instruction, lane, call};
     const U64 result = Function(caller);
     for (const Kernel::Slot slot : call.results) std::memcpy(caller.bytesOf(slot), &result, std::min(slot.size, 8U));
   });

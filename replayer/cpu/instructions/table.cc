@@ -14,6 +14,7 @@ const InstructionTable& InstructionTable::instance() {
              addCompareInstructions,
              addControlInstructions,
              addConvertInstructions,
+             addDependentLaunchInstructions,
              addFloatInstructions,
              addIntegerInstructions,
              addMatrixMoveInstructions,

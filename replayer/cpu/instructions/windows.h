@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replayer/cpu/instructions/access.h"
-#include "replayer/cpu/machine/grid.h"
+#include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
 
@@ -23,6 +23,16 @@ inline Block* ownerOfShared(Block& own, std::uint64_t address) {
   if (tag == 0) return &own;
   if (tag > own.cluster.blocks.size() || own.cluster.blocks[tag - 1].liveWarps == 0) return nullptr;
   return &own.cluster.blocks[tag - 1];
+}
+
+// How the watcher names an address that `reach` took. 0 without a watcher, and for memory that is the thread's own or
+// constant.
+inline std::uint64_t watchedPlace(Warp& warp, Space space, std::uint64_t address) {
+  if (!warp.grid.watcher) return 0;
+  if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global) address %= kAreaBytes;
+  if (space != Space::Shared) return space == Space::Global ? address : 0;
+  const Block* owner = ownerOfShared(warp.block, address);
+  return owner == nullptr ? 0 : Watcher::placeInShared(*owner, address & kSharedOffsetMask);
 }
 
 // Empty if there is none, or none for that use. See Memory::find for `hint`.

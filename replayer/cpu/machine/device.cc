@@ -7,6 +7,7 @@
 #include "format/model/blocking.h"
 #include "replayer/cpu/machine/loaded_module.h"
 #include "replayer/cpu/machine/transfers.h"
+#include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -65,7 +66,7 @@ struct Device::State {
   explicit State(Options given) : options(std::move(given)), transfers(machine.memory, options.liveHost) {}
 
   void materialize();
-  void startLaunch(WorkId id, schema::Launch::Reader described, std::unique_ptr<ThreadScheduler> threads);
+  void startLaunch(WorkId id, schema::Launch::Reader described, LaunchPlan plan);
   bool advanceSteps();
 
   Options options;
@@ -143,7 +144,7 @@ void Device::apply(Operation::Reader op) {
   }
 }
 
-void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, std::unique_ptr<ThreadScheduler> threads) {
+void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, LaunchPlan plan) {
   const NamedKernel& function = defined(functions, described.getFunction(), "function");
   LoadedModule& module = defined(modules, function.module, "module");
   module.materialize(machine.memory);
@@ -157,6 +158,7 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, std
   launch.explicitCluster = launch.cluster[0] != 0;
   if (!launch.explicitCluster) launch.cluster = {1, 1, 1};
   launch.dynamicSharedBytes = described.getSharedBytes();
+  launch.dependent = plan.followsTrigger;
   requirePossible(launch);
 
   const std::uint64_t perMultiprocessor = blocksPerMultiprocessor(
@@ -174,15 +176,19 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, std
     machine.memory.map(Range::sized(launch.workspace, kWorkspaceBytes), Memory::zeroed(kWorkspaceBytes),
                        "grid barrier");
   }
-  grids.try_emplace(id, machine, std::move(launch), threads ? std::move(threads) : std::make_unique<ThreadScheduler>());
+  if (!plan.threads) plan.threads = std::make_unique<ThreadScheduler>();
+  Grid& grid = grids.try_emplace(id, machine, std::move(launch), std::move(plan.threads)).first->second;
+  if (plan.watch.any())
+    grid.watcher = std::make_unique<Watcher>(grid.launch, plan.watch, *plan.seen, options.shadowBytes);
+  if (plan.primary) grid.startEarly(grids.at(*plan.primary));
 }
 
-void Device::start(WorkId id, Work::Reader work, const Source& staged, std::unique_ptr<ThreadScheduler> threads) try {
+void Device::start(WorkId id, Work::Reader work, const Source& staged, LaunchPlan plan) try {
   State& s = *state_;
   if (work.isCopy() || work.isFill() || work.isValues()) s.materialize();
   switch (work.which()) {
     case Work::LAUNCH:
-      return s.startLaunch(id, work.getLaunch(), std::move(threads));
+      return s.startLaunch(id, work.getLaunch(), std::move(plan));
     case Work::COPY:
       return s.transfers.copy(work.getCopy(), staged);
     case Work::FILL:

@@ -9,6 +9,7 @@
 #include "replayer/cpu/machine/fault.h"
 #include "replayer/cpu/machine/host_stores.h"
 #include "replayer/cpu/ptx/module.h"
+#include "replayer/observation.h"
 #include "replayer/schedule/thread_scheduler.h"
 
 namespace rewarp::cpu {
@@ -26,8 +27,18 @@ class Device {
     bool liveHost = false;
     std::function<void(std::string_view)> print;  // what kernels print
     HostStores* hostStores = nullptr;             // of a live host
+    std::uint64_t shadowBytes = 512 * kMiB;       // for each launch that is checked for races
   };
   using Source = std::function<void(const ByteSink&)>;
+
+  // How a launch runs. All but `threads` need a module that was decoded to be watched.
+  struct LaunchPlan {
+    std::unique_ptr<ThreadScheduler> threads;  // or else the fair order
+    Watch watch{};
+    Observation* seen = nullptr;
+    bool followsTrigger = false;      // it is a dependent launch
+    std::optional<WorkId> primary{};  // a launch that has just started, at whose trigger this one does
+  };
 
   // What one round did.
   enum class Pace : std::uint8_t {
@@ -48,8 +59,9 @@ class Device {
 
   // Launches and stream memory operations go on in `advance`; other work is done at once. Events, callbacks, graph
   // launches and shared changes are the owner's business. `staged` gives the bytes of a staged source; a staged
-  // destination needs a live host. `work` must last until it is done. Without `threads`, their order is the fair one.
-  void start(WorkId id, Work::Reader work, const Source& staged = {}, std::unique_ptr<ThreadScheduler> threads = {});
+  // destination needs a live host. `work` must last until it is done.
+  void start(WorkId id, Work::Reader work, const Source& staged = {}) { start(id, work, staged, {}); }
+  void start(WorkId id, Work::Reader work, const Source& staged, LaunchPlan plan);
   bool isRunning(WorkId id) const;
   bool anyRunning() const;
   // One round: each running kernel gives each of its warps a turn.

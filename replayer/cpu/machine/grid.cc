@@ -1,12 +1,15 @@
 #include "replayer/cpu/machine/grid.h"
 
 #include "format/error.h"
+#include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
 namespace {
 
 // For threads that wait in a way that does not look like waiting.
 constexpr std::uint64_t kRoundsBeforeMoreBlocks = 1024;
+// Threads that wait this long most likely wait for those at the trigger, and not for the clock.
+constexpr std::uint64_t kLongestLingerNs = 1'000'000;
 constexpr std::uint64_t kMaxResidentBytes = 8 * kGiB;
 
 }  // namespace
@@ -27,10 +30,13 @@ void Block::restart() {
     index[axis] = cluster.index[axis] * launch.cluster[axis] + inCluster[axis];
   number = (std::uint64_t{index[2]} * launch.grid[1] + index[1]) * launch.grid[0] + index[0];
   liveWarps = kAllLanes >> (kLanes - warps.size());
+  triggered = false;
+  settledAt = 0;
   std::ranges::fill(shared, 0);
   barriers_ = {};
   barriersInUse_ = 0;
   for (Warp& warp : warps) warp.restart();
+  if (grid.watcher) grid.watcher->startBlock(*this);
 }
 
 void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes) {
@@ -40,6 +46,7 @@ void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, boo
   barriers_[barrier].expected = threads / kLanes;
   barriers_[barrier].votes += votes;
   if (waits) warp.atBarrier = barrier;
+  if (grid.watcher) grid.watcher->causality.arrive(warp, barrier);
   releaseIfFull(barrier);
 }
 
@@ -47,6 +54,10 @@ void Block::releaseIfFull(std::uint32_t barrier) {
   const auto [arrived, expected, votes, there] = barriers_[barrier];
   const bool lacksOnlyTheDead = (liveWarps & ~there) == 0 && expected <= warps.size();
   if (arrived == 0 || (arrived != expected && !lacksOnlyTheDead)) return;
+  if (grid.watcher) {
+    const auto waits = [&](const Warp& warp) { return warp.alive == 0 || warp.atBarrier == barrier; };
+    grid.watcher->causality.release(*this, barrier, std::ranges::all_of(warps, waits));
+  }
   for (Warp& warp : warps) {
     if (warp.atBarrier != barrier) continue;
     warp.atBarrier.reset();
@@ -68,6 +79,7 @@ void Block::noteExit(Warp& warp, Mask lanes) {
 void Cluster::releaseIfFull() {
   if (arrivedThreads == 0 || arrivedThreads < liveThreads) return;
   arrivedThreads = 0;
+  if (const auto& watcher = blocks.front().grid.watcher) watcher->causality.releaseCluster(*this);
   for (Block& block : blocks) {
     for (Warp& warp : block.warps) warp.atClusterBarrier = 0;
   }
@@ -80,6 +92,30 @@ Grid::Grid(Machine& host, Launch what, std::unique_ptr<ThreadScheduler> schedule
                   launch.grid[2] / launch.cluster[2]},
       scheduler_(std::move(scheduler)),
       clusters_(volumeOf(clusterGrid)) {}
+
+Grid::~Grid() {
+  if (dependent_ != nullptr) dependent_->primary = nullptr;
+  if (primary != nullptr) primary->dependent_ = nullptr, primary->lingers_ = false;
+}
+
+void Grid::startEarly(Grid& other) {
+  primary = &other;
+  other.dependent_ = this;
+  other.lingers_ = true;
+}
+
+// Blocks that cannot all be resident must leave room for the rest.
+bool Grid::holdsAtTrigger(const Block& block) const {
+  return lingers_ && (volumeOf(launch.grid) <= launch.residentBlocks || block.number < launch.residentBlocks / 2);
+}
+
+bool Grid::hasTriggered() const {
+  return started_ == clusters_ && std::ranges::all_of(warps_, [](const Warp* warp) { return warp->block.triggered; });
+}
+
+bool Grid::isFull() const {
+  return started_ == clusters_ || (resident_.size() + 1) * volumeOf(launch.cluster) > launch.residentBlocks;
+}
 
 void Grid::admit(std::uint64_t blocks) {
   const std::uint64_t size = volumeOf(launch.cluster);
@@ -117,12 +153,15 @@ void Grid::admit(std::uint64_t blocks) {
 bool Grid::retire() {
   if (std::erase_if(warps_, [](const Warp* warp) { return warp->alive == 0; }) == 0) return false;
   for (auto& cluster : resident_) {
-    if (cluster->liveThreads == 0) idle_.push_back(std::move(cluster));
+    if (cluster->liveThreads != 0) continue;
+    if (watcher) std::ranges::for_each(cluster->blocks, [&](const Block& block) { watcher->endBlock(block); });
+    idle_.push_back(std::move(cluster));
   }
   return std::erase(resident_, nullptr) > 0;
 }
 
 Grid::Round Grid::advance() {
+  if (primary != nullptr && started_ == 0 && !primary->hasTriggered()) return {.stuck = true};
   const ThreadScheduler::Round plan = scheduler_->round(waited_ || heldBack_);
   admit(plan.blocks);
   Round round;
@@ -131,8 +170,7 @@ Grid::Round Grid::advance() {
   for (std::size_t i = 0, at = plan.first % count; i < count; ++i, at = at + 1 == count ? 0 : at + 1) {
     Warp& warp = *warps_[plan.backwards ? count - 1 - at : at];
     if (!warp.canRun()) continue;
-    const ThreadScheduler::Turn turn = scheduler_->turn(warp.block.number, warp.index);
-    const Warp::Outcome outcome = warp.run(turn.instructions, turn.lanes);
+    const Warp::Outcome outcome = warp.run(scheduler_->turn(warp.block.number, warp.index));
     heldBack_ |= outcome.instructions == 0;
     round.instructions += outcome.instructions;
     round.longestTurn = std::max(round.longestTurn, outcome.instructions);
@@ -143,8 +181,12 @@ Grid::Round Grid::advance() {
   quietRounds_ = round.finished ? 0 : quietRounds_ + 1;
   heldBack_ &= !round.worked;
   waited_ = !round.worked && !heldBack_;
-  round.stuck = waited_ && round.instructions == 0 &&
-                (started_ == clusters_ || (resident_.size() + 1) * volumeOf(launch.cluster) > launch.residentBlocks);
+  round.stuck = waited_ && round.instructions == 0 && isFull();
+  if (!waited_ || !isFull()) workedAtNs_ = machine.nowNs;
+  if (machine.nowNs - workedAtNs_ > kLongestLingerNs) {
+    if (primary != nullptr) primary->lingers_ = false;
+    if (lingers_ && !hasTriggered()) lingers_ = false;  // the others wait for those that are held
+  }
   return round;
 }
 

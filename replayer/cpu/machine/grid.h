@@ -41,6 +41,7 @@ struct Launch {
   Shape block{};
   Shape cluster{};
   bool explicitCluster = false;
+  bool dependent = false;
   std::uint32_t dynamicSharedBytes = 0;
   std::uint64_t workspace = 0;  // of a cooperative launch
   std::uint64_t residentBlocks = 0;
@@ -50,6 +51,7 @@ struct Launch {
 constexpr std::uint64_t kBytesPerFunction = 16;
 
 struct Cluster;
+class Watcher;
 
 class Block {
  public:
@@ -69,6 +71,8 @@ class Block {
   Shape index{};
   std::uint64_t number = 0;
   Mask liveWarps = 0;
+  std::uint64_t settledAt = 0;  // for a watcher: all its threads know all that they did before this time
+  bool triggered = false;       // it has let dependent launches start
   Bytes shared;
   std::deque<Warp> warps;
 
@@ -110,20 +114,32 @@ class Grid {
 
   Grid(Machine& host, Launch what, std::unique_ptr<ThreadScheduler> scheduler);
   Grid(const Grid&) = delete;
+  ~Grid();
 
   Round advance();
   bool isDone() const { return resident_.empty() && started_ == clusters_; }
   std::optional<ThreadSite> anyThread() const;
 
+  // Starts this grid at the other's trigger, where the other's threads then stand until this one's can only wait.
+  void startEarly(Grid& other);
+  bool holdsAtTrigger(const Block& block) const;
+
   Machine& machine;
   Launch launch;
   const Shape clusterGrid;
+  std::unique_ptr<Watcher> watcher;
+  Grid* primary = nullptr;  // while that runs
 
  private:
   void admit(std::uint64_t blocks);
   bool retire();
+  bool isFull() const;
+  bool hasTriggered() const;
 
   std::unique_ptr<ThreadScheduler> scheduler_;
+  Grid* dependent_ = nullptr;
+  bool lingers_ = false;  // at the trigger
+  std::uint64_t workedAtNs_ = 0;
   std::uint64_t clusters_;
   std::uint64_t started_ = 0;
   std::uint64_t needed_ = 1;  // clusters

@@ -41,6 +41,21 @@ struct Operand {
   bool negated = false;  // of a predicate that is read
 };
 
+enum class Scope : std::uint8_t { Block, Cluster, Device };
+// Who makes an access: the thread, or the unit behind its cp.async or its bulk copies.
+enum class Agent : std::uint8_t { Thread, Copy, Bulk };
+
+// What the memory model says of an instruction. Only a watcher cares, since accesses happen one after the other.
+struct Ordering {
+  bool strong : 1 = false;
+  bool acquires : 1 = false;
+  bool releases : 1 = false;
+  bool updates : 1 = false;  // reads and writes in one
+  bool blind : 1 = false;    // but the thread does not see what was read
+  Scope scope : 2 = Scope::Device;
+  Agent agent : 2 = Agent::Thread;
+};
+
 class Warp;
 struct Instruction;
 
@@ -54,7 +69,8 @@ struct Instruction {
   std::uint32_t mode = 0;       // modifiers, in the handler's own coding
   std::uint32_t guard = 0;      // the offset of a predicate; that at 0 is always false
   Mask guardFlip = kAllLanes;
-  std::uint32_t operandCount = 0;
+  std::uint16_t operandCount = 0;
+  Ordering ordering{};
   Handler whenGathered = nullptr;  // of a collective
 
   const Operand& operator[](unsigned index) const { return operands[index]; }

@@ -53,7 +53,16 @@ struct Kernel {
     std::string_view file;
     std::uint32_t line = 0;
     std::uint32_t inlinedAt = 0;  // location 0 is nowhere
+    bool isOwn = false;           // not in a header of the toolkit
   };
+
+  // The innermost line of an instruction that is the program's own, or else just the innermost.
+  const Location& sourceOf(std::size_t instruction) const {
+    for (std::uint32_t id = locationOfCode[instruction]; id != 0; id = locations[id].inlinedAt) {
+      if (locations[id].isOwn) return locations[id];
+    }
+    return locations[locationOfCode[instruction]];
+  }
 
   std::string name;
   std::uint32_t parameterBytes = 0;

@@ -17,12 +17,6 @@ constexpr std::uint32_t kWeightOfWaiting = 16;
 // A turn that is longer did work, even if it ended in a poll.
 constexpr std::uint32_t kLongestWait = 2048;
 
-bool isToolkitHeader(std::string_view file) {
-  const std::size_t include = file.find("/include/");
-  return include != std::string_view::npos &&
-         (file.find("cuda") < include || file.find("/targets/") < include || file.find("/cccl/") != file.npos);
-}
-
 }  // namespace
 
 std::string ThreadSite::describe() const {
@@ -64,19 +58,22 @@ void Warp::fault(Fault::Kind kind, unsigned lane, const std::string& message) {
   throw std::move(fault);
 }
 
-// The innermost line that is the program's own, or else just the innermost.
-ThreadSite Warp::siteAt(unsigned lane, const Instruction* at, const Frame* frame) const {
-  ThreadSite site{block.index, {threadIndex[0][lane], threadIndex[1][lane], threadIndex[2][lane]}, {}, 0};
+std::uint32_t Warp::ownSite(const Instruction* at, const Frame* frame) const {
+  const auto indexOf = [&](const Instruction* instruction) { return instruction - kernel_.code.data(); };
+  const Instruction* innermost = at;
   for (; frame != nullptr; at = frame->callSite, frame = frame->caller) {
-    for (std::uint32_t id = kernel_.locationOfCode[at - kernel_.code.data()]; id != 0;) {
-      const Kernel::Location& location = kernel_.locations[id];
-      const bool own = !isToolkitHeader(location.file) && location.line != 0;
-      if (own || site.file.empty()) site.file = location.file, site.line = location.line;
-      if (own) return site;
-      id = location.inlinedAt;
-    }
+    if (kernel_.sourceOf(indexOf(at)).isOwn) return indexOf(at);
+    if (kernel_.sourceOf(indexOf(innermost)).file.empty()) innermost = at;
   }
-  return site;
+  return indexOf(innermost);
+}
+
+ThreadSite Warp::siteAt(unsigned lane, const Instruction* at, const Frame* frame) const {
+  const Kernel::Location& location = kernel_.sourceOf(ownSite(at, frame));
+  return {block.index,
+          {threadIndex[0][lane], threadIndex[1][lane], threadIndex[2][lane]},
+          std::string(location.file),
+          location.line};
 }
 
 ThreadSite Warp::site() const {
@@ -159,12 +156,17 @@ void Warp::sleep(std::uint32_t nanoseconds) {
 }
 
 bool Warp::takePath(Mask lanes) {
+  const auto freeLanes = [&](const Path& path) {
+    return path.next == pauseAt_ && !pause_.once ? lanes & ~pause_.lanes : lanes;
+  };
   Path* best = nullptr;
   for (Path& path : paths_) {
-    if (path.gathering || (path.lanes & lanes & ~givingWay_) == 0) continue;
+    if (path.gathering || (path.lanes & freeLanes(path) & ~givingWay_) == 0) continue;
     if (best == nullptr || isBehind(path, *best)) best = &path;
   }
   if (best == nullptr) return std::exchange(givingWay_, 0) != 0 && takePath(lanes);
+  lanes = freeLanes(*best);
+  pause_.once &= best->next != pauseAt_;
   next_ = best->next;
   running_ = best->lanes & lanes;
   enter(*best->frame);
@@ -186,7 +188,8 @@ void Warp::runPath(std::uint32_t budget) {
   try {
     do {
       const Instruction* const first = at = next_;
-      stop_ = at + std::min<std::ptrdiff_t>(meeting - at, budget - outcome_.instructions);
+      const Instruction* const end = at < pauseAt_ ? std::min(meeting, pauseAt_) : meeting;
+      stop_ = at + std::min<std::ptrdiff_t>(end - at, budget - outcome_.instructions);
       jumped_ = false;
       do {
         const Mask lanes = running_ & (test({at->guard}) ^ at->guardFlip);
@@ -194,7 +197,7 @@ void Warp::runPath(std::uint32_t budget) {
       } while (++at < stop_);
       outcome_.instructions += at - first;
       if (!jumped_) next_ = at;
-    } while (paths_.empty() && running_ != 0 && !turnEnded_ && outcome_.instructions < budget);
+    } while (paths_.empty() && running_ != 0 && !turnEnded_ && outcome_.instructions < budget && next_ != pauseAt_);
   } catch (Fault& fault) {
     fault.site = siteAt(fault.lane, at, frame_);
     throw;
@@ -212,11 +215,13 @@ void Warp::giveWay(Mask lanes) {
   }
 }
 
-Warp::Outcome Warp::run(std::uint32_t instructions, Mask lanes) {
+Warp::Outcome Warp::run(const ThreadScheduler::Turn& turn) {
+  pause_ = turn.pause;
+  pauseAt_ = kernel_.code.data() + std::min<std::size_t>(pause_.instruction, kernel_.code.size());
   outcome_ = {};
   turnEnded_ = stored_ = false;
   running_ = 0;
-  while (!turnEnded_ && outcome_.instructions < instructions && takePath(lanes)) runPath(instructions);
+  while (!turnEnded_ && outcome_.instructions < turn.instructions && takePath(turn.lanes)) runPath(turn.instructions);
   if (outcome_.instructions > 0) giveWay(running_);
   outcome_.polled &= !stored_ && outcome_.instructions <= kLongestWait;
   return outcome_;

@@ -7,6 +7,7 @@
 #include "replayer/cpu/machine/fault.h"
 #include "replayer/cpu/machine/kernel.h"
 #include "replayer/cpu/machine/registers.h"
+#include "replayer/schedule/thread_scheduler.h"
 
 namespace rewarp::cpu {
 
@@ -27,9 +28,13 @@ class Warp : public Registers {
   // Makes it new, for another block of the grid.
   void restart();
   bool canRun() const;
-  Outcome run(std::uint32_t instructions, Mask lanes);
+  Outcome run(const ThreadScheduler::Turn& turn);
   // Of some live thread.
   ThreadSite site() const;
+  // These two speak of the instruction that is running. The second gives its index, or that of the innermost call in
+  // the program's own source that leads to it.
+  ThreadSite site(unsigned lane, const Instruction& at) const { return siteAt(lane, &at, frame_); }
+  std::uint32_t ownSite(const Instruction& at) const { return ownSite(&at, frame_); }
 
   Grid& grid;
   Block& block;
@@ -39,6 +44,7 @@ class Warp : public Registers {
   std::optional<std::uint32_t> atBarrier;
   std::uint32_t barrierResult = 0;
   Mask atClusterBarrier = 0;
+  const Instruction* gathered = nullptr;  // while a handler is given a copy of it
 
   // For handlers. After one of these the handler must do no more with registers.
   void jump(const Instruction& from, Mask lanes, std::uint32_t target);
@@ -105,6 +111,7 @@ class Warp : public Registers {
                  const std::vector<Kernel::Slot>& to, std::uint32_t toBase);
   void releaseGathered();
   void runGathered(const Instruction& sample, Mask lanes);
+  std::uint32_t ownSite(const Instruction* at, const Frame* frame) const;
   ThreadSite siteAt(unsigned lane, const Instruction* at, const Frame* frame) const;
 
   const Kernel& kernel_;
@@ -113,6 +120,8 @@ class Warp : public Registers {
   Mask running_ = 0;
   const Instruction* next_ = nullptr;
   const Instruction* stop_ = nullptr;  // where the straight run ends
+  ThreadScheduler::Pause pause_;
+  const Instruction* pauseAt_ = nullptr;
   bool jumped_ = false;
   bool turnEnded_ = false;
   Outcome outcome_;

@@ -2,7 +2,7 @@
 // code.
 #include <algorithm>
 
-#include "replayer/cpu/machine/warp.h"
+#include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -35,6 +35,7 @@ REWARP_VECTOR Mask unionOf(const Row<Mask>& members, Mask lanes) {
 void Warp::gather(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Mask missing = warp.alive & ~lanes;
   if (missing == 0 || (unionOf(warp.read<Mask>(instruction[0]), lanes) & missing) == 0) {
+    if (warp.grid.watcher) warp.grid.watcher->causality.converge(warp, lanes);
     return instruction.whenGathered(warp, instruction, lanes);
   }
   warp.split(instruction, lanes);
@@ -99,8 +100,11 @@ void Warp::runGathered(const Instruction& sample, Mask lanes) {
   exchange(false);
   Instruction joint = sample;
   joint.operands = operands.data();
+  gathered = &sample;
+  if (grid.watcher) grid.watcher->causality.converge(*this, lanes);
   banks_[static_cast<unsigned>(Operand::Bank::Frame)] = rows;
   sample.whenGathered(*this, joint, lanes);
+  gathered = nullptr;
   exchange(true);
   for (const Path& path : taking) add({path.next + 1, path.frame, path.lanes});
 }

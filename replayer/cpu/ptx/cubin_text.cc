@@ -2,113 +2,25 @@
 // and its line of source, so joining them by address gives the .loc back.
 #include "replayer/cpu/ptx/cubin_text.h"
 
-#include <elfutils/libdw.h>
 #include <fmt/core.h>
-#include <gelf.h>
 
 #include <algorithm>
-#include <map>
-#include <memory>
+
+#include "format/cubin.h"
 
 namespace rewarp::cpu {
 namespace {
 
-using Sections = std::map<std::string_view, Elf_Scn*>;
-using OwnedDwarf = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
-
-constexpr std::size_t kDeepestInlining = 16;
 constexpr int kLongestPath = 4096;
-
-// A copy, since the file's own may be misaligned.
-GElf_Shdr headerOf(Elf_Scn* section) {
-  GElf_Shdr header{};
-  gelf_getshdr(section, &header);
-  return header;
-}
-
-void swapNames(Elf_Scn* first, Elf_Scn* second) {
-  std::array headers = {headerOf(first), headerOf(second)};
-  std::swap(headers[0].sh_name, headers[1].sh_name);
-  gelf_update_shdr(first, &headers.front());
-  gelf_update_shdr(second, &headers.back());
-}
-
-Sections sectionsOf(Elf* elf) {
-  Sections sections;
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return {};
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    const char* name = elf_strptr(elf, names, headerOf(section).sh_name);
-    if (name != nullptr) sections.emplace(name, section);
-  }
-  return sections;
-}
-
-std::span<std::uint8_t> contentOf(const Sections& sections, const std::string& name) {
-  const auto found = sections.find(name);
-  const Elf_Data* data = found == sections.end() ? nullptr : elf_getdata(found->second, nullptr);
-  if (data == nullptr || data->d_buf == nullptr) return {};
-  return {static_cast<std::uint8_t*>(data->d_buf), data->d_size};
-}
-
-// Every function starts at address 0, until each is moved to a place that its symbol's number gives.
-void separateFunctions(const Sections& sections, const std::string& table) {
-  const std::span<std::uint8_t> lines = contentOf(sections, table);
-  for (const auto& [prefix, step] : {std::pair(".rel", sizeof(Elf64_Rel)), std::pair(".rela", sizeof(Elf64_Rela))}) {
-    for (ByteView rest = contentOf(sections, prefix + table); rest.size() >= step; rest = rest.subspan(step)) {
-      Elf64_Rela entry{};
-      std::memcpy(&entry, rest.data(), step);
-      if (entry.r_offset >= lines.size() || lines.size() - entry.r_offset < sizeof(Dwarf_Addr)) continue;
-      const Dwarf_Addr address =
-          loadUnaligned<Dwarf_Addr>(&lines[entry.r_offset]) + entry.r_addend + (ELF64_R_SYM(entry.r_info) << 32);
-      std::memcpy(&lines[entry.r_offset], &address, sizeof address);
-    }
-  }
-}
-
-struct LineRow {
-  Dwarf_Lines* table;
-  Dwarf_Line* line;
-
-  int number() const {
-    int value = 0;
-    dwarf_lineno(line, &value);
-    return value;
-  }
-};
-
-// Of several rows for one address, the last counts.
-std::map<Dwarf_Addr, LineRow> rowsOf(Dwarf* dwarf) {
-  std::map<Dwarf_Addr, LineRow> rows;
-  Dwarf_CU* unit = nullptr;
-  Dwarf_Lines* table = nullptr;
-  std::size_t count = 0;
-  for (Dwarf_Off at = 0; dwarf_next_lines(dwarf, at, &at, &unit, nullptr, nullptr, &table, &count) == 0;) {
-    for (std::size_t i = 0; i < count; ++i) {
-      Dwarf_Addr address = 0;
-      dwarf_lineaddr(dwarf_onesrcline(table, i), &address);
-      rows[address] = {table, dwarf_onesrcline(table, i)};
-    }
-  }
-  return rows;
-}
 
 class Locations {
  public:
-  Locations(Elf* elf, const Sections& sections) {
-    const auto source = sections.find(".debug_line");
-    const auto ptx = sections.find(".nv_debug_line_sass");
-    if (source == sections.end() || ptx == sections.end()) return;
-    for (const auto& table : {source, ptx}) separateFunctions(sections, std::string(table->first));
-    const OwnedDwarf ofSource(dwarf_begin_elf(elf, DWARF_C_READ, nullptr), dwarf_end);
-    // libdw reads only the table of the usual name.
-    swapNames(source->second, ptx->second);
-    const OwnedDwarf ofPtx(dwarf_begin_elf(elf, DWARF_C_READ, nullptr), dwarf_end);
-    const auto sourceRows = rowsOf(ofSource.get());
-    for (const auto& [address, row] : rowsOf(ofPtx.get())) {
+  explicit Locations(Cubin& cubin) {
+    const Cubin::Lines sourceRows = cubin.readLines(".debug_line");
+    for (const auto& [address, row] : cubin.readLines(".nv_debug_line_sass")) {
       const auto after = sourceRows.upper_bound(address);
-      if (after == sourceRows.begin() || beforeLine.contains(row.number())) continue;
-      beforeLine[row.number()] = directivesFor(std::prev(after)->second);
+      if (after == sourceRows.begin() || beforeLine.contains(row.front().line)) continue;
+      beforeLine[row.front().line] = directivesFor(std::prev(after)->second);
     }
   }
 
@@ -126,13 +38,10 @@ class Locations {
     return entry->second;
   }
 
-  std::string directivesFor(LineRow row) {
-    std::vector<std::string> positions;
-    for (; row.line != nullptr && positions.size() < kDeepestInlining;
-         row.line = dwarf_linecontext(row.table, row.line)) {
-      positions.push_back(
-          fmt::format("{} {} 0", numberOfFile(dwarf_linesrc(row.line, nullptr, nullptr)), row.number()));
-    }
+  std::string directivesFor(const std::vector<Cubin::Position>& row) {
+    std::vector<std::string> positions(row.size());
+    std::ranges::transform(row, positions.begin(),
+                           [&](Cubin::Position at) { return fmt::format("{} {} 0", numberOfFile(at.file), at.line); });
     std::string text = fmt::format(".loc {}\n", positions.back());
     for (std::size_t i = positions.size() - 1; i > 0; --i) {
       text += fmt::format(".loc {}, inlined_at {}\n", positions[i - 1], positions[i]);
@@ -145,14 +54,11 @@ class Locations {
 
 }  // namespace
 
-std::string ptxInCubin(Bytes cubin) {
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(reinterpret_cast<char*>(cubin.data()), cubin.size()),
-                                                     elf_end);
-  const Sections sections = sectionsOf(elf.get());
-  ByteView rest = contentOf(sections, ".nv_debug_ptx_txt");
+std::string ptxInCubin(Bytes image) {
+  Cubin cubin(std::move(image));
+  ByteView rest = cubin.section(".nv_debug_ptx_txt");
   if (rest.empty()) return {};
-  const Locations locations(elf.get(), sections);
+  const Locations locations(cubin);
   std::string text;
   int depth = 0;
   bool atStatement = false;

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <ranges>
 
+#include "format/model/names.h"
 #include "replayer/cpu/instructions/control.h"
 #include "replayer/cpu/instructions/decoder.h"
 #include "replayer/cpu/ptx/parser.h"
@@ -132,7 +133,9 @@ void FunctionBuilder::readLocation() {
   }
   auto& locations = linker.kernel.locations;
   location_ = newestLocations_[position] = locations.size();
-  locations.push_back({linker.module.fileName(unit_, position[0]), static_cast<std::uint32_t>(position[1]), inlinedAt});
+  const std::string_view file = linker.module.fileName(unit_, position[0]);
+  locations.push_back(
+      {file, static_cast<std::uint32_t>(position[1]), inlinedAt, position[1] != 0 && !isToolkitHeader(file)});
 }
 
 void FunctionBuilder::readDirective() {

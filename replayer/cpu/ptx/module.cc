@@ -58,13 +58,12 @@ std::string ptxIn(ByteView image, std::uint32_t architecture) {
 
 }  // namespace
 
-Module::Module(const std::vector<ByteView>& parts, std::uint32_t architecture) {
+Module::Module(const std::vector<ByteView>& parts, std::uint32_t architecture, bool watched) : watched_(watched) {
   try {
     for (const ByteView part : parts) {
       std::string text = ptxIn(part, architecture);
       if (text.empty()) continue;
-      const ByteView bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
-      architecture_ = std::max(architecture_, ptxForm(bytes).architecture);
+      architecture_ = std::max(architecture_, ptxForm(bytesOfText(text)).architecture);
       units_.emplace_back().text = std::move(text);
       index(units_.back());
     }

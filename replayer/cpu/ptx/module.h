@@ -41,7 +41,8 @@ class Module {
 
   // `parts` is one image, or the fatbins of a program built with -rdc. Each gives its newest PTX that a GPU of that
   // architecture (90 for sm_90) can run. Never throws for bad code: see `kernel`.
-  Module(const std::vector<ByteView>& parts, std::uint32_t architecture);
+  // To be `watched`, fences and waits that change nothing here become instructions too.
+  Module(const std::vector<ByteView>& parts, std::uint32_t architecture, bool watched = false);
   Module(const Module&) = delete;
   ~Module();
 
@@ -53,6 +54,7 @@ class Module {
   // Of the PTX; 0 if there is none.
   std::uint32_t architecture() const { return architecture_; }
 
+  bool isWatched() const { return watched_; }
   const std::vector<Symbol>& symbols() const { return symbols_; }
   // The unit's own definition, or else another's, or else its declaration.
   std::optional<std::uint32_t> resolve(std::uint32_t unit, std::string_view name) const;
@@ -75,6 +77,7 @@ class Module {
   std::vector<Symbol> symbols_;
   std::unordered_map<std::string_view, std::uint32_t> definitions_;  // of all units
   std::uint32_t architecture_ = 0;
+  bool watched_;
   std::string problem_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::unique_ptr<Kernel>, std::less<>> kernels_;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "format/bytes.h"
+
+namespace rewarp {
+
+// Machine code as an ELF file, for its debug sections. Whatever is malformed reads as empty.
+class Cubin {
+ public:
+  struct Position {
+    const char* file = nullptr;
+    int line = 0;
+  };
+  // By address, of which the high half numbers the function's symbol. Each row is innermost first, then the calls that
+  // it is inlined at. It lasts as long as the cubin.
+  using Lines = std::map<std::uint64_t, std::vector<Position>>;
+
+  explicit Cubin(Bytes image);
+
+  std::span<std::uint8_t> section(const std::string& name) const;
+  // Once for each table.
+  Lines readLines(const std::string& table);
+  // As `Lines` counts; 0 if there is no such function.
+  std::uint64_t addressOf(const std::string& function) const;
+
+ private:
+  void separateFunctions(const std::string& table) const;
+
+  Bytes image_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_;
+  std::map<std::string_view, Elf_Scn*> sections_;
+  std::vector<std::unique_ptr<Dwarf, int (*)(Dwarf*)>> readers_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,14 @@
+// A build folder has the layout of an installed tree.
+#pragma once
+
+#include <filesystem>
+
+namespace rewarp {
+
+inline std::filesystem::path commandPath() { return std::filesystem::read_symlink("/proc/self/exe"); }
+inline std::filesystem::path libraryFolder() { return commandPath().parent_path().parent_path() / "lib/rewarp"; }
+inline std::filesystem::path injectedLibraryPath() { return libraryFolder() / "librewarp-inject.so"; }
+inline std::filesystem::path hostSyncLibraryPath() { return libraryFolder() / "preload/librewarp-preload.so"; }
+inline std::filesystem::path emulatedRuntimePath() { return libraryFolder() / "emulation/librewarp-runtime.so"; }
+
+}  // namespace rewarp

@@ -1,0 +1,75 @@
+// What the GPU engine and its patches share. Each launch that is watched or delayed gets one Probe, in device memory.
+#pragma once
+
+#include <cstdint>
+
+namespace rewarp::probe {
+
+// A footprint is a hash table of pages. A page has a bit for each of its units, in each of three planes.
+enum Plane : std::uint8_t { kRead, kWritten, kAtomic, kPlanes };
+constexpr std::uint32_t kUnitsPerPage = 4096;
+constexpr std::uint32_t kWordsPerPlane = kUnitsPerPage / 32;
+constexpr std::uint32_t kPages = 1 << 16;
+constexpr std::uint32_t kLongestSearch = 64;
+constexpr std::uint32_t kWatches = 8;
+constexpr std::uint32_t kHolds = 8;
+constexpr std::uint64_t kAny = UINT64_MAX;
+constexpr std::uint32_t kDelayCounters = 4096;
+
+struct Page {
+  std::uint32_t bits[kPlanes][kWordsPerPlane];
+};
+
+struct Claim {
+  std::uint64_t page;  // its number, plus one
+  std::uint64_t slot;
+};
+
+struct Table {
+  unsigned long long owners[kPages];  // as in Claim
+  Claim claims[kPages];
+  Page pages[kPages];
+};
+
+// The first thread that did something.
+struct Sighting {
+  unsigned long long pc;  // 0 until then
+  std::uint32_t block[3];
+  std::uint32_t thread[3];
+};
+
+enum class Unit : std::uint8_t { Block, Warp, Lane };
+
+struct Hold {
+  std::uint64_t block;
+  std::uint64_t warp;
+};
+
+struct Probe {
+  Table* table;             // or null
+  std::uint32_t unitShift;  // a unit has 2^n bytes
+  std::uint32_t claimed;
+  std::uint32_t overflowed;
+
+  std::uint32_t watchCount;
+  std::uint64_t watches[kWatches];
+  Sighting sightings[kWatches][2];  // a read, and a write
+
+  std::uint64_t delaySites;  // bit n: the instructions whose index is n modulo 64
+  std::uint64_t delaySeed;
+  Unit delayUnit;
+  std::int64_t delayCycles;
+  std::uint32_t holdCount;  // if not 0, these are delayed whatever the seed says
+  Hold holds[kHolds];
+  unsigned long long firstDelayNs;
+  std::uint64_t entry;  // the kernel's address
+  Sighting delayed;
+  std::uint32_t delays[kDelayCounters];
+};
+
+// Neighbouring pages get neighbouring slots, so that the host fetches them in few copies.
+constexpr std::uint32_t slotOf(std::uint64_t page, std::uint32_t attempt) {
+  return (page + attempt * ((page >> 16) * 2654435761U | 4099U)) % kPages;
+}
+
+}  // namespace rewarp::probe

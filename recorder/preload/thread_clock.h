@@ -1,0 +1,27 @@
+// What the preloaded library offers the recorder, which finds it by this name if the launcher passed LD_PRELOAD on.
+#pragma once
+
+#include <cstdint>
+
+namespace rewarp {
+
+// Threads beyond this many share a lane, and then count as ordered.
+constexpr unsigned kClockLanes = 32;
+
+// The newest operation of each lane that the program's own synchronisation puts before this thread's next.
+struct ThreadClock {
+  std::uint64_t known[kClockLanes];
+  int muted;         // while not 0, the thread's locks are rewarp's or CUDA's
+  bool usesFutexes;  // so it has locks of its own making, whose fast paths nobody sees
+};
+
+struct HostSyncHooks {
+  ThreadClock& (*thisThread)();
+  void (*noteOperation)(unsigned lane, std::uint64_t id);
+  // Locks that this code takes order nothing for the program.
+  void (*ignoreCode)(std::uint64_t begin, std::uint64_t end);
+};
+
+constexpr const char* kHostSyncSymbol = "rewarpHostSync";
+
+}  // namespace rewarp

@@ -1,0 +1,172 @@
+// Work that touches memory is laid out in chains, each totally ordered, and a vector clock says how much of each chain
+// precedes a vertex. An index by granule of addresses then leads to the few that may conflict.
+#include "replayer/analysis/operation_races.h"
+
+#include "replayer/analysis/sites.h"
+#include "replayer/analysis/touches.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::uint64_t kGranule = 256 * kKiB;
+// In the order in which they explain a conflict best.
+constexpr std::array kWholeTouches = {Touch::WRITE, Touch::READ, Touch::ATOMIC_WRITE, Touch::ATOMIC_READ,
+                                      Touch::GUESSED_READ};
+
+bool isAtomic(Touch touch) { return touch == Touch::ATOMIC_READ || touch == Touch::ATOMIC_WRITE; }
+
+bool passFlags(const Footprint& a, const Footprint& b) {
+  const auto tells = [](const Footprint& from, const Footprint& to) {
+    return from[Touch::ATOMIC_WRITE].firstCommon(to[Touch::ATOMIC_READ]) ||
+           from[Touch::ATOMIC_WRITE].firstCommon(to[Touch::ATOMIC_WRITE]);
+  };
+  return tells(a, b) || tells(b, a);
+}
+
+class RaceFinder {
+ public:
+  RaceFinder(const Program& program, const Footprints& seen, const std::function<void(const OperationRace&)>& visit)
+      : program_(program), visit_(visit), touchers_(touchersOf(program, seen)), likenesses_(touchers_.size()) {}
+
+  std::set<WorkKey> run() {
+    std::vector<ChainClock> clocks(program_.size());
+    for (const VertexId id : program_.topologicalOrder()) {
+      ChainClock clock = std::move(clocks[id]);
+      for (const Toucher& toucher : std::ranges::equal_range(touchers_, id, {}, &Toucher::at)) take(toucher, clock);
+      for (const VertexId next : program_.successors(id)) {
+        clocks[next].resize(std::max(clocks[next].size(), clock.size()));
+        for (std::size_t i = 0; i < clock.size(); ++i) clocks[next][i] = std::max(clocks[next][i], clock[i]);
+      }
+    }
+    std::set<WorkKey> suspects;
+    for (std::size_t i = 0; i < touchers_.size(); ++i) {
+      if (suspected_.contains(likenesses_[i])) suspects.insert(program_.keyOf(touchers_[i].work));
+    }
+    return suspects;
+  }
+
+ private:
+  using ChainClock = std::vector<std::uint32_t>;
+  // Those of one chain that read, or that write, in one granule.
+  struct Visitors {
+    std::map<std::uint32_t, std::size_t> byPosition;
+    std::unordered_map<std::uint64_t, std::uint32_t> positionOfLikeness;
+  };
+  using Granule = std::array<std::map<std::size_t, Visitors>, 2>;
+
+  std::uint64_t likenessOf(const Toucher& toucher) const {
+    Hasher hasher;
+    hasher.add(bytesOfText(siteKeyOf(program_, toucher.work)));
+    for (const RangeSet& bytes : toucher.footprint.touched) {
+      hasher.add(bytesOf(bytes.ranges().size()));
+      hasher.add({reinterpret_cast<const std::uint8_t*>(bytes.ranges().data()), bytes.ranges().size() * sizeof(Range)});
+    }
+    return hasher.value();
+  }
+
+  // That of its stream's last work if it follows all of that chain, or else any that it does.
+  std::size_t chainFor(const Toucher& toucher, ChainClock& clock) {
+    clock.resize(lengths_.size());
+    const Vertex& at = program_.vertex(toucher.at);
+    std::size_t& chain = chainOfStream_[at.point == Point::Submit ? 0 : at.op->get().getStream()];
+    if (chain >= lengths_.size() || clock[chain] != lengths_[chain]) {
+      chain = std::ranges::mismatch(clock, lengths_, std::not_equal_to()).in1 - clock.begin();
+    }
+    if (chain == lengths_.size()) lengths_.push_back(0), clock.push_back(0);
+    return chain;
+  }
+
+  void take(const Toucher& toucher, ChainClock& clock) {
+    const std::size_t index = &toucher - touchers_.data();
+    const std::uint64_t likeness = likenesses_[index] = likenessOf(toucher);
+    const std::size_t chain = chainFor(toucher, clock);
+    const std::uint32_t position = clock[chain] = ++lengths_[chain];
+    std::set<std::size_t> unordered;
+    for (const Touch touch : kWholeTouches) {
+      std::uint64_t number = 0;
+      for (const Range range : toucher.footprint[touch].ranges()) {
+        for (number = std::max(number, range.begin / kGranule); number <= (range.end - 1) / kGranule; ++number) {
+          Granule& granule = granules_[number];
+          if (writes(touch)) collect(granule[0], clock, unordered);
+          collect(granule[1], clock, unordered);
+          Visitors& own = granule[writes(touch)][chain];
+          own.byPosition.erase(std::exchange(own.positionOfLikeness[likeness], position));
+          own.byPosition[position] = index;
+        }
+      }
+    }
+    for (const std::size_t other : unordered) compare(touchers_[other], toucher);
+    if (const auto primary = program_.primaryOf(toucher.work)) {
+      for (const Toucher& first : std::ranges::equal_range(touchers_, *primary, {}, &Toucher::at))
+        compareEarly(first, toucher);
+    }
+  }
+
+  static void collect(const std::map<std::size_t, Visitors>& chains, const ChainClock& clock,
+                      std::set<std::size_t>& into) {
+    for (const auto& [chain, visitors] : chains) {
+      for (auto at = visitors.byPosition.upper_bound(clock[chain]); at != visitors.byPosition.end(); ++at)
+        into.insert(at->second);
+    }
+  }
+
+  bool report(const Toucher& a, Touch ofA, const Toucher& b, Touch ofB, bool early) {
+    const auto bytes = a.footprint[ofA].firstCommon(b.footprint[ofB]);
+    if (!bytes) return false;
+    for (const Toucher* toucher : {&a, &b}) {
+      if (toucher->footprint.coarse) suspected_.insert(likenesses_[toucher - touchers_.data()]);
+    }
+    const bool guessed =
+        ofA == Touch::GUESSED_READ || ofB == Touch::GUESSED_READ || a.footprint.coarse || b.footprint.coarse;
+    const bool signalled = a.footprint.waited || b.footprint.waited || passFlags(a.footprint, b.footprint);
+    visit_({program_.keyOf(a.work), program_.keyOf(b.work), ofA, ofB, *bytes, early, guessed || signalled});
+    return true;
+  }
+
+  void compare(const Toucher& a, const Toucher& b) {
+    // A recording on a GPU cannot tell the host's stores to a shared buffer from those of its kernels.
+    const bool hasChange =
+        program_.vertex(a.work).work.isSharedChange() || program_.vertex(b.work).work.isSharedChange();
+    if (hasChange && program_.trace().header().getEngine() != "cpu") {
+      const bool changeIsFirst = program_.vertex(a.work).work.isSharedChange();
+      const Toucher& other = changeIsFirst ? b : a;
+      const RangeSet& changed = (changeIsFirst ? a : b).footprint[Touch::ATOMIC_WRITE];
+      if (changed.firstCommon(other.footprint[Touch::WRITE]) ||
+          changed.firstCommon(other.footprint[Touch::ATOMIC_WRITE]))
+        return;
+    }
+    for (const Touch ofA : kWholeTouches) {
+      for (const Touch ofB : kWholeTouches) {
+        const bool conflicts = (writes(ofA) || writes(ofB)) && !(isAtomic(ofA) && isAtomic(ofB));
+        if (conflicts && report(a, ofA, b, ofB, false)) return;
+      }
+    }
+  }
+
+  // Before the primary ends, none of its writes need be visible. Its reads are over once it has triggered.
+  void compareEarly(const Toucher& primary, const Toucher& dependent) {
+    for (const Touch early : {Touch::EARLY_READ, Touch::EARLY_WRITE}) {
+      for (const Touch touch : {Touch::WRITE, Touch::ATOMIC_WRITE, Touch::LATE_READ}) {
+        if ((writes(early) || writes(touch)) && report(primary, touch, dependent, early, true)) return;
+      }
+    }
+  }
+
+  const Program& program_;
+  const std::function<void(const OperationRace&)>& visit_;
+  std::vector<Toucher> touchers_;
+  std::vector<std::uint64_t> likenesses_;
+  std::vector<std::uint32_t> lengths_;  // of the chains
+  std::unordered_map<std::uint32_t, std::size_t> chainOfStream_;
+  std::unordered_map<std::uint64_t, Granule> granules_;
+  std::unordered_set<std::uint64_t> suspected_;  // likenesses
+};
+
+}  // namespace
+
+std::set<WorkKey> forEachOperationRace(const Program& program, const Footprints& seen,
+                                       const std::function<void(const OperationRace&)>& visit) {
+  return RaceFinder(program, seen, visit).run();
+}
+
+}  // namespace rewarp

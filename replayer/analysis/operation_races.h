@@ -1,0 +1,29 @@
+#pragma once
+
+#include "replayer/program.h"
+
+namespace rewarp {
+
+struct OperationRace {
+  WorkKey first;
+  WorkKey second;
+  Touch firstTouch{};
+  Touch secondTouch{};
+  Range bytes;
+  bool early = false;      // the second is a dependent launch that has not waited for the first
+  bool needsHarm = false;  // the bytes are a guess, or the two pass flags that may order them
+
+  void turnRound() { std::swap(first, second), std::swap(firstTouch, secondTouch); }
+};
+
+inline bool writes(Touch touch) {
+  return touch == Touch::WRITE || touch == Touch::ATOMIC_WRITE || touch == Touch::EARLY_WRITE;
+}
+
+// Visits the conflicts that the program's graph leaves unordered. Of earlier work with the same site and footprint,
+// only the newest is paired with each later one, so that a loop costs no more than its length. Returns the launches
+// whose coarse footprints take part.
+std::set<WorkKey> forEachOperationRace(const Program& program, const Footprints& seen,
+                                       const std::function<void(const OperationRace&)>& visit);
+
+}  // namespace rewarp

@@ -1,0 +1,86 @@
+#include "replayer/analysis/order_findings.h"
+
+#include <fmt/core.h>
+
+#include "replayer/analysis/race_findings.h"
+#include "replayer/analysis/sites.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::size_t kMostRulesShown = 4;
+
+// Adds the sites of one rule, and says what it does.
+std::string explain(const Program& program, const Rule& rule, const Observations& seen, Finding& finding) {
+  if (rule.kind == Rule::Kind::HoldThread) return fmt::format("host thread {} is late", rule.value);
+  if (rule.kind == Rule::Kind::HoldStream) return fmt::format("stream {} is late", rule.value);
+  const VertexId id = program.find(rule.work).value_or(0);
+  const auto found = seen.find(rule.work);
+  const Observation& observation = found == seen.end() ? Observation() : found->second;
+  if (!rule.movesKernelThreads()) finding.key += '\n' + siteKeyOf(program, id);
+  if (rule.movesKernelThreads() && !observation.threadRaces.empty()) {
+    // Those that include the instruction where threads were held say most.
+    const ThreadRace& race = *std::ranges::max_element(observation.threadRaces, {}, [&](const ThreadRace& one) {
+      return one.first.instruction == rule.hold.instruction || one.second.instruction == rule.hold.instruction;
+    });
+    const Finding met = describeRace(program, rule.work, race);
+    finding.sites.insert(finding.sites.end(), met.sites.begin(), met.sites.end());
+    finding.bytes = met.bytes, finding.allocation = met.allocation;
+    finding.missing = "the accesses are volatile or atomic, so they do not race, but nothing fixes their order";
+    finding.fix =
+        race.level == Level::Blocks ? "make the check and the update one atomic, or take a lock around them" : met.fix;
+  } else {
+    finding.sites.push_back(observation.delayed ? siteOf(program, id, *observation.delayed) : siteOf(program, id));
+  }
+  if (rule.kind == Rule::Kind::StartEarly) {
+    finding.fix =
+        "call cudaGridDependencySynchronize() before the dependent launch touches what the one before it does";
+    return fmt::format("{} starts at the trigger of the launch before it", program.describe(id));
+  }
+  if (rule.kind == Rule::Kind::Overlap) return fmt::format("{} overlaps the next step", program.describe(id));
+  if (rule.movesKernelThreads()) {
+    finding.key += '\n' + program.kernelName(id);
+    if (finding.fix.empty()) finding.fix = "run this with --engine cpu, if the kernel has PTX, to see the two accesses";
+    return fmt::format(
+        "{} of {} are late",
+        rule.level ? "some " + std::string(kLevelNames.at(static_cast<std::size_t>(*rule.level))) : "threads",
+        program.describe(id));
+  }
+  const VertexId other = program.find(rule.other).value_or(0);
+  finding.key += '\n' + siteKeyOf(program, other);
+  finding.sites.push_back(siteOf(program, other));
+  return fmt::format("{} comes before {}", program.describe(id), program.describe(other));
+}
+
+}  // namespace
+
+Finding describeOrder(const Program& program, Finding harm, const std::vector<Rule>& rules, const Observations& seen) {
+  if (harm.kind != "divergence") return harm;
+  Finding finding;
+  finding.key = finding.kind = "order-dependent";
+  std::string causes;
+  for (const Rule& rule : std::span(rules).first(std::min(rules.size(), kMostRulesShown))) {
+    causes += (causes.empty() ? "" : " and ") + explain(program, rule, seen, finding);
+  }
+  finding.summary = fmt::format("outputs change when {}{}. {}", causes,
+                                rules.size() > kMostRulesShown ? ", and more" : "", harm.summary);
+  return finding;
+}
+
+Finding describeEnding(const TraceReader& trace, bool timedOut) {
+  using Kind = schema::Ending::Kind;
+  const Kind kind = timedOut ? Kind::HANG : trace.ending().getKind();
+  const int code = trace.ending().getCode();
+  Finding finding;
+  finding.kind = kind == Kind::HANG ? "hang" : kind == Kind::FAULT ? "fault" : "order-dependent";
+  finding.summary = "the command that ran the program failed";
+  if (kind == Kind::HANG) finding.summary = "the program did not end";
+  if (kind == Kind::FAULT) finding.summary = fmt::format("the program's work faulted with CUDA error {}", code);
+  if (kind == Kind::SIGNAL) finding.summary = fmt::format("the program was ended by signal {}", code);
+  if (kind == Kind::EXIT && code != 0) finding.summary = fmt::format("the program ended with status {}", code);
+  finding.key = finding.summary;
+  if (trace.header().getChaos()) finding.summary += fmt::format(" under --chaos {}", trace.header().getChaosSeed());
+  return finding;
+}
+
+}  // namespace rewarp

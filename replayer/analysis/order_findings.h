@@ -1,0 +1,15 @@
+#pragma once
+
+#include "replayer/observer.h"
+#include "replayer/report.h"
+
+namespace rewarp {
+
+// The `harm` of a run that followed these rules, where no race explains it. Outputs that differ are put down to the
+// rules' work; a fault or hang stays as it is.
+Finding describeOrder(const Program& program, Finding harm, const std::vector<Rule>& rules, const Observations& seen);
+
+// For a recording whose command failed, or `timedOut`.
+Finding describeEnding(const TraceReader& trace, bool timedOut);
+
+}  // namespace rewarp

@@ -1,0 +1,78 @@
+#include "replayer/analysis/sites.h"
+
+#include <fmt/core.h>
+
+#include <ranges>
+
+#include "format/model/blocking.h"
+#include "format/model/names.h"
+
+namespace rewarp {
+namespace {
+
+std::string originOf(const Program& program, Operation::Reader op) {
+  const auto call = callerFrame(program.trace().site(op.getSite()));
+  const auto python = pythonFrame(program.trace().site(op.getPythonSite()));
+  return python.hasFile() ? describeFrame(python) : call.hasObject() ? describeFrame(call) : "";
+}
+
+}  // namespace
+
+Site siteOf(const Program& program, VertexId id) {
+  const Vertex& vertex = program.vertex(id);
+  const Operation::Reader op = vertex.op->get();
+  const auto call = callerFrame(program.trace().site(op.getSite()));
+  const auto python = pythonFrame(program.trace().site(op.getPythonSite()));
+  const bool onlyNoticed = op.isHostWrite() || vertex.work.isSharedChange();
+  const std::string origin = originOf(program, op);
+  Site site;
+  site.operation = vertex.op->id;
+  site.kernel = program.kernelName(id);
+  site.source = site.call = {text(call.getFile()), call.getLine()};
+  site.python = {text(python.getFile()), python.getLine()};
+  site.stream = onlyNoticed ? 0 : op.getStream();
+  site.thread = op.getThread();
+  site.description = program.describe(id) + (origin.empty() ? "" : (onlyNoticed ? " before " : " from ") + origin);
+  return site;
+}
+
+Site siteOf(const Program& program, VertexId id, const cpu::ThreadSite& thread) {
+  Site site = siteOf(program, id);
+  site.gpuThread = thread;
+  if (!thread.file.empty()) site.source = {thread.file, thread.line};
+  return site;
+}
+
+std::string siteKeyOf(const Program& program, VertexId id) {
+  const Vertex& vertex = program.vertex(id);
+  const Operation::Reader op = vertex.op->get();
+  // Whichever call first looks at the memory finds a host write.
+  if (op.isHostWrite() || vertex.work.isSharedChange()) return "host write";
+  return fmt::format("{} {} {} {}", program.trace().callName(op.getCall()), vertex.node, program.kernelName(id),
+                     originOf(program, op));
+}
+
+std::string allocationAt(const Program& program, std::uint64_t address, OpId time) {
+  for (const Vertex& vertex : std::views::reverse(program.graph().vertices())) {
+    const Operation::Reader op = vertex.op->get();
+    const auto holds = [&](auto block) { return Range::sized(block.getAddress(), block.getSize()).holds(address); };
+    const auto named = [&](auto block, const std::string& what) {
+      const std::string origin = op.isGlobal() ? "" : originOf(program, op);
+      return fmt::format("{} bytes into the {} of {} (operation {}{}{})", address - block.getAddress(), what,
+                         formatBytes(block.getSize()), vertex.op->id, origin.empty() ? "" : ", from ", origin);
+    };
+    if (op.isGlobal() && holds(op.getGlobal())) {
+      return named(op.getGlobal(), "variable " + demangle(text(op.getGlobal().getName())));
+    }
+    if (vertex.op->id > time) continue;
+    if (op.isMap() && holds(op.getMap())) return named(op.getMap(), "mapping");
+    if (!vertex.work.isAllocate() || !holds(vertex.work.getAllocate())) continue;
+    const auto allocation = vertex.work.getAllocate();
+    return named(allocation, allocation.getManaged()        ? "managed allocation"
+                             : onHost(allocation.getKind()) ? "pinned allocation"
+                                                            : "allocation");
+  }
+  return {};
+}
+
+}  // namespace rewarp

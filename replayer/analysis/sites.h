@@ -1,0 +1,20 @@
+#pragma once
+
+#include "replayer/program.h"
+#include "replayer/report.h"
+
+namespace rewarp {
+
+// The work, and the call that queued it.
+Site siteOf(const Program& program, VertexId id);
+// The same, down to one thread of a kernel.
+Site siteOf(const Program& program, VertexId id, const cpu::ThreadSite& thread);
+
+// Equal for the same work from the same line, as in each turn of a loop.
+std::string siteKeyOf(const Program& program, VertexId id);
+
+// Such as "the allocation of 4.0 KiB made by operation 3", for what held the address at that time. Empty if the trace
+// does not know.
+std::string allocationAt(const Program& program, std::uint64_t address, OpId time);
+
+}  // namespace rewarp

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace rewarp::cpu {
+
+// A vector clock over millions of threads: for each subject, the time before which all its accesses are known.
+//
+// Flags pass knowledge along chains as long as the grid, so a copy at each step would take quadratic time. This is an
+// immutable Patricia tree instead. Copies share it, a join visits only what differs, and one node speaks for a whole
+// aligned range of subjects, such as a warp or a block.
+class Knowledge {
+ public:
+  Knowledge() = default;
+  // Of the 2^`bits` subjects around that one.
+  Knowledge(std::uint64_t subject, unsigned bits, std::uint64_t time);
+
+  bool empty() const { return root_ == nullptr; }
+  bool covers(std::uint64_t subject, std::uint64_t time) const;
+  void join(const Knowledge& other);
+  // The same tree, which is quicker to ask than the same content.
+  bool operator==(const Knowledge&) const = default;
+
+ private:
+  struct Node;
+  using Tree = std::shared_ptr<const Node>;
+
+  static Tree joined(const Tree& a, const Tree& b);
+
+  Tree root_;
+};
+
+}  // namespace rewarp::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "replayer/cpu/races/causality.h"
+#include "replayer/observation.h"
+
+namespace rewarp::cpu {
+
+// Sees every access of one launch to global and shared memory: notes its footprint, and checks it against earlier ones.
+class Watcher {
+ public:
+  struct Access {
+    std::uint64_t place = 0;  // see `placeInShared`
+    std::uint64_t size = 0;
+    bool writes = false;
+    const std::uint8_t* bytes = nullptr;   // as they are before it
+    const std::uint8_t* stored = nullptr;  // what it will write, if that is known
+  };
+
+  Watcher(const Launch& launch, Watch watch, Observation& seen, std::uint64_t shadowBytes);
+
+  static std::uint64_t placeInShared(const Block& block, std::uint64_t offset) {
+    return kSharedPlaces + block.number % (1U << PastAccess::kBlockBits) * kPlacesOfBlock + offset;
+  }
+  // Whether it must be told of a plain load or store, all of whose lanes lie in the memory around that place.
+  bool wants(std::uint64_t place, const Instruction& instruction) const {
+    return place != 0 && (place < kSharedPlaces || watch_.threadRaces || instruction.ordering.strong);
+  }
+
+  void startBlock(const Block& block);
+  void endBlock(const Block& block);
+  void access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
+  // For an instruction that synchronises.
+  Causality& at(const Instruction& instruction);
+
+  Causality causality;
+
+ private:
+  static constexpr std::uint64_t kSharedPlaces = std::uint64_t{1} << 63;
+  static constexpr std::uint64_t kPlacesOfBlock = kMiB;
+
+  std::uint32_t indexOf(const Instruction& instruction) const { return &instruction - launch_.kernel->code.data(); }
+  void noteFootprint(const Warp& warp, unsigned lane, Ordering ordering, const Access& access);
+  void noteSightings(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
+  void check(const Warp& warp, unsigned lane, PastAccess now, bool reads, std::uint64_t word, const Access& access);
+  void report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word, const Access& access);
+  ThreadAccess describe(const PastAccess& access) const;
+
+  const Launch& launch_;
+  Watch watch_;
+  Observation& seen_;
+  std::uint64_t shadowBytes_;
+  Shadow shadow_;
+  const Instruction* lastSyncSite_ = nullptr;
+  bool narrowScope_ = false;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, Level>, std::size_t> reported_;  // by both sites
+};
+
+}  // namespace rewarp::cpu

@@ -1,0 +1,99 @@
+#include "replayer/fuzz/match.h"
+
+#include "replayer/fuzz/shrink.h"
+
+namespace rewarp {
+namespace {
+
+class Matcher {
+ public:
+  Matcher(const Program& program, Runs& runs, const LabOptions& lab, const CampaignOptions& options)
+      : runs_(runs), options_(options), survey_(program, runs, lab, options.focus), best_(survey_.baseline().report) {}
+
+  Report search() {
+    if (!isOver() && survey_.program.trace().header().getChaos()) tryChaosSeeds();
+    if (!isOver()) tryFlips();
+    Explorer explorer(survey_, Strategy::Mix, survey_.hostOrders());
+    while (!isOver()) {
+      const auto rules = explorer.draw(options_.seedOfRun(made_));
+      if (!rules) break;
+      attempt(scheduleOf(*rules));
+    }
+    if (matches(best_) && best_.schedule.rules.size() > 1) {
+      std::vector<Rule> rules = best_.schedule.rules;
+      Shrinker(runs_, survey_.lab, [this](const Outcome& outcome) {
+        return !outcome.lost && matches(outcome.report);
+      }).shrink(rules);
+      best_.schedule.rules = std::move(rules);
+    }
+    best_.runs = made_;
+    best_.matched = matches(best_);
+    return best_;
+  }
+
+ private:
+  bool endsAsRecorded(const Report& report) const {
+    using Kind = schema::Ending::Kind;
+    const Kind recorded = survey_.program.trace().ending().getKind();
+    const std::string last = report.findings.empty() ? "" : report.findings.back().kind;
+    return (last == "fault") == (recorded == Kind::FAULT) && (last == "hang") == (recorded == Kind::HANG);
+  }
+  bool matches(const Report& report) const { return report.differing == 0 && endsAsRecorded(report); }
+  bool isOver() const { return matches(best_) || made_ >= options_.runs; }
+
+  auto closeness(const Report& report) const {
+    return std::tuple(endsAsRecorded(report), report.differing == 0 ? UINT64_MAX : report.firstDiffering,
+                      ~report.differing);
+  }
+
+  void attempt(const Schedule& schedule) {
+    ++made_;
+    Outcome outcome = std::move(runs_.runAll({{schedule}}).front());
+    if (!outcome.lost && closeness(outcome.report) > closeness(best_)) best_ = std::move(outcome.report);
+  }
+
+  // Those by which the emulated runtime shuffled each launch.
+  void tryChaosSeeds() {
+    if (survey_.lab.engine != LabOptions::Engine::Cpu || survey_.program.trace().header().getEngine() != "cpu") return;
+    Schedule schedule;
+    Scheduler recorded;
+    for (std::uint64_t step = 0; const VertexId id : dryRun(survey_.program, recorded).order) {
+      const WorkKey work = survey_.program.keyOf(id);
+      const std::uint64_t seed = drawFrom(survey_.program.trace().header().getChaosSeed(), work.operation);
+      ++step;
+      if (survey_.program.vertex(id).work.isLaunch()) {
+        schedule.decisions.push_back({step, Decision::Action::Shuffle, work.operation, work.node, seed});
+      }
+    }
+    attempt(schedule);
+  }
+
+  // A flip that brings the run closer is kept, since several races may have struck.
+  void tryFlips() {
+    survey_.watch({{}}, survey_.kernelWatch());
+    std::vector<Suspicion> races = survey_.operationRaces({});
+    std::ranges::move(survey_.kernelRacesIn(survey_.seen(), {}), std::back_inserter(races));
+    for (const Suspicion& race : races) {
+      for (const std::vector<Rule>& flip : race.flips) {
+        if (isOver()) return;
+        std::vector<Rule> rules = best_.schedule.rules;
+        rules.insert(rules.end(), flip.begin(), flip.end());
+        attempt(scheduleOf(rules));
+      }
+    }
+  }
+
+  Runs& runs_;
+  const CampaignOptions& options_;
+  Survey survey_;
+  Report best_;
+  std::uint64_t made_ = 1;
+};
+
+}  // namespace
+
+Report findMatch(const Program& program, Runs& runs, const LabOptions& lab, const CampaignOptions& options) {
+  return Matcher(program, runs, lab, options).search();
+}
+
+}  // namespace rewarp

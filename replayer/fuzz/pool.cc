@@ -1,0 +1,135 @@
+#include "replayer/fuzz/pool.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "replayer/fuzz/wire.h"
+
+namespace rewarp {
+namespace {
+
+constexpr int kTickMs = 50;
+
+// If the other side is gone, the next receive says so.
+void sendMessage(int socket, ByteView message) {
+  const std::uint64_t size = message.size();
+  for (ByteView rest : {bytesOf(size), message}) {
+    for (ssize_t sent = 0; !rest.empty(); rest = rest.subspan(sent)) {
+      sent = TEMP_FAILURE_RETRY(send(socket, rest.data(), rest.size(), MSG_NOSIGNAL));
+      if (sent < 0) return;
+    }
+  }
+}
+
+bool receiveAll(int socket, std::span<std::uint8_t> rest) {
+  for (ssize_t got = 0; !rest.empty(); rest = rest.subspan(got)) {
+    got = TEMP_FAILURE_RETRY(recv(socket, rest.data(), rest.size(), 0));
+    if (got <= 0) return false;
+  }
+  return true;
+}
+
+std::optional<Bytes> receiveMessage(int socket) {
+  Bytes message(sizeof(std::uint64_t));
+  if (!receiveAll(socket, message)) return std::nullopt;
+  message.resize(loadUnaligned<std::uint64_t>(message.data()));
+  return receiveAll(socket, message) ? std::optional(std::move(message)) : std::nullopt;
+}
+
+Outcome lostTo(Status status, std::string message) {
+  Outcome outcome;
+  outcome.lost = {status, std::move(message)};
+  return outcome;
+}
+
+}  // namespace
+
+Pool::Pool(std::string trace, const LabOptions& lab, std::size_t jobs, std::function<void()> tick)
+    : trace_(std::move(trace)), lab_(lab), tick_(std::move(tick)), seats_(jobs) {}
+
+void Pool::give(Seat& seat, Trial trial) {
+  std::string name = "rewarp";
+  std::string argument = kPoolWorkerArgument;
+  std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
+  if (!seat.worker) seat.worker = std::make_unique<Worker>(arguments.data());
+  if (trial.schedule.engine.empty()) trial.schedule.engine = lab_.engine == LabOptions::Engine::Cpu ? "cpu" : "gpu";
+  sendMessage(seat.worker->channel(), encode(Job{trace_, lab_, std::move(trial)}));
+}
+
+std::optional<Outcome> Pool::collect(Seat& seat, const Trial& trial, bool readable) {
+  try {
+    if (!readable) return seat.worker->requireBeats(lab_.patience.beforeHang), std::nullopt;
+    if (const auto answer = receiveMessage(seat.worker->channel())) {
+      Outcome outcome = decodeOutcome(*answer);
+      if (outcome.lost || (outcome.endedBadly() && lab_.engine == LabOptions::Engine::Gpu)) seat.worker.reset();
+      seat.clashes = 0;
+      return outcome;
+    }
+    const int status = seat.worker->wait(lab_.patience.beforeHang);
+    if (!seat.worker->wantsAnother(++seat.clashes)) fail(Status::CannotRun, "a worker ended with status {}", status);
+    seat.worker.reset();
+    give(seat, trial);
+    return std::nullopt;
+  } catch (const Error& error) {
+    seat.worker.reset();
+    return lostTo(error.status(), error.what());
+  }
+}
+
+std::vector<Outcome> Pool::runAll(const std::vector<Trial>& trials) {
+  std::vector<Outcome> outcomes(trials.size());
+  const auto abandon = kj::defer([this] {
+    for (Seat& seat : seats_) {
+      if (seat.trial) seat = {};
+    }
+  });
+  for (std::size_t given = 0, done = 0; done < trials.size();) {
+    if (tick_) tick_();
+    std::vector<pollfd> watched;
+    for (Seat& seat : seats_) {
+      if (!seat.trial && given < trials.size()) give(seat, trials[*(seat.trial = given++)]);
+      watched.push_back({seat.trial ? seat.worker->channel() : -1, POLLIN, 0});
+    }
+    poll(watched.data(), watched.size(), kTickMs);
+    for (std::size_t i = 0; i < seats_.size(); ++i) {
+      const std::optional<std::size_t> trial = seats_[i].trial;
+      auto outcome = trial ? collect(seats_[i], trials[*trial], watched[i].revents != 0) : std::nullopt;
+      if (!trial || !outcome) continue;
+      outcomes[*trial] = std::move(*outcome);
+      seats_[i].trial.reset();
+      ++done;
+    }
+  }
+  return outcomes;
+}
+
+void serveRuns() {
+  std::signal(SIGINT, SIG_IGN);  // the terminal sends it to the pool too, which ends its workers
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  Heartbeat heartbeat;
+  if (!heartbeat.inWorker()) fail(Status::Usage, "{} is for rewarp's own use", kPoolWorkerArgument);
+  std::optional<TraceReader> trace;
+  std::optional<Program> program;
+  std::optional<Lab> lab;
+  while (const auto message = receiveMessage(heartbeat.channel())) {
+    Outcome outcome;
+    try {
+      const Job job = decodeJob(*message);
+      if (!lab) lab.emplace(program.emplace(trace.emplace(job.trace)), job.lab, [&](OpId op) { heartbeat.beat(op); });
+      outcome = lab->run(job.trial);
+    } catch (const AddressClash& clash) {
+      heartbeat.askForAnotherWorker(clash);
+    } catch (...) {
+      const Error error = currentError();
+      outcome = lostTo(error.status(), error.what());
+    }
+    heartbeat.beat(0);
+    std::fflush(nullptr);
+    sendMessage(heartbeat.channel(), encode(outcome));
+  }
+  std::_Exit(0);  // the driver's exit handlers may wait for a kernel that hangs
+}
+
+}  // namespace rewarp

@@ -1,0 +1,79 @@
+#include "replayer/fuzz/shrink.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::uint64_t kMostAttempts = 200;
+constexpr std::uint64_t kTriesOfAttempt = 4;
+constexpr std::uint64_t kTriesOfSeed = 10;
+constexpr std::uint64_t kOtherSeeds = 12;
+constexpr std::uint64_t kTriesOfRate = 100;
+constexpr std::chrono::seconds kTimeOfRate{10};
+
+}  // namespace
+
+bool Shrinker::leavesChance(const std::vector<Rule>& rules) const {
+  const auto byTiming = [](const Rule& rule) {
+    return rule.movesKernelThreads() || rule.kind == Rule::Kind::StartEarly;
+  };
+  return !exact_ && std::ranges::any_of(rules, byTiming);
+}
+
+std::uint64_t Shrinker::countShown(const std::vector<Rule>& rules, std::uint64_t tries) {
+  return std::ranges::count_if(runs_.runAll(std::vector(tries, Trial{scheduleOf(rules), watch_})), shows_);
+}
+
+bool Shrinker::holds(const std::vector<Rule>& rules) {
+  if (++attempts_ > kMostAttempts || countShown(rules, 1) == 0) return false;
+  return !leavesChance(rules) || countShown(rules, kTriesOfAttempt - 1) == kTriesOfAttempt - 1;
+}
+
+// Drops halves, then quarters, and so on down to single rules.
+void Shrinker::dropRules(std::vector<Rule>& rules) {
+  for (std::size_t size = std::bit_ceil(rules.size()) / 2; size > 0; size /= 2) {
+    for (std::size_t end = rules.size(); end > 0; end -= std::min(end, size)) {
+      std::vector<Rule> fewer = rules;
+      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(end - std::min(end, size)),
+                  fewer.begin() + static_cast<std::ptrdiff_t>(end));
+      if (!fewer.empty() && holds(fewer)) rules = std::move(fewer);
+    }
+  }
+}
+
+// The fewer the sites, the longer the lead that a delay gives; and a single one is a line of source.
+void Shrinker::narrowDelay(std::vector<Rule>& rules, std::size_t index) {
+  std::vector<Rule> other = rules;
+  std::uint64_t best = countShown(rules, kTriesOfSeed);
+  for (std::uint64_t i = 1; i <= kOtherSeeds && best < kTriesOfSeed; ++i) {
+    other[index].value += 1;
+    other[index].sites = i % 2 == 0 ? rules[index].sites : UINT64_MAX;
+    if (const std::uint64_t shown = countShown(other, kTriesOfSeed); shown > best) best = shown, rules = other;
+  }
+  for (const std::uint64_t half : {0xffffffff00000000, 0xffff0000ffff0000, 0xff00ff00ff00ff00, 0xf0f0f0f0f0f0f0f0,
+                                   0xcccccccccccccccc, 0xaaaaaaaaaaaaaaaa}) {
+    for (const std::uint64_t kept : {half, ~half}) {
+      (other = rules)[index].sites &= kept;
+      if (other[index].sites != 0 && other != rules && holds(other) && holds(other)) rules = other;
+    }
+  }
+}
+
+void Shrinker::shrink(std::vector<Rule>& rules) {
+  dropRules(rules);
+  const auto delay = std::ranges::find(rules, Rule::Kind::Delay, &Rule::kind);
+  if (delay == rules.end()) return;
+  narrowDelay(rules, delay - rules.begin());
+  dropRules(rules);
+}
+
+Shrinker::Rate Shrinker::measure(const std::vector<Rule>& rules) {
+  Rate rate;
+  const auto end = std::chrono::steady_clock::now() + kTimeOfRate;
+  for (; leavesChance(rules) && rate.tries < kTriesOfRate && std::chrono::steady_clock::now() < end;
+       rate.tries += kTriesOfSeed) {
+    rate.shown += countShown(rules, kTriesOfSeed);
+  }
+  return rate;
+}
+
+}  // namespace rewarp

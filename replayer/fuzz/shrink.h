@@ -1,0 +1,41 @@
+#pragma once
+
+#include "replayer/lab.h"
+
+namespace rewarp {
+
+// Makes the rules of a run that went wrong as few, and on a GPU as reliable, as it can.
+class Shrinker {
+ public:
+  using Judge = std::function<bool(const Outcome&)>;
+  struct Rate {
+    std::uint64_t shown = 0;
+    std::uint64_t tries = 0;
+  };
+
+  Shrinker(Runs& runs, const LabOptions& options, Judge shows, WatchList watch = {})
+      : runs_(runs),
+        exact_(options.engine != LabOptions::Engine::Gpu),
+        shows_(std::move(shows)),
+        watch_(std::move(watch)) {}
+
+  // In place, so that an interruption loses nothing.
+  void shrink(std::vector<Rule>& rules);
+  // No tries if the rules leave nothing to chance.
+  Rate measure(const std::vector<Rule>& rules);
+
+ private:
+  bool leavesChance(const std::vector<Rule>& rules) const;
+  std::uint64_t countShown(const std::vector<Rule>& rules, std::uint64_t tries);
+  bool holds(const std::vector<Rule>& rules);
+  void dropRules(std::vector<Rule>& rules);
+  void narrowDelay(std::vector<Rule>& rules, std::size_t index);
+
+  Runs& runs_;
+  bool exact_;
+  Judge shows_;
+  WatchList watch_;
+  std::uint64_t attempts_ = 0;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "replayer/report.h"
+
+namespace rewarp {
+
+// Known findings, as a file lists them. docs/fuzzing.md describes it.
+class Suppressions {
+ public:
+  Suppressions() = default;
+  // Throws Status::BadFile, naming the line, for anything else.
+  explicit Suppressions(const std::string& path);
+
+  bool silence(const Finding& finding) const;
+  // Drops what it silences, and counts it.
+  void apply(Report& report) const;
+
+ private:
+  struct Line {
+    std::string kind;
+    std::string pattern;
+
+    bool matches(const Finding& finding) const;
+  };
+
+  std::vector<Line> lines_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,19 @@
+// What a pool and its workers send each other. Both are the same build, so this has no version.
+#pragma once
+
+#include "replayer/lab.h"
+
+namespace rewarp {
+
+struct Job {
+  std::string trace;
+  LabOptions lab;
+  Trial trial;
+};
+
+Bytes encode(const Job& job);
+Job decodeJob(ByteView bytes);
+Bytes encode(const Outcome& outcome);
+Outcome decodeOutcome(ByteView bytes);
+
+}  // namespace rewarp

@@ -1,0 +1,82 @@
+#include "replayer/gpu/probe_pool.h"
+
+namespace rewarp {
+namespace {
+
+using namespace probe;
+
+constexpr std::array kTouchOfPlane = {Touch::READ, Touch::WRITE, Touch::ATOMIC_WRITE};
+
+void addBits(RangeSet& set, std::uint64_t firstUnit, std::span<const std::uint32_t> words, unsigned shift) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    for (std::uint64_t bits = words[i]; bits != 0; bits &= bits + (bits & -bits)) {
+      const unsigned first = std::countr_zero(bits);
+      const std::uint64_t count = std::countr_one(bits >> first);
+      set.add(Range::sized((firstUnit + 32 * i + first) << shift, count << shift));
+    }
+  }
+}
+
+}  // namespace
+
+ProbePool::ProbePool(const Card& card, const Sanitizer& api)
+    : sanitizer(api), card_(card), stream_(card.createStream()) {
+  sanitizer.loadPatches();
+}
+
+CUdeviceptr ProbePool::allocateZeros(std::uint64_t size) const {
+  CUdeviceptr address = 0;
+  card_.check(card_.driver().cuMemAlloc(&address, size), "allocate memory for footprints");
+  clear(address, size);
+  return address;
+}
+
+void ProbePool::clear(CUdeviceptr address, std::uint64_t size) const {
+  card_.check(card_.driver().cuMemsetD8Async(address, 0, size, stream_), "clear a footprint");
+}
+
+void ProbePool::copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const {
+  card_.check(card_.driver().cuMemcpyAsync(to, from, size, stream_), "copy a footprint");
+  card_.check(card_.driver().cuStreamSynchronize(stream_), "copy a footprint");
+}
+
+ProbePool::Slot ProbePool::open(Probe probe, bool withFootprint) {
+  if (idle_.empty()) idle_.push_back({allocateZeros(sizeof(Probe))});
+  Slot slot = idle_.back();
+  idle_.pop_back();
+  if (withFootprint && slot.table == 0) slot.table = allocateZeros(sizeof(Table));
+  if (withFootprint) probe.table = pointerTo<Table>(slot.table);
+  copy(slot.probe, addressOf(&probe), sizeof probe);
+  return slot;
+}
+
+Probe ProbePool::close(Slot slot, Footprint& footprint) {
+  Probe probe{};
+  copy(addressOf(&probe), slot.probe, offsetof(Probe, delays));
+  if (probe.claimed > 0) drain(slot.table, probe, footprint);
+  idle_.push_back(slot);
+  return probe;
+}
+
+void ProbePool::drain(CUdeviceptr table, const Probe& probe, Footprint& footprint) const {
+  std::vector<Claim> claims(std::min(probe.claimed, kPages));
+  copy(addressOf(claims.data()), table + offsetof(Table, claims), claims.size() * sizeof(Claim));
+  std::ranges::sort(claims, {}, &Claim::page);
+  std::vector<Page> pages;
+  for (std::span<const Claim> rest = claims; !rest.empty(); rest = rest.subspan(pages.size())) {
+    const auto gap = std::ranges::adjacent_find(rest, [](Claim a, Claim b) { return b.slot != a.slot + 1; });
+    pages.resize(gap - rest.begin() + (gap != rest.end()));
+    const CUdeviceptr first = table + offsetof(Table, pages) + rest.front().slot * sizeof(Page);
+    copy(addressOf(pages.data()), first, pages.size() * sizeof(Page));
+    clear(first, pages.size() * sizeof(Page));
+    for (std::size_t i = 0; i < pages.size(); ++i) {
+      for (std::size_t plane = 0; plane < kPlanes; ++plane) {
+        addBits(footprint[kTouchOfPlane.at(plane)], (rest[i].page - 1) * kUnitsPerPage, pages[i].bits[plane],
+                probe.unitShift);
+      }
+    }
+  }
+  clear(table + offsetof(Table, owners), sizeof(Table::owners));
+}
+
+}  // namespace rewarp

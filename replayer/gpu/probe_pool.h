@@ -1,0 +1,37 @@
+#pragma once
+
+#include "format/model/footprint.h"
+#include "kernels/probe.h"
+#include "replayer/gpu/card.h"
+#include "replayer/gpu/sanitizer.h"
+
+namespace rewarp {
+
+// Device memory for the probes of running launches. It outlasts runs.
+class ProbePool {
+ public:
+  struct Slot {
+    CUdeviceptr probe = 0;
+    CUdeviceptr table = 0;  // once a footprint was wanted; all zero while the slot is idle
+  };
+
+  ProbePool(const Card& card, const Sanitizer& api);
+
+  const Sanitizer& sanitizer;
+
+  Slot open(probe::Probe probe, bool withFootprint);
+  // Once the launch has ended. Adds what it touched, at the device's addresses.
+  probe::Probe close(Slot slot, Footprint& footprint);
+
+ private:
+  CUdeviceptr allocateZeros(std::uint64_t size) const;
+  void clear(CUdeviceptr address, std::uint64_t size) const;
+  void copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const;
+  void drain(CUdeviceptr table, const probe::Probe& probe, Footprint& footprint) const;
+
+  const Card& card_;
+  CUstream stream_ = nullptr;
+  std::vector<Slot> idle_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,133 @@
+#include "replayer/gpu/probes.h"
+
+#include "format/fatbin.h"
+#include "format/model/names.h"
+#include "replayer/gpu/tensor_maps.h"
+
+namespace rewarp {
+namespace {
+
+constexpr unsigned kCoarseShift = 7;
+constexpr std::int64_t kCyclesOfDelay = 100'000;
+// A block is held for the sake of other blocks or launches, which take longer to start than a warp to run.
+constexpr std::int64_t kCyclesOfBlockDelay = 1'000'000;
+
+void describeDelays(probe::Probe& probe, const KernelOrder& order) {
+  const Level level = order.holds.empty() ? order.level.value_or(Level::Warps) : Level::Blocks;
+  probe.delaySites = order.sites;
+  probe.delaySeed = order.seed.value_or(0);
+  probe.delayUnit = static_cast<probe::Unit>(static_cast<int>(level) - static_cast<int>(Level::Blocks));
+  probe.delayCycles = level == Level::Blocks ? kCyclesOfBlockDelay : kCyclesOfDelay;
+  probe.holdCount = order.holds.size();
+  for (std::uint32_t i = 0; i < probe.holdCount; ++i) {
+    probe.holds[i] = {order.holds[i].block.value_or(probe::kAny),
+                      order.holds[i].warp ? *order.holds[i].warp : probe::kAny};
+  }
+}
+
+}  // namespace
+
+Probes::Probes(ProbePool& pool, const Parts& parts) : pool_(pool), parts_(parts) {
+  // At once, since patching waits for running kernels.
+  for (VertexId id = 0; id < parts.program.size(); ++id) {
+    if (!parts.program.vertex(id).work.isLaunch() || !parts.observer.watchOf(id).any()) continue;
+    const std::uint32_t module = functionOf(id).getModule();
+    if (patched_.insert(module).second) pool.sanitizer.patch(parts.code.module(module), false);
+  }
+}
+
+schema::Function::Reader Probes::functionOf(VertexId id) const {
+  return parts_.program.graph().objects().function(parts_.program.vertex(id).work.getLaunch().getFunction());
+}
+
+std::vector<Bytes> Probes::readAll(const RangeSet& bytes) const {
+  std::vector<Bytes> contents;
+  for (const Range range : bytes.ranges()) contents.push_back(parts_.transfers.read(range));
+  return contents;
+}
+
+void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
+  const auto function = functionOf(id);
+  CUfunction kernel = parts_.code.function(function.getId());
+  CUmodule module = parts_.code.module(function.getModule());
+  const Watch& watch = parts_.observer.watchOf(id);
+  if (order.steers() && patched_.insert(function.getModule()).second) pool_.sanitizer.patch(module, true);
+  if (!patched_.contains(function.getModule())) return;
+  if (!order.steers() && !watch.any()) return pool_.sanitizer.setProbe(kernel, 0);
+
+  probe::Probe probe{};
+  probe.entry = pool_.sanitizer.addressOf(module, function.getName().cStr());
+  probe.unitShift = watch.footprint == Watch::Grain::Coarse ? kCoarseShift : 0;
+  probe.watchCount = std::min<std::size_t>(watch.addresses.size(), probe::kWatches);
+  for (std::uint32_t i = 0; i < probe.watchCount; ++i) {
+    probe.watches[i] = parts_.translation.find(Range::sized(watch.addresses[i], 1)).value_or(watch.addresses[i]);
+  }
+  if (order.steers()) describeDelays(probe, order);
+  Open& open = open_[id];
+  if (watch.footprint != Watch::Grain::None) {
+    open.tensors = bytesOfTensorMaps(view(parts_.program.vertex(id).work.getLaunch().getParameters()),
+                                     [&](Range range) { return parts_.memory.isBacked(range); });
+  }
+  if (watch.footprint == Watch::Grain::Exact) open.tensorsBefore = readAll(open.tensors.bridged());
+  open.slot = pool_.open(probe, watch.footprint != Watch::Grain::None);
+  pool_.sanitizer.setProbe(kernel, open.slot.probe);
+}
+
+void Probes::afterWork(VertexId id) {
+  const auto entry = open_.extract(id);
+  if (!entry) return;
+  const Open& open = entry.mapped();
+  const Watch& watch = parts_.observer.watchOf(id);
+  Observation& seen = parts_.observer.of(id);
+  const probe::Probe probe = pool_.close(open.slot, seen.footprint);
+  for (RangeSet& bytes : seen.footprint.touched) bytes = parts_.translation.toRecorded(bytes);
+  seen.footprint.coarse = watch.footprint == Watch::Grain::Coarse;
+  seen.incomplete = probe.overflowed != 0;
+
+  // Nothing says which way a tensor was copied, but for the bytes that changed.
+  seen.footprint[seen.footprint.coarse ? Touch::WRITE : Touch::GUESSED_READ].add(open.tensors);
+  const RangeSet compared = open.tensors.bridged();
+  for (std::size_t i = 0; i < open.tensorsBefore.size(); ++i) {
+    const Range range = compared.ranges()[i];
+    addChanges(seen.footprint[Touch::WRITE], range.begin, open.tensorsBefore[i], parts_.transfers.read(range));
+  }
+
+  for (std::uint32_t i = 0; i < probe.watchCount; ++i) {
+    for (const bool writes : {false, true}) {
+      const probe::Sighting& sighting = probe.sightings[i][writes];
+      if (sighting.pc != 0) seen.sightings.push_back({watch.addresses[i], writes, siteOf(id, probe, sighting)});
+    }
+  }
+  if (probe.delayed.pc != 0 && std::has_single_bit(probe.delaySites)) seen.delayed = siteOf(id, probe, probe.delayed);
+}
+
+cpu::ThreadSite Probes::siteOf(VertexId id, const probe::Probe& probe, const probe::Sighting& sighting) {
+  cpu::ThreadSite site{std::to_array(sighting.block), std::to_array(sighting.thread), {}, 0};
+  const auto function = functionOf(id);
+  const auto& operations = parts_.program.graph().operations();
+  const auto load = std::ranges::find_if(operations, [&](const RecordedOp& op) {
+    return op.get().isModuleLoad() && op.get().getModuleLoad().getId() == function.getModule();
+  });
+  const Bytes image = parts_.program.trace().payload(load->get().getPayload());
+  const std::vector<CodeForm> forms = codeForms(image);
+  const CodeForm* form = formFor(forms, parts_.card.architecture());
+  const std::uint64_t offset = sighting.pc - probe.entry;
+  if (form == nullptr || form->isPtx) return site;
+
+  Cubin cubin(form->unpack());
+  const std::string name = text(function.getName());
+  const std::uint64_t start = cubin.addressOf(name);
+  const Cubin::Lines lines = cubin.readLines(".debug_line");
+  const auto after = lines.upper_bound(start + offset);
+  if (offset >= cubin.section(".text." + name).size() || after == lines.begin() || std::prev(after)->first < start)
+    return site;
+  for (const Cubin::Position position : std::prev(after)->second) {
+    if (position.file == nullptr) continue;
+    const bool own = !isToolkitHeader(position.file);
+    if (own || site.file.empty()) site.file = position.file, site.line = position.line;
+    if (own) break;
+  }
+  return site;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sanitizer.h>
+
+#include <string>
+
+namespace rewarp {
+
+// The Compute Sanitizer API, which puts calls to kernels/patches.cu into any machine code. It is loaded only when
+// needed, since compute-sanitizer itself cannot run beside it. Failures throw Status::CannotRun.
+class Sanitizer {
+ public:
+  Sanitizer();
+
+  // Once CUDA has started.
+  void loadPatches() const;
+  // At every access to global memory, and for `delays` at shared memory and barriers too.
+  void patch(CUmodule module, bool delays) const;
+  void setProbe(CUfunction kernel, std::uint64_t probe) const;
+  std::uint64_t addressOf(CUmodule module, const char* kernel) const;
+
+ private:
+  void check(SanitizerResult result, const char* doing) const;
+
+  decltype(&sanitizerAddPatchesFromFile) addPatches_ = nullptr;
+  decltype(&sanitizerPatchInstructions) patchInstructions_ = nullptr;
+  decltype(&sanitizerPatchModule) patchModule_ = nullptr;
+  decltype(&sanitizerSetCallbackData) setData_ = nullptr;
+  decltype(&sanitizerGetFunctionPcAndSize) findFunction_ = nullptr;
+  decltype(&sanitizerGetResultString) nameResult_ = nullptr;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "format/bytes.h"
+#include "format/model/range_set.h"
+
+namespace rewarp {
+
+// All that the tensor maps among a kernel's parameters span, as far as `isMemory` says that it exists.
+//
+// The Compute Sanitizer API has no patch for tensor copies, and libraries encode their maps without the driver. So this
+// reads the hardware's layout, as measured from cuTensorMapEncodeTiled on sm_90.
+RangeSet bytesOfTensorMaps(ByteView parameters, const std::function<bool(Range)>& isMemory);
+
+}  // namespace rewarp

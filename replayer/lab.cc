@@ -1,0 +1,148 @@
+#include "replayer/lab.h"
+
+#include "replayer/analysis/findings.h"
+#include "replayer/cpu/backend.h"
+#include "replayer/gpu/backend.h"
+
+namespace rewarp {
+namespace {
+
+constexpr int kSlowdownOfPatches = 10;
+
+class FootprintBackend final : public Backend {
+ public:
+  explicit FootprintBackend(const TraceReader& trace) : footprints_(savedFootprints(trace)) {}
+
+  const char* name() const override { return "gpu"; }
+  std::unique_ptr<Engine> makeEngine(const Bench& bench) override {
+    if (bench.observer.watchesAny()) {
+      for (const auto& [work, footprint] : footprints_) bench.observer.seen[work].footprint = footprint;
+    }
+    return std::make_unique<IdleEngine>();
+  }
+  RoundingCauses roundingCauses(const Program& /*program*/, const Run& /*run*/) override { return {}; }
+  void annotate(Report& report) const override {
+    report.notes.emplace_back("no kernel ran: the trace's saved footprints stood in for a GPU");
+  }
+
+ private:
+  Footprints footprints_;
+};
+
+// The same order of work, with other orders of all threads.
+class Reshuffled final : public Scheduler {
+ public:
+  Reshuffled(std::unique_ptr<Scheduler> work, std::uint64_t seed) : work_(std::move(work)), seed_(seed) {}
+
+  VertexId pick(std::uint64_t step, const Runnable& runnable) override { return work_->pick(step, runnable); }
+  Plan plan(std::uint64_t step, VertexId picked, const Runnable& others) override {
+    Plan plan = work_->plan(step, picked, others);
+    plan.threads.seed = seed_, plan.threads.level.reset();
+    return plan;
+  }
+  bool delaysFree(VertexId free) const override { return work_->delaysFree(free); }
+
+ private:
+  std::unique_ptr<Scheduler> work_;
+  std::uint64_t seed_;
+};
+
+std::unique_ptr<Backend> backendFor(const Program& program, const LabOptions& options) try {
+  if (options.engine == LabOptions::Engine::Gpu) return gpuBackend(program, options.device, options.patches);
+  if (options.engine == LabOptions::Engine::Cpu) return cpuBackend(program.trace(), options.residentBlocks);
+  return std::make_unique<FootprintBackend>(program.trace());
+} catch (const Error& error) {
+  fail(error.status(), "{}{}{}", error.what(), program.stopReason().empty() ? "" : ". Besides, ", program.stopReason());
+}
+
+}  // namespace
+
+bool Outcome::ranBefore(WorkKey first, WorkKey second) const {
+  return spans.contains(first) && (!spans.contains(second) || spans.at(first).end < spans.at(second).begin);
+}
+
+Outcome Runs::run(const Trial& trial) {
+  Outcome outcome = std::move(runAll({trial}).front());
+  if (outcome.lost) throw Error(outcome.lost->status, outcome.lost->message);
+  return outcome;
+}
+
+Lab::Lab(const Program& program, const LabOptions& options, std::function<void(OpId)> onProgress)
+    : program_(program),
+      options_(options),
+      onProgress_(std::move(onProgress)),
+      backend_(backendFor(program, options)),
+      signals_(program) {}
+
+std::vector<Outcome> Lab::runAll(const std::vector<Trial>& trials) {
+  std::vector<Outcome> outcomes(trials.size());
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    try {
+      outcomes[i] = make(trials[i]);
+    } catch (const Error& error) {
+      outcomes[i].lost = {error.status(), error.what()};
+    }
+  }
+  return outcomes;
+}
+
+Run Lab::runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler) {
+  Patience patience = options_.patience;
+  if (options_.patches && bench.observer.watchesAny()) patience.beforeHang *= kSlowdownOfPatches;
+  for (std::optional<Run> run;; bench.outputs.clear(), bench.observer.seen.clear()) {
+    const std::unique_ptr<Engine> engine = backend_->makeEngine(bench);
+    try {
+      run = runProgram(bench.program, *engine, *makeScheduler(), patience, onProgress_);
+    } catch (const HostSignals::StartOver&) {
+      run.reset();
+    }
+    onProgress_(0);
+    backend_->retire(*engine, !run || run->end == Run::End::Finished);
+    if (run) return std::move(*run);
+  }
+}
+
+Outcome Lab::make(const Trial& trial) {
+  if (!backend_->isUsable()) fail(Status::CannotRun, "an earlier run faulted or hung, so the GPU can make no other");
+  const std::optional<Program> reordered = program_.reordered(trial.schedule.rules);
+  const Program& program = reordered ? *reordered : program_;
+  std::optional<HostSignals> ownSignals;
+  HostSignals& signals = reordered ? ownSignals.emplace(program) : signals_;
+  const bool exact = options_.engine == LabOptions::Engine::Cpu;
+  const bool ruled = !trial.schedule.rules.empty() || trial.watch.any();
+  const MakeScheduler scheduler = [&] {
+    return trial.seed ? seededScheduler(program, *trial.seed, exact) : schedulerFor(program, trial.schedule);
+  };
+
+  Outputs outputs(program.trace());
+  Observer observer(program, trial.watch);
+  const Run run = runOnce({program, outputs, signals, observer, ruled, trial.quiet}, scheduler);
+  const auto rerun = [&](const MakeScheduler& order) {
+    const WatchList nothing;
+    Outputs again(program.trace());
+    Observer idle(program, nothing);
+    if (backend_->isUsable()) runOnce({program, again, signals, idle, ruled, true}, order);
+    return again.checked();
+  };
+  std::uint64_t repeats = 0;
+  const MakeScheduler otherThreads = [&] { return std::make_unique<Reshuffled>(scheduler(), repeats); };
+  const Rounding rounding = explainRounding(
+      program, run, outputs,
+      {[&] { return backend_->roundingCauses(program, run); },
+       [&] { return ++repeats, rerun(exact ? otherThreads : scheduler); }, [&] { return rerun(recordedOrder); }});
+
+  Outcome outcome{reportRun(program, run, outputs, rounding), {}, std::move(observer.seen)};
+  Schedule& schedule = outcome.report.schedule = trial.schedule;
+  schedule.traceId = text(program.trace().header().getTraceId());
+  schedule.engine = backend_->name();
+  schedule.residentBlocks = options_.residentBlocks;
+  if (schedule.rules.empty() && schedule.analyses.empty()) {
+    schedule.decisions = run.decisions;
+    schedule.version = run.delayedFrees ? kRuleVersion : 1;
+  }
+  backend_->annotate(outcome.report);
+  for (const auto& [id, span] : run.spans) outcome.spans[program.keyOf(id)] = span;
+  return outcome;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,145 @@
+#include "replayer/schedule/host_order.h"
+
+#include "format/error.h"
+#include "replayer/schedule/sorting.h"
+
+namespace rewarp {
+namespace {
+
+enum class Role : std::uint8_t { Moves, Defines, Stays, Dropped };
+
+std::optional<std::uint32_t> indexOf(const std::deque<RecordedOp>& ops, OpId id) {
+  const auto found = std::ranges::lower_bound(ops, id, {}, &RecordedOp::id);
+  return found != ops.end() && found->id == id ? std::optional<std::uint32_t>(found - ops.begin()) : std::nullopt;
+}
+
+Role roleOf(const std::deque<RecordedOp>& ops, Operation::Reader op) {
+  switch (op.which()) {
+    case Operation::WORK: {
+      const Work::Reader work = op.getWork();
+      if (work.isAllocate() && op.getStream() == 0) return Role::Defines;
+      const bool stays = work.isAllocate() || work.isFree() || work.isSharedChange() || work.isCallback();
+      return stays ? Role::Stays : Role::Moves;
+    }
+    case Operation::DOWNLOAD: {
+      const auto source = indexOf(ops, op.getDownload().getSource().getOperation());
+      const Operation::Reader copy = source ? ops[*source].get() : Operation::Reader();
+      return copy.isWork() && copy.getWork().isCopy() && copy.getThread() == op.getThread() ? Role::Moves : Role::Stays;
+    }
+    case Operation::NOTED:
+    case Operation::FAILED:
+    case Operation::SYNC:
+    case Operation::RETURNED:
+    case Operation::QUERY:
+    case Operation::RANGE:
+      return Role::Moves;
+    case Operation::CONTEXT_CREATE:
+    case Operation::LIMIT:
+    case Operation::STREAM_CREATE:
+    case Operation::EVENT_CREATE:
+    case Operation::MODULE_LOAD:
+    case Operation::FUNCTION:
+    case Operation::FUNCTION_ATTRIBUTE:
+    case Operation::GLOBAL:
+      return Role::Defines;
+    case Operation::STREAM_DESTROY:
+    case Operation::EVENT_DESTROY:
+      return Role::Dropped;  // ids are never used again
+    default:
+      return Role::Stays;
+  }
+}
+
+// What stays takes the rest of its call with it: a look at memory is right only behind the sync that led to it.
+std::vector<Role> rolesOf(const std::deque<RecordedOp>& ops) {
+  const auto callOf = [](const RecordedOp& op) { return std::pair(op.get().getThread(), op.stamp.entry); };
+  std::vector<Role> roles;
+  std::set<std::pair<std::uint32_t, std::uint64_t>> staying;
+  for (const RecordedOp& op : ops) {
+    if (roles.emplace_back(roleOf(ops, op.get())) == Role::Stays) staying.insert(callOf(op));
+  }
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    if (i == 0 || (roles[i] == Role::Moves && staying.contains(callOf(ops[i])))) roles[i] = Role::Stays;
+  }
+  return roles;
+}
+
+std::vector<std::vector<std::uint32_t>> dependenciesOf(const std::deque<RecordedOp>& ops,
+                                                       const std::vector<Role>& roles) {
+  std::vector<std::vector<std::uint32_t>> before(ops.size());
+  std::vector<std::set<std::uint32_t>> standsFor(ops.size());   // where its thread is, once it is made
+  std::unordered_map<std::uint32_t, std::uint32_t> newestCall;  // by thread
+  std::map<std::uint32_t, std::uint32_t> newestMoving;          // by thread, since the last that stays
+  std::uint32_t anchor = 0;
+  for (std::uint32_t i = 0; i < ops.size(); ++i) {
+    const Operation::Reader op = ops[i].get();
+    std::set<std::uint32_t> known = standsFor[std::exchange(newestCall[op.getThread()], i)];
+    for (const OpId id : op.getAfter()) {
+      if (const auto other = indexOf(ops, id)) known.insert(standsFor[*other].begin(), standsFor[*other].end());
+    }
+    if (i > 0) before[i].push_back(anchor);
+    if (roles[i] == Role::Moves) {
+      before[i].insert(before[i].end(), known.begin(), known.end());
+      standsFor[newestMoving[op.getThread()] = i] = {i};
+    } else if (roles[i] == Role::Stays) {
+      for (const auto& [thread, newest] : std::exchange(newestMoving, {})) before[i].push_back(newest);
+      anchor = i;
+    } else {
+      standsFor[i] = std::move(known);
+      if (roles[i] == Role::Defines) anchor = i;
+    }
+  }
+  return before;
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> movableThreads(const std::deque<RecordedOp>& recorded) {
+  std::set<std::uint32_t> threads;
+  for (const RecordedOp& op : recorded) {
+    const bool orders = op.get().isWork() || op.get().isSync() || op.get().isQuery();
+    if (orders && roleOf(recorded, op.get()) == Role::Moves) threads.insert(op.get().getThread());
+  }
+  return threads.size() < 2 ? std::vector<std::uint32_t>() : std::vector(threads.begin(), threads.end());
+}
+
+std::vector<OrderedCall> reorderCalls(const std::deque<RecordedOp>& recorded, const std::vector<Rule>& rules) {
+  const std::vector<Role> roles = rolesOf(recorded);
+  const auto before = dependenciesOf(recorded, roles);
+  std::vector<Precedence> edges;
+  for (std::uint32_t i = 0; i < before.size(); ++i) {
+    for (const std::uint32_t earlier : before[i]) edges.push_back({earlier, i});
+  }
+  const std::size_t given = edges.size();
+  std::set<std::uint64_t> held;
+  for (const Rule& rule : rules) {
+    if (rule.kind == Rule::Kind::HoldThread) held.insert(rule.value);
+    if (rule.kind != Rule::Kind::CallBefore) continue;
+    const auto first = indexOf(recorded, rule.work.operation);
+    const auto second = indexOf(recorded, rule.other.operation);
+    if (!first || !second) {
+      fail(Status::BadFile, "the schedule names operation {}, which this trace lacks",
+           (first ? rule.other : rule.work).operation);
+    }
+    edges.push_back({*first, *second});
+  }
+  if (const auto edge = firstContradiction(recorded.size(), edges, given)) {
+    fail(Status::BadFile,
+         "the schedule makes call {} before call {}, but the program's threads, or another rule, order them the other "
+         "way",
+         recorded[edge->first].id, recorded[edge->second].id);
+  }
+
+  std::vector<OrderedCall> calls;
+  const auto isHeld = [&](std::uint32_t i) {
+    return roles[i] == Role::Moves && held.contains(recorded[i].get().getThread());
+  };
+  for (const std::uint32_t i : sortTopologically(recorded.size(), edges, isHeld)) {
+    if (roles[i] == Role::Dropped) continue;
+    OrderedCall& call = calls.emplace_back(OrderedCall{&recorded[i], {}});
+    for (const std::uint32_t earlier : before[i]) call.after.push_back(recorded[earlier].id);
+  }
+  return calls;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,53 @@
+#include "tools/engine_flags.h"
+
+#include "driver/driver.h"
+#include "replayer/cpu/ptx_code.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::uint64_t kDefaultHangSeconds = 10;
+
+}  // namespace
+
+void EngineFlags::declare(Arguments& arguments) {
+  arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the trace [gpu where there is one]");
+  arguments.number("--device", device_, "The GPU to use [0]", INT32_MAX);
+  arguments.number("--resident-blocks", residentBlocks_,
+                   "CPU engine: blocks of a kernel that may run at once [as recorded]", UINT32_MAX);
+  arguments.number("--hang-timeout", hangSeconds_, "Seconds past its recorded time until work counts as hung [10]",
+                   kLongestSeconds);
+  arguments.text("--suppressions", suppressions_, "A file of findings to leave out");
+  arguments.text("--out", out_, "The folder for findings' schedules [rewarp-out]");
+  arguments.flag("--json", json, "Print one JSON object");
+}
+
+Patience EngineFlags::patience() const {
+  Patience patience;
+  patience.beforeHang = std::chrono::seconds(hangSeconds_.value_or(kDefaultHangSeconds));
+  return patience;
+}
+
+bool EngineFlags::choosesCpu(const Schedule& schedule, const std::string& schedulePath) const {
+  if (residentBlocks_ == 0U) fail(Status::Usage, "--resident-blocks must be 1 or more");
+  if (std::ranges::count(schedule.rules, Rule::Kind::Delay, &Rule::kind) > 0) {
+    if (engine_ == "cpu" || residentBlocks_)
+      fail(Status::Usage, "{} has delays, which need the GPU engine", schedulePath);
+    return false;
+  }
+  const bool needsCpu = schedule.engine == "cpu" || schedule.analyses.contains(Analysis::Kernels);
+  if (!residentBlocks_ && !needsCpu) return engine_ ? engine_ == "cpu" : !device_ && !hasGpu();
+  if (engine_ != "gpu") return true;
+  fail(Status::Usage, "{} needs the CPU engine", residentBlocks_ ? "--resident-blocks" : schedulePath);
+}
+
+LabOptions EngineFlags::labFor(const Program& program, bool onCpu, bool analyse) const {
+  LabOptions lab{onCpu ? LabOptions::Engine::Cpu : LabOptions::Engine::Gpu, static_cast<int>(device_.value_or(0)),
+                 analyse && !onCpu, residentBlocks_.value_or(0), patience()};
+  const bool hasFootprints = program.trace().note(schema::Note::FOOTPRINT, 1).isFootprint();
+  if (onCpu && analyse && hasFootprints && !PtxCode(program.trace()).refusal().empty())
+    lab.engine = LabOptions::Engine::Footprints;
+  return lab;
+}
+
+}  // namespace rewarp

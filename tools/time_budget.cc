@@ -1,0 +1,36 @@
+#include "tools/time_budget.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "tools/console.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::chrono::seconds kShortestPause{2};
+
+volatile std::sig_atomic_t interrupted = 0;
+
+}  // namespace
+
+TimeBudget::TimeBudget(std::optional<std::uint64_t> seconds) : seconds_(seconds) {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+void TimeBudget::tick(const std::function<std::string()>& progress) {
+  const Clock::time_point now = Clock::now();
+  if (interrupted != 0) throw Spent{"it was interrupted"};
+  if (seconds_ && now - began_ >= std::chrono::seconds(*seconds_))
+    throw Spent{fmt::format("its {} s are over", *seconds_)};
+  // Ever more seldom, so that a night's log stays short.
+  if (now - shown_ < std::max<Clock::duration>(kShortestPause, (now - began_) / 20)) return;
+  shown_ = now;
+  say(fmt::format("{} after {} s", progress(), std::chrono::duration_cast<std::chrono::seconds>(now - began_).count()));
+}
+
+}  // namespace rewarp

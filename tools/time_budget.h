@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace rewarp {
+
+// Ends a long search when its time is up or the user interrupts it, and shows progress meanwhile.
+class TimeBudget {
+ public:
+  struct Spent {
+    std::string reason;
+  };
+
+  // Takes over SIGINT and SIGTERM. A second one ends the process at once.
+  explicit TimeBudget(std::optional<std::uint64_t> seconds);
+
+  // To be called often. Throws Spent.
+  void tick(const std::function<std::string()>& progress);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<std::uint64_t> seconds_;
+  Clock::time_point began_ = Clock::now();
+  Clock::time_point shown_ = began_;
+};
+
+}  // namespace rewarp
