@@ -5,8 +5,10 @@ from case import FROZEN, Case
 FIELDS = ("operations", "launches", "downloads", "streams", "threads")
 CONTENTS = {
     "v1/control_flow.rwt": (30, 4, 4, 1, 1),
+    "v1/copy_engines.rwt": (26, 3, 1, 4, 1),
     "v1/cupy_raw.rwt": (28, 1, 2, 1, 1),
     "v1/driver_api.rwt": (81, 9, 3, 6, 1),
+    "v1/early_host_read.rwt": (16, 1, 1, 2, 1),
     "v1/emulated.rwt": (35, 4, 4, 1, 1),
     "v1/float_atomics.rwt": (14, 1, 1, 1, 1),
     "v1/forms_bounded.rwt": (174, 33, 33, 1, 1),
@@ -15,7 +17,10 @@ CONTENTS = {
     "v1/heap_and_pointers.rwt": (233, 2, 3, 1, 1),
     "v1/launches.rwt": (54, 6, 5, 2, 2),
     "v1/linked_list.rwt": (233, 2, 3, 1, 1),
+    "v1/missing_barrier.rwt": (20, 2, 1, 1, 1),
     "v1/missing_wait.rwt": (20, 3, 1, 3, 1),
+    "v1/shared_event.rwt": (25, 2, 1, 3, 2),
+    "v1/shared_event_fixed.rwt": (25, 2, 1, 3, 2),
     "v1/teamwork.rwt": (57, 9, 8, 1, 1),
     "v1/textures.rwt": (52, 1, 2, 1, 1),
     "v1/triton_kernels.rwt": (64, 4, 5, 1, 1),
@@ -50,3 +55,18 @@ class Frozen(Case):
         self.assertEqual(digests, ["69a15cd4", "16970fc5", "57b66320", "7e99113c", "0cabd885", "3e9d579f"])
         replay = self.replay("--schedule", FROZEN / "v1/float_atomics.schedule.json", trace=trace)
         self.assertEqual(replay["digest"], "57b66320933763c0")
+
+    def test_rules_keep_their_meaning_and_races_stay_in_their_traces(self):
+        for name, digest, operations in [
+            ("copy_engines", "2d06800538d394c2", [15, 21]),  # by its saved footprints: it uses tensor maps
+            ("early_host_read", "dc91e7408680b0ec", [12, 13]),
+            ("missing_barrier", "ce5dbd25d85ae8b7", [15, 15]),
+            ("shared_event", "d77fb641abb6930a", [16, 20]),
+        ]:
+            with self.subTest(name):
+                trace, schedule = FROZEN / f"v1/{name}.rwt", FROZEN / f"v1/{name}.schedule.json"
+                replay = self.replay("--engine", "cpu", "--schedule", schedule, trace=trace, status=1)
+                self.assertEqual(replay["digest"], digest)
+                for report in (replay, self.fuzz("--engine", "cpu", trace=trace, status=1)):
+                    self.assertEqual([site["operation"] for site in report["findings"][0]["sites"]], operations)
+        self.fuzz("--engine", "cpu", trace=FROZEN / "v1/shared_event_fixed.rwt")
