@@ -119,7 +119,7 @@ def missing_wait(bench):
 
 def demo(bench):
     shown = bench.run(ROOT / "tools/demo.sh", bench.tree).stdout
-    assert "divergence (confirmed)" in shown
+    assert "race (confirmed)" in shown
     return shown.splitlines()[-1]
 
 

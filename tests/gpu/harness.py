@@ -28,6 +28,9 @@ PROGRAMS = {
     "control_flow_debug": ["control_flow.cu", "-G", "-Xptxas=-suppress-stack-size-warning"],
     "teamwork": ["teamwork.cu"],
     "teamwork_debug": ["teamwork.cu", "-G"],
+    "merge_sort": ["merge_sort.cu", "-lineinfo"],
+    "copy_engines": ["copy_engines.cu", "-lineinfo", "-lcuda"],
+    "static_event": ["../../../kernels/gallery/shared_event.cu"],
     "rounds": ["rounds.cu"],
     "trouble": ["trouble.cu"],
     "other_tool": ["other_tool.cu", "-lcupti"],
@@ -84,6 +87,9 @@ class Bench:
 
     def dump(self, trace):
         return [json.loads(line) for line in self.run(self.rewarp, "dump", trace, "--json").stdout.splitlines()]
+
+    def fuzz(self, *words, status=0):
+        return json.loads(self.run(self.rewarp, "fuzz", "--json", *words, status=status, timeout=400).stdout)
 
     def replay(self, trace, *flags, status=0):
         return json.loads(self.run(self.rewarp, "replay", trace, "--json", *flags, status=status).stdout or "null")

@@ -15,9 +15,11 @@ from pathlib import Path
 import across_engines
 import checks
 import differential
+import fuzzing
 from harness import Bench, Skipped
 
 CHECKS = {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
+CHECKS |= fuzzing.CHECKS
 
 
 def run_check(name, tree, folder):

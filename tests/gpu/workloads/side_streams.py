@@ -10,6 +10,7 @@ static = torch.zeros(256, 512, device="cuda")
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
     result = torch.nn.functional.dropout((static @ weights).tanh(), 0.1)
+torch.cuda.synchronize()  # capturing filled the generator's state on a stream that a replay does not wait for
 
 totals = torch.zeros(4, 512, device="cuda")
 rows = torch.randint(4, (256,)).cuda()
