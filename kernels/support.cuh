@@ -11,6 +11,12 @@ void check(Result result, const char* file = __builtin_FILE(), int line = __buil
   std::exit(2);
 }
 
+inline cudaStream_t newStream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
 __device__ __forceinline__ unsigned long long globalNanoseconds() {
   unsigned long long nanoseconds = 0;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));

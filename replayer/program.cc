@@ -167,9 +167,9 @@ std::string Program::kernelName(VertexId id) const {
 std::string Program::describe(VertexId id) const {
   const Vertex& v = vertex(id);
   const Operation::Reader op = v.op->get();
-  const std::string call = op.isHostWrite() || v.work.isSharedChange() ? "host write"
-                           : op.isHostRead()                           ? "host read"
-                                                                       : trace_.callName(op.getCall());
+  const std::string call = v.isHostWrite()   ? "host write"
+                           : op.isHostRead() ? "host read"
+                                             : trace_.callName(op.getCall());
   return fmt::format("{} ({}{}{})", nameOf(keyOf(id)), call, v.work.isLaunch() ? " " : "", briefName(kernelName(id)));
 }
 

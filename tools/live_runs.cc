@@ -68,9 +68,8 @@ bool LiveRuns::reap(Running& run) {
   }
   kill(-std::exchange(run.pid, 0), SIGKILL);
   const int status = WIFSIGNALED(ended) ? 128 + WTERMSIG(ended) : WEXITSTATUS(ended);
-  const std::string said = lastLineOf(run.folder / kLogName);
   if (!std::filesystem::exists(run.folder / kTraceName))
-    fail(Status::CannotRun, "the program was not recorded: {}", said);
+    fail(Status::CannotRun, "the program was not recorded: {}", lastLineOf(run.folder / kLogName));
   ++finished;
   if (status == 0 && !run.warned) {
     std::filesystem::remove_all(run.folder);

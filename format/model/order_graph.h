@@ -37,6 +37,9 @@ struct Vertex {
   std::int32_t node = kNoNode;
   Point point = Point::Submit;
   Work::Reader work;  // what happens here; `nothing` where the vertex only orders others
+
+  // The recorder only noticed such a write, some time after the host made it.
+  bool isHostWrite() const { return op->get().isHostWrite() || work.isSharedChange(); }
 };
 
 struct Edge {

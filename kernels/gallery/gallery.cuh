@@ -27,12 +27,6 @@ inline int* deviceInts(int count = kCount) {
   return values;
 }
 
-inline cudaStream_t newStream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return stream;
-}
-
 inline cudaEvent_t newEvent() {
   cudaEvent_t event = nullptr;
   check(cudaEventCreate(&event));

@@ -13,7 +13,6 @@ struct Advice {
   std::string fix;
 };
 
-bool isHostWrite(const Vertex& vertex) { return vertex.op->get().isHostWrite() || vertex.work.isSharedChange(); }
 bool frees(const Vertex& vertex) { return vertex.work.isFree() || vertex.op->get().isUnmap(); }
 
 std::string accessOf(const Vertex& vertex, Touch touch) {
@@ -23,7 +22,7 @@ std::string accessOf(const Vertex& vertex, Touch touch) {
 
 std::string actorOf(const Program& program, VertexId id) {
   const Vertex& vertex = program.vertex(id);
-  if (isHostWrite(vertex) || vertex.op->get().isHostRead()) return "the host";
+  if (vertex.isHostWrite() || vertex.op->get().isHostRead()) return "the host";
   if (vertex.work.isLaunch()) return briefName(program.kernelName(id));
   return vertex.node == kNoNode ? program.trace().callName(vertex.op->get().getCall())
                                 : fmt::format("graph node {}", vertex.node);
@@ -56,10 +55,10 @@ Advice adviceOn(const Program& program, VertexId older, VertexId newer, const Op
             "make each thread wait until the call that it relies on, such as cudaEventRecord, has been made; or give "
             "each use its own event"};
   }
-  if (isHostWrite(b) || b.op->get().isHostRead()) {
+  if (b.isHostWrite() || b.op->get().isHostRead()) {
     return {fmt::format("no sync has told the host that {} is done", first),
             fmt::format("synchronise stream {}, or an event recorded after {}, before the host {}", from, first,
-                        isHostWrite(b) ? "writes the buffer again; or use a fresh buffer" : "reads the buffer")};
+                        b.isHostWrite() ? "writes the buffer again; or use a fresh buffer" : "reads the buffer")};
   }
   if (a.op == b.op) {
     return {fmt::format("the graph has no path between node {} and node {}", a.node, b.node),

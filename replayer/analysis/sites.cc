@@ -23,7 +23,7 @@ Site siteOf(const Program& program, VertexId id) {
   const Operation::Reader op = vertex.op->get();
   const auto call = callerFrame(program.trace().site(op.getSite()));
   const auto python = pythonFrame(program.trace().site(op.getPythonSite()));
-  const bool onlyNoticed = op.isHostWrite() || vertex.work.isSharedChange();
+  const bool onlyNoticed = vertex.isHostWrite();
   const std::string origin = originOf(program, op);
   Site site;
   site.operation = vertex.op->id;
@@ -47,7 +47,7 @@ std::string siteKeyOf(const Program& program, VertexId id) {
   const Vertex& vertex = program.vertex(id);
   const Operation::Reader op = vertex.op->get();
   // Whichever call first looks at the memory finds a host write.
-  if (op.isHostWrite() || vertex.work.isSharedChange()) return "host write";
+  if (vertex.isHostWrite()) return "host write";
   return fmt::format("{} {} {} {}", program.trace().callName(op.getCall()), vertex.node, program.kernelName(id),
                      originOf(program, op));
 }

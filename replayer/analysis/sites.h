@@ -13,8 +13,8 @@ Site siteOf(const Program& program, VertexId id, const cpu::ThreadSite& thread);
 // Equal for the same work from the same line, as in each turn of a loop.
 std::string siteKeyOf(const Program& program, VertexId id);
 
-// Such as "the allocation of 4.0 KiB made by operation 3", for what held the address at that time. Empty if the trace
-// does not know.
+// Such as "8 bytes into the allocation of 4.0 KiB (operation 3)", for what held the address at that time. Empty if the
+// trace does not know.
 std::string allocationAt(const Program& program, std::uint64_t address, OpId time);
 
 }  // namespace rewarp

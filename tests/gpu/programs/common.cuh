@@ -36,12 +36,6 @@ T* deviceRamp(std::size_t count) {
   return device;
 }
 
-inline cudaStream_t newStream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return stream;
-}
-
 // Two of these give another result in the other order.
 [[maybe_unused]] static __global__ void mix(unsigned* values, unsigned salt) {
   unsigned& value = values[blockIdx.x * blockDim.x + threadIdx.x];
