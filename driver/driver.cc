@@ -98,6 +98,14 @@ CUDA_MEMCPY3D copyBetween(const CUDA_MEMCPY3D& from, const CUDA_MEMCPY3D& to) {
   return c;
 }
 
+CUDA_MEMCPY3D wholeArray(CUarray array, const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  CUDA_MEMCPY3D copy{};
+  copy.srcMemoryType = CU_MEMORYTYPE_ARRAY, copy.srcArray = array;
+  copy.WidthInBytes = shape.Width * arrayElementSize(shape.Format, shape.NumChannels);
+  copy.Height = std::max<std::size_t>(shape.Height, 1), copy.Depth = std::max<std::size_t>(shape.Depth, 1);
+  return copy;
+}
+
 unsigned arrayElementSize(unsigned format, unsigned channels) {
   switch (format) {
     case CU_AD_FORMAT_UNSIGNED_INT8:

@@ -26,7 +26,9 @@
   X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams) X(cuGraphKernelNodeGetAttribute) X(cuGraphMemcpyNodeGetParams) \
   X(cuGraphMemsetNodeGetParams) X(cuGraphHostNodeGetParams) X(cuGraphChildGraphNodeGetGraph) \
   X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphMemAllocNodeGetParams) \
-  X(cuGraphMemFreeNodeGetParams) X(cuGraphBatchMemOpNodeGetParams) X(cuLaunchHostFunc) X(cuMemAlloc)
+  X(cuGraphMemFreeNodeGetParams) X(cuGraphBatchMemOpNodeGetParams) X(cuLaunchHostFunc) X(cuMemAlloc) \
+  X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) X(cuModuleLoadData) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+  X(cuCtxRecordEvent) X(cuEventCreate) X(cuEventQuery) X(cuStreamWriteValue64) X(cuThreadExchangeStreamCaptureMode)
 // clang-format on
 
 namespace rewarp {
@@ -72,6 +74,9 @@ bool isDeviceFault(int result);
 
 // Joins two sides that are each described as a source. The extent is that of `from`.
 CUDA_MEMCPY3D copyBetween(const CUDA_MEMCPY3D& from, const CUDA_MEMCPY3D& to);
+
+// All of an array, as the source of a copy.
+CUDA_MEMCPY3D wholeArray(CUarray array, const CUDA_ARRAY3D_DESCRIPTOR& shape);
 
 // Bytes per array element, or 0 for block-compressed and video formats.
 unsigned arrayElementSize(unsigned format, unsigned channels);

@@ -34,11 +34,11 @@ void damaged(const InputFile& file, std::uint64_t offset, const std::string& wha
        what);
 }
 
-Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content) {
+Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content, bool hurried) {
   if (content.size() > kMaxChunkBytes) throw std::length_error("an operation is over the size limit of a chunk");
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   // Bulk bytes must keep up with the program; the rest is small and repeats at long range.
-  const int level = kind == ChunkKind::Blob ? 1 : 3;
+  const int level = hurried ? -1 : kind == ChunkKind::Blob ? 1 : 3;
   Bytes chunk(sizeof(ChunkHead) + ZSTD_compressBound(content.size()));
   const auto body = std::span(chunk).subspan(sizeof(ChunkHead));
   const std::size_t size =

@@ -11,7 +11,7 @@ namespace rewarp {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::uint32_t kFormatVersion = 2;
 constexpr std::uint64_t kMaxChunkBytes = 64 * kMiB;
 constexpr std::uint64_t kBlobBytes = kMiB;
 constexpr std::uint64_t kInlinePayloadBytes = 512;
@@ -32,7 +32,7 @@ enum class ChunkKind : std::uint32_t {  // NOLINT(performance-enum-size): the st
 
 struct Preamble {
   std::uint64_t magic = kFileMagic;
-  std::uint32_t version = kFormatVersion;
+  std::uint32_t version = 1;
   std::uint32_t minimumReader = 1;
   std::uint64_t checksum = 0;
 };
@@ -86,7 +86,8 @@ std::optional<Fixed> readFixed(const InputFile& file, std::uint64_t offset) {
   return fixed.checksum == checksumOf(fixed) ? std::optional(fixed) : std::nullopt;
 }
 
-Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content);
+// `hurried` takes out little more than repeats, at several times the speed.
+Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content, bool hurried = false);
 
 // These throw Status::BadFile with the offset of what is wrong.
 [[noreturn]] void damaged(const InputFile& file, std::uint64_t offset, const std::string& what);

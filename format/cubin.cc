@@ -3,12 +3,14 @@
 #include <gelf.h>
 
 #include <array>
+#include <set>
 
 namespace rewarp {
 namespace {
 
 constexpr std::size_t kDeepestInlining = 16;
 constexpr unsigned kSymbolShift = 32;
+constexpr std::array kRelocationTables = {std::pair(".rel", sizeof(Elf64_Rel)), std::pair(".rela", sizeof(Elf64_Rela))};
 
 // A copy, since the file's own may be misaligned.
 GElf_Shdr headerOf(Elf_Scn* section) {
@@ -53,10 +55,35 @@ std::uint64_t Cubin::addressOf(const std::string& function) const {
   return 0;
 }
 
+std::vector<std::string> Cubin::plainVariables() const {
+  std::set<std::uint64_t> relocated;
+  for (const auto& [prefix, step] : kRelocationTables) {
+    for (ByteView rest = section(std::string(prefix) + ".nv.global.init"); rest.size() >= step;
+         rest = rest.subspan(step))
+      relocated.insert(loadUnaligned<Elf64_Rel>(rest.data()).r_offset);
+  }
+  const auto indexOf = [&](const char* name) {
+    return sections_.contains(name) ? elf_ndxscn(sections_.at(name)) : SIZE_MAX;
+  };
+  const std::size_t zeroed = indexOf(".nv.global");
+  const std::size_t initialised = indexOf(".nv.global.init");
+  std::vector<std::string> names;
+  for (ByteView rest = section(".symtab"); rest.size() >= sizeof(Elf64_Sym); rest = rest.subspan(sizeof(Elf64_Sym))) {
+    const auto symbol = loadUnaligned<Elf64_Sym>(rest.data());
+    const char* name = elf_strptr(elf_.get(), headerOf(sections_.at(".symtab")).sh_link, symbol.st_name);
+    const auto address = relocated.lower_bound(symbol.st_value);
+    const bool plain = address == relocated.end() || *address - symbol.st_value >= symbol.st_size;
+    if (name != nullptr && symbol.st_size > 0 &&
+        (symbol.st_shndx == zeroed || (symbol.st_shndx == initialised && plain)))
+      names.emplace_back(name);
+  }
+  return names;
+}
+
 // Every function starts at address 0, until each is moved to a place that its symbol's number gives.
 void Cubin::separateFunctions(const std::string& table) const {
   const std::span<std::uint8_t> lines = section(table);
-  for (const auto& [prefix, step] : {std::pair(".rel", sizeof(Elf64_Rel)), std::pair(".rela", sizeof(Elf64_Rela))}) {
+  for (const auto& [prefix, step] : kRelocationTables) {
     for (ByteView rest = section(prefix + table); rest.size() >= step; rest = rest.subspan(step)) {
       Elf64_Rela entry{};
       std::memcpy(&entry, rest.data(), step);

@@ -29,6 +29,9 @@ class Cubin {
   // As `Lines` counts; 0 if there is no such function.
   std::uint64_t addressOf(const std::string& function) const;
 
+  // In global memory, but for those whose first value holds an address.
+  std::vector<std::string> plainVariables() const;
+
  private:
   void separateFunctions(const std::string& table) const;
 

@@ -15,6 +15,7 @@ enum class Status : std::uint8_t {
   Usage = 2,
   BadFile = 3,
   CannotRun = 4,
+  Hung = 124,
   RecorderFailed = 125,
 };
 

@@ -1,6 +1,7 @@
 #include "format/recovery.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "format/error.h"
 #include "format/trace_reader.h"

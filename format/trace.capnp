@@ -92,6 +92,9 @@ struct Operation {
     graphDestroy @42 :UInt32;
     range @43 :Range;
     hostRead @46 :Download;       # of a download that no sync has covered yet; payload: as for `download`
+    memory @47 :Memory;           # what it holds at the start; the last operation of the initial state
+    snapshot @48 :Snapshot;       # for people: one was taken here
+    memoryAtHang @49 :Memory;     # for people: what it held when the watchdog ended the recording
   }
 }
 
@@ -362,6 +365,22 @@ struct Range {                    # NVTX
   id @3 :UInt64;                  # pairs `start` with `end`
 }
 
+struct Memory {                   # payload: the packed bytes of each piece in turn
+  struct Piece {
+    place @0 :Place;
+    extent @1 :Extent;
+  }
+  pieces @0 :List(Piece);         # in `memory`, each is whole blobs, and an allocation is zero outside them
+  globals @1 :List(Global);       # those that the program never asked for
+}
+
+struct Snapshot {
+  addedSync @0 :Bool;
+  pauseNs @1 :UInt64;
+  bytes @2 :UInt64;
+  movedBytes @3 :UInt64;          # neither zero nor in the snapshot before
+}
+
 # What operations refer to by number. A later note replaces an earlier one of the same kind and id.
 struct Note {
   id @0 :UInt32;
@@ -427,8 +446,38 @@ struct Ending {
     call @1 :Text;
     entry @2 :UInt64;
   }
+  struct ThreadStop {
+    thread @0 :UInt32;            # 0 if it never called CUDA
+    osId @1 :UInt32;
+    name @2 :Text;
+    call @3 :Text;                # that it is in, or polls with
+    polls @4 :Bool;
+    implicit @5 :Bool;            # the call is no sync, but waits for the device all the same
+    awaits @6 :List(UInt32);      # streams
+    callback @7 :UInt64;          # the operation whose host callback it is in
+    lockHolder @8 :UInt32;        # the OS id of the thread that has the mutex which it waits for
+    stack @9 :List(Frame);
+    python @10 :List(Frame);
+  }
+  struct StreamStop {             # a stream with work that is not known to have ended
+    stream @0 :UInt32;
+    first @1 :UInt64;             # operations
+    last @2 :UInt64;
+    count @3 :UInt64;
+    call @4 :Text;                # this and the rest speak of the first
+    kernel @5 :Text;
+    awaits @6 :List(UInt32);
+    stack @7 :List(Frame);
+    python @8 :List(Frame);
+  }
   kind @0 :Kind;
   code @1 :Int32;                 # exit status, signal number or CUresult
   reason @2 :Text;
   openCalls @3 :List(OpenCall);
+  threads @4 :List(ThreadStop);   # these two, unless the program ended well
+  streams @5 :List(StreamStop);
+  exact @6 :Bool;                 # the device reported its progress, so each `first` had not ended
+  hangTimeoutNs @7 :UInt64;       # of the watchdog, if that found the hang
+  launches @8 :UInt64;            # since the program started, also where the trace holds fewer
+  ranges @9 :List(Text);          # NVTX ranges that were open, outermost first
 }

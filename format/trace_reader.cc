@@ -53,32 +53,12 @@ void TraceReader::loadTables() {
     if (chunk.kind == ChunkKind::Blob) {
       blobs_.emplace(chunk.key, i);
     } else if (chunk.kind == ChunkKind::Notes) {
-      for (auto& read : readNotes(file_, chunk)) {
-        const auto key = std::pair(read.get().which(), read.get().getId());
-        notes_[key] = std::move(read);
-      }
+      for (auto& read : readNotes(file_, chunk)) addNote(std::move(read));
     } else if (chunk.kind == ChunkKind::Operations) {
       if (chunk.key[0] < nextId) damaged(file_, chunk.offset, "operation ids go backwards");
       nextId = chunk.key[0] + chunk.key[1];
     }
   }
-}
-
-schema::Note::Reader TraceReader::note(schema::Note::Which kind, std::uint32_t id) const {
-  const auto found = notes_.find({kind, id});
-  return found == notes_.end() ? schema::Note::Reader() : found->second.get();
-}
-
-std::string TraceReader::callName(std::uint32_t id) const { return text(note(schema::Note::CALL, id).getCall()); }
-
-capnp::List<schema::Frame>::Reader TraceReader::site(std::uint32_t id) const {
-  const auto found = note(schema::Note::SITE, id);
-  return found.isSite() ? found.getSite() : capnp::List<schema::Frame>::Reader();
-}
-
-schema::Thread::Reader TraceReader::thread(std::uint32_t id) const {
-  const auto found = note(schema::Note::THREAD, id);
-  return found.isThread() ? found.getThread() : schema::Thread::Reader();
 }
 
 void TraceReader::forEachOperation(const std::function<bool(RecordedOp&)>& visit) const {
@@ -97,6 +77,12 @@ void TraceReader::forEachRun(const std::function<void(const DeviceRun&)>& visit)
   }
 }
 
+Bytes TraceReader::blob(const Key& key) const {
+  const auto found = blobs_.find(key);
+  if (found == blobs_.end()) fail(Status::BadFile, "{}: blob {:016x} is missing", file_.path(), key[0]);
+  return readBlob(file_, chunks_[found->second]);
+}
+
 void TraceReader::streamPayload(schema::Payload::Reader payload, const ByteSink& sink) const {
   std::uint64_t left = payload.getSize();
   const auto deliver = [&](ByteView piece) {
@@ -105,11 +91,7 @@ void TraceReader::streamPayload(schema::Payload::Reader payload, const ByteSink&
     sink(piece);
   };
   if (payload.hasBytes()) deliver(view(payload.getBytes()));
-  for (const Key& key : blobKeys(payload)) {
-    const auto found = blobs_.find(key);
-    if (found == blobs_.end()) fail(Status::BadFile, "{}: blob {:016x} is missing", file_.path(), key[0]);
-    deliver(readBlob(file_, chunks_[found->second]));
-  }
+  for (const Key& key : blobKeys(payload)) deliver(blob(key));
   if (left > 0) fail(Status::BadFile, "{}: a payload is shorter than it says", file_.path());
 }
 

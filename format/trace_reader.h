@@ -1,14 +1,14 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 
 #include "format/chunk_content.h"
+#include "format/notes.h"
 
 namespace rewarp {
 
 // A sealed trace. Opening checks every byte against its checksum; operations and payloads then stream from the file.
-class TraceReader {
+class TraceReader : public Notes {
  public:
   explicit TraceReader(const std::string& path);
 
@@ -18,18 +18,13 @@ class TraceReader {
   schema::Header::Reader header() const { return header_.get(); }
   schema::Ending::Reader ending() const { return ending_.get(); }
 
-  // Empty where the trace has no such note.
-  schema::Note::Reader note(schema::Note::Which kind, std::uint32_t id) const;
-  std::string callName(std::uint32_t id) const;
-  capnp::List<schema::Frame>::Reader site(std::uint32_t id) const;
-  schema::Thread::Reader thread(std::uint32_t id) const;
-
   // In order of id, until `visit` returns false.
   void forEachOperation(const std::function<bool(RecordedOp&)>& visit) const;
   void forEachRun(const std::function<void(const DeviceRun&)>& visit) const;
 
   // In pieces of at most kBlobBytes, which together never pass the payload's stated size.
   void streamPayload(schema::Payload::Reader payload, const ByteSink& sink) const;
+  Bytes blob(const Key& key) const;
   Bytes payload(schema::Payload::Reader payload) const;
 
  private:
@@ -42,7 +37,6 @@ class TraceReader {
   std::unordered_map<Key, std::size_t, KeyHash> blobs_;  // positions in chunks_
   Owned<schema::Header> header_;
   Owned<schema::Ending> ending_;
-  std::map<std::pair<schema::Note::Which, std::uint32_t>, Owned<schema::Note>> notes_;
 };
 
 // Throws unless this build can read a file that starts so.

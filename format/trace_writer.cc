@@ -17,20 +17,68 @@ std::int64_t delta(std::uint64_t& previous, std::uint64_t value) {
 }  // namespace
 
 TraceWriter::TraceWriter(std::unique_ptr<Output> output, schema::Header::Reader header) : output_(std::move(output)) {
-  output_->write(0, bytesOf(withChecksum(Preamble{})));
+  // A reader of format 1 would replay a trace without its initial memory.
+  const std::uint32_t version = header.getFirstOperation() > 1 ? 2 : 1;
+  output_->write(0, bytesOf(withChecksum(Preamble{.version = version, .minimumReader = version})));
   writeChunk(ChunkKind::Header, {}, Draft<schema::Header>(header).encode());
 }
 
-void TraceWriter::writeChunk(ChunkKind kind, const Key& key, ByteView content) {
-  const Bytes chunk = encodeChunk(kind, key, content);
-  output_->write(size(), chunk);
-  index_.push_back({size(), kind, static_cast<std::uint32_t>(chunk.size() - sizeof(ChunkHead)), key});
+std::uint64_t TraceWriter::size() const {
+  const std::lock_guard lock(mutex_);
+  return end();
 }
 
-Key TraceWriter::addBlob(ByteView bytes) {
+std::vector<IndexEntry> TraceWriter::chunks() const {
+  const std::lock_guard lock(mutex_);
+  return index_;
+}
+
+std::optional<IndexEntry> TraceWriter::findBlob(const Key& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = blobs_.find(key);
+  return found == blobs_.end() ? std::nullopt : std::optional(index_[found->second]);
+}
+
+// The place is taken first, so that threads write side by side.
+void TraceWriter::addEncoded(ByteView chunk) {
+  const auto head = loadUnaligned<ChunkHead>(chunk.data());
+  std::unique_lock lock(mutex_);
+  if (head.kind == ChunkKind::Blob && !blobs_.emplace(head.key, index_.size()).second) return;
+  const std::uint64_t offset = end();
+  index_.push_back({offset, head.kind, head.storedSize, head.key});
+  lock.unlock();
+  try {
+    output_->write(offset, chunk);
+  } catch (const std::system_error&) {
+    lock.lock();
+    firstFailure_ = std::min(firstFailure_, offset);
+    throw;
+  }
+}
+
+void TraceWriter::copyChunk(const InputFile& from, const IndexEntry& chunk) {
+  const Bytes bytes = from.read(chunk.offset, chunk.end() - chunk.offset);
+  if (bytes.size() != chunk.end() - chunk.offset) damaged(from, chunk.offset, "the file is cut short inside a chunk");
+  addEncoded(bytes);
+}
+
+void TraceWriter::writeChunk(ChunkKind kind, const Key& key, ByteView content) {
+  Bytes chunk = encodeChunk(kind, key, content);
+  kind == ChunkKind::Operations&& held_ ? held_->push_back(std::move(chunk)) : addEncoded(chunk);
+}
+
+Key TraceWriter::addBlob(ByteView bytes, bool hurried) {
   const Key key = hash128(bytes);
-  if (blobs_.insert(key).second) writeChunk(ChunkKind::Blob, key, bytes);
+  if (!findBlob(key)) addEncoded(encodeChunk(ChunkKind::Blob, key, bytes, hurried));
   return key;
+}
+
+void TraceWriter::addInitialState(const std::vector<RecordedOp>& state) {
+  flushOperations();
+  const std::vector<Bytes> later = std::exchange(held_, std::nullopt).value_or(std::vector<Bytes>());
+  for (const RecordedOp& op : state) addOperation(op.id, op.stamp, Draft<Operation>(op.get()).encode());
+  flushOperations();
+  for (const Bytes& chunk : later) addEncoded(chunk);
 }
 
 void TraceWriter::addOperation(OpId id, Stamp stamp, ByteView message) {
@@ -126,7 +174,9 @@ void TraceWriter::seal(schema::Ending::Reader ending) {
 }
 
 bool TraceWriter::sealShort(schema::Ending::Reader ending) {
-  if (index_.back().kind == ChunkKind::Ending) index_.pop_back();
+  std::erase_if(index_, [&](const IndexEntry& chunk) {
+    return chunk.offset >= firstFailure_ || chunk.kind == ChunkKind::Ending;
+  });
   // Doubling the cut keeps the number of attempts small however many tiny chunks end the file.
   for (std::size_t kept = index_.size(), cut = 1;; cut *= 2) {
     index_.resize(kept);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <unordered_set>
+#include <mutex>
+#include <unordered_map>
 
-#include "format/container.h"
-#include "format/message.h"
+#include "format/chunk_content.h"
 
 namespace rewarp {
 
@@ -14,30 +14,42 @@ class TraceWriter {
  public:
   TraceWriter(std::unique_ptr<Output> output, schema::Header::Reader header);
 
-  // At most kBlobBytes. Equal bytes are stored once.
-  Key addBlob(ByteView bytes);
+  // At most kBlobBytes. Equal bytes are stored once. Other threads may call these four.
+  Key addBlob(ByteView bytes, bool hurried = false);
+  void addEncoded(ByteView chunk);
+  void copyChunk(const InputFile& from, const IndexEntry& chunk);
+  std::optional<IndexEntry> findBlob(const Key& key) const;
   // Ids must increase.
   void addOperation(OpId id, Stamp stamp, ByteView message);
   void addNote(ByteView message);
   void addRuns(std::span<const DeviceRun> runs);
+
+  // Keeps operations in memory until the initial state, which goes before them, is known.
+  void holdOperations() { held_.emplace(); }
+  void addInitialState(const std::vector<RecordedOp>& state);
 
   void flush();
   void seal(schema::Ending::Reader ending);
   // Gives up the newest chunks until the ending and the index fit. False if even the header leaves no room.
   bool sealShort(schema::Ending::Reader ending);
 
-  std::uint64_t size() const { return index_.empty() ? sizeof(Preamble) : index_.back().end(); }
+  std::uint64_t size() const;
+  std::vector<IndexEntry> chunks() const;
 
  private:
   void writeChunk(ChunkKind kind, const Key& key, ByteView content);
+  std::uint64_t end() const { return index_.empty() ? sizeof(Preamble) : index_.back().end(); }
   void flushNotes();
   void flushOperations();
   void flushRuns();
   void writeTail(schema::Ending::Reader ending);
 
   std::unique_ptr<Output> output_;
+  mutable std::mutex mutex_;  // guards the next three
   std::vector<IndexEntry> index_;
-  std::unordered_set<Key, KeyHash> blobs_;
+  std::unordered_map<Key, std::size_t, KeyHash> blobs_;  // positions in index_
+  std::uint64_t firstFailure_ = UINT64_MAX;              // the offset of a chunk that is not whole
+  std::optional<std::vector<Bytes>> held_;               // encoded
   Bytes notes_;
   Bytes operations_;
   std::vector<Stamp> stamps_;

@@ -1,5 +1,6 @@
 // The Compute Sanitizer API calls these from any kernel's machine code. Their signatures are those of
-// sanitizer_patching.h, and each returns SANITIZER_PATCH_SUCCESS.
+// sanitizer_patching.h, and each returns SANITIZER_PATCH_SUCCESS, which is 0, unless it ends its warp.
+#include "kernels/locator.h"
 #include "kernels/probe.h"
 #include "kernels/support.cuh"
 
@@ -9,6 +10,7 @@ using namespace rewarp::probe;
 using U32 = std::uint32_t;
 using U64 = std::uint64_t;
 
+constexpr int kEndWarp = 1;
 constexpr U32 kReadFlag = 1;
 constexpr U32 kWriteFlag = 2;
 constexpr U32 kPrefetchFlag = 8;
@@ -17,6 +19,7 @@ constexpr U32 kInstructionBytes = 16;
 constexpr U64 kDelaysEndNs = 20'000'000;
 // For each warp and site, so that a loop does not take for ever.
 constexpr U32 kMostDelays = 16;
+constexpr long long kCyclesToNote = 1'000'000;
 
 __device__ __forceinline__ Page* pageOf(Probe& probe, U64 number) {
   Table& table = *probe.table;
@@ -58,11 +61,19 @@ __device__ __forceinline__ U64 mix(U64 a, U64 b) {
   return x * 0xD6E8FEB86659FD93 >> 32;
 }
 
+__device__ __forceinline__ U64 blockNumber() {
+  return (U64{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+}
+
+__device__ __forceinline__ U32 threadNumber() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
 __device__ __forceinline__ void delay(Probe& probe, U64 pc) {
   const U64 site = (pc - probe.entry) / kInstructionBytes;
   if ((probe.delaySites >> site % 64 & 1) == 0) return;
-  const U64 block = (U64{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  const U32 thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  const U64 block = blockNumber();
+  const U32 thread = threadNumber();
   const U32 within = probe.delayUnit == Unit::Block ? 0 : probe.delayUnit == Unit::Warp ? thread / 32 : thread;
   bool chosen = probe.holdCount == 0 && mix(probe.delaySeed, block * 1024 + within) % 2 != 0;
   for (U32 i = 0; i < probe.holdCount; ++i) {
@@ -80,14 +91,69 @@ __device__ __forceinline__ void delay(Probe& probe, U64 pc) {
   for (const long long began = clock64(); clock64() - began < probe.delayCycles;) __nanosleep(1000);
 }
 
-__device__ __forceinline__ int pass(void* data, U64 pc) {
-  if (data != nullptr) delay(*static_cast<Probe*>(data), pc);
+__device__ __forceinline__ Locator* locatorOf(void* data) {
+  return data == nullptr ? nullptr : static_cast<Probe*>(data)->locator;
+}
+
+__device__ __forceinline__ WarpNote& ownNote(Locator& locator) {
+  const U32 warps = (blockDim.x * blockDim.y * blockDim.z + 31) / 32;
+  return locator.warps[(blockNumber() * warps + threadNumber() / 32) % kWarpNotes];
+}
+
+__device__ __forceinline__ int note(void* data, U64 pc, Step step, U64 address = 0, U32 size = 0) {
+  Locator* locator = locatorOf(data);
+  if (locator == nullptr) return 0;
+  if (*static_cast<volatile U32*>(&locator->stop) != 0) return kEndWarp;
+  const U32 lanes = __activemask();
+  if (__ffs(static_cast<int>(lanes)) - 1 != threadNumber() % 32) return 0;
+  volatile WarpNote& own = ownNote(*locator);
+  own.pc = pc, own.address = address, own.block = blockNumber(), own.warp = threadNumber() / 32, own.lanes = lanes;
+  own.size = size, own.step = step, own.passes = own.passes + 1;
   return 0;
+}
+
+// The access is still made, so it is the GPU that decides whether it faults.
+__device__ __forceinline__ void noteBad(Locator& locator, Legality legality, U64 pc, U64 address, U32 size, bool writes,
+                                        bool shared) {
+  if (legality == kLegal || (legality == kIllegal && atomicExch(&locator.claimed, 1) != 0)) return;
+  locator.bad[legality - kIllegal] = {
+      {pc, {blockIdx.x, blockIdx.y, blockIdx.z}, {threadIdx.x, threadIdx.y, threadIdx.z}},
+      address,
+      size,
+      writes,
+      shared};
+  __threadfence_system();
+  if (legality == kIllegal) atomicExch(&locator.claimed, 2);
+}
+
+// Or another warp's fault could end the kernel before the first has told of its own.
+__device__ __forceinline__ void awaitNote(Locator& locator) {
+  for (const long long began = clock64();
+       *static_cast<volatile U32*>(&locator.claimed) == 1 && clock64() - began < kCyclesToNote;) {
+  }
+}
+
+__device__ __forceinline__ void checkAddress(void* data, U64 pc, U64 address, U32 size, bool writes) {
+  Locator* locator = locatorOf(data);
+  if (locator == nullptr) return;
+  U32 low = 0;
+  for (U32 high = locator->boundCount; high - low > 1;) {
+    const U32 middle = (low + high) / 2;
+    (locator->bounds[middle] / 4 <= address / 4 ? low : high) = middle;
+  }
+  const auto legality = (address & (size - 1)) != 0 ? kIllegal : static_cast<Legality>(locator->bounds[low] % 4);
+  noteBad(*locator, legality, pc, address, size, writes, false);
+  if (legality == kIllegal) awaitNote(*locator);
+}
+
+__device__ __forceinline__ int pass(void* data, U64 pc, Step step, U64 address = 0, U32 size = 0) {
+  if (data != nullptr) delay(*static_cast<Probe*>(data), pc);
+  return note(data, pc, step, address, size);
 }
 
 __device__ __forceinline__ int touch(void* data, U64 pc, U64 address, U32 size, Plane plane) {
   if (data != nullptr && address != 0) mark(*static_cast<Probe*>(data), pc, address, size, plane);
-  return pass(data, pc);
+  return pass(data, pc, plane == kRead ? Step::Load : plane == kAtomic ? Step::Atomic : Step::Store, address, size);
 }
 
 }  // namespace
@@ -97,6 +163,7 @@ __device__ __forceinline__ int touch(void* data, U64 pc, U64 address, U32 size, 
 REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 flags, const void* details) {
   if ((flags & kPrefetchFlag) != 0) return 0;
   auto address = reinterpret_cast<U64>(pointer);
+  checkAddress(data, pc, address, size, (flags & kWriteFlag) != 0);
   if ((flags & kWriteFlag) != 0) {
     return touch(data, pc, address, size, (flags & kReadFlag) != 0 || details == nullptr ? kAtomic : kWritten);
   }
@@ -125,9 +192,36 @@ REWARP_PATCH onBulkReduction(void* data, U64 pc, U64 to, U32 /*from*/, U32 block
   return touch(data, pc, to, blocks * kBulkBlockBytes, kAtomic);
 }
 
-REWARP_PATCH onSharedAccess(void* data, U64 pc, void* /*offset*/, U32 /*size*/, U32 /*flags*/,
-                            const void* /*details*/) {
-  return pass(data, pc);
+REWARP_PATCH onSharedAccess(void* data, U64 pc, void* pointer, U32 size, U32 flags, const void* /*details*/) {
+  const auto offset = static_cast<U32>(reinterpret_cast<U64>(pointer));
+  if (Locator* locator = locatorOf(data)) {
+    U32 total = 0;
+    asm("mov.u32 %0, %%total_smem_size;" : "=r"(total));
+    const bool outside = offset % kSharedOfBlock >= total + kSystemSharedBytes;
+    noteBad(*locator, outside || (offset & (size - 1)) != 0 ? kDoubtful : kLegal, pc, offset, size,
+            (flags & kWriteFlag) != 0, true);
+  }
+  return pass(data, pc, (flags & kReadFlag) != 0 ? Step::SharedLoad : Step::Store, offset, size);
 }
 
-REWARP_PATCH onBarrier(void* data, U64 pc, U32 /*barrier*/, U32 /*threads*/, U32 /*flags*/) { return pass(data, pc); }
+REWARP_PATCH onBarrier(void* data, U64 pc, U32 /*barrier*/, U32 /*threads*/, U32 /*flags*/) {
+  return pass(data, pc, Step::Barrier);
+}
+
+REWARP_PATCH onPhaseTest(void* data, U64 pc, void* barrier, U32 /*kind*/, U32 /*value*/, U32 /*result*/) {
+  return note(data, pc, Step::PhaseTest, reinterpret_cast<U64>(barrier), sizeof(U64));
+}
+
+REWARP_PATCH onEnter(void* data, U64 pc) {
+  if (Locator* locator = locatorOf(data); locator != nullptr && threadNumber() == 0)
+    atomicAdd(&locator->startedBlocks, 1);
+  return note(data, pc, Step::Enter);
+}
+
+REWARP_PATCH onExit(void* data, U64 /*pc*/) {
+  Locator* locator = locatorOf(data);
+  if (locator == nullptr) return 0;
+  if (WarpNote& own = ownNote(*locator); own.block == blockNumber())
+    atomicAnd(&own.lanes, ~(1U << threadNumber() % 32));
+  return 0;
+}

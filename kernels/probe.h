@@ -45,7 +45,10 @@ struct Hold {
   std::uint64_t warp;
 };
 
+struct Locator;
+
 struct Probe {
+  Locator* locator;         // or null
   Table* table;             // or null
   std::uint32_t unitShift;  // a unit has 2^n bytes
   std::uint32_t claimed;

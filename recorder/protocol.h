@@ -8,6 +8,7 @@
 
 #include <string>
 
+#include "format/hash.h"
 #include "format/message.h"
 
 namespace rewarp {
@@ -19,8 +20,21 @@ enum class RecordKind : std::uint64_t {  // NOLINT(performance-enum-size): leave
   Payload,                               // more bytes for the next operation
   Operation,                             // ids count these
   Note,
-  DeviceRuns,  // an array of DeviceRun
-  Failure,     // text: why the library gives up
+  DeviceRuns,     // an array of DeviceRun
+  Failure,        // text: why the library gives up
+  Notice,         // text for the user
+  Stop,           // text: why the recording is complete
+  StagingWanted,  // a number of bytes
+  SnapshotBegin,  // a `memory` operation, with digests in place of its blobs' keys
+  SnapshotBatch,  // an array of StagedBlock
+  SnapshotEnd,    // a bool: it is whole
+};
+
+// A block that was not in the last whole snapshot.
+struct StagedBlock {
+  Key digest{};
+  std::uint64_t offset = 0;  // through all segments
+  std::uint64_t size = 0;
 };
 
 struct RecordHead {

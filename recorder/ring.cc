@@ -1,32 +1,21 @@
 #include "recorder/ring.h"
 
-#include <sys/mman.h>
-#include <sys/shm.h>
-
 #include <algorithm>
-
-#include "format/file.h"
 
 namespace rewarp {
 
 Ring Ring::create(std::uint64_t capacity) {
-  const int id = shmget(IPC_PRIVATE, sizeof(RingControl) + capacity, IPC_CREAT | 0600);
-  checkErrno(id >= 0, "cannot create shared memory");
-  return {id, capacity};
+  SharedMemory memory = SharedMemory::create(sizeof(RingControl) + capacity);
+  reinterpret_cast<RingControl*>(memory.bytes())->capacity = capacity;
+  return Ring(std::move(memory));
 }
 
-Ring Ring::attach(int id) { return {id, 0}; }
+Ring Ring::attach(int id) { return Ring(SharedMemory::attach(id)); }
 
-Ring::Ring(int id, std::uint64_t capacityIfNew) : id_(id), control_(static_cast<RingControl*>(shmat(id, nullptr, 0))) {
-  // Linux still lets the writer attach, and frees the memory with its last user.
-  if (capacityIfNew != 0) shmctl(id, IPC_RMID, nullptr);
-  checkErrno(addressOf(control_) != UINT64_MAX, "cannot attach shared memory");
-  if (capacityIfNew != 0) control_->capacity = capacityIfNew;
-  capacity_ = control_->capacity;
-  madvise(control_, sizeof(RingControl) + capacity_, MADV_DONTDUMP);
-}
-
-Ring::~Ring() { shmdt(control_); }
+Ring::Ring(SharedMemory memory)
+    : memory_(std::move(memory)),
+      control_(reinterpret_cast<RingControl*>(memory_.bytes())),
+      capacity_(control_->capacity) {}
 
 std::uint8_t* Ring::at(std::uint64_t position) const {
   return reinterpret_cast<std::uint8_t*>(control_ + 1) + position % capacity_;

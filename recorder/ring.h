@@ -2,10 +2,11 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <optional>
 
-#include "format/bytes.h"
+#include "recorder/shared_memory.h"
 
 namespace rewarp {
 
@@ -17,6 +18,44 @@ struct RecordingOptions {
   std::optional<std::uint64_t> chaosSeed;
   bool pythonLines = false;
   bool hostReads = false;
+
+  std::chrono::nanoseconds hangTimeout{};  // 0 for no watchdog
+  std::uint64_t hangMemoryBytes = 256 * kMiB;
+  bool leavesHung = false;
+
+  std::chrono::nanoseconds window{};
+  std::uint64_t windowBytes = 0;
+  std::uint64_t stagingLimit = 0;
+  std::uint64_t firstLaunch = 1;
+  std::uint64_t lastLaunch = UINT64_MAX;
+  std::array<char, 256> nvtxRange{};
+
+  bool startsLate() const { return firstLaunch > 1 || nvtxRange[0] != 0; }
+  bool takesSnapshots() const { return window.count() != 0 || windowBytes != 0 || startsLate(); }
+};
+
+// Changed memory waits in shared segments, which the supervisor makes and the library pins.
+struct SnapshotControl {
+  static constexpr std::uint64_t kSegmentBytes = 256 * kMiB;
+  static constexpr std::size_t kMostSegments = 1024;
+  enum class Urgency : std::uint8_t { None, AtSync, Now };
+
+  std::atomic<Urgency> wanted;
+  std::atomic<std::uint64_t> stagingBytes;
+  std::atomic<std::uint64_t> batchesStored;
+  std::array<int, kMostSegments> segments;
+};
+
+struct WatchdogControl {
+  enum class Saving : std::uint8_t { No, Asked, Busy, Done };
+
+  // Each stream writes the id of the work that it has just finished. Whole pages, so that they can be pinned.
+  alignas(4096) std::array<std::atomic<std::uint64_t>, 65536> progress;
+  std::atomic<bool> broken;
+  std::atomic<Saving> saving;
+  std::array<std::uint64_t, 256> saveFirst;  // words that may be pointers
+
+  std::atomic<std::uint64_t>& progressOf(std::uint32_t stream) { return progress[stream % progress.size()]; }
 };
 
 // What both sides can read at any time, also after the other has died.
@@ -25,7 +64,9 @@ struct RingControl {
     std::atomic<std::uint32_t> call;  // 0 between calls
     std::atomic<std::uint32_t> thread;
     std::atomic<std::uint64_t> entry;
-    std::uint8_t ownCacheLine[48];
+    std::atomic<std::uint32_t> site;
+    std::atomic<std::uint32_t> pythonSite;
+    std::uint8_t ownCacheLine[40];
   };
 
   RecordingOptions options;
@@ -37,10 +78,11 @@ struct RingControl {
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> consumed;
   alignas(64) std::array<OpenCall, 1024> openCalls;  // by thread, modulo the size
+  SnapshotControl snapshots;
+  WatchdogControl watchdog;
 };
 
-// A byte stream through shared memory, from one writer to one reader. It is System V memory because that counts against
-// neither a file size limit nor a container's small /dev/shm.
+// A byte stream through shared memory, from one writer to one reader.
 class Ring {
  public:
   // Each wait is one short pause; returning false gives up.
@@ -48,20 +90,18 @@ class Ring {
 
   static Ring create(std::uint64_t capacity);
   static Ring attach(int id);
-  Ring(const Ring&) = delete;
-  ~Ring();
 
-  int id() const { return id_; }
+  int id() const { return memory_.id(); }
   RingControl& control() const { return *control_; }
 
   bool write(ByteView bytes, const Wait& whileFull);
   bool read(std::span<std::uint8_t> bytes, const Wait& whileEmpty);
 
  private:
-  Ring(int id, std::uint64_t capacityIfNew);
+  explicit Ring(SharedMemory memory);
   std::uint8_t* at(std::uint64_t position) const;
 
-  int id_;
+  SharedMemory memory_;
   RingControl* control_;
   std::uint64_t capacity_;
   std::uint64_t otherSide_ = 0;  // its position when last seen; looking again would pull its cache line over

@@ -11,7 +11,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc analysis/*.cc cpu/*.cc fuzz/*.cc gpu/*.cc
-     schedule/*.cc)
+     schedule/*.cc trim/*.cc)
 list(REMOVE_ITEM sources ${thread_schedulers})
 add_library(rewarp_replayer STATIC ${sources})
 target_link_libraries(rewarp_replayer PUBLIC rewarp_cpu rewarp_driver PRIVATE nlohmann_json::nlohmann_json)

@@ -16,8 +16,9 @@ class Backend {
     Outputs& outputs;
     HostSignals& signals;
     Observer& observer;
-    bool ruled = false;  // by a schedule's rules, or watched
-    bool quiet = false;  // what kernels print may be dropped
+    bool ruled = false;               // by a schedule's rules, or watched
+    bool quiet = false;               // what kernels print may be dropped
+    std::vector<cpu::Word> traced{};  // whose last writers the CPU engine should name at a hang
   };
 
   virtual ~Backend() = default;

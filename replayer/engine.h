@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "format/error.h"
-#include "replayer/cpu/machine/fault.h"
+#include "replayer/cpu/machine/stall.h"
 #include "replayer/program.h"
 
 namespace rewarp {
@@ -16,6 +16,7 @@ class DeviceFault : public std::runtime_error {
       : std::runtime_error(message), culprit(by) {}
 
   std::optional<VertexId> culprit;
+  std::uint64_t address = 0;  // if it is known
 };
 
 // Throws Error for work that no engine can do.
@@ -36,6 +37,16 @@ struct KernelOrder {
   std::optional<VertexId> primary{};  // a launch that has just started, at whose trigger this one does
 
   bool steers() const { return seed || !holds.empty(); }
+};
+
+// An idle engine's memory, by the addresses and with the pointers that the trace has.
+class MemoryView {
+ public:
+  virtual ~MemoryView() = default;
+  virtual Bytes read(Range range) = 0;
+  virtual void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) = 0;
+  // Empty if there is none. One that the trace has no address for gets the engine's.
+  virtual Range findVariable(std::uint32_t module, const std::string& name) = 0;
 };
 
 // Does what a program's vertices say, in the order that the runner gives them. Any call may throw DeviceFault.
@@ -64,6 +75,12 @@ class Engine {
   void orderThreads(KernelOrder order) { nextOrder_ = std::move(order); }
   // The thread that faulted, or else one that has not ended.
   virtual std::optional<cpu::ThreadSite> whereIs(VertexId /*id*/) const { return std::nullopt; }
+  // An exact engine's proof that no running work ends, and its count of instructions since something did.
+  virtual bool isStuck() const { return false; }
+  virtual std::uint64_t quietSteps() const { return 0; }
+  // The engine is of no more use after this.
+  virtual cpu::Stall explainHang() { return {}; }
+  virtual MemoryView* memory() { return nullptr; }
   virtual std::uint64_t learntPointers() const { return 0; }
 
  protected:

@@ -1,6 +1,7 @@
 #include "replayer/lab.h"
 
 #include "replayer/analysis/findings.h"
+#include "replayer/analysis/hang_findings.h"
 #include "replayer/cpu/backend.h"
 #include "replayer/gpu/backend.h"
 
@@ -86,9 +87,14 @@ std::vector<Outcome> Lab::runAll(const std::vector<Trial>& trials) {
   return outcomes;
 }
 
-Run Lab::runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler) {
+Run Lab::runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler,
+                 const std::function<void(MemoryView&)>& look) {
   Patience patience = options_.patience;
-  if (options_.patches && bench.observer.watchesAny()) patience.beforeHang *= kSlowdownOfPatches;
+  // What hung a recording for so long gets no more time on a GPU.
+  const Duration recorded(std::min<std::uint64_t>(program_.trace().ending().getHangTimeoutNs(), INT64_MAX));
+  if (patience.followsRecording && options_.engine == LabOptions::Engine::Gpu && recorded > Duration())
+    patience.beforeHang = std::min(patience.beforeHang, recorded);
+  if (options_.patches && bench.observer.slowsKernels()) patience.beforeHang *= kSlowdownOfPatches;
   for (std::optional<Run> run;; bench.outputs.clear(), bench.observer.seen.clear()) {
     const std::unique_ptr<Engine> engine = backend_->makeEngine(bench);
     try {
@@ -97,9 +103,29 @@ Run Lab::runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler
       run.reset();
     }
     onProgress_(0);
+    if (look && run && run->end == Run::End::Finished) look(*engine->memory());
     backend_->retire(*engine, !run || run->end == Run::End::Finished);
     if (run) return std::move(*run);
   }
+}
+
+void Lab::inspect(const std::function<void(MemoryView&)>& look) {
+  const WatchList nothing;
+  Outputs outputs(program_.trace());
+  Observer idle(program_, nothing);
+  const Run run = runOnce({program_, outputs, signals_, idle, false, true}, recordedOrder, look);
+  if (run.end == Run::End::Finished) return;
+  fail(Status::CannotRun, "the device is never idle there: {}",
+       reportRun(program_, run, outputs, {}).findings.back().summary);
+}
+
+void Lab::findLastWriters(Run& run, Backend::Bench bench, const MakeScheduler& makeScheduler) {
+  for (const cpu::StuckGroup& group :
+       std::span(run.stall.groups).first(std::min(run.stall.groups.size(), kMostStuckGroups))) {
+    if (group.word) bench.traced.push_back(*group.word);
+  }
+  if (!bench.traced.empty() && run.stall.proof != cpu::Stall::Proof::None)
+    run.stall = runOnce(bench, makeScheduler).stall;
 }
 
 Outcome Lab::make(const Trial& trial) {
@@ -116,12 +142,15 @@ Outcome Lab::make(const Trial& trial) {
 
   Outputs outputs(program.trace());
   Observer observer(program, trial.watch);
-  const Run run = runOnce({program, outputs, signals, observer, ruled, trial.quiet}, scheduler);
+  Run run = runOnce({program, outputs, signals, observer, ruled, trial.quiet}, scheduler);
+  const WatchList nothing;
+  Outputs again(program.trace());
+  Observer idle(program, nothing);
+  const Backend::Bench spare{program, again, signals, idle, ruled, true};
+  findLastWriters(run, spare, scheduler);
   const auto rerun = [&](const MakeScheduler& order) {
-    const WatchList nothing;
-    Outputs again(program.trace());
-    Observer idle(program, nothing);
-    if (backend_->isUsable()) runOnce({program, again, signals, idle, ruled, true}, order);
+    again.clear();
+    if (backend_->isUsable()) runOnce(spare, order);
     return again.checked();
   };
   std::uint64_t repeats = 0;

@@ -51,6 +51,7 @@ struct LabOptions {
   bool patches = false;  // a GPU will be asked to watch or delay kernels
   std::uint64_t residentBlocks = 0;
   Patience patience;
+  bool locates = false;  // a pool's GPU will be asked where a failure is
 };
 
 // Runs one trace as often as asked, each time from a fresh state.
@@ -62,11 +63,16 @@ class Lab final : public Runs {
 
   // Each runs once, and again only to tell rounding from divergence or for `HostSignals`.
   std::vector<Outcome> runAll(const std::vector<Trial>& trials) override;
+  // Runs the recorded order, and shows the memory that it leaves. Throws Status::CannotRun unless it gets to its end.
+  void inspect(const std::function<void(MemoryView&)>& look);
   const Backend& backend() const { return *backend_; }
 
  private:
   Outcome make(const Trial& trial);
-  Run runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler);
+  Run runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler,
+              const std::function<void(MemoryView&)>& look = {});
+  // By running it again, which an exact engine does in just the same way.
+  void findLastWriters(Run& run, Backend::Bench bench, const MakeScheduler& makeScheduler);
 
   const Program& program_;
   LabOptions options_;

@@ -17,7 +17,10 @@ struct Watch {
   bool threadRaces = false;                // CPU engine
   bool atomicsToo = false;                 // count as racing, to tell where an order matters
 
-  bool any() const { return footprint != Grain::None || !addresses.empty() || threadRaces; }
+  bool failure = false;  // GPU engine: where its warps are at a hang, and which access faults
+
+  bool slows() const { return footprint != Grain::None || !addresses.empty() || threadRaces; }
+  bool any() const { return slows() || failure; }
 };
 
 struct Sighting {
@@ -52,9 +55,10 @@ struct Observation {
   Footprint footprint;
   std::vector<Sighting> sightings;
   std::vector<ThreadRace> threadRaces;
-  std::set<std::uint32_t> syncSites;       // the instructions that synchronise, as far as they ran
-  std::optional<cpu::ThreadSite> delayed;  // the first thread that a GPU delayed
-  bool incomplete = false;                 // a bound on memory was reached, so races may have been missed
+  std::vector<cpu::ThreadSite> splitBarrier;  // two threads that met at one barrier from different lines
+  std::set<std::uint32_t> syncSites;          // the instructions that synchronise, as far as they ran
+  std::optional<cpu::ThreadSite> delayed;     // the first thread that a GPU delayed
+  bool incomplete = false;                    // a bound on memory was reached, so races may have been missed
 };
 
 }  // namespace rewarp

@@ -20,6 +20,10 @@ class Observer {
   Observer(const Program& program, const WatchList& list) : program_(program), list_(list) {}
 
   bool watchesAny() const { return list_.any(); }
+  bool slowsKernels() const {
+    return list_.all.slows() ||
+           std::ranges::any_of(list_.instead, [](const auto& entry) { return entry.second.slows(); });
+  }
   const Watch& watchOf(VertexId id) const;
   Observation& of(VertexId id) { return seen[program_.keyOf(id)]; }
   // Before it is made. The recorder stores whole blocks, but only the bytes that change were surely written.

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <ranges>
 
+#include <set>
 #include "format/error.h"
 #include "format/model/names.h"
 #include "replayer/schedule/host_order.h"
@@ -15,8 +16,8 @@ constexpr std::uint64_t kLongestDuration = Duration(std::chrono::hours(24)).coun
 
 }  // namespace
 
-Program::Program(const TraceReader& trace) : trace_(trace) {
-  trace.forEachOperation([this](RecordedOp& op) { return take(op); });
+Program::Program(const TraceReader& trace, OpId before) : trace_(trace) {
+  trace.forEachOperation([&](RecordedOp& op) { return op.id < before && take(op); });
   prepare();
 }
 
@@ -156,6 +157,22 @@ std::optional<VertexId> Program::primaryOf(VertexId launch) const {
 const RecordedOp* Program::downloadOf(OpId copy) const {
   const auto found = stagedDownloads_.find(copy);
   return found == stagedDownloads_.end() ? nullptr : found->second;
+}
+
+std::vector<VertexId> Program::stuckCallbacks() const {
+  if (trace_.ending().getKind() != schema::Ending::Kind::HANG) return {};
+  std::set<VertexId> open;
+  for (const RecordedOp& recorded : graph_.operations()) {
+    const Operation::Reader op = recorded.get();
+    if (!op.isCallbackBegin() && !op.isCallbackEnd()) continue;
+    const auto work = op.isCallbackBegin() ? op.getCallbackBegin() : op.getCallbackEnd();
+    const VertexId start = graph_.find(work.getOperation(), work.getNode(), Point::Start).value_or(0);
+    op.isCallbackBegin() ? void(open.insert(start)) : void(open.erase(start));
+  }
+  std::set<OpId> stuck;
+  for (const auto thread : trace_.ending().getThreads()) stuck.insert(thread.getCallback());
+  std::erase_if(open, [&](VertexId id) { return !stuck.contains(vertex(id).op->id); });
+  return {open.begin(), open.end()};
 }
 
 std::string Program::kernelName(VertexId id) const {

@@ -14,7 +14,7 @@ using Duration = std::chrono::nanoseconds;
 class Program {
  public:
   // Throws Status::BadFile for a trace that contradicts itself.
-  explicit Program(const TraceReader& trace);
+  explicit Program(const TraceReader& trace, OpId before = UINT64_MAX);
   Program(Program&&) = default;
 
   // With its threads apart and their calls moved, if a rule asks for that. Throws Status::BadFile if it cannot be.
@@ -49,6 +49,8 @@ class Program {
 
   // The check of a copy into pageable memory, if its call returned.
   const RecordedOp* downloadOf(OpId copy) const;
+  // The starts of those that never returned in a recording that hung.
+  std::vector<VertexId> stuckCallbacks() const;
   // Why the program ends before the trace does, or empty.
   const std::string& stopReason() const { return stopReason_; }
 

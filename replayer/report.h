@@ -27,12 +27,32 @@ struct Site {
   std::optional<cpu::ThreadSite> gpuThread;
 };
 
+// Threads that do the same at one line of a hung kernel, or a stream that waits for a value.
+struct StuckSite {
+  Site site;
+  std::string doing;
+  std::uint64_t threads = 0;
+  std::uint64_t blocks = 0;
+  std::string text;
+  Range word;  // that is polled
+  bool shared = false;
+  std::optional<std::uint64_t> value;
+  std::optional<Site> writer;
+  std::vector<std::string> details;
+};
+
 struct Finding {
   std::string kind;
   std::string certainty = "confirmed";
   std::string summary;
   std::vector<Site> sites;
 
+  // Of a hang.
+  std::string cause;
+  std::vector<StuckSite> stuck;
+  std::uint64_t unstartedBlocks = 0;
+  std::vector<std::string> waits;
+  std::uint64_t faultAddress = 0;  // where an engine can tell
   // Of a race.
   Range bytes;
   std::string allocation;

@@ -14,7 +14,9 @@ constexpr Duration kLongestGuess = 5s;
 // A kernel that once needed company will most likely need it again.
 constexpr int kImpatience = 16;
 
-struct Hung {};
+// About half a minute of the CPU engine's, and then what a GPU does in the recorded time.
+constexpr std::uint64_t kStepBudget = std::uint64_t{1} << 31;
+constexpr std::uint64_t kStepsPerRecordedNs = 8;
 
 class Runner {
  public:
@@ -26,18 +28,17 @@ class Runner {
         patience_(patience),
         onProgress_(onProgress),
         waiting_(program.predecessorCounts()),
-        started_(program.size()) {}
+        started_(program.size()),
+        finished_(program.size()) {}
 
   Run run() {
     try {
-      if (program_.size() > 0) release(0);
-      for (settle(); !runnable_.empty() || !running_.empty(); settle()) runnable_.empty() ? joinOne(running_) : step();
+      walk();
     } catch (const DeviceFault& fault) {
       run_.end = Run::End::Fault;
       run_.fault = fault.what();
+      run_.faultAddress = fault.address;
       if (fault.culprit) running_ = {*fault.culprit};
-    } catch (const Hung&) {
-      run_.end = Run::End::Hang;
     }
     run_.unfinished = running_;
     run_.learntPointers = engine_.learntPointers();
@@ -48,6 +49,24 @@ class Runner {
   }
 
  private:
+  struct Hung {};
+
+  void walk() {
+    const std::vector<VertexId> callbacks = program_.stuckCallbacks();
+    for (const VertexId start : callbacks) ++waiting_[start + 1];  // its completion
+    try {
+      if (program_.size() > 0) release(0);
+      for (settle(); !runnable_.empty() || !running_.empty(); settle()) runnable_.empty() ? joinOne(running_) : step();
+    } catch (const Hung&) {
+      if (onProgress_) onProgress_(program_.vertex(running_.front()).op->id);
+      run_.stall = engine_.explainHang();
+    }
+    std::ranges::copy_if(callbacks, std::back_inserter(running_), [&](VertexId start) { return started_[start]; });
+    if (running_.empty()) return;
+    run_.end = Run::End::Hang;
+    run_.finished = std::move(finished_);
+  }
+
   void release(VertexId id) {
     if (program_.isChoice(id)) {
       runnable_.insert({program_.recordedTime(id), id});
@@ -57,7 +76,7 @@ class Runner {
   }
 
   void start(VertexId id) {
-    if (onProgress_) onProgress_(program_.vertex(id).op->id);
+    if (onProgress_) onProgress_(program_.vertex(id).op->get().isMemory() ? 0 : program_.vertex(id).op->id);
     started_[id] = true;
     running_.push_back(id);
     const Vertex& vertex = program_.vertex(id);
@@ -100,6 +119,7 @@ class Runner {
 
   void finish(VertexId id) {
     std::erase(running_, id);
+    finished_[id] = true;
     if (const auto span = run_.spans.find(id); span != run_.spans.end() && span->second.end == UINT64_MAX)
       span->second.end = ++moments_;
     while (!delayedFrees_.empty() && !isBehindOlderWork(*delayedFrees_.begin())) {
@@ -213,14 +233,34 @@ class Runner {
   }
 
   void joinOne(const std::vector<VertexId>& candidates) {
-    Duration recorded{};
-    for (const VertexId id : running_) recorded = std::max(recorded, program_.recordedDuration(id));
-    auto ended = awaitAny(candidates, 4 * (patience_.beforeOverlap + recorded), false);
+    auto ended = awaitAny(candidates, 4 * (patience_.beforeOverlap + longestRecorded()), false);
+    // To insist on this work while other work could help it would invent a hang.
+    const auto isOver = [&](VertexId id) {
+      return std::ranges::count(candidates, id) == 0 && engine_.poll(id) == Engine::State::Done;
+    };
+    if (!ended && (!runnable_.empty() || !eager_.empty() || std::ranges::any_of(running_, isOver))) return;
     while (!ended && hurrySharedChange()) ended = awaitAny(candidates, patience_.beforeOverlap, false);
     if (!ended) ended = awaitAny(candidates, patience_.beforeHang, false);
-    if (!ended) throw Hung();
-    join(*ended);
+    if (ended) return join(*ended);
+    if (!engine_.isStuck()) {
+      run_.limit = isOverBudget() ? fmt::format("{} steps", stepBudget())
+                                  : fmt::format("{:g} s{}", std::chrono::duration<double>(patience_.beforeHang).count(),
+                                                engine_.isExact() ? " on the engine's clock" : "");
+    }
+    throw Hung();
   }
+
+  Duration longestRecorded() const {
+    Duration recorded{};
+    for (const VertexId id : running_) recorded = std::max(recorded, program_.recordedDuration(id));
+    return recorded;
+  }
+
+  std::uint64_t stepBudget() const {
+    return patience_.steps != 0 ? patience_.steps : kStepBudget + kStepsPerRecordedNs * longestRecorded().count();
+  }
+
+  bool isOverBudget() const { return engine_.quietSteps() > stepBudget(); }
 
   // The recorder sees a host's store to shared memory only at its next look, which may come after the sync that waits
   // for a kernel that waits for the store. Makes the next such change early; false if none is within reach.
@@ -253,7 +293,7 @@ class Runner {
         if (state == Engine::State::Done) return id;
         if (state == Engine::State::Blocked && unlessBlocked) return std::nullopt;
       }
-      if (waited >= limit) return std::nullopt;
+      if (waited >= limit || engine_.isStuck() || isOverBudget()) return std::nullopt;
       if (pass(candidates.front(), waited)) began = engine_.now();
     }
   }
@@ -265,6 +305,7 @@ class Runner {
   const std::function<void(OpId)>& onProgress_;
   std::vector<std::uint32_t> waiting_;
   std::vector<bool> started_;
+  std::vector<bool> finished_;
   std::deque<VertexId> eager_;
   Runnable runnable_;
   std::vector<VertexId> running_;
@@ -298,6 +339,18 @@ void requireLegal(const Program& program, const Schedule& schedule) {
   if (!decisions.empty() && decisions.back().step > steps) {
     fail(Status::BadFile, "the schedule decides step {}, but the trace has only {}", decisions.back().step, steps);
   }
+}
+
+Schedule readLegalSchedule(const Program& program, const std::string& path) {
+  Schedule schedule = readSchedule(path);
+  if (const std::string id = text(program.trace().header().getTraceId()); schedule.traceId != id) {
+    fail(Status::BadFile, "{} is a schedule of trace {}, and {} is trace {}", path, schedule.traceId,
+         program.trace().file().path(), id);
+  }
+  if (schedule.engine != "gpu" && schedule.engine != "cpu")
+    fail(Status::BadFile, "{} is for the unknown engine \"{}\"", path, schedule.engine);
+  requireLegal(program, schedule);
+  return schedule;
 }
 
 }  // namespace rewarp

@@ -12,6 +12,8 @@ namespace rewarp {
 struct Patience {
   Duration beforeOverlap = std::chrono::milliseconds(250);
   Duration beforeHang = std::chrono::seconds(10);
+  bool followsRecording = false;  // a shorter timeout of its watchdog replaces `beforeHang`
+  std::uint64_t steps = 0;        // an exact engine's instructions with nothing ending; 0 follows the recorded duration
 };
 
 // When work began and ended, on a count of such moments.
@@ -26,6 +28,10 @@ struct Run {
 
   End end = End::Finished;
   std::string fault;
+  std::uint64_t faultAddress = 0;
+  cpu::Stall stall;
+  std::string limit;                            // that ran out, where the hang is not proven
+  std::vector<bool> finished;                   // by vertex, at a hang
   std::vector<VertexId> unfinished;             // what ran at the fault or hang
   std::map<VertexId, cpu::ThreadSite> threads;  // of those, where the engine can tell
   std::vector<VertexId> order;                  // the choices, by step
@@ -45,5 +51,7 @@ Run dryRun(const Program& program, Scheduler& scheduler);
 
 // Throws Status::BadFile unless the program allows every decision and rule.
 void requireLegal(const Program& program, const Schedule& schedule);
+// The same for a file, which must also be of that trace.
+Schedule readLegalSchedule(const Program& program, const std::string& path);
 
 }  // namespace rewarp

@@ -10,13 +10,21 @@ constexpr std::uint64_t kDefaultHangSeconds = 10;
 
 }  // namespace
 
-void EngineFlags::declare(Arguments& arguments) {
+void EngineFlags::declareEngine(Arguments& arguments) {
   arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the trace [gpu where there is one]");
   arguments.number("--device", device_, "The GPU to use [0]", INT32_MAX);
   arguments.number("--resident-blocks", residentBlocks_,
                    "CPU engine: blocks of a kernel that may run at once [as recorded]", UINT32_MAX);
-  arguments.number("--hang-timeout", hangSeconds_, "Seconds past its recorded time until work counts as hung [10]",
+  arguments.number("--hang-timeout", hangSeconds_,
+                   "Seconds past its recorded time until work counts as hung [10, or the recording's if less]",
                    kLongestSeconds);
+  arguments.number(
+      "--step-budget", stepBudget_,
+      "CPU engine: instructions with nothing ending until it gives up [2^31, and more for work that took long]");
+}
+
+void EngineFlags::declare(Arguments& arguments) {
+  declareEngine(arguments);
   arguments.text("--suppressions", suppressions_, "A file of findings to leave out");
   arguments.text("--out", out_, "The folder for findings' schedules [rewarp-out]");
   arguments.flag("--json", json, "Print one JSON object");
@@ -25,6 +33,9 @@ void EngineFlags::declare(Arguments& arguments) {
 Patience EngineFlags::patience() const {
   Patience patience;
   patience.beforeHang = std::chrono::seconds(hangSeconds_.value_or(kDefaultHangSeconds));
+  patience.followsRecording = !hangSeconds_;
+  if (stepBudget_ == 0U) fail(Status::Usage, "--step-budget must be 1 or more");
+  patience.steps = stepBudget_.value_or(0);
   return patience;
 }
 

@@ -10,6 +10,8 @@ namespace rewarp {
 class EngineFlags {
  public:
   void declare(Arguments& arguments);
+  // All but those about a report.
+  void declareEngine(Arguments& arguments);
 
   Patience patience() const;
   // Whether the flags, the schedule or the lack of a GPU choose the CPU. Throws Status::Usage if they disagree.
@@ -27,6 +29,7 @@ class EngineFlags {
   std::optional<std::uint64_t> device_;
   std::optional<std::uint64_t> residentBlocks_;
   std::optional<std::uint64_t> hangSeconds_;
+  std::optional<std::uint64_t> stepBudget_;
   std::optional<std::string> suppressions_;
   std::optional<std::string> out_;
 };

@@ -7,8 +7,9 @@ int main(int count, char** words) {
   using namespace rewarp;
   try {
     if (count == 2 && std::string_view(words[1]) == kPoolWorkerArgument) serveRuns();
-    Verb* verb = parseCommandLine(
-        count, words, {recordVerb(), replayVerb(), fuzzVerb(), infoVerb(), dumpVerb(), doctorVerb(), recoverVerb()});
+    Verb* verb = parseCommandLine(count, words,
+                                  {recordVerb(), replayVerb(), fuzzVerb(), infoVerb(), dumpVerb(), doctorVerb(),
+                                   recoverVerb(), trimVerb(), reportVerb()});
     const int status = verb == nullptr ? 0 : verb->run(words);
     flushResults();
     return status;

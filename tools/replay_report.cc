@@ -33,6 +33,13 @@ void printFinding(const Finding& finding) {
   const auto line = [](const char* name, const std::string& text) {
     if (!text.empty()) print(fmt::format("  {}: {}", name, text));
   };
+  line("cause", finding.cause);
+  for (const StuckSite& stuck : finding.stuck) {
+    print("  " + stuck.text);
+    for (const std::string& detail : stuck.details) print("    " + detail);
+  }
+  if (finding.unstartedBlocks > 0) print(fmt::format("  {} blocks never became resident", finding.unstartedBlocks));
+  for (const std::string& wait : finding.waits) print("  " + wait);
   if (!finding.bytes.empty()) {
     line("bytes", fmt::format("{} at {:#x}{}{}", finding.bytes.size(), finding.bytes.begin,
                               finding.allocation.empty() ? "" : ", ", finding.allocation));
@@ -82,7 +89,22 @@ Json jsonOf(const Site& site) {
           {"gpu_thread", site.gpuThread ? Json(site.gpuThread->thread) : Json()}};
 }
 
+Json jsonOf(const StuckSite& stuck) {
+  const Json word = {{"address", fmt::format("{:#x}", stuck.word.begin)},
+                     {"size", stuck.word.size()},
+                     {"shared", stuck.shared},
+                     {"value", stuck.value ? Json(*stuck.value) : Json()},
+                     {"last_writer", stuck.writer ? jsonOf(*stuck.writer) : Json()}};
+  return {{"doing", stuck.doing},
+          {"threads", stuck.threads},
+          {"blocks", stuck.blocks},
+          {"site", jsonOf(stuck.site)},
+          {"word", stuck.word.empty() ? Json() : word}};
+}
+
 Json jsonOf(const Finding& finding) {
+  Json stuck = Json::array();
+  for (const StuckSite& group : finding.stuck) stuck.push_back(jsonOf(group));
   Json sites = Json::array();
   for (const Site& site : finding.sites) sites.push_back(jsonOf(site));
   const Json bytes = {{"address", fmt::format("{:#x}", finding.bytes.begin)},
@@ -95,6 +117,11 @@ Json jsonOf(const Finding& finding) {
           {"sites", sites},
           {"bytes", finding.bytes.empty() ? Json() : bytes},
           {"same_value", finding.sameValue},
+          {"cause", textOrNull(finding.cause)},
+          {"stuck", stuck},
+          {"unstarted_blocks", finding.unstartedBlocks},
+          {"waits", finding.waits},
+          {"address", finding.faultAddress == 0 ? Json() : Json(fmt::format("{:#x}", finding.faultAddress))},
           {"missing", textOrNull(finding.missing)},
           {"fix", textOrNull(finding.fix)},
           {"count", finding.count},

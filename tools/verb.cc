@@ -44,6 +44,53 @@ void Arguments::number(const std::string& name, std::optional<std::uint64_t>& ta
   app_.add_option_function<std::string>(name, take, help)->type_name("N");
 }
 
+void Arguments::required(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+  app_.add_option(name, target, help)->required();
+}
+
+void Arguments::seconds(const std::string& name, std::optional<std::chrono::nanoseconds>& target,
+                        const std::string& help) {
+  const auto take = [&target, name](const std::string& value) {
+    double count = 0;
+    const auto [end, error] =
+        std::from_chars(value.data(), value.data() + value.size(), count, std::chars_format::fixed);
+    if (error != std::errc() || *end != 0 || !(count >= 0.001 && count <= kLongestSeconds)) {
+      throw CLI::ValidationError(
+          fmt::format("{} takes seconds from 0.001 to {}, not \"{}\"", name, kLongestSeconds, value));
+    }
+    target = std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double>(count));
+  };
+  app_.add_option_function<std::string>(name, take, help)->type_name("SECONDS");
+}
+
+void Arguments::bytes(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help) {
+  const auto take = [&target, name](std::string_view value) {
+    const std::size_t unit =
+        value.empty() ? 0 : std::string_view("KMGT").find(static_cast<char>(std::toupper(value.back()))) + 1;
+    const auto count = parseNumber(value.substr(0, value.size() - (unit != 0)));
+    if (!count || *count > (UINT64_MAX / 2) >> (10 * unit)) {
+      throw CLI::ValidationError(fmt::format("{} takes a size such as 4096, 500M or 20G, not \"{}\"", name, value));
+    }
+    target = *count << (10 * unit);
+  };
+  app_.add_option_function<std::string>(name, take, help)->type_name("SIZE");
+}
+
+void Arguments::range(const std::string& name, std::optional<Interval>& target, const std::string& help) {
+  const auto take = [&target, name](std::string_view value) {
+    const std::size_t dash = value.find('-');
+    const auto first = parseNumber(value.substr(0, dash));
+    std::optional<std::uint64_t> last = first;
+    if (dash != std::string_view::npos)
+      last = dash + 1 == value.size() ? UINT64_MAX : parseNumber(value.substr(dash + 1));
+    if (!first || !last || *last < *first) {
+      throw CLI::ValidationError(fmt::format("{} takes a range such as 10-20, 10- or 10, not \"{}\"", name, value));
+    }
+    target = {*first, *last};
+  };
+  app_.add_option_function<std::string>(name, take, help)->type_name("RANGE");
+}
+
 // Takes the words away before CLI11 sees them: it would split "[a,b]" and drop "++".
 void Arguments::command(std::vector<std::string>& target, const std::string& help) {
   app_.add_option("PROGRAM")->description(help)->required();

@@ -1,6 +1,7 @@
 // What a verb's file needs of the command line. Only verb.cc pays for compiling CLI11.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -15,6 +16,11 @@ namespace rewarp {
 
 constexpr std::uint64_t kLongestSeconds = 1'000'000;
 
+struct Interval {
+  std::uint64_t first = 0;
+  std::uint64_t last = UINT64_MAX;
+};
+
 // Each call ties an argument to a variable, which must outlive the parsing. A name without dashes is positional.
 class Arguments {
  public:
@@ -22,11 +28,18 @@ class Arguments {
 
   void flag(const std::string& name, bool& target, const std::string& help);
   void required(const std::string& name, std::string& target, const std::string& help);
+  void required(const std::string& name, std::vector<std::string>& target, const std::string& help);
   void text(const std::string& name, std::optional<std::string>& target, const std::string& help);
   void choice(const std::string& name, std::optional<std::string>& target, const std::vector<std::string>& words,
               const std::string& help);
   void number(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help,
               std::uint64_t largest = UINT64_MAX);
+  // More than 0, and may have a fraction.
+  void seconds(const std::string& name, std::optional<std::chrono::nanoseconds>& target, const std::string& help);
+  // May end in K, M, G or T.
+  void bytes(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help);
+  // FIRST-LAST, FIRST- or ONE.
+  void range(const std::string& name, std::optional<Interval>& target, const std::string& help);
   // From the first word that is no option, or from `--`, to the end. It must be declared last.
   void command(std::vector<std::string>& target, const std::string& help);
   // All that follows `--`, if that is there.
@@ -59,6 +72,8 @@ VerbEntry infoVerb();
 VerbEntry dumpVerb();
 VerbEntry doctorVerb();
 VerbEntry recoverVerb();
+VerbEntry reportVerb();
+VerbEntry trimVerb();
 
 // Nothing unless all of the text is decimal digits that fit.
 std::optional<std::uint64_t> parseNumber(std::string_view text);

@@ -102,6 +102,11 @@ schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site) {
   return site.size() == 0 ? schema::Frame::Reader() : site[0];
 }
 
+std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python) {
+  if (const auto frame = pythonFrame(python); frame.hasFile()) return describeFrame(frame);
+  return callerFrame(site).hasObject() ? describeFrame(callerFrame(site)) : "";
+}
+
 bool isToolkitHeader(std::string_view file) {
   const std::size_t include = file.find("/include/");
   return include != std::string_view::npos &&

@@ -28,6 +28,9 @@ schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site);
 // The innermost frame that is not part of an installed package.
 schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site);
 
+// The Python line of a call, or else its caller's. Empty if neither is known.
+std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python);
+
 // Whether a source file is one of the CUDA Toolkit's headers.
 bool isToolkitHeader(std::string_view file);
 

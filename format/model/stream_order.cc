@@ -127,6 +127,10 @@ void StreamOrder::retire(const Clock& clock) {
   }
 }
 
+bool StreamOrder::isAllDone() const {
+  return std::ranges::all_of(contexts_, [](const auto& entry) { return entry.second.busy.empty(); });
+}
+
 bool StreamOrder::isDone(Mark mark) const {
   const auto found = done_.find(mark.stream);
   return found != done_.end() && found->second >= mark.position;

@@ -54,6 +54,7 @@ class StreamOrder {
   // The host has learnt that all of `clock` is done.
   void retire(const Clock& clock);
   bool isDone(Mark mark) const;
+  bool isAllDone() const;
 
  private:
   struct Stream {

@@ -55,6 +55,8 @@ void Call::giveUp(const std::string& reason) { process.journal.giveUp("the recor
 
 void Call::enter(std::uint32_t id, const char* name) {
   const InsideRewarp inside;
+  if (id != 0 && process.snapshots.hasGate() && !inCallback && !std::exchange(admitted_, true))
+    locked([&] { process.snapshots.admit(*this); });
   id_ = id;
   entering = true;
   result = CUDA_SUCCESS;
@@ -67,10 +69,7 @@ void Call::enter(std::uint32_t id, const char* name) {
   }
   if (id != 0 && !process.namedCalls.at(id).load(std::memory_order_acquire)) {
     locked([&] {
-      Draft<schema::Note> note;
-      note.root().setId(id);
-      note.root().setCall(name);
-      process.journal.send(RecordKind::Note, note.encode());
+      nameCall(id, name);
       process.namedCalls.at(id) = true;
     });
   }
@@ -78,7 +77,22 @@ void Call::enter(std::uint32_t id, const char* name) {
   auto& open = calls[thread_ % calls.size()];
   open.thread.store(thread_, std::memory_order_relaxed);
   open.entry.store(entry_, std::memory_order_relaxed);
+  open.site.store(site_, std::memory_order_relaxed);
+  open.pythonSite.store(pythonSite_, std::memory_order_relaxed);
   open.call.store(id, std::memory_order_release);
+}
+
+void Call::nameCall(std::uint32_t id, const char* name) {
+  Draft<schema::Note> note;
+  note.root().setId(id);
+  note.root().setCall(name);
+  process.journal.send(RecordKind::Note, note.encode());
+}
+
+void Call::actAs(const char* name, const std::function<void()>& body) {
+  const auto restore = kj::defer([this, id = std::exchange(id_, UINT16_MAX)] { id_ = id; });
+  nameCall(id_, name);
+  body();
 }
 
 void Call::enterAtFault(std::uint64_t instruction) {
@@ -94,6 +108,7 @@ void Call::leave() {
     locked([&] { --process.releasesInFlight; });
     process.changed.notify_all();
   }
+  if (std::exchange(admitted_, false)) locked([&] { process.snapshots.dismiss(*this); });
   onSuccess = nullptr;
   onExit = nullptr;
   work.reset();
@@ -144,6 +159,10 @@ OpId Call::commit(Draft<Operation>& op, Stamp stamp) {
 }
 
 void Call::stage(ByteView bytes) {
+  if (process.snapshots.hasStarted()) stageCode(bytes);
+}
+
+void Call::stageCode(ByteView bytes) {
   endPollRuns();  // or the bytes would go to the folded poll
   process.journal.send(RecordKind::Payload, bytes);
 }

@@ -46,6 +46,7 @@ class Call {
   CUresult result = CUDA_SUCCESS;
   std::uint32_t correlation = 0;
   CUstream streamHandle = nullptr;  // the last that a handler looked up
+  bool waited = false;              // it has learnt that some work is done
   std::vector<CUcontext> destroyedContexts;
   std::vector<ClonedNode> clonedNodes;
 
@@ -53,6 +54,7 @@ class Call {
   std::function<void(Call&)> onSuccess;
   std::function<void(Call&)> onExit;     // whatever the result, and last
   std::optional<Draft<Operation>> work;  // what the call will queue
+  std::uint32_t streamToMark = 0;        // it has queued work there, for the watchdog
 
   void enter(std::uint32_t id, const char* name);
   // For a host access that the read guard caught.
@@ -90,6 +92,8 @@ class Call {
 
   // Adds to the payload of the next operation. The lock must stay held until that is committed.
   void stage(ByteView bytes);
+  // The same for a module, which a recording that starts later needs too.
+  void stageCode(ByteView bytes);
   OpId commit(Draft<Operation>& op);
 
   template <class Fill>
@@ -115,6 +119,9 @@ class Call {
   void awaitRelease(const std::function<bool()>& released);
   bool await(std::chrono::nanoseconds limit, const std::function<bool()>& ready);
 
+  // What `body` commits carries that name, as rewarp's own doing.
+  void actAs(const char* name, const std::function<void()>& body);
+
   std::uint32_t thread() const { return thread_; }
   std::uint32_t site() const { return site_; }
 
@@ -131,6 +138,7 @@ class Call {
   };
 
   void giveUp(const std::string& reason);
+  void nameCall(std::uint32_t id, const char* name);
   void endPollRuns();
   std::uint32_t internSite(const std::vector<std::uint64_t>& returnAddresses);
   std::uint32_t intern(const std::vector<std::uint64_t>& key,
@@ -146,6 +154,7 @@ class Call {
   std::uint32_t pythonSite_ = 0;
   std::uint64_t entry_ = 0;
   bool releasing_ = false;
+  bool admitted_ = false;  // past the gate that snapshots close
   std::optional<Blocked> blocked_;
   std::map<std::pair<schema::Target::Which, std::uint32_t>, PollRun> pollRuns_;
   SiteCache sites_;

@@ -1,5 +1,6 @@
 #include "recorder/inject/code.h"
 
+#include "format/variables.h"
 #include "recorder/inject/process.h"
 #include "recorder/inject/submit.h"
 
@@ -67,8 +68,10 @@ std::shared_ptr<Code::Image> Code::imageOf(void* handle) const {
   return found == images_.end() ? nullptr : found->second;
 }
 
-void Code::load(Call& call, void* handle, ModuleImage bytes, bool lasts, Options options) {
+void Code::load(Call& call, CodeHandle loaded, ModuleImage bytes, bool lasts, Options options) {
+  void* const handle = std::visit([](void* either) { return either; }, loaded);
   auto image = std::make_shared<Image>();
+  image->loaded = loaded;
   if (!lasts && !bytes.partOfBinary) {
     for (ByteView& part : bytes.parts) part = image->copies.emplace_back(part.begin(), part.end());
   }
@@ -163,7 +166,7 @@ Code::Instance& Code::instantiate(Call& call, Image& image, std::uint32_t contex
   Instance& instance = image.instances[context];
   if (instance.module != 0) return instance;
   instance.module = ++lastModule_;
-  for (const ByteView part : image.bytes.parts) call.stage(part);
+  for (const ByteView part : image.bytes.parts) call.stageCode(part);
   call.emit([&](auto op) {
     auto module = op.initModuleLoad();
     module.setId(instance.module);
@@ -210,6 +213,46 @@ void Code::setAttribute(Call& call, void* handle, std::uint32_t attribute, std::
     const auto function = instance.functions.find(kernel->name);
     if (function != instance.functions.end()) emitAttribute(call, function->second->id, attribute, value);
   }
+}
+
+std::map<std::string, Range> Code::findVariables(Call& call, const Image& image, CUcontext context,
+                                                 std::uint32_t module) {
+  const auto device = static_cast<CUdevice>(call.process.handles.contexts().at(context).device);
+  return call.unlocked([&] {
+    const Driver& driver = call.process.driver;
+    const int architecture = driver.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) * 10 +
+                             driver.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    std::map<std::string, Range> found;
+    for (const std::string& name : variablesToSave(image.bytes.parts, architecture)) {
+      const Range range = call.process.device.findVariable(context, image.loaded, module, name);
+      if (!range.empty()) found[name] = range;
+    }
+    return found;
+  });
+}
+
+std::vector<Code::Variable> Code::variables(Call& call, bool search) {
+  std::set<std::shared_ptr<Image>> used;
+  for (const auto& [handle, image] : images_) {
+    if (!image->instances.empty()) used.insert(image);
+  }
+  std::vector<Variable> all;
+  for (const auto& [context, known] : call.process.handles.contexts()) {
+    for (const auto& image : used) {
+      if (!image->instances.contains(known.id)) continue;
+      Instance& instance = image->instances.at(known.id);
+      if (search && !instance.found) instance.found = findVariables(call, *image, context, instance.module);
+      for (const auto& [name, range] : instance.globals) {
+        if (!call.process.hostMemory.isPinned(range.begin))
+          all.push_back({{instance.module, name, range}, context, true});
+      }
+      if (!instance.found) continue;
+      for (const auto& [name, range] : *instance.found) {
+        if (!instance.globals.contains(name)) all.push_back({{instance.module, name, range}, context, false});
+      }
+    }
+  }
+  return all;
 }
 
 void Code::addGlobal(Call& call, void* handle, const char* name, Range range) {

@@ -3,8 +3,10 @@
 #include <memory>
 #include <set>
 
+#include "format/model/memory_image.h"
 #include "format/model/range_map.h"
 #include "recorder/inject/call.h"
+#include "recorder/inject/device_access.h"
 #include "recorder/inject/module_image.h"
 
 namespace rewarp {
@@ -23,8 +25,14 @@ class Code {
   };
   using Options = std::vector<std::pair<std::uint32_t, std::int64_t>>;
 
-  // `handle` is a CUmodule or a CUlibrary. The bytes are copied unless they will last.
-  void load(Call& call, void* handle, ModuleImage image, bool lasts, Options options);
+  struct Variable {
+    MemoryImage::Global global;
+    CUcontext context = nullptr;
+    bool asked = false;  // by the program, so that the trace has it already
+  };
+
+  // The bytes are copied unless they will last.
+  void load(Call& call, CodeHandle loaded, ModuleImage image, bool lasts, Options options);
   // Enters it into the trace now.
   void use(Call& call, void* handle, std::uint32_t context) { instantiate(call, *images_.at(handle), context); }
   void beginUnload(Call& call, void* handle);
@@ -37,14 +45,19 @@ class Code {
   std::shared_ptr<const Function> function(Call& call, void* handle, std::uint32_t context);
   void setAttribute(Call& call, void* handle, std::uint32_t attribute, std::int64_t value);
   void addGlobal(Call& call, void* handle, const char* name, Range range);
+  // Those of all modules in the trace. `search` looks for the ones that were never asked for, which needs an idle
+  // device.
+  std::vector<Variable> variables(Call& call, bool search);
 
  private:
   struct Instance {
     std::uint32_t module = 0;
     std::map<std::string, std::shared_ptr<const Function>> functions;
     std::map<std::string, Range> globals;
+    std::optional<std::map<std::string, Range>> found;
   };
   struct Image {
+    CodeHandle loaded;
     ModuleImage bytes;
     std::vector<Bytes> copies;
     Options options;
@@ -64,6 +77,7 @@ class Code {
   std::shared_ptr<Image> imageOf(void* handle) const;
   std::shared_ptr<Image> imageOfUnseenFunction(Call& call, CUfunction function, const std::string& name);
   std::optional<Kernel> identify(Call& call, void* handle);
+  std::map<std::string, Range> findVariables(Call& call, const Image& image, CUcontext context, std::uint32_t module);
   Instance& instantiate(Call& call, Image& image, std::uint32_t context);
 
   std::unordered_map<void*, std::shared_ptr<Image>> images_;

@@ -83,7 +83,8 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
 void Graphs::emitNode(Call& call, Exec& exec, std::uint32_t index) {
   const Node& node = exec.nodes[index];
   const Work::Reader work = node.work.get();
-  if (work.isCallback() || work.isEventRecord() || work.isEventWait() || call.process.hostMemory.touchesHost(work)) {
+  if (work.isCallback() || work.isEventRecord() || work.isEventWait() || work.isAllocate() || work.isFree() ||
+      call.process.hostMemory.touchesHost(work)) {
     exec.visitedAtLaunch.insert(index);
   }
   call.emit([&](auto op) {
@@ -233,6 +234,8 @@ void Graphs::launch(Call& call, Exec& exec, std::uint32_t stream) {
     } else if (work.isEventRecord()) {
       process.order.setEvent(work.getEventRecord(), before);  // the rest of the launch may still be running
       process.handles.lastRecord.erase(work.getEventRecord());
+    } else if (work.isAllocate() || work.isFree()) {
+      process.memory.launchNode(call, work);
     } else if (node.function != nullptr) {
       node.function->expect(call, {{mark, ancestorsOf(exec, index)}, static_cast<std::int32_t>(index), before});
     } else {

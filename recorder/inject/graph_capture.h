@@ -34,7 +34,7 @@ class Graphs {
     std::unordered_map<CUgraphNode, std::uint32_t> indices;
     Refusal refusal;
     bool forks = false;
-    std::set<std::uint32_t> visitedAtLaunch;  // nodes that touch host memory, events or callbacks
+    std::set<std::uint32_t> visitedAtLaunch;  // nodes that allocate, or touch host memory, events or callbacks
     std::unordered_map<std::uint32_t, std::shared_ptr<const std::vector<bool>>> ancestors;  // of host nodes
     std::vector<std::uint64_t> cuptiIds;
     Clock lastLaunch;

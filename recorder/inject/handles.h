@@ -44,7 +44,10 @@ class Handles {
   void destroyContext(Call& call, CUcontext handle);
   void endThread(Call& call);
 
+  const std::unordered_map<CUcontext, Context>& contexts() const { return contexts_; }
+
   bool everCaptured = false;
+  int openCaptures = 0;
   std::unordered_map<std::uint32_t, OpId> lastRecord;  // by event
   HandleTable arrays;
   HandleTable textures;

@@ -74,6 +74,11 @@ void HostMemory::unpin(Range range) {
   readGuard.removeBuffer(range);
 }
 
+void HostMemory::forgetContents() {
+  hashes_ = {};
+  for (const auto& [range, buffer] : buffers_.all()) buffer->shadow.clear();
+}
+
 void HostMemory::setFreeing(std::uint64_t address, bool freeing) {
   if (const auto* buffer = buffers_.find(address)) buffer->value->freeing = freeing;
 }
@@ -331,6 +336,7 @@ void HostMemory::check(Call& call, const Access& access, const Callback* inside)
 void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<void()>& announce,
                            const Callback* inside) {
   call.process.order.retire(clock);
+  call.waited = true;
   const std::vector<AccessPtr> done = takeDone(call.process.order, inside);
   const auto still = done.empty() ? nullptr : holdDevice();
   // A loop uses the same bytes many times between two syncs; only its last use can still be seen.

@@ -47,6 +47,9 @@ class HostMemory {
   // A buffer that another thread is freeing must not be read.
   void setFreeing(std::uint64_t address, bool freeing);
 
+  // With nothing in flight. A trace may start here, so the next look must take all bytes for new.
+  void forgetContents();
+
   bool touchesHost(Work::Reader work) const;
   void beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work);
   void submitted(Call& call, Mark mark, std::int32_t node, Work::Reader work);

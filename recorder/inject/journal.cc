@@ -37,6 +37,13 @@ OpId Journal::commit(Draft<Operation>& op, Stamp stamp) {
   return lastOperation_;
 }
 
+bool Journal::await(const std::function<bool()>& done) {
+  while (!stopped() && !done()) {
+    if (!peerStays(socket_.get(), 100)) control().stopped = true;
+  }
+  return !stopped();
+}
+
 void Journal::giveUp(const std::string& reason) {
   send(RecordKind::Failure, bytesOfText(reason));
   control().stopped = true;

@@ -22,6 +22,8 @@ class Journal {
   void send(RecordKind kind, ByteView bytes, Stamp stamp = {});
   OpId commit(Draft<Operation>& op, Stamp stamp);
   void giveUp(const std::string& reason);
+  // For something that the supervisor does. False if it is gone.
+  bool await(const std::function<bool()>& done);
 
   // A child that kept the socket would hide this process's end from the supervisor.
   void closeInForkedChild() { socket_ = Descriptor(); }

@@ -13,6 +13,7 @@ void MemoryMap::add(Call& call, Range range, Block block) {
 
 void MemoryMap::remove(Call& call, Range range) {
   blocks_.erase(range);
+  deviceWithAccess.erase(range);
   call.process.hostMemory.unpin(range);
 }
 
@@ -32,11 +33,43 @@ void MemoryMap::free(Call& call, std::uint64_t address, std::uint32_t stream) {
   if (address == 0) return;
   const auto* block = find(address);
   if (block == nullptr) return call.refuse("it frees memory that the recorder did not see allocated");
+  if (const auto* live = graphMemory_.find(address)) graphMemory_.erase(live->range);
   if (block->value.kind != Kind::Graph) remove(call, block->range);  // a graph allocates the same bytes at each launch
   submit(call, stream, [&](Work::Builder work) { work.setFree(address); });
 }
 
+void MemoryMap::launchNode(Call& call, Work::Reader work) {
+  if (work.isAllocate()) {
+    graphMemory_.assign(Range::sized(work.getAllocate().getAddress(), work.getAllocate().getSize()),
+                        {Kind::Graph, call.process.handles.findContext(call.context)});
+  } else if (const auto* live = graphMemory_.find(work.getFree())) {
+    graphMemory_.erase(live->range);
+  }
+}
+
+std::vector<MemoryMap::Readable> MemoryMap::readable(const Handles& handles) const {
+  std::vector<Readable> found;
+  const auto take = [&](Range range, Kind kind, std::uint32_t Handles::Context::* field, std::uint32_t value) {
+    const auto home =
+        std::ranges::find(handles.contexts(), value, [&](const auto& entry) { return entry.second.*field; });
+    if (kind == Kind::Pinned || home != handles.contexts().end())
+      found.push_back({range, kind, kind == Kind::Pinned ? nullptr : home->first});
+  };
+  for (const auto& [range, block] : blocks_.all()) {
+    if (block.kind == Kind::Mapped) {
+      for (const auto& [open, device] : deviceWithAccess.overlapping(range))
+        take(open.clippedTo(range), block.kind, &Handles::Context::device, device);
+    } else if (block.kind != Kind::Graph && block.kind != Kind::Global) {
+      take(range, block.kind, &Handles::Context::id, block.owner);
+    }
+  }
+  for (const auto& [range, block] : graphMemory_.all()) take(range, block.kind, &Handles::Context::id, block.owner);
+  return found;
+}
+
 void MemoryMap::freeContext(Call& call, std::uint32_t context) {
+  std::erase_if(arrays,
+                [&](const auto& entry) { return call.process.handles.findContext(entry.second.context) == context; });
   for (const auto& [range, block] : blocks_.all()) {
     if ((block.kind == Kind::Device || block.kind == Kind::Pinned) && block.owner == context) free(call, range.begin);
   }

@@ -49,6 +49,7 @@ bool record(Action action, nvtxDomainHandle_t domain, const std::string& name, s
       if (domain != nullptr) range.setDomain(reinterpret_cast<const char*>(domain));
       range.setId(id);
     });
+    process->snapshots.noteRange(call, action, name, id);
   });
   return true;
 }

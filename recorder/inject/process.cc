@@ -27,6 +27,7 @@ void Process::activate(const char* engine) {
   }
   journal.send(RecordKind::Header, header.encode());
   recording = this;
+  Watchdog::start(*this);
   // CUDA does not work in a child forked from here on, so there is nothing to record in one.
   pthread_atfork(nullptr, nullptr, [] {
     if (Process* parent = recording.exchange(nullptr)) parent->journal.closeInForkedChild();
@@ -59,7 +60,9 @@ void finishCall(Call& call, const CallTable::Row& row, const void* parameters, C
     }
     if (call.onExit) call.onExit(call);
     call.process.hostMemory.endCall(call);
+    call.process.watchdog.afterCall(call);
     call.process.turns.end(call);
+    call.process.snapshots.afterCall(call);
   });
   call.leave();
 }

@@ -11,14 +11,16 @@
 #include "recorder/inject/host_memory.h"
 #include "recorder/inject/journal.h"
 #include "recorder/inject/memory_map.h"
+#include "recorder/inject/snapshots.h"
 #include "recorder/inject/turns.h"
+#include "recorder/inject/watchdog.h"
 
 namespace rewarp {
 
 // All that the library knows of the program. It is never destroyed, since calls come in until the very end.
 struct Process {
-  Process(const std::string& socketName, const Driver& toAsk, CallTable calls, DeviceOrder& runs)
-      : journal(socketName), driver(toAsk), table(std::move(calls)), deviceOrder(runs) {}
+  Process(const std::string& socketName, const Driver& toAsk, CallTable calls, DeviceOrder& runs, DeviceAccess& reach)
+      : journal(socketName), driver(toAsk), table(std::move(calls)), deviceOrder(runs), device(reach) {}
 
   // Null before CUDA starts, in a forked child, and once the recording has ended.
   static Process* active();
@@ -45,7 +47,10 @@ struct Process {
   Graphs graphs;
   HostSync hostSync;
   Chaos chaos;
+  Snapshots snapshots{journal.control().options};
+  Watchdog watchdog;
   DeviceOrder& deviceOrder;
+  DeviceAccess& device;
   // For an emulated device, which must call each when its turn comes.
   std::function<void(OpId, std::int32_t node, HostFunction&)> onCallbackQueued;
 };

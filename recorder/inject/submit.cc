@@ -1,16 +1,19 @@
 #include "recorder/inject/submit.h"
 
+#include "format/model/pending_work.h"
 #include "recorder/inject/process.h"
 
 namespace rewarp {
 
 OpId submit(Call& call, Draft<Operation>& op) {
   Process& process = call.process;
+  const Work::Reader work = op.reader().getWork();
+  if (work.isLaunch() || work.isGraphLaunch()) process.snapshots.countLaunch(call);
   const OpId id = call.commit(op);
   const std::uint32_t stream = op.reader().getStream();
   if (stream == 0) return id;
 
-  const Work::Reader work = op.reader().getWork();
+  if (PendingWork::takesTime(work) && op.reader().getBlocking() == schema::Blocking::NO) call.streamToMark = stream;
   process.order.submit({stream, id});
   if (work.isEventWait()) {
     process.order.holdBehind(stream, process.order.ofEvent(work.getEventWait()));

@@ -22,6 +22,8 @@ bool Turns::Turn::excludes(const Turn& other) const {
 std::optional<Handles::Stream> Turns::take(Call& call, CUstream handle, CUevent event) {
   const auto stream = call.process.handles.stream(call, handle);
   if (!stream) return stream;
+  call.process.snapshots.beforeWork(call);  // with no turn held, so that other threads can finish their calls
+  call.process.watchdog.beforeWork(call);
   for (;;) {
     const auto now = steady_clock::now();
     const Turn wanted{call.thread(), *stream, event, now + kLongest};

@@ -1,9 +1,12 @@
 #include "recorder/supervisor/session.h"
 
-#include <fmt/core.h>
-#include <sys/wait.h>
+#include <csignal>
 
+#include <fmt/format.h>
+#include "format/model/endings.h"
 #include "format/model/names.h"
+#include "recorder/supervisor/sealing.h"
+#include "recorder/supervisor/thread_stacks.h"
 
 namespace rewarp {
 namespace {
@@ -13,16 +16,26 @@ constexpr std::uint64_t kBacklogBytes = 64 * kMiB;
 // The most that a killed supervisor loses.
 constexpr auto kFlushInterval = std::chrono::milliseconds(250);
 
-bool givesDeviceWork(const RecordHead& head, ByteView bytes) {
-  if (head.kind != RecordKind::Operation) return false;
+// What is in the ring when a snapshot is asked for still goes to the old file.
+std::uint64_t ringBytesFor(const RecordingOptions& options) {
+  return options.windowBytes == 0 ? kRingBytes : std::clamp(options.windowBytes / 16, 64 * kKiB, kRingBytes);
+}
+
+bool needsFile(const RecordHead& head, ByteView bytes) {
+  if (head.kind != RecordKind::Operation) return head.kind == RecordKind::StagingWanted;
   const auto op = decodeMessage<Operation>(bytes);
   return op.get().isWork() && op.get().getStream() != 0;
 }
 
 }  // namespace
 
-Session::Session(Descriptor socket, const RecordingOptions& options, TraceNames& names, Report report)
-    : socket_(std::move(socket)), ring_(new Ring(Ring::create(kRingBytes))), names_(names), report_(std::move(report)) {
+Session::Session(Descriptor socket, pid_t process, const RecordingOptions& options, TraceNames& names, Report report)
+    : socket_(std::move(socket)),
+      process_(process),
+      ring_(new Ring(Ring::create(ringBytesFor(options)))),
+      names_(names),
+      report_(std::move(report)),
+      stalls_(ring_->control()) {
   ring_->control().options = options;
   const int id = ring_->id();
   checkErrno(send(socket_.get(), &id, sizeof id, MSG_NOSIGNAL) == sizeof id, "cannot answer");
@@ -33,30 +46,90 @@ void Session::guarded(const std::function<void()>& writes) {
     writes();
   } catch (const std::exception& error) {
     writeFailed_ = true;
-    failure_ = error.what();
-    report_(fmt::format("{}: {}. The recording ends here; the program is not affected", path_, failure_));
+    endReason_ = error.what();
+    report_(fmt::format("{}: {}. The recording ends here; the program is not affected", path_, endReason_));
   }
 }
 
 void Session::drain() {
   guarded([&] {
-    while (failure_.empty() && readRecord()) flushIfDue();
-    if (trace_) trace_->writer().flush();
+    while (endReason_.empty() && readRecord()) tick();
+    if (trace_) trace_->window().flush();
   });
+  hung_ =
+      hung_ || (waits_ && endReason_.empty() && trace_->fault() == 0);  // the process died while it saved its memory
   ring_->control().stopped = true;
 }
 
 bool Session::whileEmpty() {
-  flushIfDue();
-  return !stopRequested_ && peerStays(socket_.get(), 1000);
+  tick();
+  if (saveRequested_) startCopy();
+  return watchForHang() && !stopRequested_ && peerStays(socket_.get(), 1000);
 }
 
-void Session::flushIfDue() {
+void Session::tick() {
+  // A busy process never lets the ring run empty by itself.
+  if (stopRequested_ || (haltRequested_ && !waits_ && ring_->control().written > ring_->control().consumed + kMiB)) {
+    ring_->control().stopped = true;
+  }
+  if (!trace_) return;
+  if (!waits_) trace_->window().tick();
   const auto now = std::chrono::steady_clock::now();
-  if (stopRequested_) ring_->control().stopped = true;
-  if (!trace_ || now - lastFlush_ < kFlushInterval) return;
-  trace_->writer().flush();
+  if (now - lastFlush_ < kFlushInterval) return;
   lastFlush_ = now;
+  trace_->window().flush();
+  trace_->pending().askProgress();
+  const std::uint64_t cap = ring_->control().options.windowBytes;
+  if (cap != 0 && trace_->window().snapshotBytes() > cap / 4 * 3 && !std::exchange(toldOfCap_, true)) {
+    report_(fmt::format("{}: a snapshot alone takes {}, so the trace will pass --window-size", path_,
+                        formatBytes(trace_->window().snapshotBytes())));
+  }
+}
+
+void Session::lookAtThreads(schema::Ending::Builder ending) { trace_->describeWaits(ending, sampleThreads(process_)); }
+
+// The copy that saves memory also tells a fault, of which the program has not heard yet, from a hang.
+bool Session::watchForHang() {
+  const std::chrono::nanoseconds timeout = ring_->control().options.hangTimeout;
+  if (timeout.count() == 0 || !endReason_.empty() || hung_) return !hung_ && endReason_.empty();
+  const bool watches = trace_ && trace_->fault() == 0;
+  if (watches && waits_) {
+    hung_ = !stalls_.awaitsMemory() && ring_->control().written == ring_->control().consumed;
+    return !hung_;
+  }
+  const bool halts = haltRequested_;
+  // The ranks of one job stall within moments of each other.
+  const bool stalled = watches && stalls_.measure(trace_->pending()) >= (halts ? timeout / 2 : timeout);
+  if (trace_ && (stalled || halts)) {
+    Draft<schema::Ending> ending;
+    lookAtThreads(ending.root());
+    waits_.emplace(ending.reader());
+  }
+  if (stalled) stalls_.askForMemory(trace_->pending());
+  if (halts && !stalled) endReason_ = "another process of the job hung";
+  return endReason_.empty();
+}
+
+void Session::startCopy() {
+  if (copying_.valid() && copying_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  saveRequested_ = false;
+  if (!trace_ || !trace_->window().hasStarted())
+    return report_(fmt::format("process {} has nothing to save yet", process_));
+  Draft<schema::Ending> ending;
+  lookAtThreads(ending.root());
+  ending.root().setReason("saved on demand while the process ran");
+  ending.root().setLaunches(trace_->summary().launches);
+  const std::string path = TraceNames::nameOfCopy(path_);
+  copying_ =
+      std::async(std::launch::async,
+                 [this, path, copy = prepareCopy(trace_->window().file(), trace_->notes(), ending.reader(), path)] {
+                   try {
+                     copy();
+                     report_("saved " + path);
+                   } catch (const std::exception& error) {
+                     report_(fmt::format("{} is not saved: {}", path, error.what()));
+                   }
+                 });
 }
 
 bool Session::readRecord() {
@@ -77,22 +150,26 @@ void Session::take(const RecordHead& head, ByteView bytes) {
   if (head.kind == RecordKind::Header) {
     header_ = decodeMessage<schema::Header>(bytes);
   } else if (head.kind == RecordKind::Failure) {
-    failure_.assign(bytes.begin(), bytes.end());
+    endReason_.assign(bytes.begin(), bytes.end());
     libraryFailed_ = true;
     report_(
-        fmt::format("process {} is not recorded{}: {}", header_.get().getPid(), trace_ ? " further" : "", failure_));
+        fmt::format("process {} is not recorded{}: {}", header_.get().getPid(), trace_ ? " further" : "", endReason_));
+  } else if (head.kind == RecordKind::Notice) {
+    report_(fmt::format("process {}: {}", process_, std::string(bytes.begin(), bytes.end())));
+  } else if (head.kind == RecordKind::Stop) {
+    endReason_.assign(bytes.begin(), bytes.end());
   } else if (trace_) {
     trace_->add(head, bytes);
   } else {
     backlog_.push_back({head, {bytes.begin(), bytes.end()}});
     backlogBytes_ += sizeof(Record) + bytes.size();
-    if (givesDeviceWork(head, bytes) || backlogBytes_ > kBacklogBytes) open();
+    if (needsFile(head, bytes) || backlogBytes_ > kBacklogBytes) open();
   }
 }
 
 void Session::open() {
   path_ = names_.claim(header_.get());
-  trace_ = std::make_unique<TraceBuilder>(std::make_unique<PrivateFile>(path_), header_.get());
+  trace_ = std::make_unique<TraceBuilder>(path_, header_.get(), ring_->control());
   for (const Record& record : std::exchange(backlog_, {})) trace_->add(record.head, record.bytes);
 }
 
@@ -100,19 +177,25 @@ void Session::keepAnyway() {
   guarded([&] { open(); });
 }
 
-void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Builder ending) const {
+void Session::killProcess() const {
+  if (peerStays(socket_.get(), 0)) kill(process_, SIGKILL);
+}
+
+void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Builder ending) {
   using Kind = schema::Ending::Kind;
   const RingControl& control = ring_->control();
   const auto set = [&](Kind kind, int code) {
     ending.setKind(kind);
     ending.setCode(code);
   };
-  if (endedEarly()) {
-    ending.setReason(failure_.empty() ? "the recording was stopped while the process ran" : failure_);
-    return;
-  }
-  if (trace_->fault() != 0) {
+  ending.setLaunches(trace_->summary().launches);
+  if (hung_) {
+    set(Kind::HANG, 0);
+    ending.setHangTimeoutNs(control.options.hangTimeout.count());
+  } else if (trace_->fault() != 0 && !writeFailed_) {
     set(Kind::FAULT, trace_->fault());
+  } else if (endedEarly()) {
+    return ending.setReason(endReason_.empty() ? "the recording was stopped while the process ran" : endReason_);
   } else if (control.hung) {
     set(Kind::HANG, 0);
   } else if (waitStatus) {
@@ -122,6 +205,7 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   } else {
     ending.setReason("the process ended by a signal, _exit or exec; only its parent knows which. No call is missing");
   }
+  if (!waits_ && (ending.getKind() != Kind::EXIT || ending.getCode() != 0)) trace_->describeWaits(ending, {});
 
   std::vector<const RingControl::OpenCall*> open;
   for (const auto& slot : control.openCalls) {
@@ -130,40 +214,60 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   auto calls = ending.initOpenCalls(open.size());
   for (unsigned i = 0; i < open.size(); ++i) {
     calls[i].setThread(open[i]->thread);
-    calls[i].setCall(trace_->callName(open[i]->call));
+    calls[i].setCall(trace_->notes().callName(open[i]->call));
     calls[i].setEntry(open[i]->entry);
   }
 }
 
 void Session::seal(std::optional<int> waitStatus) {
   if (!trace_) return;
+  Window& window = trace_->window();
   if (!writeFailed_) {
     guarded([&] {
-      Draft<schema::Ending> ending;
+      window.close();
+      if (!window.hasStarted()) return;
+      Draft<schema::Ending> ending(waits_.value_or(Owned<schema::Ending>()).get());
       describeEnding(waitStatus, ending.root());
-      trace_->nameSites();
-      trace_->writer().seal(ending.reader());
-      reportSealed();
+      sealTrace(window.file().writer, trace_->notes(), ending.root());
+      reportSealed(ending.reader());
     });
   }
-  if (writeFailed_) {
+  if (!window.hasStarted()) {
+    unlink(window.file().path.c_str());
+    report_(fmt::format("{} is not written: the part of the run to record never began", path_));
+  } else if (writeFailed_) {
     Draft<schema::Ending> ending;
     describeEnding(waitStatus, ending.root());
-    report_(trace_->writer().sealShort(ending.reader())
-                ? fmt::format("{} holds the start of the run ({})", path_, formatBytes(trace_->writer().size()))
+    TraceWriter& writer = window.file().writer;
+    report_(writer.sealShort(ending.reader())
+                ? fmt::format("{} holds the start of the run ({})", path_, formatBytes(writer.size()))
                 : fmt::format("{} could not be finished", path_));
   }
+  copying_ = {};
   trace_.reset();
   ring_.reset();
 }
 
-void Session::reportSealed() const {
+void Session::reportSealed(schema::Ending::Reader ending) {
+  using Kind = schema::Ending::Kind;
+  if (hung_) {
+    report_(fmt::format("process {} hangs: its device has finished nothing for {:g} s", process_,
+                        static_cast<double>(ending.getHangTimeoutNs()) / std::nano::den));
+  } else if (ending.getKind() == Kind::FAULT) {
+    report_(fmt::format("process {} had a {}", process_, rewarp::describeEnding(ending)));
+  }
+  if (ending.getKind() == Kind::HANG || ending.getKind() == Kind::FAULT) {
+    for (const std::string& line : describeWaits(ending)) report_("  " + line);
+  }
   const Summary& summary = trace_->summary();
-  report_(fmt::format("wrote {}: {} operations, {} launches, {}", path_, summary.operations, summary.launches,
-                      formatBytes(trace_->writer().size())));
+  const Window::File& file = trace_->window().file();
+  const bool startsLate = file.header.get().getFirstOperation() > 1;
+  report_(fmt::format("wrote {}: {} operations, {} launches, {}{}", path_, file.operations,
+                      summary.launches - file.launchesBefore, formatBytes(file.writer.size()),
+                      startsLate ? fmt::format(", from a snapshot after launch {}", file.launchesBefore) : ""));
   for (const auto& [call, unsupported] : summary.unsupported) {
     report_(fmt::format("unsupported: {} (operation {}, {} in all): {}. Replay stops at the first such call",
-                        trace_->callName(call), unsupported.first, unsupported.count, unsupported.reason));
+                        trace_->notes().callName(call), unsupported.first, unsupported.count, unsupported.reason));
   }
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
+#include <atomic>
 
-#include "recorder/ring.h"
+#include "recorder/supervisor/stall_watch.h"
 #include "recorder/supervisor/trace_builder.h"
 #include "recorder/supervisor/trace_names.h"
 
@@ -15,18 +14,23 @@ class Session {
  public:
   using Report = std::function<void(const std::string&)>;
 
-  Session(Descriptor socket, const RecordingOptions& options, TraceNames& names, Report report);
+  Session(Descriptor socket, pid_t process, const RecordingOptions& options, TraceNames& names, Report report);
 
-  // Returns when the process is gone, `stop` was called, or the recording failed.
+  // Returns when the process is gone or hung, the recording is complete or has failed, or on request.
   void drain();
-  // From another thread.
+  // These four are for another thread. `halt` stops as for a hang, since another process has one.
   void stop() { stopRequested_ = true; }
+  void halt() { haltRequested_ = true; }
+  void saveCopy() { saveRequested_ = true; }
+  bool hung() const { return hung_; }
   // `waitStatus` is known only for the supervisor's own child. Does nothing for a process that has no file.
   void seal(std::optional<int> waitStatus);
   // Gives a process that did no work a file all the same.
   void keepAnyway();
+  // Unless it has ended by itself.
+  void killProcess() const;
 
-  bool endedEarly() const { return !failure_.empty() || stopRequested_; }
+  bool endedEarly() const { return !endReason_.empty() || stopRequested_ || hung_; }
   bool libraryFailed() const { return libraryFailed_; }
   bool hasOperations() const { return hasOperations_; }
 
@@ -38,18 +42,27 @@ class Session {
 
   bool readRecord();
   bool whileEmpty();
-  void flushIfDue();
+  void tick();
   void take(const RecordHead& head, ByteView bytes);
   void open();
   void guarded(const std::function<void()>& writes);
-  void describeEnding(std::optional<int> waitStatus, schema::Ending::Builder ending) const;
-  void reportSealed() const;
+  // False once the recording should end.
+  bool watchForHang();
+  void lookAtThreads(schema::Ending::Builder ending);
+  void startCopy();
+  void describeEnding(std::optional<int> waitStatus, schema::Ending::Builder ending);
+  void reportSealed(schema::Ending::Reader ending);
 
   Descriptor socket_;
+  pid_t process_;
   std::unique_ptr<Ring> ring_;
   TraceNames& names_;
   Report report_;
   std::atomic<bool> stopRequested_ = false;
+  std::atomic<bool> haltRequested_ = false;
+  std::atomic<bool> saveRequested_ = false;
+  std::atomic<bool> hung_ = false;
+
   Owned<schema::Header> header_;
   Bytes buffer_;
   std::vector<Record> backlog_;
@@ -57,10 +70,14 @@ class Session {
   std::string path_;
   std::unique_ptr<TraceBuilder> trace_;
   std::chrono::steady_clock::time_point lastFlush_;
-  std::string failure_;
+  StallWatch stalls_;
+  std::optional<Owned<schema::Ending>> waits_;  // as they were at a stall or a halt
+  std::future<void> copying_;
+  std::string endReason_;
   bool libraryFailed_ = false;
   bool writeFailed_ = false;
   bool hasOperations_ = false;
+  bool toldOfCap_ = false;
 };
 
 }  // namespace rewarp

@@ -17,11 +17,17 @@ namespace {
 
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 
-void requireWritable(const std::filesystem::path& output) {
+constexpr std::chrono::seconds kTimeForLauncher{10};
+
+void requireWritable(const std::filesystem::path& output, bool replaces) {
+  if (replaces && std::filesystem::exists(output) && !std::filesystem::is_regular_file(output)) {
+    fail(Status::RecorderFailed, "{} is not a regular file, which a recording with snapshots needs", output.string());
+  }
   const std::filesystem::path folder = std::filesystem::absolute(output).parent_path();
   if (std::filesystem::is_directory(output)) fail(Status::RecorderFailed, "{} is a folder", output.string());
   checkErrno(access(std::filesystem::exists(output) ? output.c_str() : folder.c_str(), W_OK) == 0,
              "cannot write " + output.string());
+  checkErrno(!replaces || access(folder.c_str(), W_OK) == 0, "cannot write in " + folder.string());
 }
 
 void prependTo(const char* variable, const std::string& entry) {
@@ -53,6 +59,7 @@ class Supervisor {
       if (watched[1].revents != 0) handleSignal();
       reapChild();
       dropFinished();
+      endIfHung();
       if (childStatus_ && std::chrono::steady_clock::now() - childEnded_ > std::chrono::seconds(5) && anyDraining() &&
           !std::exchange(told, true)) {
         report_(
@@ -81,10 +88,28 @@ class Supervisor {
   void dropFinished() {
     clients_.remove_if([&](Client& client) {
       if (!finished(client)) return false;
+      if (endsJob(*client.session)) return doomed_.push_back(std::move(client.session)), true;
       libraryFailed_ |= client.session->libraryFailed();
       if (!idle_ && !names_.anyClaimed() && client.session->hasOperations()) idle_ = std::move(client.session);
       return true;
     });
+  }
+
+  bool endsJob(const Session& session) const { return halting_ || (session.hung() && !request_.options.leavesHung); }
+
+  // Every trace is sealed before any process is ended, or the others would only show how they took the news.
+  void endIfHung() {
+    halting_ |= !doomed_.empty() ||
+                std::ranges::any_of(clients_, [&](const Client& client) { return endsJob(*client.session); });
+    if (!halting_) return;
+    for (Client& client : clients_) client.session->halt();
+    if (anyDraining()) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (!killedAt_ && !childStatus_ && !childUsesCuda_) kill(child_, SIGTERM);
+    if (!killedAt_) killedAt_ = now;
+    for (const auto& session : std::exchange(doomed_, {})) session->killProcess();
+    const bool childIsDue = childUsesCuda_ || now - *killedAt_ > kTimeForLauncher;
+    if (!childStatus_ && childIsDue) kill(child_, SIGKILL);
   }
 
   void listen() {
@@ -137,8 +162,13 @@ class Supervisor {
 
   // Not only on SIGCHLD, which a thread of some library may take instead.
   void reapChild() {
+    // A look at its stack stops it, and waitpid would take that news away too.
+    siginfo_t info{};
+    waitid(P_PID, child_, &info, WEXITED | WNOHANG | WNOWAIT);
     int status = 0;
-    if (childStatus_ || waitpid(child_, &status, WNOHANG) != child_) return;
+    if (childStatus_ || info.si_code == CLD_TRAPPED || info.si_pid != child_ ||
+        waitpid(child_, &status, WNOHANG) != child_)
+      return;
     childStatus_ = status;
     childEnded_ = std::chrono::steady_clock::now();
     childPromise_.set_value(status);
@@ -149,7 +179,9 @@ class Supervisor {
     if (read(signals_.get(), &info, sizeof info) != sizeof info) return;
     const auto signal = static_cast<int>(info.ssi_signo);
     const auto sender = static_cast<pid_t>(info.ssi_pid);
-    if (childStatus_) {
+    if (signal == request_.saveSignal) {
+      for (Client& client : clients_) client.session->saveCopy();
+    } else if (childStatus_) {
       if (signal != SIGINT && signal != SIGTERM && signal != SIGHUP) return;
       for (Client& client : clients_) client.session->stop();
     } else if (signal != SIGCHLD && info.ssi_code != SI_KERNEL && sender != getpid() && sender != child_) {
@@ -164,11 +196,12 @@ class Supervisor {
     if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) return;
     std::unique_ptr<Session> session;
     try {
-      session = std::make_unique<Session>(std::move(socket), request_.options, names_, report_);
+      session = std::make_unique<Session>(std::move(socket), peer.pid, request_.options, names_, report_);
     } catch (const std::exception& error) {
       libraryFailed_ = true;
       return report_(fmt::format("process {} is not recorded: {}", peer.pid, error.what()));
     }
+    childUsesCuda_ |= peer.pid == child_;
     Client& client = clients_.emplace_back();
     client.session = std::move(session);
     client.done = std::async(std::launch::async, [&client, isChild = peer.pid == child_, status = childFuture_] {
@@ -180,6 +213,8 @@ class Supervisor {
 
   int finish(int waitStatus) {
     dropFinished();
+    endIfHung();
+    if (halting_) return static_cast<int>(Status::Hung);
     if (!names_.anyClaimed() && idle_) {
       idle_->keepAnyway();
       idle_->seal(waitStatus);
@@ -208,6 +243,10 @@ class Supervisor {
   std::unique_ptr<Session> idle_;
   std::list<Client> clients_;
   bool libraryFailed_ = false;
+  bool childUsesCuda_ = false;
+  bool halting_ = false;
+  std::vector<std::unique_ptr<Session>> doomed_;  // sealed, with their processes still to end
+  std::optional<std::chrono::steady_clock::time_point> killedAt_;
 };
 
 }  // namespace
@@ -221,7 +260,7 @@ int record(const RecordRequest& request, const Session::Report& report) {
   }
   try {
     checkErrno(access(request.library.c_str(), R_OK) == 0, "cannot read " + request.library);
-    requireWritable(request.output);
+    requireWritable(request.output, request.options.takesSnapshots());
     if (request.emulated) requireEmulable(request.command.front());
     return Supervisor(request, report).run();
   } catch (const std::system_error& error) {

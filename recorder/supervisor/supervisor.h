@@ -11,6 +11,7 @@ struct RecordRequest {
   std::string hostSyncLibrary;  // or empty
   RecordingOptions options;
   bool emulated = false;  // `library` is then the emulated runtime
+  int saveSignal = 0;     // saves a copy of each trace, and is not passed on
 };
 
 // Runs the command and records each of its processes that uses CUDA. Returns the status for `rewarp record`.

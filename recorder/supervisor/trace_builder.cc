@@ -1,9 +1,19 @@
 #include "recorder/supervisor/trace_builder.h"
 
 #include "driver/driver.h"
-#include "recorder/supervisor/symbolizer.h"
 
 namespace rewarp {
+namespace {
+
+PendingWork::Progress progressOf(schema::Header::Reader header, RingControl& control) {
+  if (control.options.hangTimeout.count() == 0 && header.getEngine() != "cpu") return nullptr;
+  return [&control](std::uint32_t stream) { return control.watchdog.progressOf(stream).load(); };
+}
+
+}  // namespace
+
+TraceBuilder::TraceBuilder(const std::string& path, schema::Header::Reader header, RingControl& control)
+    : control_(control), window_(path, header, control, notes_), pending_(progressOf(header, control)) {}
 
 void TraceBuilder::add(const RecordHead& head, ByteView bytes) {
   if (head.kind == RecordKind::Payload) {
@@ -11,12 +21,12 @@ void TraceBuilder::add(const RecordHead& head, ByteView bytes) {
   } else if (head.kind == RecordKind::Operation) {
     addOperation(head.stamp, bytes);
   } else if (head.kind == RecordKind::DeviceRuns) {
-    writer_.addRuns({reinterpret_cast<const DeviceRun*>(bytes.data()), bytes.size() / sizeof(DeviceRun)});
+    window_.addRuns({reinterpret_cast<const DeviceRun*>(bytes.data()), bytes.size() / sizeof(DeviceRun)});
   } else if (head.kind == RecordKind::Note) {
-    auto note = decodeMessage<schema::Note>(bytes);
-    writer_.addNote(bytes);
-    if (note.get().isCall()) callNames_[note.get().getId()] = text(note.get().getCall());
-    if (note.get().isSite()) sites_.push_back(std::move(note));
+    notes_.addNote(decodeMessage<schema::Note>(bytes));
+    window_.addNote(bytes);
+  } else {
+    window_.addSnapshotRecord(head, bytes, lastId_ + 1, summary_.launches);
   }
 }
 
@@ -26,45 +36,62 @@ void TraceBuilder::addPayload(ByteView bytes) {
     const ByteView piece = bytes.first(std::min(bytes.size(), kBlobBytes - unfinishedBlob_.size()));
     bytes = bytes.subspan(piece.size());
     if (piece.size() == kBlobBytes) {
-      append(blobKeys_, bytesOf(writer_.addBlob(piece)));
+      append(blobKeys_, bytesOf(window_.addBlob(piece)));
       continue;
     }
     append(unfinishedBlob_, piece);
     if (unfinishedBlob_.size() == kBlobBytes) {
-      append(blobKeys_, bytesOf(writer_.addBlob(unfinishedBlob_)));
+      append(blobKeys_, bytesOf(window_.addBlob(unfinishedBlob_)));
       unfinishedBlob_.clear();
     }
   }
 }
 
 void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
-  const auto received = decodeMessage<Operation>(message);
-  if (fault_ == 0 && isDeviceFault(received.get().getResult())) fault_ = received.get().getResult();
-  summary_.add(++lastId_, stamp, received.get());
-  if (payloadSize_ == 0) return writer_.addOperation(lastId_, stamp, message);
-
-  Draft<Operation> op(received.get());
-  auto payload = op.root().initPayload();
-  payload.setSize(payloadSize_);
-  if (payloadSize_ <= kInlinePayloadBytes) {
-    payload.setBytes(asData(unfinishedBlob_));
-  } else {
-    if (!unfinishedBlob_.empty()) append(blobKeys_, bytesOf(writer_.addBlob(unfinishedBlob_)));
-    payload.setBlobs(asData(blobKeys_));
+  RecordedOp op{++lastId_, stamp, decodeMessage<Operation>(message)};
+  if (fault_ == 0 && isDeviceFault(op.get().getResult())) {
+    Draft<schema::Ending> ending;
+    describeWaits(ending.root(), {});
+    atFault_ = Owned<schema::Ending>(ending.reader());
+    fault_ = op.get().getResult();
   }
-  writer_.addOperation(lastId_, stamp, op.encode());
-  payloadSize_ = 0;
-  unfinishedBlob_.clear();
-  blobKeys_.clear();
+  Bytes withPayload;
+  if (payloadSize_ != 0) {
+    Draft<Operation> draft(op.get());
+    auto payload = draft.root().initPayload();
+    payload.setSize(payloadSize_);
+    if (payloadSize_ <= kInlinePayloadBytes) {
+      payload.setBytes(asData(unfinishedBlob_));
+    } else {
+      if (!unfinishedBlob_.empty()) append(blobKeys_, bytesOf(window_.addBlob(unfinishedBlob_)));
+      payload.setBlobs(asData(blobKeys_));
+    }
+    op.message = Owned<Operation>(draft.reader());
+    message = withPayload = draft.encode();
+    payloadSize_ = 0;
+    unfinishedBlob_.clear();
+    blobKeys_.clear();
+  }
+  summary_.add(op.id, stamp, op.get());
+  window_.addOperation(op, message);
+  if (fault_ == 0) pending_.apply(std::move(op));
 }
 
-void TraceBuilder::nameSites() {
-  Symbolizer symbolizer;
-  for (const auto& site : sites_) {
-    Draft<schema::Note> named(site.get());
-    for (auto frame : named.root().getSite()) symbolizer.name(frame);
-    writer_.addNote(named.encode());
+void TraceBuilder::describeWaits(schema::Ending::Builder ending,
+                                 std::vector<Owned<schema::Ending::ThreadStop>> stacks) {
+  if (fault_ != 0) {
+    ending.setThreads(atFault_.get().getThreads());
+    ending.setStreams(atFault_.get().getStreams());
+    ending.setRanges(atFault_.get().getRanges());
+    return ending.setExact(atFault_.get().getExact());
   }
+  PendingWork::Glimpses glimpses{{}, std::move(stacks)};
+  for (const auto& slot : control_.openCalls) {
+    if (const std::uint32_t call = slot.call) glimpses.openCalls[slot.thread] = {call, slot.site, slot.pythonSite};
+  }
+  pending_.askProgress();
+  pending_.describe(ending, notes_, summary_.objects(), glimpses);
+  if (control_.watchdog.broken) ending.setExact(false);
 }
 
 }  // namespace rewarp

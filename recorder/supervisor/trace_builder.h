@@ -1,24 +1,25 @@
 #pragma once
 
+#include "format/model/pending_work.h"
 #include "format/model/summary.h"
-#include "format/trace_writer.h"
-#include "recorder/protocol.h"
+#include "recorder/supervisor/window.h"
 
 namespace rewarp {
 
 // Turns one process's records into its trace. A failed write throws std::system_error.
 class TraceBuilder {
  public:
-  TraceBuilder(std::unique_ptr<Output> output, schema::Header::Reader header) : writer_(std::move(output), header) {}
+  TraceBuilder(const std::string& path, schema::Header::Reader header, RingControl& control);
 
   // A payload record may come in pieces.
   void add(const RecordHead& head, ByteView bytes);
-  // Needs the program's binaries, so it is done here, once, and not at the desk.
-  void nameSites();
+  // Adds who waits for what now; or, after a fault, did when the program first heard of it.
+  void describeWaits(schema::Ending::Builder ending, std::vector<Owned<schema::Ending::ThreadStop>> stacks);
 
-  TraceWriter& writer() { return writer_; }
+  Window& window() { return window_; }
+  PendingWork& pending() { return pending_; }
   const Summary& summary() const { return summary_; }
-  std::string callName(std::uint32_t id) const { return callNames_.contains(id) ? callNames_.at(id) : ""; }
+  const Notes& notes() const { return notes_; }
   // The first result that said a kernel went wrong, or 0.
   int fault() const { return fault_; }
 
@@ -26,15 +27,17 @@ class TraceBuilder {
   void addPayload(ByteView bytes);
   void addOperation(Stamp stamp, ByteView message);
 
-  TraceWriter writer_;
+  RingControl& control_;
+  Notes notes_;
+  Window window_;
+  PendingWork pending_;
   Summary summary_;
   OpId lastId_ = 0;
   Bytes unfinishedBlob_;
   Bytes blobKeys_;
   std::uint64_t payloadSize_ = 0;
-  std::vector<Owned<schema::Note>> sites_;
-  std::map<std::uint32_t, std::string> callNames_;
   int fault_ = 0;
+  Owned<schema::Ending> atFault_;
 };
 
 }  // namespace rewarp

@@ -15,6 +15,8 @@ class TraceNames {
 
   std::string claim(schema::Header::Reader header);
   bool anyClaimed() const;
+  // The first of TRACE.save1.rwt, TRACE.save2.rwt and so on that does not exist.
+  static std::string nameOfCopy(const std::filesystem::path& trace);
 
  private:
   std::filesystem::path requested_;

@@ -6,6 +6,7 @@
 
 #include "format/model/names.h"
 #include "format/model/region.h"
+#include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/sites.h"
 
 namespace rewarp {
@@ -61,10 +62,17 @@ Finding failure(const Program& program, const Run& run) {
   Finding finding;
   std::string running;
   for (const VertexId id : run.unfinished) {
-    if (const auto thread = run.threads.find(id); thread != run.threads.end()) {
+    // A thread that waits at a barrier is seldom the cause.
+    const auto group = std::ranges::find_if(run.stall.groups, [&](const cpu::StuckGroup& one) {
+      return one.work == id && one.first && one.doing != cpu::StuckGroup::Doing::AtBarrier;
+    });
+    const auto thread = group != run.stall.groups.end() ? group->first
+                        : run.threads.contains(id)      ? std::optional(run.threads.at(id))
+                                                        : std::nullopt;
+    if (thread) {
       Site& site = finding.sites.emplace_back(siteOf(program, id));
-      site.source = {thread->second.file, thread->second.line};
-      site.description = fmt::format("{}: {}", program.kernelName(id), thread->second.describe());
+      site.source = {thread->file, thread->line};
+      site.description = fmt::format("{}: {}", program.kernelName(id), thread->describe());
     }
     finding.sites.push_back(siteOf(program, id));
     finding.key += siteKeyOf(program, id) + '\n';
@@ -75,6 +83,8 @@ Finding failure(const Program& program, const Run& run) {
   finding.key += finding.kind;
   finding.summary = hang ? fmt::format("nothing more can run until {} ends, which it does not", running)
                          : fmt::format("{}{} in {}", run.fault, run.threads.empty() ? "" : ",", running);
+  if (hang) explainHang(program, run, finding);
+  finding.faultAddress = run.faultAddress;
   return finding;
 }
 
@@ -101,6 +111,11 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
     report.notes.emplace_back("the recording ended in a fault on the device, which this run did not show");
   }
 
+  if (program.trace().ending().getKind() == schema::Ending::Kind::HANG && run.end != Run::End::Hang) {
+    report.notes.emplace_back(
+        "the recording ended in a hang, which this run did not show: try `fuzz`, or `replay --match`");
+  }
+  if (run.stall.stopped) report.notes.emplace_back("the stuck kernels were ended through their patches");
   const auto noteRounding = [&](std::optional<VertexId> cause, const char* does, const char* consequence) {
     if (!cause) return;
     const std::string work = program.describe(*cause);

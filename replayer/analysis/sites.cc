@@ -11,9 +11,7 @@ namespace rewarp {
 namespace {
 
 std::string originOf(const Program& program, Operation::Reader op) {
-  const auto call = callerFrame(program.trace().site(op.getSite()));
-  const auto python = pythonFrame(program.trace().site(op.getPythonSite()));
-  return python.hasFile() ? describeFrame(python) : call.hasObject() ? describeFrame(call) : "";
+  return describeOrigin(program.trace().site(op.getSite()), program.trace().site(op.getPythonSite()));
 }
 
 }  // namespace

@@ -12,6 +12,23 @@ void addPlace(RangeSet& bytes, schema::Place::Reader place, schema::Extent::Read
   Region::of(place, extent).forEachRun([&](Range run) { bytes.add(run); });
 }
 
+// A change that a sync found was made before that sync returned.
+VertexId placeOfChange(const Program& program, VertexId change) {
+  const RecordedOp& found = *program.vertex(change).op;
+  VertexId place = program.graph().find(found.id, kNoNode, Point::Submit).value_or(change);
+  for (VertexId id = place; id > 0; --id) {
+    const RecordedOp& earlier = *program.vertex(id).op;
+    const Operation::Reader op = earlier.get();
+    if (op.getThread() != found.get().getThread() || earlier.stamp.entry != found.stamp.entry) break;
+    if (!op.isReturned() && !op.isQuery() && !op.isCallbackBegin()) continue;
+    for (place = id - 1; program.vertex(place).point != Point::Submit;) --place;
+    break;
+  }
+  return place;
+}
+
+}  // namespace
+
 Footprint footprintOf(const Program& program, VertexId id, const Footprints& seen) {
   const Work::Reader work = program.vertex(id).work;
   const Operation::Reader op = program.vertex(id).op->get();
@@ -44,23 +61,6 @@ Footprint footprintOf(const Program& program, VertexId id, const Footprints& see
   }
   return footprint;
 }
-
-// A change that a sync found was made before that sync returned.
-VertexId placeOfChange(const Program& program, VertexId change) {
-  const RecordedOp& found = *program.vertex(change).op;
-  VertexId place = program.graph().find(found.id, kNoNode, Point::Submit).value_or(change);
-  for (VertexId id = place; id > 0; --id) {
-    const RecordedOp& earlier = *program.vertex(id).op;
-    const Operation::Reader op = earlier.get();
-    if (op.getThread() != found.get().getThread() || earlier.stamp.entry != found.stamp.entry) break;
-    if (!op.isReturned() && !op.isQuery() && !op.isCallbackBegin()) continue;
-    for (place = id - 1; program.vertex(place).point != Point::Submit;) --place;
-    break;
-  }
-  return place;
-}
-
-}  // namespace
 
 std::vector<Toucher> touchersOf(const Program& program, const Footprints& seen) {
   std::vector<Toucher> touchers;

@@ -11,7 +11,9 @@ struct Toucher {
   Footprint footprint;
 };
 
-// In order of `at`. Copies, fills and frees speak for themselves; launches and host writes need `seen`.
+// Copies, fills and frees speak for themselves; launches and host writes need `seen`.
+Footprint footprintOf(const Program& program, VertexId id, const Footprints& seen);
+// In order of `at`.
 std::vector<Toucher> touchersOf(const Program& program, const Footprints& seen);
 
 }  // namespace rewarp

@@ -32,6 +32,7 @@ class CpuBackend final : public Backend {
       throw Error(Status::CannotRun, watched_->refusal());
     }
     cpu::Device::Options options{Owned<schema::Device>(recordedDevice(trace)), residentBlocks_, false, nullptr};
+    options.traced = bench.traced;
     if (!bench.quiet) options.print = printFromKernel;
     return std::make_unique<CpuEngine>(bench, bench.ruled && watched_ ? *watched_ : plain_, std::move(options));
   }

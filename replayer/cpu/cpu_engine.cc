@@ -1,6 +1,8 @@
 #include "replayer/cpu/cpu_engine.h"
 
 #include "format/error.h"
+#include "replayer/analysis/touches.h"
+#include "replayer/saved_memory.h"
 #include "replayer/shared_change.h"
 
 namespace rewarp {
@@ -30,7 +32,8 @@ CpuEngine::CpuEngine(const Backend::Bench& bench, const PtxCode& code, cpu::Devi
             if (then <= UINT32_MAX) return cpu::Device::isCodeAddress(now);
             return cpu::Device::isOwnAddress(now) && !cpu::Device::isOwnAddress(then) &&
                    !device_.isAllocated(Range::sized(then, 1));
-          }) {
+          }),
+      tracesWrites_(!bench.traced.empty()) {
   // The program may have asked for a variable's address long after its module's first launch.
   for (const RecordedOp& op : program_.graph().operations()) {
     if (op.get().isGlobal()) globals_.emplace(op.get().getGlobal().getModule(), op.get().getGlobal());
@@ -41,6 +44,7 @@ void CpuEngine::start(VertexId id) {
   const Vertex& vertex = program_.vertex(id);
   stuck_ = false;
   try {
+    if (tracesWrites_) noteWrites(id);
     if (vertex.point == Point::Submit) apply(id);
     startWork(id, vertex);
   } catch (const cpu::Fault& fault) {
@@ -50,17 +54,72 @@ void CpuEngine::start(VertexId id) {
   }
 }
 
-cpu::Device::Source CpuEngine::payloadOf(const RecordedOp& op) const {
-  return [this, &op](const ByteSink& sink) {
-    program_.trace().streamPayload(op.get().getPayload(), [&](ByteView piece) {
-      Bytes translated(piece.begin(), piece.end());
-      translation_.toActual(translated);
-      sink(translated);
+cpu::Device::Source CpuEngine::translated(cpu::Device::Source source) const {
+  return [this, source = std::move(source)](const ByteSink& sink) {
+    source([&](ByteView piece) {
+      Bytes bytes(piece.begin(), piece.end());
+      translation_.toActual(bytes);
+      sink(bytes);
     });
   };
 }
 
+cpu::Device::Source CpuEngine::payloadOf(const RecordedOp& op) const {
+  return translated([this, &op](const ByteSink& sink) { program_.trace().streamPayload(op.get().getPayload(), sink); });
+}
+
 Bytes CpuEngine::read(Range range) {
+  Bytes bytes = readUntranslated(Range::sized(translation_.find(range).value_or(range.begin), range.size()));
+  translation_.toRecorded(bytes);
+  return bytes;
+}
+
+void CpuEngine::read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) {
+  device_.read(place, extent, [&](ByteView piece) {
+    Bytes bytes(piece.begin(), piece.end());
+    translation_.toRecorded(bytes);
+    sink(bytes);
+  });
+}
+
+Range CpuEngine::findVariable(std::uint32_t module, const std::string& name) {
+  RangeSet actual;
+  actual.add(device_.findVariable(module, name));
+  return actual.empty() ? Range() : translation_.toRecorded(actual).ranges().front();
+}
+
+// The PTX may lack a variable that the machine code has.
+void CpuEngine::restore(const RecordedOp& op) {
+  RangeMap<bool> absent;
+  for (const auto global : op.get().getMemory().getGlobals()) {
+    const Range recorded = Range::sized(global.getAddress(), global.getSize());
+    const Range actual = device_.findVariable(global.getModule(), text(global.getName()));
+    if (actual.size() != recorded.size()) {
+      absent.assign(recorded, true);
+    } else if (actual != recorded) {
+      translation_.add(recorded, actual.begin);
+    }
+  }
+  forEachSavedPiece(program_.trace(), op.get(), [&](auto piece, const PieceSource& source) {
+    Range range = Range::sized(piece.getPlace().getAddress(), piece.getExtent().getWidth());
+    if (absent.find(range.begin) != nullptr) return;
+    range = Range::sized(translation_.find(range).value_or(range.begin), range.size());
+    const auto copy = copyOnto(range, device_.isAllocated(range));
+    device_.write(copy.get().getTo(), copy.get().getExtent(), translated(source));
+  });
+}
+
+void CpuEngine::noteWrites(VertexId id) {
+  const Operation::Reader op = program_.vertex(id).op->get();
+  if (op.isHostWrite()) device_.noteWrite(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()), id);
+  if (program_.vertex(id).work.isAllocate() || program_.vertex(id).work.isFree()) return;
+  const Footprint footprint = footprintOf(program_, id, {});
+  for (const Touch touch : {Touch::WRITE, Touch::ATOMIC_WRITE}) {
+    for (const Range range : footprint[touch].ranges()) device_.noteWrite(range, id);
+  }
+}
+
+Bytes CpuEngine::readUntranslated(Range range) {
   const auto copy = copyOnto(range, device_.isAllocated(range));
   Bytes bytes;
   device_.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { append(bytes, piece); });
@@ -71,11 +130,7 @@ void CpuEngine::apply(VertexId id) {
   const RecordedOp& recorded = *program_.vertex(id).op;
   const Operation::Reader op = recorded.get();
   if (op.isHostWrite()) {
-    observer_.noteHostWrite(id, [&](Range range) {
-      Bytes bytes = read(range);
-      translation_.toRecorded(bytes);
-      return bytes;
-    });
+    observer_.noteHostWrite(id, [&](Range range) { return read(range); });
     const Range range = Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize());
     const auto copy = copyOnto(range, device_.isAllocated(range));
     device_.write(copy.get().getTo(), copy.get().getExtent(), payloadOf(recorded));
@@ -84,6 +139,8 @@ void CpuEngine::apply(VertexId id) {
     // A staged one was checked as its copy ran.
     if (download.getPlace().getKind() != schema::Place::Kind::STAGED)
       check(recorded, download.getPlace(), download.getExtent());
+  } else if (op.isMemory()) {
+    restore(recorded);
   } else if (op.isModuleLoad()) {
     const std::uint32_t module = op.getModuleLoad().getId();
     device_.loadModule(module, code_.module(module));
@@ -111,8 +168,8 @@ void CpuEngine::startWork(VertexId id, const Vertex& vertex) {
 void CpuEngine::startLaunch(VertexId id, Work::Reader work) {
   if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
   launchedAt_[id] = now();
-  Draft<Work> translated(work);
-  auto parameters = translated.root().getLaunch().getParameters();
+  Draft<Work> launch(work);
+  auto parameters = launch.root().getLaunch().getParameters();
   translation_.toActual({parameters.begin(), parameters.size()});
   KernelOrder order = takeOrder();
   cpu::Device::LaunchPlan plan{
@@ -120,19 +177,12 @@ void CpuEngine::startLaunch(VertexId id, Work::Reader work) {
       observer_.watchOf(id), nullptr, program_.primaryOf(id).has_value(), order.primary};
   if (!order.holds.empty()) plan.threads = heldThreads(std::move(order.holds), std::move(plan.threads));
   if (plan.watch.any()) plan.seen = &observer_.of(id);
-  device_.start(id, translated.reader(), {}, std::move(plan));
+  device_.start(id, launch.reader(), {}, std::move(plan));
 }
 
 void CpuEngine::check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
-  const auto read = [&](const ByteSink& sink) {
-    device_.read(place, extent, [&](ByteView piece) {
-      Bytes translated(piece.begin(), piece.end());
-      translation_.toRecorded(translated);
-      sink(translated);
-    });
-  };
   const std::uint64_t known = translation_.learnt();
-  outputs_.check(download, read, translation_);
+  outputs_.check(download, [&](const ByteSink& sink) { read(place, extent, sink); }, translation_);
   if (translation_.learnt() > known) device_.numberFunctions(translation_.smallPointers());
 }
 
@@ -140,7 +190,7 @@ bool CpuEngine::adoptSharedChange(VertexId id) {
   const SharedChange change(program_, id, translation_);
   if (!device_.isAllocated(change.range())) return true;  // hurried, and not allocated yet
   const auto copy = copyOnto(change.range(), true);
-  Bytes bytes = read(change.range());
+  Bytes bytes = readUntranslated(change.range());
   const bool agrees = change.adoptInto(bytes.data());
   device_.write(copy.get().getTo(), copy.get().getExtent(), [&](const ByteSink& sink) { sink(bytes); });
   return agrees;
@@ -158,8 +208,22 @@ bool CpuEngine::pass(Duration /*waited*/) {
     stuck_ = pace == cpu::Device::Pace::Stuck;
     return pace == cpu::Device::Pace::Finishing;
   } catch (const cpu::Fault& fault) {
-    faulted_ = fault.site;
-    throw DeviceFault(fault.what(), static_cast<VertexId>(fault.work));
+    rethrow(fault);
+  }
+}
+
+void CpuEngine::rethrow(const cpu::Fault& fault) {
+  faulted_ = fault.site;
+  DeviceFault placed(fault.what(), static_cast<VertexId>(fault.work));
+  placed.address = fault.address;
+  throw std::move(placed);
+}
+
+cpu::Stall CpuEngine::explainHang() {
+  try {
+    return device_.explain();
+  } catch (const cpu::Fault& fault) {
+    rethrow(fault);
   }
 }
 

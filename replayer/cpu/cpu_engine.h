@@ -8,7 +8,7 @@
 namespace rewarp {
 
 // One run of a program on the software GPU.
-class CpuEngine final : public Engine {
+class CpuEngine final : public Engine, public MemoryView {
  public:
   CpuEngine(const Backend::Bench& bench, const PtxCode& code, cpu::Device::Options options);
 
@@ -19,15 +19,27 @@ class CpuEngine final : public Engine {
   bool pass(Duration waited) override;
   std::optional<cpu::ThreadSite> whereIs(VertexId id) const override;
   std::uint64_t learntPointers() const override { return translation_.learnt(); }
+  bool isStuck() const override { return stuck_; }
+  std::uint64_t quietSteps() const override { return device_.quietInstructions(); }
+  cpu::Stall explainHang() override;
+
+  MemoryView* memory() override { return this; }
+  Bytes read(Range range) override;
+  void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override;
+  Range findVariable(std::uint32_t module, const std::string& name) override;
 
  private:
   void apply(VertexId id);
-  Bytes read(Range range);
+  void restore(const RecordedOp& op);
+  void noteWrites(VertexId id);
   void startWork(VertexId id, const Vertex& vertex);
   void startLaunch(VertexId id, Work::Reader work);
   void check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent);
   bool adoptSharedChange(VertexId id);
+  cpu::Device::Source translated(cpu::Device::Source source) const;
   cpu::Device::Source payloadOf(const RecordedOp& op) const;
+  Bytes readUntranslated(Range range);
+  [[noreturn]] void rethrow(const cpu::Fault& fault);
 
   const Program& program_;
   const PtxCode& code_;
@@ -40,6 +52,7 @@ class CpuEngine final : public Engine {
   std::unordered_map<VertexId, Duration> launchedAt_;
   std::optional<cpu::ThreadSite> faulted_;
   bool stuck_ = false;
+  bool tracesWrites_;
 };
 
 }  // namespace rewarp

@@ -1,6 +1,7 @@
 #include "replayer/fuzz/campaign.h"
 
 #include "replayer/analysis/order_findings.h"
+#include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/shrink.h"
 
 namespace rewarp {
@@ -36,6 +37,9 @@ void Campaign::confirm(Entry& entry, const std::vector<Rule>& rules) {
 
 void Campaign::add(Finding finding, const Schedule& schedule) {
   if (Entry* known = find(finding.key)) return void(++known->finding.count);
+  if (lab_.locates && (finding.kind == "hang" || finding.kind == "fault")) {
+    if (const auto located = locate(program_, runs_, {schedule}, finding)) finding = located->report.findings.back();
+  }
   Entry& entry = entries_.emplace_back();
   entry.finding = std::move(finding);
   entry.finding.run = currentRun_;
@@ -44,10 +48,20 @@ void Campaign::add(Finding finding, const Schedule& schedule) {
   entry.harms = true;
 }
 
+void Campaign::addIfHang(const Outcome& outcome, const std::vector<Rule>& rules) {
+  if (outcome.showsHarm() && outcome.report.findings.back().kind == "hang")
+    add(outcome.report.findings.back(), scheduleOf(rules));
+}
+
 void Campaign::run() {
   Survey& survey = survey_.emplace(program_, runs_, lab_, options_.focus);
   runsMade_ = 1;
   for (const Finding& finding : survey.baseline().report.findings) add(finding, survey.baseline().report.schedule);
+  // Every run would be as slow, and say no more.
+  if (!entries_.empty() && (entries_.back().finding.cause == "budget" ||
+                            (entries_.back().finding.kind == "hang" && lab_.engine == LabOptions::Engine::Gpu))) {
+    return void(notes_.insert("the recorded order hangs, so no other was tried"));
+  }
   const auto hostOrders = survey.hostOrders();
   survey.watch(hostOrders, survey.kernelWatch());
   suspect(survey.kernelRacesIn(survey.seen(), {}), {});
@@ -101,6 +115,7 @@ bool Campaign::flipSome() {
     Entry& entry = *due[i];
     std::vector<Rule> rules = entry.flips[entry.flipsTried++];
     const bool differs = survey_->differs(outcomes[i]);
+    if (differs) addIfHang(outcomes[i], rules);
     if (entry.pairs.empty()) {
       if (!differs || !showsKernelRace(outcomes[i], entry)) continue;
       confirm(entry, outcomes[i].showsHarm() ? rules : entry.finding.schedule.rules);
@@ -132,6 +147,12 @@ bool Campaign::exploreSome() {
     ++currentRun_;
     const std::vector<Rule>& rules = trials[i].schedule.rules;
     const bool harm = outcomes[i].showsHarm() && survey_->differs(outcomes[i]);
+    if (harm && outcomes[i].endedBadly()) {
+      if (Entry* known = find(outcomes[i].report.findings.back().key)) {
+        ++known->finding.count;
+        continue;
+      }
+    }
     if (harm && isExplained(outcomes[i], rules, false)) continue;
     const std::size_t known = entries_.size();
     suspect(survey_->kernelRacesIn(outcomes[i].seen, rules), rules);
@@ -190,7 +211,7 @@ void Campaign::investigate(const Outcome& outcome, std::vector<Rule> rules) {
     add(describeOrder(program_, outcome.report.findings.back(), rules, {}), scheduleOf(rules));
     throw;
   }
-  if (shrunk.showsHarm() && isExplained(shrunk, rules, true)) return;
+  if (shrunk.showsHarm() && isExplained(shrunk, rules, true)) return addIfHang(shrunk, rules);
 
   // With no data race, it is the volatile or atomic accesses that meet in another order.
   WatchList atomics;
@@ -205,7 +226,7 @@ void Campaign::investigate(const Outcome& outcome, std::vector<Rule> rules) {
   const std::string key = finding.key;
   const bool isNew = find(key) == nullptr;
   add(std::move(finding), scheduleOf(rules));
-  if (!isNew) return;
+  if (!isNew || find(key)->finding.kind == "hang") return;  // on a GPU each takes a timeout
   const Shrinker::Rate rate = shrinker.measure(rules);
   find(key)->finding.repeated = rate.shown, find(key)->finding.tries = rate.tries;
 }
@@ -224,7 +245,8 @@ Report Campaign::report() const {
       continue;
     }
     Finding& finding = report.findings.emplace_back(entry.finding);
-    finding.certainty = entry.needsHarm && ranNothing ? "possible" : entry.certainty(entry.harms);
+    if (finding.certainty == "confirmed")
+      finding.certainty = entry.needsHarm && ranNothing ? "possible" : entry.certainty(entry.harms);
     finding.schedule.traceId = text(program_.trace().header().getTraceId());
     finding.schedule.engine = lab_.engine == LabOptions::Engine::Cpu ? "cpu" : "gpu";
     finding.schedule.residentBlocks = lab_.residentBlocks;

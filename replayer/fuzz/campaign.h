@@ -42,6 +42,8 @@ class Campaign {
   void suspect(std::vector<Suspicion> suspicions, const std::vector<Rule>& seenUnder);
   void confirm(Entry& entry, const std::vector<Rule>& rules);
   void add(Finding finding, const Schedule& schedule);
+  // A race that causes a hang does not say who waits for what, so both are reported.
+  void addIfHang(const Outcome& outcome, const std::vector<Rule>& rules);
   bool isSettled(const Entry& entry) const { return entry.harms || suppressions_.silence(entry.finding); }
   std::vector<Outcome> spend(const std::vector<Trial>& trials);
   bool flipSome();

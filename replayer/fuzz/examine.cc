@@ -1,6 +1,7 @@
 #include "replayer/fuzz/examine.h"
 
 #include "replayer/analysis/order_findings.h"
+#include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/survey.h"
 
 namespace rewarp {
@@ -53,7 +54,9 @@ Report examine(const Program& program, Runs& runs, const LabOptions& lab, Trial 
       lab.engine != LabOptions::Engine::Gpu || std::ranges::none_of(schedule.rules, &Rule::movesKernelThreads);
   Report first;
   for (std::uint64_t time = 0; time < times; ++time, trial.quiet = true) {
-    const Report report = reportOn(program, survey ? &*survey : nullptr, schedule, runs.run(trial));
+    const Outcome outcome =
+        lab.locates && first.findings.empty() ? runAndLocate(program, runs, trial) : runs.run(trial);
+    const Report report = reportOn(program, survey ? &*survey : nullptr, schedule, outcome);
     if (first.findings.empty()) first = report;
     for (Finding& finding : first.findings) {
       finding.tries = times > 1 ? times : 0;

@@ -38,6 +38,10 @@ std::optional<Bytes> receiveMessage(int socket) {
   return receiveAll(socket, message) ? std::optional(std::move(message)) : std::nullopt;
 }
 
+bool locatesFailure(const Trial& trial) {
+  return std::ranges::any_of(trial.watch.instead, [](const auto& entry) { return entry.second.failure; });
+}
+
 Outcome lostTo(Status status, std::string message) {
   Outcome outcome;
   outcome.lost = {status, std::move(message)};
@@ -53,6 +57,7 @@ void Pool::give(Seat& seat, Trial trial) {
   std::string name = "rewarp";
   std::string argument = kPoolWorkerArgument;
   std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
+  if (locatesFailure(trial) && !lab_.patches) seat.worker.reset();  // they must be there before CUDA starts
   if (!seat.worker) seat.worker = std::make_unique<Worker>(arguments.data());
   if (trial.schedule.engine.empty()) trial.schedule.engine = lab_.engine == LabOptions::Engine::Cpu ? "cpu" : "gpu";
   sendMessage(seat.worker->channel(), encode(Job{trace_, lab_, std::move(trial)}));
@@ -116,7 +121,8 @@ void serveRuns() {
   while (const auto message = receiveMessage(heartbeat.channel())) {
     Outcome outcome;
     try {
-      const Job job = decodeJob(*message);
+      Job job = decodeJob(*message);
+      job.lab.patches |= locatesFailure(job.trial);
       if (!lab) lab.emplace(program.emplace(trace.emplace(job.trace)), job.lab, [&](OpId op) { heartbeat.beat(op); });
       outcome = lab->run(job.trial);
     } catch (const AddressClash& clash) {

@@ -1,5 +1,6 @@
 #include "replayer/fuzz/survey.h"
 
+#include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/schedule/host_order.h"
@@ -190,6 +191,10 @@ std::vector<Suspicion> Survey::kernelRacesIn(const Observations& observed, const
   std::vector<Suspicion> suspicions;
   std::map<std::string, std::size_t> byKey;
   for (const auto& [launch, observation] : observed) {
+    if (!observation.splitBarrier.empty() && focus.levels.has(Level::Warps)) {
+      Finding split = describeSplitBarrier(program, launch, observation.splitBarrier);
+      if (byKey.try_emplace(split.key, suspicions.size()).second) suspicions.emplace_back().finding = std::move(split);
+    }
     for (const ThreadRace& race : observation.threadRaces) {
       if (!focus.levels.has(race.level)) continue;
       const auto [entry, isNew] = byKey.try_emplace(keyOfRace(program, launch, race), suspicions.size());

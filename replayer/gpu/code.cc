@@ -105,6 +105,14 @@ void GpuCode::addGlobal(schema::Global::Reader global) {
   translation_.add(module.globals.back(), address);
 }
 
+Range GpuCode::findVariable(std::uint32_t module, const std::string& name) const {
+  CUdeviceptr address = 0;
+  std::size_t size = 0;
+  const CUresult result =
+      driver_.cuModuleGetGlobal(&address, &size, defined(modules_, module, "module").module, name.c_str());
+  return result == CUDA_SUCCESS ? Range::sized(address, size) : Range();
+}
+
 void GpuCode::forgetGlobals(std::uint32_t module) {
   for (const Range global : std::exchange(defined(modules_, module, "module").globals, {})) translation_.remove(global);
 }

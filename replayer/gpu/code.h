@@ -12,6 +12,8 @@ class GpuCode {
   GpuCode(const Card& card, const Program& program, Translation& translation);
 
   void addGlobal(schema::Global::Reader global);
+  // The device's addresses; empty if there is none.
+  Range findVariable(std::uint32_t module, const std::string& name) const;
   void forgetGlobals(std::uint32_t module);
   // An `early` one starts at the trigger of the stream's last launch.
   void launch(schema::Launch::Reader launch, CUstream stream, bool early) const;

@@ -3,6 +3,7 @@
 #include "format/error.h"
 #include "format/model/value_steps.h"
 #include "replayer/gpu/driver_pointers.h"
+#include "replayer/saved_memory.h"
 #include "replayer/shared_change.h"
 
 namespace rewarp {
@@ -68,6 +69,8 @@ void GpuEngine::apply(VertexId id) {
     case Operation::HOST_READ:
       if (checkOf(op).getPlace().getKind() == PlaceKind::STAGED) return;  // checked as its copy ran
       return check(recorded, checkOf(op).getPlace(), checkOf(op).getExtent());
+    case Operation::MEMORY:
+      return restore(recorded);
     case Operation::GLOBAL:
       return code_.addGlobal(op.getGlobal());
     case Operation::MODULE_UNLOAD:
@@ -94,6 +97,54 @@ void GpuEngine::apply(VertexId id) {
     default:
       return;
   }
+}
+
+// Another card may run other code, without some variable.
+void GpuEngine::restore(const RecordedOp& op) {
+  RangeMap<bool> absent;
+  for (const auto global : op.get().getMemory().getGlobals()) {
+    const bool isThere = code_.findVariable(global.getModule(), text(global.getName())).size() == global.getSize();
+    isThere ? code_.addGlobal(global) : absent.assign(Range::sized(global.getAddress(), global.getSize()), true);
+  }
+  forEachSavedPiece(program_.trace(), op.get(), [&](auto piece, const PieceSource& source) {
+    const Range range = Range::sized(piece.getPlace().getAddress(), piece.getExtent().getWidth());
+    if (piece.getPlace().getKind() == PlaceKind::ARRAY)
+      return transfers_.write(piece.getPlace(), piece.getExtent(), source);
+    if (absent.find(range.begin) == nullptr) transfers_.write(range, source);
+  });
+}
+
+Range GpuEngine::findVariable(std::uint32_t module, const std::string& name) {
+  const Range actual = code_.findVariable(module, name);
+  if (actual.empty()) return actual;
+  RangeSet bytes;
+  bytes.add(actual);
+  const Range recorded = translation_.toRecorded(bytes).ranges().front();
+  if (!translation_.find(recorded)) translation_.add(actual, actual.begin);
+  return recorded;
+}
+
+cpu::Stall GpuEngine::explainHang() {
+  constexpr std::chrono::seconds kTimeToStop{1};
+  cpu::Stall stall;
+  if (probes_ && probes_->describeAndStop(stall)) {
+    const auto isIdle = [&](const auto& entry) {
+      return card_.driver().cuStreamQuery(entry.second.stream) != CUDA_ERROR_NOT_READY;
+    };
+    for (const Duration began = now();
+         !(stall.stopped = std::ranges::all_of(busyStreams_, isIdle)) && now() - began < kTimeToStop;)
+      pass(kTimeToStop);
+  }
+  for (const auto& [id, done] : valueStepsDone_) {
+    const Range range = rangeOf(program_.vertex(id).work.getValues()[done]);
+    std::uint64_t value = 0;
+    std::memcpy(&value, transfers_.read(range).data(), range.size());
+    stall.groups.push_back({.work = id,
+                            .doing = cpu::StuckGroup::Doing::Polls,
+                            .word = cpu::Word{range.begin, static_cast<std::uint32_t>(range.size())},
+                            .value = value});
+  }
+  return stall;
 }
 
 void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
@@ -177,6 +228,11 @@ Engine::State GpuEngine::poll(VertexId id) {
   } else if (const auto busy = busyStreams_.find(id); busy != busyStreams_.end()) {
     const CUresult result = card_.driver().cuStreamQuery(busy->second.stream);
     if (result == CUDA_ERROR_NOT_READY) return State::Running;
+    if (probes_ && isDeviceFault(result)) {
+      DeviceFault fault(card_.driver().errorName(result));
+      faulted_ = probes_->place(fault);
+      throw std::move(fault);
+    }
     card_.check(result, "run work on the GPU");
     signals_.noteDuration(id, std::chrono::steady_clock::now() - busy->second.since);
     if (!busy->second.borrowed) idleStreams_.push_back(busy->second.stream);

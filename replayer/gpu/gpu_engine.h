@@ -7,7 +7,7 @@ namespace rewarp {
 
 // One run of a program on a card. Recorded streams and events exist only as the graph's edges: each piece of work gets
 // an idle stream, and the runner starts it when its turn has come.
-class GpuEngine final : public Engine {
+class GpuEngine final : public Engine, public MemoryView {
  public:
   // Without a `pool`, kernels are neither watched nor delayed.
   GpuEngine(const Card& card, const Backend::Bench& bench, ProbePool* pool);
@@ -18,6 +18,15 @@ class GpuEngine final : public Engine {
   // Makes room for another run. This is no destructor, because it would wait for ever on a kernel that hangs.
   void releaseAll();
   std::uint64_t learntPointers() const override { return translation_.learnt(); }
+  std::optional<cpu::ThreadSite> whereIs(VertexId /*id*/) const override { return faulted_; }
+  cpu::Stall explainHang() override;
+
+  MemoryView* memory() override { return this; }
+  Bytes read(Range range) override { return transfers_.read(range); }
+  void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override {
+    transfers_.read(place, extent, sink);
+  }
+  Range findVariable(std::uint32_t module, const std::string& name) override;
 
  private:
   struct Busy {
@@ -28,6 +37,7 @@ class GpuEngine final : public Engine {
 
   CUstream streamFor(VertexId id);
   void apply(VertexId id);
+  void restore(const RecordedOp& op);
   void startLaunch(VertexId id);
   void startWork(VertexId id, const Vertex& vertex);
   void startCopy(VertexId id, const Vertex& vertex);
@@ -51,6 +61,7 @@ class GpuEngine final : public Engine {
   std::vector<CUstream> idleStreams_;
   std::unordered_map<VertexId, Busy> busyStreams_;
   std::unordered_map<VertexId, unsigned> valueStepsDone_;
+  std::optional<cpu::ThreadSite> faulted_;
 };
 
 }  // namespace rewarp

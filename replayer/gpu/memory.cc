@@ -66,6 +66,12 @@ bool GpuMemory::isOnHost(Range range) const {
          segments_.gaps(range, [](Backing backing) { return backing != Backing::Device; }).empty();
 }
 
+std::vector<Range> GpuMemory::backed() const {
+  RangeSet all;
+  for (const auto& segment : segments_.all()) all.add(segment.range);
+  return all.ranges();
+}
+
 void GpuMemory::zero(Range range) {
   if (isOnHost(range)) {
     std::memset(pointerTo(range.begin), 0, range.size());

@@ -20,6 +20,7 @@ class GpuMemory {
 
   bool isBacked(Range range) const { return segments_.covers(range); }
   bool isOnHost(Range range) const;
+  std::vector<Range> backed() const;
 
  private:
   enum class Backing : std::uint8_t { Device, Host, Island };

@@ -50,6 +50,16 @@ ProbePool::Slot ProbePool::open(Probe probe, bool withFootprint) {
   return slot;
 }
 
+ProbePool::Tracker ProbePool::tracker(std::size_t index) {
+  while (trackers_.size() <= index) {
+    void* bad = nullptr;
+    card_.check(card_.driver().cuMemHostAlloc(&bad, 2 * sizeof(BadAccess), CU_MEMHOSTALLOC_DEVICEMAP),
+                "allocate pinned memory");
+    trackers_.push_back({allocateZeros(sizeof(Locator)), static_cast<BadAccess*>(bad)});
+  }
+  return trackers_[index];
+}
+
 Probe ProbePool::close(Slot slot, Footprint& footprint) {
   Probe probe{};
   copy(addressOf(&probe), slot.probe, offsetof(Probe, delays));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "format/model/footprint.h"
-#include "kernels/probe.h"
+#include "kernels/locator.h"
 #include "replayer/gpu/card.h"
 #include "replayer/gpu/sanitizer.h"
 
@@ -15,6 +15,11 @@ class ProbePool {
     CUdeviceptr table = 0;  // once a footprint was wanted; all zero while the slot is idle
   };
 
+  struct Tracker {
+    CUdeviceptr locator = 0;
+    probe::BadAccess* bad = nullptr;
+  };
+
   ProbePool(const Card& card, const Sanitizer& api);
 
   const Sanitizer& sanitizer;
@@ -22,16 +27,19 @@ class ProbePool {
   Slot open(probe::Probe probe, bool withFootprint);
   // Once the launch has ended. Adds what it touched, at the device's addresses.
   probe::Probe close(Slot slot, Footprint& footprint);
+  // The same for the same index, so a run takes as many as it needs at its start.
+  Tracker tracker(std::size_t index);
+  void clear(CUdeviceptr address, std::uint64_t size) const;
+  void copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const;
 
  private:
   CUdeviceptr allocateZeros(std::uint64_t size) const;
-  void clear(CUdeviceptr address, std::uint64_t size) const;
-  void copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const;
   void drain(CUdeviceptr table, const probe::Probe& probe, Footprint& footprint) const;
 
   const Card& card_;
   CUstream stream_ = nullptr;
   std::vector<Slot> idle_;
+  std::vector<Tracker> trackers_;
 };
 
 }  // namespace rewarp

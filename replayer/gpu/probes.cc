@@ -29,11 +29,16 @@ void describeDelays(probe::Probe& probe, const KernelOrder& order) {
 
 Probes::Probes(ProbePool& pool, const Parts& parts) : pool_(pool), parts_(parts) {
   // At once, since patching waits for running kernels.
+  std::map<std::uint32_t, Sanitizer::Reach> reaches;
   for (VertexId id = 0; id < parts.program.size(); ++id) {
     if (!parts.program.vertex(id).work.isLaunch() || !parts.observer.watchOf(id).any()) continue;
-    const std::uint32_t module = functionOf(id).getModule();
-    if (patched_.insert(module).second) pool.sanitizer.patch(parts.code.module(module), false);
+    Sanitizer::Reach& reach = reaches[functionOf(id).getModule()];
+    if (!parts.observer.watchOf(id).failure) continue;
+    reach = Sanitizer::Reach::Failures;
+    trackers_.try_emplace(id, pool, trackers_.size());
   }
+  for (const auto& [module, reach] : reaches)
+    patched_.insert(module), pool.sanitizer.patch(parts.code.module(module), reach);
 }
 
 schema::Function::Reader Probes::functionOf(VertexId id) const {
@@ -51,7 +56,8 @@ void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
   CUfunction kernel = parts_.code.function(function.getId());
   CUmodule module = parts_.code.module(function.getModule());
   const Watch& watch = parts_.observer.watchOf(id);
-  if (order.steers() && patched_.insert(function.getModule()).second) pool_.sanitizer.patch(module, true);
+  if (order.steers() && patched_.insert(function.getModule()).second)
+    pool_.sanitizer.patch(module, Sanitizer::Reach::Delays);
   if (!patched_.contains(function.getModule())) return;
   if (!order.steers() && !watch.any()) return pool_.sanitizer.setProbe(kernel, 0);
 
@@ -63,7 +69,9 @@ void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
     probe.watches[i] = parts_.translation.find(Range::sized(watch.addresses[i], 1)).value_or(watch.addresses[i]);
   }
   if (order.steers()) describeDelays(probe, order);
+  if (watch.failure) probe.locator = trackers_.at(id).arm(parts_.card, parts_.memory);
   Open& open = open_[id];
+  open.entry = probe.entry;
   if (watch.footprint != Watch::Grain::None) {
     open.tensors = bytesOfTensorMaps(view(parts_.program.vertex(id).work.getLaunch().getParameters()),
                                      [&](Range range) { return parts_.memory.isBacked(range); });
@@ -95,13 +103,48 @@ void Probes::afterWork(VertexId id) {
   for (std::uint32_t i = 0; i < probe.watchCount; ++i) {
     for (const bool writes : {false, true}) {
       const probe::Sighting& sighting = probe.sightings[i][writes];
-      if (sighting.pc != 0) seen.sightings.push_back({watch.addresses[i], writes, siteOf(id, probe, sighting)});
+      if (sighting.pc != 0) seen.sightings.push_back({watch.addresses[i], writes, siteOf(id, probe.entry, sighting)});
     }
   }
-  if (probe.delayed.pc != 0 && std::has_single_bit(probe.delaySites)) seen.delayed = siteOf(id, probe, probe.delayed);
+  if (probe.delayed.pc != 0 && std::has_single_bit(probe.delaySites))
+    seen.delayed = siteOf(id, probe.entry, probe.delayed);
 }
 
-cpu::ThreadSite Probes::siteOf(VertexId id, const probe::Probe& probe, const probe::Sighting& sighting) {
+bool Probes::describeAndStop(cpu::Stall& stall) {
+  std::erase_if(trackers_, [&](const auto& entry) { return !open_.contains(entry.first); });
+  for (const auto& [id, tracker] : trackers_) {
+    const auto name = [this, id = id](const probe::Sighting& sighting) {
+      return siteOf(id, open_.at(id).entry, sighting);
+    };
+    tracker.describeWarps(id, parts_.program.vertex(id).work.getLaunch(), name, stall);
+  }
+  for (cpu::StuckGroup& group : stall.groups) {
+    if (!group.word || group.word->shared || group.word->size == 0) continue;
+    RangeSet actual;
+    actual.add(Range::sized(group.word->address, std::min<std::uint32_t>(group.word->size, sizeof(std::uint64_t))));
+    pool_.copy(addressOf(&group.value.emplace()), group.word->address, actual.ranges().front().size());
+    group.word->address = parts_.translation.toRecorded(actual).ranges().front().begin;
+  }
+  for (const auto& [id, tracker] : trackers_) tracker.stop();
+  return !trackers_.empty();
+}
+
+std::optional<cpu::ThreadSite> Probes::place(DeviceFault& fault) {
+  for (const auto& [id, tracker] : trackers_) {
+    const auto bad = open_.contains(id) ? tracker.badAccess() : std::nullopt;
+    if (!bad) continue;
+    cpu::ThreadSite site = siteOf(id, open_.at(id).entry, bad->by);
+    fault =
+        DeviceFault(fmt::format("{}: a {} of {} bytes at {:#x}{}, by {}", fault.what(), bad->writes ? "write" : "read",
+                                bad->size, bad->address, bad->shared ? " in shared memory" : "", site.describe()),
+                    id);
+    fault.address = bad->address;
+    return site;
+  }
+  return std::nullopt;
+}
+
+cpu::ThreadSite Probes::siteOf(VertexId id, std::uint64_t entry, const probe::Sighting& sighting) {
   cpu::ThreadSite site{std::to_array(sighting.block), std::to_array(sighting.thread), {}, 0};
   const auto function = functionOf(id);
   const auto& operations = parts_.program.graph().operations();
@@ -111,7 +154,7 @@ cpu::ThreadSite Probes::siteOf(VertexId id, const probe::Probe& probe, const pro
   const Bytes image = parts_.program.trace().payload(load->get().getPayload());
   const std::vector<CodeForm> forms = codeForms(image);
   const CodeForm* form = formFor(forms, parts_.card.architecture());
-  const std::uint64_t offset = sighting.pc - probe.entry;
+  const std::uint64_t offset = sighting.pc - entry;
   if (form == nullptr || form->isPtx) return site;
 
   Cubin cubin(form->unpack());

@@ -3,6 +3,7 @@
 #include "format/cubin.h"
 #include "replayer/engine.h"
 #include "replayer/gpu/code.h"
+#include "replayer/gpu/launch_tracker.h"
 #include "replayer/gpu/probe_pool.h"
 #include "replayer/gpu/transfers.h"
 #include "replayer/observer.h"
@@ -27,22 +28,28 @@ class Probes {
   void beforeLaunch(VertexId id, const KernelOrder& order);
   // For any work that has ended.
   void afterWork(VertexId id);
+  // Of running launches that are watched for a failure. It then tells them to end; false if there is none.
+  bool describeAndStop(cpu::Stall& stall);
+  // Names the launch, the access and its thread, if a launch that is watched for a failure made a bad one.
+  std::optional<cpu::ThreadSite> place(DeviceFault& fault);
 
  private:
   struct Open {
     ProbePool::Slot slot;
+    std::uint64_t entry = 0;  // of the kernel
     RangeSet tensors;
     std::vector<Bytes> tensorsBefore;  // of each range, for an exact footprint
   };
 
   schema::Function::Reader functionOf(VertexId id) const;
   std::vector<Bytes> readAll(const RangeSet& bytes) const;
-  cpu::ThreadSite siteOf(VertexId id, const probe::Probe& probe, const probe::Sighting& sighting);
+  cpu::ThreadSite siteOf(VertexId id, std::uint64_t entry, const probe::Sighting& sighting);
 
   ProbePool& pool_;
   Parts parts_;
   std::unordered_set<std::uint32_t> patched_;  // modules
   std::unordered_map<VertexId, Open> open_;
+  std::map<VertexId, LaunchTracker> trackers_;
 };
 
 }  // namespace rewarp

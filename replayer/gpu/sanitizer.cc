@@ -12,7 +12,7 @@ namespace {
 struct Patch {
   Sanitizer_InstructionId instruction;
   const char* function;
-  bool onlyDelays = false;
+  Sanitizer::Reach reach{};
 };
 
 constexpr Patch kPatches[] = {
@@ -21,8 +21,11 @@ constexpr Patch kPatches[] = {
     {SANITIZER_INSTRUCTION_BULK_COPY_GLOBAL_TO_SHARED, "onBulkLoad"},
     {SANITIZER_INSTRUCTION_BULK_COPY_SHARED_TO_GLOBAL, "onBulkStore"},
     {SANITIZER_INSTRUCTION_BULK_REDUCTION_SHARED_TO_GLOBAL, "onBulkReduction"},
-    {SANITIZER_INSTRUCTION_SHARED_MEMORY_ACCESS, "onSharedAccess", true},
-    {SANITIZER_INSTRUCTION_BARRIER, "onBarrier", true},
+    {SANITIZER_INSTRUCTION_SHARED_MEMORY_ACCESS, "onSharedAccess", Sanitizer::Reach::Delays},
+    {SANITIZER_INSTRUCTION_BARRIER, "onBarrier", Sanitizer::Reach::Delays},
+    {SANITIZER_INSTRUCTION_CUDA_BARRIER_ATTEMPT, "onPhaseTest", Sanitizer::Reach::Failures},
+    {SANITIZER_INSTRUCTION_BLOCK_ENTER, "onEnter", Sanitizer::Reach::Failures},
+    {SANITIZER_INSTRUCTION_BLOCK_EXIT, "onExit", Sanitizer::Reach::Failures},
 };
 
 }  // namespace
@@ -59,9 +62,9 @@ void Sanitizer::loadPatches() const {
   check(addPatches_((libraryFolder() / "patches.fatbin").c_str(), nullptr), "load rewarp's patches on this GPU");
 }
 
-void Sanitizer::patch(CUmodule module, bool delays) const {
+void Sanitizer::patch(CUmodule module, Reach reach) const {
   for (const Patch& patch : kPatches) {
-    if (delays || !patch.onlyDelays) check(patchInstructions_(patch.instruction, module, patch.function), "patch code");
+    if (patch.reach <= reach) check(patchInstructions_(patch.instruction, module, patch.function), "patch code");
   }
   check(patchModule_(module), "patch code");
 }

@@ -10,12 +10,15 @@ namespace rewarp {
 // needed, since compute-sanitizer itself cannot run beside it. Failures throw Status::CannotRun.
 class Sanitizer {
  public:
+  // Each takes in the one before: global memory; shared memory and barriers; mbarriers, and where threads start and
+  // end.
+  enum class Reach : std::uint8_t { Footprints, Delays, Failures };
+
   Sanitizer();
 
   // Once CUDA has started.
   void loadPatches() const;
-  // At every access to global memory, and for `delays` at shared memory and barriers too.
-  void patch(CUmodule module, bool delays) const;
+  void patch(CUmodule module, Reach reach) const;
   void setProbe(CUfunction kernel, std::uint64_t probe) const;
   std::uint64_t addressOf(CUmodule module, const char* kernel) const;
 

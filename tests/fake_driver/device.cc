@@ -60,3 +60,5 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 }
 
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) { return FAKE_CALL(cuCtxSetLimit, limit, value){}; }
+CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext* context) { return *context = theContext(), CUDA_SUCCESS; }

@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "kernels/block_hash.h"
 #include "tests/fake_driver/fake.h"
 
 namespace fake {
@@ -76,6 +77,16 @@ bool awaitBriefly(Parameters p, unsigned, Word*) {
   return true;
 }
 
+bool hashBlocks(Parameters p, unsigned threads, Word*) {
+  using namespace rewarp::block_hash;
+  for (Job& job : std::span(pointerTo<Job>(p[0]), threads / kThreads)) {
+    Sum sum;
+    for (std::uint64_t index = 0; index * 16 < job.size; ++index) sum.addBytes(index, pointerTo(job.address), job.size);
+    job = {job.address, job.size, sum.bits != 0, {sum.halves[0], sum.halves[1]}};
+  }
+  return true;
+}
+
 // Brings the process down where FAKE_CRASH is set, as a bug in a driver would.
 bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 || std::raise(SIGKILL) == 0; }
 
@@ -93,6 +104,7 @@ const Kernel* findKernel(const std::string& name) {
       {"awaitThrough", {{8}, awaitThrough}},
       {"awaitBriefly", {{8}, awaitBriefly}},
       {"crash", {{}, crash}},
+      {rewarp::block_hash::kKernel, {{8}, hashBlocks}},
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
       {"_Z7producePi", {{8}, produce}},
       {"_Z7consumePKiPi", {{8, 8}, consume}},

@@ -107,3 +107,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* access, size_t count) {
   return FAKE_CALL(cuMemSetAccess, address, size, access, count){};
 }
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) {
+  return *address = addressOf(host), CUDA_SUCCESS;
+}

@@ -144,3 +144,27 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
     enqueue(stream, [=] { return *pointerTo<cuuint32_t>(address) >= value; });
   };
 }
+
+CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags) {
+  return FAKE_CALL(cuStreamWriteValue64_v2, stream, address, value, flags) {
+    enqueue(stream, [=] { return *pointerTo<cuuint64_t>(address) = value, true; });
+  };
+}
+
+CUresult cuCtxRecordEvent(CUcontext, CUevent event) {
+  const std::lock_guard lock(driverMutex());
+  const auto isNewer = [last = lastSequence](const auto& queue) {
+    return queue.second.empty() || queue.second.front().sequence > last;
+  };
+  static CUstream_st own{CU_STREAM_NON_BLOCKING};
+  enqueue(&own, [isNewer, happened = event->happened = std::make_shared<bool>()] {
+    return *happened = std::ranges::all_of(queues, isNewer);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return FAKE_CALL(cuEventQuery, event) {
+    return query([&] { return *event->happened; });
+  };
+}

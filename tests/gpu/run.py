@@ -15,11 +15,12 @@ from pathlib import Path
 import across_engines
 import checks
 import differential
+import failures
 import fuzzing
 from harness import Bench, Skipped
 
 CHECKS = {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
-CHECKS |= fuzzing.CHECKS
+CHECKS |= fuzzing.CHECKS | failures.CHECKS
 
 
 def run_check(name, tree, folder):

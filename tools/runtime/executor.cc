@@ -17,8 +17,6 @@ constexpr std::uint64_t kIdleRoundsBeforeOverlap = 64;
 // For a kernel that stays busy while it waits.
 constexpr auto kLongestAlone = 2s;
 constexpr auto kPauseWhileStuck = 200us;
-constexpr std::size_t kOwnThreads = 2;
-constexpr int kHungStatus = 124;
 
 thread_local bool callsHostFunctions = false;
 
@@ -150,6 +148,12 @@ void Executor::release(VertexId id) {
 
 void Executor::finish(VertexId id) {
   steps_[id].done = true;
+  if (++finished_ == steps_.size()) hostWakes_.notify_all();
+  const Vertex& vertex = graph_.vertices()[id];
+  const bool hasParts = vertex.work.isCallback() || vertex.work.isGraphLaunch();
+  if (vertex.point != Point::Submit && vertex.node == kNoNode && !hasParts) {
+    process_.journal.control().watchdog.progressOf(vertex.op->get().getStream()) = vertex.op->id;
+  }
   for (const VertexId next : std::exchange(steps_[id].successors, {})) {
     if (--steps_[next].waiting == 0) release(next);
   }
@@ -176,6 +180,30 @@ void Executor::awaitCallOf(std::uint32_t thread) {
     unlocked(lock, [&] { flush(); });
   }
   waiters_.erase(entry);
+}
+
+bool Executor::awaitIdle(std::chrono::nanoseconds limit) {
+  Lock lock(mutex_);
+  return hostWakes_.wait_for(lock, limit, [&] { return fault_ != cudaSuccess || finished_ == steps_.size(); });
+}
+
+void Executor::withDevice(const std::function<void(cpu::Device&)>& visit) {
+  Lock lock(mutex_);
+  visits_.push_back(&visit);
+  deviceWakes_.notify_one();
+  hostWakes_.wait(lock, [&] { return fault_ != cudaSuccess || std::ranges::count(visits_, &visit) == 0; });
+}
+
+void Executor::serveVisit(Lock& lock) {
+  mapPlacedGlobals();
+  const auto* visit = visits_.front();
+  unlocked(lock, [&] { (*visit)(device_); });
+  visits_.pop_front();
+  hostWakes_.notify_all();
+}
+
+void Executor::mapPlacedGlobals() {
+  for (const Operation::Reader op : std::exchange(placedGlobals_, {})) device_.apply(op);
 }
 
 std::chrono::nanoseconds Executor::timeOf(std::uint32_t event) {
@@ -216,7 +244,7 @@ void Executor::awaitWork(Lock& lock) {
     while (!delayed_.empty() && delayed_.begin()->first <= steady_clock::now()) {
       release(delayed_.extract(delayed_.begin()).mapped());
     }
-    if (!atOnce_.empty() || !runnable_.empty() || !running_.empty()) return;
+    if (!atOnce_.empty() || !runnable_.empty() || !running_.empty() || !visits_.empty()) return;
     delayed_.empty() ? deviceWakes_.wait(lock) : void(deviceWakes_.wait_until(lock, delayed_.begin()->first));
   }
 }
@@ -237,6 +265,7 @@ void Executor::runDevice() {
         atOnce_.pop_front();
         start(lock, id);
       }
+      if (!visits_.empty()) serveVisit(lock);
       const auto needsCompany = [&] {
         return stuck_ || idleRounds_ >= kIdleRoundsBeforeOverlap || steady_clock::now() - lastChange_ > kLongestAlone;
       };
@@ -269,9 +298,7 @@ void Executor::start(Lock& lock, VertexId id) {
     placedGlobals_.push_back(op);
   } else if (vertex.point == Point::Submit) {
     // Only now, or older work would make the engine lay out a module that has just some of its variables placed.
-    for (; op.getStream() != 0 && op.isWork() && !placedGlobals_.empty(); placedGlobals_.pop_back()) {
-      device_.apply(placedGlobals_.back());
-    }
+    if (op.getStream() != 0 && op.isWork()) mapPlacedGlobals();
     device_.apply(op);
   } else if (work.isEventRecord() || work.isTriggerRecord()) {
     eventTimes_[work.isEventRecord() ? work.getEventRecord() : work.getTriggerRecord()] =
@@ -279,7 +306,7 @@ void Executor::start(Lock& lock, VertexId id) {
   }
   if (!needsEngine(work)) return finish(id);
 
-  if (vertex.point == Point::Start) idleRounds_ = 0, stuck_ = false, lastChange_ = steady_clock::now();
+  if (vertex.point == Point::Start) idleRounds_ = 0, stuck_ = stuckAlone_ = false, lastChange_ = steady_clock::now();
   running_.push_back({id, {isTimed(work) ? vertex.op->id : 0, vertex.node, work.isLaunch(), process_.journal.now()}});
   const auto staged = stagedBytes_.extract(vertex.op->id);
   auto threads = chaosSeed_ ? shuffledThreads(drawFrom(*chaosSeed_, vertex.op->id)) : nullptr;
@@ -314,12 +341,14 @@ Executor::Pace Executor::runRound(Lock& lock) {
 }
 
 void Executor::advance(Lock& lock) {
-  const bool alone = stuck_ && nobodyElseCanAct();  // before the round, which then sees all that the host has stored
   const std::chrono::nanoseconds before = device_.now();
   const Pace pace = runRound(lock);
   stuck_ = pace == Pace::Stuck;
-  if (stuck_ && alone && nobodyElseCanAct()) endHungProgram(lock);
-  if (pace == Pace::Finishing) lastChange_ = steady_clock::now();
+  if (stuck_) {
+    const bool alone = nobodyElseCanAct();
+    if (std::exchange(stuckAlone_, alone) && alone) endHungProgram(lock);
+  }
+  if (pace == Pace::Finishing) lastChange_ = steady_clock::now(), stuckAlone_ = false;
   if (pace > Pace::Polling) {
     idleRounds_ = 0;
     return collectFinished(lock);
@@ -339,7 +368,7 @@ bool Executor::nobodyElseCanAct() const {
     return false;
   std::error_code unreadable;
   const std::filesystem::directory_iterator threads("/proc/self/task", unreadable);
-  return static_cast<std::size_t>(std::distance(begin(threads), end(threads))) == blocked + kOwnThreads;
+  return static_cast<std::size_t>(std::distance(begin(threads), end(threads))) == blocked + ownThreadCount;
 }
 
 void Executor::endHungProgram(Lock& lock) {
@@ -351,7 +380,7 @@ void Executor::endHungProgram(Lock& lock) {
   lock.unlock();
   flush();
   process_.journal.control().hung = true;
-  endProgram(kHungStatus, message);
+  endProgram(static_cast<int>(Status::Hung), message);
 }
 
 void Executor::runHostFunctions() {

@@ -27,6 +27,10 @@ class Executor final : public HostMemory::EmulatedDevice {
   // These two return early for a fault.
   bool isDone(schema::Target::Reader target);
   void awaitCallOf(std::uint32_t thread);
+  // False if the work outlasts the limit.
+  bool awaitIdle(std::chrono::nanoseconds limit);
+  // On the device's thread, once all that needs no waiting is done. Not at all after a fault.
+  void withDevice(const std::function<void(cpu::Device&)>& visit);
   // When the event's latest record happened.
   std::chrono::nanoseconds timeOf(std::uint32_t event);
   // Passes on what kernels have printed.
@@ -64,6 +68,8 @@ class Executor final : public HostMemory::EmulatedDevice {
   // On the device's thread. Each lets go of the lock while the engine works.
   void runDevice();
   void start(Lock& lock, VertexId id);
+  void serveVisit(Lock& lock);
+  void mapPlacedGlobals();
   void collectFinished(Lock& lock);
   Pace runRound(Lock& lock);
   void advance(Lock& lock);
@@ -94,6 +100,8 @@ class Executor final : public HostMemory::EmulatedDevice {
   std::unordered_map<OpId, Bytes> stagedBytes_;
   std::unordered_map<std::uint32_t, std::chrono::nanoseconds> eventTimes_;
   std::list<const Clock*> waiters_;
+  std::deque<const std::function<void(cpu::Device&)>*> visits_;
+  std::size_t finished_ = 0;  // steps
   std::string printed_;
   std::uint32_t pauses_ = 0;
   bool inRound_ = false;
@@ -107,6 +115,7 @@ class Executor final : public HostMemory::EmulatedDevice {
   std::chrono::steady_clock::time_point lastChange_;
   std::chrono::steady_clock::time_point deviceTime_;  // the real time that the engine's clock has reached
   bool stuck_ = false;
+  bool stuckAlone_ = false;  // nobody else could act at the last proof, so the next one holds for good
 };
 
 }  // namespace rewarp::runtime

@@ -1,6 +1,7 @@
 #include "tools/runtime/runtime.h"
 
 #include "tools/runtime/answers.h"
+#include "tools/runtime/emulated_access.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -13,7 +14,7 @@ bool forked = false;
 void startEmulation() {
   const char* socketName = std::getenv(kSupervisorVariable);
   if (socketName == nullptr) fail(Status::CannotRun, "this CUDA runtime works only under `rewarp record --engine cpu`");
-  auto* process = new Process(socketName, answeringDriver(), CallTable(), *new DeviceOrder);
+  auto* process = new Process(socketName, answeringDriver(), CallTable(), *new DeviceOrder, *new EmulatedAccess);
   process->activate("cpu");
   device = new Executor(*process);
   recorder = process;

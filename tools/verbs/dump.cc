@@ -8,24 +8,11 @@
 namespace rewarp {
 namespace {
 
-// FIRST-LAST, FIRST- or ONE.
-std::pair<OpId, OpId> parseRange(std::string_view range) {
-  const std::size_t dash = range.find('-');
-  const auto first = parseNumber(range.substr(0, dash));
-  std::optional<OpId> last = first;
-  if (dash != std::string_view::npos)
-    last = dash + 1 == range.size() ? UINT64_MAX : parseNumber(range.substr(dash + 1));
-  if (!first || !last || *last < *first) {
-    fail(Status::Usage, "--range takes operation ids as 10-20, 10- or 10, not \"{}\"", range);
-  }
-  return {*first, *last};
-}
-
 class Dump final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.required("TRACE", trace_, "The trace to list");
-    arguments.text("--range", range_, "Only these operations: 10-20, 10- or 10");
+    arguments.range("--range", range_, "Only these operations: 10-20, 10- or 10");
     arguments.number("--stream", stream_, "Only this stream's");
     arguments.number("--thread", thread_, "Only this thread's");
     arguments.text("--kernel", kernel_,
@@ -34,11 +21,11 @@ class Dump final : public Verb {
   }
 
   int run(char** /*commandLine*/) override {
-    const auto range = parseRange(range_.value_or("0-"));
+    const Interval range = range_.value_or(Interval());
     const TraceReader trace(trace_);
     std::optional<LiveObjects> objects(std::in_place);
     trace.forEachOperation([&](const RecordedOp& op) {
-      if (op.id > range.second) return false;
+      if (op.id > range.last) return false;
       if (op.get().isLost()) objects.reset();
       if (objects) objects->apply(op.id, op.get());
       const LiveObjects* known = objects ? &*objects : nullptr;
@@ -68,7 +55,7 @@ class Dump final : public Verb {
   }
 
   std::string trace_;
-  std::optional<std::string> range_;
+  std::optional<Interval> range_;
   std::optional<std::uint64_t> stream_;
   std::optional<std::uint64_t> thread_;
   std::optional<std::string> kernel_;

@@ -123,7 +123,7 @@ class Fuzz final : public Verb {
 
   LabOptions labFor(const Program& program) const {
     LabOptions lab = flags_.labFor(program, onCpu_, true);
-    lab.patches &= !noPatches_;
+    lab.locates = lab.patches &= !noPatches_;
     return lab;
   }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/model/endings.h"
 #include "format/model/names.h"
 #include "format/model/summary.h"
 #include "format/trace_reader.h"
@@ -13,12 +14,15 @@
 namespace rewarp {
 namespace {
 
-using EndingKind = schema::Ending::Kind;
-
 struct Facts {
   explicit Facts(const TraceReader& trace) {
     trace.forEachOperation([&](const RecordedOp& op) {
       summary.add(op.id, op.stamp, op.get());
+      if (op.id < trace.header().getFirstOperation())
+        return startBytes += op.get().isMemory() ? op.get().getPayload().getSize() : 0, true;
+      startNs = std::min(startNs, op.stamp.entry);
+      if (op.get().isSnapshot()) snapshots.push_back(messageJson(op.get().getSnapshot()));
+      if (op.get().isMemoryAtHang()) hangBytes += op.get().getPayload().getSize();
       return true;
     });
     trace.forEachRun([&](const DeviceRun& run) { kernelsRun = kernelsRun.value_or(0) + run.kernel; });
@@ -28,25 +32,14 @@ struct Facts {
   }
 
   Summary summary;
+  std::uint64_t startBytes = 0;
+  std::uint64_t startNs = UINT64_MAX;
+  std::uint64_t hangBytes = 0;
+  Json snapshots = Json::array();
   std::optional<std::uint64_t> kernelsRun;  // as the device counted them, if it was asked
   std::string notOnGpu;                     // why an engine cannot run all of it
   std::string notOnCpu;
 };
-
-std::string describeEnding(schema::Ending::Reader ending) {
-  switch (ending.getKind()) {
-    case EndingKind::EXIT:
-      return fmt::format("exit with status {}", ending.getCode());
-    case EndingKind::SIGNAL:
-      return fmt::format("signal {} ({})", ending.getCode(), strsignal(ending.getCode()));
-    case EndingKind::FAULT:
-      return fmt::format("fault on the device (CUDA error {})", ending.getCode());
-    case EndingKind::HANG:
-      return "hang";
-    default:
-      return "cut: " + text(ending.getReason());
-  }
-}
 
 void printText(const TraceReader& trace, const Facts& facts) {
   const auto header = trace.header();
@@ -61,6 +54,18 @@ void printText(const TraceReader& trace, const Facts& facts) {
   printField("recorded", fmt::format("{:%F %T} UTC, for {:.3f} s",
                                      fmt::gmtime(static_cast<std::time_t>(header.getStartedUnixNs() / std::nano::den)),
                                      static_cast<double>(summary.durationNs) / std::nano::den));
+  if (header.getFirstOperation() > 1) {
+    printField("starts", fmt::format("at operation {}, after {:.3f} s, from a snapshot with {} of memory",
+                                     header.getFirstOperation(),
+                                     static_cast<double>(std::min(facts.startNs, summary.durationNs)) / std::nano::den,
+                                     formatBytes(facts.startBytes)));
+  }
+  for (const Json& snapshot : facts.snapshots) {
+    printField("snapshot",
+               fmt::format("paused for {:.3f} s to move {} of {}{}",
+                           snapshot["pause_ns"].get<double>() / std::nano::den, formatBytes(snapshot["moved_bytes"]),
+                           formatBytes(snapshot["bytes"]), snapshot["added_sync"] ? ", and added a sync" : ""));
+  }
   for (const auto device : header.getDevices()) {
     printField("gpu", fmt::format("{}, sm_{}{}, {}", text(device.getName()), device.getMajor(), device.getMinor(),
                                   formatBytes(device.getMemory())));
@@ -91,6 +96,8 @@ void printText(const TraceReader& trace, const Facts& facts) {
   for (const auto call : trace.ending().getOpenCalls()) {
     printField("unfinished", fmt::format("{} on thread {}", text(call.getCall()), call.getThread()));
   }
+  for (const std::string& line : describeWaits(trace.ending())) printField("at the end", line);
+  if (facts.hangBytes > 0) printField("at the end", formatBytes(facts.hangBytes) + " of memory were saved");
 }
 
 void printObject(const TraceReader& trace, const Facts& facts) {
@@ -103,8 +110,9 @@ void printObject(const TraceReader& trace, const Facts& facts) {
   const auto engine = [](const std::string& refusal) {
     return Json{{"runs", refusal.empty()}, {"reason", refusal.empty() ? Json() : Json(refusal)}};
   };
+  const auto header = trace.header();
   const Json ending = messageJson(trace.ending());
-  Json object = messageJson(trace.header());
+  Json object = messageJson(header);
   object.update({{"format_version", trace.preamble().version},
                  {"file_bytes", trace.file().size()},
                  {"payload_bytes", summary.payloadBytes},
@@ -125,7 +133,13 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"ending", ending["kind"]},
                  {"ending_code", ending["code"]},
                  {"ending_reason", ending.value("reason", "")},
-                 {"open_calls", ending.value("open_calls", Json::array())}});
+                 {"open_calls", ending.value("open_calls", Json::array())},
+                 {"ending_threads", ending.value("threads", Json::array())},
+                 {"ending_streams", ending.value("streams", Json::array())},
+                 {"ending_memory_bytes", facts.hangBytes},
+                 {"start_ns", header.getFirstOperation() <= 1 ? 0 : std::min(facts.startNs, summary.durationNs)},
+                 {"start_memory_bytes", facts.startBytes},
+                 {"snapshots", facts.snapshots}});
   printJson(object);
 }
 

@@ -42,17 +42,6 @@ class Replay final : public Verb {
   }
 
  private:
-  Schedule legalSchedule(const Program& program, const std::string& path) const {
-    Schedule schedule = readSchedule(path);
-    if (const std::string id = text(program.trace().header().getTraceId()); schedule.traceId != id) {
-      fail(Status::BadFile, "{} is a schedule of trace {}, and {} is trace {}", path, schedule.traceId, trace_, id);
-    }
-    if (schedule.engine != "gpu" && schedule.engine != "cpu")
-      fail(Status::BadFile, "{} is for the unknown engine \"{}\"", path, schedule.engine);
-    requireLegal(program, schedule);
-    return schedule;
-  }
-
   Report runOnEngine(const Program& program, const Schedule& schedule, bool onCpu, Heartbeat& heartbeat) const {
     const bool analyses = schedule.analyses.contains(Analysis::Operations);
     LabOptions lab = flags_.labFor(program, onCpu, analyses || match_);
@@ -64,9 +53,11 @@ class Replay final : public Verb {
       say(flags_.isForced() || schedule.engine == "cpu" ? "replaying on the CPU engine"
                                                         : "replaying on the CPU engine, as there is no GPU here");
     }
-    // Any of several runs may leave a GPU unusable.
+    // Any of several runs may leave a GPU unusable, and a failure takes two to locate.
+    const bool mayFail = seed_ || schedule_ || program.trace().ending().getKind() != schema::Ending::Kind::EXIT;
     std::unique_ptr<Runs> runs;
-    if ((analyses || match_ || runs_) && !onCpu && !inProcess_) {
+    if ((mayFail || match_) && !onCpu && !inProcess_) {
+      lab.locates = true;
       say(fmt::format("replaying on GPU {}", lab.device));
       runs = std::make_unique<Pool>(trace_, lab, 1);
     } else {
@@ -90,7 +81,7 @@ class Replay final : public Verb {
     const Suppressions suppressions = flags_.suppressions();
     const TraceReader trace(trace_);
     const Program program(trace);
-    const Schedule schedule = schedule_ ? legalSchedule(program, *schedule_) : Schedule();
+    const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const bool onCpu = flags_.choosesCpu(schedule, schedule_.value_or(""));
     Report report = runOnEngine(program, schedule, onCpu, heartbeat);
     suppressions.apply(report);

@@ -11,6 +11,7 @@ void createArray(Call& call, void* handle, const CUDA_ARRAY3D_DESCRIPTOR& shape,
   if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0)
     return call.refuse("the array is sparse");
   const std::uint32_t id = call.process.handles.arrays.add(call, addressOf(handle));
+  if (levels == 0) call.process.memory.arrays[id] = {static_cast<CUarray>(handle), 0, call.context};
   call.emit([&](auto op) {
     auto array = op.initArrayCreate();
     array.setId(id);
@@ -26,8 +27,9 @@ void nameLevel(Call& call, const cuMipmappedArrayGetLevel_params& p) {
   HandleTable& arrays = call.process.handles.arrays;
   const std::uint32_t parent = arrays.find(addressOf(p.hMipmappedArray));
   if (parent == 0) return;  // its use will be refused
-  arrays.remove(addressOf(*p.pLevelArray));
+  call.process.memory.arrays.erase(arrays.remove(addressOf(*p.pLevelArray)));
   const std::uint32_t id = arrays.add(call, addressOf(*p.pLevelArray));
+  call.process.memory.arrays[id] = {*p.pLevelArray, parent, call.context};
   call.emit([&](auto op) {
     op.initArrayCreate().setId(id);
     op.getArrayCreate().setParent(parent);
@@ -43,6 +45,10 @@ void beginDestroy(Call& call, HandleTable& table, std::uint64_t key, void (Opera
 }
 
 void beginDestroyArray(Call& call, void* handle) {
+  if (const std::uint32_t id = call.process.handles.arrays.find(addressOf(handle))) {
+    std::erase_if(call.process.memory.arrays,
+                  [&](const auto& entry) { return entry.first == id || entry.second.mipmap == id; });
+  }
   beginDestroy(call, call.process.handles.arrays, addressOf(handle), &Operation::Builder::setArrayDestroy);
 }
 

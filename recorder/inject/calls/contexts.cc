@@ -15,6 +15,7 @@ void forgetDestroyedContexts(Call& call) {
     process.memory.freeContext(call, context);
     process.code.forgetContext(call, context);
     process.handles.destroyContext(call, handle);
+    process.device.forget(handle);
   }
 }
 

@@ -19,9 +19,23 @@ void updateNode(Call& call, const Parameters& p, const CUgraphNodeParams& node) 
   call.process.graphs.updateNode(call, p.hGraphExec, p.hNode, node);
 }
 
+void beginCapture(Call& call) {
+  call.process.handles.everCaptured = true;
+  ++call.process.handles.openCaptures;
+  call.onExit = [](Call& done) { done.process.handles.openCaptures -= done.result != CUDA_SUCCESS; };
+}
+
+// One that has gone wrong ends all the same.
+void endCapture(Call& call) {
+  const bool ended = call.result == CUDA_SUCCESS || call.result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+                     call.result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+  call.process.handles.openCaptures -= ended;
+}
+
 void addBuildingCalls(CallTable& table) {
-  table.atEntry([](Call& call, auto&) { call.process.handles.everCaptured = true; }, REWARP_PTSZ(cuStreamBeginCapture),
+  table.atEntry([](Call& call, auto&) { beginCapture(call); }, REWARP_PTSZ(cuStreamBeginCapture),
                 REWARP_PTSZ(cuStreamBeginCapture_v2), REWARP_PTSZ(cuStreamBeginCaptureToGraph));
+  table.atEntry([](Call& call, auto&) { call.onExit = endCapture; }, REWARP_PTSZ(cuStreamEndCapture));
   table.onSuccess([](Call& call, auto&) { call.emit([](auto op) { op.setNoted(); }); },
                   REWARP_PTSZ(cuStreamBeginCapture), REWARP_PTSZ(cuStreamBeginCapture_v2),
                   REWARP_PTSZ(cuStreamBeginCaptureToGraph), REWARP_PTSZ(cuStreamEndCapture));

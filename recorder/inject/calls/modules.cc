@@ -17,11 +17,11 @@ std::optional<Code::Options> codeOptions(Call& call, unsigned count, const CUjit
   return options;
 }
 
-void load(Call& call, void* handle, const void* image, bool lasts, std::optional<Code::Options> options) {
+void load(Call& call, CodeHandle handle, const void* image, bool lasts, std::optional<Code::Options> options) {
   if (options) call.process.code.load(call, handle, ModuleImage::at(image), lasts, std::move(*options));
 }
 
-void loadFile(Call& call, void* handle, const char* path, std::optional<Code::Options> options) {
+void loadFile(Call& call, CodeHandle handle, const char* path, std::optional<Code::Options> options) {
   const InputFile file(path);
   Bytes image = file.read(0, file.size());
   image.push_back(0);  // ends PTX

@@ -41,12 +41,15 @@ void map(Call& call, const cuMemMap_params& p) {
   });
 }
 
-// Replay gives full access to all that it maps. The recorder only needs to know what the host can read.
+// Replay gives full access to all that it maps. The recorder only needs to know what it can read itself.
 void setAccess(Call& call, const cuMemSetAccess_params& p) {
   const Range range = Range::sized(p.ptr, p.size);
   for (const CUmemAccessDesc& access : std::span(p.desc, p.count)) {
-    if (access.location.type == CU_MEM_LOCATION_TYPE_DEVICE) continue;
-    if (access.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+    const bool closed = access.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    if (access.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+      RangeMap<std::uint32_t>& open = call.process.memory.deviceWithAccess;
+      closed ? open.erase(range) : open.assign(range, access.location.id);
+    } else if (closed) {
       call.process.hostMemory.unpin(range);
     } else if (!call.process.hostMemory.isPinned(range.begin)) {
       call.process.hostMemory.pin(range, call.process.journal.lastOperation());

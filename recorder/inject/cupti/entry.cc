@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "recorder/inject/cupti/activity.h"
+#include "recorder/inject/cupti/gpu_access.h"
 #include "recorder/inject/process.h"
 
 namespace rewarp {
@@ -80,7 +81,8 @@ void sleepOnStream(Call& call, std::uint32_t /*stream*/, Chaos::Delay delay) {
 }
 
 void start(const char* socketName) {
-  auto* process = new Process(socketName, Driver(), CallTable(cuptiGetCallbackName), *new ActivityOrder);
+  auto* process =
+      new Process(socketName, Driver(), CallTable(cuptiGetCallbackName), *new ActivityOrder, *new GpuAccess);
   process->chaos.delayStream = sleepOnStream;
   process->activate("gpu");
   subscribe(*process);

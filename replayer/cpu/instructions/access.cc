@@ -28,6 +28,19 @@ std::string describePlace(Warp& warp, Space space, U64 address) {
   }
 }
 
+void tellSpies(Warp& warp, Space space, Spy::Access access) {
+  U64& address = access.word.address;
+  if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global) address %= kAreaBytes;
+  if (space == Space::Shared) {
+    access.word = {(address & kSharedOffsetMask) - kReservedSharedBytes, access.word.size, true, warp.grid.launch.work,
+                   ownerOfShared(warp.block, address)->number};
+  } else if (space != Space::Global) {
+    return;
+  }
+  if (warp.gathered != nullptr) access.instruction = warp.gathered;
+  for (Spy* spy : warp.grid.machine.spies) spy->access(warp, access);
+}
+
 }  // namespace
 
 Space takeSpace(Decoder& decoder) {
@@ -95,11 +108,14 @@ U8* reach(Warp& warp, const Instruction& instruction, unsigned lane, Space space
       warp.grid.watcher->access(warp, lane, warp.gathered != nullptr ? *warp.gathered : instruction,
                                 {place, size, use == Use::Write, bytes, stored});
     }
+    if (!warp.grid.machine.spies.empty())
+      tellSpies(warp, space, {&instruction, lane, {address, static_cast<U32>(size)}, bytes, use == Use::Write});
     return bytes;
   }
   Warp::fault(inside ? Fault::Kind::MisalignedAddress : Fault::Kind::IllegalAddress, lane,
               fmt::format("{} {} of {} bytes {}", inside ? "misaligned" : "illegal",
-                          use == Use::Read ? "read" : "write", size, describePlace(warp, space, address)));
+                          use == Use::Read ? "read" : "write", size, describePlace(warp, space, address)),
+              address);
 }
 
 void noteIfOnHost(Warp& warp, U64 address, const U8* bytes, ByteView value) {

@@ -13,6 +13,8 @@ namespace {
 
 // A barrier's votes hold the threads that said yes in their low half, and those that said no in the high one.
 constexpr unsigned kNoShift = 16;
+// In `immediate`: all threads must come to this very instruction.
+constexpr U64 kAligned = 1;
 
 // Operands: all lanes, the barrier, the number of threads, the vote. The mode says whether the warp waits.
 void arriveAtBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
@@ -23,6 +25,9 @@ void arriveAtBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
                 fmt::format("the impossible barrier {} for {} threads", barrier, threads));
   }
   const Mask votes = warp.test(instruction[3]);
+  if (warp.grid.watcher && instruction.immediate == kAligned && threads == 0) {
+    warp.grid.watcher->compareBarrierSites(warp, barrier, warp.gathered != nullptr ? *warp.gathered : instruction);
+  }
   warp.block.arrive(warp, barrier, threads, instruction.mode != 0,
                     std::popcount(lanes & votes) | std::popcount(lanes & ~votes) << kNoShift);
   if (instruction.mode != 0) warp.endTurn();
@@ -41,6 +46,7 @@ void arriveInCluster(Warp& warp, const Instruction& /*instruction*/, Mask lanes)
   if (warp.grid.watcher) warp.grid.watcher->causality.arriveInCluster(warp, lanes);
   warp.block.cluster.arrivedThreads += std::popcount(lanes & ~warp.atClusterBarrier);
   warp.atClusterBarrier |= lanes;
+  warp.grid.machine.noteMove();
   warp.noteStore();
   warp.block.cluster.releaseIfFull();
 }
@@ -55,9 +61,10 @@ void meet(Warp& warp, const Instruction& instruction, Mask lanes) {
   forEachGroup(warp, instruction, lanes, [&](Mask group, Mask) { warp.grid.watcher->causality.meet(warp, group); });
 }
 
+template <bool AlwaysAligned>
 void decodeBarrier(Decoder& decoder) {
   decoder.take("cta");
-  decoder.take("aligned");
+  const bool aligned = decoder.take("aligned") || AlwaysAligned;
   if (decoder.take("cluster")) {
     decoder.takeOne({"release", "relaxed", "acquire"});
     const auto waits = decoder.takeOne({"arrive", "wait"});
@@ -73,11 +80,13 @@ void decodeBarrier(Decoder& decoder) {
   }
   const std::size_t reduces = kind == 2U ? 1 : 0;
   const bool counted = decoder.count() > 1 + 2 * reduces;
-  decoder.emitCollective(arriveAtBarrier,
-                         {decoder.constant(kAllLanes, Type::B32), decoder.in(reduces, Type::U32),
-                          counted ? decoder.in(reduces + 1, Type::U32) : decoder.constant(0, Type::U32),
-                          reduces != 0 ? decoder.in(decoder.count() - 1, Type::Pred) : decoder.constant(0, Type::Pred)},
-                         kind != 0U);
+  decoder
+      .emitCollective(arriveAtBarrier,
+                      {decoder.constant(kAllLanes, Type::B32), decoder.in(reduces, Type::U32),
+                       counted ? decoder.in(reduces + 1, Type::U32) : decoder.constant(0, Type::U32),
+                       reduces != 0 ? decoder.in(decoder.count() - 1, Type::Pred) : decoder.constant(0, Type::Pred)},
+                      kind != 0U)
+      .immediate = aligned ? kAligned : 0;
   if (reduces == 0) return;
   const auto result = decoder.takeOne({"popc", "and", "or"});
   const Type type = decoder.takeType();
@@ -103,8 +112,8 @@ void decodeFence(Decoder& decoder) {
 }  // namespace
 
 void addBarrierInstructions(InstructionTable& table) {
-  table.add("bar", decodeBarrier);
-  table.add("barrier", decodeBarrier);
+  table.add("bar", decodeBarrier<true>);
+  table.add("barrier", decodeBarrier<false>);
   table.add("fence", decodeFence);
   table.add("membar", decodeFence);
 }

@@ -32,6 +32,8 @@ template <class Address>
   if (!window.holds(first, size)) return;
   if (use == Use::Write && addressOf(window.bytes) == window.begin) return;  // a live host's: each store is noted
   found.isLocal = window.laneStride != 0;
+  const Machine& machine = warp.grid.machine;
+  if (!machine.spies.empty() && !found.isLocal && (use == Use::Write || machine.spiesOnLoads)) return;
   if (warp.grid.watcher && warp.grid.watcher->wants(watchedPlace(warp, spaceOf(instruction), first), instruction))
     return;
 

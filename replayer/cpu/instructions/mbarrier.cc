@@ -1,6 +1,7 @@
 // Barriers that live in shared memory. Their 64 bits are opaque to programs, so the layout is the engine's own.
 #include "replayer/cpu/instructions/mbarrier.h"
 
+#include <fmt/format.h>
 #include "replayer/cpu/instructions/families.h"
 #include "replayer/cpu/instructions/lanewise.h"
 #include "replayer/cpu/instructions/windows.h"
@@ -74,7 +75,7 @@ void testBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
 // Its phases do the ordering, whatever the statement says.
 Ordering orderingOfBarrier(const Decoder& decoder) {
   Ordering ordering;
-  ordering.strong = true;
+  ordering.strong = ordering.ofBarrier = true;
   ordering.agent = decoder.ordering.agent;
   return ordering;
 }
@@ -122,6 +123,12 @@ void decodeMemoryBarrier(Decoder& decoder) {
 }
 
 }  // namespace
+
+std::string describeMemoryBarrier(U64 bits) {
+  const auto barrier = std::bit_cast<MemoryBarrier>(bits);
+  return fmt::format("a phase of parity {} that lacks {} of {} arrivals{}", U64{barrier.phase}, U64{barrier.pending},
+                     U64{barrier.expected}, barrier.bytes == 0 ? "" : fmt::format(" and {} bytes", U64{barrier.bytes}));
+}
 
 void emitCompleteBytes(Decoder& decoder, const AddressOperand& barrier, Operand bytes) {
   emitChange(decoder, decoder.temporary(Type::B64), barrier, decoder.constant(0, Type::U32), bytes, kBytesLanded);

@@ -5,7 +5,10 @@
 
 #include "format/error.h"
 #include "format/model/blocking.h"
+#include "format/model/value_steps.h"
+#include "replayer/cpu/machine/listener.h"
 #include "replayer/cpu/machine/loaded_module.h"
+#include "replayer/cpu/machine/prover.h"
 #include "replayer/cpu/machine/transfers.h"
 #include "replayer/cpu/races/watcher.h"
 
@@ -19,6 +22,7 @@ constexpr std::uint64_t kNsPerWaitingInstruction = 16;
 constexpr std::uint64_t kNsPerWaitingRound = 1000;
 constexpr std::uint64_t kNsPerStuckRound = 1'000'000;
 
+constexpr int kMostRoundsOfListening = 256;
 constexpr std::uint32_t kHeapSizeLimit = 2;  // CU_LIMIT_MALLOC_HEAP_SIZE
 constexpr std::uint64_t kWorkspaceBytes = 16;
 constexpr std::uint32_t kDefaultFloatControl = 0x1f80;
@@ -68,6 +72,7 @@ struct Device::State {
   void materialize();
   void startLaunch(WorkId id, schema::Launch::Reader described, LaunchPlan plan);
   bool advanceSteps();
+  Pace runRound();
 
   Options options;
   Machine machine;
@@ -80,6 +85,10 @@ struct Device::State {
   std::uint64_t launches = 0;
   std::map<WorkId, Grid> grids;
   std::map<WorkId, Steps> steps;
+  Prover prover{machine};
+  WriteTracer tracer{options.traced};
+  Stall::Proof proof{};  // of the last round
+  std::uint64_t quietInstructions = 0;
 };
 
 void Device::State::materialize() {
@@ -94,6 +103,7 @@ Device::Device(Options options) : state_(std::make_unique<State>(std::move(optio
   state_->machine.multiprocessors = std::max(state_->options.model.get().getMultiprocessors(), 1U);
   state_->machine.print = state_->options.print;
   state_->machine.hostStores = state_->options.hostStores;
+  if (!state_->options.traced.empty()) state_->machine.spies.push_back(&state_->tracer);
 }
 
 Device::~Device() = default;
@@ -111,6 +121,7 @@ void Device::placeGlobal(schema::Global::Reader global) {
 
 void Device::apply(Operation::Reader op) {
   State& s = *state_;
+  if (op.isModuleUnload() || op.isMap() || op.isUnmap()) s.prover.reset();
   switch (op.which()) {
     case Operation::FUNCTION:
       s.functions[op.getFunction().getId()] = {op.getFunction().getModule(), text(op.getFunction().getName())};
@@ -151,6 +162,7 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
   Launch launch;
   append(launch.parameters, view(described.getParameters()));
   module.prepare(function.name, launch);
+  launch.work = id;
   launch.number = ++launches;
   launch.grid = shapeOf(described.getGrid());
   launch.block = shapeOf(described.getBlock());
@@ -185,6 +197,8 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
 
 void Device::start(WorkId id, Work::Reader work, const Source& staged, LaunchPlan plan) try {
   State& s = *state_;
+  if (!work.isNothing()) s.prover.reset();
+  if (work.isLaunch()) s.quietInstructions = 0;
   if (work.isCopy() || work.isFill() || work.isValues()) s.materialize();
   switch (work.which()) {
     case Work::LAUNCH:
@@ -221,7 +235,7 @@ bool Device::anyRunning() const { return !state_->grids.empty() || !state_->step
 bool Device::State::advanceSteps() {
   for (auto& [id, entry] : steps) {
     try {
-      while (entry.done < entry.list.size() && transfers.tryStep(entry.list[entry.done])) ++entry.done;
+      while (entry.done < entry.list.size() && transfers.tryStep(entry.list[entry.done])) ++entry.done, prover.reset();
     } catch (Fault& fault) {
       fault.work = id;
       throw;
@@ -230,21 +244,20 @@ bool Device::State::advanceSteps() {
   return std::erase_if(steps, [](const auto& entry) { return entry.second.done == entry.second.list.size(); }) > 0;
 }
 
-Device::Pace Device::advance() {
-  State& s = *state_;
+Device::Pace Device::State::runRound() {
   // A program built with -ffast-math flushes subnormals on all its threads.
   const auto restore = kj::defer([before = _mm_getcsr()] { _mm_setcsr(before); });
   _mm_setcsr(kDefaultFloatControl);
-  Pace pace = s.advanceSteps() ? Pace::Finishing : Pace::Stuck;
+  Pace pace = advanceSteps() ? Pace::Finishing : Pace::Stuck;
   Grid::Round all;
-  for (auto entry = s.grids.begin(); entry != s.grids.end();) {
+  for (auto entry = grids.begin(); entry != grids.end();) {
     Grid::Round round;
     try {
       round = entry->second.advance();
     } catch (const Fault& fault) {
       Fault placed(fault.kind, fmt::format("{}, by {}", fault.what(), fault.site.describe()));
       placed.work = entry->first;
-      placed.site = fault.site;
+      placed.site = fault.site, placed.address = fault.address;
       throw std::move(placed);
     }
     pace = std::max(pace, round.finished ? Pace::Finishing
@@ -255,13 +268,23 @@ Device::Pace Device::advance() {
     all.longestTurn = std::max(all.longestTurn, round.longestTurn);
     all.sleptNs = std::max(all.sleptNs, round.sleptNs);
     if (entry->second.isDone() && entry->second.launch.workspace != 0)
-      s.machine.memory.free(entry->second.launch.workspace);
-    entry = entry->second.isDone() ? s.grids.erase(entry) : std::next(entry);
+      machine.memory.free(entry->second.launch.workspace);
+    entry = entry->second.isDone() ? grids.erase(entry) : std::next(entry);
   }
   std::uint64_t passed = all.longestTurn * kNsPerInstruction;
   if (pace == Pace::Polling) passed = std::max(kNsPerWaitingRound, all.instructions * kNsPerWaitingInstruction);
-  s.machine.nowNs += pace == Pace::Stuck ? kNsPerStuckRound : passed + all.sleptNs;
+  machine.nowNs += pace == Pace::Stuck ? kNsPerStuckRound : passed + all.sleptNs;
+  quietInstructions = pace == Pace::Finishing ? 0 : quietInstructions + all.instructions;
   return pace;
+}
+
+Device::Pace Device::advance() {
+  State& s = *state_;
+  const Pace pace = s.runRound();
+  s.proof = pace == Pace::Stuck ? Stall::Proof::Still : Stall::Proof::None;
+  if (pace == Pace::Stuck || pace == Pace::Finishing) return s.prover.reset(), pace;
+  s.proof = s.prover.judge(s.grids);
+  return s.proof == Stall::Proof::None ? pace : Pace::Stuck;
 }
 
 std::chrono::nanoseconds Device::now() const { return std::chrono::nanoseconds(state_->machine.nowNs); }
@@ -277,8 +300,48 @@ void Device::read(schema::Place::Reader from, schema::Extent::Reader extent, con
 }
 
 void Device::write(schema::Place::Reader to, schema::Extent::Reader extent, const Source& source) {
+  state_->prover.reset();
   state_->materialize();
   state_->transfers.write(to, extent, source);
+}
+
+std::uint64_t Device::quietInstructions() const { return state_->quietInstructions; }
+
+void Device::noteWrite(Range range, WorkId work) { state_->tracer.noteWrite(range, work, state_->machine.memory); }
+
+Stall Device::explain() {
+  State& s = *state_;
+  s.prover.reset();
+  Listener listener(s.grids);
+  ThreadScheduler fair;
+  s.machine.spies.push_back(&listener);
+  s.machine.spiesOnLoads = true, s.machine.overruling = &fair;
+  const auto leave = kj::defer([&] {
+    std::erase(s.machine.spies, &listener);
+    s.machine.spiesOnLoads = false, s.machine.overruling = nullptr;
+  });
+  for (int round = 0; round < kMostRoundsOfListening && !listener.hasHeardAll(); ++round) s.runRound();
+
+  Stall stall{s.proof, listener.groups(&s.tracer), {}, true, !s.options.traced.empty()};
+  for (const auto& [id, grid] : s.grids) {
+    if (grid.unstartedBlocks() > 0 && !grid.warps().empty()) stall.unstartedBlocks[id] = grid.unstartedBlocks();
+  }
+  for (const auto& [id, entry] : s.steps) {
+    const Range range = rangeOf(entry.list[entry.done]);
+    const Word word{range.begin, static_cast<std::uint32_t>(range.size())};
+    StuckGroup& group =
+        stall.groups.emplace_back(StuckGroup{.work = id, .doing = StuckGroup::Doing::Polls, .word = word});
+    if (const Window window = s.machine.memory.find(word.address); window.holds(word.address, word.size))
+      group.value = valueAt(window.at(word.address), word);
+    if (s.tracer.writers.contains(word)) group.writer = s.tracer.writers.at(word).write;
+  }
+  return stall;
+}
+
+Range Device::findVariable(std::uint32_t module, std::string_view name) {
+  LoadedModule& loaded = defined(state_->modules, module, "module");
+  loaded.materialize(state_->machine.memory);
+  return loaded.findVariable(name);
 }
 
 bool Device::isAllocated(Range range) const { return state_->machine.memory.covers(range); }

@@ -8,6 +8,7 @@
 #include "format/model/range_map.h"
 #include "replayer/cpu/machine/fault.h"
 #include "replayer/cpu/machine/host_stores.h"
+#include "replayer/cpu/machine/stall.h"
 #include "replayer/cpu/ptx/module.h"
 #include "replayer/observation.h"
 #include "replayer/schedule/thread_scheduler.h"
@@ -28,6 +29,7 @@ class Device {
     std::function<void(std::string_view)> print;  // what kernels print
     HostStores* hostStores = nullptr;             // of a live host
     std::uint64_t shadowBytes = 512 * kMiB;       // for each launch that is checked for races
+    std::vector<Word> traced{};                   // whose last writers `explain` should name
   };
   using Source = std::function<void(const ByteSink&)>;
 
@@ -42,7 +44,7 @@ class Device {
 
   // What one round did.
   enum class Pace : std::uint8_t {
-    Stuck,    // nothing can go on until memory changes or other work starts
+    Stuck,    // it is proven that nothing ends until memory changes or other work starts
     Polling,  // threads only waited, for memory or the clock
     Working,
     Finishing,  // a block or a piece of work ended
@@ -71,6 +73,15 @@ class Device {
   // Some thread of a running kernel.
   std::optional<ThreadSite> whereIs(WorkId id) const;
 
+  // Of warps, since a block or a piece of work last ended.
+  std::uint64_t quietInstructions() const;
+  // Runs a few more rounds to see what the running work does.
+  Stall explain();
+  // For `Options::traced`, before that work writes other than by a kernel.
+  void noteWrite(Range range, WorkId work);
+
+  // Empty if there is none.
+  Range findVariable(std::uint32_t module, std::string_view name);
   // Packed rows.
   void read(schema::Place::Reader from, schema::Extent::Reader extent, const ByteSink& sink);
   void write(schema::Place::Reader to, schema::Extent::Reader extent, const Source& source);

@@ -31,7 +31,8 @@ class Fault : public std::runtime_error {
   Kind kind;
   WorkId work = 0;
   unsigned lane = 0;
-  ThreadSite site;  // of a kernel
+  std::uint64_t address = 0;  // of an illegal or misaligned access by a kernel
+  ThreadSite site;            // of a kernel
 };
 
 }  // namespace rewarp::cpu

@@ -1,6 +1,7 @@
 #include "replayer/cpu/machine/grid.h"
 
 #include "format/error.h"
+#include "format/hash.h"
 #include "replayer/cpu/races/watcher.h"
 
 namespace rewarp::cpu {
@@ -30,6 +31,7 @@ void Block::restart() {
     index[axis] = cluster.index[axis] * launch.cluster[axis] + inCluster[axis];
   number = (std::uint64_t{index[2]} * launch.grid[1] + index[1]) * launch.grid[0] + index[0];
   liveWarps = kAllLanes >> (kLanes - warps.size());
+  grid.machine.noteMove();
   triggered = false;
   settledAt = 0;
   std::ranges::fill(shared, 0);
@@ -40,6 +42,7 @@ void Block::restart() {
 }
 
 void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes) {
+  grid.machine.noteMove();
   barriersInUse_ |= 1U << barrier;
   ++barriers_[barrier].arrived;
   barriers_[barrier].warps |= kLaneBit[warp.index];
@@ -68,6 +71,7 @@ void Block::releaseIfFull(std::uint32_t barrier) {
 }
 
 void Block::noteExit(Warp& warp, Mask lanes) {
+  grid.machine.noteMove();
   cluster.liveThreads -= std::popcount(lanes);
   cluster.arrivedThreads -= std::popcount(lanes & warp.atClusterBarrier);
   cluster.releaseIfFull();
@@ -75,6 +79,8 @@ void Block::noteExit(Warp& warp, Mask lanes) {
   liveWarps &= ~kLaneBit[warp.index];
   forEachLane(barriersInUse_, [&](unsigned barrier) { releaseIfFull(barrier); });
 }
+
+std::uint64_t Block::barrierHash() const { return barriersInUse_ == 0 ? 0 : hash64(bytesOf(barriers_)); }
 
 void Cluster::releaseIfFull() {
   if (arrivedThreads == 0 || arrivedThreads < liveThreads) return;
@@ -115,6 +121,13 @@ bool Grid::hasTriggered() const {
 
 bool Grid::isFull() const {
   return started_ == clusters_ || (resident_.size() + 1) * volumeOf(launch.cluster) > launch.residentBlocks;
+}
+
+bool Grid::loosen() {
+  if (std::exchange(lingers_, false)) return true;
+  if (isFull() || resident_.empty()) return false;
+  needed_ = std::max<std::uint64_t>(needed_, 4 * resident_.size());
+  return true;
 }
 
 void Grid::admit(std::uint64_t blocks) {
@@ -162,7 +175,8 @@ bool Grid::retire() {
 
 Grid::Round Grid::advance() {
   if (primary != nullptr && started_ == 0 && !primary->hasTriggered()) return {.stuck = true};
-  const ThreadScheduler::Round plan = scheduler_->round(waited_ || heldBack_);
+  ThreadScheduler& scheduler = machine.overruling != nullptr ? *machine.overruling : *scheduler_;
+  const ThreadScheduler::Round plan = scheduler.round(waited_ || heldBack_);
   admit(plan.blocks);
   Round round;
   heldBack_ = false;
@@ -170,7 +184,8 @@ Grid::Round Grid::advance() {
   for (std::size_t i = 0, at = plan.first % count; i < count; ++i, at = at + 1 == count ? 0 : at + 1) {
     Warp& warp = *warps_[plan.backwards ? count - 1 - at : at];
     if (!warp.canRun()) continue;
-    const Warp::Outcome outcome = warp.run(scheduler_->turn(warp.block.number, warp.index));
+    const Warp::Outcome outcome = warp.run(scheduler.turn(warp.block.number, warp.index));
+    for (Spy* spy : machine.spies) spy->afterTurn(warp, outcome.lanes);
     heldBack_ |= outcome.instructions == 0;
     round.instructions += outcome.instructions;
     round.longestTurn = std::max(round.longestTurn, outcome.instructions);

@@ -5,6 +5,7 @@
 
 #include "replayer/cpu/machine/heap.h"
 #include "replayer/cpu/machine/host_stores.h"
+#include "replayer/cpu/machine/spy.h"
 #include "replayer/cpu/machine/warp.h"
 #include "replayer/schedule/thread_scheduler.h"
 
@@ -22,6 +23,13 @@ inline Shape positionIn(const Shape& shape, std::uint64_t n) {
 
 // What all kernels share.
 struct Machine {
+  void noteMove() const {
+    for (Spy* spy : spies) spy->noteMove();
+  }
+
+  std::vector<Spy*> spies;
+  bool spiesOnLoads = false;
+  ThreadScheduler* overruling = nullptr;  // every grid's own
   Memory memory;
   Heap heap{memory};
   HostStores* hostStores = nullptr;
@@ -36,6 +44,7 @@ struct Launch {
   const Kernel* kernel = nullptr;
   std::vector<Line> constants;    // with this module's addresses and this launch's parameters
   std::uint64_t codeAddress = 0;  // of the module's first symbol
+  WorkId work = 0;
   std::uint64_t number = 0;
   Shape grid{};
   Shape block{};
@@ -64,6 +73,7 @@ class Block {
   // `threads` of 0 means all. The result of each warp that waits is the sum of all `votes`.
   void arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes);
   void noteExit(Warp& warp, Mask lanes);
+  std::uint64_t barrierHash() const;
 
   Grid& grid;
   Cluster& cluster;
@@ -120,6 +130,10 @@ class Grid {
   bool isDone() const { return resident_.empty() && started_ == clusters_; }
   std::optional<ThreadSite> anyThread() const;
 
+  const std::vector<Warp*>& warps() const { return warps_; }
+  std::uint64_t unstartedBlocks() const { return (clusters_ - started_) * volumeOf(launch.cluster); }
+  // Stops holding threads back, and starts more blocks if it may. False if it did neither.
+  bool loosen();
   // Starts this grid at the other's trigger, where the other's threads then stand until this one's can only wait.
   void startEarly(Grid& other);
   bool holdsAtTrigger(const Block& block) const;

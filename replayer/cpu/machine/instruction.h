@@ -50,8 +50,9 @@ struct Ordering {
   bool strong : 1 = false;
   bool acquires : 1 = false;
   bool releases : 1 = false;
-  bool updates : 1 = false;  // reads and writes in one
-  bool blind : 1 = false;    // but the thread does not see what was read
+  bool updates : 1 = false;    // reads and writes in one
+  bool blind : 1 = false;      // but the thread does not see what was read
+  bool ofBarrier : 1 = false;  // in memory
   Scope scope : 2 = Scope::Device;
   Agent agent : 2 = Agent::Thread;
 };

@@ -36,6 +36,12 @@ void LoadedModule::place(std::string_view name, Range range, bool managed) {
   }
 }
 
+Range LoadedModule::findVariable(std::string_view name) const {
+  const auto found =
+      std::ranges::find(variables_, name, [](const auto& entry) { return std::string_view(entry.second.name); });
+  return found == variables_.end() ? Range() : found->second.range;
+}
+
 void LoadedModule::materialize(Memory& memory) {
   for (auto& [index, placed] : variables_) {
     if (placed.storage || placed.range.empty()) continue;

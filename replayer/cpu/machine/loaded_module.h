@@ -22,6 +22,8 @@ class LoadedModule {
   void materialize(Memory& memory);
   // Fills in the kernel and its constants. The launch has its parameters already.
   void prepare(std::string_view kernel, Launch& launch);
+  // Empty if the PTX has no such variable.
+  Range findVariable(std::string_view name) const;
   void unload(Memory& memory) const;
 
  private:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "format/hash.h"
 #include "replayer/cpu/machine/grid.h"
 
 namespace rewarp::cpu {
@@ -52,9 +53,9 @@ void Warp::restart() {
 
 bool Warp::canRun() const { return !atBarrier && !std::ranges::all_of(paths_, &Path::gathering); }
 
-void Warp::fault(Fault::Kind kind, unsigned lane, const std::string& message) {
+void Warp::fault(Fault::Kind kind, unsigned lane, const std::string& message, std::uint64_t address) {
   Fault fault(kind, message);
-  fault.lane = lane;
+  fault.lane = lane, fault.address = address;
   throw std::move(fault);
 }
 
@@ -79,6 +80,33 @@ ThreadSite Warp::siteAt(unsigned lane, const Instruction* at, const Frame* frame
 ThreadSite Warp::site() const {
   const Path& path = paths_.front();
   return siteAt(firstLane(path.lanes), atBarrier ? path.next - 1 : path.next, path.frame);
+}
+
+std::uint64_t Warp::stateHash() const {
+  std::uint64_t sum = drawFrom(alive, atBarrier.value_or(Block::kBarriers), barrierResult, atClusterBarrier,
+                               block.barrierHash(), hash64(stack_));
+  for (const Path& path : paths_)
+    sum += drawFrom(addressOf(path.next), addressOf(path.frame), path.lanes, path.gathering);
+  for (const auto& frame : frames_) {
+    const ByteView registers(reinterpret_cast<const std::uint8_t*>(frame->registers.data()),
+                             frame->registers.size() * sizeof(Line));
+    sum += drawFrom(addressOf(frame.get()), addressOf(frame->callSite), frame->stackTop, hash64(registers));
+  }
+  return sum;
+}
+
+Mask Warp::runnableLanes() const {
+  Mask lanes = 0;
+  for (const Path& path : paths_) lanes |= atBarrier || path.gathering ? 0 : path.lanes;
+  return lanes;
+}
+
+std::vector<Warp::Stop> Warp::stops() const {
+  std::vector<Stop> all(paths_.size());
+  std::ranges::transform(paths_, all.begin(), [&](const Path& path) {
+    return Stop{path.lanes, ownSite(atBarrier ? path.next - 1 : path.next, path.frame), path.gathering};
+  });
+  return all;
 }
 
 void Warp::enter(Frame& frame) {
@@ -168,7 +196,7 @@ bool Warp::takePath(Mask lanes) {
   lanes = freeLanes(*best);
   pause_.once &= best->next != pauseAt_;
   next_ = best->next;
-  running_ = best->lanes & lanes;
+  outcome_.lanes |= running_ = best->lanes & lanes;
   enter(*best->frame);
   if ((best->lanes &= ~lanes) == 0) paths_.erase(paths_.begin() + (best - paths_.data()));
   return true;

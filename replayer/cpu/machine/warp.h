@@ -21,7 +21,15 @@ class Warp : public Registers {
   struct Outcome {
     std::uint32_t instructions = 0;
     std::uint32_t sleptNs = 0;
+    Mask lanes = 0;
     bool polled = false;  // the turn ended because the threads only waited
+  };
+
+  // Where some lanes stand, between turns.
+  struct Stop {
+    Mask lanes = 0;
+    std::uint32_t site = 0;  // see `ownSite`
+    bool gathering = false;
   };
 
   Warp(Block& owner, std::uint32_t number);
@@ -29,6 +37,10 @@ class Warp : public Registers {
   void restart();
   bool canRun() const;
   Outcome run(const ThreadScheduler::Turn& turn);
+  // These three are for proving and explaining a hang. Equal hashes mean that the warp would do the same again.
+  std::uint64_t stateHash() const;
+  Mask runnableLanes() const;
+  std::vector<Stop> stops() const;
   // Of some live thread.
   ThreadSite site() const;
   // These two speak of the instruction that is running. The second gives its index, or that of the innermost call in
@@ -73,7 +85,8 @@ class Warp : public Registers {
   // Frees those from `top` on, unless other lanes of the call may still use them.
   void shrinkStack(std::uint64_t top, Mask lanes);
 
-  [[noreturn]] static void fault(Fault::Kind kind, unsigned lane, const std::string& message);
+  [[noreturn]] static void fault(Fault::Kind kind, unsigned lane, const std::string& message,
+                                 std::uint64_t address = 0);
 
  private:
   // One call of one function, for all lanes that have made it.

@@ -32,6 +32,19 @@ Causality& Watcher::at(const Instruction& instruction) {
   return causality;
 }
 
+// By line, since the compiler may copy a barrier into both arms of a branch.
+void Watcher::compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction) {
+  if (!watch_.threadRaces || !seen_.splitBarrier.empty()) return;
+  const auto other = std::ranges::find(warp.block.warps, std::optional(barrier), &Warp::atBarrier);
+  if (other == warp.block.warps.end()) return;
+  const Kernel::Location& here = launch_.kernel->sourceOf(warp.ownSite(instruction));
+  const Kernel::Location& there = launch_.kernel->sourceOf(other->stops().front().site);
+  if (!here.isOwn || !there.isOwn || here.line == 0 || there.line == 0 ||
+      (here.line == there.line && here.file == there.file))
+    return;
+  seen_.splitBarrier = {other->site(), warp.site(firstLane(warp.alive), instruction)};
+}
+
 void Watcher::noteFootprint(const Warp& warp, unsigned lane, Ordering ordering, const Access& access) {
   const Range range = Range::sized(access.place, access.size);
   const auto note = [&](Touch read, Touch write) { seen_.footprint[access.writes ? write : read].add(range); };

@@ -29,6 +29,8 @@ class Watcher {
   void startBlock(const Block& block);
   void endBlock(const Block& block);
   void access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
+  // Before the warp arrives at a barrier of the whole block.
+  void compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction);
   // For an instruction that synchronises.
   Causality& at(const Instruction& instruction);
 

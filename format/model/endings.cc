@@ -1,0 +1,106 @@
+#include "format/model/endings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "format/model/names.h"
+
+namespace rewarp {
+namespace {
+
+using ThreadStop = schema::Ending::ThreadStop;
+
+std::string nameStreams(capnp::List<std::uint32_t>::Reader streams) {
+  std::string names = streams.size() > 1 ? "streams " : "stream ";
+  for (unsigned i = 0; i < streams.size(); ++i) names += fmt::format("{}{}", i > 0 ? ", " : "", streams[i]);
+  return names;
+}
+
+std::string nameThread(schema::Ending::Reader ending, std::uint32_t osId) {
+  for (const auto thread : ending.getThreads()) {
+    if (thread.getOsId() == osId && thread.getThread() != 0) return fmt::format("thread {}", thread.getThread());
+  }
+  return fmt::format("OS thread {}", osId);
+}
+
+// The innermost frame that is neither the system's nor a lock's from a header.
+std::string placeOfSample(capnp::List<schema::Frame>::Reader stack) {
+  for (const auto frame : stack) {
+    const std::string object = text(frame.getObject());
+    const std::string function = demangle(text(frame.getFunction()));
+    const auto isIn = [&](const char* part) { return object.find(part) != std::string::npos; };
+    if (isIn("/libc.so") || isIn("/libstdc++") || isIn("/librewarp-") || isIn("/libcuda")) continue;
+    if (text(frame.getFile()).find("/c++/") == std::string::npos && !function.starts_with("std::"))
+      return describeFrame(frame);
+  }
+  return {};
+}
+
+std::string describeThread(schema::Ending::Reader ending, ThreadStop::Reader thread) {
+  std::string line = nameThread(ending, thread.getOsId());
+  if (thread.hasCall()) {
+    const std::string origin = describeOrigin(thread.getStack(), thread.getPython());
+    line += fmt::format(" {} {}{}", thread.getPolls() ? "polls with" : "is in", text(thread.getCall()),
+                        origin.empty() ? "" : ", from " + origin);
+  } else {
+    const std::string place = placeOfSample(thread.getStack());
+    line += thread.getCallback() != 0 ? fmt::format(" is in the host callback of operation {}", thread.getCallback())
+                                      : " is in no CUDA call";
+    if (!place.empty()) line += ", at " + place;
+  }
+  if (thread.getAwaits().size() > 0) {
+    line += fmt::format(", and waits for {}{}", nameStreams(thread.getAwaits()),
+                        thread.getImplicit() ? ": the call implies a sync" : "");
+  }
+  if (thread.getLockHolder() != 0)
+    line += fmt::format(", and waits for a mutex that {} holds", nameThread(ending, thread.getLockHolder()));
+  return line;
+}
+
+}  // namespace
+
+std::string describeEnding(schema::Ending::Reader ending) {
+  using Kind = schema::Ending::Kind;
+  switch (ending.getKind()) {
+    case Kind::EXIT:
+      return fmt::format("exit with status {}", ending.getCode());
+    case Kind::SIGNAL:
+      return fmt::format("signal {} ({})", ending.getCode(), strsignal(ending.getCode()));
+    case Kind::FAULT:
+      return fmt::format("fault on the device (CUDA error {})", ending.getCode());
+    case Kind::HANG:
+      return "hang";
+    default:
+      return "cut: " + text(ending.getReason());
+  }
+}
+
+std::string describeFirstWork(schema::Ending::StreamStop::Reader stream) {
+  return fmt::format("operation {} ({}{}{})", stream.getFirst(), text(stream.getCall()), stream.hasKernel() ? " " : "",
+                     briefName(text(stream.getKernel())));
+}
+
+std::vector<std::string> describeWaits(schema::Ending::Reader ending) {
+  std::vector<std::uint32_t> holders;
+  for (const auto thread : ending.getThreads()) holders.push_back(thread.getLockHolder());
+  std::vector<std::string> lines;
+  for (const auto thread : ending.getThreads()) {
+    if (thread.getThread() != 0 || std::ranges::count(holders, thread.getOsId()) > 0)
+      lines.push_back(describeThread(ending, thread));
+  }
+  for (const auto stream : ending.getStreams()) {
+    const std::string origin = describeOrigin(stream.getStack(), stream.getPython());
+    std::string line = fmt::format("stream {} {} {}{}", stream.getStream(),
+                                   ending.getExact() ? "has not finished" : "is not known to have finished",
+                                   describeFirstWork(stream), origin.empty() ? "" : ", from " + origin);
+    if (stream.getAwaits().size() > 0) line += ", which waits for " + nameStreams(stream.getAwaits());
+    if (stream.getCount() > 1)
+      line += fmt::format("; {} more follow, up to operation {}", stream.getCount() - 1, stream.getLast());
+    lines.push_back(std::move(line));
+  }
+  return lines;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,204 @@
+#include "format/model/pending_work.h"
+
+#include "format/model/blocking.h"
+#include "format/model/names.h"
+
+namespace rewarp {
+namespace {
+
+// A stream's queue in the driver is shorter, so older work has ended.
+constexpr std::size_t kDeepestQueue = 4096;
+constexpr std::uint64_t kLargestPoll = 4 * kKiB;
+
+bool isPoll(Work::Reader work) {
+  if (!work.isCopy() || !onHost(work.getCopy().getTo().getKind())) return false;
+  const auto extent = work.getCopy().getExtent();
+  return extent.getWidth() * extent.getHeight() * extent.getDepth() <= kLargestPoll;
+}
+
+}  // namespace
+
+void PendingWork::apply(RecordedOp recorded) {
+  const Operation::Reader op = recorded.get();
+  Thread& thread = threads_[op.getThread()];
+  const auto await = [&](Clock clock) {
+    thread.waitsIn = {op.getCall(), op.getSite(), op.getPythonSite()};
+    thread.awaited = std::move(clock);
+    thread.implicit = op.isSync() && op.getBlocking() == schema::Blocking::CUSTOMARY;
+  };
+  if (std::exchange(thread.polls, false) || op.isReturned()) thread.waitsIn = {};
+  switch (op.which()) {
+    case Operation::WORK:
+      if (op.getStream() == 0) return;
+      if (op.getBlocking() != schema::Blocking::NO) await({});
+      return queue(std::move(recorded), thread);
+    case Operation::SYNC:
+      return await(order_.of(op.getSync()));
+    case Operation::RETURNED:
+      if (op.getResult() == 0) learnDone(thread.awaited);
+      if (const auto own = streams_.find(thread.ownWork.stream); own != streams_.end()) {
+        std::erase_if(own->second, [&](const Queued& queued) { return queued.op.id == thread.ownWork.position; });
+        if (own->second.empty()) streams_.erase(own);
+      }
+      thread.ownWork = {};
+      return;
+    case Operation::QUERY:
+      thread.polls = op.getResult() != 0;
+      if (thread.polls) return await(order_.of(op.getQuery().getTarget()));
+      if (!op.getQuery().getOvertaken()) learnDone(order_.of(op.getQuery().getTarget()));
+      return;
+    case Operation::CALLBACK_BEGIN:
+      thread.callback = op.getCallbackBegin().getOperation();
+      return;
+    case Operation::CALLBACK_END:
+      thread.callback = 0;
+      return;
+    case Operation::STREAM_CREATE: {
+      const auto stream = op.getStreamCreate();
+      return order_.addStream(stream.getId(), stream.getContext(), stream.getKind());
+    }
+    case Operation::STREAM_DESTROY:
+      if (!progress_) streams_.erase(op.getStreamDestroy());
+      return order_.removeStream(op.getStreamDestroy());
+    case Operation::EVENT_DESTROY:
+      return order_.removeEvent(op.getEventDestroy());
+    case Operation::RANGE:
+      if (op.getRange().getAction() == schema::Range::Action::PUSH)
+        thread.ranges.push_back(text(op.getRange().getName()));
+      if (op.getRange().getAction() == schema::Range::Action::POP && !thread.ranges.empty()) thread.ranges.pop_back();
+      return;
+    default:
+      return;
+  }
+}
+
+void PendingWork::queue(RecordedOp recorded, Thread& thread) {
+  const Operation::Reader op = recorded.get();
+  const Work::Reader work = op.getWork();
+  const std::uint32_t stream = op.getStream();
+  order_.submit({stream, recorded.id});
+  if (work.isEventWait()) order_.holdBehind(stream, order_.ofEvent(work.getEventWait()));
+  if (work.isEventRecord()) order_.setEvent(work.getEventRecord(), order_.ofStream(stream));
+  if (work.isTriggerRecord()) order_.removeEvent(work.getTriggerRecord());
+  if (op.getBlocking() != schema::Blocking::NO) {
+    thread.awaited = order_.ofStream(stream);
+    thread.ownWork = {stream, recorded.id};
+  }
+  if (!takesTime(work)) return;
+  std::deque<Queued>& queued = streams_[stream];
+  queued.push_back({std::move(recorded), order_.ofStream(stream)});
+  if (!progress_ && queued.size() > kDeepestQueue) queued.pop_front();
+}
+
+void PendingWork::finish(Mark upTo) {
+  const auto stream = streams_.find(upTo.stream);
+  if (stream == streams_.end()) return;
+  for (auto& queued = stream->second; !queued.empty() && queued.front().op.id <= upTo.position; queued.pop_front()) {
+    ended_ += !isPoll(queued.front().op.get().getWork());
+  }
+  if (stream->second.empty()) streams_.erase(stream);
+}
+
+void PendingWork::learnDone(const Clock& clock) {
+  order_.retire(clock);
+  for (const Mark mark : clock.marks()) finish(mark);
+}
+
+void PendingWork::askProgress() {
+  for (auto stream = streams_.begin(); progress_ && stream != streams_.end();) {
+    const std::uint32_t id = stream++->first;
+    finish({id, progress_(id)});
+  }
+}
+
+OpId PendingWork::oldest() const {
+  OpId id = UINT64_MAX;
+  for (const auto& [stream, queued] : streams_) id = std::min(id, queued.front().op.id);
+  return streams_.empty() ? 0 : id;
+}
+
+std::vector<Work::Reader> PendingWork::heads() const {
+  std::vector<Work::Reader> works;
+  works.reserve(streams_.size());
+  for (const auto& [stream, queued] : streams_) works.push_back(queued.front().op.get().getWork());
+  return works;
+}
+
+std::vector<std::uint32_t> PendingWork::streamsBehind(const Clock& clock, std::uint32_t except) const {
+  std::vector<std::uint32_t> behind;
+  for (const auto& [stream, queued] : streams_) {
+    if (stream != except && clock.covers({stream, queued.front().op.id})) behind.push_back(stream);
+  }
+  return behind;
+}
+
+void PendingWork::describeStreams(schema::Ending::Builder ending, const Notes& notes,
+                                  const LiveObjects& objects) const {
+  auto stops = ending.initStreams(streams_.size());
+  for (unsigned i = 0; const auto& [stream, queued] : streams_) {
+    const Operation::Reader op = queued.front().op.get();
+    auto stop = stops[i++];
+    stop.setStream(stream);
+    stop.setFirst(queued.front().op.id);
+    stop.setLast(queued.back().op.id);
+    stop.setCount(queued.size());
+    stop.setCall(notes.callName(op.getCall()));
+    if (op.getWork().isLaunch())
+      stop.setKernel(shortKernelName(text(objects.function(op.getWork().getLaunch().getFunction()).getName())));
+    const std::vector<std::uint32_t> awaits = streamsBehind(queued.front().after, stream);
+    fillList(stop.initAwaits(awaits.size()), awaits);
+    stop.setStack(notes.site(op.getSite()));
+    stop.setPython(notes.site(op.getPythonSite()));
+  }
+}
+
+void PendingWork::describeThread(std::uint32_t id, schema::Ending::ThreadStop::Builder stop, const Notes& notes,
+                                 const Glimpses& glimpses) const {
+  const Thread thread = threads_.contains(id) ? threads_.at(id) : Thread();
+  const bool waits = thread.waitsIn.call != 0;
+  const Glimpse call = waits || !glimpses.openCalls.contains(id) ? thread.waitsIn : glimpses.openCalls.at(id);
+  stop.setThread(id);
+  stop.setOsId(notes.thread(id).getOsId());
+  stop.setName(notes.thread(id).getName());
+  stop.setCallback(thread.callback);
+  if (call.call == 0) return;
+  stop.setCall(notes.callName(call.call));
+  stop.setPolls(thread.polls);
+  stop.setImplicit(waits && thread.implicit);
+  const std::vector<std::uint32_t> awaits = streamsBehind(waits ? thread.awaited : Clock());
+  fillList(stop.initAwaits(awaits.size()), awaits);
+  stop.setStack(notes.site(call.site));  // it starts at the program's frames, and a sampled one at the driver's
+  stop.setPython(notes.site(call.pythonSite));
+}
+
+void PendingWork::describe(schema::Ending::Builder ending, const Notes& notes, const LiveObjects& objects,
+                           const Glimpses& glimpses) const {
+  using Stop = schema::Ending::ThreadStop;
+  ending.setExact(progress_ != nullptr);
+  describeStreams(ending, notes, objects);
+
+  std::map<std::uint32_t, Stop::Reader> sampled;  // by OS id
+  for (const auto& stack : glimpses.stacks) sampled[stack.get().getOsId()] = stack.get();
+  std::set<std::uint32_t> ids;
+  std::vector<std::string> ranges;
+  for (const auto& [id, call] : glimpses.openCalls) ids.insert(id);
+  for (const auto& [id, thread] : threads_) {
+    if (thread.waitsIn.call != 0 || thread.callback != 0 || sampled.contains(notes.thread(id).getOsId()))
+      ids.insert(id);
+    ranges.insert(ranges.end(), thread.ranges.begin(), thread.ranges.end());
+  }
+  fillList(ending.initRanges(ranges.size()), ranges);
+
+  std::vector<Owned<Stop>> stops;
+  for (const std::uint32_t id : ids) {
+    const auto stack = sampled.extract(notes.thread(id).getOsId());
+    Draft<Stop> stop(stack ? stack.mapped() : Stop::Reader());
+    describeThread(id, stop.root(), notes, glimpses);
+    stops.emplace_back(stop.reader());
+  }
+  for (const auto& [osId, stack] : sampled) stops.emplace_back(stack);
+  auto threads = ending.initThreads(stops.size());
+  for (unsigned i = 0; i < stops.size(); ++i) threads.setWithCaveats(i, stops[i].get());
+}
+
+}  // namespace rewarp

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <variant>
+
+#include "driver/driver.h"
+#include "format/hash.h"
+#include "format/model/range_map.h"
+
+namespace rewarp {
+
+using CodeHandle = std::variant<CUmodule, CUlibrary>;
+
+// What snapshots and the watchdog need of a GPU, real or emulated. None of it but `forget` runs under the process lock.
+class DeviceAccess {
+ public:
+  struct Failure : std::runtime_error {
+    Failure(CUresult code, const std::string& message) : std::runtime_error(message), result(code) {}
+    CUresult result;
+  };
+  struct Block {
+    Range range;
+    Key digest{};
+    bool isZero = false;
+  };
+  struct Download {
+    Range from;
+    std::uint8_t* to = nullptr;
+  };
+  struct ArrayContents {
+    Owned<schema::Extent> extent;
+    Bytes bytes;
+  };
+
+  virtual ~DeviceAccess() = default;
+
+  // False if the context's work outlasts the limit.
+  virtual bool awaitIdle(CUcontext context, std::chrono::nanoseconds limit) = 0;
+  // Empty if there is none.
+  virtual Range findVariable(CUcontext context, CodeHandle code, std::uint32_t module, const std::string& name) = 0;
+  virtual void hash(CUcontext context, std::span<Block> blocks) = 0;
+  // It does not wait for kernels.
+  virtual void download(CUcontext context, std::span<const Download> downloads) = 0;
+  virtual ArrayContents readArray(CUcontext /*context*/, CUarray /*array*/) { return {}; }
+
+  // These three are for a real GPU. The first answers with the address that the device sees.
+  virtual std::uint64_t pin(CUcontext /*context*/, Range host) { return host.begin; }
+  virtual void writeAfterWork(CUstream /*stream*/, std::uint64_t /*address*/, std::uint64_t /*value*/) {}
+  virtual void forget(CUcontext /*destroyed*/) {}
+};
+
+}  // namespace rewarp

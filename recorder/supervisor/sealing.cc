@@ -1,0 +1,40 @@
+#include "recorder/supervisor/sealing.h"
+
+#include <filesystem>
+
+#include "recorder/supervisor/symbolizer.h"
+
+namespace rewarp {
+
+void sealTrace(TraceWriter& writer, const Notes& notes, schema::Ending::Builder ending) {
+  Symbolizer symbolizer;
+  const auto name = [&](capnp::List<schema::Frame>::Builder frames) {
+    for (auto frame : frames) symbolizer.name(frame);
+  };
+  notes.forEachNote([&](schema::Note::Reader note) {
+    if (!note.isSite()) return;
+    Draft<schema::Note> named(note);
+    name(named.root().getSite());
+    writer.addNote(named.encode());
+  });
+  for (auto thread : ending.getThreads()) name(thread.getStack());
+  for (auto stream : ending.getStreams()) name(stream.getStack());
+  writer.seal(ending.asReader());
+}
+
+// The open file outlasts its replacement by a newer window.
+std::function<void()> prepareCopy(Window::File& file, const Notes& notes, schema::Ending::Reader ending,
+                                  std::string path) {
+  file.writer.flush();
+  return [source = std::make_shared<InputFile>(file.path), chunks = file.writer.chunks(), header = file.header, notes,
+          ending = Owned<schema::Ending>(ending), path = std::move(path)] {
+    const std::string unfinished = path + ".part";
+    const auto tidy = kj::defer([&] { unlink(unfinished.c_str()); });
+    TraceWriter writer(std::make_unique<PrivateFile>(unfinished), header.get());
+    for (const IndexEntry& chunk : std::span(chunks).subspan(1)) writer.copyChunk(*source, chunk);
+    sealTrace(writer, notes, Draft<schema::Ending>(ending.get()).root());
+    std::filesystem::rename(unfinished, path);
+  };
+}
+
+}  // namespace rewarp

@@ -1,0 +1,46 @@
+#include "recorder/supervisor/stall_watch.h"
+
+namespace rewarp {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A longer gap means that we were stopped, and the job most likely with us.
+constexpr std::chrono::nanoseconds kLongestStep = 200ms;
+// The driver may hold any copy behind the call that is stuck.
+constexpr auto kTimeForFirstPiece = 2s;
+constexpr auto kTimeForAllMemory = 30s;
+
+}  // namespace
+
+std::chrono::nanoseconds StallWatch::measure(PendingWork& pending) {
+  const Time now = std::chrono::steady_clock::now();
+  const std::chrono::nanoseconds step = std::min(now - std::exchange(lastLook_, now), kLongestStep);
+  pending.askProgress();
+  const std::pair progress(pending.oldest(), pending.endedCount());
+  const bool moves = std::exchange(progress_, progress) != progress || progress.first == 0 || control_.broken;
+  return stalled_ = moves ? 0ns : stalled_ + step;
+}
+
+void StallWatch::askForMemory(const PendingWork& pending) {
+  std::size_t count = 0;
+  const auto note = [&](std::uint64_t word) {
+    if (count < control_.saveFirst.size()) control_.saveFirst.at(count++) = word;
+  };
+  for (const Work::Reader work : pending.heads()) {
+    if (work.isLaunch()) forEachWord(view(work.getLaunch().getParameters()), note);
+    if (!work.isValues()) continue;
+    for (const auto step : work.getValues()) note(step.getAddress());
+  }
+  control_.saving = WatchdogControl::Saving::Asked;
+  asked_ = std::chrono::steady_clock::now();
+}
+
+bool StallWatch::awaitsMemory() const {
+  using Saving = WatchdogControl::Saving;
+  const Saving saving = control_.saving;
+  return saving != Saving::Done &&
+         std::chrono::steady_clock::now() - asked_ < (saving == Saving::Asked ? kTimeForFirstPiece : kTimeForAllMemory);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "format/model/pending_work.h"
+#include "recorder/ring.h"
+
+namespace rewarp {
+
+// The supervisor's share of `--hang-timeout`: it times how long work has been pending with none ending.
+class StallWatch {
+ public:
+  explicit StallWatch(RingControl& control) : control_(control.watchdog) {}
+
+  // Only while all records are read, or work that the host knows to be done could seem pending.
+  std::chrono::nanoseconds measure(PendingWork& pending);
+  void askForMemory(const PendingWork& pending);
+  // False once the library is done, or has taken too long.
+  bool awaitsMemory() const;
+
+ private:
+  using Time = std::chrono::steady_clock::time_point;
+
+  WatchdogControl& control_;
+  std::pair<OpId, std::uint64_t> progress_;
+  std::chrono::nanoseconds stalled_{};
+  Time lastLook_;
+  Time asked_;
+};
+
+}  // namespace rewarp

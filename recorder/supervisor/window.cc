@@ -1,0 +1,160 @@
+#include "recorder/supervisor/window.h"
+
+#include <filesystem>
+
+namespace rewarp {
+namespace {
+
+// Past this share, a snapshot no longer waits for one of the program's own syncs.
+constexpr double kShareUntilForced = 1.25;
+
+}  // namespace
+
+Window::File::File(std::string name, schema::Header::Reader head)
+    : path(std::move(name)), header(head), writer(std::make_unique<PrivateFile>(path), head) {}
+
+// A rename would replace a link, and not what it leads to.
+Window::Window(const std::string& path, schema::Header::Reader header, RingControl& control, const Notes& notes)
+    : control_(control),
+      options_(control.options),
+      notes_(notes),
+      started_(!options_.startsLate()),
+      current_(std::make_unique<File>(path, header)),
+      store_(control.snapshots) {
+  if (options_.takesSnapshots()) current_->path = std::filesystem::canonical(path);
+}
+
+Window::~Window() {
+  store_.cancel();
+  discard();
+}
+
+Key Window::addBlob(ByteView bytes) {
+  if (!next_) return current_->writer.addBlob(bytes);
+  const Key key = hash128(bytes);
+  if (current_->writer.findBlob(key) && next_->writer.findBlob(key)) return key;
+  const Bytes chunk = encodeChunk(ChunkKind::Blob, key, bytes);
+  for (File* file : {current_.get(), next_.get()}) file->writer.addEncoded(chunk);
+  return key;
+}
+
+void Window::addOperation(const RecordedOp& op, ByteView message) {
+  if (options_.takesSnapshots()) live_.apply(op.id, op.stamp, op.get());
+  for (File* file : {started_ ? current_.get() : nullptr, next_.get()}) {
+    if (file != nullptr) file->writer.addOperation(op.id, op.stamp, message), ++file->operations;
+  }
+}
+
+void Window::addNote(ByteView message) {
+  current_->writer.addNote(message);
+  if (next_) next_->writer.addNote(message);
+}
+
+void Window::addRuns(std::span<const DeviceRun> runs) {
+  for (File* file : {started_ ? current_.get() : nullptr, next_.get()}) {
+    if (file == nullptr) continue;
+    for (const DeviceRun& run : runs) {
+      if (run.operation == 0 || run.operation >= file->header.get().getFirstOperation())
+        file->writer.addRuns({&run, 1});
+    }
+  }
+}
+
+void Window::flush() {
+  current_->writer.flush();
+  if (next_) next_->writer.flush();
+}
+
+void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId nextId, std::uint64_t launches) {
+  if (head.kind == RecordKind::StagingWanted) {
+    store_.provideStaging(loadUnaligned<std::uint64_t>(bytes.data()));
+  } else if (head.kind == RecordKind::SnapshotBegin) {
+    begin({nextId, head.stamp, decodeMessage<Operation>(bytes)}, launches);
+  } else if (head.kind == RecordKind::SnapshotBatch) {
+    const auto* first = reinterpret_cast<const StagedBlock*>(bytes.data());
+    store_.store({first, first + bytes.size() / sizeof *first}, next_->writer);
+  } else if (bytes.front() != 0) {
+    store_.complete(state_, InputFile(current_->path), current_->writer, next_->writer);
+    storing_ = true;
+  } else {
+    store_.wait();
+    discard();
+  }
+}
+
+void Window::begin(RecordedOp memory, std::uint64_t launches) {
+  finishStoring();
+  if (next_) promote();
+  Draft<schema::Header> header(current_->header.get());
+  header.root().setFirstOperation(memory.id);
+  state_ = live_.operations();
+  state_.push_back(std::move(memory));
+  numberBefore(header.reader().getFirstOperation(), state_);
+
+  next_ = std::make_unique<File>(current_->path + ".next", header.reader());
+  next_->operations = state_.size();
+  next_->launchesBefore = launches;
+  next_->writer.holdOperations();
+  notes_.forEachNote([&](schema::Note::Reader note) { next_->writer.addNote(Draft<schema::Note>(note).encode()); });
+  lastBegin_ = std::chrono::steady_clock::now();
+  sizeAtBegin_ = current_->writer.size();
+  control_.snapshots.wanted = SnapshotControl::Urgency::None;
+}
+
+void Window::finishStoring() {
+  store_.wait();
+  if (!std::exchange(storing_, false)) return;
+  next_->writer.addInitialState(std::exchange(state_, {}));
+  snapshotBytes_ = next_->writer.size() - std::min(next_->writer.size(), current_->writer.size() - sizeAtBegin_);
+  if (started_) return;
+  promote();
+  started_ = true;
+  sizeAtBegin_ = snapshotBytes_;
+}
+
+void Window::promote() {
+  next_->writer.flush();
+  std::filesystem::rename(next_->path, current_->path);
+  next_->path = current_->path;
+  current_ = std::move(next_);
+}
+
+void Window::discard() {
+  if (next_) unlink(next_->path.c_str());
+  next_.reset();
+  state_.clear();
+  storing_ = false;
+}
+
+double Window::usedShare() const {
+  double share = 0;
+  if (options_.window.count() != 0) {
+    share = std::chrono::duration<double>(std::chrono::steady_clock::now() - lastBegin_) / options_.window;
+  }
+  if (const std::uint64_t cap = options_.windowBytes; cap != 0) {
+    // A file holds a snapshot and two turns. A turn is asked to end at half its room, as the program runs ahead of us.
+    const std::uint64_t turn = std::max((cap - std::min(cap, snapshotBytes_)) / 2, cap / 8);
+    share =
+        std::max(share, 2 * static_cast<double>(current_->writer.size() - sizeAtBegin_) / static_cast<double>(turn));
+  }
+  return share;
+}
+
+void Window::tick() {
+  if (!options_.takesSnapshots()) return;
+  // Under a cap the program must rather wait, with its ring full, than let the file grow.
+  const bool outgrows = storing_ && options_.windowBytes != 0 && usedShare() >= 1;
+  if (outgrows || store_.isIdle()) finishStoring();
+  const double share = usedShare();
+  if (!started_ || !state_.empty() || share < 1) return;
+  using Urgency = SnapshotControl::Urgency;
+  control_.snapshots.wanted = share < kShareUntilForced ? Urgency::AtSync : Urgency::Now;
+}
+
+void Window::close() {
+  if (!started_) finishStoring();
+  store_.cancel();
+  discard();
+}
+
+}  // namespace rewarp

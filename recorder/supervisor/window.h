@@ -1,0 +1,71 @@
+#pragma once
+
+#include "format/model/initial_state.h"
+#include "format/notes.h"
+#include "recorder/supervisor/snapshot_store.h"
+
+namespace rewarp {
+
+// The file that holds a trace and, with snapshots, the one that will replace it.
+//
+// A snapshot starts a second file, and from then on all goes to both. Only when the snapshot after it begins does the
+// second take the first one's name. So the trace is whole at every moment, and reaches back one to two windows.
+class Window {
+ public:
+  struct File {
+    File(std::string name, schema::Header::Reader head);
+
+    std::string path;
+    Owned<schema::Header> header;
+    TraceWriter writer;
+    std::uint64_t operations = 0;
+    std::uint64_t launchesBefore = 0;
+  };
+
+  Window(const std::string& path, schema::Header::Reader header, RingControl& control, const Notes& notes);
+  Window(const Window&) = delete;
+  ~Window();
+
+  Key addBlob(ByteView bytes);
+  void addOperation(const RecordedOp& op, ByteView message);
+  void addNote(ByteView message);
+  void addRuns(std::span<const DeviceRun> runs);
+  void flush();
+
+  // One of the records about snapshots.
+  void addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId nextId, std::uint64_t launches);
+  // Takes in a snapshot that has been stored, and asks for one that is due.
+  void tick();
+  // Leaves only the file to be sealed.
+  void close();
+
+  // False until a recording that starts late has its first snapshot.
+  bool hasStarted() const { return started_; }
+  File& file() { return *current_; }
+  // What the last snapshot takes on disk.
+  std::uint64_t snapshotBytes() const { return snapshotBytes_; }
+
+ private:
+  void begin(RecordedOp memory, std::uint64_t launches);
+  void finishStoring();
+  void promote();
+  void discard();
+  // How much of the time, or of the room, that one snapshot may serve for is used.
+  double usedShare() const;
+
+  RingControl& control_;
+  const RecordingOptions options_;
+  const Notes& notes_;
+  bool started_;
+  std::unique_ptr<File> current_;
+  std::unique_ptr<File> next_;
+  InitialState live_;
+  std::vector<RecordedOp> state_;  // of `next_`, until it is written
+  bool storing_ = false;           // all of that has come from the program
+  std::chrono::steady_clock::time_point lastBegin_ = std::chrono::steady_clock::now();
+  std::uint64_t sizeAtBegin_ = 0;
+  std::uint64_t snapshotBytes_ = 0;
+  SnapshotStore store_;
+};
+
+}  // namespace rewarp

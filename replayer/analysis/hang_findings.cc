@@ -1,0 +1,146 @@
+#include "replayer/analysis/hang_findings.h"
+
+#include "format/model/endings.h"
+#include "format/model/names.h"
+#include "replayer/analysis/hang_cause.h"
+#include "replayer/analysis/sites.h"
+#include "replayer/cpu/instructions/mbarrier.h"
+#include "replayer/saved_memory.h"
+
+namespace rewarp {
+namespace {
+
+// By StuckGroup::Doing: for scripts, and for people.
+constexpr std::array<std::pair<const char*, const char*>, 6> kDoings = {{{"loops", "looping"},
+                                                                         {"polls", "polling"},
+                                                                         {"locks", "retrying an atomic"},
+                                                                         {"awaits-phase", "waiting for an mbarrier"},
+                                                                         {"at-barrier", "waiting at a barrier"},
+                                                                         {"awaits-lanes", "waiting for other lanes"}}};
+constexpr std::size_t kLongestChain = 8;
+
+std::string counted(std::uint64_t count, const char* noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void describeWord(const Program& program, const Run& run, const cpu::StuckGroup& group, const cpu::Word& word,
+                  StuckSite& stuck) {
+  stuck.word = Range::sized(word.address, word.size), stuck.shared = word.shared, stuck.value = group.value;
+  const std::string allocation = word.shared ? "" : allocationAt(program, word.address, stuck.site.operation);
+  std::string line = word.shared ? fmt::format("byte {} of shared memory", word.address)
+                                 : fmt::format("{:#x}{}{}", word.address, allocation.empty() ? "" : ", ", allocation);
+  if (group.value) {
+    const bool isPhase = group.doing == cpu::StuckGroup::Doing::AwaitsPhase;
+    line += ", holds " + (isPhase ? cpu::describeMemoryBarrier(*group.value) : std::to_string(*group.value));
+  }
+  const auto recorded =
+      word.shared ? std::nullopt : valueAtHang(program.trace(), program.graph().operations(), stuck.word);
+  if (recorded) line += fmt::format("; when the recording hung, it held {}", *recorded);
+  stuck.details.push_back(line + (group.otherWords ? ". Some of the threads poll other words" : ""));
+
+  if (!group.writer) {
+    if (run.stall.knowsWriters) stuck.details.emplace_back("nothing has written it since the trace's start");
+    return;
+  }
+  const cpu::LastWrite& write = *group.writer;
+  const auto id = static_cast<VertexId>(write.work);
+  stuck.writer = write.thread ? siteOf(program, id, *write.thread) : siteOf(program, id);
+  line = "last written by " + (write.thread ? fmt::format("{}, in {}", write.thread->describe(), program.describe(id))
+                                            : stuck.writer->description);
+  if (group.doing != cpu::StuckGroup::Doing::AwaitsPhase) line += fmt::format(", when it held {}", write.before);
+  stuck.details.push_back(line + (write.group ? "; that thread is stuck too" : ""));
+}
+
+StuckSite describeGroup(const Program& program, const Run& run, const cpu::StuckGroup& group) {
+  const auto id = static_cast<VertexId>(group.work);
+  const auto [name, verb] = kDoings.at(static_cast<std::size_t>(group.doing));
+  StuckSite stuck;
+  stuck.site = group.first ? siteOf(program, id, *group.first) : siteOf(program, id);
+  stuck.doing = name, stuck.threads = group.threads, stuck.blocks = group.blocks;
+  stuck.text = !group.first ? fmt::format("stream {} waits for a value in {}", stuck.site.stream, program.describe(id))
+                            : fmt::format("{}: {} in {} of {}, such as {}", verb, counted(group.threads, "thread"),
+                                          counted(group.blocks, "block"), briefName(program.kernelName(id)),
+                                          group.first->describe());
+  if (group.word) describeWord(program, run, group, *group.word, stuck);
+  return stuck;
+}
+
+// From the first call that cannot return, back to work that runs. Empty if the trace ends before any waits.
+std::vector<Edge> chainOfWaits(const Program& program, const Run& run) {
+  std::unordered_map<VertexId, Edge> awaited;
+  for (const Edge& edge : program.graph().edges()) {
+    if (!run.finished[edge.from]) awaited.try_emplace(edge.to, edge);
+  }
+  VertexId at = 0;
+  const auto isBlockedCall = [&](VertexId id) {
+    return program.vertex(id).point == Point::Submit && awaited.contains(id) &&
+           awaited.at(id).kind != EdgeKind::HostOrder;
+  };
+  while (at < program.size() && !isBlockedCall(at)) ++at;
+  std::vector<Edge> chain;
+  for (; awaited.contains(at); at = chain.back().from) chain.push_back(awaited.at(at));
+  return chain;
+}
+
+void describeChain(const Program& program, const std::vector<Edge>& chain, std::vector<std::string>& lines) {
+  const Site call = siteOf(program, chain.front().to);
+  lines.push_back(fmt::format("host thread {} cannot return from {}{}", call.thread, call.description,
+                              chain.front().kind == EdgeKind::CustomarySync ? ": the call implies a sync" : ""));
+  for (const Edge& edge : chain) {
+    // A run of one stream's work is told by its ends.
+    const bool isLast = &edge == &chain.back();
+    if (!isLast && (edge.kind == EdgeKind::Stream || edge.kind == EdgeKind::Graph || lines.size() >= kLongestChain))
+      continue;
+    const Site work = siteOf(program, edge.from);
+    lines.push_back(fmt::format("  it waits for {}, on stream {}", work.description, work.stream));
+  }
+}
+
+}  // namespace
+
+void explainHang(const Program& program, const Run& run, Finding& finding) {
+  const schema::Ending::Reader ending = program.trace().ending();
+  const bool hungThen = ending.getKind() == schema::Ending::Kind::HANG;
+  const std::vector<Edge> chain = chainOfWaits(program, run);
+  std::string implicitSync;
+  if (!chain.empty()) {
+    describeChain(program, chain, finding.waits);
+    if (chain.front().kind == EdgeKind::CustomarySync)
+      implicitSync = program.trace().callName(program.vertex(chain.front().to).op->get().getCall());
+  } else {
+    for (const std::string& line : describeWaits(ending)) finding.waits.push_back("when recorded, " + line);
+    for (const auto thread : ending.getThreads()) {
+      if (thread.getImplicit() && thread.getAwaits().size() > 0) implicitSync = text(thread.getCall());
+    }
+  }
+
+  HangCause cause = causeOf(program, run, implicitSync);
+  // The call that would have ended the wait may have come after the trace's end.
+  const bool mayBeCut =
+      chain.empty() && cause.name == "unanswered-wait" && ending.getKind() != schema::Ending::Kind::EXIT;
+  if (cause.name == "budget" || (mayBeCut && !hungThen)) finding.certainty = "possible";
+  finding.summary += fmt::format("{}{}: {}", run.limit.empty() ? "" : " within ", run.limit, cause.what);
+  if (run.stall.isExact) finding.key += ' ' + cause.name;  // a GPU's cause depends on its patches
+  finding.cause = std::move(cause.name), finding.fix = std::move(cause.fix);
+
+  const std::vector<cpu::StuckGroup>& groups = run.stall.groups;
+  for (const cpu::StuckGroup& group : std::span(groups).first(std::min(groups.size(), kMostStuckGroups))) {
+    finding.stuck.push_back(describeGroup(program, run, group));
+  }
+  for (const auto& [work, blocks] : run.stall.unstartedBlocks) finding.unstartedBlocks += blocks;
+}
+
+Finding describeSplitBarrier(const Program& program, WorkKey launch, const std::vector<cpu::ThreadSite>& threads) {
+  const VertexId id = program.find(launch).value_or(0);
+  Finding finding;
+  finding.kind = "hang", finding.cause = "divergent-barrier";
+  finding.key = "split barrier\n" + program.kernelName(id);
+  finding.summary =
+      fmt::format("in {}, warps of one block meet at a barrier from different lines, which CUDA leaves undefined",
+                  briefName(program.kernelName(id)));
+  finding.fix = "let all threads reach each __syncthreads(), or use named barriers with their counts";
+  for (const cpu::ThreadSite& thread : threads) finding.sites.push_back(siteOf(program, id, thread));
+  return finding;
+}
+
+}  // namespace rewarp

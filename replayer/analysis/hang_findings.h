@@ -1,0 +1,17 @@
+#pragma once
+
+#include "replayer/report.h"
+#include "replayer/runner.h"
+
+namespace rewarp {
+
+// Only so many are shown, and have their last writers traced.
+constexpr std::size_t kMostStuckGroups = 24;
+
+// Adds the cause, the stuck threads and who waits for what to a finding that has its sites.
+void explainHang(const Program& program, const Run& run, Finding& finding);
+
+// For two threads that met at one barrier of their block, from different lines.
+Finding describeSplitBarrier(const Program& program, WorkKey launch, const std::vector<cpu::ThreadSite>& threads);
+
+}  // namespace rewarp

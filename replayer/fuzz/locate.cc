@@ -1,0 +1,45 @@
+#include "replayer/fuzz/locate.h"
+
+namespace rewarp {
+namespace {
+
+// False if that is nothing new. Of a graph launch it takes every kernel.
+bool watchForFailure(const Program& program, OpId operation, WatchList& list) {
+  bool added = false;
+  for (VertexId id = program.find({operation}).value_or(program.size());
+       id < program.size() && program.vertex(id).op->id == operation; ++id) {
+    if (!program.vertex(id).work.isLaunch()) continue;
+    added |= !std::exchange(list.instead.try_emplace(program.keyOf(id), list.all).first->second.failure, true);
+  }
+  return added;
+}
+
+}  // namespace
+
+std::optional<Outcome> locate(const Program& program, Runs& runs, Trial trial, const Finding& failure) {
+  bool added = false;
+  for (const Site& site : failure.sites) added |= watchForFailure(program, site.operation, trial.watch);
+  if (!added) return std::nullopt;
+  trial.quiet = true;
+  Outcome outcome = std::move(runs.runAll({trial}).front());
+  if (!outcome.endedBadly()) return std::nullopt;
+  const Finding& again = outcome.report.findings.back();
+  if (again.kind != failure.kind || again.sites.back().operation != failure.sites.back().operation) return std::nullopt;
+  return outcome;
+}
+
+Outcome runAndLocate(const Program& program, Runs& runs, const Trial& trial) {
+  using Kind = schema::Ending::Kind;
+  const auto ending = program.trace().ending();
+  Trial patched = trial;
+  bool added = false;
+  if (ending.getExact() && (ending.getKind() == Kind::HANG || ending.getKind() == Kind::FAULT)) {
+    for (const auto stream : ending.getStreams()) added |= watchForFailure(program, stream.getFirst(), patched.watch);
+  }
+  Outcome outcome = added ? std::move(runs.runAll({patched}).front()) : runs.run(trial);
+  if (outcome.lost) return runs.run(trial);
+  if (!outcome.endedBadly()) return outcome;
+  return locate(program, runs, patched, outcome.report.findings.back()).value_or(outcome);
+}
+
+}  // namespace rewarp

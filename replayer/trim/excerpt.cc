@@ -1,0 +1,124 @@
+#include "replayer/trim/excerpt.h"
+
+#include "format/error.h"
+#include "format/model/initial_state.h"
+#include "format/model/region.h"
+
+namespace rewarp {
+namespace {
+
+bool definesObject(Operation::Reader op) {
+  return (op.which() >= Operation::CONTEXT_CREATE && op.which() <= Operation::GRAPH_DESTROY) ||
+         (op.isWork() && op.getWork().isAllocate());
+}
+
+// 0 for an operation that is about no graph.
+std::uint32_t graphOf(Operation::Reader op) {
+  if (op.isGraphCreate()) return op.getGraphCreate().getId();
+  if (op.isGraphNode()) return op.getGraphNode().getGraph();
+  if (op.isGraphNodeEnable()) return op.getGraphNodeEnable().getObject();
+  return op.isGraphDestroy() ? op.getGraphDestroy() : 0;
+}
+
+}  // namespace
+
+Excerpt::Excerpt(const TraceReader& trace, const Cut& cut) : first(cut.first) {
+  InitialState live;
+  trace.forEachOperation([&](RecordedOp& recorded) {
+    const Operation::Reader op = recorded.get();
+    if (recorded.id > cut.last) return false;
+    if (recorded.id >= cut.first) return takeIntoBody(std::move(recorded), cut), true;
+    if (op.isUnsupported() || op.isLost()) {
+      fail(Status::CannotRun, "replay stops at operation {}, so it cannot get to operation {}", recorded.id, cut.first);
+    }
+    touchesMemory |= op.isMemory() || op.isHostWrite() || (op.isWork() && !op.getWork().isAllocate());
+    live.apply(recorded.id, recorded.stamp, op);
+    return true;
+  });
+  state = live.operations();
+  dropUnusedCode(cut.only.empty());
+  for (const Work::Reader work : works) {
+    if (!work.isCopy() || work.getCopy().getFrom().getKind() != schema::Place::Kind::PAGEABLE) continue;
+    pageable.add(Region::of(work.getCopy().getFrom(), work.getCopy().getExtent()).span());
+  }
+}
+
+// What ends or checks something goes with that.
+void Excerpt::takeIntoBody(RecordedOp recorded, const Cut& cut) {
+  const Operation::Reader op = recorded.get();
+  if (op.isReturned()) {
+    if (blockedThreads_.erase(op.getThread()) == 0) return;
+  } else if (op.isDownload() || op.isHostRead()) {
+    if (!keeps(checkOf(op).getSource().getOperation())) return;
+  } else if (op.isCallbackBegin() || op.isCallbackEnd()) {
+    if (!keeps((op.isCallbackBegin() ? op.getCallbackBegin() : op.getCallbackEnd()).getOperation())) return;
+  } else if (!cut.only.empty() && !cut.only.contains(recorded.id) &&
+             (!definesObject(op) || recorded.id > *cut.only.rbegin())) {
+    return;
+  } else if (op.getBlocking() != schema::Blocking::NO) {
+    blockedThreads_.insert(op.getThread());
+  }
+  body.push_back(std::move(recorded));
+}
+
+// A module that is not launched may still have a variable that is copied to, or pointed at.
+void Excerpt::dropUnusedCode(bool keepsVariables) {
+  const auto forEach = [&](const std::function<void(Operation::Reader)>& visit) {
+    for (const auto* ops : {&state, &body}) std::ranges::for_each(*ops, visit, &RecordedOp::get);
+  };
+  std::set<std::uint32_t> graphs = {0};
+  for (const RecordedOp& op : body) {
+    if (op.get().isWork()) works.push_back(op.get().getWork());
+    if (op.get().isWork() && works.back().isGraphLaunch()) graphs.insert(works.back().getGraphLaunch());
+  }
+  forEach([&](Operation::Reader op) {
+    if (op.isGraphNode() && graphs.contains(graphOf(op))) works.push_back(op.getGraphNode().getWork());
+  });
+  std::set<std::uint32_t> functions;
+  RangeSet named;
+  for (const Work::Reader work : works) {
+    if (work.isLaunch()) functions.insert(work.getLaunch().getFunction());
+    forEachAddress(work, [&](Range range) { named.add(range); });
+  }
+  std::set<std::uint32_t> modules;
+  forEach([&](Operation::Reader op) {
+    if (op.isFunction() && functions.contains(op.getFunction().getId()))
+      launchedModules.insert(op.getFunction().getModule());
+    if (!op.isGlobal()) return;
+    RangeSet variable;
+    variable.add(Range::sized(op.getGlobal().getAddress(), op.getGlobal().getSize()));
+    if (keepsVariables || variable.firstCommon(named)) modules.insert(op.getGlobal().getModule());
+  });
+  modules.insert(launchedModules.begin(), launchedModules.end());
+
+  const auto isUnused = [&](const RecordedOp& recorded) {
+    const Operation::Reader op = recorded.get();
+    if (op.isModuleLoad()) return !modules.contains(op.getModuleLoad().getId());
+    if (op.isModuleUnload()) return !modules.contains(op.getModuleUnload());
+    if (op.isGlobal()) return !modules.contains(op.getGlobal().getModule());
+    if (op.isFunction()) return !functions.contains(op.getFunction().getId());
+    if (op.isFunctionAttribute()) return !functions.contains(op.getFunctionAttribute().getObject());
+    return !graphs.contains(graphOf(op));
+  };
+  std::erase_if(state, isUnused);
+  std::erase_if(body, isUnused);
+}
+
+void forEachAddress(Work::Reader work, const std::function<void(Range)>& visit) {
+  const auto visitPlace = [&](schema::Place::Reader place, schema::Extent::Reader extent) {
+    if (place.getKind() == schema::Place::Kind::DEVICE || place.getKind() == schema::Place::Kind::PINNED)
+      visit(Region::of(place, extent).span());
+  };
+  if (work.isLaunch()) {
+    forEachWord(view(work.getLaunch().getParameters()), [&](std::uint64_t word) { visit(Range::sized(word, 1)); });
+  } else if (work.isCopy()) {
+    visitPlace(work.getCopy().getFrom(), work.getCopy().getExtent());
+    visitPlace(work.getCopy().getTo(), work.getCopy().getExtent());
+  } else if (work.isFill()) {
+    visitPlace(work.getFill().getTo(), work.getFill().getExtent());
+  } else if (work.isValues()) {
+    for (const auto step : work.getValues()) visit(Range::sized(step.getAddress(), step.getSize()));
+  }
+}
+
+}  // namespace rewarp

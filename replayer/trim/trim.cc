@@ -1,0 +1,144 @@
+#include "replayer/trim/trim.h"
+
+#include "replayer/fuzz/examine.h"
+#include "replayer/fuzz/pool.h"
+#include "replayer/trim/trimmed_trace.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::array<std::uint64_t, 3> kRadii = {256 * kKiB, 16 * kMiB, UINT64_MAX};
+// Threads that fault together do so close by; a pointer that was left out as zero would lead elsewhere.
+constexpr std::uint64_t kNearFault = kGiB;
+
+void withEngineAt(const TrimJob& job, OpId first, const std::function<void(MemoryView&)>& look) {
+  const Program prefix(job.trace, first);
+  LabOptions plain = job.lab;
+  plain.patches = plain.locates = false;
+  Lab(prefix, plain, job.onProgress).inspect(look);
+}
+
+void requireWork(const Excerpt& excerpt, const Cut& cut) {
+  if (excerpt.body.empty()) fail(Status::Usage, "the trace has nothing to keep from operation {} on", cut.first);
+}
+
+std::vector<Finding> findingsOf(const TraceReader& trace, LabOptions lab, const Schedule& schedule) {
+  const Program program(trace);
+  const bool onGpu = lab.engine == LabOptions::Engine::Gpu;
+  lab.patches = onGpu && (schedule.analyses.contains(Analysis::Operations) ||
+                          std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads));
+  lab.locates = onGpu;
+  Pool pool(trace.file().path(), lab, 1);
+  return examine(program, pool, lab, {schedule}, 1).findings;
+}
+
+bool failsAlike(const Finding& a, const Finding& b) {
+  const auto lineOf = [](const Finding& finding) {
+    return finding.sites.empty() ? 0 : finding.sites.front().source.line;
+  };
+  const auto [low, high] = std::minmax(a.faultAddress, b.faultAddress);
+  const bool sameLine = a.kind != "fault" || lineOf(a) == lineOf(b);
+  return a.key == b.key && a.cause == b.cause && sameLine && high - low < kNearFault;
+}
+
+// Decisions count steps from the trace's start, so only those that name nothing but their launch carry over.
+Schedule scheduleFor(const Excerpt& excerpt, Schedule schedule) {
+  for (const Decision& decision : std::exchange(schedule.decisions, {})) {
+    if (decision.action != Decision::Action::Shuffle) continue;
+    schedule.rules.push_back(
+        {.kind = Rule::Kind::Shuffle, .work = {decision.operation, decision.node}, .value = decision.value});
+  }
+  std::erase_if(schedule.rules, [&](const Rule& rule) {
+    const auto isHeld = [&](const RecordedOp& op) {
+      return rule.value == (rule.kind == Rule::Kind::HoldStream ? op.get().getStream() : op.get().getThread());
+    };
+    if (rule.kind == Rule::Kind::HoldStream || rule.kind == Rule::Kind::HoldThread)
+      return std::ranges::none_of(excerpt.body, isHeld);
+    return !excerpt.keeps(rule.work.operation) || (rule.other.operation != 0 && !excerpt.keeps(rule.other.operation));
+  });
+  schedule.version = kScheduleVersion;
+  return schedule;
+}
+
+Cut cutAround(const TraceReader& trace, const Finding& finding, const Schedule& schedule) {
+  Cut cut;
+  for (const Site& site : finding.sites) cut.only.insert(site.operation);
+  for (const Rule& rule : schedule.rules) cut.only.insert({rule.work.operation, rule.other.operation});
+  cut.only.erase(cut.only.begin(), cut.only.lower_bound(std::max<OpId>(trace.header().getFirstOperation(), 1)));
+  if (cut.only.empty()) fail(Status::CannotRun, "the finding names no operation to cut at: {}", finding.summary);
+  cut.first = *cut.only.begin();
+  return cut;
+}
+
+}  // namespace
+
+void trimToRange(const TrimJob& job, const Cut& cut) {
+  const Excerpt excerpt(job.trace, cut);
+  requireWork(excerpt, cut);
+  bool reachesEnd = true;
+  job.trace.forEachOperation([&](const RecordedOp& op) { return reachesEnd = op.id <= cut.last; });
+  withEngineAt(job, cut.first, [&](MemoryView& memory) {
+    const TrimmedTrace trimmed(job.trace, excerpt, memory);
+    trimmed.write(job.output, trimmed.allMemory(), reachesEnd);
+  });
+}
+
+void trimToOperation(const TrimJob& job, OpId operation) {
+  const Cut cut{operation, UINT64_MAX, {operation}};
+  const Excerpt excerpt(job.trace, cut);
+  requireWork(excerpt, cut);
+  withEngineAt(job, operation, [&](MemoryView& memory) {
+    const TrimmedTrace trimmed(job.trace, excerpt, memory);
+    trimmed.write(job.output, trimmed.reachableMemory(UINT64_MAX), false);
+    if (excerpt.works.size() != 1 || !excerpt.works.front().isLaunch()) return;
+    LabOptions lab = job.lab;
+    lab.patches = lab.engine == LabOptions::Engine::Gpu;
+    const Outcome run = Pool(job.output, lab, 1).runAll({{{}, {{Watch::Grain::Coarse}}}}).front();
+    const auto seen = run.seen.find({operation});
+    if (run.lost || run.showsHarm() || seen == run.seen.end() || seen->second.incomplete) return;
+    // A GPU's patches see neither constants nor textures, and a pointer may be needed though nothing is read through
+    // it.
+    RangeSet touched = trimmed.reachableMemory(0);
+    for (const RangeSet& bytes : seen->second.footprint.touched) touched.add(bytes);
+    trimmed.write(job.output, touched.bridged(), false);
+  });
+}
+
+TrimmedFinding trimToFinding(const TrimJob& job, const Schedule& schedule) {
+  using Kind = schema::Ending::Kind;
+  const std::vector<Finding> findings = findingsOf(job.trace, job.lab, schedule);
+  if (findings.empty())
+    fail(Status::CannotRun, "this run of the trace has no finding to trim to: give the --schedule of one");
+  const bool fails = findings.back().kind == "hang" || findings.back().kind == "fault";
+  const Finding& wanted = fails ? findings.back() : findings.front();
+  const Kind ending = job.trace.ending().getKind();
+  const bool isEnding =
+      (ending == Kind::HANG && wanted.kind == "hang") || (ending == Kind::FAULT && wanted.kind == "fault");
+  const Cut narrow = cutAround(job.trace, wanted, schedule);
+
+  std::optional<TrimmedFinding> result;
+  const auto attempt = [&](MemoryView& memory, const Cut& cut) {
+    const Excerpt excerpt(job.trace, cut);
+    const TrimmedTrace trimmed(job.trace, excerpt, memory);
+    Schedule order = scheduleFor(excerpt, schedule);
+    std::optional<RangeSet> tried;
+    for (std::size_t i = 0; i <= kRadii.size() && !result; ++i) {
+      const RangeSet bytes = i < kRadii.size() ? trimmed.reachableMemory(kRadii.at(i)) : trimmed.allMemory();
+      if (tried && tried->ranges() == bytes.ranges()) continue;
+      tried = bytes;
+      order.traceId = trimmed.write(job.output, bytes, isEnding || cut.only.empty());
+      for (Finding& finding : findingsOf(TraceReader(job.output), job.lab, order)) {
+        if (failsAlike(finding, wanted)) result = {std::move(finding), order};
+      }
+    }
+  };
+  withEngineAt(job, narrow.first, [&](MemoryView& memory) {
+    attempt(memory, narrow);
+    if (!result) attempt(memory, {narrow.first});
+  });
+  if (!result)
+    fail(Status::CannotRun, "no trace that starts at operation {} shows this again: {}", narrow.first, wanted.summary);
+  return *result;
+}
+
+}  // namespace rewarp

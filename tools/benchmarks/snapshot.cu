@@ -1,0 +1,53 @@
+// Times the pauses that `rewarp record --window` puts into syncs of an idle device: first while all of the memory
+// changes between snapshots, then while none does.
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <vector>
+
+#include "kernels/support.cuh"
+
+constexpr std::size_t kBytes = std::size_t{8} << 30;
+constexpr int kThreads = 256;
+constexpr int kPauses = 5;
+// Far above a sync of an idle device, and below any pass over the memory.
+constexpr double kShortestPause = 0.002;
+
+// With bytes that do not compress.
+__global__ void scramble(unsigned long long* words, unsigned long long salt) {
+  const std::size_t at = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  unsigned long long bits = (at + (salt << 32)) * 0x9E3779B97F4A7C15;
+  bits = (bits ^ bits >> 31) * 0xD6E8FEB86659FD93;
+  words[at] = bits ^ bits >> 29;
+}
+
+double awaitPause(unsigned long long* words, bool changes) {
+  static unsigned long long salt = 0;
+  for (;;) {
+    if (changes) scramble<<<kBytes / sizeof *words / kThreads, kThreads>>>(words, ++salt);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    const auto began = std::chrono::steady_clock::now();
+    check(cudaDeviceSynchronize());
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+    if (seconds > kShortestPause) return seconds;
+  }
+}
+
+void measure(const char* name, unsigned long long* words, bool changes) {
+  std::vector<double> pauses(kPauses);
+  for (double& pause : pauses) pause = awaitPause(words, changes);
+  std::ranges::sort(pauses);
+  std::printf("%-9s %7.1f ms (%.1f to %.1f): %.0f GB/s\n", name, 1e3 * pauses[kPauses / 2], 1e3 * pauses.front(),
+              1e3 * pauses.back(), kBytes / 1e9 / pauses[kPauses / 2]);
+}
+
+int main() {
+  unsigned long long* words = nullptr;
+  check(cudaMalloc(&words, kBytes));
+  // The first only finds out how much staging memory is needed, and the second pins that.
+  double longest = 0;
+  while (longest < kBytes / 200e9) longest = awaitPause(words, true);
+  std::printf("%-9s %7.1f ms\n", "first", 1e3 * longest);
+  measure("changed", words, true);
+  measure("unchanged", words, false);
+}
