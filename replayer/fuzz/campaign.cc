@@ -205,7 +205,7 @@ void Campaign::investigate(const Outcome& outcome, std::vector<Rule> rules) {
   });
   Outcome shrunk;
   try {
-    shrinker.shrink(rules);
+    kind == "hang" && lab_.engine == LabOptions::Engine::Gpu ? shrinker.shrinkBriefly(rules) : shrinker.shrink(rules);
     shrunk = std::move(runs_.runAll({{scheduleOf(rules), survey_->kernelWatch(rules)}}).front());
   } catch (...) {
     add(describeOrder(program_, outcome.report.findings.back(), rules, {}), scheduleOf(rules));

@@ -4,6 +4,7 @@ namespace rewarp {
 namespace {
 
 constexpr std::uint64_t kMostAttempts = 200;
+constexpr std::uint64_t kMostBriefAttempts = 12;
 constexpr std::uint64_t kTriesOfAttempt = 4;
 constexpr std::uint64_t kTriesOfSeed = 10;
 constexpr std::uint64_t kOtherSeeds = 12;
@@ -24,8 +25,8 @@ std::uint64_t Shrinker::countShown(const std::vector<Rule>& rules, std::uint64_t
 }
 
 bool Shrinker::holds(const std::vector<Rule>& rules) {
-  if (++attempts_ > kMostAttempts || countShown(rules, 1) == 0) return false;
-  return !leavesChance(rules) || countShown(rules, kTriesOfAttempt - 1) == kTriesOfAttempt - 1;
+  if (++attempts_ > (brief_ ? kMostBriefAttempts : kMostAttempts) || countShown(rules, 1) == 0) return false;
+  return brief_ || !leavesChance(rules) || countShown(rules, kTriesOfAttempt - 1) == kTriesOfAttempt - 1;
 }
 
 // Drops halves, then quarters, and so on down to single rules.
@@ -63,6 +64,11 @@ void Shrinker::shrink(std::vector<Rule>& rules) {
   const auto delay = std::ranges::find(rules, Rule::Kind::Delay, &Rule::kind);
   if (delay == rules.end()) return;
   narrowDelay(rules, delay - rules.begin());
+  dropRules(rules);
+}
+
+void Shrinker::shrinkBriefly(std::vector<Rule>& rules) {
+  brief_ = true;
   dropRules(rules);
 }
 

@@ -21,6 +21,8 @@ class Shrinker {
 
   // In place, so that an interruption loses nothing.
   void shrink(std::vector<Rule>& rules);
+  // For runs that each take a timeout and a new worker: it drops rules, on the word of a few single runs.
+  void shrinkBriefly(std::vector<Rule>& rules);
   // No tries if the rules leave nothing to chance.
   Rate measure(const std::vector<Rule>& rules);
 
@@ -36,6 +38,7 @@ class Shrinker {
   Judge shows_;
   WatchList watch_;
   std::uint64_t attempts_ = 0;
+  bool brief_ = false;
 };
 
 }  // namespace rewarp

@@ -22,6 +22,24 @@ std::uint32_t graphOf(Operation::Reader op) {
 
 }  // namespace
 
+Cut withCallbacksWhole(const TraceReader& trace, Cut cut) {
+  std::map<OpId, OpId> ends;  // by the operation that queued it
+  trace.forEachOperation([&](const RecordedOp& op) {
+    if (op.get().isCallbackEnd()) ends[op.get().getCallbackEnd().getOperation()] = op.id;
+    return true;
+  });
+  const OpId asked = cut.first;
+  for (const auto& [queued, end] : std::views::reverse(ends)) {
+    if (queued < cut.first && end >= cut.first) cut.first = queued;
+  }
+  if (cut.only.empty() || cut.first == asked) return cut;
+  trace.forEachOperation([&](const RecordedOp& op) {
+    if (op.id >= cut.first) cut.only.insert(op.id);
+    return op.id < asked;
+  });
+  return cut;
+}
+
 Excerpt::Excerpt(const TraceReader& trace, const Cut& cut) : first(cut.first) {
   InitialState live;
   trace.forEachOperation([&](RecordedOp& recorded) {
@@ -52,7 +70,9 @@ void Excerpt::takeIntoBody(RecordedOp recorded, const Cut& cut) {
     if (!keeps(checkOf(op).getSource().getOperation())) return;
   } else if (op.isCallbackBegin() || op.isCallbackEnd()) {
     if (!keeps((op.isCallbackBegin() ? op.getCallbackBegin() : op.getCallbackEnd()).getOperation())) return;
-  } else if (!cut.only.empty() && !cut.only.contains(recorded.id) &&
+    op.isCallbackBegin() ? void(threadsInCallbacks_.insert(op.getThread()))
+                         : void(threadsInCallbacks_.erase(op.getThread()));
+  } else if (!cut.only.empty() && !cut.only.contains(recorded.id) && !threadsInCallbacks_.contains(op.getThread()) &&
              (!definesObject(op) || recorded.id > *cut.only.rbegin())) {
     return;
   } else if (op.getBlocking() != schema::Blocking::NO) {

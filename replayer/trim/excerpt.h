@@ -13,6 +13,9 @@ struct Cut {
   std::set<OpId> only{};  // if any, then just these, what ends or checks them, and what defines objects among them
 };
 
+// Moves its start back to where no host callback is outstanding, since what one writes is known only when it ends.
+Cut withCallbacksWhole(const TraceReader& trace, Cut cut);
+
 // The operations of a shorter trace, less the modules and graphs that none of its work uses.
 class Excerpt {
  public:
@@ -34,6 +37,7 @@ class Excerpt {
   void dropUnusedCode(bool keepsVariables);
 
   std::set<std::uint32_t> blockedThreads_;
+  std::set<std::uint32_t> threadsInCallbacks_;
 };
 
 // The bytes that work names, and the first of each that a kernel's parameters may point to.

@@ -67,12 +67,13 @@ Cut cutAround(const TraceReader& trace, const Finding& finding, const Schedule& 
   cut.only.erase(cut.only.begin(), cut.only.lower_bound(std::max<OpId>(trace.header().getFirstOperation(), 1)));
   if (cut.only.empty()) fail(Status::CannotRun, "the finding names no operation to cut at: {}", finding.summary);
   cut.first = *cut.only.begin();
-  return cut;
+  return withCallbacksWhole(trace, cut);
 }
 
 }  // namespace
 
-void trimToRange(const TrimJob& job, const Cut& cut) {
+void trimToRange(const TrimJob& job, const Cut& asked) {
+  const Cut cut = withCallbacksWhole(job.trace, asked);
   const Excerpt excerpt(job.trace, cut);
   requireWork(excerpt, cut);
   bool reachesEnd = true;
@@ -84,10 +85,10 @@ void trimToRange(const TrimJob& job, const Cut& cut) {
 }
 
 void trimToOperation(const TrimJob& job, OpId operation) {
-  const Cut cut{operation, UINT64_MAX, {operation}};
+  const Cut cut = withCallbacksWhole(job.trace, {operation, UINT64_MAX, {operation}});
   const Excerpt excerpt(job.trace, cut);
   requireWork(excerpt, cut);
-  withEngineAt(job, operation, [&](MemoryView& memory) {
+  withEngineAt(job, cut.first, [&](MemoryView& memory) {
     const TrimmedTrace trimmed(job.trace, excerpt, memory);
     trimmed.write(job.output, trimmed.reachableMemory(UINT64_MAX), false);
     if (excerpt.works.size() != 1 || !excerpt.works.front().isLaunch()) return;

@@ -14,7 +14,7 @@ struct TrimJob {
 };
 
 // With all memory.
-void trimToRange(const TrimJob& job, const Cut& cut);
+void trimToRange(const TrimJob& job, const Cut& asked);
 // With the memory that it touches; or, if that cannot be seen, all that it can reach.
 void trimToOperation(const TrimJob& job, OpId operation);
 

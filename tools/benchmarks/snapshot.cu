@@ -13,12 +13,10 @@ constexpr int kPauses = 5;
 // Far above a sync of an idle device, and below any pass over the memory.
 constexpr double kShortestPause = 0.002;
 
-// With bytes that do not compress.
+// No two blocks are alike, but each compresses well: storing is no part of the pause, and would only take long.
 __global__ void scramble(unsigned long long* words, unsigned long long salt) {
   const std::size_t at = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  unsigned long long bits = (at + (salt << 32)) * 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 31) * 0xD6E8FEB86659FD93;
-  words[at] = bits ^ bits >> 29;
+  words[at] = salt << 32 | at >> 10;
 }
 
 double awaitPause(unsigned long long* words, bool changes) {
@@ -42,6 +40,7 @@ void measure(const char* name, unsigned long long* words, bool changes) {
 }
 
 int main() {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   unsigned long long* words = nullptr;
   check(cudaMalloc(&words, kBytes));
   // The first only finds out how much staging memory is needed, and the second pins that.

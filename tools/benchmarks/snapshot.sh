@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Prints the pause of a snapshot of 8 GiB on a GPU. Takes the build folder or an installed tree; needs nvcc, 10 GiB of
-# memory and 16 GiB in the temporary folder.
+# Prints the pause of a snapshot of 8 GiB on a GPU. Takes the build folder or an installed tree; needs nvcc and 10 GiB
+# of memory.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 folder=$(mktemp -d)

@@ -32,7 +32,7 @@ class Backstop {
 
 // Stands for arithmetic that usually keeps one side busy for long enough. It gives 1.
 __device__ inline int otherArithmetic() {
-  unsigned state = threadIdx.x;
-  for (int i = 0; i < 50'000; ++i) asm volatile("mad.lo.u32 %0, %0, 2, 1;" : "+r"(state));
-  return static_cast<int>(state & 1);
+  unsigned state = threadIdx.x + 1;
+  for (int i = 0; i < 10'000; ++i) state ^= state << 13, state ^= state >> 17, state ^= state << 5;
+  return state != 0;
 }

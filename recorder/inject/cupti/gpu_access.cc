@@ -155,7 +155,7 @@ std::uint64_t GpuAccess::pin(CUcontext context, Range host) {
 }
 
 void GpuAccess::writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) {
-  check(driver_.cuStreamWriteValue64(stream, address, value, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER), "mark a stream");
+  check(driver_.cuStreamWriteValue64(stream, address, value, CU_STREAM_WRITE_VALUE_DEFAULT), "mark a stream");
 }
 
 }  // namespace rewarp
