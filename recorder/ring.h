@@ -41,6 +41,7 @@ struct SnapshotControl {
   enum class Urgency : std::uint8_t { None, AtSync, Now };
 
   std::atomic<Urgency> wanted;
+  std::atomic<std::uint64_t> beginsSeen;  // until it has seen the last, the supervisor may still be asking for that one
   std::atomic<std::uint64_t> stagingBytes;
   std::atomic<std::uint64_t> batchesStored;
   std::array<int, kMostSegments> segments;

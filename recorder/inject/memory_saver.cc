@@ -71,6 +71,11 @@ void MemorySaver::surveyArrays(Call& call, Survey& survey) const {
   }
 }
 
+SnapshotControl::Urgency MemorySaver::wanted(const Call& call) const {
+  const SnapshotControl& control = call.process.journal.control().snapshots;
+  return control.beginsSeen == beginsSent_ ? control.wanted.load() : SnapshotControl::Urgency::None;
+}
+
 bool MemorySaver::awaitsStaging(const Call& call) const {
   return call.process.journal.control().snapshots.stagingBytes < stagingWanted_;
 }
@@ -137,7 +142,7 @@ std::optional<MemorySaver::Saved> MemorySaver::save(Call& call, bool mustSave) {
   Draft<Operation> op;
   op.root().setThread(call.thread());
   found.image.store(op.root().initMemory(), op.root().initPayload());
-  control.wanted = SnapshotControl::Urgency::None;
+  ++beginsSent_;
   journal.send(RecordKind::SnapshotBegin, op.encode(), {journal.now(), journal.now()});
   bool whole = false;
   const auto end = kj::defer([&] { journal.send(RecordKind::SnapshotEnd, bytesOf(whole)); });

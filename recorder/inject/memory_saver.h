@@ -26,6 +26,7 @@ class MemorySaver {
 
   // If the staging memory is too small it asks for more, and unless it `mustSave` gives up rather than wait for that.
   std::optional<Saved> save(Call& call, bool mustSave);
+  SnapshotControl::Urgency wanted(const Call& call) const;
   bool awaitsStaging(const Call& call) const;
 
  private:
@@ -53,6 +54,7 @@ class MemorySaver {
   std::vector<SharedMemory> segments_;
   std::uint64_t stagingWanted_ = 0;
   std::uint64_t batchesSent_ = 0;
+  std::uint64_t beginsSent_ = 0;
 };
 
 }  // namespace rewarp

@@ -35,9 +35,7 @@ Urgency Snapshots::urgency(const Call& call) const {
   if (!hasGate() || closed_ || call.inCallback || process.journal.stopped()) return Urgency::None;
   if (process.handles.openCaptures > 0 && process.hostMemory.emulated == nullptr) return Urgency::None;
   const bool startIsDue = options_.nvtxRange[0] != 0 ? range_.has_value() : launches_ + 1 >= options_.firstLaunch;
-  const Urgency wanted = started_     ? process.journal.control().snapshots.wanted.load()
-                         : startIsDue ? Urgency::Now
-                                      : Urgency::None;
+  const Urgency wanted = started_ ? saver_.wanted(call) : startIsDue ? Urgency::Now : Urgency::None;
   return wanted != Urgency::None && std::chrono::steady_clock::now() >= nextAttempt_ ? wanted : Urgency::None;
 }
 

@@ -112,6 +112,7 @@ bool Session::watchForHang() {
 
 void Session::startCopy() {
   if (copying_.valid() && copying_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  if (trace_ && !trace_->window().hasItsName()) return;
   saveRequested_ = false;
   if (!trace_ || !trace_->window().hasStarted())
     return report_(fmt::format("process {} has nothing to save yet", process_));

@@ -70,9 +70,9 @@ void SnapshotStore::store(std::vector<StagedBlock> batch, TraceWriter& into) {
   });
 }
 
-void SnapshotStore::complete(std::vector<RecordedOp>& state, InputFile older, const TraceWriter& olderWriter,
+void SnapshotStore::complete(std::vector<RecordedOp>& state, std::string olderPath, const TraceWriter& olderWriter,
                              TraceWriter& into) {
-  queue([this, &state, older = std::make_shared<InputFile>(std::move(older)), &olderWriter, &into] {
+  queue([this, &state, olderPath = std::move(olderPath), &olderWriter, &into] {
     if (cancelled_) return;
     std::unordered_map<Key, Key, KeyHash> live;
     Bytes keys;
@@ -90,7 +90,8 @@ void SnapshotStore::complete(std::vector<RecordedOp>& state, InputFile older, co
         if (seen.insert(key).second && !into.findBlob(key)) unchanged.push_back(olderWriter.findBlob(key).value());
       }
     }
-    inParallel(unchanged.size(), [&](std::size_t i) { into.copyChunk(*older, unchanged[i]); });
+    const InputFile older(olderPath);
+    inParallel(unchanged.size(), [&](std::size_t i) { into.copyChunk(older, unchanged[i]); });
   });
 }
 

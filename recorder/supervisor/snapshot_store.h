@@ -16,17 +16,18 @@ class SnapshotStore {
   explicit SnapshotStore(SnapshotControl& control) : control_(control) {}
   ~SnapshotStore() { cancelled_ = true; }
 
+  void queue(std::function<void()> job);
   void provideStaging(std::uint64_t bytes);
   void store(std::vector<StagedBlock> batch, TraceWriter& into);
   // The last of `state` is the memory, whose digests become keys. All blobs that `into` lacks come from the older file.
-  void complete(std::vector<RecordedOp>& state, InputFile older, const TraceWriter& olderWriter, TraceWriter& into);
+  void complete(std::vector<RecordedOp>& state, std::string olderPath, const TraceWriter& olderWriter,
+                TraceWriter& into);
   bool isIdle() const;
   void wait();
   // For good.
   void cancel();
 
  private:
-  void queue(std::function<void()> job);
   void inParallel(std::size_t count, const std::function<void(std::size_t)>& body) const;
 
   SnapshotControl& control_;

@@ -74,7 +74,7 @@ void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId next
     const auto* first = reinterpret_cast<const StagedBlock*>(bytes.data());
     store_.store({first, first + bytes.size() / sizeof *first}, next_->writer);
   } else if (bytes.front() != 0) {
-    store_.complete(state_, InputFile(current_->path), current_->writer, next_->writer);
+    store_.complete(state_, current_->path, current_->writer, next_->writer);
     storing_ = true;
   } else {
     store_.wait();
@@ -83,6 +83,7 @@ void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId next
 }
 
 void Window::begin(RecordedOp memory, std::uint64_t launches) {
+  control_.snapshots.wanted = SnapshotControl::Urgency::None;
   finishStoring();
   if (next_) promote();
   Draft<schema::Header> header(current_->header.get());
@@ -91,14 +92,14 @@ void Window::begin(RecordedOp memory, std::uint64_t launches) {
   state_.push_back(std::move(memory));
   numberBefore(header.reader().getFirstOperation(), state_);
 
-  next_ = std::make_unique<File>(current_->path + ".next", header.reader());
+  next_ = std::make_unique<File>(current_->path + (++control_.snapshots.beginsSeen % 2 == 0 ? ".even" : ".odd"),
+                                 header.reader());
   next_->operations = state_.size();
   next_->launchesBefore = launches;
   next_->writer.holdOperations();
   notes_.forEachNote([&](schema::Note::Reader note) { next_->writer.addNote(Draft<schema::Note>(note).encode()); });
   lastBegin_ = std::chrono::steady_clock::now();
   sizeAtBegin_ = current_->writer.size();
-  control_.snapshots.wanted = SnapshotControl::Urgency::None;
 }
 
 void Window::finishStoring() {
@@ -112,11 +113,19 @@ void Window::finishStoring() {
   sizeAtBegin_ = snapshotBytes_;
 }
 
+// A file system may take seconds to replace a large file, and the ring must be read meanwhile.
 void Window::promote() {
   next_->writer.flush();
-  std::filesystem::rename(next_->path, current_->path);
-  next_->path = current_->path;
-  current_ = std::move(next_);
+  const std::string from = std::exchange(next_->path, current_->path);
+  renaming_ = std::async(std::launch::async, [from, older = std::exchange(current_, std::move(next_))]() mutable {
+    std::filesystem::rename(from, older->path);
+    older.reset();
+  });
+  store_.queue([renaming = renaming_] { renaming.get(); });
+}
+
+bool Window::hasItsName() const {
+  return !renaming_.valid() || renaming_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
 void Window::discard() {
@@ -155,6 +164,7 @@ void Window::close() {
   if (!started_) finishStoring();
   store_.cancel();
   discard();
+  if (renaming_.valid()) renaming_.get();
 }
 
 }  // namespace rewarp

@@ -42,6 +42,8 @@ class Window {
   // False until a recording that starts late has its first snapshot.
   bool hasStarted() const { return started_; }
   File& file() { return *current_; }
+  // For a moment its path may still lead to the file before it.
+  bool hasItsName() const;
   // What the last snapshot takes on disk.
   std::uint64_t snapshotBytes() const { return snapshotBytes_; }
 
@@ -65,6 +67,7 @@ class Window {
   std::chrono::steady_clock::time_point lastBegin_ = std::chrono::steady_clock::now();
   std::uint64_t sizeAtBegin_ = 0;
   std::uint64_t snapshotBytes_ = 0;
+  std::shared_future<void> renaming_;
   SnapshotStore store_;
 };
 

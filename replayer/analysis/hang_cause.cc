@@ -74,7 +74,7 @@ HangCause causeOf(const Program& program, const Run& run, const std::string& imp
   if (polls && stall.proof == Proof::Repeats) {
     return {"livelock", "threads keep changing memory, but all comes back to the same state", ""};
   }
-  if (polls) return {"unanswered-wait", "nothing that can still run writes what is waited for", ""};
+  if (polls) return {"unanswered-wait", "what is waited for does not come", ""};
   if (stall.proof != Proof::None) {
     return {"endless-loop", "threads go round a loop whose state repeats",
             "check how the loop ends for this input: an infinity or a NaN may keep it going"};

@@ -1,6 +1,5 @@
 """Checks of the watchdog, snapshots, trimming, and of hangs and faults in replay."""
 
-import os
 import time
 from functools import partial
 
@@ -116,10 +115,9 @@ def folder_bytes(folder):
 
 
 def flight(ending, bench):
-    seconds = int(os.environ.get("REWARP_FLIGHT_SECONDS", 120))
     script = HERE / "workloads/long_training.py"
     flags = ["--window", 10, "--hang-timeout", 3, "--python-lines"]
-    job = bench.start(bench.rewarp, "record", "-o", "t.rwt", *flags, "--", "python3", script, seconds, ending)
+    job = bench.start(bench.rewarp, "record", "-o", "t.rwt", *flags, "--", "python3", script, 120, ending)
     disk = []
     while job.poll() is None:
         disk.append(folder_bytes(bench.folder))
@@ -127,6 +125,7 @@ def flight(ending, bench):
     printed, said = job.communicate()
     bench.log(f"{printed}{said}\ndisk in GB: {[round(size / 1e9, 1) for size in disk[::4]]}")
     assert (job.returncode == 124) == (ending == "hang") and int(printed.split()[0]) > 8e9, said[-300:]
+    disk = [size for size in disk if size > 1e8]  # from the first snapshot on
     half = len(disk) // 2
     assert max(disk[half:]) < 1.1 * max(disk[:half]), "the disk use grows"
 

@@ -94,6 +94,14 @@ void streamValues(unsigned fixed) {
   });
 }
 
+void unansweredValue(unsigned /*unused*/) {
+  start();
+  CUstream stream = newStream();
+  const CUdeviceptr flag = deviceRamp();
+  check(cuStreamWaitValue32(stream, flag + sizeof(unsigned), 100, CU_STREAM_WAIT_VALUE_GEQ));
+  check(cuStreamSynchronize(stream));
+}
+
 void pinnedReuse(unsigned fixed) {
   start();
   unsigned* host = pinnedRamp();
@@ -312,6 +320,7 @@ Scenarios orderScenarios() {
           {"host-sync", hostSync},
           {"free-drains", freeDrains},
           {"stream-values", streamValues},
+          {"unanswered-value", unansweredValue},
           {"pinned-reuse", pinnedReuse},
           {"callbacks", callbacks},
           {"callback-behind-legacy", callbackBehindLegacy},

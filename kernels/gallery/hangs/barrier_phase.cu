@@ -15,7 +15,7 @@ __global__ void pipeline(int* results) {
   for (int stage = 0; stage < kStages; ++stage) {
     if (threadIdx.x == 0) {
       if (FIXED && stage > 0) AWAIT(cuda::ptx::mbarrier_test_wait_parity(&empty, (stage - 1) % 2));
-      slots[stage] = otherArithmetic();
+      slots[stage] = otherArithmetic(stage);
       cuda::ptx::mbarrier_arrive(&full);
     } else if (threadIdx.x == 32) {
       if (!AWAIT(cuda::ptx::mbarrier_test_wait_parity(&full, stage % 2))) return;

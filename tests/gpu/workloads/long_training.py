@@ -16,7 +16,7 @@ __device__ unsigned long long now() {
 }
 
 extern "C" __global__ void await_peers(const volatile int* arrived, long long peers) {
-  const unsigned long long end = now() + 15000000000ull;
+  const unsigned long long end = now() + 12000000000ull;
   while (arrived[0] < peers && now() < end) {  // hang
   }
 }

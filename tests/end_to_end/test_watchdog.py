@@ -1,0 +1,153 @@
+"""What `record` leaves of a job that hangs, faults or is killed, and how `report` shows several."""
+
+import signal
+import time
+from pathlib import Path
+
+from case import REWARP, Case
+from emulated import PROGRAMS, Emulated, line_of
+
+JOB = PROGRAMS / "long_job"
+WATCHDOG = ("--hang-timeout", 0.5)
+
+
+def wait_for(condition):
+    end = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.01)
+
+
+class Watchdog(Emulated):
+    def start_job(self, flags, *words):
+        job = self.start(REWARP, "record", "--engine", "cpu", "-o", "t.rwt", *flags, "--", JOB, *words)
+        self.assertEqual(job.stdout.readline(), "running\n")
+        return job
+
+    def test_a_host_that_polls_is_caught_with_its_call_its_kernel_and_its_memory(self):
+        said = self.emulate(JOB, 3, 0, "poll", flags=WATCHDOG, status=124).stderr
+        line = line_of("long_job.cu", "cudaStreamQuery")
+        self.assertRegex(said, rf"thread 1 polls with cudaStreamQuery, from main \(\S*long_job.cu:{line}\), and waits")
+        info = self.info()
+        [stream] = info["ending_streams"]
+        self.assertEqual((info["ending"], stream["kernel"], stream["count"]), ("hang", "awaitPeer", 2))
+        self.assertGreater(info["ending_memory_bytes"], 128 * 1024)
+        self.assertFalse(Path(f"/proc/{info['pid']}").exists())
+        self.assertEqual(self.replay(status=1)["outputs"]["differing"], 0)
+
+    def test_the_saved_memory_is_capped_and_starts_with_what_the_kernel_points_to(self):
+        self.emulate(JOB, 3, 0, "poll", flags=(*WATCHDOG, "--hang-memory", "1K"), status=124)
+        self.assertEqual(self.info()["ending_memory_bytes"], 1024)
+        self.assertIn(
+            f"when the recording hung, it held {0x01010101 + 3}", self.rewarp("replay", "t.rwt", status=1).stdout
+        )
+
+    def test_a_busy_job_and_an_idle_one_never_trip_it(self):
+        self.emulate(JOB, 3000, 0, "idle", "unsynced", flags=("--hang-timeout", 1))
+        self.assertEqual(self.info()["ending"], "exit")
+
+    def test_a_hung_program_can_be_left_running(self):
+        job = self.start_job((*WATCHDOG, "--on-hang", "leave"), 3, 0, "poll")
+        while "wrote t.rwt" not in job.stderr.readline():
+            self.assertIsNone(job.poll())
+        self.assertEqual(self.info()["ending"], "hang")
+        job.terminate()
+        self.assertEqual(job.wait(60), 128 + signal.SIGTERM)
+
+    def test_a_fault_names_the_launch_in_flight_even_if_the_host_never_asks(self):
+        for end, flags, status in [("fault", (), 3), ("quiet-fault", WATCHDOG, 0)]:
+            with self.subTest(end):
+                self.assertIn(
+                    "(cudaLaunchKernel gather)", self.emulate(JOB, 3, 0, end, flags=flags, status=status).stderr
+                )
+                self.assertEqual(self.info()["ending"], "fault")
+                [finding] = self.replay(status=1)["findings"]
+                self.assertEqual(finding["sites"][0]["line"], line_of("long_job.cu", "void gather"))
+                self.assertIn(finding["address"], finding["summary"])
+
+    def test_a_signal_names_the_launch_in_flight_and_its_wait_is_only_a_possible_hang(self):
+        self.emulate(JOB, 3, 0, "abort", status=128 + signal.SIGABRT)
+        info = self.info()
+        self.assertEqual((info["ending"], info["ending_streams"][0]["kernel"]), ("signal", "awaitPeer"))
+        self.assertEqual(self.replay(status=1)["findings"][0]["certainty"], "possible")
+
+    def test_a_signal_saves_a_copy_and_the_job_goes_on(self):
+        for flags, sent in [(("--window", 0.05), signal.SIGUSR1), (("--save-on", "USR2"), signal.SIGUSR2)]:
+            with self.subTest(flags):
+                job = self.start_job(flags, 1000000, 2)
+                for number in (1, 2):
+                    copy = self.folder / f"t.save{number}.rwt"
+                    job.send_signal(sent)
+                    wait_for(copy.exists)
+                    self.assertIn("on demand", self.info(copy)["ending_reason"])
+                    self.replay(trace=copy)
+                job.terminate()
+                self.assertEqual(job.wait(60), 128 + signal.SIGTERM)
+                for copy in self.folder.glob("t.save*"):
+                    copy.unlink()
+
+    def test_without_those_flags_the_signal_is_the_programs(self):
+        job = self.start_job((), 1000000, 2)
+        job.send_signal(signal.SIGUSR1)
+        self.assertEqual(job.wait(60), 128 + signal.SIGUSR1)
+
+    def test_one_hang_ends_all_ranks_and_the_report_shows_the_odd_one(self):
+        # The third is late, as if it had missed a collective. The others start once it has its name.
+        script = (
+            f"RANK=2 {JOB} 2 60000 | (read line; for rank in 0 1; do RANK=$rank {JOB} 3 0 poll & done; wait) & wait"
+        )
+        self.rewarp(
+            "record", "--engine", "cpu", "-o", "t.rwt", "--hang-timeout", 2, "--", "sh", "-c", script, status=124
+        )
+        infos = {info["rank"]: info for info in map(self.info, self.folder.glob("*.rwt"))}
+        self.assertEqual([infos[rank]["ending"] for rank in "012"], ["hang", "hang", "cut"])
+        lines = self.rewarp("report", ".").stdout.splitlines()
+        self.assertRegex(lines[0], "rank +trace +ending +launches +host is in +device is in +range")
+        self.assertRegex(lines[1], r"0 +\S+rank0.rwt +hang +9 +cudaStreamQuery +awaitPeer +finish$")
+        self.assertRegex(lines[3], r"2 +./t.rwt +cut +3 +- +- +-$")
+        self.assertEqual(lines[4], "rank 2 stopped elsewhere than the rest")
+        self.rewarp("report", ".", "--format", "text", "-o", "report.txt")
+        self.assertEqual((self.folder / "report.txt").read_text().splitlines(), lines)
+
+    def test_the_report_reads_a_recovered_trace_and_overwrites_none(self):
+        self.emulate(JOB, 3, 0, "hang", status=124)
+        trace = self.folder / "t.rwt"
+        ending = trace.read_bytes().rindex(b"\xf1[WCHK\x9a\xc3\x06")
+        trace.write_bytes(trace.read_bytes()[:ending])
+        self.rewarp("recover", "t.rwt", "-o", "whole.rwt")
+        self.assertRegex(self.rewarp("report", "whole.rwt").stdout, "cut +9 +cudaStreamSynchronize +awaitPeer")
+        self.assertRefused(2, "would overwrite", "report", "whole.rwt", "-o", "whole.rwt")
+        self.assertRefused(3, "t.rwt", "report", ".")
+        (self.folder / "empty").mkdir()
+        self.assertRefused(2, "holds no .rwt file", "report", "empty")
+
+    def test_bad_flags_are_refused(self):
+        for words, *flags in [
+            ("takes seconds", "--hang-timeout", "0"),
+            ("takes seconds", "--window", "nan"),
+            ("takes seconds", "--window", "1m"),
+            ("need --hang-timeout", "--on-hang", "leave"),
+            ("takes a size", "--window-size", "3X"),
+            ("takes a size", "--window-size", "99999999999T"),
+            ("1M or more", "--window-size", "1K"),
+            ("takes a range", "--launches", "9-3"),
+            ("counts from 1", "--launches", "0-3"),
+            ("only one", "--launches", "2-", "--nvtx", "step"),
+            ("1 to 255 bytes", "--nvtx", "x" * 256),
+        ]:
+            self.assertRefused(2, words, "record", *flags, "--", JOB)
+        self.assertRefused(125, "not a regular file", "record", "--window", 1, "-o", "/dev/null", "--", JOB)
+
+
+class ThroughTheDriver(Case):
+    def test_a_stream_that_waits_for_a_value_is_caught_and_explained(self):
+        said = self.record("unanswered-value", flags=WATCHDOG, status=124).stderr
+        self.assertRegex(said, r"(?s)is in cuStreamSynchronize.*has not finished operation \d+ \(cuStreamWaitValue32")
+        [finding] = self.replay(status=1)["findings"]
+        self.assertEqual((finding["cause"], finding["stuck"][0]["word"]["value"]), ("unanswered-wait", 1))
+
+    def test_marks_change_no_result(self):
+        for scenario in ("basic", "callbacks", "graph", "stream-values", "per-thread-stream"):
+            with self.subTest(scenario):
+                self.assertNotIn("watchdog", self.record(scenario, flags=("--hang-timeout", 30)).stderr)
+                self.replay()
