@@ -131,6 +131,13 @@ void Program::time(const std::vector<VertexId>& order) {
     times_[*id] = run.start;
     durations_[*id] = std::min(run.duration, kLongestDuration);
   });
+  // Work that gave up while its hang was being recorded earns no patience by that.
+  if (trace_.ending().getKind() != schema::Ending::Kind::HANG) return;
+  for (const auto stream : trace_.ending().getStreams()) {
+    for (VertexId id = find({stream.getFirst()}).value_or(size());
+         id < size() && vertex(id).op->id == stream.getFirst(); ++id)
+      durations_[id] = 0;
+  }
 }
 
 bool Program::isChoice(VertexId id) const {
@@ -171,7 +178,7 @@ std::vector<VertexId> Program::stuckCallbacks() const {
   }
   std::set<OpId> stuck;
   for (const auto thread : trace_.ending().getThreads()) stuck.insert(thread.getCallback());
-  std::erase_if(open, [&](VertexId id) { return !stuck.contains(vertex(id).op->id); });
+  std::erase_if(open, [&](VertexId id) { return !vertex(id).work.isCallback() || !stuck.contains(vertex(id).op->id); });
   return {open.begin(), open.end()};
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 // A stream's queue in the driver is shorter, so older work has ended.
 constexpr std::size_t kDeepestQueue = 4096;
+constexpr std::size_t kShortQueue = 128;
 constexpr std::uint64_t kLargestPoll = 4 * kKiB;
 
 bool isPoll(Work::Reader work) {
@@ -164,8 +165,13 @@ void PendingWork::describeThread(std::uint32_t id, schema::Ending::ThreadStop::B
   if (call.call == 0) return;
   stop.setCall(notes.callName(call.call));
   stop.setPolls(thread.polls);
-  stop.setImplicit(waits && thread.implicit);
-  const std::vector<std::uint32_t> awaits = streamsBehind(waits ? thread.awaited : Clock());
+  // A call that should not wait is held by a full queue; or else by all running work, as a lazy load of code is.
+  Clock everything;
+  for (const auto& [stream, queued] : streams_) everything.raise({stream, queued.front().op.id});
+  const bool drains =
+      call.stuck && std::ranges::all_of(streams_, [](const auto& entry) { return entry.second.size() < kShortQueue; });
+  stop.setImplicit(waits ? thread.implicit : drains);
+  const std::vector<std::uint32_t> awaits = streamsBehind(waits ? thread.awaited : drains ? everything : Clock());
   fillList(stop.initAwaits(awaits.size()), awaits);
   stop.setStack(notes.site(call.site));  // it starts at the program's frames, and a sampled one at the driver's
   stop.setPython(notes.site(call.pythonSite));

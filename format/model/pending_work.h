@@ -18,6 +18,7 @@ class PendingWork {
     std::uint32_t call = 0;
     std::uint32_t site = 0;
     std::uint32_t pythonSite = 0;
+    bool stuck = false;  // in that call, at a hang
   };
   struct Glimpses {
     std::map<std::uint32_t, Glimpse> openCalls;               // by thread

@@ -86,8 +86,6 @@ void Session::tick() {
   }
 }
 
-void Session::lookAtThreads(schema::Ending::Builder ending) { trace_->describeWaits(ending, sampleThreads(process_)); }
-
 // The copy that saves memory also tells a fault, of which the program has not heard yet, from a hang.
 bool Session::watchForHang() {
   const std::chrono::nanoseconds timeout = ring_->control().options.hangTimeout;
@@ -102,7 +100,8 @@ bool Session::watchForHang() {
   const bool stalled = watches && stalls_.measure(trace_->pending()) >= (halts ? timeout / 2 : timeout);
   if (trace_ && (stalled || halts)) {
     Draft<schema::Ending> ending;
-    lookAtThreads(ending.root());
+    trace_->describeWaits(ending.root(), sampleThreads(process_),
+                          stalled ? stalls_.stuckThreads() : std::set<std::uint32_t>());
     waits_.emplace(ending.reader());
   }
   if (stalled) stalls_.askForMemory(trace_->pending());
@@ -117,7 +116,7 @@ void Session::startCopy() {
   if (!trace_ || !trace_->window().hasStarted())
     return report_(fmt::format("process {} has nothing to save yet", process_));
   Draft<schema::Ending> ending;
-  lookAtThreads(ending.root());
+  trace_->describeWaits(ending.root(), sampleThreads(process_));
   ending.root().setReason("saved on demand while the process ran");
   ending.root().setLaunches(trace_->summary().launches);
   const std::string path = TraceNames::nameOfCopy(path_);
@@ -206,7 +205,7 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   } else {
     ending.setReason("the process ended by a signal, _exit or exec; only its parent knows which. No call is missing");
   }
-  if (!waits_ && (ending.getKind() != Kind::EXIT || ending.getCode() != 0)) trace_->describeWaits(ending, {});
+  if (!waits_ && (ending.getKind() != Kind::EXIT || ending.getCode() != 0)) trace_->describeWaits(ending);
 
   std::vector<const RingControl::OpenCall*> open;
   for (const auto& slot : control.openCalls) {
@@ -226,16 +225,17 @@ void Session::seal(std::optional<int> waitStatus) {
   if (!writeFailed_) {
     guarded([&] {
       window.close();
-      if (!window.hasStarted()) return;
       Draft<schema::Ending> ending(waits_.value_or(Owned<schema::Ending>()).get());
       describeEnding(waitStatus, ending.root());
       sealTrace(window.file().writer, trace_->notes(), ending.root());
       reportSealed(ending.reader());
     });
   }
+  window.giveUp();
   if (!window.hasStarted()) {
     unlink(window.file().path.c_str());
-    report_(fmt::format("{} is not written: the part of the run to record never began", path_));
+    report_(
+        fmt::format("{} is not written{}", path_, writeFailed_ ? "" : ": the part of the run to record never began"));
   } else if (writeFailed_) {
     Draft<schema::Ending> ending;
     describeEnding(waitStatus, ending.root());
@@ -260,6 +260,7 @@ void Session::reportSealed(schema::Ending::Reader ending) {
   if (ending.getKind() == Kind::HANG || ending.getKind() == Kind::FAULT) {
     for (const std::string& line : describeWaits(ending)) report_("  " + line);
   }
+  if (!trace_->window().hasStarted()) return;
   const Summary& summary = trace_->summary();
   const Window::File& file = trace_->window().file();
   const bool startsLate = file.header.get().getFirstOperation() > 1;

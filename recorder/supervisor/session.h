@@ -48,7 +48,6 @@ class Session {
   void guarded(const std::function<void()>& writes);
   // False once the recording should end.
   bool watchForHang();
-  void lookAtThreads(schema::Ending::Builder ending);
   void startCopy();
   void describeEnding(std::optional<int> waitStatus, schema::Ending::Builder ending);
   void reportSealed(schema::Ending::Reader ending);

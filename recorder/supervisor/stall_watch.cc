@@ -1,4 +1,5 @@
 #include "recorder/supervisor/stall_watch.h"
+#include <thread>
 
 namespace rewarp {
 namespace {
@@ -10,6 +11,7 @@ constexpr std::chrono::nanoseconds kLongestStep = 200ms;
 // The driver may hold any copy behind the call that is stuck.
 constexpr auto kTimeForFirstPiece = 2s;
 constexpr auto kTimeForAllMemory = 30s;
+constexpr auto kTimeInOneCall = 50ms;
 
 }  // namespace
 
@@ -20,6 +22,17 @@ std::chrono::nanoseconds StallWatch::measure(PendingWork& pending) {
   const std::pair progress(pending.oldest(), pending.endedCount());
   const bool moves = std::exchange(progress_, progress) != progress || progress.first == 0 || control_.broken;
   return stalled_ = moves ? 0ns : stalled_ + step;
+}
+
+std::set<std::uint32_t> StallWatch::stuckThreads() const {
+  std::vector<std::uint64_t> entries(openCalls_.size());
+  std::ranges::transform(openCalls_, entries.begin(), [](const auto& slot) { return slot.entry.load(); });
+  std::this_thread::sleep_for(kTimeInOneCall);
+  std::set<std::uint32_t> threads;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (openCalls_[i].call != 0 && openCalls_[i].entry == entries[i]) threads.insert(openCalls_[i].thread);
+  }
+  return threads;
 }
 
 void StallWatch::askForMemory(const PendingWork& pending) {

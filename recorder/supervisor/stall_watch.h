@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "format/model/pending_work.h"
 #include "recorder/ring.h"
 
@@ -8,10 +9,12 @@ namespace rewarp {
 // The supervisor's share of `--hang-timeout`: it times how long work has been pending with none ending.
 class StallWatch {
  public:
-  explicit StallWatch(RingControl& control) : control_(control.watchdog) {}
+  explicit StallWatch(RingControl& control) : control_(control.watchdog), openCalls_(control.openCalls) {}
 
   // Only while all records are read, or work that the host knows to be done could seem pending.
   std::chrono::nanoseconds measure(PendingWork& pending);
+  // Those that stay in one call while it looks.
+  std::set<std::uint32_t> stuckThreads() const;
   void askForMemory(const PendingWork& pending);
   // False once the library is done, or has taken too long.
   bool awaitsMemory() const;
@@ -20,6 +23,7 @@ class StallWatch {
   using Time = std::chrono::steady_clock::time_point;
 
   WatchdogControl& control_;
+  std::span<const RingControl::OpenCall> openCalls_;
   std::pair<OpId, std::uint64_t> progress_;
   std::chrono::nanoseconds stalled_{};
   Time lastLook_;

@@ -51,7 +51,7 @@ void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
   RecordedOp op{++lastId_, stamp, decodeMessage<Operation>(message)};
   if (fault_ == 0 && isDeviceFault(op.get().getResult())) {
     Draft<schema::Ending> ending;
-    describeWaits(ending.root(), {});
+    describeWaits(ending.root());
     atFault_ = Owned<schema::Ending>(ending.reader());
     fault_ = op.get().getResult();
   }
@@ -77,8 +77,8 @@ void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
   if (fault_ == 0) pending_.apply(std::move(op));
 }
 
-void TraceBuilder::describeWaits(schema::Ending::Builder ending,
-                                 std::vector<Owned<schema::Ending::ThreadStop>> stacks) {
+void TraceBuilder::describeWaits(schema::Ending::Builder ending, std::vector<Owned<schema::Ending::ThreadStop>> stacks,
+                                 const std::set<std::uint32_t>& stuckThreads) {
   if (fault_ != 0) {
     ending.setThreads(atFault_.get().getThreads());
     ending.setStreams(atFault_.get().getStreams());
@@ -87,7 +87,8 @@ void TraceBuilder::describeWaits(schema::Ending::Builder ending,
   }
   PendingWork::Glimpses glimpses{{}, std::move(stacks)};
   for (const auto& slot : control_.openCalls) {
-    if (const std::uint32_t call = slot.call) glimpses.openCalls[slot.thread] = {call, slot.site, slot.pythonSite};
+    if (const std::uint32_t call = slot.call)
+      glimpses.openCalls[slot.thread] = {call, slot.site, slot.pythonSite, stuckThreads.contains(slot.thread)};
   }
   pending_.askProgress();
   pending_.describe(ending, notes_, summary_.objects(), glimpses);

@@ -14,7 +14,8 @@ class TraceBuilder {
   // A payload record may come in pieces.
   void add(const RecordHead& head, ByteView bytes);
   // Adds who waits for what now; or, after a fault, did when the program first heard of it.
-  void describeWaits(schema::Ending::Builder ending, std::vector<Owned<schema::Ending::ThreadStop>> stacks);
+  void describeWaits(schema::Ending::Builder ending, std::vector<Owned<schema::Ending::ThreadStop>> stacks = {},
+                     const std::set<std::uint32_t>& stuckThreads = {});
 
   Window& window() { return window_; }
   PendingWork& pending() { return pending_; }

@@ -24,7 +24,9 @@ Window::Window(const std::string& path, schema::Header::Reader header, RingContr
   if (options_.takesSnapshots()) current_->path = std::filesystem::canonical(path);
 }
 
-Window::~Window() {
+Window::~Window() { giveUp(); }
+
+void Window::giveUp() {
   store_.cancel();
   discard();
 }
@@ -162,8 +164,7 @@ void Window::tick() {
 
 void Window::close() {
   if (!started_) finishStoring();
-  store_.cancel();
-  discard();
+  giveUp();
   if (renaming_.valid()) renaming_.get();
 }
 

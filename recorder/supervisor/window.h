@@ -36,8 +36,9 @@ class Window {
   void addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId nextId, std::uint64_t launches);
   // Takes in a snapshot that has been stored, and asks for one that is due.
   void tick();
-  // Leaves only the file to be sealed.
+  // Both leave only the file to be sealed. The second is for after a failed write, and does not throw.
   void close();
+  void giveUp();
 
   // False until a recording that starts late has its first snapshot.
   bool hasStarted() const { return started_; }

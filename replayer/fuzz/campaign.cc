@@ -38,7 +38,9 @@ void Campaign::confirm(Entry& entry, const std::vector<Rule>& rules) {
 void Campaign::add(Finding finding, const Schedule& schedule) {
   if (Entry* known = find(finding.key)) return void(++known->finding.count);
   if (lab_.locates && (finding.kind == "hang" || finding.kind == "fault")) {
-    if (const auto located = locate(program_, runs_, {schedule}, finding)) finding = located->report.findings.back();
+    if (const auto located = locate(program_, runs_, {schedule}, finding)) {
+      finding.key = std::exchange(finding, located->report.findings.back()).key;
+    }
   }
   Entry& entry = entries_.emplace_back();
   entry.finding = std::move(finding);

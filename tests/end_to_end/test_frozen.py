@@ -25,7 +25,11 @@ CONTENTS = {
     "v1/textures.rwt": (52, 1, 2, 1, 1),
     "v1/triton_kernels.rwt": (64, 4, 5, 1, 1),
     "v1/waiting.rwt": (35, 4, 2, 3, 1),
+    "v2/hang.rwt": (124, 14, 13, 2, 1),
+    "v2/late_start.rwt": (121, 12, 13, 2, 1),
+    "v2/trimmed_fault.rwt": (14, 1, 0, 1, 1),
 }
+ENDINGS = {"v2/hang.rwt": "hang", "v2/trimmed_fault.rwt": "fault"}
 
 
 class Frozen(Case):
@@ -35,10 +39,19 @@ class Frozen(Case):
             with self.subTest(name):
                 info = self.info(FROZEN / name)
                 self.assertEqual(tuple(info[field] for field in FIELDS), counts)
-                self.assertEqual((info["unsupported"], info["ending"]), ([], "exit"))
+                self.assertEqual((info["unsupported"], info["ending"]), ([], ENDINGS.get(name, "exit")))
                 self.assertEqual(len(self.dump(trace=FROZEN / name)), info["operations"])
                 self.assertEqual(len(self.rewarp("dump", FROZEN / name).stdout.splitlines()), info["operations"])
                 self.assertIn("can be replayed", self.rewarp("doctor", FROZEN / name).stdout)
+
+    def test_snapshots_of_a_gpu_replay_on_the_cpu_engine(self):
+        self.assertEqual(self.replay("--engine", "cpu", trace=FROZEN / "v2/late_start.rwt")["outputs"]["checked"], 13)
+        hang = self.replay("--engine", "cpu", trace=FROZEN / "v2/hang.rwt", status=1)
+        self.assertEqual(
+            (hang["digest"], hang["findings"][0]["stuck"][0]["word"]["value"]), ("d63c9b703e993ddc", 16843029)
+        )
+        [fault] = self.replay("--engine", "cpu", trace=FROZEN / "v2/trimmed_fault.rwt", status=1)["findings"]
+        self.assertEqual((fault["address"], fault["sites"][0]["line"]), ("0x4302000000", 38))
 
     def test_a_seed_and_its_schedule_give_the_digest_that_they_gave_on_the_gpu(self):
         trace = FROZEN / "v1/missing_wait.rwt"

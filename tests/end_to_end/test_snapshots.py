@@ -74,6 +74,15 @@ class Snapshots(Emulated):
         self.assertIn("never began", self.emulate(JOB, 3, 0, flags=("--nvtx", "step 7")).stderr)
         self.assertEqual(list(self.folder.iterdir()), [])
 
+    def test_a_disk_that_fills_in_a_snapshot_ends_only_the_recording(self):
+        plain = self.emulate(JOB, 200, 5, "", "large").stdout
+        limited = ("sh", "-c", 'ulimit -f 2000; exec "$@"', "sh", REWARP, "record", "--engine", "cpu", "-o", "t.rwt")
+        done = self.command(*limited, "--window", 0.1, JOB, 200, 5, "", "large")
+        self.assertEqual(done.stdout, plain)
+        self.assertIn("The recording ends here", done.stderr)
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["t.rwt"])
+        self.replay()
+
     def test_a_link_stays_a_link(self):
         (self.folder / "t.rwt").symlink_to("real.rwt")
         self.emulate(JOB, 10, 0, flags=("--launches", "5-"))

@@ -42,6 +42,10 @@ class Watchdog(Emulated):
             f"when the recording hung, it held {0x01010101 + 3}", self.rewarp("replay", "t.rwt", status=1).stdout
         )
 
+    def test_a_hang_before_the_part_to_record_is_still_explained(self):
+        said = self.emulate(JOB, 3, 0, "poll", flags=(*WATCHDOG, "--launches", "100-"), status=124).stderr
+        self.assertRegex(said, "(?s)awaitPeer.*never began")
+
     def test_a_busy_job_and_an_idle_one_never_trip_it(self):
         self.emulate(JOB, 3000, 0, "idle", "unsynced", flags=("--hang-timeout", 1))
         self.assertEqual(self.info()["ending"], "exit")

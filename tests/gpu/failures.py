@@ -51,6 +51,13 @@ def fuzzed_on_the_card(bench):
     return f"at run {finding['run']}"
 
 
+def lazy_load(bench):
+    bench.record("t.rwt", bench.tree / "libexec/rewarp/gallery/implicit_sync", "lazy", flags=WATCHDOG, status=124)
+    [finding] = bench.replay("t.rwt", status=1)["findings"]
+    assert finding["cause"] == "implicit-sync", finding
+    return finding["waits"][0]
+
+
 def line_in(path, words):
     return next(number for number, line in enumerate(path.read_text().splitlines(), 1) if words in line)
 
@@ -163,6 +170,7 @@ CHECKS = {
     **{f"hang_{name}": partial(hangs_when_run, name) for name in HANG_WHEN_RUN},
     **{f"hang_{name}": partial(hangs_when_fuzzed, name) for name in HANG_WHEN_FUZZED},
     "hang_fuzzed_on_the_card": fuzzed_on_the_card,
+    "hang_lazy_load": lazy_load,
     "failure_endings": endings,
     "snapshot_kinds": snapshots,
     **{f"snapshot_{name}": partial(ranges, name) for name in SMALL + LARGE},

@@ -39,13 +39,17 @@ class Trim final : public Verb {
       fail(Status::Usage, "{} is not a regular file", output_);
     Heartbeat heartbeat;
     if (!heartbeat.inWorker()) return runWorker(commandLine, flags_.patience().beforeHang);
+    Status status = Status::Ok;
     try {
       trim(heartbeat);
     } catch (const AddressClash& clash) {
       heartbeat.askForAnotherWorker(clash);
+    } catch (const Error& error) {
+      say(error.what());
+      status = error.status();
     }
     flushResults();
-    std::_Exit(0);  // the driver's exit handlers are slow
+    std::_Exit(static_cast<int>(status));  // the driver's exit handlers may wait for a kernel that hangs
   }
 
  private:
