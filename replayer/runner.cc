@@ -1,6 +1,7 @@
 #include "replayer/runner.h"
 
 #include "format/error.h"
+#include "replayer/cpu/ptx_code.h"
 
 namespace rewarp {
 namespace {
@@ -14,9 +15,9 @@ constexpr Duration kLongestGuess = 5s;
 // A kernel that once needed company will most likely need it again.
 constexpr int kImpatience = 16;
 
-// About half a minute of the CPU engine's, and then what a GPU does in the recorded time.
+// About half a minute of the CPU engine's, and then all that the recorded GPU could have done in the recorded time.
 constexpr std::uint64_t kStepBudget = std::uint64_t{1} << 31;
-constexpr std::uint64_t kStepsPerRecordedNs = 8;
+constexpr std::uint64_t kStepsPerMultiprocessorNs = 8;
 
 class Runner {
  public:
@@ -29,7 +30,9 @@ class Runner {
         onProgress_(onProgress),
         waiting_(program.predecessorCounts()),
         started_(program.size()),
-        finished_(program.size()) {}
+        finished_(program.size()),
+        stepsPerNs_(kStepsPerMultiprocessorNs * std::min(recordedDevice(program.trace()).getMultiprocessors(), 1024U)) {
+  }
 
   Run run() {
     try {
@@ -257,7 +260,7 @@ class Runner {
   }
 
   std::uint64_t stepBudget() const {
-    return patience_.steps != 0 ? patience_.steps : kStepBudget + kStepsPerRecordedNs * longestRecorded().count();
+    return patience_.steps != 0 ? patience_.steps : kStepBudget + stepsPerNs_ * longestRecorded().count();
   }
 
   bool isOverBudget() const { return engine_.quietSteps() > stepBudget(); }
@@ -306,6 +309,7 @@ class Runner {
   std::vector<std::uint32_t> waiting_;
   std::vector<bool> started_;
   std::vector<bool> finished_;
+  std::uint64_t stepsPerNs_;
   std::deque<VertexId> eager_;
   Runnable runnable_;
   std::vector<VertexId> running_;

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include <cmath>
 #include "format/error.h"
 
 namespace rewarp {
@@ -54,7 +55,7 @@ void Arguments::seconds(const std::string& name, std::optional<std::chrono::nano
     double count = 0;
     const auto [end, error] =
         std::from_chars(value.data(), value.data() + value.size(), count, std::chars_format::fixed);
-    if (error != std::errc() || *end != 0 || !(count >= 0.001 && count <= kLongestSeconds)) {
+    if (error != std::errc() || *end != 0 || std::isnan(count) || count < 0.001 || count > kLongestSeconds) {
       throw CLI::ValidationError(
           fmt::format("{} takes seconds from 0.001 to {}, not \"{}\"", name, kLongestSeconds, value));
     }

@@ -92,7 +92,7 @@ void Watchdog::start(Process& process) {
 
 // The program learns of a fault by itself.
 void Watchdog::tryTo(Call& call, const std::function<void()>& body) try {
-  call.unlocked(body);
+  call.unlocked([&] { body(); });
 } catch (const DeviceAccess::Failure& failure) {
   if (isDeviceFault(failure.result) || call.process.journal.control().watchdog.broken.exchange(true)) return;
   call.process.journal.send(RecordKind::Notice, bytesOfText(std::string("the watchdog is off: ") + failure.what()));

@@ -158,7 +158,8 @@ def flight(ending, bench):
     bench.run("python3", HERE / "workloads/transformer.py")
     pauses = [f"{s['moved_bytes'] / 1e9:.1f} GB in {s['pause_ns'] / 1e6:.0f} ms" for s in info["snapshots"]]
     return (
-        f"{int(printed.split()[0]) / 1e9:.1f} GB held; disk {max(disk[:half]) / 1e9:.1f} then {max(disk[half:]) / 1e9:.1f} GB; "
+        f"{int(printed.split()[0]) / 1e9:.1f} GB held; "
+        f"disk {max(disk[:half]) / 1e9:.1f} then {max(disk[half:]) / 1e9:.1f} GB; "
         f"trace {info['file_bytes'] / 1e9:.1f} GB, {report['outputs']['checked']} outputs; trimmed {small} B; {pauses}"
     )
 

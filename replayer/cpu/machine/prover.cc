@@ -102,6 +102,12 @@ bool Prover::hasRepeated(const Grids& grids) const {
   return changed_ && allWarps(grids, isBack) && hashOfMemory() == memoryAtAnchor_;
 }
 
+bool Prover::isInVain() const {
+  if (spoilt_ || (changed_ && quiet_ < kFirstWindowWithStores)) return true;
+  if (stage_ == Stage::Shaking) return false;
+  return age_ > (changed_ && stage_ == Stage::Watching ? quiet_ / kQuietPerRoundWithStores : nextWindow_ / 4);
+}
+
 Stall::Proof Prover::judge(Grids& grids) {
   ++quiet_, ++age_;
   const auto conclude = [&](Stall::Proof proof) {
@@ -110,10 +116,9 @@ Stall::Proof Prover::judge(Grids& grids) {
     reset();
     return loosened ? Stall::Proof::None : proof;
   };
-  const bool mayChange = quiet_ >= kFirstWindowWithStores;
   if (stage_ == Stage::Closed) {
     if (quiet_ >= std::max(nextWindow_, kFirstWindow)) nextWindow_ = 4 * quiet_, enter(Stage::Watching, grids);
-  } else if (spoilt_ || (changed_ && !mayChange)) {
+  } else if (isInVain()) {
     close();
   } else if (stage_ == Stage::Shaking) {
     if (age_ % kRoundsOfSeed == 1) machine_.overruling = (pace_ = shuffledThreads(quiet_)).get();
@@ -123,8 +128,6 @@ Stall::Proof Prover::judge(Grids& grids) {
   } else if (hasRepeated(grids)) {
     if (stage_ == Stage::Shaken && !sawNewValue_) return conclude(Stall::Proof::Repeats);
     shakes_ < kMostShakes ? enter(Stage::Shaking, grids) : close();
-  } else if (age_ > (changed_ && stage_ == Stage::Watching ? quiet_ / kQuietPerRoundWithStores : nextWindow_ / 4)) {
-    close();
   } else if (std::has_single_bit(age_)) {
     dropAnchors(grids);
   }

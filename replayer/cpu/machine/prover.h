@@ -42,6 +42,7 @@ class Prover final : public Spy {
   void close();
   void dropAnchors(const Grids& grids);
   std::uint64_t hashOfMemory() const;
+  bool isInVain() const;
   bool isStill(const Grids& grids) const;
   bool hasRepeated(const Grids& grids) const;
 

@@ -1,0 +1,104 @@
+// How a session's trace is sealed, and what the user is told of that.
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include "format/model/endings.h"
+#include "format/model/names.h"
+#include "recorder/supervisor/sealing.h"
+#include "recorder/supervisor/session.h"
+
+namespace rewarp {
+
+void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Builder ending) {
+  using Kind = schema::Ending::Kind;
+  const RingControl& control = ring_->control();
+  const auto set = [&](Kind kind, int code) {
+    ending.setKind(kind);
+    ending.setCode(code);
+  };
+  ending.setLaunches(trace_->summary().launches);
+  if (hung_) {
+    set(Kind::HANG, 0);
+    ending.setHangTimeoutNs(control.options.hangTimeout.count());
+  } else if (trace_->fault() != 0 && !writeFailed_) {
+    set(Kind::FAULT, trace_->fault());
+  } else if (endedEarly()) {
+    return ending.setReason(endReason_.empty() ? "the recording was stopped while the process ran" : endReason_);
+  } else if (control.hung) {
+    set(Kind::HANG, 0);
+  } else if (waitStatus) {
+    WIFSIGNALED(*waitStatus) ? set(Kind::SIGNAL, WTERMSIG(*waitStatus)) : set(Kind::EXIT, WEXITSTATUS(*waitStatus));
+  } else if (control.exited) {
+    set(Kind::EXIT, control.exitStatus);
+  } else {
+    ending.setReason("the process ended by a signal, _exit or exec; only its parent knows which. No call is missing");
+  }
+  if (!waits_ && (ending.getKind() != Kind::EXIT || ending.getCode() != 0)) trace_->describeWaits(ending);
+
+  std::vector<const RingControl::OpenCall*> open;
+  for (const auto& slot : control.openCalls) {
+    if (slot.call != 0) open.push_back(&slot);
+  }
+  auto calls = ending.initOpenCalls(open.size());
+  for (unsigned i = 0; i < open.size(); ++i) {
+    calls[i].setThread(open[i]->thread);
+    calls[i].setCall(trace_->notes().callName(open[i]->call));
+    calls[i].setEntry(open[i]->entry);
+  }
+}
+
+void Session::seal(std::optional<int> waitStatus) {
+  if (!trace_) return;
+  Window& window = trace_->window();
+  if (!writeFailed_) {
+    guarded([&] {
+      window.close();
+      Draft<schema::Ending> ending(waits_.value_or(Owned<schema::Ending>()).get());
+      describeEnding(waitStatus, ending.root());
+      sealTrace(window.file().writer, trace_->notes(), ending.root());
+      reportSealed(ending.reader());
+    });
+  }
+  window.giveUp();
+  if (!window.hasStarted()) {
+    unlink(window.file().path.c_str());
+    report_(
+        fmt::format("{} is not written{}", path_, writeFailed_ ? "" : ": the part of the run to record never began"));
+  } else if (writeFailed_) {
+    Draft<schema::Ending> ending;
+    describeEnding(waitStatus, ending.root());
+    TraceWriter& writer = window.file().writer;
+    report_(writer.sealShort(ending.reader())
+                ? fmt::format("{} holds the start of the run ({})", path_, formatBytes(writer.size()))
+                : fmt::format("{} could not be finished", path_));
+  }
+  copying_ = {};
+  trace_.reset();
+  ring_.reset();
+}
+
+void Session::reportSealed(schema::Ending::Reader ending) {
+  using Kind = schema::Ending::Kind;
+  if (hung_) {
+    report_(fmt::format("process {} hangs: its device has finished nothing for {:g} s", process_,
+                        static_cast<double>(ending.getHangTimeoutNs()) / std::nano::den));
+  } else if (ending.getKind() == Kind::FAULT) {
+    report_(fmt::format("process {} had a {}", process_, rewarp::describeEnding(ending)));
+  }
+  if (ending.getKind() == Kind::HANG || ending.getKind() == Kind::FAULT) {
+    for (const std::string& line : describeWaits(ending)) report_("  " + line);
+  }
+  if (!trace_->window().hasStarted()) return;
+  const Summary& summary = trace_->summary();
+  const Window::File& file = trace_->window().file();
+  const bool startsLate = file.header.get().getFirstOperation() > 1;
+  report_(fmt::format("wrote {}: {} operations, {} launches, {}{}", path_, file.operations,
+                      summary.launches - file.launchesBefore, formatBytes(file.writer.size()),
+                      startsLate ? fmt::format(", from a snapshot after launch {}", file.launchesBefore) : ""));
+  for (const auto& [call, unsupported] : summary.unsupported) {
+    report_(fmt::format("unsupported: {} (operation {}, {} in all): {}. Replay stops at the first such call",
+                        trace_->notes().callName(call), unsupported.first, unsupported.count, unsupported.reason));
+  }
+}
+
+}  // namespace rewarp
