@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "recorder/inject/process_header.h"
+#include "recorder/inject/submit.h"
 
 namespace rewarp {
 namespace {
@@ -10,6 +11,11 @@ namespace {
 std::atomic<Process*> recording = nullptr;
 
 }  // namespace
+
+bool isLaunchBlockingSet() {
+  const char* value = std::getenv("CUDA_LAUNCH_BLOCKING");
+  return value != nullptr && std::string_view(value) == "1";
+}
 
 Process* Process::active() {
   Process* process = recording.load(std::memory_order_acquire);
@@ -48,6 +54,11 @@ void finishCall(Call& call, const CallTable::Row& row, const void* parameters, C
   call.locked([&] {
     const bool resultRecorded = call.isBlocked() || call.result == CUDA_ERROR_NOT_READY;
     call.unblock();
+    // A launch that blocks returns its own kernel's fault.
+    if (call.process.launchesBlock && isDeviceFault(result) && call.work && call.work->reader().getWork().isLaunch()) {
+      call.work->root().setBlocking(schema::Blocking::NO);
+      submitWork(call);
+    }
     if (call.result == CUDA_SUCCESS) {
       if (row.kind != CallTable::Class::Recorded) call.refuse(row.whyUnsupported);
       call.succeed();

@@ -17,6 +17,8 @@
 
 namespace rewarp {
 
+bool isLaunchBlockingSet();
+
 // All that the library knows of the program. It is never destroyed, since calls come in until the very end.
 struct Process {
   Process(const std::string& socketName, const Driver& toAsk, CallTable calls, DeviceOrder& runs, DeviceAccess& reach)
@@ -32,6 +34,8 @@ struct Process {
   CallTable table;
   Draft<schema::Header> header;
   std::vector<std::atomic<bool>> namedCalls = std::vector<std::atomic<bool>>(table.size());
+
+  const bool launchesBlock = isLaunchBlockingSet();
 
   std::mutex mutex;  // guards all below, and sending to the journal
   std::condition_variable changed;

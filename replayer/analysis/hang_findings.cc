@@ -130,6 +130,40 @@ void explainHang(const Program& program, const Run& run, Finding& finding) {
   for (const auto& [work, blocks] : run.stall.unstartedBlocks) finding.unstartedBlocks += blocks;
 }
 
+std::optional<Finding> blameLazyLoad(const Program& program, const Run& run) {
+  const auto ending = program.trace().ending();
+  if (ending.getKind() != schema::Ending::Kind::HANG || !ending.getExact()) return std::nullopt;
+  const auto isFirstUse = [&](const Vertex& launch) {
+    return std::ranges::any_of(program.graph().operations(), [&](const RecordedOp& op) {
+      return op.get().isFunction() && op.get().getFunction().getId() == launch.work.getLaunch().getFunction() &&
+             op.stamp.entry == launch.op->stamp.entry;
+    });
+  };
+  std::optional<VertexId> waiter;
+  std::optional<VertexId> held;
+  for (const auto stream : ending.getStreams()) {
+    const auto id = program.find({stream.getFirst()});
+    if (!id || !run.spans.contains(*id) || stream.getAwaits().size() > 0) continue;
+    if (run.spans.at(*id).waited) {
+      waiter = id;
+    } else if (program.vertex(*id).work.isLaunch() && isFirstUse(program.vertex(*id))) {
+      held = id;
+    }
+  }
+  if (!waiter || !held || *held < *waiter) return std::nullopt;
+  Finding finding;
+  finding.kind = "hang", finding.certainty = "possible", finding.cause = "implicit-sync";
+  finding.sites = {siteOf(program, *waiter), siteOf(program, *held)};
+  finding.key = fmt::format("lazy load\n{}\n{}", siteKeyOf(program, *waiter), siteKeyOf(program, *held));
+  finding.summary = fmt::format(
+      "{} waits for later work. In the recording {} never ran: it is that kernel's first launch, and loading its code "
+      "waits for running kernels",
+      program.describe(*waiter), program.describe(*held));
+  finding.fix = "set CUDA_MODULE_LOADING=EAGER, or load the kernel beforehand with cudaFuncGetAttributes";
+  for (const std::string& line : describeWaits(ending)) finding.waits.push_back("when recorded, " + line);
+  return finding;
+}
+
 Finding describeSplitBarrier(const Program& program, WorkKey launch, const std::vector<cpu::ThreadSite>& threads) {
   const VertexId id = program.find(launch).value_or(0);
   Finding finding;

@@ -11,6 +11,10 @@ constexpr std::size_t kMostStuckGroups = 24;
 // Adds the cause, the stuck threads and who waits for what to a finding that has its sites.
 void explainHang(const Program& program, const Run& run, Finding& finding);
 
+// A driver may hold a kernel's first launch, to load its code, until all running work has ended. Replay loads all code
+// beforehand, so for a run that finished this tells whether that is how the recording hung.
+std::optional<Finding> blameLazyLoad(const Program& program, const Run& run);
+
 // For two threads that met at one barrier of their block, from different lines.
 Finding describeSplitBarrier(const Program& program, WorkKey launch, const std::vector<cpu::ThreadSite>& threads);
 

@@ -150,6 +150,16 @@ class ThroughTheDriver(Case):
         [finding] = self.replay(status=1)["findings"]
         self.assertEqual((finding["cause"], finding["stuck"][0]["word"]["value"]), ("unanswered-wait", 1))
 
+    def test_a_launch_that_blocks_is_in_the_trace_though_it_hangs_or_faults(self):
+        said = self.record("waiting-kernel", flags=WATCHDOG, status=124, CUDA_LAUNCH_BLOCKING=1).stderr
+        self.assertRegex(said, r"(?s)is in cuLaunchKernelEx.*\(cuLaunchKernelEx await\)")
+        self.assertEqual(self.replay(status=1)["findings"][0]["sites"][-1]["kernel"], "await")
+        for flags in ((), WATCHDOG):
+            self.record("fault", flags=flags, status=None, CUDA_LAUNCH_BLOCKING=1)
+            self.assertEqual(self.replay(status=1)["findings"][0]["kind"], "fault")
+        self.record("events", 1, flags=WATCHDOG, CUDA_LAUNCH_BLOCKING=1)
+        self.replay()
+
     def test_marks_change_no_result(self):
         for scenario in ("basic", "callbacks", "graph", "stream-values", "per-thread-stream"):
             with self.subTest(scenario):

@@ -42,7 +42,9 @@ CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresu
     const std::lock_guard lock(driverMutex());
     if (setting("FAKE_CATCH_UP", 0) != 0) finishAll();
     result = body();
-    if (setting("CUDA_LAUNCH_BLOCKING", 0) != 0) finishAll();
+    if (setting("CUDA_LAUNCH_BLOCKING", 0) != 0 && finishAll() != CUDA_SUCCESS &&
+        id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx)
+      result = finishAll();
   }
   if (data.correlationId % 3 == 0) std::this_thread::sleep_for(std::chrono::microseconds(setting("FAKE_DAWDLE", 0)));
   notify(CUPTI_API_EXIT);

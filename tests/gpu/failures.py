@@ -55,7 +55,7 @@ def lazy_load(bench):
     bench.record("t.rwt", bench.tree / "libexec/rewarp/gallery/implicit_sync", "lazy", flags=WATCHDOG, status=124)
     [finding] = bench.replay("t.rwt", status=1)["findings"]
     assert finding["cause"] == "implicit-sync", finding
-    return finding["waits"][0]
+    return finding["summary"]
 
 
 def line_in(path, words):
@@ -91,6 +91,9 @@ def endings(bench):
         assert (info["ending"], info["ending_streams"][0]["kernel"]) == (kind, kernel), info
         site = bench.replay("t.rwt", status=1)["findings"][0]["sites"][0]
         assert (site["kernel"], site["line"]) == (kernel, line_in(source, f"void {kernel}")), site
+    for end, status, kernel in [("hang", 124, "awaitPeer"), ("fault", None, "gather")]:
+        bench.record("t.rwt", "env", "CUDA_LAUNCH_BLOCKING=1", program, 3, 0, end, flags=WATCHDOG, status=status)
+        assert bench.replay("t.rwt", status=1)["findings"][0]["sites"][0]["kernel"] == kernel
     bench.record("t.rwt", program, 3, 0, "fault", "large", status=3)
     bench.run(bench.rewarp, "trim", "t.rwt", "-o", "small.rwt")
     assert bench.replay("small.rwt", status=1)["findings"][0]["sites"][0]["line"] == line_in(source, "void gather")
@@ -139,7 +142,7 @@ def flight(ending, bench):
     kernel = {"hang": "await_peers", "fault": "route"}[ending]
     info = bench.info("t.rwt")
     assert info["ending"] == ending and info["start_memory_bytes"] > 6e9 and kernel in said, info
-    report = bench.replay("t.rwt", status=1)
+    report = bench.replay("t.rwt", status=1, timeout=400)
     [finding] = report["findings"]
     assert report["outputs"]["checked"] > 20 and report["outputs"]["differing"] == 0, report
     line = line_in(script, f"// {ending}") - line_in(script, "SOURCE = ") + 1
@@ -147,7 +150,7 @@ def flight(ending, bench):
         finding
     )
 
-    bench.run(bench.rewarp, "trim", "t.rwt", "-o", "small.rwt", timeout=300)
+    bench.run(bench.rewarp, "trim", "t.rwt", "-o", "small.rwt", timeout=400)
     small = (bench.folder / "small.rwt").stat().st_size
     [again] = bench.replay("small.rwt", status=1)["findings"]
     assert small < 0.05 * info["file_bytes"] and (again["summary"], again["sites"]) == (
@@ -166,8 +169,8 @@ def flight(ending, bench):
 
 SMALL = ["textures", "graphs", "memory", "threads", "launches"]
 LARGE = ["transformer", "compiled", "side_streams", "jax_gradient", "cupy_fft"]
+FLIGHTS = {f"flight_{ending}": partial(flight, ending) for ending in ("hang", "fault")}  # the longest, so they go first
 CHECKS = {
-    **{f"flight_{ending}": partial(flight, ending) for ending in ("hang", "fault")},
     **{f"hang_{name}": partial(hangs_when_run, name) for name in HANG_WHEN_RUN},
     **{f"hang_{name}": partial(hangs_when_fuzzed, name) for name in HANG_WHEN_FUZZED},
     "hang_fuzzed_on_the_card": fuzzed_on_the_card,

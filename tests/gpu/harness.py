@@ -91,5 +91,5 @@ class Bench:
     def fuzz(self, *words, status=0):
         return json.loads(self.run(self.rewarp, "fuzz", "--json", *words, status=status, timeout=400).stdout)
 
-    def replay(self, trace, *flags, status=0):
-        return json.loads(self.run(self.rewarp, "replay", trace, "--json", *flags, status=status).stdout or "null")
+    def replay(self, trace, *flags, **options):
+        return json.loads(self.run(self.rewarp, "replay", trace, "--json", *flags, **options).stdout or "null")

@@ -19,7 +19,9 @@ import failures
 import fuzzing
 from harness import Bench, Skipped
 
-CHECKS = {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
+CHECKS = (
+    failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
+)
 CHECKS |= fuzzing.CHECKS | failures.CHECKS
 
 

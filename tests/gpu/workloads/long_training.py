@@ -45,7 +45,7 @@ while time.monotonic() - began < seconds:
     loss.backward()
     optimizer.step()
     loss.item()
-    time.sleep(0.05)  # as for a loader; it also keeps the replay short
+    time.sleep(0.2)  # as for a loader; it also keeps the replay short
 print(torch.cuda.memory_allocated(), flush=True)
 
 if ending == "hang":
