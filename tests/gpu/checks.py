@@ -239,7 +239,10 @@ def frozen(bench):
     traces = sorted((ROOT / "tests/traces").glob("*/*.rwt"))
     assert traces
     for trace in traces:
-        assert bench.replay(trace)["outputs"]["differing"] == 0
+        ending = bench.info(trace)["ending"]
+        kinds = [] if ending == "exit" else [ending]
+        report = bench.replay(trace, status=len(kinds))
+        assert report["outputs"]["differing"] == 0 and [found["kind"] for found in report["findings"]] == kinds, report
     return f"{len(traces)} traces"
 
 

@@ -72,7 +72,7 @@ def snapshots(bench):
             outputs = bench.replay("t.rwt", "--engine", engine)["outputs"]
             assert outputs["checked"] > 0, outputs
     bench.record("t.rwt", program, 150, 10, "", "unsynced", flags=["--window", 0.3])
-    assert all(snapshot["added_sync"] for snapshot in bench.info("t.rwt")["snapshots"])
+    assert bench.info("t.rwt")["snapshots"][0]["added_sync"]  # the next may fall on the job's one sync, at its end
     assert bench.replay("t.rwt")["outputs"]["checked"] > 0
     return "by window, launch count and range; on both engines"
 
