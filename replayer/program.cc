@@ -134,9 +134,7 @@ void Program::time(const std::vector<VertexId>& order) {
   // Work that gave up while its hang was being recorded earns no patience by that.
   if (trace_.ending().getKind() != schema::Ending::Kind::HANG) return;
   for (const auto stream : trace_.ending().getStreams()) {
-    for (VertexId id = find({stream.getFirst()}).value_or(size());
-         id < size() && vertex(id).op->id == stream.getFirst(); ++id)
-      durations_[id] = 0;
+    for (const VertexId id : verticesOf(stream.getFirst())) durations_[id] = 0;
   }
 }
 
@@ -145,6 +143,13 @@ bool Program::isChoice(VertexId id) const {
   if (v.point == Point::Submit) return v.op->get().isHostWrite() || v.op->get().isHostRead();
   return v.work.isLaunch() || v.work.isCopy() || v.work.isFill() || v.work.isValues() || v.work.isAllocate() ||
          v.work.isSharedChange();
+}
+
+std::ranges::iota_view<VertexId, VertexId> Program::verticesOf(OpId operation) const {
+  const VertexId first = find({operation}).value_or(size());
+  VertexId end = first;
+  while (end < size() && vertex(end).op->id == operation) ++end;
+  return {first, end};
 }
 
 std::optional<VertexId> Program::findChoice(OpId op, std::int32_t node) const {

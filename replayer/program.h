@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ranges>
 
 #include "format/model/order_graph.h"
 #include "format/trace_reader.h"
@@ -43,6 +44,8 @@ class Program {
 
   // Where the work is done, or else the call made.
   std::optional<VertexId> find(WorkKey work) const;
+  // That vertex and the rest of its operation, such as a graph launch's nodes.
+  std::ranges::iota_view<VertexId, VertexId> verticesOf(OpId operation) const;
   WorkKey keyOf(VertexId id) const { return {vertex(id).op->id, vertex(id).node}; }
   // The launch at whose trigger this one may start.
   std::optional<VertexId> primaryOf(VertexId launch) const;

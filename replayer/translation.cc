@@ -46,6 +46,12 @@ RangeSet Translation::toRecorded(const RangeSet& actual) const {
   return recorded;
 }
 
+Range Translation::recordedRange(Range actual) const {
+  RangeSet bytes;
+  bytes.add(actual);
+  return bytes.empty() ? Range() : toRecorded(bytes).ranges().front();
+}
+
 bool Translation::learn(ByteView recorded, ByteView replayed) {
   const std::uint64_t before = learnt_;
   for (std::size_t at = 0; at + 8 <= std::min(recorded.size(), replayed.size()); at += 8) {

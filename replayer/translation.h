@@ -25,6 +25,8 @@ class Translation {
   void toActual(std::span<std::uint8_t> bytes) const { forward_.apply(bytes); }
   void toRecorded(std::span<std::uint8_t> bytes) const { backward_.apply(bytes); }
   RangeSet toRecorded(const RangeSet& actual) const;
+  // For bytes that moved as one, or not at all.
+  Range recordedRange(Range actual) const;
 
   // Pairs up words of a download that point to the driver's own memory in both runs. True if there were any.
   bool learn(ByteView recorded, ByteView replayed);

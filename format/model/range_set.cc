@@ -25,6 +25,11 @@ const std::vector<Range>& RangeSet::ranges() const {
   return ranges_;
 }
 
+bool RangeSet::meets(Range range) const {
+  const Ranges rest = endingAfter(ranges(), range.begin);
+  return !range.empty() && !rest.empty() && rest.front().begin < range.end;
+}
+
 std::optional<Range> RangeSet::firstCommon(const RangeSet& other) const {
   for (Ranges a = ranges(), b = other.ranges(); !a.empty() && !b.empty(); std::swap(a, b)) {
     b = endingAfter(b, a.front().begin);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 #include "format/model/names.h"
+#include "recorder/supervisor/futures.h"
 #include "recorder/supervisor/sealing.h"
 #include "recorder/supervisor/thread_stacks.h"
 
@@ -109,7 +110,7 @@ bool Session::watchForHang() {
 }
 
 void Session::startCopy() {
-  if (copying_.valid() && copying_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  if (isRunning(copying_)) return;
   if (trace_ && !trace_->window().hasItsName()) return;
   saveRequested_ = false;
   if (!trace_ || !trace_->window().hasStarted())

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "format/error.h"
+#include "recorder/supervisor/futures.h"
 
 namespace rewarp {
 namespace {
@@ -19,9 +20,7 @@ void SnapshotStore::queue(std::function<void()> job) {
   });
 }
 
-bool SnapshotStore::isIdle() const {
-  return !jobs_.valid() || jobs_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
+bool SnapshotStore::isIdle() const { return !isRunning(jobs_); }
 
 void SnapshotStore::wait() {
   if (jobs_.valid()) jobs_.get();

@@ -11,6 +11,7 @@
 
 #include "format/error.h"
 #include "recorder/supervisor/emulation.h"
+#include "recorder/supervisor/futures.h"
 
 namespace rewarp {
 namespace {
@@ -76,9 +77,7 @@ class Supervisor {
     std::future<void> done;
   };
 
-  static bool finished(const Client& client) {
-    return client.done.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  }
+  static bool finished(const Client& client) { return !isRunning(client.done); }
   bool anyRunning() const { return !std::ranges::all_of(clients_, finished); }
   bool anyDraining() const {
     return std::ranges::any_of(clients_, [](const Client& client) { return client.draining.load(); });

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "recorder/supervisor/futures.h"
+
 namespace rewarp {
 namespace {
 
@@ -126,9 +128,7 @@ void Window::promote() {
   store_.queue([renaming = renaming_] { renaming.get(); });
 }
 
-bool Window::hasItsName() const {
-  return !renaming_.valid() || renaming_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
+bool Window::hasItsName() const { return !isRunning(renaming_); }
 
 void Window::discard() {
   if (next_) unlink(next_->path.c_str());

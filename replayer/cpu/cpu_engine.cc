@@ -83,9 +83,7 @@ void CpuEngine::read(schema::Place::Reader place, schema::Extent::Reader extent,
 }
 
 Range CpuEngine::findVariable(std::uint32_t module, const std::string& name) {
-  RangeSet actual;
-  actual.add(device_.findVariable(module, name));
-  return actual.empty() ? Range() : translation_.toRecorded(actual).ranges().front();
+  return translation_.recordedRange(device_.findVariable(module, name));
 }
 
 // The PTX may lack a variable that the machine code has.

@@ -6,8 +6,7 @@ namespace {
 // False if that is nothing new. Of a graph launch it takes every kernel.
 bool watchForFailure(const Program& program, OpId operation, WatchList& list) {
   bool added = false;
-  for (VertexId id = program.find({operation}).value_or(program.size());
-       id < program.size() && program.vertex(id).op->id == operation; ++id) {
+  for (const VertexId id : program.verticesOf(operation)) {
     if (!program.vertex(id).work.isLaunch()) continue;
     added |= !std::exchange(list.instead.try_emplace(program.keyOf(id), list.all).first->second.failure, true);
   }

@@ -117,9 +117,7 @@ void GpuEngine::restore(const RecordedOp& op) {
 Range GpuEngine::findVariable(std::uint32_t module, const std::string& name) {
   const Range actual = code_.findVariable(module, name);
   if (actual.empty()) return actual;
-  RangeSet bytes;
-  bytes.add(actual);
-  const Range recorded = translation_.toRecorded(bytes).ranges().front();
+  const Range recorded = translation_.recordedRange(actual);
   if (!translation_.find(recorded)) translation_.add(actual, actual.begin);
   return recorded;
 }

@@ -26,8 +26,6 @@ cpu::StuckGroup::Doing doingOf(const WarpNote& earlier, const WarpNote& now) {
                                                                   : Doing::Loops;
 }
 
-cpu::Shape shapeOfLaunch(schema::Dim3::Reader dim) { return {dim.getX(), dim.getY(), dim.getZ()}; }
-
 }  // namespace
 
 Locator* LaunchTracker::arm(const Card& card, const GpuMemory& memory) const {
@@ -74,9 +72,9 @@ void LaunchTracker::describeWarps(cpu::WorkId work, schema::Launch::Reader launc
                          note.size, shared};
     if (isNew) {
       cpu::ThreadSite site = name({note.pc, {}, {}});
-      site.block = cpu::positionIn(shapeOfLaunch(launch.getGrid()), note.block);
+      site.block = cpu::positionIn(cpu::shapeOf(launch.getGrid()), note.block);
       site.thread =
-          cpu::positionIn(shapeOfLaunch(launch.getBlock()), note.warp * cpu::kLanes + cpu::firstLane(note.lanes));
+          cpu::positionIn(cpu::shapeOf(launch.getBlock()), note.warp * cpu::kLanes + cpu::firstLane(note.lanes));
       stall.groups.push_back({.work = work, .doing = doing, .first = site});
       if (doing != Doing::Loops && doing != Doing::AtBarrier) stall.groups.back().word = word;
     }

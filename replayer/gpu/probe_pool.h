@@ -29,11 +29,11 @@ class ProbePool {
   probe::Probe close(Slot slot, Footprint& footprint);
   // The same for the same index, so a run takes as many as it needs at its start.
   Tracker tracker(std::size_t index);
-  void clear(CUdeviceptr address, std::uint64_t size) const;
   void copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const;
 
  private:
   CUdeviceptr allocateZeros(std::uint64_t size) const;
+  void clear(CUdeviceptr address, std::uint64_t size) const;
   void drain(CUdeviceptr table, const probe::Probe& probe, Footprint& footprint) const;
 
   const Card& card_;

@@ -120,10 +120,10 @@ bool Probes::describeAndStop(cpu::Stall& stall) {
   }
   for (cpu::StuckGroup& group : stall.groups) {
     if (!group.word || group.word->shared || group.word->size == 0) continue;
-    RangeSet actual;
-    actual.add(Range::sized(group.word->address, std::min<std::uint32_t>(group.word->size, sizeof(std::uint64_t))));
-    pool_.copy(addressOf(&group.value.emplace()), group.word->address, actual.ranges().front().size());
-    group.word->address = parts_.translation.toRecorded(actual).ranges().front().begin;
+    const Range actual =
+        Range::sized(group.word->address, std::min<std::uint32_t>(group.word->size, sizeof(std::uint64_t)));
+    pool_.copy(addressOf(&group.value.emplace()), group.word->address, actual.size());
+    group.word->address = parts_.translation.recordedRange(actual).begin;
   }
   for (const auto& [id, tracker] : trackers_) tracker.stop();
   return !trackers_.empty();

@@ -105,9 +105,8 @@ void Excerpt::dropUnusedCode(bool keepsVariables) {
     if (op.isFunction() && functions.contains(op.getFunction().getId()))
       launchedModules.insert(op.getFunction().getModule());
     if (!op.isGlobal()) return;
-    RangeSet variable;
-    variable.add(Range::sized(op.getGlobal().getAddress(), op.getGlobal().getSize()));
-    if (keepsVariables || variable.firstCommon(named)) modules.insert(op.getGlobal().getModule());
+    const Range variable = Range::sized(op.getGlobal().getAddress(), op.getGlobal().getSize());
+    if (keepsVariables || named.meets(variable)) modules.insert(op.getGlobal().getModule());
   });
   modules.insert(launchedModules.begin(), launchedModules.end());
 

@@ -22,11 +22,6 @@ Owned<schema::Extent> extentOfArray(schema::Array::Reader shape, std::uint32_t l
   return Owned<schema::Extent>(extent.reader());
 }
 
-bool meets(const RangeSet& bytes, Range range) {
-  const auto next = std::ranges::upper_bound(bytes.ranges(), range.begin, {}, &Range::end);
-  return next != bytes.ranges().end() && next->begin < range.end;
-}
-
 }  // namespace
 
 TrimmedTrace::TrimmedTrace(const TraceReader& trace, const Excerpt& excerpt, MemoryView& memory)
@@ -153,7 +148,7 @@ std::string TrimmedTrace::write(const std::string& path, const RangeSet& bytes, 
   std::vector<RecordedOp> ops = excerpt_.state;
   std::erase_if(ops, [&](const RecordedOp& op) {
     const auto allocation = op.get().isWork() ? op.get().getWork().getAllocate() : schema::Allocation::Reader();
-    return allocation.getSize() > 0 && !meets(bytes, Range::sized(allocation.getAddress(), allocation.getSize()));
+    return allocation.getSize() > 0 && !bytes.meets(Range::sized(allocation.getAddress(), allocation.getSize()));
   });
   if (excerpt_.touchesMemory) ops.push_back(saveMemory(writer, bytes));
   numberBefore(excerpt_.first, ops);

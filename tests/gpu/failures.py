@@ -106,7 +106,7 @@ def ranges(name, bench):
     bench.record("whole.rwt", *command)
     launches = [op["id"] for op in bench.dump("whole.rwt") if op["kind"] in ("launch", "graph_launch")]
     middle = max(len(launches) // 2, 1)
-    bench.record("late.rwt", *command, flags=["--launches", f"{max(middle, 2)}-", *WATCHDOG[:1], 60])
+    bench.record("late.rwt", *command, flags=["--launches", f"{max(middle, 2)}-", "--hang-timeout", 60])
     bench.run(bench.rewarp, "trim", "whole.rwt", "--range", f"{launches[middle - 1]}-", "-o", "cut.rwt")
     traces = ["cut.rwt"] + ["late.rwt"] * (len(launches) > 1)
     checked = [bench.replay(trace)["outputs"]["checked"] for trace in traces]

@@ -27,8 +27,6 @@ constexpr std::uint32_t kHeapSizeLimit = 2;  // CU_LIMIT_MALLOC_HEAP_SIZE
 constexpr std::uint64_t kWorkspaceBytes = 16;
 constexpr std::uint32_t kDefaultFloatControl = 0x1f80;
 
-Shape shapeOf(schema::Dim3::Reader dim) { return {dim.getX(), dim.getY(), dim.getZ()}; }
-
 bool fits(const Shape& shape, const Shape& limits, std::uint64_t volume) {
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (shape[axis] == 0 || shape[axis] > limits[axis]) return false;
@@ -322,7 +320,7 @@ Stall Device::explain() {
   });
   for (int round = 0; round < kMostRoundsOfListening && !listener.hasHeardAll(); ++round) s.runRound();
 
-  Stall stall{s.proof, listener.groups(&s.tracer), {}, true, !s.options.traced.empty()};
+  Stall stall{s.proof, listener.groups(s.tracer), {}, true, !s.options.traced.empty()};
   for (const auto& [id, grid] : s.grids) {
     if (grid.unstartedBlocks() > 0 && !grid.warps().empty()) stall.unstartedBlocks[id] = grid.unstartedBlocks();
   }

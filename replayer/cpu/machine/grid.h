@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "format/message.h"
 #include "replayer/cpu/machine/heap.h"
 #include "replayer/cpu/machine/host_stores.h"
 #include "replayer/cpu/machine/spy.h"
@@ -12,6 +13,8 @@
 namespace rewarp::cpu {
 
 using Shape = std::array<std::uint32_t, 3>;
+
+inline Shape shapeOf(schema::Dim3::Reader dim) { return {dim.getX(), dim.getY(), dim.getZ()}; }
 
 inline std::uint64_t volumeOf(const Shape& shape) { return std::uint64_t{shape[0]} * shape[1] * shape[2]; }
 

@@ -67,9 +67,9 @@ bool Listener::hasHeardAll() const {
   });
 }
 
-std::vector<StuckGroup> Listener::groups(const WriteTracer* tracer) const {
+std::vector<StuckGroup> Listener::groups(const WriteTracer& tracer) const {
   Grouping grouping;
-  std::map<Word, WriteTracer::Writer> writers = tracer != nullptr ? tracer->writers : decltype(writers)();
+  std::map<Word, WriteTracer::Writer> writers = tracer.writers;
   const auto add = [&](const Warp& warp, Mask lanes, std::uint32_t site, StuckGroup group) {
     if (lanes == 0) return;
     const std::size_t index = grouping.add(warp, lanes, site, std::move(group));

@@ -13,8 +13,7 @@ class Listener final : public Spy {
   void afterTurn(const Warp& warp, Mask ran) override;
   // Every lane that can run has had two turns.
   bool hasHeardAll() const;
-  // `tracer` may be null.
-  std::vector<StuckGroup> groups(const WriteTracer* tracer) const;
+  std::vector<StuckGroup> groups(const WriteTracer& tracer) const;
 
  private:
   struct Poll {
