@@ -12,6 +12,15 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# The libraries' headers take most of a file's time to compile.
+option(CMAKE_UNITY_BUILD "Compile several files at once" ON)
+
+# But for clang-tidy, which takes each target whole.
+function(compile_alone)
+  if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE STREQUAL 0)
+    set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endfunction()
 
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)

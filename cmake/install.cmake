@@ -9,4 +9,5 @@ install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulation/librewarp-runtime.so D
 install(RUNTIME_DEPENDENCY_SET libraries
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|util|pthread|gcc_s|stdc\\+\\+)\\.so"
         DESTINATION lib/rewarp)
+install(DIRECTORY tools/reports/page DESTINATION lib/rewarp)
 install(DIRECTORY docs/ DESTINATION share/doc/rewarp)

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kDeepestInlining = 16;
 constexpr unsigned kSymbolShift = 32;
+constexpr unsigned kEntryFlag = 0x10;
 constexpr std::array kRelocationTables = {std::pair(".rel", sizeof(Elf64_Rel)), std::pair(".rela", sizeof(Elf64_Rela))};
 
 // A copy, since the file's own may be misaligned.
@@ -24,6 +25,40 @@ void swapNames(Elf_Scn* first, Elf_Scn* second) {
   std::swap(headers[0].sh_name, headers[1].sh_name);
   gelf_update_shdr(first, &headers.front());
   gelf_update_shdr(second, &headers.back());
+}
+
+// As `cuobjdump -elf` shows a kernel's attributes for sm_75 to sm_120.
+std::vector<Range> parametersIn(ByteView attributes) {
+  constexpr std::uint8_t kHasContent = 4;
+  constexpr std::uint8_t kParameter = 0x17;
+  constexpr std::uint8_t kLargeParameter = 0x45;
+  struct Attribute {
+    std::uint8_t form;
+    std::uint8_t kind;
+    std::uint16_t size;
+  };
+  struct Parameter {
+    std::uint32_t index;
+    std::uint16_t ordinal;
+    std::uint16_t offset;
+    std::uint32_t sizeAndFlags;
+  };
+
+  std::vector<Range> parameters;
+  while (attributes.size() >= sizeof(Attribute)) {
+    const auto attribute = loadUnaligned<Attribute>(attributes.data());
+    attributes = attributes.subspan(sizeof attribute);
+    const std::size_t size =
+        attribute.form == kHasContent ? std::min<std::size_t>(attribute.size, attributes.size()) : 0;
+    if (size == sizeof(Parameter) && (attribute.kind == kParameter || attribute.kind == kLargeParameter)) {
+      const auto one = loadUnaligned<Parameter>(attributes.data());
+      parameters.push_back(
+          Range::sized(one.offset, attribute.kind == kParameter ? one.sizeAndFlags >> 18 : one.sizeAndFlags & 0xffff));
+    }
+    attributes = attributes.subspan(size);
+  }
+  std::ranges::sort(parameters, {}, &Range::begin);
+  return parameters;
 }
 
 }  // namespace
@@ -62,22 +97,46 @@ std::vector<std::string> Cubin::plainVariables() const {
          rest = rest.subspan(step))
       relocated.insert(loadUnaligned<Elf64_Rel>(rest.data()).r_offset);
   }
-  const auto indexOf = [&](const char* name) {
-    return sections_.contains(name) ? elf_ndxscn(sections_.at(name)) : SIZE_MAX;
-  };
-  const std::size_t zeroed = indexOf(".nv.global");
-  const std::size_t initialised = indexOf(".nv.global.init");
   std::vector<std::string> names;
-  for (ByteView rest = section(".symtab"); rest.size() >= sizeof(Elf64_Sym); rest = rest.subspan(sizeof(Elf64_Sym))) {
-    const auto symbol = loadUnaligned<Elf64_Sym>(rest.data());
-    const char* name = elf_strptr(elf_.get(), headerOf(sections_.at(".symtab")).sh_link, symbol.st_name);
+  forEachSymbol([&](const char* name, const Elf64_Sym& symbol) {
     const auto address = relocated.lower_bound(symbol.st_value);
     const bool plain = address == relocated.end() || *address - symbol.st_value >= symbol.st_size;
-    if (name != nullptr && symbol.st_size > 0 &&
-        (symbol.st_shndx == zeroed || (symbol.st_shndx == initialised && plain)))
+    if (symbol.st_size > 0 &&
+        (symbol.st_shndx == indexOf(".nv.global") || (symbol.st_shndx == indexOf(".nv.global.init") && plain)))
       names.emplace_back(name);
-  }
+  });
   return names;
+}
+
+std::map<std::string, std::uint64_t> Cubin::variables() const {
+  std::map<std::string, std::uint64_t> sizes;
+  forEachSymbol([&](const char* name, const Elf64_Sym& symbol) {
+    for (const char* home : {".nv.global", ".nv.global.init", ".nv.constant3"}) {
+      if (symbol.st_size > 0 && symbol.st_shndx == indexOf(home)) sizes[name] = symbol.st_size;
+    }
+  });
+  return sizes;
+}
+
+std::map<std::string, std::vector<Range>> Cubin::kernels() const {
+  std::map<std::string, std::vector<Range>> all;
+  forEachSymbol([&](const char* name, const Elf64_Sym& symbol) {
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryFlag) != 0)
+      all[name] = parametersIn(section(std::string(".nv.info.") + name));
+  });
+  return all;
+}
+
+void Cubin::forEachSymbol(const std::function<void(const char*, const Elf64_Sym&)>& visit) const {
+  for (ByteView rest = section(".symtab"); rest.size() >= sizeof(Elf64_Sym); rest = rest.subspan(sizeof(Elf64_Sym))) {
+    const auto symbol = loadUnaligned<Elf64_Sym>(rest.data());
+    if (const char* name = elf_strptr(elf_.get(), headerOf(sections_.at(".symtab")).sh_link, symbol.st_name))
+      visit(name, symbol);
+  }
+}
+
+std::size_t Cubin::indexOf(const char* section) const {
+  return sections_.contains(section) ? elf_ndxscn(sections_.at(section)) : SIZE_MAX;
 }
 
 // Every function starts at address 0, until each is moved to a place that its symbol's number gives.

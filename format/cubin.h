@@ -7,6 +7,7 @@
 #include <string>
 
 #include "format/bytes.h"
+#include "format/model/range_map.h"
 
 namespace rewarp {
 
@@ -29,10 +30,16 @@ class Cubin {
   // As `Lines` counts; 0 if there is no such function.
   std::uint64_t addressOf(const std::string& function) const;
 
+  // Each with the bytes of its parameters.
+  std::map<std::string, std::vector<Range>> kernels() const;
+  // In global and constant memory, each with its size.
+  std::map<std::string, std::uint64_t> variables() const;
   // In global memory, but for those whose first value holds an address.
   std::vector<std::string> plainVariables() const;
 
  private:
+  void forEachSymbol(const std::function<void(const char* name, const Elf64_Sym&)>& visit) const;
+  std::size_t indexOf(const char* section) const;
   void separateFunctions(const std::string& table) const;
 
   Bytes image_;

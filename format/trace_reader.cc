@@ -65,6 +65,7 @@ void TraceReader::forEachOperation(const std::function<bool(RecordedOp&)>& visit
   for (const IndexEntry& chunk : chunks_) {
     if (chunk.kind != ChunkKind::Operations) continue;
     for (RecordedOp& op : readOperations(file_, chunk)) {
+      if (amended_.contains(op.id)) op.message = amended_.at(op.id);
       if (!visit(op)) return;
     }
   }

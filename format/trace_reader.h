@@ -18,6 +18,10 @@ class TraceReader : public Notes {
   schema::Header::Reader header() const { return header_.get(); }
   schema::Ending::Reader ending() const { return ending_.get(); }
 
+  // From now on the operation reads so. The file stays as it is.
+  void amend(OpId id, Operation::Reader op) { amended_[id] = Owned<Operation>(op); }
+  bool isAmended() const { return !amended_.empty(); }
+
   // In order of id, until `visit` returns false.
   void forEachOperation(const std::function<bool(RecordedOp&)>& visit) const;
   void forEachRun(const std::function<void(const DeviceRun&)>& visit) const;
@@ -37,6 +41,7 @@ class TraceReader : public Notes {
   std::unordered_map<Key, std::size_t, KeyHash> blobs_;  // positions in chunks_
   Owned<schema::Header> header_;
   Owned<schema::Ending> ending_;
+  std::map<OpId, Owned<Operation>> amended_;
 };
 
 // Throws unless this build can read a file that starts so.

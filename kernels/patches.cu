@@ -107,10 +107,14 @@ __device__ __forceinline__ int note(void* data, U64 pc, Step step, U64 address =
   const U32 lanes = __activemask();
   if (__ffs(static_cast<int>(lanes)) - 1 != threadNumber() % 32) return 0;
   volatile WarpNote& own = ownNote(*locator);
-  // NOLINTBEGIN(clang-diagnostic-deprecated-volatile): nvcc reads each field back, which costs only time
-  own.pc = pc, own.address = address, own.block = blockNumber(), own.warp = threadNumber() / 32, own.lanes = lanes;
-  own.size = size, own.step = step, own.passes = own.passes + 1;
-  // NOLINTEND(clang-diagnostic-deprecated-volatile)
+  own.pc = pc;
+  own.address = address;
+  own.block = blockNumber();
+  own.warp = threadNumber() / 32;
+  own.lanes = lanes;
+  own.size = size;
+  own.step = step;
+  own.passes = own.passes + 1;
   return 0;
 }
 

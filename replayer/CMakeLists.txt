@@ -3,6 +3,9 @@ file(GLOB sources CONFIGURE_DEPENDS cpu/ptx/*.cc cpu/machine/*.cc cpu/instructio
 set(thread_schedulers schedule/held_threads.cc schedule/shuffled.cc)
 add_library(rewarp_cpu STATIC ${sources} ${thread_schedulers})
 target_link_libraries(rewarp_cpu PUBLIC rewarp_format)
+# What GCC inlines into a handler must not depend on its neighbours.
+list(FILTER sources EXCLUDE REGEX cpu/ptx/)
+compile_alone(${sources})
 # Rows are read as several types, and a product must be rounded unless the PTX says fma.
 target_compile_options(rewarp_cpu PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -8,7 +8,7 @@ namespace rewarp {
 std::vector<Bytes> imageParts(const TraceReader& trace, const RecordedOp& op) {
   const Bytes whole = trace.payload(op.get().getPayload());
   std::vector<std::uint64_t> sizes;
-  for (const std::uint64_t size : op.get().getModuleLoad().getParts()) sizes.push_back(size);
+  for (const std::uint64_t size : loadOf(op.get()).getParts()) sizes.push_back(size);
   if (sizes.empty()) sizes.push_back(whole.size());
   std::vector<Bytes> parts;
   ByteView rest = whole;

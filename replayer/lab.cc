@@ -97,12 +97,14 @@ Run Lab::runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler
   if (options_.patches && bench.observer.slowsKernels()) patience.beforeHang *= kSlowdownOfPatches;
   for (std::optional<Run> run;; bench.outputs.clear(), bench.observer.seen.clear()) {
     const std::unique_ptr<Engine> engine = backend_->makeEngine(bench);
+    if (onlooker_ != nullptr) onlooker_->beforeRun(bench, *engine);
     try {
-      run = runProgram(bench.program, *engine, *makeScheduler(), patience, onProgress_);
+      run = runProgram(bench.program, *engine, *makeScheduler(), patience, onProgress_, onlooker_);
     } catch (const HostSignals::StartOver&) {
       run.reset();
     }
     onProgress_(0);
+    if (onlooker_ != nullptr && run) onlooker_->afterRun(*run);
     if (look && run && run->end == Run::End::Finished) look(*engine->memory());
     backend_->retire(*engine, !run || run->end == Run::End::Finished);
     if (run) return std::move(*run);
@@ -135,7 +137,8 @@ Outcome Lab::make(const Trial& trial) {
   std::optional<HostSignals> ownSignals;
   HostSignals& signals = reordered ? ownSignals.emplace(program) : signals_;
   const bool exact = options_.engine == LabOptions::Engine::Cpu;
-  const bool ruled = !trial.schedule.rules.empty() || trial.watch.any();
+  const bool ruled =
+      !trial.schedule.rules.empty() || trial.watch.any() || trial.schedule.analyses.contains(Analysis::Kernels);
   const MakeScheduler scheduler = [&] {
     return trial.seed ? seededScheduler(program, *trial.seed, exact) : schedulerFor(program, trial.schedule);
   };

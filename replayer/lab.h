@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replayer/backend.h"
+#include "replayer/onlooker.h"
 
 namespace rewarp {
 
@@ -51,7 +51,8 @@ struct LabOptions {
   bool patches = false;  // a GPU will be asked to watch or delay kernels
   std::uint64_t residentBlocks = 0;
   Patience patience;
-  bool locates = false;  // a pool's GPU will be asked where a failure is
+  bool locates = false;                     // a pool's GPU will be asked where a failure is
+  std::vector<std::string> replacements{};  // for a worker to apply to the trace; see `replaceKernels`
 };
 
 // Runs one trace as often as asked, each time from a fresh state.
@@ -66,6 +67,8 @@ class Lab final : public Runs {
   // Runs the recorded order, and shows the memory that it leaves. Throws Status::CannotRun unless it gets to its end.
   void inspect(const std::function<void(MemoryView&)>& look);
   const Backend& backend() const { return *backend_; }
+  // It follows every run from now on.
+  void admit(Onlooker& onlooker) { onlooker_ = &onlooker; }
 
  private:
   Outcome make(const Trial& trial);
@@ -79,6 +82,7 @@ class Lab final : public Runs {
   std::function<void(OpId)> onProgress_;
   std::unique_ptr<Backend> backend_;
   HostSignals signals_;
+  Onlooker* onlooker_ = nullptr;
 };
 
 }  // namespace rewarp

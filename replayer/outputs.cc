@@ -33,6 +33,7 @@ void Outputs::check(const RecordedOp& download, const Reader& read, Translation&
     output.hash = hasher.value();
   }
   output.difference = measureDifference(recorded, replayed);
+  if (!output.equal()) unequal_.push_back(download.id);
 }
 
 std::string Outputs::digest() const {

@@ -25,15 +25,18 @@ class Outputs {
 
   // `read` gives the bytes through `translation`, which learns of the pointers among them.
   void check(const RecordedOp& download, const Reader& read, Translation& translation);
-  void clear() { checked_.clear(); }
+  void clear() { checked_.clear(), unequal_.clear(); }
 
   const std::map<OpId, CheckedOutput>& checked() const { return checked_; }
+  // In the order in which they were checked.
+  const std::vector<OpId>& unequal() const { return unequal_; }
   // Does not depend on the order in which the outputs came.
   std::string digest() const;
 
  private:
   const TraceReader& trace_;
   std::map<OpId, CheckedOutput> checked_;
+  std::vector<OpId> unequal_;
 };
 
 }  // namespace rewarp

@@ -2,8 +2,8 @@
 
 #include <numeric>
 #include <ranges>
-
 #include <set>
+
 #include "format/error.h"
 #include "format/model/names.h"
 #include "replayer/schedule/host_order.h"
@@ -18,6 +18,12 @@ constexpr std::uint64_t kLongestDuration = Duration(std::chrono::hours(24)).coun
 
 Program::Program(const TraceReader& trace, OpId before) : trace_(trace) {
   trace.forEachOperation([&](RecordedOp& op) { return op.id < before && take(op); });
+  prepare();
+}
+
+Program::Program(const TraceReader& trace, Viewing) : trace_(trace) {
+  trace.forEachOperation(
+      [&](RecordedOp& op) { return op.get().isUnsupported() ? (graph_.append(std::move(op)), true) : take(op); });
   prepare();
 }
 

@@ -17,6 +17,8 @@ class Program {
   // Throws Status::BadFile for a trace that contradicts itself.
   explicit Program(const TraceReader& trace, OpId before = UINT64_MAX);
   Program(Program&&) = default;
+  // For pictures: it goes on past unsupported calls, so it must not be run.
+  static Program forViewing(const TraceReader& trace) { return {trace, Viewing()}; }
 
   // With its threads apart and their calls moved, if a rule asks for that. Throws Status::BadFile if it cannot be.
   std::optional<Program> reordered(const std::vector<Rule>& rules) const;
@@ -62,6 +64,9 @@ class Program {
   std::string describe(VertexId id) const;
 
  private:
+  struct Viewing {};
+
+  Program(const TraceReader& trace, Viewing);
   Program(const Program& recorded, const std::vector<Rule>& rules);
   bool take(RecordedOp& op);
   void prepare();

@@ -16,6 +16,7 @@ struct SourceLine {
 
 struct Site {
   OpId operation = 0;
+  std::int32_t node = kNoNode;
   std::string kernel;
   SourceLine source;  // in the kernel if `gpuThread` has one, else the call's
   std::string description;
@@ -25,6 +26,8 @@ struct Site {
   SourceLine python;
   std::string access;  // in a race, such as "read"
   std::optional<cpu::ThreadSite> gpuThread;
+
+  WorkKey work() const { return {operation, node}; }
 };
 
 // Threads that do the same at one line of a hung kernel, or a stream that waits for a value.
@@ -41,6 +44,12 @@ struct StuckSite {
   std::vector<std::string> details;
 };
 
+// Each side is a thread, piece of work, group of GPU threads or word of memory, in words. Equal words mean the same.
+struct WaitEdge {
+  std::string waiter;
+  std::string awaited;
+};
+
 struct Finding {
   std::string kind;
   std::string certainty = "confirmed";
@@ -52,9 +61,11 @@ struct Finding {
   std::vector<StuckSite> stuck;
   std::uint64_t unstartedBlocks = 0;
   std::vector<std::string> waits;
+  std::vector<WaitEdge> waitGraph;
   std::uint64_t faultAddress = 0;  // where an engine can tell
   // Of a race.
   Range bytes;
+  bool inShared = false;
   std::string allocation;
   bool sameValue = false;
   std::string missing;
@@ -71,6 +82,7 @@ struct Finding {
   // As the command that shows it again names them.
   std::string tracePath;
   std::string schedulePath;
+  std::vector<std::string> replacements;
 };
 
 struct Report {

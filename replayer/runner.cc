@@ -2,6 +2,7 @@
 
 #include "format/error.h"
 #include "replayer/cpu/ptx_code.h"
+#include "replayer/onlooker.h"
 
 namespace rewarp {
 namespace {
@@ -22,12 +23,13 @@ constexpr std::uint64_t kStepsPerMultiprocessorNs = 8;
 class Runner {
  public:
   Runner(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience,
-         const std::function<void(OpId)>& onProgress)
+         const std::function<void(OpId)>& onProgress, Onlooker* onlooker)
       : program_(program),
         engine_(engine),
         scheduler_(scheduler),
         patience_(patience),
         onProgress_(onProgress),
+        onlooker_(onlooker),
         waiting_(program.predecessorCounts()),
         started_(program.size()),
         finished_(program.size()),
@@ -101,6 +103,7 @@ class Runner {
     if (brief || program_.isChoice(id) || program_.vertex(id).op->get().isUnmap()) {
       run_.spans.try_emplace(id, Span{++moments_, brief ? moments_ : UINT64_MAX});
     }
+    if (onlooker_ != nullptr) onlooker_->beforeVertex(id);
     engine_.start(id);
   }
 
@@ -123,6 +126,7 @@ class Runner {
   void finish(VertexId id) {
     std::erase(running_, id);
     finished_[id] = true;
+    if (onlooker_ != nullptr) onlooker_->afterVertex(id);
     if (const auto span = run_.spans.find(id); span != run_.spans.end() && span->second.end == UINT64_MAX)
       span->second.end = ++moments_;
     while (!delayedFrees_.empty() && !isBehindOlderWork(*delayedFrees_.begin())) {
@@ -306,6 +310,7 @@ class Runner {
   Scheduler& scheduler_;
   const Patience& patience_;
   const std::function<void(OpId)>& onProgress_;
+  Onlooker* onlooker_;
   std::vector<std::uint32_t> waiting_;
   std::vector<bool> started_;
   std::vector<bool> finished_;
@@ -326,8 +331,8 @@ class Runner {
 }  // namespace
 
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience,
-               const std::function<void(OpId)>& onProgress) {
-  return Runner(program, engine, scheduler, patience, onProgress).run();
+               const std::function<void(OpId)>& onProgress, Onlooker* onlooker) {
+  return Runner(program, engine, scheduler, patience, onProgress, onlooker).run();
 }
 
 Run dryRun(const Program& program, Scheduler& scheduler) {

@@ -8,6 +8,8 @@
 
 namespace rewarp {
 
+class Onlooker;
+
 // Each wait also grows with the work's recorded duration.
 struct Patience {
   Duration beforeOverlap = std::chrono::milliseconds(250);
@@ -44,7 +46,7 @@ struct Run {
 
 // `onProgress` is told the current operation at each step, and often during waits.
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience = {},
-               const std::function<void(OpId)>& onProgress = {});
+               const std::function<void(OpId)>& onProgress = {}, Onlooker* onlooker = nullptr);
 
 // The order that the scheduler gives if all work ends at once. Runs nothing.
 Run dryRun(const Program& program, Scheduler& scheduler);

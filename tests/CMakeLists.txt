@@ -2,6 +2,7 @@ set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../lib/rewarp)
 
 file(GLOB sources CONFIGURE_DEPENDS fake_driver/*.cc)
 add_library(fake_driver SHARED ${sources})
+compile_alone(fake_driver/missing.cc)
 target_link_libraries(fake_driver PUBLIC cuda_headers PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_compile_options(fake_driver PRIVATE -O0)
 add_dependencies(fake_driver rewarp_format)
@@ -46,5 +47,6 @@ foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME end_to_end.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/end_to_end)
-  set_tests_properties(end_to_end.${name} PROPERTIES ENVIRONMENT REWARP_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+  set_tests_properties(end_to_end.${name} PROPERTIES TIMEOUT 600
+                       ENVIRONMENT "REWARP_BUILD=${PROJECT_BINARY_DIR};NVCC=${REWARP_NVCC}")
 endforeach()

@@ -2,6 +2,8 @@
 
 #include "driver/driver.h"
 #include "replayer/cpu/ptx_code.h"
+#include "replayer/replacement.h"
+#include "tools/console.h"
 
 namespace rewarp {
 namespace {
@@ -23,10 +25,16 @@ void EngineFlags::declareEngine(Arguments& arguments) {
       "CPU engine: instructions with nothing ending until it gives up [2^31, and more for work that took long]");
 }
 
+void EngineFlags::declareReplacements(Arguments& arguments) {
+  arguments.list("--replace", replacements_,
+                 "[KERNEL=]FILE: run the kernels of a rebuilt cubin, fatbin or PTX instead");
+}
+
 void EngineFlags::declare(Arguments& arguments) {
   declareEngine(arguments);
+  declareReplacements(arguments);
   arguments.text("--suppressions", suppressions_, "A file of findings to leave out");
-  arguments.text("--out", out_, "The folder for findings' schedules [rewarp-out]");
+  arguments.text("--out", out_, "The folder for schedules, and for the results that `report` reads [rewarp-out]");
   arguments.flag("--json", json, "Print one JSON object");
 }
 
@@ -52,13 +60,26 @@ bool EngineFlags::choosesCpu(const Schedule& schedule, const std::string& schedu
   fail(Status::Usage, "{} needs the CPU engine", residentBlocks_ ? "--resident-blocks" : schedulePath);
 }
 
-LabOptions EngineFlags::labFor(const Program& program, bool onCpu, bool analyse) const {
-  LabOptions lab{onCpu ? LabOptions::Engine::Cpu : LabOptions::Engine::Gpu, static_cast<int>(device_.value_or(0)),
-                 analyse && !onCpu, residentBlocks_.value_or(0), patience()};
-  const bool hasFootprints = program.trace().note(schema::Note::FOOTPRINT, 1).isFootprint();
-  if (onCpu && analyse && hasFootprints && !PtxCode(program.trace()).refusal().empty())
-    lab.engine = LabOptions::Engine::Footprints;
+LabOptions EngineFlags::labToFollow(const Schedule& schedule, bool onCpu) const {
+  return {.engine = onCpu ? LabOptions::Engine::Cpu : LabOptions::Engine::Gpu,
+          .device = static_cast<int>(device_.value_or(0)),
+          .patches = !onCpu && std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads),
+          .residentBlocks = residentBlocks_.value_or(schedule.residentBlocks),
+          .patience = patience(),
+          .replacements = replacements_};
+}
+
+LabOptions EngineFlags::labToAnalyse(const TraceReader& trace, const Schedule& schedule, bool onCpu) const {
+  LabOptions lab = labToFollow(schedule, onCpu);
+  lab.patches = !onCpu;
+  // They say nothing of a rebuilt kernel.
+  const bool hasFootprints = trace.note(schema::Note::FOOTPRINT, 1).isFootprint() && !trace.isAmended();
+  if (onCpu && hasFootprints && !PtxCode(trace).refusal().empty()) lab.engine = LabOptions::Engine::Footprints;
   return lab;
+}
+
+void EngineFlags::replaceKernelsOf(TraceReader& trace) const {
+  std::ranges::for_each(replaceKernels(trace, replacements_), say);
 }
 
 }  // namespace rewarp

@@ -6,18 +6,24 @@
 
 namespace rewarp {
 
-// The flags that `replay` and `fuzz` share.
+// The flags that the verbs which run a trace share.
 class EngineFlags {
  public:
   void declare(Arguments& arguments);
-  // All but those about a report.
+  // Parts of them.
   void declareEngine(Arguments& arguments);
+  void declareReplacements(Arguments& arguments);
 
   Patience patience() const;
   // Whether the flags, the schedule or the lack of a GPU choose the CPU. Throws Status::Usage if they disagree.
   bool choosesCpu(const Schedule& schedule = {}, const std::string& schedulePath = {}) const;
-  // Saved footprints stand in for an engine only to `analyse`.
-  LabOptions labFor(const Program& program, bool onCpu, bool analyse) const;
+  LabOptions labToFollow(const Schedule& schedule, bool onCpu) const;
+  // With patches on a GPU. Saved footprints may stand in for the CPU engine.
+  LabOptions labToAnalyse(const TraceReader& trace, const Schedule& schedule, bool onCpu) const;
+  // Says what it replaces.
+  void replaceKernelsOf(TraceReader& trace) const;
+  const std::vector<std::string>& replacements() const { return replacements_; }
+  bool namesOut() const { return out_.has_value(); }
   bool isForced() const { return engine_ || residentBlocks_; }
   Suppressions suppressions() const { return suppressions_ ? Suppressions(*suppressions_) : Suppressions(); }
   std::string out() const { return out_.value_or("rewarp-out"); }
@@ -32,6 +38,7 @@ class EngineFlags {
   std::optional<std::uint64_t> stepBudget_;
   std::optional<std::string> suppressions_;
   std::optional<std::string> out_;
+  std::vector<std::string> replacements_;
 };
 
 }  // namespace rewarp

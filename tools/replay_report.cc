@@ -5,54 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "format/model/names.h"
-#include "tools/console.h"
 
 namespace rewarp {
 namespace {
 
 Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-std::string commandOf(const Finding& finding) {
-  if (finding.schedulePath.empty()) return {};
-  return fmt::format("rewarp replay {} --schedule {}", shellWord(finding.tracePath), shellWord(finding.schedulePath));
-}
-
-void printSite(const Site& site) {
-  if (site.access.empty()) {
-    print("  " + site.description);
-  } else {
-    const std::string stream = site.stream == 0 ? "" : fmt::format("stream {}, ", site.stream);
-    print(fmt::format("  {}: {}; {}host thread {}", site.access, site.description, stream, site.thread));
-  }
-  if (site.gpuThread) print("    " + site.gpuThread->describe());
-}
-
-void printFinding(const Finding& finding) {
-  print(fmt::format("{} ({}): {}", finding.kind, finding.certainty, finding.summary));
-  std::ranges::for_each(finding.sites, printSite);
-  const auto line = [](const char* name, const std::string& text) {
-    if (!text.empty()) print(fmt::format("  {}: {}", name, text));
-  };
-  line("cause", finding.cause);
-  for (const StuckSite& stuck : finding.stuck) {
-    print("  " + stuck.text);
-    for (const std::string& detail : stuck.details) print("    " + detail);
-  }
-  if (finding.unstartedBlocks > 0) print(fmt::format("  {} blocks never became resident", finding.unstartedBlocks));
-  for (const std::string& wait : finding.waits) print("  " + wait);
-  if (!finding.bytes.empty()) {
-    line("bytes", fmt::format("{} at {:#x}{}{}", finding.bytes.size(), finding.bytes.begin,
-                              finding.allocation.empty() ? "" : ", ", finding.allocation));
-  }
-  line("missing", finding.missing);
-  line("likely fix", finding.fix);
-  if (finding.count > 1) line("seen", fmt::format("{} times", finding.count));
-  if (finding.tries > 0) line("repeats", fmt::format("{} times of {}", finding.repeated, finding.tries));
-  line("see it again", commandOf(finding));
-}
-
 void printForPeople(const Report& report, const ReportContext& context) {
-  std::ranges::for_each(report.findings, printFinding);
+  for (const Finding& finding : report.findings) std::ranges::for_each(findingLines(finding), print);
   for (const std::string& note : report.notes) print("note: " + note);
   for (const std::string& trace : context.keptTraces) print("kept: " + trace);
   const std::string suppressed = report.suppressed == 0 ? "" : fmt::format("; {} suppressed", report.suppressed);
@@ -80,6 +40,8 @@ Json jsonOf(const Site& site) {
           {"file", site.source.file},
           {"line", site.source.line},
           {"operation", site.operation},
+          {"node", site.node == kNoNode ? Json() : Json(site.node)},
+          {"description", site.description},
           {"access", textOrNull(site.access)},
           {"stream", site.stream},
           {"thread", site.thread},
@@ -107,6 +69,9 @@ Json jsonOf(const Finding& finding) {
   for (const StuckSite& group : finding.stuck) stuck.push_back(jsonOf(group));
   Json sites = Json::array();
   for (const Site& site : finding.sites) sites.push_back(jsonOf(site));
+  Json waitFor = Json::array();
+  for (const WaitEdge& edge : finding.waitGraph)
+    waitFor.push_back({{"waiter", edge.waiter}, {"awaited", edge.awaited}});
   const Json bytes = {{"address", fmt::format("{:#x}", finding.bytes.begin)},
                       {"size", finding.bytes.size()},
                       {"allocation", textOrNull(finding.allocation)}};
@@ -121,6 +86,7 @@ Json jsonOf(const Finding& finding) {
           {"stuck", stuck},
           {"unstarted_blocks", finding.unstartedBlocks},
           {"waits", finding.waits},
+          {"wait_for", waitFor},
           {"address", finding.faultAddress == 0 ? Json() : Json(fmt::format("{:#x}", finding.faultAddress))},
           {"missing", textOrNull(finding.missing)},
           {"fix", textOrNull(finding.fix)},
@@ -131,18 +97,53 @@ Json jsonOf(const Finding& finding) {
           {"command", textOrNull(commandOf(finding))}};
 }
 
-template <class Write>
-std::string unlessItFails(Write write) try {
-  return write();
-} catch (const std::system_error& error) {
-  say(fmt::format("the schedule is not saved: {}", error.what()));
-  return {};
-}
-
 }  // namespace
 
+std::string commandOf(const Finding& finding) {
+  if (finding.schedulePath.empty()) return {};
+  std::string command =
+      fmt::format("rewarp replay {} --schedule {}", shellWord(finding.tracePath), shellWord(finding.schedulePath));
+  for (const std::string& replacement : finding.replacements) command += " --replace " + shellWord(replacement);
+  return command;
+}
+
+std::vector<std::string> findingLines(const Finding& finding) {
+  std::vector<std::string> lines = {fmt::format("{} ({}): {}", finding.kind, finding.certainty, finding.summary)};
+  for (const Site& site : finding.sites) {
+    const std::string stream = site.stream == 0 ? "" : fmt::format("stream {}, ", site.stream);
+    lines.push_back(site.access.empty() ? "  " + site.description
+                                        : fmt::format("  {}: {}; {}host thread {}", site.access, site.description,
+                                                      stream, site.thread));
+    if (site.gpuThread) lines.push_back("    " + site.gpuThread->describe());
+  }
+  const auto line = [&](const char* name, const std::string& text) {
+    if (!text.empty()) lines.push_back(fmt::format("  {}: {}", name, text));
+  };
+  line("cause", finding.cause);
+  for (const StuckSite& stuck : finding.stuck) {
+    lines.push_back("  " + stuck.text);
+    for (const std::string& detail : stuck.details) lines.push_back("    " + detail);
+  }
+  if (finding.unstartedBlocks > 0)
+    lines.push_back(fmt::format("  {} blocks never became resident", finding.unstartedBlocks));
+  for (const std::string& wait : finding.waits) lines.push_back("  " + wait);
+  if (!finding.bytes.empty()) {
+    line("bytes", fmt::format("{} at {:#x}{}{}", finding.bytes.size(), finding.bytes.begin,
+                              finding.allocation.empty() ? "" : ", ", finding.allocation));
+  }
+  line("missing", finding.missing);
+  line("likely fix", finding.fix);
+  if (finding.count > 1) line("seen", fmt::format("{} times", finding.count));
+  if (finding.tries > 0) line("repeats", fmt::format("{} times of {}", finding.repeated, finding.tries));
+  line("see it again", commandOf(finding));
+  return lines;
+}
+
 void printReport(const Report& report, const ReportContext& context, bool json) {
-  if (!json) return printForPeople(report, context);
+  json ? printJson(reportJson(report, context)) : printForPeople(report, context);
+}
+
+Json reportJson(const Report& report, const ReportContext& context) {
   Json findings = Json::array();
   for (const Finding& finding : report.findings) findings.push_back(jsonOf(finding));
   Json object = {
@@ -158,18 +159,7 @@ void printReport(const Report& report, const ReportContext& context, bool json) 
       {"stopped", textOrNull(context.stopReason)}};
   if (report.matched) object["matched"] = *report.matched, object["schedule"] = textOrNull(context.schedule);
   if (context.fuzzed) object["kept_traces"] = context.keptTraces;
-  printJson(object);
-}
-
-std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path) {
-  return unlessItFails(
-      [&] { return PrivateFile(path).write(0, bytesOfText(formatSchedule(schedule))), path.string(); });
-}
-
-std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind) {
-  const std::string name = fmt::format("{}-{:012x}.json", kind, hash64(bytesOfText(formatSchedule(schedule))) >> 16);
-  return unlessItFails(
-      [&] { return std::filesystem::create_directories(folder), saveSchedule(schedule, folder / name); });
+  return object;
 }
 
 }  // namespace rewarp

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 
 #include "replayer/report.h"
+#include "tools/console.h"
 
 namespace rewarp {
 
@@ -17,9 +17,9 @@ struct ReportContext {
 };
 
 void printReport(const Report& report, const ReportContext& context, bool json);
-
-// These return the path, or say why not and return none: a schedule that cannot be saved must not cost the report.
-std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path);
-std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind);
+Json reportJson(const Report& report, const ReportContext& context);
+std::vector<std::string> findingLines(const Finding& finding);
+// That shows it again; empty if it has no schedule.
+std::string commandOf(const Finding& finding);
 
 }  // namespace rewarp

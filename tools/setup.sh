@@ -29,8 +29,8 @@ is_whole_toolkit() {
     [[ -e $1/include/nvtx3/nvToolsExt.h && (-e $1/include/cupti.h || -e $1/extras/CUPTI/include/cupti.h) ]]
 }
 
-debian_packages g++ cmake ninja-build pkg-config python3 capnproto libcapnp-dev libcli11-dev libdw-dev libfmt-dev \
-  libgtest-dev liblz4-dev libxxhash-dev libzstd-dev nlohmann-json3-dev
+debian_packages g++ cmake ninja-build pkg-config python3 capnproto libcapnp-dev libcli11-dev libdw-dev libedit-dev \
+  libfmt-dev libgtest-dev liblz4-dev libpugixml-dev libxxhash-dev libzstd-dev nlohmann-json3-dev
 
 conda_cuda=cuda-version=13.1
 cuda=${CUDA_HOME:-/usr/local/cuda}

@@ -2,6 +2,8 @@
 # Builds everything and runs the tests that need no GPU. Arguments go to ctest.
 set -euo pipefail
 tools=$(dirname "$0")
+source "$tools/setup.sh"
+debian_packages chromium fonts-dejavu-core  # the HTML report is tested in a browser
 "$tools/build.sh"
 echo "The GPU checks are not run here: see tests/gpu/run.py." >&2
 ctest --test-dir "$tools/../build" -j "$(nproc)" --output-on-failure "$@"

@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
-
 #include <cmath>
+
 #include "format/error.h"
 
 namespace rewarp {
@@ -24,6 +24,19 @@ void Arguments::required(const std::string& name, std::string& target, const std
 
 void Arguments::text(const std::string& name, std::optional<std::string>& target, const std::string& help) {
   app_.add_option_function<std::string>(name, [&target](const std::string& value) { target = value; }, help);
+}
+
+void Arguments::each(const std::string& name, const std::function<void(const std::string&)>& take,
+                     const std::string& help) {
+  app_.add_option_function<std::string>(name, take, help)->trigger_on_parse();
+}
+
+void Arguments::list(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+  each(name, [&target](const std::string& value) { target.push_back(value); }, help);
+}
+
+void Arguments::spell(const std::string& habit, const std::string& name) {
+  if (!words_.empty() && words_.front() == app_.get_name()) std::ranges::replace(words_, habit, name);
 }
 
 void Arguments::choice(const std::string& name, std::optional<std::string>& target,

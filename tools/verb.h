@@ -30,6 +30,11 @@ class Arguments {
   void required(const std::string& name, std::string& target, const std::string& help);
   void required(const std::string& name, std::vector<std::string>& target, const std::string& help);
   void text(const std::string& name, std::optional<std::string>& target, const std::string& help);
+  // These two may be given again and again. `take` is called in the order of the command line.
+  void list(const std::string& name, std::vector<std::string>& target, const std::string& help);
+  void each(const std::string& name, const std::function<void(const std::string&)>& take, const std::string& help);
+  // For a habit that CLI11 cannot take, such as gdb's -ex.
+  void spell(const std::string& habit, const std::string& name);
   void choice(const std::string& name, std::optional<std::string>& target, const std::vector<std::string>& words,
               const std::string& help);
   void number(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help,
@@ -68,6 +73,8 @@ struct VerbEntry {
 VerbEntry recordVerb();
 VerbEntry replayVerb();
 VerbEntry fuzzVerb();
+VerbEntry debugVerb();
+VerbEntry exportVerb();
 VerbEntry infoVerb();
 VerbEntry dumpVerb();
 VerbEntry doctorVerb();

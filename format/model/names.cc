@@ -81,7 +81,7 @@ std::string describeFrame(schema::Frame::Reader frame) {
                              : place;
 }
 
-schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
+unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site) {
   unsigned caller = 0;
   for (unsigned i = 0; i + 1 < site.size(); ++i) {
     if (!inCudaRuntime(site[i])) continue;
@@ -91,7 +91,11 @@ schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
     const bool twin = name.starts_with("__device_stub__") && above.size() > 1 && name.ends_with(above.substr(1));
     caller = std::min(i + 1 + twin, site.size() - 1);
   }
-  return site.size() == 0 ? schema::Frame::Reader() : site[caller];
+  return caller;
+}
+
+schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
+  return site.size() == 0 ? schema::Frame::Reader() : site[indexOfCaller(site)];
 }
 
 schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site) {

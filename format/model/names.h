@@ -23,6 +23,7 @@ std::vector<std::string> parameterTypes(const std::string& symbol);
 std::string describeFrame(schema::Frame::Reader frame);
 
 // The innermost frame that is not part of the CUDA runtime.
+unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site);
 schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site);
 
 // The innermost frame that is not part of an installed package.

@@ -4,6 +4,7 @@
 #include "format/model/names.h"
 #include "replayer/analysis/hang_cause.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/analysis/wait_graph.h"
 #include "replayer/cpu/instructions/mbarrier.h"
 #include "replayer/saved_memory.h"
 
@@ -128,6 +129,7 @@ void explainHang(const Program& program, const Run& run, Finding& finding) {
     finding.stuck.push_back(describeGroup(program, run, group));
   }
   for (const auto& [work, blocks] : run.stall.unstartedBlocks) finding.unstartedBlocks += blocks;
+  finding.waitGraph = waitGraphOf(program, run, chain, finding);
 }
 
 std::optional<Finding> blameLazyLoad(const Program& program, const Run& run) {
@@ -161,6 +163,7 @@ std::optional<Finding> blameLazyLoad(const Program& program, const Run& run) {
       program.describe(*waiter), program.describe(*held));
   finding.fix = "set CUDA_MODULE_LOADING=EAGER, or load the kernel beforehand with cudaFuncGetAttributes";
   for (const std::string& line : describeWaits(ending)) finding.waits.push_back("when recorded, " + line);
+  finding.waitGraph = waitGraphOf(ending);
   return finding;
 }
 

@@ -4,6 +4,7 @@
 
 #include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/analysis/wait_graph.h"
 
 namespace rewarp {
 namespace {
@@ -79,6 +80,7 @@ Finding describeEnding(const TraceReader& trace, bool timedOut) {
   if (kind == Kind::SIGNAL) finding.summary = fmt::format("the program was ended by signal {}", code);
   if (kind == Kind::EXIT && code != 0) finding.summary = fmt::format("the program ended with status {}", code);
   finding.key = finding.summary;
+  if (kind == Kind::HANG) finding.waitGraph = waitGraphOf(trace.ending());
   if (trace.header().getChaos()) finding.summary += fmt::format(" under --chaos {}", trace.header().getChaosSeed());
   return finding;
 }

@@ -166,7 +166,7 @@ Finding describeRace(const Program& program, WorkKey launch, const ThreadRace& r
                           : fmt::format("two {}", kLevelNames.at(static_cast<std::size_t>(race.level))),
                   race.first.writes && race.second.writes ? "write the same" : "write and read the same",
                   race.shared ? "shared" : "global", race.sameValue ? ". Both store the same value" : "");
-  finding.bytes = race.bytes;
+  finding.bytes = race.bytes, finding.inShared = race.shared;
   finding.allocation =
       race.shared ? "the block's shared memory" : allocationAt(program, race.bytes.begin, launch.operation);
   Advice advice = adviceOn(race);

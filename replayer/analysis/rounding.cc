@@ -1,6 +1,7 @@
 #include "replayer/analysis/rounding.h"
 
 #include "replayer/analysis/float_atomics.h"
+#include "replayer/image_parts.h"
 
 namespace rewarp {
 namespace {
@@ -20,14 +21,15 @@ std::optional<VertexId> findFirstAtomics(const Program& program, const Run& run,
   }
   std::optional<VertexId> first;
   for (const RecordedOp& op : program.graph().operations()) {
-    if (!op.get().isModuleLoad() || !launches.contains(op.get().getModuleLoad().getId())) continue;
+    const auto module = moduleLoadedBy(op.get());
+    if (!module || !launches.contains(*module)) continue;
     if (first && op.id > program.vertex(*first).op->id) break;
     const Bytes image = program.trace().payload(op.get().getPayload());
     const std::vector<CodeForm> forms = codeForms(image);
     const CodeForm* form = formFor(forms, architecture);
     if (form == nullptr) continue;
     const KernelCode code(*form);
-    for (const auto& [function, id] : launches[op.get().getModuleLoad().getId()]) {
+    for (const auto& [function, id] : launches[*module]) {
       if (code.addsFloatsAtomically(text(program.graph().objects().function(function).getName()))) {
         first = std::min(first.value_or(id), id);
       }

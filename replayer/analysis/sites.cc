@@ -24,7 +24,7 @@ Site siteOf(const Program& program, VertexId id) {
   const bool onlyNoticed = vertex.isHostWrite();
   const std::string origin = originOf(program, op);
   Site site;
-  site.operation = vertex.op->id;
+  site.operation = vertex.op->id, site.node = vertex.node;
   site.kernel = program.kernelName(id);
   site.source = site.call = {text(call.getFile()), call.getLine()};
   site.python = {text(python.getFile()), python.getLine()};

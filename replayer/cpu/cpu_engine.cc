@@ -2,6 +2,7 @@
 
 #include "format/error.h"
 #include "replayer/analysis/touches.h"
+#include "replayer/image_parts.h"
 #include "replayer/saved_memory.h"
 #include "replayer/shared_change.h"
 
@@ -139,11 +140,11 @@ void CpuEngine::apply(VertexId id) {
       check(recorded, download.getPlace(), download.getExtent());
   } else if (op.isMemory()) {
     restore(recorded);
-  } else if (op.isModuleLoad()) {
-    const std::uint32_t module = op.getModuleLoad().getId();
-    device_.loadModule(module, code_.module(module));
-    for (auto [at, end] = globals_.equal_range(module); at != end; ++at) device_.placeGlobal(at->second);
   } else {
+    if (const auto module = moduleLoadedBy(op)) {
+      device_.loadModule(*module, code_.module(*module));
+      for (auto [at, end] = globals_.equal_range(*module); at != end; ++at) device_.placeGlobal(at->second);
+    }
     device_.apply(op);
   }
 }

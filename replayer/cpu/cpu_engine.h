@@ -28,6 +28,10 @@ class CpuEngine final : public Engine, public MemoryView {
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override;
   Range findVariable(std::uint32_t module, const std::string& name) override;
 
+  // For a debugger.
+  cpu::Device& device() { return device_; }
+  const PtxCode& code() const { return code_; }
+
  private:
   void apply(VertexId id);
   void restore(const RecordedOp& op);

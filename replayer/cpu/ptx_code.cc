@@ -25,12 +25,13 @@ PtxCode::PtxCode(const TraceReader& trace, bool watched) : trace_(trace), watche
 
 void PtxCode::take(const RecordedOp& recorded) {
   const Operation::Reader op = recorded.get();
-  if (op.isModuleLoad()) {
+  if (const auto id = moduleLoadedBy(op)) {
     const std::vector<Bytes> parts = imageParts(trace_, recorded);
     const auto device = recordedDevice(trace_);
-    modules_[op.getModuleLoad().getId()] = std::make_shared<cpu::Module>(
-        std::vector<ByteView>(parts.begin(), parts.end()), device.getMajor() * 10 + device.getMinor(), watched_);
-  } else if (op.isFunction()) {
+    modules_[*id] = std::make_shared<cpu::Module>(std::vector<ByteView>(parts.begin(), parts.end()),
+                                                  device.getMajor() * 10 + device.getMinor(), watched_);
+  }
+  if (op.isFunction()) {
     kernels_[op.getFunction().getId()] =
         &module(op.getFunction().getModule())->kernel(text(op.getFunction().getName()));
   } else if (op.isArrayCreate() || op.isTextureCreate()) {

@@ -14,6 +14,8 @@ class PtxCode {
   // Why it cannot, or empty.
   const std::string& refusal() const { return refusal_; }
   std::shared_ptr<const cpu::Module> module(std::uint32_t id) const;
+  // By function.
+  const std::unordered_map<std::uint32_t, const cpu::Kernel*>& kernels() const { return kernels_; }
   RoundingCauses roundingCauses(const Program& program, const Run& run) const;
 
  private:
@@ -22,7 +24,7 @@ class PtxCode {
   const TraceReader& trace_;
   bool watched_;
   std::unordered_map<std::uint32_t, std::shared_ptr<const cpu::Module>> modules_;
-  std::unordered_map<std::uint32_t, const cpu::Kernel*> kernels_;  // by function
+  std::unordered_map<std::uint32_t, const cpu::Kernel*> kernels_;
   std::string refusal_;
 };
 

@@ -1,42 +1,17 @@
 #include "replayer/fuzz/pool.h"
 
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <csignal>
 
+#include "replayer/channel.h"
 #include "replayer/fuzz/wire.h"
+#include "replayer/replacement.h"
 
 namespace rewarp {
 namespace {
 
 constexpr int kTickMs = 50;
-
-// If the other side is gone, the next receive says so.
-void sendMessage(int socket, ByteView message) {
-  const std::uint64_t size = message.size();
-  for (ByteView rest : {bytesOf(size), message}) {
-    for (ssize_t sent = 0; !rest.empty(); rest = rest.subspan(sent)) {
-      sent = TEMP_FAILURE_RETRY(send(socket, rest.data(), rest.size(), MSG_NOSIGNAL));
-      if (sent < 0) return;
-    }
-  }
-}
-
-bool receiveAll(int socket, std::span<std::uint8_t> rest) {
-  for (ssize_t got = 0; !rest.empty(); rest = rest.subspan(got)) {
-    got = TEMP_FAILURE_RETRY(recv(socket, rest.data(), rest.size(), 0));
-    if (got <= 0) return false;
-  }
-  return true;
-}
-
-std::optional<Bytes> receiveMessage(int socket) {
-  Bytes message(sizeof(std::uint64_t));
-  if (!receiveAll(socket, message)) return std::nullopt;
-  message.resize(loadUnaligned<std::uint64_t>(message.data()));
-  return receiveAll(socket, message) ? std::optional(std::move(message)) : std::nullopt;
-}
 
 bool locatesFailure(const Trial& trial) {
   return std::ranges::any_of(trial.watch.instead, [](const auto& entry) { return entry.second.failure; });
@@ -123,7 +98,10 @@ void serveRuns() {
     try {
       Job job = decodeJob(*message);
       job.lab.patches |= locatesFailure(job.trial);
-      if (!lab) lab.emplace(program.emplace(trace.emplace(job.trace)), job.lab, [&](OpId op) { heartbeat.beat(op); });
+      if (!lab) {
+        replaceKernels(trace.emplace(job.trace), job.lab.replacements);
+        lab.emplace(program.emplace(*trace), job.lab, [&](OpId op) { heartbeat.beat(op); });
+      }
       outcome = lab->run(job.trial);
     } catch (const AddressClash& clash) {
       heartbeat.askForAnotherWorker(clash);

@@ -9,6 +9,7 @@
 #include "format/fatbin.h"
 #include "format/model/names.h"
 #include "replayer/engine.h"
+#include "replayer/image_parts.h"
 #include "replayer/worker.h"
 
 namespace rewarp {
@@ -80,11 +81,11 @@ void Card::requireFit(const Program& program) const {
          formatBytes(needs_.deviceBytes));
   }
   for (const RecordedOp& op : program.graph().operations()) {
-    if (!op.get().isModuleLoad()) continue;
+    if (!moduleLoadedBy(op.get())) continue;
     const Bytes image = program.trace().payload(op.get().getPayload());
     const std::vector<CodeForm> forms = codeForms(image);
     // The driver judges what it would have to link, and forms that are unknown here.
-    if (forms.empty() || op.get().getModuleLoad().hasParts() || formFor(forms, architecture()) != nullptr) continue;
+    if (forms.empty() || loadOf(op.get()).hasParts() || formFor(forms, architecture()) != nullptr) continue;
     fail(Status::CannotRun, "{} cannot run the code of operation {}, which is built for {}", card, op.id,
          describeForms(forms));
   }

@@ -24,7 +24,7 @@ GpuCode::GpuCode(const Card& card, const Program& program, Translation& translat
   // The host runs ahead of the device in replay, so each attribute has its largest value throughout.
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::int64_t> attributes;
   for (const RecordedOp& op : program.graph().operations()) {
-    if (op.get().isModuleLoad()) loadModule(op);
+    if (const auto id = moduleLoadedBy(op.get())) loadModule(*id, op);
     if (op.get().isFunction()) loadFunction(op.get().getFunction());
     if (!op.get().isFunctionAttribute()) continue;
     const auto setting = op.get().getFunctionAttribute();
@@ -43,8 +43,8 @@ GpuCode::GpuCode(const Card& card, const Program& program, Translation& translat
   for (VertexId id = 0; id < program.size(); ++id) requireResident(id);
 }
 
-void GpuCode::loadModule(const RecordedOp& op) {
-  const auto described = op.get().getModuleLoad();
+void GpuCode::loadModule(std::uint32_t id, const RecordedOp& op) {
+  const auto described = loadOf(op.get());
   std::vector<Bytes> parts = imageParts(program_.trace(), op);
   std::vector<void*> linkedFrom;
   for (std::size_t i = 1; i < parts.size(); ++i) linkedFrom.push_back(parts[i].data());
@@ -58,7 +58,7 @@ void GpuCode::loadModule(const RecordedOp& op) {
     values.push_back(pointerTo(option.getValue()));
   }
 
-  Module& module = modules_[described.getId()];
+  Module& module = modules_[id];
   const void* image = described.hasParts() ? static_cast<const void*>(&wrapper) : parts[0].data();
   const std::string doing = fmt::format("load the code of operation {} on this GPU", op.id);
   driver_.check(

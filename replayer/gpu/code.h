@@ -28,7 +28,7 @@ class GpuCode {
     std::vector<Range> globals;
   };
 
-  void loadModule(const RecordedOp& op);
+  void loadModule(std::uint32_t id, const RecordedOp& op);
   void loadFunction(schema::Function::Reader function);
   void requireResident(VertexId id) const;
 

@@ -3,8 +3,6 @@
 namespace rewarp {
 namespace {
 
-using namespace probe;
-
 constexpr std::array kTouchOfPlane = {Touch::READ, Touch::WRITE, Touch::ATOMIC_WRITE};
 
 void addBits(RangeSet& set, std::uint64_t firstUnit, std::span<const std::uint32_t> words, unsigned shift) {
@@ -40,12 +38,12 @@ void ProbePool::copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const
   card_.check(card_.driver().cuStreamSynchronize(stream_), "copy a footprint");
 }
 
-ProbePool::Slot ProbePool::open(Probe probe, bool withFootprint) {
-  if (idle_.empty()) idle_.push_back({allocateZeros(sizeof(Probe))});
+ProbePool::Slot ProbePool::open(probe::Probe probe, bool withFootprint) {
+  if (idle_.empty()) idle_.push_back({allocateZeros(sizeof(probe::Probe))});
   Slot slot = idle_.back();
   idle_.pop_back();
-  if (withFootprint && slot.table == 0) slot.table = allocateZeros(sizeof(Table));
-  if (withFootprint) probe.table = pointerTo<Table>(slot.table);
+  if (withFootprint && slot.table == 0) slot.table = allocateZeros(sizeof(probe::Table));
+  if (withFootprint) probe.table = pointerTo<probe::Table>(slot.table);
   copy(slot.probe, addressOf(&probe), sizeof probe);
   return slot;
 }
@@ -53,40 +51,41 @@ ProbePool::Slot ProbePool::open(Probe probe, bool withFootprint) {
 ProbePool::Tracker ProbePool::tracker(std::size_t index) {
   while (trackers_.size() <= index) {
     void* bad = nullptr;
-    card_.check(card_.driver().cuMemHostAlloc(&bad, 2 * sizeof(BadAccess), CU_MEMHOSTALLOC_DEVICEMAP),
+    card_.check(card_.driver().cuMemHostAlloc(&bad, 2 * sizeof(probe::BadAccess), CU_MEMHOSTALLOC_DEVICEMAP),
                 "allocate pinned memory");
-    trackers_.push_back({allocateZeros(sizeof(Locator)), static_cast<BadAccess*>(bad)});
+    trackers_.push_back({allocateZeros(sizeof(probe::Locator)), static_cast<probe::BadAccess*>(bad)});
   }
   return trackers_[index];
 }
 
-Probe ProbePool::close(Slot slot, Footprint& footprint) {
-  Probe probe{};
-  copy(addressOf(&probe), slot.probe, offsetof(Probe, delays));
+probe::Probe ProbePool::close(Slot slot, Footprint& footprint) {
+  probe::Probe probe{};
+  copy(addressOf(&probe), slot.probe, offsetof(probe::Probe, delays));
   if (probe.claimed > 0) drain(slot.table, probe, footprint);
   idle_.push_back(slot);
   return probe;
 }
 
-void ProbePool::drain(CUdeviceptr table, const Probe& probe, Footprint& footprint) const {
-  std::vector<Claim> claims(std::min(probe.claimed, kPages));
-  copy(addressOf(claims.data()), table + offsetof(Table, claims), claims.size() * sizeof(Claim));
-  std::ranges::sort(claims, {}, &Claim::page);
-  std::vector<Page> pages;
-  for (std::span<const Claim> rest = claims; !rest.empty(); rest = rest.subspan(pages.size())) {
-    const auto gap = std::ranges::adjacent_find(rest, [](Claim a, Claim b) { return b.slot != a.slot + 1; });
+void ProbePool::drain(CUdeviceptr table, const probe::Probe& probe, Footprint& footprint) const {
+  std::vector<probe::Claim> claims(std::min(probe.claimed, probe::kPages));
+  copy(addressOf(claims.data()), table + offsetof(probe::Table, claims), claims.size() * sizeof(probe::Claim));
+  std::ranges::sort(claims, {}, &probe::Claim::page);
+  std::vector<probe::Page> pages;
+  for (std::span<const probe::Claim> rest = claims; !rest.empty(); rest = rest.subspan(pages.size())) {
+    const auto gap =
+        std::ranges::adjacent_find(rest, [](probe::Claim a, probe::Claim b) { return b.slot != a.slot + 1; });
     pages.resize(gap - rest.begin() + (gap != rest.end()));
-    const CUdeviceptr first = table + offsetof(Table, pages) + rest.front().slot * sizeof(Page);
-    copy(addressOf(pages.data()), first, pages.size() * sizeof(Page));
-    clear(first, pages.size() * sizeof(Page));
+    const CUdeviceptr first = table + offsetof(probe::Table, pages) + rest.front().slot * sizeof(probe::Page);
+    copy(addressOf(pages.data()), first, pages.size() * sizeof(probe::Page));
+    clear(first, pages.size() * sizeof(probe::Page));
     for (std::size_t i = 0; i < pages.size(); ++i) {
-      for (std::size_t plane = 0; plane < kPlanes; ++plane) {
-        addBits(footprint[kTouchOfPlane.at(plane)], (rest[i].page - 1) * kUnitsPerPage, pages[i].bits[plane],
+      for (std::size_t plane = 0; plane < probe::kPlanes; ++plane) {
+        addBits(footprint[kTouchOfPlane.at(plane)], (rest[i].page - 1) * probe::kUnitsPerPage, pages[i].bits[plane],
                 probe.unitShift);
       }
     }
   }
-  clear(table + offsetof(Table, owners), sizeof(Table::owners));
+  clear(table + offsetof(probe::Table, owners), sizeof(probe::Table::owners));
 }
 
 }  // namespace rewarp

@@ -3,6 +3,7 @@
 #include "format/fatbin.h"
 #include "format/model/names.h"
 #include "replayer/gpu/tensor_maps.h"
+#include "replayer/image_parts.h"
 
 namespace rewarp {
 namespace {
@@ -148,9 +149,8 @@ cpu::ThreadSite Probes::siteOf(VertexId id, std::uint64_t entry, const probe::Si
   cpu::ThreadSite site{std::to_array(sighting.block), std::to_array(sighting.thread), {}, 0};
   const auto function = functionOf(id);
   const auto& operations = parts_.program.graph().operations();
-  const auto load = std::ranges::find_if(operations, [&](const RecordedOp& op) {
-    return op.get().isModuleLoad() && op.get().getModuleLoad().getId() == function.getModule();
-  });
+  const auto load = std::ranges::find_if(
+      operations, [&](const RecordedOp& op) { return moduleLoadedBy(op.get()) == function.getModule(); });
   const Bytes image = parts_.program.trace().payload(load->get().getPayload());
   const std::vector<CodeForm> forms = codeForms(image);
   const CodeForm* form = formFor(forms, parts_.card.architecture());

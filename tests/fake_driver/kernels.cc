@@ -9,6 +9,7 @@
 
 #include "kernels/block_hash.h"
 #include "tests/fake_driver/fake.h"
+#include "tests/fake_driver/markup_kernel.h"
 
 namespace fake {
 namespace {
@@ -95,6 +96,7 @@ bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 |
 const Kernel* findKernel(const std::string& name) {
   static const auto* kernels = new std::map<std::string, Kernel>{
       {"_Z3mixPjj", {{8, 4}, mix}},
+      {kMarkupKernel, {{8, 4}, mix}},
       {"flip", {{8}, flip}},
       {"mixThrough", {{8}, mixThrough}},
       {"follow", {{8}, follow}},

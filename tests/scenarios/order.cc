@@ -3,6 +3,7 @@
 #include <numeric>
 #include <thread>
 
+#include "tests/fake_driver/markup_kernel.h"
 #include "tests/scenarios/scenario.h"
 
 namespace scenario {
@@ -33,6 +34,21 @@ void events(unsigned fixed) {
     if (fixed != 0) check(cuStreamWaitEvent(second, event, 0));
     check(cuEventDestroy(event));
   });
+}
+
+// A race between kernels with a name that looks like markup, in the middle of so many harmless launches.
+void markup(unsigned launches) {
+  start();
+  const CUdeviceptr values = deviceRamp();
+  const CUdeviceptr own = deviceRamp();
+  const std::array streams = {newStream(), newStream(), newStream()};
+  for (unsigned i = 0; i <= launches; ++i) {
+    if (i == launches / 2)
+      launch(fake::kMarkupKernel, streams[0], values, 1U), launch(fake::kMarkupKernel, streams[1], values, 2U);
+    if (i < launches) launch("flip", streams[2], own);
+  }
+  check(cuCtxSynchronize());
+  showDevice(values);
 }
 
 // The kernels' bytes share a cache line. 0 makes them share a word too.
@@ -313,6 +329,7 @@ void briefWait(unsigned /*unused*/) {
 
 Scenarios orderScenarios() {
   return {{"events", events},
+          {"markup", markup},
           {"neighbours", neighbours},
           {"late-pointer", latePointer},
           {"default-stream", defaultStream},

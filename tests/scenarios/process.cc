@@ -77,6 +77,38 @@ void ranges(unsigned /*unused*/) {
   nvtxRangePop();
 }
 
+void nestedRanges(unsigned /*unused*/) {
+  start();
+  const nvtxRangeId_t epoch = nvtxRangeStartA("epoch");
+  nvtxRangePushA("outer");
+  nvtxRangePushA("inner");
+  rounds(1);
+  nvtxRangePop();
+  nvtxMarkA("halfway");
+  nvtxRangeEnd(epoch);
+  rounds(1);
+}
+
+// So many modules of a megabyte of PTX each, which the CPU engine can run too.
+void modules(unsigned count) {
+  const auto flipNamed = [](const std::string& name) {
+    return ".visible .entry " + name + R"((.param .u64 values) {
+      .reg .b32 %r<2>; .reg .b64 %rd<1>;
+      ld.param.u64 %rd0, [values]; mov.u32 %r0, %tid.x; mad.wide.u32 %rd0, %r0, 4, %rd0;
+      ld.global.u32 %r1, [%rd0]; not.b32 %r1, %r1; st.global.u32 [%rd0], %r1; ret;
+    })" + '\n';
+  };
+  start();
+  const CUdeviceptr values = deviceRamp();
+  for (unsigned i = 0, unused = 0; i < count; ++i) {
+    std::string ptx = ".version 8.0\n.target sm_75\n.address_size 64\n" + flipNamed("flip");
+    while (ptx.size() < 1'000'000) ptx += flipNamed("unused" + std::to_string(unused++));
+    check(cuModuleLoadData(&module(), ptx.c_str()));
+    launch("flip", nullptr, values);
+  }
+  showDevice(values);
+}
+
 void cooperative(unsigned blocks) {
   start();
   CUlaunchAttribute attribute{CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {}, {.cooperative = 1}};
@@ -96,6 +128,8 @@ Scenarios processScenarios() {
           {"fault", fault},
           {"unsupported", unsupported},
           {"ranges", ranges},
+          {"nested-ranges", nestedRanges},
+          {"modules", modules},
           {"cooperative", cooperative}};
 }
 

@@ -13,6 +13,7 @@ list_from_header(${REWARP_CUPTI_INCLUDE}/cupti_runtime_cbid.h "CBID_(cuda[A-Za-z
 # Our libcudart.so.13. It has a folder of its own, so that nothing finds it by accident.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(rewarp_runtime SHARED ${sources})
+compile_alone(api/missing.cc)
 target_link_libraries(rewarp_runtime PRIVATE rewarp_capture rewarp_cpu)
 target_link_options(rewarp_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:-z,defs LINKER:-z,nodelete LINKER:-Bsymbolic)

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <ranges>
@@ -8,7 +9,7 @@
 #include "tools/console.h"
 #include "tools/engine_flags.h"
 #include "tools/live_runs.h"
-#include "tools/replay_report.h"
+#include "tools/results.h"
 #include "tools/time_budget.h"
 
 namespace rewarp {
@@ -79,6 +80,8 @@ class Fuzz final : public Verb {
     if (trace_ ? runSeconds_ || pythonLines_ : footprintsTo_.has_value()) {
       fail(Status::Usage, "--save-footprints needs a trace; --run-timeout and --python-lines need -- PROGRAM");
     }
+    if (!flags_.replacements().empty() && (!trace_ || footprintsTo_))
+      fail(Status::Usage, "--replace needs a trace, and does not go with --save-footprints");
     chooseOptions();
     if (footprintsTo_ && (noPatches_ || !options_.focus.levels.has(Level::Streams))) {
       fail(Status::Usage, "--save-footprints needs patches, and streams among the levels");
@@ -92,6 +95,9 @@ class Fuzz final : public Verb {
     suppressions_.apply(report);
     for (Finding& finding : report.findings)
       finding.schedulePath = saveScheduleIn(finding.schedule, flags_.out(), finding.kind);
+    const std::string variant = fmt::format("{} {}/{}", options_.seed, options_.shard, options_.shards);
+    saveResults(report, context_, {"fuzz", trace_.value_or(fmt::format("{}", fmt::join(command_, " "))), variant},
+                flags_.out(), flags_.namesOut() || !report.findings.empty());
     printReport(report, context_, flags_.json);
     flushResults();
     if (!context_.stopReason.empty()) say("fuzzing stopped early: " + context_.stopReason);
@@ -122,13 +128,14 @@ class Fuzz final : public Verb {
   }
 
   LabOptions labFor(const Program& program) const {
-    LabOptions lab = flags_.labFor(program, onCpu_, true);
+    LabOptions lab = flags_.labToAnalyse(program.trace(), {}, onCpu_);
     lab.locates = lab.patches &= !noPatches_;
     return lab;
   }
 
   Report fuzzTrace(const std::string& path, TimeBudget& budget) {
-    const TraceReader trace(path);
+    TraceReader trace(path);
+    flags_.replaceKernelsOf(trace);
     const Program program(trace);
     const LabOptions lab = labFor(program);
     say(fmt::format("fuzzing {} on {}", path, engineName()));
@@ -145,7 +152,7 @@ class Fuzz final : public Verb {
       context_.stopReason = spent.reason;
     }
     Report report = campaign->report();
-    for (Finding& finding : report.findings) finding.tracePath = path;
+    for (Finding& finding : report.findings) finding.tracePath = path, finding.replacements = flags_.replacements();
     if (footprintsTo_ && campaign->survey() != nullptr) save(trace, campaign->survey()->footprints(), *footprintsTo_);
     return report;
   }

@@ -1,14 +1,38 @@
+#include <csignal>
+
 #include "replayer/fuzz/examine.h"
 #include "replayer/fuzz/match.h"
 #include "replayer/fuzz/pool.h"
 #include "tools/console.h"
 #include "tools/engine_flags.h"
-#include "tools/replay_report.h"
+#include "tools/results.h"
 
 namespace rewarp {
 namespace {
 
 constexpr std::uint64_t kRunsOfMatch = 200;
+
+// Stops a debugger of the host just before an operation's work, or each launch of its graph.
+class Trapper final : public Onlooker {
+ public:
+  Trapper(const Program& program, OpId operation) : operation_(operation) {
+    if (!program.find({operation})) fail(Status::Usage, "--break-at: the replay has no operation {}", operation);
+  }
+
+  void beforeRun(const Backend::Bench& bench, Engine& /*engine*/) override { program_ = &bench.program; }
+
+  void beforeVertex(VertexId id) override {
+    const Vertex& vertex = program_->vertex(id);
+    const bool isWork = vertex.work.isLaunch() || (program_->find({operation_}) == id && !vertex.work.isGraphLaunch());
+    if (vertex.op->id != operation_ || !isWork) return;
+    say(fmt::format("raising SIGTRAP before {}", program_->describe(id)));
+    std::raise(SIGTRAP);
+  }
+
+ private:
+  OpId operation_;
+  const Program* program_ = nullptr;
+};
 
 class Replay final : public Verb {
  public:
@@ -22,6 +46,7 @@ class Replay final : public Verb {
                      "How often to follow --schedule [1], or the most orders for --match to try [200]");
     arguments.text("--save-schedule", saveAs_, "Write the schedule to this file, with or without a finding");
     arguments.flag("--in-process", inProcess_, "Use no worker process, for a debugger's sake");
+    arguments.number("--break-at", breakAt_, "Raise SIGTRAP before this operation, for cuda-gdb; implies --in-process");
   }
 
   int run(char** commandLine) override {
@@ -29,6 +54,7 @@ class Replay final : public Verb {
     if (match_ && schedule_) fail(Status::Usage, "--match searches for a schedule, so it takes none");
     if (runs_ && ((!match_ && !schedule_) || runs_ == 0U))
       fail(Status::Usage, "--runs goes with --match or --schedule, and must be 1 or more");
+    inProcess_ |= breakAt_.has_value();
     Heartbeat heartbeat;
     if (!inProcess_ && !heartbeat.inWorker()) return runWorker(commandLine, flags_.patience().beforeHang);
     try {
@@ -44,10 +70,9 @@ class Replay final : public Verb {
  private:
   Report runOnEngine(const Program& program, const Schedule& schedule, bool onCpu, Heartbeat& heartbeat) const {
     const bool analyses = schedule.analyses.contains(Analysis::Operations);
-    LabOptions lab = flags_.labFor(program, onCpu, analyses || match_);
+    LabOptions lab = analyses || match_ ? flags_.labToAnalyse(program.trace(), schedule, onCpu)
+                                        : flags_.labToFollow(schedule, onCpu);
     if (match_ && lab.engine == LabOptions::Engine::Footprints) lab.engine = LabOptions::Engine::Cpu;
-    lab.patches |= !onCpu && std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads);
-    if (lab.residentBlocks == 0) lab.residentBlocks = schedule.residentBlocks;
     keepResultsApart();
     if (onCpu) {
       say(flags_.isForced() || schedule.engine == "cpu" ? "replaying on the CPU engine"
@@ -55,6 +80,7 @@ class Replay final : public Verb {
     }
     // Any of several runs may leave a GPU unusable, and a failure takes two to locate.
     const bool mayFail = seed_ || schedule_ || program.trace().ending().getKind() != schema::Ending::Kind::EXIT;
+    std::optional<Trapper> trapper;
     std::unique_ptr<Runs> runs;
     if ((mayFail || match_) && !onCpu && !inProcess_) {
       lab.locates = true;
@@ -63,6 +89,7 @@ class Replay final : public Verb {
     } else {
       auto own = std::make_unique<Lab>(program, lab, [&](OpId op) { heartbeat.beat(op); });
       if (!onCpu) say("replaying on " + own->backend().description());
+      if (breakAt_) own->admit(trapper.emplace(program, *breakAt_));
       runs = std::move(own);
     }
     if (!match_) return examine(program, *runs, lab, {schedule, {}, seed_, false}, runs_.value_or(1));
@@ -79,7 +106,8 @@ class Replay final : public Verb {
       }
     }
     const Suppressions suppressions = flags_.suppressions();
-    const TraceReader trace(trace_);
+    TraceReader trace(trace_);
+    flags_.replaceKernelsOf(trace);
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const bool onCpu = flags_.choosesCpu(schedule, schedule_.value_or(""));
@@ -87,7 +115,13 @@ class Replay final : public Verb {
     suppressions.apply(report);
 
     const ReportContext context{onCpu ? "cpu" : "gpu", seed_, program.stopReason(), false, save(report)};
-    for (Finding& finding : report.findings) finding.tracePath = trace_, finding.schedulePath = context.schedule;
+    for (Finding& finding : report.findings) {
+      finding.tracePath = trace_, finding.schedulePath = context.schedule;
+      finding.replacements = flags_.replacements();
+    }
+    const RunName run{"replay", trace_, seed_ ? std::to_string(*seed_) : schedule_.value_or("")};
+    saveResults(report, context, run, flags_.out(),
+                flags_.namesOut() || (!report.findings.empty() && !schedule_ && !saveAs_));
     printReport(report, context, flags_.json);
     flushResults();
     if (!program.stopReason().empty()) say("replay stopped early: " + program.stopReason());
@@ -106,6 +140,7 @@ class Replay final : public Verb {
   EngineFlags flags_;
   std::optional<std::uint64_t> seed_;
   std::optional<std::uint64_t> runs_;
+  std::optional<std::uint64_t> breakAt_;
   std::optional<std::string> schedule_;
   std::optional<std::string> saveAs_;
   bool match_ = false;

@@ -1,69 +1,69 @@
 #include <fmt/format.h>
 
-#include <filesystem>
-#include <set>
-
-#include <algorithm>
-#include "format/error.h"
-#include "format/file.h"
-#include "tools/console.h"
-#include "tools/rank_report.h"
+#include "format/model/names.h"
+#include "tools/output_file.h"
+#include "tools/reports/ranks.h"
+#include "tools/reports/writers.h"
 #include "tools/verb.h"
 
 namespace rewarp {
 namespace {
 
+std::string textReport(const ReportInputs& inputs) {
+  std::vector<std::string> lines = inputs.traces.empty() ? std::vector<std::string>() : reportRanks(inputs.traces);
+  ReportInputs results = inputs;
+  results.traces.clear();
+  for (const SavedRun& run : gatherRuns(results)) {
+    if (!lines.empty()) lines.emplace_back();
+    lines.push_back(printable(fmt::format("{}: {} runs; {} findings{}{}", run.name, run.runs, run.findings.size(),
+                                          run.stopped.empty() ? "" : "; stopped early: ", run.stopped)));
+    for (const SavedFinding& saved : run.findings)
+      std::ranges::transform(saved.text, std::back_inserter(lines), printable);
+  }
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
 class ReportVerb final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.required("DIR", inputs_, "Traces, or folders of them");
-    arguments.choice("--format", format_, {"text"}, "What to write [text]");
+    arguments.required("DIR", inputs_, "Folders that fuzz or replay wrote, traces, or folders of those");
+    arguments.choice("--format", format_, {"text", "html", "sarif", "junit"}, "What to write [text]");
     arguments.text("-o,--output", output_, "The file to write [standard output]");
+    arguments.list("--source", sourceFolders_, "A folder to look for source files in");
   }
 
   int run(char** /*commandLine*/) override {
-    const std::vector<std::string> traces = listTraces();
-    for (std::error_code missing; const std::string& trace : traces) {
-      if (output_ && std::filesystem::equivalent(trace, *output_, missing))
-        fail(Status::Usage, "-o would overwrite {}", trace);
+    const ReportInputs inputs(inputs_);
+    const bool isText = format_.value_or("text") == "text";
+    const std::vector<SavedRun> runs = isText ? std::vector<SavedRun>() : gatherRuns(inputs);
+    std::vector<std::string> read = inputs.traces;
+    read.insert(read.end(), inputs.results.begin(), inputs.results.end());
+    for (const SavedRun& run : runs) {
+      for (const SavedFinding& saved : run.findings)
+        read.insert(read.end(), {saved.finding.tracePath, saved.finding.schedulePath});
     }
-    const std::vector<std::string> lines = reportRanks(traces);
-    if (output_) {
-      PrivateFile(*output_).write(0, bytesOfText(fmt::format("{}\n", fmt::join(lines, "\n"))));
-    } else {
-      std::ranges::for_each(lines, print);
-    }
+    OutputFile output(output_, read);
+    Sources sources(sourceFolders_);
+    output.write(isText               ? textReport(inputs)
+                 : format_ == "html"  ? htmlReport(runs, sources)
+                 : format_ == "sarif" ? sarifReport(runs, sources)
+                                      : junitReport(runs));
+    output.flush();
     return 0;
   }
 
  private:
-  std::vector<std::string> listTraces() const {
-    std::vector<std::string> traces;
-    for (const std::string& input : inputs_) {
-      if (!std::filesystem::is_directory(input)) {
-        traces.push_back(input);
-        continue;
-      }
-      std::set<std::string> found;
-      for (const auto& entry : std::filesystem::directory_iterator(input)) {
-        if (entry.path().extension() == ".rwt") found.insert(entry.path());
-      }
-      if (found.empty()) fail(Status::Usage, "{} holds no .rwt file", input);
-      traces.insert(traces.end(), found.begin(), found.end());
-    }
-    return traces;
-  }
-
   std::vector<std::string> inputs_;
   std::optional<std::string> format_;
   std::optional<std::string> output_;
+  std::vector<std::string> sourceFolders_;
 };
 
 }  // namespace
 
 VerbEntry reportVerb() {
   static ReportVerb verb;
-  return {"report", "Show side by side where each process of a job stopped", verb};
+  return {"report", "Write findings as text, HTML, SARIF or JUnit, and show where each process of a job stopped", verb};
 }
 
 }  // namespace rewarp

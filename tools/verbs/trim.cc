@@ -66,9 +66,8 @@ class Trim final : public Verb {
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const bool onCpu = flags_.choosesCpu(schedule, schedule_.value_or(""));
-    TrimJob job{trace, fmt::format("{}.{}.part", output_, getpid()), flags_.labFor(program, onCpu, false),
+    TrimJob job{trace, fmt::format("{}.{}.part", output_, getpid()), flags_.labToFollow(schedule, onCpu),
                 [&](OpId op) { heartbeat.beat(op); }};
-    if (job.lab.residentBlocks == 0) job.lab.residentBlocks = schedule.residentBlocks;
     const auto tidy = kj::defer([&] { unlink(job.output.c_str()); });
     keepResultsApart();
     say(fmt::format("trimming {} on {}", trace_, onCpu ? "the CPU engine" : "the GPU"));

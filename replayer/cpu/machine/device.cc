@@ -303,6 +303,12 @@ void Device::write(schema::Place::Reader to, schema::Extent::Reader extent, cons
   state_->transfers.write(to, extent, source);
 }
 
+Machine& Device::machine() { return state_->machine; }
+
+void Device::mapVariables() { state_->materialize(); }
+
+const std::map<WorkId, Grid>& Device::grids() const { return state_->grids; }
+
 std::uint64_t Device::quietInstructions() const { return state_->quietInstructions; }
 
 void Device::noteWrite(Range range, WorkId work) { state_->tracer.noteWrite(range, work, state_->machine.memory); }

@@ -15,6 +15,9 @@
 
 namespace rewarp::cpu {
 
+class Grid;
+struct Machine;
+
 // A GPU made of software: what operations do, in whatever order its owner gives them. Replay and emulation both use it.
 // One thread at a time may call it. Any call may throw Fault, or Error for what it cannot run; it is then of no more
 // use.
@@ -72,6 +75,11 @@ class Device {
   std::chrono::nanoseconds now() const;
   // Some thread of a running kernel.
   std::optional<ThreadSite> whereIs(WorkId id) const;
+
+  // For a debugger.
+  Machine& machine();
+  void mapVariables();  // which the next copy would do
+  const std::map<WorkId, Grid>& grids() const;
 
   // Of warps, since a block or a piece of work last ended.
   std::uint64_t quietInstructions() const;

@@ -29,7 +29,7 @@ void Block::restart() {
   const Shape inCluster = rank == 0 ? Shape() : positionIn(launch.cluster, rank);
   for (std::size_t axis = 0; axis < 3; ++axis)
     index[axis] = cluster.index[axis] * launch.cluster[axis] + inCluster[axis];
-  number = (std::uint64_t{index[2]} * launch.grid[1] + index[1]) * launch.grid[0] + index[0];
+  number = numberIn(launch.grid, index);
   liveWarps = kAllLanes >> (kLanes - warps.size());
   grid.machine.noteMove();
   triggered = false;
@@ -117,6 +117,11 @@ bool Grid::holdsAtTrigger(const Block& block) const {
 
 bool Grid::hasTriggered() const {
   return started_ == clusters_ && std::ranges::all_of(warps_, [](const Warp* warp) { return warp->block.triggered; });
+}
+
+bool Grid::hasStarted(const Shape& block) const {
+  const Shape& size = launch.cluster;
+  return numberIn(clusterGrid, {block[0] / size[0], block[1] / size[1], block[2] / size[2]}) < started_;
 }
 
 bool Grid::isFull() const {

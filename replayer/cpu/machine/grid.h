@@ -7,6 +7,7 @@
 #include "replayer/cpu/machine/heap.h"
 #include "replayer/cpu/machine/host_stores.h"
 #include "replayer/cpu/machine/spy.h"
+#include "replayer/cpu/machine/stepper.h"
 #include "replayer/cpu/machine/warp.h"
 #include "replayer/schedule/thread_scheduler.h"
 
@@ -24,6 +25,10 @@ inline Shape positionIn(const Shape& shape, std::uint64_t n) {
           static_cast<std::uint32_t>(n / shape[0] / shape[1])};
 }
 
+inline std::uint64_t numberIn(const Shape& shape, const Shape& position) {
+  return (std::uint64_t{position[2]} * shape[1] + position[1]) * shape[0] + position[0];
+}
+
 // What all kernels share.
 struct Machine {
   void noteMove() const {
@@ -32,6 +37,7 @@ struct Machine {
 
   std::vector<Spy*> spies;
   bool spiesOnLoads = false;
+  Stepper* stepper = nullptr;
   ThreadScheduler* overruling = nullptr;  // every grid's own
   Memory memory;
   Heap heap{memory};
@@ -135,6 +141,7 @@ class Grid {
 
   const std::vector<Warp*>& warps() const { return warps_; }
   std::uint64_t unstartedBlocks() const { return (clusters_ - started_) * volumeOf(launch.cluster); }
+  bool hasStarted(const Shape& block) const;
   // Stops holding threads back, and starts more blocks if it may. False if it did neither.
   bool loosen();
   // Starts this grid at the other's trigger, where the other's threads then stand until this one's can only wait.

@@ -18,6 +18,8 @@ struct alignas(64) Line {
   std::array<std::byte, 64> bytes;
 };
 
+class Module;
+
 // One kernel and every function that it may call, decoded.
 struct Kernel {
   // Bytes of a thread's stack, from the start of a frame.
@@ -65,6 +67,8 @@ struct Kernel {
   }
 
   std::string name;
+  const Module* module = nullptr;
+  std::uint32_t symbol = 0;
   std::uint32_t parameterBytes = 0;
   std::uint32_t sharedBytes = 0;  // static
   std::uint32_t dynamicSharedAt = 0;

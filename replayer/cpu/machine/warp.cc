@@ -109,6 +109,25 @@ std::vector<Warp::Stop> Warp::stops() const {
   return all;
 }
 
+Warp::Standing Warp::standingOf(unsigned lane) const {
+  using State = Standing::State;
+  const auto found = std::ranges::find_if(paths_, [&](const Path& path) { return (path.lanes & kLaneBit[lane]) != 0; });
+  const bool runs = found == paths_.end();
+  const Path path = runs ? Path{stepped_, frame_} : *found;
+  Standing standing{runs             ? State::Running
+                    : atBarrier      ? State::AtBarrier
+                    : path.gathering ? State::Gathering
+                                     : State::Ready,
+                    {}};
+  const Instruction* at = path.next;
+  for (const Frame* frame = path.frame; frame != nullptr; at = frame->callSite, frame = frame->caller) {
+    standing.calls.push_back({static_cast<std::uint32_t>(at - kernel_.code.data()),
+                              reinterpret_cast<const std::byte*>(frame->registers.data())});
+  }
+  std::ranges::reverse(standing.calls);
+  return standing;
+}
+
 void Warp::enter(Frame& frame) {
   frame_ = &frame;
   banks_[static_cast<unsigned>(Operand::Bank::Frame)] = reinterpret_cast<std::byte*>(frame.registers.data());
@@ -210,6 +229,7 @@ const Instruction* Warp::nextMeeting() const {
   return meeting;
 }
 
+template <bool Stepped>
 void Warp::runPath(std::uint32_t budget) {
   const Instruction* const meeting = nextMeeting();
   const Instruction* at = nullptr;
@@ -220,6 +240,7 @@ void Warp::runPath(std::uint32_t budget) {
       stop_ = at + std::min<std::ptrdiff_t>(end - at, budget - outcome_.instructions);
       jumped_ = false;
       do {
+        if constexpr (Stepped) grid.machine.stepper->before(*this, (stepped_ = at) - kernel_.code.data(), running_);
         const Mask lanes = running_ & (test({at->guard}) ^ at->guardFlip);
         if (lanes != 0) at->run(*this, *at, lanes);
       } while (++at < stop_);
@@ -230,6 +251,7 @@ void Warp::runPath(std::uint32_t budget) {
     fault.site = siteAt(fault.lane, at, frame_);
     throw;
   }
+  if constexpr (Stepped) stepped_ = nullptr;
   if (running_ != 0) add({next_, frame_, running_});
 }
 
@@ -249,7 +271,9 @@ Warp::Outcome Warp::run(const ThreadScheduler::Turn& turn) {
   outcome_ = {};
   turnEnded_ = stored_ = false;
   running_ = 0;
-  while (!turnEnded_ && outcome_.instructions < turn.instructions && takePath(turn.lanes)) runPath(turn.instructions);
+  while (!turnEnded_ && outcome_.instructions < turn.instructions && takePath(turn.lanes)) {
+    grid.machine.stepper != nullptr ? runPath<true>(turn.instructions) : runPath<false>(turn.instructions);
+  }
   if (outcome_.instructions > 0) giveWay(running_);
   outcome_.polled &= !stored_ && outcome_.instructions <= kLongestWait;
   return outcome_;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "replayer/cpu/machine/fault.h"
@@ -32,6 +33,19 @@ class Warp : public Registers {
     bool gathering = false;
   };
 
+  // One call that a thread is in.
+  struct Activation {
+    std::uint32_t instruction = 0;  // the next to run, or the call
+    const std::byte* registers = nullptr;
+  };
+  // Where a thread stands, for a Stepper or after the run.
+  struct Standing {
+    enum class State : std::uint8_t { Running, Ready, AtBarrier, Gathering };
+
+    State state{};
+    std::vector<Activation> calls;  // outermost first
+  };
+
   Warp(Block& owner, std::uint32_t number);
   // Makes it new, for another block of the grid.
   void restart();
@@ -41,6 +55,8 @@ class Warp : public Registers {
   std::uint64_t stateHash() const;
   Mask runnableLanes() const;
   std::vector<Stop> stops() const;
+  // The lane must be alive.
+  Standing standingOf(unsigned lane) const;
   // Of some live thread.
   ThreadSite site() const;
   // These two speak of the instruction that is running. The second gives its index, or that of the innermost call in
@@ -80,6 +96,9 @@ class Warp : public Registers {
   std::uint32_t stackStride() const { return stackStride_; }
   std::uint32_t stackTop() const { return frame_->stackTop; }
   std::uint8_t* stackOf(unsigned lane) { return stack_.data() + std::size_t{lane} * stackStride_; }
+  std::span<const std::uint8_t> localMemory(unsigned lane) const {
+    return std::span(stack_).subspan(std::size_t{lane} * stackStride_, stackStride_);
+  }
   // Returns the address of that many more bytes, which last until the function returns.
   std::uint32_t growStack(std::uint64_t bytes, std::uint64_t alignment, Mask lanes);
   // Frees those from `top` on, unless other lanes of the call may still use them.
@@ -113,6 +132,7 @@ class Warp : public Registers {
   void add(Path path);
   void split(const Instruction& from, Mask lanes);
   bool takePath(Mask lanes);
+  template <bool Stepped>
   void runPath(std::uint32_t budget);
   const Instruction* nextMeeting() const;
   void giveWay(Mask lanes);
@@ -132,7 +152,8 @@ class Warp : public Registers {
   Frame* frame_ = nullptr;
   Mask running_ = 0;
   const Instruction* next_ = nullptr;
-  const Instruction* stop_ = nullptr;  // where the straight run ends
+  const Instruction* stop_ = nullptr;     // where the straight run ends
+  const Instruction* stepped_ = nullptr;  // where the running path is, while there is a Stepper
   ThreadScheduler::Pause pause_;
   const Instruction* pauseAt_ = nullptr;
   bool jumped_ = false;

@@ -11,9 +11,8 @@ void forwardConstants(RoutineDraft& draft) {
     }
   }
 
-  std::vector<std::optional<Operand>> constantIn(draft.registers.size());
   const auto forward = [&](Operand& operand) {
-    if (operand.bank == Operand::Bank::Frame) operand = constantIn[operand.offset].value_or(operand);
+    if (operand.bank == Operand::Bank::Frame) operand = draft.registers[operand.offset].place.value_or(operand);
   };
   std::vector<RoutineDraft::Step> kept;
   std::vector<std::uint32_t> movedTo;
@@ -22,7 +21,7 @@ void forwardConstants(RoutineDraft& draft) {
     if (step.copies && !step.guard && writes[step.operands[0].offset] == 1) {
       forward(step.operands[1]);
       if (step.operands[1].bank == Operand::Bank::Constants) {
-        constantIn[step.operands[0].offset] = step.operands[1];
+        draft.registers[step.operands[0].offset].place = step.operands[1];
         continue;
       }
     }

@@ -40,8 +40,9 @@ Operand FunctionBuilder::carry() {
 }
 
 // One of 128 bits is two wide ones in a row.
-FunctionBuilder::Meaning FunctionBuilder::declareRegister(Type type) {
+FunctionBuilder::Meaning FunctionBuilder::declareRegister(std::string_view name, Type type) {
   const Meaning meaning{MeaningKind::Register, addRegister(widthOf(type), false).offset, sizeOf(type)};
+  draft_.registers.back().name = name, draft_.registers.back().type = type;
   if (type == Type::B128) addRegister(Width::Wide, false);
   return meaning;
 }
@@ -53,7 +54,7 @@ FunctionBuilder::Meaning FunctionBuilder::declare(const Variable& variable) {
     return {};
   }
   Meaning& meaning = scope.names[variable.name];
-  if (variable.space == Space::Register) return meaning = declareRegister(variable.type);
+  if (variable.space == Space::Register) return meaning = declareRegister(variable.name, variable.type);
   if (variable.space == Space::Shared) {
     return meaning = {MeaningKind::Shared, 0, 0, &linker.innerVariables.emplace_back(variable)};
   }
@@ -76,7 +77,7 @@ std::optional<FunctionBuilder::Meaning> FunctionBuilder::find(std::string_view n
     if (const auto found = scope.names.find(name); found != scope.names.end()) return found->second;
     const auto found = scope.registerSeries.find(series);
     if (found != scope.registerSeries.end() && number < found->second->registers) {
-      return scope.names[name] = declareRegister(found->second->type);
+      return scope.names[name] = declareRegister(name, found->second->type);
     }
   }
   const auto symbol = linker.module.resolve(unit_, name);
@@ -90,7 +91,8 @@ Instruction& FunctionBuilder::emit(Handler run, const std::vector<Operand>& oper
   if (linker.kernel.code.size() + draft_.steps.size() >= kMaxSteps) {
     throw BadPtx(fmt::format("it has over {} instructions", kMaxSteps));
   }
-  draft_.steps.push_back({{.run = run, .mode = mode}, operands, guard_, location_, std::nullopt, true});
+  draft_.steps.push_back(
+      {{.run = run, .mode = mode}, operands, guard_, location_, std::nullopt, true, false, statement_});
   return draft_.steps.back().instruction;
 }
 
@@ -127,8 +129,9 @@ void FunctionBuilder::readLocation() {
   while (lexer_.accept(",")) {
     if (lexer_.next() == "inlined_at") {
       inlinedAt = newestLocations_[readPosition()];
-    } else {
-      parseTerm(lexer_);
+    } else if (const Term label = parseTerm(lexer_); linker.listing != nullptr) {
+      linker.listing->inlinedFunctions[linker.kernel.locations.size()] =
+          linker.module.debugString(unit_, label.name, label.value);
     }
   }
   auto& locations = linker.kernel.locations;
@@ -174,6 +177,7 @@ void FunctionBuilder::noteFusion(std::string_view words, const std::vector<Term>
 }
 
 void FunctionBuilder::readStatement() {
+  const char* const begin = lexer_.peek().data();
   guard_.reset();
   if (lexer_.accept("@")) {
     const bool negated = lexer_.accept("!");
@@ -195,6 +199,7 @@ void FunctionBuilder::readStatement() {
 
   std::vector<Term> terms;
   for (bool more = lexer_.peek() != ";"; more; more = lexer_.accept(",")) terms.push_back(parseTerm(lexer_));
+  statement_ = {begin, lexer_.peek().data()};
   lexer_.expect(";");
   noteFusion(words, terms);
   Decoder decoder(*this, words, terms);
@@ -234,6 +239,7 @@ RoutineDraft FunctionBuilder::build(Kernel::Routine& routine) {
     }
   }
   guard_.reset();
+  statement_ = "ret";
   emit(isKernel() ? runExit : runReturn, {}, 0);
   endsFlowUnlessGuarded();
   while (!scopes_.empty()) closeScope();

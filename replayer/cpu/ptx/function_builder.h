@@ -50,7 +50,7 @@ class FunctionBuilder {
   };
 
   Meaning declare(const Variable& variable);
-  Meaning declareRegister(Type type);
+  Meaning declareRegister(std::string_view name, Type type);
   void closeScope();
   void readDirective();
   void readLocation();
@@ -68,6 +68,7 @@ class FunctionBuilder {
   std::optional<Operand> guard_;
   std::optional<Operand> carry_;
   std::uint32_t location_ = 0;
+  std::string_view statement_;
   std::map<std::array<std::uint64_t, 3>, std::uint32_t> newestLocations_;  // by file, line and column
   std::unordered_map<std::string_view, std::vector<std::string_view>> branchTables_;
   std::unordered_set<std::string_view> looseProducts_;

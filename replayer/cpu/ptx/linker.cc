@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "replayer/cpu/instructions/control.h"
@@ -57,7 +58,7 @@ Operand Linker::addressOfSymbol(std::uint32_t symbol, std::uint64_t addend) {
 Operand Linker::addressInShared(const Variable& variable, std::uint64_t addend, Width width) {
   if (variable.external) {
     dynamicAlignment_ = std::max(dynamicAlignment_, variable.alignment);
-    return inDynamicShared_.emplace_back(Placed{addRow(width), addend}).row;
+    return inDynamicShared_.emplace_back(Placed{addRow(width), addend, &variable}).row;
   }
   const auto [entry, isNew] =
       shared_.try_emplace(&variable, roundUp(kReservedSharedBytes + kernel.sharedBytes, variable.alignment));
@@ -76,12 +77,32 @@ std::uint32_t Linker::needFunction(std::uint32_t symbol) {
   return entry->second;
 }
 
+void Linker::listSteps(const RoutineDraft& draft) const {
+  for (RoutineDraft::Step step : draft.steps) {
+    if (step.target) *step.target += kernel.code.size();
+    listing->steps.push_back({std::move(step), static_cast<std::uint32_t>(kernel.routines.size())});
+  }
+}
+
+void Linker::listShared() const {
+  std::vector<Listing::Shared>& all = listing->shared;
+  for (const auto& [variable, at] : shared_)
+    all.push_back({variable->name, Range::sized(at, variable->size), variable->alignment});
+  std::ranges::sort(all, {}, [](const Listing::Shared& one) { return one.bytes.begin; });
+  for (const Placed& placed : inDynamicShared_) {
+    if (std::ranges::count(all, placed.variable->name, &Listing::Shared::name) == 0)
+      all.push_back({placed.variable->name, Range::sized(kernel.dynamicSharedAt, 0), placed.variable->alignment});
+  }
+}
+
 void Linker::addRoutine(std::uint32_t symbol) {
   Kernel::Routine routine;
   RoutineDraft draft = FunctionBuilder(*this, module.symbols()[symbol]).build(routine);
   forwardConstants(draft);
   orderBlocks(draft, runBranch);
+  if (listing != nullptr) listSteps(draft);
   routine.registerBytes = assignRows(draft);
+  if (listing != nullptr) listing->routines.push_back({module.symbols()[symbol].function->name, draft.registers});
   routine.entry = kernel.code.size();
   for (const RoutineDraft::Step& step : draft.steps) {
     Instruction& instruction = kernel.code.emplace_back(step.instruction);
@@ -108,9 +129,17 @@ Kernel Linker::link(std::uint32_t symbol) {
   for (std::size_t i = 0; i < kernel.code.size(); ++i)
     kernel.code[i].operands = kernel.operands.data() + firstOperands_[i];
   kernel.dynamicSharedAt = roundUp(kReservedSharedBytes + kernel.sharedBytes, dynamicAlignment_);
-  for (const auto& [row, addend] : inDynamicShared_) fillRow(row, kernel.dynamicSharedAt + addend);
+  for (const auto& [row, addend, variable] : inDynamicShared_) fillRow(row, kernel.dynamicSharedAt + addend);
   kernel.cluster = module.symbols()[symbol].function->cluster;
+  kernel.module = &module, kernel.symbol = symbol;
+  if (listing != nullptr) listShared();
   return std::move(kernel);
+}
+
+Listing listingOf(const Kernel& kernel) {
+  Listing listing;
+  Linker(*kernel.module, &listing).link(kernel.symbol);
+  return listing;
 }
 
 }  // namespace rewarp::cpu

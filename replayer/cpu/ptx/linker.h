@@ -3,8 +3,8 @@
 #include <map>
 
 #include "replayer/cpu/machine/kernel.h"
+#include "replayer/cpu/ptx/listing.h"
 #include "replayer/cpu/ptx/module.h"
-#include "replayer/cpu/ptx/routine_draft.h"
 
 namespace rewarp::cpu {
 
@@ -12,11 +12,12 @@ namespace rewarp::cpu {
 // their shared variables depend on the kernel. All methods throw BadPtx.
 class Linker {
  public:
-  explicit Linker(const Module& code) : module(code) {}
+  explicit Linker(const Module& code, Listing* toFill = nullptr) : module(code), listing(toFill) {}
   Kernel link(std::uint32_t symbol);
 
   const Module& module;
   Kernel kernel;
+  Listing* const listing;
 
   Operand constant(std::uint64_t bits, Width width);
   // The value at that offset of the kernel's parameters, which the caller has checked.
@@ -35,11 +36,14 @@ class Linker {
   struct Placed {
     Operand row;
     std::uint64_t addend;
+    const Variable* variable;
   };
 
   Operand addRow(Width width);
   void fillRow(Operand row, std::uint64_t bits);
   void addRoutine(std::uint32_t symbol);
+  void listSteps(const RoutineDraft& draft) const;
+  void listShared() const;
 
   std::map<std::pair<Width, std::uint64_t>, Operand> constants_;
   std::map<std::pair<std::uint32_t, std::uint64_t>, Operand> addresses_;

@@ -104,8 +104,9 @@ void Module::indexDirective(Unit& unit, Lexer& lexer) {
     unit.files[file] = quoted.substr(1, quoted.size() - 2);
     while (lexer.accept(",")) lexer.next();
   } else if (directive == ".section") {
-    lexer.next();
-    lexer.skipBraces();
+    const bool hasNames = lexer.next() == ".debug_str";
+    const std::string_view content = lexer.skipBraces();
+    if (hasNames) unit.debugSection = content;
   } else if (directive == ".alias") {
     const std::string_view alias = lexer.expect(Lexer::Kind::Name, "a name");
     lexer.expect(",");
@@ -160,6 +161,21 @@ const Variable* Module::findVariable(std::string_view name) const {
 std::string_view Module::fileName(std::uint32_t unit, std::uint64_t file) const {
   const auto found = units_.at(unit).files.find(file);
   return found == units_[unit].files.end() ? std::string_view() : found->second;
+}
+
+std::string Module::debugString(std::uint32_t unit, std::string_view label, std::uint64_t offset) const {
+  const std::lock_guard lock(mutex_);
+  auto& strings = units_.at(unit).debugStrings;
+  if (strings.empty()) {
+    std::string* current = &strings[{}];
+    for (Lexer lexer(units_[unit].debugSection); lexer.kind() != Lexer::Kind::End;) {
+      if (lexer.kind() == Lexer::Kind::Name) current = &strings[lexer.peek()];
+      lexer.kind() == Lexer::Kind::Number ? current->push_back(static_cast<char>(parseInteger(lexer)))
+                                          : void(lexer.next());
+    }
+  }
+  const std::string& text = strings[label];
+  return text.c_str() + std::min<std::size_t>(offset, text.size());
 }
 
 const Kernel& Module::kernel(std::string_view name) const {

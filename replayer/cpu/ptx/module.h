@@ -54,12 +54,16 @@ class Module {
   // Of the PTX; 0 if there is none.
   std::uint32_t architecture() const { return architecture_; }
 
+  // Why the PTX cannot be read, or empty.
+  const std::string& problem() const { return problem_; }
   bool isWatched() const { return watched_; }
   const std::vector<Symbol>& symbols() const { return symbols_; }
   // The unit's own definition, or else another's, or else its declaration.
   std::optional<std::uint32_t> resolve(std::uint32_t unit, std::string_view name) const;
   std::optional<std::uint32_t> findDefinition(std::string_view name) const;
   std::string_view fileName(std::uint32_t unit, std::uint64_t file) const;
+  // The text so far behind a label of the section .debug_str; empty if there is none.
+  std::string debugString(std::uint32_t unit, std::string_view label, std::uint64_t offset) const;
 
  private:
   // One PTX file.
@@ -67,6 +71,8 @@ class Module {
     std::string text;
     std::unordered_map<std::string_view, std::uint32_t> symbols;
     std::unordered_map<std::uint64_t, std::string_view> files;
+    std::string_view debugSection;
+    mutable std::unordered_map<std::string_view, std::string> debugStrings;  // read from it on first use
   };
 
   void index(Unit& unit);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "replayer/cpu/machine/instruction.h"
+#include "replayer/cpu/ptx/syntax.h"
 
 namespace rewarp::cpu {
 
@@ -17,10 +18,14 @@ struct RoutineDraft {
     std::optional<std::uint32_t> target;  // the step that it may branch to
     bool fallsThrough = true;
     bool copies = false;  // its second operand to its first
+    std::string_view statement{};
   };
   struct Register {
     Width width{};
     bool temporary = false;  // lives within one statement
+    std::string_view name{};
+    Type type{};
+    std::optional<Operand> place{};  // its row, or the constant that stands for it
   };
   // Steps that are entered only at the first.
   struct BasicBlock {

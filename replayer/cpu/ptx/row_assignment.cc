@@ -114,8 +114,10 @@ std::uint32_t assignRows(RoutineDraft& draft) {
   }
   for (auto& step : draft.steps) {
     forEachRegister(step, [&](Operand& operand) {
+      std::optional<Operand>& place = draft.registers[operand.offset].place;
       operand.offset =
           starts[static_cast<std::size_t>(operand.width)] + rows[operand.offset] * bytesOfRow(operand.width);
+      place = {operand.offset, Operand::Bank::Frame, operand.width};
     });
   }
   return starts.back();

@@ -1,4 +1,4 @@
-#include "tools/rank_report.h"
+#include "tools/reports/ranks.h"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "replayer/report.h"
+#include "replayer/runner.h"
+
+namespace rewarp {
+
+// As the recorder saw it.
+std::vector<WaitEdge> waitGraphOf(schema::Ending::Reader ending);
+
+// `chain` leads from a call that cannot return to work that runs. The finding has its stuck groups already.
+std::vector<WaitEdge> waitGraphOf(const Program& program, const Run& run, const std::vector<Edge>& chain,
+                                  const Finding& hang);
+
+}  // namespace rewarp

@@ -1,0 +1,72 @@
+// How the replayer's types go to and from a worker. Both sides are one build, so no form here is kept.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "replayer/fuzz/wire.h"
+
+// NOLINTBEGIN(readability-identifier-naming): the library's names
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& to, const std::optional<T>& value) { to = value ? json(*value) : json(); }
+  static void from_json(const json& from, std::optional<T>& value) {
+    value = from.is_null() ? std::nullopt : std::optional(from.get<T>());
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<rewarp::Duration> {
+  static void to_json(json& to, rewarp::Duration value) { to = value.count(); }
+  static void from_json(const json& from, rewarp::Duration& value) {
+    value = rewarp::Duration(from.get<std::int64_t>());
+  }
+};
+
+namespace rewarp {
+
+inline void to_json(nlohmann::json& to, const RangeSet& set) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(set.ranges().data());
+  to = nlohmann::json::binary(Bytes(bytes, bytes + set.ranges().size() * sizeof(Range)));
+}
+
+inline void from_json(const nlohmann::json& from, RangeSet& set) {
+  const Bytes& bytes = from.get_binary();
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Range)) set.add(loadUnaligned<Range>(&bytes[at]));
+}
+
+inline void to_json(nlohmann::json& to, const Schedule& schedule) { to = formatSchedule(schedule); }
+
+inline void from_json(const nlohmann::json& from, Schedule& schedule) {
+  schedule = parseSchedule(bytesOfText(from.get_ref<const std::string&>()), "a drawn schedule");
+}
+// NOLINTEND(readability-identifier-naming)
+
+#define REWARP_SEND NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
+namespace cpu {
+REWARP_SEND(ThreadSite, block, thread, file, line)
+}
+REWARP_SEND(Range, begin, end)
+REWARP_SEND(WorkKey, operation, node)
+REWARP_SEND(Watch, footprint, addresses, threadRaces, atomicsToo, failure)
+REWARP_SEND(WatchList, all, instead)
+REWARP_SEND(Trial, schedule, watch, seed, quiet)
+REWARP_SEND(Patience, beforeOverlap, beforeHang, followsRecording, steps)
+REWARP_SEND(LabOptions, engine, device, patches, residentBlocks, patience, replacements)
+REWARP_SEND(Job, trace, lab, trial)
+REWARP_SEND(SourceLine, file, line)
+REWARP_SEND(Site, operation, node, kernel, source, description, stream, thread, call, python, gpuThread)
+REWARP_SEND(StuckSite, site, doing, threads, blocks, text, word, shared, value, writer, details)
+REWARP_SEND(WaitEdge, waiter, awaited)
+REWARP_SEND(Finding, kind, certainty, summary, sites, cause, stuck, unstartedBlocks, waits, waitGraph, faultAddress,
+            fix, key)
+REWARP_SEND(Report, digest, checked, differing, rounding, firstDiffering, steps, findings, notes, schedule)
+REWARP_SEND(Span, begin, end, waited)
+REWARP_SEND(Footprint, touched, coarse, waited)
+REWARP_SEND(Sighting, address, writes, site)
+REWARP_SEND(ThreadAccess, site, block, thread, instruction, writes, atomic, async)
+REWARP_SEND(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope)
+REWARP_SEND(Observation, footprint, sightings, threadRaces, splitBarrier, syncSites, delayed, incomplete)
+REWARP_SEND(Loss, status, message)
+REWARP_SEND(Outcome, report, spans, seen, lost)
+
+}  // namespace rewarp

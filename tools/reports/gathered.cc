@@ -1,0 +1,167 @@
+#include "tools/reports/gathered.h"
+
+#include <nlohmann/json.hpp>
+
+#include "format/model/endings.h"
+#include "format/model/names.h"
+#include "replayer/analysis/order_findings.h"
+#include "tools/results.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::uint64_t kLargestResults = 64 * kMiB;
+
+std::string textAt(const Json& object, const char* key) {
+  return object.at(key).is_null() ? "" : object.at(key).get<std::string>();
+}
+
+SourceLine readSourceLine(const Json& json) {
+  return json.is_null() ? SourceLine() : SourceLine{json.at("file"), json.at("line")};
+}
+
+Site readSite(const Json& json) {
+  Site site;
+  site.operation = json.at("operation"),
+  site.node = json.at("node").is_null() ? kNoNode : json.at("node").get<std::int32_t>();
+  site.kernel = json.at("kernel"), site.description = json.at("description"), site.access = textAt(json, "access");
+  site.source = readSourceLine(json), site.call = readSourceLine(json.at("call")),
+  site.python = readSourceLine(json.at("python"));
+  site.stream = json.at("stream"), site.thread = json.at("thread");
+  if (!json.at("gpu_block").is_null()) site.gpuThread = {json.at("gpu_block"), json.at("gpu_thread"), {}, 0};
+  return site;
+}
+
+// The folder may have been moved, with or without what lay around it.
+std::string findAgain(const std::filesystem::path& folder, const std::filesystem::path& runFrom,
+                      const std::filesystem::path& path) {
+  for (const auto& place : {folder / runFrom / path, path, folder / path.filename(),
+                            folder / path.parent_path().filename() / path.filename()}) {
+    if (std::error_code missing; std::filesystem::is_regular_file(place, missing)) return place.lexically_normal();
+  }
+  return {};
+}
+
+SavedFinding readFinding(const Json& json, const std::filesystem::path& folder, const std::string& runFrom) {
+  SavedFinding saved{{}, json.at("trace_id"), json.at("text"), textAt(json, "command")};
+  Finding& finding = saved.finding;
+  finding.kind = json.at("kind"), finding.certainty = json.at("certainty"), finding.summary = json.at("summary");
+  finding.cause = textAt(json, "cause"), finding.missing = textAt(json, "missing"), finding.fix = textAt(json, "fix");
+  finding.tracePath = findAgain(folder, runFrom, textAt(json, "trace"));
+  finding.schedulePath = findAgain(folder, runFrom, textAt(json, "schedule"));
+  for (const Json& site : json.at("sites")) finding.sites.push_back(readSite(site));
+  for (const Json& edge : json.at("wait_for")) finding.waitGraph.push_back({edge.at("waiter"), edge.at("awaited")});
+  return saved;
+}
+
+void merge(SavedRun run, std::vector<SavedRun>& all) {
+  const auto known = std::ranges::find(all, run.name, &SavedRun::name);
+  if (known == all.end()) return all.push_back(std::move(run));
+  known->runs += run.runs;
+  if (known->stopped.empty()) known->stopped = run.stopped;
+  // Findings of one run may share their lines, and differ in what the fingerprint does not see.
+  std::map<std::string, std::vector<std::size_t>> unmatched;
+  for (std::size_t i = known->findings.size(); i-- > 0;)
+    unmatched[fingerprintOf(known->findings[i].finding)].push_back(i);
+  for (SavedFinding& saved : run.findings) {
+    std::vector<std::size_t>& alike = unmatched[fingerprintOf(saved.finding)];
+    if (alike.empty()) {
+      known->findings.push_back(std::move(saved));
+      continue;
+    }
+    SavedFinding& older = known->findings[alike.back()];
+    if (older.finding.certainty != "confirmed" && saved.finding.certainty == "confirmed") older = std::move(saved);
+    alike.pop_back();
+  }
+}
+
+}  // namespace
+
+ReportInputs::ReportInputs(const std::vector<std::string>& given) {
+  const auto take = [&](const std::string& path) {
+    (path.ends_with(kResultsExtension) ? results : traces).push_back(path);
+  };
+  for (const std::string& input : given) {
+    if (!std::filesystem::is_directory(input)) {
+      take(input);
+      continue;
+    }
+    std::set<std::string> found;
+    for (const auto& entry : std::filesystem::directory_iterator(input)) {
+      if (entry.path().extension() == ".rwt" || entry.path().extension() == kResultsExtension)
+        found.insert(entry.path());
+    }
+    if (found.empty()) fail(Status::Usage, "{} holds no .rwt file, and no results of `fuzz --out`", input);
+    std::ranges::for_each(found, take);
+  }
+}
+
+SavedRun readResults(const std::filesystem::path& path) try {
+  const InputFile file(path);
+  if (file.size() > kLargestResults)
+    fail(Status::BadFile, "{} is over {}", path.string(), formatBytes(kLargestResults));
+  const Json json = Json::parse(file.read(0, file.size()));
+  if (json.at("version").get<int>() > kResultsVersion)
+    fail(Status::BadFile, "{} was written by a newer rewarp: upgrade this one", path.string());
+  const Json& report = json.at("report");
+  SavedRun run{fmt::format("{} {}", textAt(json, "verb"), textAt(json, "subject")),
+               report.at("runs"),
+               textAt(report, "stopped"),
+               {}};
+  for (const Json& finding : report.at("findings"))
+    run.findings.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
+  return run;
+} catch (const Json::exception& error) {
+  fail(Status::BadFile, "{} is no file of results: {}", path.string(), error.what());
+}
+
+SavedRun readEndingAsRun(const std::string& trace) {
+  const TraceReader reader(trace);
+  const auto ending = reader.ending();
+  SavedRun run{"record " + trace, 1, ending.getKind() == schema::Ending::Kind::CUT ? describeEnding(ending) : "", {}};
+  if (ending.getKind() != schema::Ending::Kind::HANG && ending.getKind() != schema::Ending::Kind::FAULT) return run;
+  Finding finding = describeEnding(reader, false);
+  finding.tracePath = trace, finding.waits = describeWaits(ending);
+  for (const auto stream : ending.getStreams()) {
+    Site& site = finding.sites.emplace_back();
+    const auto call = callerFrame(stream.getStack());
+    const auto python = pythonFrame(stream.getPython());
+    site.operation = stream.getFirst(), site.stream = stream.getStream();
+    site.kernel = text(stream.getKernel()), site.description = describeFirstWork(stream);
+    site.source = site.call = {text(call.getFile()), call.getLine()},
+    site.python = {text(python.getFile()), python.getLine()};
+  }
+  run.findings.push_back(
+      {finding, text(reader.header().getTraceId()), findingLines(finding), "rewarp replay " + shellWord(trace)});
+  return run;
+}
+
+std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
+  std::vector<SavedRun> runs;
+  for (const std::string& path : inputs.results) merge(readResults(path), runs);
+  std::set<std::string> examined;
+  for (const SavedRun& run : runs) {
+    for (const SavedFinding& saved : run.findings) examined.insert(saved.traceId);
+  }
+  for (const std::string& trace : inputs.traces) {
+    if (!examined.contains(text(TraceReader(trace).header().getTraceId()))) runs.push_back(readEndingAsRun(trace));
+  }
+  return runs;
+}
+
+std::string fingerprintOf(const Finding& finding, const std::function<std::string(const SourceLine&)>& placeOf) {
+  std::set<std::string> sides;
+  for (const Site& site : finding.sites) {
+    std::string side = site.kernel + '\n' + site.access;
+    for (const SourceLine* at : {&site.source, &site.python}) {
+      side += fmt::format("\n{}:{}", std::filesystem::path(at->file).filename().string(),
+                          placeOf ? placeOf(*at) : std::to_string(at->line));
+    }
+    sides.insert(std::move(side));
+  }
+  std::string all = finding.kind;
+  for (const std::string& side : sides) all += '\0' + side;
+  return fmt::format("{:016x}", hash64(bytesOfText(all)));
+}
+
+}  // namespace rewarp

@@ -1,0 +1,42 @@
+// What reports are made of: the results of runs, and the endings of traces.
+#pragma once
+
+#include <filesystem>
+
+#include "replayer/report.h"
+
+namespace rewarp {
+
+struct SavedFinding {
+  Finding finding;  // without stuck groups; its paths lead from here, and are empty where the file is gone
+  std::string traceId;
+  std::vector<std::string> text;
+  std::string command;
+};
+
+struct SavedRun {
+  std::string name;  // such as "fuzz job.rwt"
+  std::uint64_t runs = 0;
+  std::string stopped;  // why it ended early, or empty
+  std::vector<SavedFinding> findings;
+};
+
+struct ReportInputs {
+  // Each is a folder, a file of results or a trace. Throws Status::Usage for a folder with neither.
+  explicit ReportInputs(const std::vector<std::string>& given);
+
+  std::vector<std::string> results;
+  std::vector<std::string> traces;
+};
+
+// Throws Status::BadFile for a file that is none.
+SavedRun readResults(const std::filesystem::path& path);
+// With a finding if the recording ended in a hang or a fault.
+SavedRun readEndingAsRun(const std::string& trace);
+// The shards of a campaign become one run, with each finding once. A trace that a run was about adds nothing.
+std::vector<SavedRun> gatherRuns(const ReportInputs& inputs);
+
+// Equal for the same bug in another recording or checkout. `placeOf` stands for a site's line.
+std::string fingerprintOf(const Finding& finding, const std::function<std::string(const SourceLine&)>& placeOf = {});
+
+}  // namespace rewarp

@@ -1,0 +1,287 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "format/model/names.h"
+#include "tools/console.h"
+#include "tools/reports/waits.h"
+#include "tools/reports/writers.h"
+
+namespace rewarp {
+namespace {
+
+// What Perfetto shows as processes.
+enum Group : std::uint8_t { kHostGroup = 1, kDeviceGroup, kFindingsGroup };
+
+// An arrow starts and ends just inside a slice, so each needs room for that.
+constexpr std::uint64_t kShortestNs = 3;
+constexpr std::uint64_t kUntimedNs = 1000;
+constexpr std::uint64_t kLatestNs = std::uint64_t{1} << 62;
+
+struct Slice {
+  Group group{};
+  std::uint32_t track = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+class PerfettoWriter {
+ public:
+  PerfettoWriter(const Program& program, const std::function<void(std::string_view)>& write)
+      : program_(program), trace_(program.trace()), write_(write), slices_(program.size()) {}
+
+  void writeAll(const std::vector<SavedFinding>& findings) {
+    write_("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    for (const auto& [group, name] :
+         {std::pair(kHostGroup, "host"), {kDeviceGroup, "GPU"}, {kFindingsGroup, "findings"}})
+      emit({{"ph", "M"}, {"name", "process_name"}, {"pid", group}, {"args", {{"name", name}}}});
+    layOutCalls();
+    layOutWork();
+    writeCalls();
+    writeRanges();
+    writeWork();
+    for (const Edge& wait : waitsBetweenWork(program_)) {
+      const bool toHost = program_.vertex(wait.to).point == Point::Submit;
+      arrow(toHost                         ? "sync"
+            : wait.kind == EdgeKind::Graph ? "graph edge"
+                                           : "wait",
+            slices_[wait.from], slices_[wait.to], toHost);
+    }
+    for (const SavedFinding& saved : findings) writeFinding(saved);
+    write_("\n]}\n");
+  }
+
+ private:
+  void emit(const Json& event) {
+    write_(std::exchange(separator_, ",\n"));
+    write_(event.dump(-1, ' ', true, Json::error_handler_t::replace));
+  }
+
+  // Tracks of different groups must not share a number.
+  static std::uint64_t numberOf(const Slice& slice) { return 4 * std::uint64_t{slice.track} + slice.group; }
+
+  static Json eventAt(const char* phase, const std::string& name, const char* category, const Slice& slice,
+                      std::uint64_t ns) {
+    return {{"ph", phase},        {"name", name},           {"cat", category},
+            {"pid", slice.group}, {"tid", numberOf(slice)}, {"ts", static_cast<double>(ns) / 1000}};
+  }
+
+  void emitSlice(const std::string& name, const char* category, const Slice& slice, Json arguments) {
+    Json event = eventAt("X", name, category, slice, slice.begin);
+    event["dur"] = static_cast<double>(slice.end - slice.begin) / 1000, event["args"] = std::move(arguments);
+    emit(event);
+  }
+
+  void nameTrack(const Slice& slice, const std::function<std::string()>& name) {
+    if (!named_.insert(numberOf(slice)).second) return;
+    emit({{"ph", "M"},
+          {"name", "thread_name"},
+          {"pid", slice.group},
+          {"tid", numberOf(slice)},
+          {"args", {{"name", name()}}}});
+  }
+
+  Slice onThread(std::uint32_t thread, std::uint64_t begin, std::uint64_t end) {
+    begin = std::min(begin, kLatestNs);
+    const Slice slice{kHostGroup, thread, begin, std::clamp(end, begin + kShortestNs, 2 * kLatestNs)};
+    nameTrack(slice, [&] { return fmt::format("thread {} {}", thread, text(trace_.thread(thread).getName())); });
+    return slice;
+  }
+
+  void arrow(const char* name, const Slice& from, const Slice& to, bool atEnd = false) {
+    const std::uint64_t arrival = atEnd ? to.end - 1 : to.begin + 1;
+    if (from.end == 0 || to.end == 0 || arrival <= from.begin + 1) return;
+    Json start = eventAt("s", name, name, from, from.begin + 1);
+    Json end = eventAt("f", name, name, to, arrival);
+    start["id"] = end["id"] = ++lastId_, end["bp"] = "e";
+    emit(start), emit(end);
+  }
+
+  bool isShown(VertexId id) const { return program_.vertex(id).op->id >= trace_.header().getFirstOperation(); }
+
+  // One call may be several operations, and a blocking one lasts until its `returned`.
+  void layOutCalls() {
+    std::unordered_map<std::uint32_t, VertexId> newest;  // by thread
+    std::vector<VertexId> callOf(program_.size());
+    for (VertexId id = 0; id < program_.size(); ++id) {
+      const RecordedOp& op = *program_.vertex(id).op;
+      if (program_.vertex(id).point != Point::Submit || !isShown(id) || op.get().isRange()) continue;
+      const Slice slice = onThread(op.get().getThread(), op.stamp.entry, op.stamp.exit);
+      const auto [call, isFirst] = newest.try_emplace(slice.track, id);
+      const bool goesOn =
+          !isFirst && (slice.begin < slices_[call->second].end || op.get().isReturned() || op.get().isCallbackEnd());
+      if (goesOn) {
+        slices_[call->second].end = std::max(slices_[call->second].end, slice.end);
+      } else {
+        slices_[call->second = id] = slice;
+        calls_.emplace_back(id, op.id);
+      }
+      if (goesOn && op.get().isWork())
+        std::ranges::lower_bound(calls_, std::pair(call->second, OpId{0}))->second = op.id;
+      callOf[id] = call->second;
+      end_ = std::max(end_, slice.end);
+    }
+    for (const auto open : trace_.ending().getOpenCalls())
+      end_ = std::max(end_, std::min(open.getEntry(), kLatestNs) + kUntimedNs);
+    end_ += std::min(trace_.ending().getHangTimeoutNs(), kLatestNs);
+    for (const auto open : trace_.ending().getOpenCalls()) {
+      const auto call = newest.find(open.getThread());
+      if (call != newest.end() && slices_[call->second].end > open.getEntry()) {
+        slices_[call->second].end = end_;
+      } else {
+        emitSlice(text(open.getCall()), "call", onThread(open.getThread(), open.getEntry(), end_),
+                  {{"returned", false}});
+      }
+    }
+    for (VertexId id = 0; id < program_.size(); ++id) {
+      if (callOf[id] != 0) slices_[id] = slices_[callOf[id]];
+    }
+  }
+
+  // Work that the device did not time stands at the earliest that it could have begun.
+  void layOutWork() {
+    std::vector<std::uint64_t> earliest(program_.size());
+    for (const VertexId id : program_.topologicalOrder()) {
+      const bool isCall = program_.vertex(id).point == Point::Submit;
+      Slice slice{
+          kDeviceGroup, 0,
+          std::min(isCall || program_.wasTimedOnDevice(id) ? program_.recordedTime(id) : earliest[id], kLatestNs)};
+      const bool isWork = !isCall && isDrawn(program_, id) && isShown(id);
+      const auto length = program_.wasTimedOnDevice(id)
+                              ? static_cast<std::uint64_t>(program_.recordedDuration(id).count())
+                              : kUntimedNs;
+      slice.end = slice.begin + (isWork ? std::max(length, kShortestNs) : isCall);
+      if (isWork) slices_[id] = slice, work_.push_back(id);
+      for (const VertexId next : program_.successors(id)) earliest[next] = std::max(earliest[next], slice.end);
+    }
+    std::ranges::stable_sort(work_, {}, [&](VertexId id) { return slices_[id].begin; });
+  }
+
+  void writeCalls() {
+    for (const auto& [id, operation] : calls_) {
+      const Operation::Reader op = program_.vertex(id).op->get();
+      Json arguments = {{"operation", operation}};
+      if (op.getResult() != 0) arguments["result"] = op.getResult();
+      if (op.isUnsupported()) arguments["unsupported"] = text(op.getUnsupported());
+      if (const std::string origin = describeOrigin(trace_.site(op.getSite()), trace_.site(op.getPythonSite()));
+          !origin.empty())
+        arguments["from"] = origin;
+      emitSlice(op.isCallbackBegin() ? "host callback" : trace_.callName(op.getCall()), "call", slices_[id],
+                std::move(arguments));
+    }
+  }
+
+  // Those of the default domain nest with the calls. Others need not, so they get tracks of their own.
+  void writeRanges() {
+    using Action = schema::Range::Action;
+    std::map<std::tuple<std::uint32_t, std::string, std::uint64_t>, std::vector<const RecordedOp*>> open;
+    const auto close = [&](const RecordedOp& start, std::uint64_t end) {
+      const auto range = start.get().getRange();
+      const Slice slice = onThread(start.get().getThread(), start.stamp.entry, end);
+      if (range.getAction() == Action::PUSH && range.getDomain().size() == 0)
+        return emitSlice(text(range.getName()), "nvtx", slice, Json::object());
+      for (Json event : {eventAt("b", text(range.getName()), "nvtx", slice, slice.begin),
+                         eventAt("e", text(range.getName()), "nvtx", slice, slice.end)}) {
+        event["id2"] = {{"local", start.id}}, event["args"] = {{"domain", text(range.getDomain())}};
+        emit(event);
+      }
+    };
+    for (const RecordedOp& op : program_.graph().operations()) {
+      if (!op.get().isRange()) continue;
+      const auto range = op.get().getRange();
+      const bool nests = range.getAction() == Action::PUSH || range.getAction() == Action::POP;
+      auto& stack =
+          open[{nests ? op.get().getThread() : 0, nests ? text(range.getDomain()) : "", nests ? 0 : range.getId()}];
+      if (range.getAction() == Action::MARK) {
+        emit(eventAt("i", text(range.getName()), "nvtx", onThread(op.get().getThread(), 0, 0), op.stamp.entry));
+      } else if (range.getAction() == Action::PUSH || range.getAction() == Action::START) {
+        stack.push_back(&op);
+      } else if (!stack.empty()) {
+        close(*stack.back(), op.stamp.exit), stack.pop_back();
+      }
+    }
+    for (const auto& [key, stack] : open) {
+      for (const RecordedOp* start : stack) close(*start, end_);
+    }
+  }
+
+  // Slices of one track must not overlap, so the branches of a graph get more.
+  void writeWork() {
+    struct Track {
+      std::uint32_t number = 0;
+      std::uint64_t busyUntil = 0;
+    };
+    std::map<std::uint32_t, std::vector<Track>> streams;
+    std::uint32_t tracks = 0;
+    for (const VertexId id : work_) {
+      const Vertex& vertex = program_.vertex(id);
+      Slice& slice = slices_[id];
+      std::vector<Track>& own = streams[vertex.op->get().getStream()];
+      auto track = std::ranges::find_if(own, [&](const Track& one) { return one.busyUntil <= slice.begin; });
+      if (track == own.end()) track = own.insert(track, {++tracks});
+      slice.track = track->number, track->busyUntil = slice.end;
+      nameTrack(slice, [&] {
+        return fmt::format("stream {}{}", vertex.op->get().getStream(),
+                           own.size() > 1 ? fmt::format(", beside {}", own.size() - 1) : "");
+      });
+      Json arguments = {{"operation", vertex.op->id}, {"timed", program_.wasTimedOnDevice(id)}};
+      if (vertex.node != kNoNode) arguments["node"] = vertex.node;
+      if (vertex.work.isLaunch()) {
+        const auto grid = vertex.work.getLaunch().getGrid();
+        const auto block = vertex.work.getLaunch().getBlock();
+        arguments["grid"] = {grid.getX(), grid.getY(), grid.getZ()},
+        arguments["block"] = {block.getX(), block.getY(), block.getZ()};
+      }
+      emitSlice(captionOf(program_, id), vertex.work.isLaunch() ? "kernel" : "work", slice, std::move(arguments));
+      arrow("submit", slices_[*program_.graph().find(vertex.op->id, kNoNode, Point::Submit)], slice);
+    }
+  }
+
+  // A bar from the first of its sites to the last, and a mark on each.
+  void writeFinding(const SavedFinding& saved) {
+    const Finding& finding = saved.finding;
+    Slice bar{kFindingsGroup, static_cast<std::uint32_t>(++lastFinding_), end_, 0};
+    std::vector<Slice> sides;
+    for (const Site& site : finding.sites) {
+      const auto id = program_.find(site.work());
+      if (!id || slices_[*id].end == 0) continue;
+      const Slice& side = sides.emplace_back(slices_[*id]);
+      bar.begin = std::min(bar.begin, side.begin), bar.end = std::max(bar.end, side.end);
+      Json mark = eventAt("i", site.access.empty() ? finding.kind : finding.kind + ": " + site.access, "finding", side,
+                          side.begin + 2);
+      mark["args"] = {{"site", site.description}, {"line", fmt::format("{}:{}", site.source.file, site.source.line)}};
+      emit(mark);
+    }
+    bar.end = std::max(finding.kind == "hang" ? std::max(end_, bar.end) : bar.end, bar.begin + kUntimedNs);
+    nameTrack(bar, [&] { return fmt::format("{} {}", finding.kind, lastFinding_); });
+    emitSlice(fmt::format("{}: {}", finding.kind, finding.summary), "finding", bar,
+              {{"certainty", finding.certainty},
+               {"missing", finding.missing},
+               {"fix", finding.fix},
+               {"command", saved.command}});
+    if (finding.kind != "race" || sides.size() != 2) return;
+    std::ranges::sort(sides, {}, &Slice::begin);
+    arrow("race", sides[0], sides[1]);
+  }
+
+  const Program& program_;
+  const TraceReader& trace_;
+  const std::function<void(std::string_view)>& write_;
+  std::vector<Slice> slices_;                     // by vertex; empty for one that is not shown
+  std::vector<std::pair<VertexId, OpId>> calls_;  // the first vertex of each, and the operation that says most
+  std::vector<VertexId> work_;
+  std::set<std::uint64_t> named_;
+  std::uint64_t end_ = 0;
+  std::uint64_t lastId_ = 0;
+  std::uint64_t lastFinding_ = 0;
+  const char* separator_ = "\n";
+};
+
+}  // namespace
+
+void writePerfetto(const Program& program, const std::vector<SavedFinding>& findings,
+                   const std::function<void(std::string_view)>& write) {
+  PerfettoWriter(program, write).writeAll(findings);
+}
+
+}  // namespace rewarp

@@ -1,0 +1,111 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "format/model/names.h"
+#include "tools/console.h"
+#include "tools/reports/writers.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, const char*>, 5> kSarifRules = {{
+    {"race", "Two conflicting accesses, or an access and a free, that nothing orders"},
+    {"order-dependent", "Outputs change with the schedule, though no data race shows"},
+    {"hang", "A deadlock, livelock, divergent barrier or endless loop"},
+    {"fault", "An illegal or misaligned address, a trap or a failed assert"},
+    {"divergence", "The replay's outputs differ from the recording's"},
+}};
+
+std::string percentEncoded(const std::string& path) {
+  std::string uri;
+  for (const unsigned char c : path) {
+    const bool plain =
+        std::isalnum(c) != 0 || std::string_view("/-._~").find(static_cast<char>(c)) != std::string_view::npos;
+    uri += plain && c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return uri;
+}
+
+// Brackets would make a link of it.
+Json messageOf(const std::string& text) {
+  std::string escaped;
+  for (const char c : printable(text)) escaped.append(c == '[' || c == ']' || c == '\\' ? "\\" : "").push_back(c);
+  return {{"text", escaped}};
+}
+
+// Viewers match paths with the checkout, which is taken to be the current folder.
+Json artifactOf(const std::string& file, const Sources& sources) {
+  const std::filesystem::path path = std::filesystem::absolute(sources.find(file).value_or(file)).lexically_normal();
+  const std::filesystem::path inside = path.lexically_relative(std::filesystem::current_path());
+  if (*inside.begin() == "..") return {{"uri", "file://" + percentEncoded(path)}};
+  return {{"uri", percentEncoded(inside)}, {"uriBaseId", "SRCROOT"}};
+}
+
+Json locationOf(const Site& site, const Sources& sources) {
+  const bool isInKernel = site.source.file != site.call.file || site.source.line != site.call.line;
+  const SourceLine& at = isInKernel || site.python.file.empty() ? site.source : site.python;
+  Json location = {
+      {"message", messageOf(site.access.empty() ? site.description : site.access + ": " + site.description)}};
+  if (!at.file.empty()) location["physicalLocation"]["artifactLocation"] = artifactOf(at.file, sources);
+  if (!at.file.empty() && at.line > 0) location["physicalLocation"]["region"] = {{"startLine", at.line}};
+  if (!site.kernel.empty())
+    location["logicalLocations"] = {{{"fullyQualifiedName", site.kernel}, {"kind", "function"}}};
+  return location;
+}
+
+Json resultOf(const SavedFinding& saved, Sources& sources) {
+  const Finding& finding = saved.finding;
+  const auto wordsOfLine = [&](const SourceLine& at) {
+    const std::vector<std::string>& lines = sources.linesOf(at.file);
+    std::string words = at.line - 1 < lines.size() ? lines[at.line - 1] : std::to_string(at.line);
+    return std::erase(words, ' '), words;
+  };
+  Json result = {
+      {"ruleId", finding.kind},
+      {"level", finding.certainty == "confirmed"   ? "error"
+                : finding.certainty == "unordered" ? "warning"
+                                                   : "note"},
+      {"message", messageOf(finding.summary + (finding.fix.empty() ? "." : ". Likely fix: " + finding.fix + "."))},
+      {"locations", Json::array()},
+      {"relatedLocations", Json::array()},
+      {"partialFingerprints",
+       {{"rewarpLines/v1", fingerprintOf(finding)}, {"rewarpSourceText/v1", fingerprintOf(finding, wordsOfLine)}}},
+      {"properties", {{"certainty", finding.certainty}, {"command", saved.command}}}};
+  for (std::size_t i = 0; i < finding.sites.size(); ++i) {
+    Json location = locationOf(finding.sites[i], sources);
+    if (i > 0) location["id"] = i;
+    result[i == 0 ? "locations" : "relatedLocations"].push_back(std::move(location));
+  }
+  if (finding.kind == "race" && finding.sites.size() > 1)
+    result["message"]["text"].get_ref<std::string&>() += " See [the other access](1).";
+  return result;
+}
+
+}  // namespace
+
+std::string sarifReport(const std::vector<SavedRun>& runs, Sources& sources) {
+  Json rules = Json::array();
+  for (const auto& [kind, meaning] : kSarifRules)
+    rules.push_back({{"id", kind}, {"shortDescription", {{"text", meaning}}}});
+  Json results = Json::array();
+  Json notices = Json::array();
+  for (const SavedRun& run : runs) {
+    for (const SavedFinding& saved : run.findings) results.push_back(resultOf(saved, sources));
+    if (!run.stopped.empty())
+      notices.push_back(
+          {{"level", "warning"}, {"message", messageOf(fmt::format("{} stopped early: {}", run.name, run.stopped))}});
+  }
+  const Json run = {{"tool", {{"driver", {{"name", "rewarp"}, {"version", REWARP_VERSION}, {"rules", rules}}}}},
+                    {"invocations", {{{"executionSuccessful", true}, {"toolExecutionNotifications", notices}}}},
+                    {"originalUriBaseIds",
+                     {{"SRCROOT", {{"uri", "file://" + percentEncoded(std::filesystem::current_path() / "")}}}}},
+                    {"results", results}};
+  const Json log = {
+      {"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
+      {"version", "2.1.0"},
+      {"runs", Json::array({run})}};
+  return log.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rewarp

@@ -1,0 +1,18 @@
+// One file under reports/ for each format.
+#pragma once
+
+#include "replayer/program.h"
+#include "tools/reports/gathered.h"
+#include "tools/sources.h"
+
+namespace rewarp {
+
+std::string htmlReport(const std::vector<SavedRun>& runs, Sources& sources);
+std::string sarifReport(const std::vector<SavedRun>& runs, Sources& sources);
+std::string junitReport(const std::vector<SavedRun>& runs);
+
+// In the JSON of Chrome's trace events, piece by piece. The findings must be of that trace.
+void writePerfetto(const Program& program, const std::vector<SavedFinding>& findings,
+                   const std::function<void(std::string_view)>& write);
+
+}  // namespace rewarp

@@ -1,0 +1,60 @@
+#include "tools/results.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace rewarp {
+namespace {
+
+template <class Write>
+std::string unlessItFails(const char* what, Write write) try {
+  return write();
+} catch (const std::system_error& error) {
+  say(fmt::format("{} not saved: {}", what, error.what()));
+  return {};
+}
+
+std::string nameByHash(const std::string& kind, const std::string& text, std::string_view extension) {
+  return fmt::format("{}-{:012x}{}", kind, hash64(bytesOfText(text)) >> 16, extension);
+}
+
+}  // namespace
+
+std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path) {
+  return unlessItFails("the schedule is", [&] {
+    return PrivateFile(path).write(0, bytesOfText(formatSchedule(schedule))), path.string();
+  });
+}
+
+std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind) {
+  return unlessItFails("the schedule is", [&] {
+    std::filesystem::create_directories(folder);
+    return saveSchedule(schedule, folder / nameByHash(kind, formatSchedule(schedule), ".json"));
+  });
+}
+
+void saveResults(const Report& report, const ReportContext& context, const RunName& run,
+                 const std::filesystem::path& folder, bool wanted) {
+  unlessItFails("the results are", [&] {
+    const std::string subject = std::filesystem::absolute(run.subject).lexically_normal();
+    const std::filesystem::path path = folder / nameByHash(run.verb, subject + '\n' + run.variant, kResultsExtension);
+    if (std::error_code missing; !wanted && !std::filesystem::exists(path, missing)) return std::string();
+    std::filesystem::create_directories(folder);
+    Json results = {{"version", kResultsVersion},
+                    {"verb", run.verb},
+                    {"subject", run.subject},
+                    {"run_from", std::filesystem::relative(".", folder)},
+                    {"report", reportJson(report, context)}};
+    for (std::size_t i = 0; i < report.findings.size(); ++i) {
+      const Finding& finding = report.findings[i];
+      Json& saved = results["report"]["findings"][i];
+      saved["text"] = findingLines(finding);
+      saved["trace_id"] = (context.fuzzed ? finding.schedule : report.schedule).traceId;
+    }
+    PrivateFile(path).write(0, bytesOfText(results.dump(1, ' ', true, Json::error_handler_t::replace) + '\n'));
+    return path.string();
+  });
+}
+
+}  // namespace rewarp
