@@ -1,8 +1,8 @@
 // What the gallery's programs share. Each has one bug, which -DFIXED=1 mends, and checks its own result.
 #pragma once
 
-#include <chrono>
-#include <thread>
+#include <unistd.h>
+
 #include <vector>
 
 #include "kernels/support.cuh"
@@ -17,7 +17,7 @@ __global__ void otherWork() {
   }
 }
 
-inline void otherHostWork() { std::this_thread::sleep_for(std::chrono::milliseconds(30)); }
+inline void otherHostWork() { usleep(30'000); }
 
 inline int* deviceInts(int count = kCount) {
   int* values = nullptr;

@@ -1,6 +1,7 @@
 // One thread records an event and another waits for it. A wait that is made before the record waits for nothing.
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 
 #include "kernels/gallery/gallery.cuh"
 

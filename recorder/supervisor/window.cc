@@ -76,7 +76,8 @@ void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId next
     begin({nextId, head.stamp, decodeMessage<Operation>(bytes)}, launches);
   } else if (head.kind == RecordKind::SnapshotBatch) {
     const auto* first = reinterpret_cast<const StagedBlock*>(bytes.data());
-    store_.store({first, first + bytes.size() / sizeof *first}, next_->writer);
+    const std::size_t count = bytes.size() / sizeof *first;
+    store_.store({first, first + count}, next_->writer);
   } else if (bytes.front() != 0) {
     store_.complete(state_, current_->path, current_->writer, next_->writer);
     storing_ = true;

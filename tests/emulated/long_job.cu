@@ -3,8 +3,10 @@
 // "idle". STYLE is "unsynced" (one download, at the end), "uploads" (of fresh bytes) or "large".
 #include <nvtx3/nvToolsExt.h>
 
+#include <chrono>
 #include <random>
 #include <string>
+#include <thread>
 
 #include "kernels/gallery/hangs/hangs.cuh"
 

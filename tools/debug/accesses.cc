@@ -35,7 +35,7 @@ std::vector<Landmark> findInsideKernel(History& history, const Finding& race) {
 
 Landmark findSide(History& history, const Finding& race, const Site& site) {
   history.seek(0);
-  const Landmark start{site, history.runOn({{{.kind = Trap::Kind::Operation, .work = site.work()}}}).moment};
+  Landmark start{site, history.runOn({{{.kind = Trap::Kind::Operation, .work = site.work()}}}).moment};
   if (!history.isOnCpu() || site.kernel.empty()) return start;
   const Stop stop = history.runOn({{trapForAccess(race, site)}});
   if (!stop.hits.empty()) return {site, stop.hits[0].moment, stop.hits[0].thread};

@@ -216,7 +216,7 @@ class ExpressionParser {
       if (!accept(")")) expected(")");
       return inner;
     }
-    if (rest_.empty() || !(isOfName(rest_[0]) || rest_[0] == '%' || rest_[0] == '#')) expected("a value");
+    if (rest_.empty() || (!isOfName(rest_[0]) && rest_[0] != '%' && rest_[0] != '#')) expected("a value");
     if (std::isdigit(static_cast<unsigned char>(rest_[0])) != 0)
       return [value = number()](const Scope&) { return value; };
     const std::string name(rest_.begin(), std::find_if_not(rest_.begin() + 1, rest_.end(), isOfName));

@@ -22,7 +22,7 @@ Response exchange(int channel, const Request& request) {
   return {{}, {}, Loss{Status::CannotRun, "the process of the replay was killed, or crashed"}};
 }
 
-const Response& require(const Response& response) {
+Response require(Response response) {
   if (response.error) throw Error(response.error->status, response.error->message);
   return response;
 }

@@ -8,12 +8,12 @@
 namespace rewarp::debug {
 namespace {
 
-std::string nameOfTrap(std::uint64_t number, const Trap& trap) {
+std::string nameOfTrap(std::uint64_t number, const Trap& trap, const char* event = "") {
   const char* kind = trap.kind != Trap::Kind::Access ? "Breakpoint"
                      : !trap.reads                   ? "Watchpoint"
                      : trap.writes                   ? "Access watchpoint"
                                                      : "Read watchpoint";
-  return fmt::format("{} {}: {}", kind, number, trap.label);
+  return fmt::format("{} {}{}: {}", kind, number, event, trap.label);
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ bool Session::move(std::vector<Trap> own, bool backwards) {
   bool stepped = !stop.hits.empty();
   for (const Hit& hit : stop.hits) {
     if (const auto user = breakpoints_.find(numbers[hit.trap]); user != breakpoints_.end()) {
-      print(nameOfTrap(user->first, user->second.trap));
+      print(nameOfTrap(user->first, user->second.trap, " is hit"));
       if (user->second.once) breakpoints_.erase(user);
       stepped = false;
     }

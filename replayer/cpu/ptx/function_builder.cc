@@ -199,7 +199,7 @@ void FunctionBuilder::readStatement() {
 
   std::vector<Term> terms;
   for (bool more = lexer_.peek() != ";"; more; more = lexer_.accept(",")) terms.push_back(parseTerm(lexer_));
-  statement_ = {begin, lexer_.peek().data()};
+  statement_ = {begin, lexer_.peek().begin()};
   lexer_.expect(";");
   noteFusion(words, terms);
   Decoder decoder(*this, words, terms);
