@@ -4,10 +4,8 @@ import json
 import signal
 import sys
 
-from case import BUILD, REWARP, Case
+from case import GALLERY, REWARP, Case
 from emulated import Emulated
-
-GALLERY = BUILD / "libexec/rewarp/gallery"
 
 
 class OneTrace(Emulated):

@@ -1,9 +1,7 @@
 """Each bug of the gallery, from one passing recording, with default options."""
 
-from case import BUILD, ROOT
+from case import GALLERY, ROOT
 from emulated import Emulated
-
-GALLERY = BUILD / "libexec/rewarp/gallery"
 
 # Name: the certainty, each side's access and words of its line, and words of the fix.
 EXPECTED = {

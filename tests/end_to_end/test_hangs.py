@@ -2,10 +2,9 @@
 
 import json
 
-from case import BUILD, ROOT
+from case import GALLERY, ROOT
 from emulated import SEEDS, Emulated, line_of
 
-GALLERY = BUILD / "libexec/rewarp/gallery"
 SOURCES = ROOT / "kernels/gallery/hangs"
 
 # Name: the cause, and for each group of threads what it does, how many it has and words of its line.

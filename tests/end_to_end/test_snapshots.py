@@ -7,11 +7,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from case import BUILD, REWARP, Case
+from case import GALLERY, REWARP, Case
 from emulated import PROGRAMS, Emulated, line_of
 
 JOB = PROGRAMS / "long_job"
-GALLERY = BUILD / "libexec/rewarp/gallery"
 KILLS = 200
 
 

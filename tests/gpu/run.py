@@ -17,12 +17,13 @@ import checks
 import differential
 import failures
 import fuzzing
+import viewing
 from harness import Bench, Skipped
 
 CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
-CHECKS |= fuzzing.CHECKS | failures.CHECKS
+CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS
 
 
 def run_check(name, tree, folder):

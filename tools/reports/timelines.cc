@@ -205,7 +205,8 @@ Json Timelines::of(const SavedFinding& saved) {
   }
   const auto ending = loaded.trace.ending();
   const bool failedAlike =
-      ending.getKind() == (finding.kind == "hang" ? schema::Ending::Kind::HANG : schema::Ending::Kind::FAULT) && !isPair;
+      ending.getKind() == (finding.kind == "hang" ? schema::Ending::Kind::HANG : schema::Ending::Kind::FAULT) &&
+      !isPair;
   if (failedAlike || (schedule.rules.empty() && schedule.decisions.empty())) return Json::array({second});
   const bool passed = ending.getKind() == schema::Ending::Kind::EXIT && ending.getCode() == 0;
   return {timeline(passed ? "Passing order, as recorded" : "Recorded order", passed ? "passing" : "plain", recorded,

@@ -1,0 +1,26 @@
+"""Prints how long Chromium takes over a report, for tools/benchmarks/viewing.sh."""
+
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from browser import Browser
+
+with tempfile.TemporaryDirectory() as profile:
+    page = Browser(profile)
+    for name, action in {
+        "open the page": partial(page.open, Path(sys.argv[1]).resolve()),
+        "choose a finding": partial(page.click, "nav .finding"),
+        "draw all steps": partial(page.click, ".whole"),
+    }.items():
+        times = []
+        for _ in range(5):
+            began = time.monotonic()
+            action()
+            page.await_frame()
+            times.append(1000 * (time.monotonic() - began))
+        print(f"{name}: {statistics.median(times):.0f} ms ({min(times):.0f} to {max(times):.0f})")
+    page.close()
