@@ -5,6 +5,7 @@ import pty
 import select
 import signal
 import struct
+from pathlib import Path
 
 from case import REWARP, Case
 from debugging import Debugging, value_of
@@ -110,10 +111,10 @@ class Input(Debugging, Emulated):
             os.execve(REWARP, ["rewarp", "debug", "t.rwt", "--engine", "cpu"], {"TERM": "xterm"})
         self.addCleanup(os.close, terminal)
 
-        def answer(keys, until):
+        def answer(keys, until, end="(rewarp) "):
             os.write(terminal, keys.encode())
             seen = ""
-            while until not in seen or not seen.endswith("(rewarp) "):
+            while until not in seen or not seen.endswith(end):
                 self.assertTrue(select.select([terminal], [], [], 60)[0], seen)
                 seen += os.read(terminal, 4096).decode()
             return seen
@@ -122,7 +123,10 @@ class Input(Debugging, Emulated):
         answer("rint 6 * 7\x01p\r", "= 42")  # Ctrl-A
         answer("\x1b[A0\r", "= 420")  # the arrow up
         answer("tbr\t countUp\r", "Breakpoint 1")
-        answer("half a line\x03", "(rewarp) ")
+        answer("half a line", "", end="half a line")
+        while ") S " not in Path(f"/proc/{child}/stat").read_text():  # libedit hears a signal only while it reads
+            os.sched_yield()
+        answer("\x03", "(rewarp) ")
         answer("run\r", "thread (0,0,0)")
         self.assertNotEqual(answer("stepi\r", "=> ").splitlines()[-2], answer("\r", "=> ").splitlines()[-2])
         os.write(terminal, b"step 100000000\r")
