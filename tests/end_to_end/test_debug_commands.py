@@ -117,6 +117,9 @@ class Input(Debugging, Emulated):
             while until not in seen or not seen.endswith(end):
                 self.assertTrue(select.select([terminal], [], [], 60)[0], seen)
                 seen += os.read(terminal, 4096).decode()
+            # libedit prompts before it sets the terminal up, and hears Ctrl-C and Ctrl-D only once it reads.
+            while Path(f"/proc/{child}/stat").read_text().split()[2] in "RD":
+                os.sched_yield()
             return seen
 
         answer("", "(rewarp) ")
@@ -124,8 +127,6 @@ class Input(Debugging, Emulated):
         answer("\x1b[A0\r", "= 420")  # the arrow up
         answer("tbr\t countUp\r", "Breakpoint 1")
         answer("half a line", "", end="half a line")
-        while ") S " not in Path(f"/proc/{child}/stat").read_text():  # libedit hears a signal only while it reads
-            os.sched_yield()
         answer("\x03", "(rewarp) ")
         answer("run\r", "thread (0,0,0)")
         self.assertNotEqual(answer("stepi\r", "=> ").splitlines()[-2], answer("\r", "=> ").splitlines()[-2])
