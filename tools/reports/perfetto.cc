@@ -34,7 +34,7 @@ class PerfettoWriter {
     write_("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     for (const auto& [group, name] :
          {std::pair(kHostGroup, "host"), {kDeviceGroup, "GPU"}, {kFindingsGroup, "findings"}})
-      emit({{"ph", "M"}, {"name", "process_name"}, {"pid", group}, {"args", {{"name", name}}}});
+      emitName("process_name", {group}, name);
     layOutCalls();
     layOutWork();
     writeCalls();
@@ -52,33 +52,37 @@ class PerfettoWriter {
   }
 
  private:
-  void emit(const Json& event) {
-    write_(std::exchange(separator_, ",\n"));
-    write_(event.dump(-1, ' ', true, Json::error_handler_t::replace));
-  }
-
   // Tracks of different groups must not share a number.
   static std::uint64_t numberOf(const Slice& slice) { return 4 * std::uint64_t{slice.track} + slice.group; }
 
-  static Json eventAt(const char* phase, const std::string& name, const char* category, const Slice& slice,
-                      std::uint64_t ns) {
-    return {{"ph", phase},        {"name", name},           {"cat", category},
-            {"pid", slice.group}, {"tid", numberOf(slice)}, {"ts", static_cast<double>(ns) / 1000}};
+  static std::string dumped(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+  const std::string& quoted(const std::string& name) {
+    const auto [known, isNew] = quoted_.try_emplace(name);
+    if (isNew) known->second = dumped(name);
+    return known->second;
   }
 
-  void emitSlice(const std::string& name, const char* category, const Slice& slice, Json arguments) {
-    Json event = eventAt("X", name, category, slice, slice.begin);
-    event["dur"] = static_cast<double>(slice.end - slice.begin) / 1000, event["args"] = std::move(arguments);
-    emit(event);
+  void emitName(const char* kind, const Slice& slice, const std::string& name) {
+    write_(fmt::format(R"({}{{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})",
+                       std::exchange(separator_, ",\n"), kind, int{slice.group}, numberOf(slice), quoted(name)));
+  }
+
+  // A trace has millions of events, so they are formatted as text: `fields` are the further members of the object.
+  void emit(char phase, const std::string& name, const char* category, const Slice& slice, std::uint64_t ns,
+            std::string_view fields) {
+    write_(fmt::format(R"({}{{"ph":"{}","name":{},"cat":"{}","pid":{},"tid":{},"ts":{}.{:03},{}}})", separator_, phase,
+                       quoted(name), category, int{slice.group}, numberOf(slice), ns / 1000, ns % 1000, fields));
+  }
+
+  void emitSlice(const std::string& name, const char* category, const Slice& slice, std::string_view arguments) {
+    const std::uint64_t ns = slice.end - slice.begin;
+    emit('X', name, category, slice, slice.begin,
+         fmt::format(R"("dur":{}.{:03},"args":{{{}}})", ns / 1000, ns % 1000, arguments));
   }
 
   void nameTrack(const Slice& slice, const std::function<std::string()>& name) {
-    if (!named_.insert(numberOf(slice)).second) return;
-    emit({{"ph", "M"},
-          {"name", "thread_name"},
-          {"pid", slice.group},
-          {"tid", numberOf(slice)},
-          {"args", {{"name", name()}}}});
+    if (named_.insert(numberOf(slice)).second) emitName("thread_name", slice, name());
   }
 
   Slice onThread(std::uint32_t thread, std::uint64_t begin, std::uint64_t end) {
@@ -91,10 +95,8 @@ class PerfettoWriter {
   void arrow(const char* name, const Slice& from, const Slice& to, bool atEnd = false) {
     const std::uint64_t arrival = atEnd ? to.end - 1 : to.begin + 1;
     if (from.end == 0 || to.end == 0 || arrival <= from.begin + 1) return;
-    Json start = eventAt("s", name, name, from, from.begin + 1);
-    Json end = eventAt("f", name, name, to, arrival);
-    start["id"] = end["id"] = ++lastId_, end["bp"] = "e";
-    emit(start), emit(end);
+    emit('s', name, name, from, from.begin + 1, fmt::format(R"("id":{})", ++lastId_));
+    emit('f', name, name, to, arrival, fmt::format(R"("id":{},"bp":"e")", lastId_));
   }
 
   bool isShown(VertexId id) const { return program_.vertex(id).op->id >= trace_.header().getFirstOperation(); }
@@ -130,7 +132,7 @@ class PerfettoWriter {
         slices_[call->second].end = end_;
       } else {
         emitSlice(text(open.getCall()), "call", onThread(open.getThread(), open.getEntry(), end_),
-                  {{"returned", false}});
+                  R"("returned":false)");
       }
     }
     for (VertexId id = 0; id < program_.size(); ++id) {
@@ -158,16 +160,16 @@ class PerfettoWriter {
   }
 
   void writeCalls() {
+    std::map<std::pair<std::uint32_t, std::uint32_t>, std::string> origins;  // by native and Python site
     for (const auto& [id, operation] : calls_) {
       const Operation::Reader op = program_.vertex(id).op->get();
-      Json arguments = {{"operation", operation}};
-      if (op.getResult() != 0) arguments["result"] = op.getResult();
-      if (op.isUnsupported()) arguments["unsupported"] = text(op.getUnsupported());
-      if (const std::string origin = describeOrigin(trace_.site(op.getSite()), trace_.site(op.getPythonSite()));
-          !origin.empty())
-        arguments["from"] = origin;
-      emitSlice(op.isCallbackBegin() ? "host callback" : trace_.callName(op.getCall()), "call", slices_[id],
-                std::move(arguments));
+      std::string arguments = fmt::format(R"("operation":{})", operation);
+      if (op.getResult() != 0) arguments += fmt::format(R"(,"result":{})", op.getResult());
+      if (op.isUnsupported()) arguments += R"(,"unsupported":)" + quoted(text(op.getUnsupported()));
+      const auto [origin, isNew] = origins.try_emplace({op.getSite(), op.getPythonSite()});
+      if (isNew) origin->second = describeOrigin(trace_.site(op.getSite()), trace_.site(op.getPythonSite()));
+      if (!origin->second.empty()) arguments += R"(,"from":)" + quoted(origin->second);
+      emitSlice(op.isCallbackBegin() ? "host callback" : trace_.callName(op.getCall()), "call", slices_[id], arguments);
     }
   }
 
@@ -179,12 +181,11 @@ class PerfettoWriter {
       const auto range = start.get().getRange();
       const Slice slice = onThread(start.get().getThread(), start.stamp.entry, end);
       if (range.getAction() == Action::PUSH && range.getDomain().size() == 0)
-        return emitSlice(text(range.getName()), "nvtx", slice, Json::object());
-      for (Json event : {eventAt("b", text(range.getName()), "nvtx", slice, slice.begin),
-                         eventAt("e", text(range.getName()), "nvtx", slice, slice.end)}) {
-        event["id2"] = {{"local", start.id}}, event["args"] = {{"domain", text(range.getDomain())}};
-        emit(event);
-      }
+        return emitSlice(text(range.getName()), "nvtx", slice, "");
+      const std::string fields =
+          fmt::format(R"("id2":{{"local":{}}},"args":{{"domain":{}}})", start.id, quoted(text(range.getDomain())));
+      emit('b', text(range.getName()), "nvtx", slice, slice.begin, fields);
+      emit('e', text(range.getName()), "nvtx", slice, slice.end, fields);
     };
     for (const RecordedOp& op : program_.graph().operations()) {
       if (!op.get().isRange()) continue;
@@ -193,7 +194,7 @@ class PerfettoWriter {
       auto& stack =
           open[{nests ? op.get().getThread() : 0, nests ? text(range.getDomain()) : "", nests ? 0 : range.getId()}];
       if (range.getAction() == Action::MARK) {
-        emit(eventAt("i", text(range.getName()), "nvtx", onThread(op.get().getThread(), 0, 0), op.stamp.entry));
+        emit('i', text(range.getName()), "nvtx", onThread(op.get().getThread(), 0, 0), op.stamp.entry, R"("s":"t")");
       } else if (range.getAction() == Action::PUSH || range.getAction() == Action::START) {
         stack.push_back(&op);
       } else if (!stack.empty()) {
@@ -224,15 +225,15 @@ class PerfettoWriter {
         return fmt::format("stream {}{}", vertex.op->get().getStream(),
                            own.size() > 1 ? fmt::format(", beside {}", own.size() - 1) : "");
       });
-      Json arguments = {{"operation", vertex.op->id}, {"timed", program_.wasTimedOnDevice(id)}};
-      if (vertex.node != kNoNode) arguments["node"] = vertex.node;
+      std::string arguments = fmt::format(R"("operation":{},"timed":{})", vertex.op->id, program_.wasTimedOnDevice(id));
+      if (vertex.node != kNoNode) arguments += fmt::format(R"(,"node":{})", vertex.node);
       if (vertex.work.isLaunch()) {
         const auto grid = vertex.work.getLaunch().getGrid();
         const auto block = vertex.work.getLaunch().getBlock();
-        arguments["grid"] = {grid.getX(), grid.getY(), grid.getZ()},
-        arguments["block"] = {block.getX(), block.getY(), block.getZ()};
+        arguments += fmt::format(R"(,"grid":[{},{},{}],"block":[{},{},{}])", grid.getX(), grid.getY(), grid.getZ(),
+                                 block.getX(), block.getY(), block.getZ());
       }
-      emitSlice(captionOf(program_, id), vertex.work.isLaunch() ? "kernel" : "work", slice, std::move(arguments));
+      emitSlice(captionOf(program_, id), vertex.work.isLaunch() ? "kernel" : "work", slice, arguments);
       arrow("submit", slices_[*program_.graph().find(vertex.op->id, kNoNode, Point::Submit)], slice);
     }
   }
@@ -247,18 +248,16 @@ class PerfettoWriter {
       if (!id || slices_[*id].end == 0) continue;
       const Slice& side = sides.emplace_back(slices_[*id]);
       bar.begin = std::min(bar.begin, side.begin), bar.end = std::max(bar.end, side.end);
-      Json mark = eventAt("i", site.access.empty() ? finding.kind : finding.kind + ": " + site.access, "finding", side,
-                          side.begin + 2);
-      mark["args"] = {{"site", site.description}, {"line", fmt::format("{}:{}", site.source.file, site.source.line)}};
-      emit(mark);
+      const Json where = {{"site", site.description},
+                          {"line", fmt::format("{}:{}", site.source.file, site.source.line)}};
+      emit('i', site.access.empty() ? finding.kind : finding.kind + ": " + site.access, "finding", side, side.begin + 2,
+           R"("args":)" + dumped(where));
     }
     bar.end = std::max(finding.kind == "hang" ? std::max(end_, bar.end) : bar.end, bar.begin + kUntimedNs);
     nameTrack(bar, [&] { return fmt::format("{} {}", finding.kind, lastFinding_); });
     emitSlice(fmt::format("{}: {}", finding.kind, finding.summary), "finding", bar,
-              {{"certainty", finding.certainty},
-               {"missing", finding.missing},
-               {"fix", finding.fix},
-               {"command", saved.command}});
+              fmt::format(R"("certainty":{},"missing":{},"fix":{},"command":{})", dumped(finding.certainty),
+                          dumped(finding.missing), dumped(finding.fix), dumped(saved.command)));
     if (finding.kind != "race" || sides.size() != 2) return;
     std::ranges::sort(sides, {}, &Slice::begin);
     arrow("race", sides[0], sides[1]);
@@ -271,6 +270,7 @@ class PerfettoWriter {
   std::vector<std::pair<VertexId, OpId>> calls_;  // the first vertex of each, and the operation that says most
   std::vector<VertexId> work_;
   std::set<std::uint64_t> named_;
+  std::unordered_map<std::string, std::string> quoted_;
   std::uint64_t end_ = 0;
   std::uint64_t lastId_ = 0;
   std::uint64_t lastFinding_ = 0;
