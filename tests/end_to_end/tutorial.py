@@ -26,9 +26,10 @@ def steps_of(page):
 
 
 def pattern_of(shown):
-    """Widths of columns and numbers of operations depend on the machine."""
+    """Widths of columns, numbers of operations and names of calls depend on the machine."""
     parts = [re.escape(" ".join(part.split())) for part in shown.split("...")]
-    return re.sub(r"(?<=operation\\ )\d+", r"\\d+", ".*".join(parts))
+    pattern = re.sub(r"(?<=operation\\ )\d+", r"\\d+", ".*".join(parts))
+    return re.sub(r"\bcuda[A-Z]\w+", r"cu\\w+", pattern)
 
 
 def follow(page, tree, folder, **variables):
