@@ -100,9 +100,14 @@ void modules(unsigned count) {
   };
   start();
   const CUdeviceptr values = deviceRamp();
-  for (unsigned i = 0, unused = 0; i < count; ++i) {
+  std::minstd_rand random(count);  // so that they compress no better than real code
+  for (unsigned i = 0; i < count; ++i) {
     std::string ptx = ".version 8.0\n.target sm_75\n.address_size 64\n" + flipNamed("flip");
-    while (ptx.size() < 1'000'000) ptx += flipNamed("unused" + std::to_string(unused++));
+    while (ptx.size() < 1'000'000) {
+      std::string name = "unused";
+      for (int letters = 0; letters < 200; ++letters) name += static_cast<char>('a' + random() % 26);
+      ptx += flipNamed(name);
+    }
     check(cuModuleLoadData(&module(), ptx.c_str()));
     launch("flip", nullptr, values);
   }

@@ -139,6 +139,7 @@ SavedRun readEndingAsRun(const std::string& trace) {
 std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   std::vector<SavedRun> runs;
   for (const std::string& path : inputs.results) merge(readResults(path), runs);
+  std::ranges::stable_sort(runs, {}, &SavedRun::name);  // the names of their files are hashes
   std::set<std::string> examined;
   for (const SavedRun& run : runs) {
     for (const SavedFinding& saved : run.findings) examined.insert(saved.traceId);
