@@ -2,7 +2,4 @@
 #pragma once
 
 template <class Value>
-__device__ void surf2Dwrite(Value value, cudaSurfaceObject_t surface, int x, int y);
-
-template <class Value>
 __device__ Value __ldcv(const Value* from);  // NOLINT(*-identifier*)

@@ -48,7 +48,7 @@ void failedAssert() {
 }
 
 __global__ void meetApart() {
-  if (threadIdx.x < 32) {
+  if (threadIdx.x < 32) {  // NOLINT(bugprone-branch-clone): it does not read asm
     asm volatile("bar.sync 1, 64;");
   } else {
     asm volatile("bar.sync 2, 64;");

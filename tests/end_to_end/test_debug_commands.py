@@ -56,8 +56,11 @@ class Input(Debugging, Emulated):
         lines = ["# to the kernel", "break countUp", "", "  run  ", "print $arg1"]
         (self.folder / "clean").write_text("\n".join(lines) + "\n")
         (self.folder / "saved").write_bytes(b"\xef\xbb\xbf" + "\r\n".join(lines).encode())
-        clean, saved = (self.rewarp("debug", "t.rwt", "-x", name, "--batch").stdout for name in ("clean", "saved"))
-        self.assertEqual((value_of(clean), saved), (200_000, clean))
+        (self.folder / "cr").write_bytes("\r".join(lines).encode())
+        clean, *saved = (
+            self.rewarp("debug", "t.rwt", "-x", name, "--batch").stdout for name in ("clean", "saved", "cr")
+        )
+        self.assertEqual((value_of(clean), saved), (200_000, [clean, clean]))
         flags = [word for line in lines if line for word in ("-ex", line)]
         self.assertEqual(self.rewarp("debug", "t.rwt", *flags, "--batch", stdin="print 1").stdout, clean)
 

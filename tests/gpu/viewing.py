@@ -61,8 +61,8 @@ def debug_pytorch(bench):
     prompt = time.monotonic()
     debug(bench, "t.rwt", "nextop")
     first = time.monotonic()
-    commands = ["break softmax_warp_forward", "run", "continue", "backtrace", "dump a.npy (bf16*)$arg1", "when", "c", "rc", "when"]
-    answers = debug(bench, "t.rwt", *commands, "dump b.npy (bf16*)$arg1")
+    commands = ["break softmax_warp_forward", "run", "continue", "backtrace", "dump a.npy (bf16*)$arg1"]
+    answers = debug(bench, "t.rwt", *commands, "when", "c", "rc", "when", "dump b.npy (bf16*)$arg1")
     assert "transformer.py" in answers[3] and answers[5] == answers[8], answers
     a, b = (numpy.load(bench.folder / name) for name in ("a.npy", "b.npy"))
     assert a.any() and numpy.array_equal(a, b)

@@ -3,6 +3,7 @@
 #include <editline/readline.h>
 
 #include <clocale>
+#include <ranges>
 
 #include "tools/console.h"
 #include "tools/debug/words.h"
@@ -37,7 +38,8 @@ void runLines(Session& session, std::istream& input, const std::string& name, bo
     std::string_view line(buffer.data(), input.gcount() - (input.eof() ? 0 : 1));
     if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
     try {
-      execute(session, std::string(line));
+      for (const auto command : std::views::split(line, '\r'))
+        execute(session, std::string(command.begin(), command.end()));
       flushResults();
     } catch (const std::exception&) {
       const int failed = complain(place);
