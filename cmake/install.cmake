@@ -3,7 +3,8 @@ install(TARGETS rewarp RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
 install(TARGETS rewarp_inject RUNTIME_DEPENDENCY_SET libraries LIBRARY DESTINATION lib/rewarp)
 install(TARGETS rewarp_preload LIBRARY DESTINATION lib/rewarp/preload)
 install(FILES ${REWARP_BUNDLED_SANITIZER} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/patches.fatbin
-              ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/block_hash.fatbin DESTINATION lib/rewarp)
+              ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/block_hash.fatbin ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/harvest.fatbin
+        DESTINATION lib/rewarp)
 install(TARGETS rewarp_runtime RUNTIME_DEPENDENCY_SET libraries LIBRARY DESTINATION lib/rewarp/emulation)
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulation/librewarp-runtime.so DESTINATION lib/rewarp/emulation)
 install(RUNTIME_DEPENDENCY_SET libraries

@@ -109,6 +109,7 @@ void TraceWriter::flushNotes() {
 }
 
 void TraceWriter::flushOperations() {
+  if (beforeOperations) beforeOperations();
   flushNotes();
   sizeAtFlush_ = size();
   if (stamps_.empty()) return;

@@ -33,6 +33,9 @@ class TraceWriter {
   // Gives up the newest chunks until the ending and the index fit. False if even the header leaves no room.
   bool sealShort(schema::Ending::Reader ending);
 
+  // For an owner whose other threads add blobs: it must wait for them here.
+  std::function<void()> beforeOperations;
+
   std::uint64_t size() const;
   std::vector<IndexEntry> chunks() const;
 

@@ -49,7 +49,7 @@ std::set<std::string> variablesToSave(const std::vector<ByteView>& imageParts, s
     for (std::string& name : form->isPtx
                                  ? plainVariablesOfPtx({reinterpret_cast<const char*>(code.data()), code.size()})
                                  : Cubin(std::move(code)).plainVariables()) {
-      if (!name.starts_with('$') && !name.starts_with("__unnamed_")) names.insert(std::move(name));
+      if (!isCompilersString(name)) names.insert(std::move(name));
     }
   }
   return names;

@@ -1,10 +1,12 @@
 set(patches ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/patches.fatbin)
 add_cuda_program(${patches} ${CMAKE_CURRENT_SOURCE_DIR}/patches.cu
                  CODE --fatbin --compile-as-tools-patch --expt-relaxed-constexpr -arch=all-major -Xfatbin=-compress-all)
-add_cuda_program(${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/block_hash.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/block_hash.cu
-                 CODE --fatbin --expt-relaxed-constexpr -arch=all-major -Xfatbin=-compress-all)
+foreach(name block_hash harvest)
+  add_cuda_program(${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name}.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu
+                   CODE --fatbin --expt-relaxed-constexpr -arch=all-major -Xfatbin=-compress-all)
+endforeach()
 add_custom_target(patches)
-add_dependencies(patches patches.fatbin block_hash.fatbin)
+add_dependencies(patches patches.fatbin block_hash.fatbin harvest.fatbin)
 
 # Each gallery program is built twice: with its bug, and as its fixed twin. With a shared runtime it runs on a GPU and
 # emulated.

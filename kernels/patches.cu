@@ -55,6 +55,23 @@ __device__ __forceinline__ void mark(Probe& probe, U64 pc, U64 address, U32 size
   }
 }
 
+// For an aligned access of one thread, which never leaves its line. True if that is all there is to do.
+__device__ __forceinline__ bool onlyMarksLine(void* data, U64 address, Plane plane) {
+  if (data == nullptr) return true;
+  Probe& probe = *static_cast<Probe*>(data);
+  if (probe.onlyLines == 0) return false;
+  // Neighbours mostly share a line, and their atomics would queue for one word.
+  const U64 line = address >> kLineShift;
+  const U32 lanes = __activemask();
+  U32 lane = 0;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  const U64 lineBelow = __shfl_up_sync(lanes, line, 1);
+  if (address == 0 || ((lanes << 1 >> lane & 1) != 0 && lineBelow == line)) return true;
+  if (Page* page = pageOf(probe, line / kUnitsPerPage))
+    atomicOr(&page->bits[plane][line % kUnitsPerPage / 32], 1U << line % 32);
+  return true;
+}
+
 __device__ __forceinline__ U64 mix(U64 a, U64 b) {
   U64 x = (a ^ b * 0x9E3779B97F4A7C15) * 0xD6E8FEB86659FD93;
   x ^= x >> 32;
@@ -169,10 +186,10 @@ __device__ __forceinline__ int touch(void* data, U64 pc, U64 address, U32 size, 
 REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 flags, const void* details) {
   if ((flags & kPrefetchFlag) != 0) return 0;
   auto address = reinterpret_cast<U64>(pointer);
-  checkAddress(data, pc, address, size, (flags & kWriteFlag) != 0);
-  if ((flags & kWriteFlag) != 0) {
-    return touch(data, pc, address, size, (flags & kReadFlag) != 0 || details == nullptr ? kAtomic : kWritten);
-  }
+  const Plane plane = (flags & kWriteFlag) == 0 ? kRead : (flags & kReadFlag) != 0 || details == nullptr ? kAtomic : kWritten;
+  if (onlyMarksLine(data, address, plane)) return 0;
+  checkAddress(data, pc, address, size, plane != kRead);
+  if (plane != kRead) return touch(data, pc, address, size, plane);
   // A wide load may take in padding that it does not use.
   if (const U32 used = details == nullptr ? 0 : *static_cast<const U32*>(details) & ~0U >> (32 - size); used != 0) {
     const U32 first = __ffs(static_cast<int>(used)) - 1;
@@ -183,6 +200,7 @@ REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 fla
 }
 
 REWARP_PATCH onAsyncCopy(void* data, U64 pc, void* from, U32 /*to*/, U32 size) {
+  if (onlyMarksLine(data, size == 0 ? 0 : reinterpret_cast<U64>(from), kRead)) return 0;
   return touch(data, pc, reinterpret_cast<U64>(from), size, kRead);
 }
 

@@ -10,13 +10,14 @@ enum Plane : std::uint8_t { kRead, kWritten, kAtomic, kPlanes };
 constexpr std::uint32_t kUnitsPerPage = 4096;
 constexpr std::uint32_t kWordsPerPlane = kUnitsPerPage / 32;
 constexpr std::uint32_t kPages = 1 << 16;
+constexpr std::uint32_t kLineShift = 7;
 constexpr std::uint32_t kLongestSearch = 64;
 constexpr std::uint32_t kWatches = 8;
 constexpr std::uint32_t kHolds = 8;
 constexpr std::uint64_t kAny = UINT64_MAX;
 constexpr std::uint32_t kDelayCounters = 4096;
 
-struct Page {
+struct alignas(16) Page {
   std::uint32_t bits[kPlanes][kWordsPerPlane];
 };
 
@@ -47,9 +48,10 @@ struct Hold {
 
 struct Locator;
 
-struct Probe {
+struct alignas(16) Probe {
   Locator* locator;         // or null
   Table* table;             // or null
+  std::uint32_t onlyLines;  // nothing but a footprint in lines is wanted, which has a short path
   std::uint32_t unitShift;  // a unit has 2^n bytes
   std::uint32_t claimed;
   std::uint32_t overflowed;

@@ -1,4 +1,4 @@
-add_library(rewarp_ring STATIC ring.cc shared_memory.cc)
+add_library(rewarp_ring STATIC packed_launch.cc ring.cc shared_memory.cc)
 target_link_libraries(rewarp_ring PUBLIC rewarp_format)
 
 file(GLOB sources CONFIGURE_DEPENDS supervisor/*.cc)

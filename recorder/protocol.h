@@ -19,6 +19,7 @@ enum class RecordKind : std::uint64_t {  // NOLINT(performance-enum-size): leave
   Header,                                // a later one replaces it
   Payload,                               // more bytes for the next operation
   Operation,                             // ids count these
+  Launch,                                // and these: a PackedLaunch
   Note,
   DeviceRuns,     // an array of DeviceRun
   Failure,        // text: why the library gives up

@@ -1,5 +1,7 @@
 #include "recorder/ring.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace rewarp {
@@ -17,39 +19,57 @@ Ring::Ring(SharedMemory memory)
       control_(reinterpret_cast<RingControl*>(memory_.bytes())),
       capacity_(control_->capacity) {}
 
-std::uint8_t* Ring::at(std::uint64_t position) const {
-  return reinterpret_cast<std::uint8_t*>(control_ + 1) + position % capacity_;
+void Ring::populate() const { madvise(memory_.bytes(), sizeof(RingControl) + capacity_, MADV_POPULATE_WRITE); }
+
+std::uint64_t Ring::room(std::uint64_t wanted) {
+  if (capacity_ - (position_ - otherSide_) < wanted) otherSide_ = control_->consumed.load(std::memory_order_acquire);
+  return std::min({wanted, capacity_ - (position_ - otherSide_), capacity_ - offset_});
 }
 
-bool Ring::write(ByteView bytes, const Wait& whileFull) {
-  std::uint64_t position = control_->written.load(std::memory_order_relaxed);
+void Ring::advance(std::atomic<std::uint64_t>& published, std::uint64_t count) {
+  published.store(position_ += count, std::memory_order_release);
+  if ((offset_ += count) == capacity_) offset_ = 0;
+}
+
+bool Ring::tryWrite(std::initializer_list<ByteView> parts) {
+  constexpr std::uint64_t kCacheLine = 64;
+  std::uint64_t size = 0;
+  for (const ByteView part : parts) size += part.size();
+  if (room(size) < size) return false;
+  std::uint8_t* to = here();
+  for (const ByteView part : parts) to = std::ranges::copy(part, to).out;
+  advance(control_->written, size);
+  // The next record is likely as long, and the unlock after it would wait for these lines.
+  for (std::uint64_t ahead = 0; ahead < std::min(size, kKiB) + kCacheLine; ahead += kCacheLine)
+    __builtin_prefetch(pointerTo(addressOf(here()) + ahead), 1);
+  return true;
+}
+
+bool Ring::write(ByteView bytes, const Wait& whileFull, const Copy& copy) {
   while (!bytes.empty()) {
-    if (position - otherSide_ == capacity_) otherSide_ = control_->consumed.load(std::memory_order_acquire);
-    // Publishing often lets the reader work on a large payload while the rest is still copied.
-    const std::uint64_t count =
-        std::min({bytes.size(), capacity_ - (position - otherSide_), capacity_ - position % capacity_, kMiB});
-    if (count == 0 && !whileFull()) return false;
-    std::memcpy(at(position), bytes.data(), count);
-    control_->written.store(position += count, std::memory_order_release);
-    bytes = bytes.subspan(count);
+    // In parts, so that the reader works on a large payload while the rest is still copied.
+    const ByteView part = bytes.first(room(std::min(bytes.size(), capacity_ / 4)));
+    if (part.empty() && !whileFull()) return false;
+    copy ? copy(here(), part) : void(std::ranges::copy(part, here()));
+    advance(control_->written, part.size());
+    bytes = bytes.subspan(part.size());
   }
   return true;
 }
 
 bool Ring::read(std::span<std::uint8_t> bytes, const Wait& whileEmpty) {
-  std::uint64_t position = control_->consumed.load(std::memory_order_relaxed);
   bool writerAlive = true;
   while (!bytes.empty()) {
-    if (position == otherSide_) otherSide_ = control_->written.load(std::memory_order_acquire);
-    const std::uint64_t count = std::min({bytes.size(), otherSide_ - position, capacity_ - position % capacity_});
+    if (position_ == otherSide_) otherSide_ = control_->written.load(std::memory_order_acquire);
+    const std::uint64_t count = std::min({bytes.size(), otherSide_ - position_, capacity_ - offset_});
     if (count == 0) {
       // The writer may have added more just before it died, so look once again after that.
       if (!writerAlive) return false;
       writerAlive = whileEmpty();
       continue;
     }
-    std::memcpy(bytes.data(), at(position), count);
-    control_->consumed.store(position += count, std::memory_order_release);
+    std::memcpy(bytes.data(), here(), count);
+    advance(control_->consumed, count);
     bytes = bytes.subspan(count);
   }
   return true;

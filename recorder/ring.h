@@ -88,6 +88,7 @@ class Ring {
  public:
   // Each wait is one short pause; returning false gives up.
   using Wait = std::function<bool()>;
+  using Copy = std::function<void(std::uint8_t* to, ByteView from)>;
 
   static Ring create(std::uint64_t capacity);
   static Ring attach(int id);
@@ -95,16 +96,25 @@ class Ring {
   int id() const { return memory_.id(); }
   RingControl& control() const { return *control_; }
 
-  bool write(ByteView bytes, const Wait& whileFull);
+  // Takes the page faults now, so that the writer need not.
+  void populate() const;
+
+  // The reader sees all parts at once. False, with nothing written, unless they fit before the ring wraps or is full.
+  bool tryWrite(std::initializer_list<ByteView> parts);
+  bool write(ByteView bytes, const Wait& whileFull, const Copy& copy = {});
   bool read(std::span<std::uint8_t> bytes, const Wait& whileEmpty);
 
  private:
   explicit Ring(SharedMemory memory);
-  std::uint8_t* at(std::uint64_t position) const;
+  std::uint8_t* here() const { return reinterpret_cast<std::uint8_t*>(control_ + 1) + offset_; }
+  std::uint64_t room(std::uint64_t wanted);
+  void advance(std::atomic<std::uint64_t>& published, std::uint64_t count);
 
   SharedMemory memory_;
   RingControl* control_;
   std::uint64_t capacity_;
+  std::uint64_t position_ = 0;   // a Ring is one side's: it either writes or reads
+  std::uint64_t offset_ = 0;     // the same, modulo the capacity
   std::uint64_t otherSide_ = 0;  // its position when last seen; looking again would pull its cache line over
 };
 

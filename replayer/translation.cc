@@ -36,6 +36,7 @@ std::optional<std::uint64_t> Translation::find(Range recorded) const {
 }
 
 RangeSet Translation::toRecorded(const RangeSet& actual) const {
+  if (backward_.offsets.empty()) return actual;
   RangeSet recorded;
   for (const Range range : actual.ranges()) {
     for (const Range rest : backward_.offsets.gaps(range)) recorded.add(rest);

@@ -1,3 +1,4 @@
+add_subdirectory(benchmarks)
 add_subdirectory(runtime)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc debug/*.cc reports/*.cc verbs/*.cc)

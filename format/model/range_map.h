@@ -33,6 +33,10 @@ class RangeMap {
   bool empty() const { return entries_.empty(); }
 
   void assign(Range range, Value value) {
+    if (const auto same = entries_.find(range.end); same != entries_.end() && same->second.range == range) {
+      same->second.value = std::move(value);
+      return;
+    }
     erase(range);
     if (!range.empty()) entries_.emplace(range.end, Entry{range, std::move(value)});
   }

@@ -51,10 +51,21 @@ Call::~Call() {
   });
 }
 
+// It is mostly held for far less time than it takes to sleep and wake.
+void Call::takeLock() {
+  constexpr int kTries = 16;
+  constexpr int kPausesOfTry = 8;
+  for (int tries = 0; tries < kTries; ++tries) {
+    if (lock_.try_lock()) return;
+    for (int pauses = 0; pauses < kPausesOfTry; ++pauses) __builtin_ia32_pause();
+  }
+  lock_.lock();
+}
+
 void Call::giveUp(const std::string& reason) { process.journal.giveUp("the recorder failed: " + reason); }
 
 void Call::enter(std::uint32_t id, const char* name) {
-  const InsideRewarp inside;
+  const InsideRewarp inside(inside_);
   if (id != 0 && process.snapshots.hasGate() && !inCallback && !std::exchange(admitted_, true))
     locked([&] { process.snapshots.admit(*this); });
   id_ = id;
@@ -102,7 +113,7 @@ void Call::enterAtFault(std::uint64_t instruction) {
 }
 
 void Call::leave() {
-  const InsideRewarp inside;
+  const InsideRewarp inside(inside_);
   if (process.journal.control().options.hostReads) process.hostMemory.readGuard.rearm();
   if (std::exchange(releasing_, false)) {
     locked([&] { --process.releasesInFlight; });
@@ -154,8 +165,17 @@ OpId Call::commit(Draft<Operation>& op) {
 
 OpId Call::commit(Draft<Operation>& op, Stamp stamp) {
   op.root().setThread(thread_);
-  process.hostSync.order(process.journal.lastOperation() + 1, op.root(), reported_);
+  const auto after = process.hostSync.order(process.journal.lastOperation() + 1, thread_, reported_);
+  if (!after.empty()) fillList(op.root().initAfter(after.size()), after);
   return process.journal.commit(op, stamp);
+}
+
+OpId Call::commitLaunch() {
+  endPollRuns();
+  launch.thread = thread_, launch.call = id_, launch.site = site_, launch.pythonSite = pythonSite_;
+  launch.parameterBytes = parameters.size();
+  const auto after = process.hostSync.order(process.journal.lastOperation() + 1, thread_, reported_);
+  return process.journal.commit(launch, parameters, after, {entry_, process.journal.now()});
 }
 
 void Call::stage(ByteView bytes) {

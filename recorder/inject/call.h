@@ -10,6 +10,7 @@
 #include "recorder/inject/call_sites.h"
 #include "recorder/inject/host_sync.h"
 #include "recorder/inject/python_stack.h"
+#include "recorder/packed_launch.h"
 
 namespace rewarp {
 
@@ -54,6 +55,8 @@ class Call {
   std::function<void(Call&)> onSuccess;
   std::function<void(Call&)> onExit;     // whatever the result, and last
   std::optional<Draft<Operation>> work;  // what the call will queue
+  PackedLaunch launch;                   // or, with `parameters`, a launch that needs no message
+  Bytes parameters;
   std::uint32_t streamToMark = 0;        // it has queued work there, for the watchdog
 
   void enter(std::uint32_t id, const char* name);
@@ -68,8 +71,8 @@ class Call {
   // Runs `body` under the lock. An exception ends the recording, never the program.
   template <class Body>
   void locked(Body body) noexcept {
-    const InsideRewarp inside;
-    lock_.lock();
+    const InsideRewarp inside(inside_);
+    takeLock();
     try {
       body();
     } catch (const std::exception& error) {
@@ -95,6 +98,7 @@ class Call {
   // The same for a module, which a recording that starts later needs too.
   void stageCode(ByteView bytes);
   OpId commit(Draft<Operation>& op);
+  OpId commitLaunch();
 
   template <class Fill>
   OpId emit(Fill fill) {
@@ -137,6 +141,7 @@ class Call {
     std::uint64_t repeats = 0;
   };
 
+  void takeLock();
   void giveUp(const std::string& reason);
   void nameCall(std::uint32_t id, const char* name);
   void endPollRuns();
@@ -147,6 +152,7 @@ class Call {
   OpId commit(Draft<Operation>& op, Stamp stamp);
 
   const Driver& driver_;
+  InsideRewarp::Thread& inside_ = InsideRewarp::thisThread();
   std::unique_lock<std::mutex> lock_;
   std::uint32_t thread_ = 0;
   std::uint32_t id_ = 0;

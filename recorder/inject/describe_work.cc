@@ -52,26 +52,28 @@ Refusal describeSide(Call& call, const Side& side, Region extent, bool deferred,
 
 }  // namespace
 
-Refusal describeLaunch(Call& call, const LaunchShape& shape, std::uint32_t context, Work::Builder work) {
+Refusal packLaunch(Call& call, const LaunchShape& shape, std::uint32_t context) {
   const auto function = call.process.code.function(call, shape.function, context);
   if (!function) return "the kernel belongs to code that the recorder did not see loaded";
-  auto launch = work.initLaunch();
-  launch.setFunction(function->id);
-  setDim3(launch.initGrid(), shape.grid[0], shape.grid[1], shape.grid[2]);
-  setDim3(launch.initBlock(), shape.block[0], shape.block[1], shape.block[2]);
-  launch.setSharedBytes(shape.sharedBytes);
-
+  call.launch = {.function = function->id, .grid = shape.grid, .block = shape.block, .sharedBytes = shape.sharedBytes};
+  call.parameters.clear();
   const auto& layout = function->parameters;
   if (shape.parameters == nullptr) {
-    launch.setParameters(asData(packedParameters(shape.extra)));
+    append(call.parameters, packedParameters(shape.extra));
   } else if (!layout.empty()) {
-    auto packed = launch.initParameters(layout.back().offset + layout.back().size);
+    call.parameters.resize(layout.back().offset + layout.back().size);
     for (std::size_t i = 0; i < layout.size(); ++i) {
       if (shape.parameters[i] == nullptr) return "a kernel parameter is missing";
-      std::memcpy(packed.begin() + layout[i].offset, shape.parameters[i], layout[i].size);
+      std::memcpy(call.parameters.data() + layout[i].offset, shape.parameters[i], layout[i].size);
     }
   }
   return std::nullopt;
+}
+
+Refusal describeLaunch(Call& call, const LaunchShape& shape, std::uint32_t context, Work::Builder work) {
+  Refusal refusal = packLaunch(call, shape, context);
+  if (!refusal) call.launch.store(call.parameters, work.initLaunch());
+  return refusal;
 }
 
 Refusal describeCopy(Call& call, const CUDA_MEMCPY3D& c, bool deferred, Work::Builder work) {

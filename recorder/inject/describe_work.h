@@ -28,6 +28,8 @@ struct LaunchShape {
   }
 };
 
+// Into `call.launch` and `call.parameters`.
+Refusal packLaunch(Call& call, const LaunchShape& shape, std::uint32_t context);
 Refusal describeLaunch(Call& call, const LaunchShape& shape, std::uint32_t context, Work::Builder work);
 // Pageable memory becomes `pageable` when the device reaches it after the call, else `staged`.
 Refusal describeCopy(Call& call, const CUDA_MEMCPY3D& copy, bool deferred, Work::Builder work);

@@ -92,8 +92,7 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
   };
   std::map<Region, std::vector<std::uint64_t>> shared;
   const auto share = [&](std::uint64_t address) {
-    const auto* buffer = pinnedHull_.holds(address) ? buffers_.find(address) : nullptr;
-    if (buffer != nullptr) shared[Region::linear(buffer->range)].push_back(address);
+    if (const auto* buffer = bufferAt(address)) shared[Region::linear(buffer->range)].push_back(address);
   };
 
   if (work.isLaunch()) {
@@ -116,6 +115,12 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
 }
 
 bool HostMemory::touchesHost(Work::Reader work) const { return !accessesOf(work).empty(); }
+
+bool HostMemory::isReachedBy(ByteView parameters) const {
+  bool reached = hasManaged();
+  forEachWord(parameters, [&](std::uint64_t word) { reached |= bufferAt(word) != nullptr; });
+  return reached;
+}
 
 bool HostMemory::readable(const Access& access) const {
   const Range span = access.region.span();
@@ -213,8 +218,14 @@ void HostMemory::look(Call& call, const Access& access, Look how) {
 }
 
 void HostMemory::lookByHash(Call& call, Range range, Look how) {
+  const std::uint64_t first = range.begin / kHashedBlock;
+  std::vector<std::uint64_t> hashes(roundUp(range.end, kHashedBlock) / kHashedBlock - first);
+  call.process.crew.share(hashes.size(), kHashedBlock, [&](std::uint64_t begin, std::uint64_t end) {
+    for (std::uint64_t i = begin; i < end; ++i)
+      hashes[i] = hash64(memoryAt(Range::sized((first + i) * kHashedBlock, kHashedBlock).clippedTo(range)));
+  });
   const auto changed = [&](Range piece) {
-    const std::uint64_t hash = hash64(memoryAt(piece));
+    const std::uint64_t hash = hashes[piece.begin / kHashedBlock - first];
     const auto* known = hashes_.find(piece.begin);
     if (known != nullptr && known->range == piece && known->value.range == piece && known->value.hash == hash) {
       return false;

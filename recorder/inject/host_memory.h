@@ -51,10 +51,14 @@ class HostMemory {
   void forgetContents();
 
   bool touchesHost(Work::Reader work) const;
+  // By a launch with these parameters.
+  bool isReachedBy(ByteView parameters) const;
   void beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work);
   void submitted(Call& call, Mark mark, std::int32_t node, Work::Reader work);
   void takeBack(Mark mark);
-  void endCall(const Call& call) { entering_.erase(call.thread()); }
+  void endCall(const Call& call) {
+    if (!entering_.empty()) entering_.erase(call.thread());
+  }
 
   // The host has learnt that `clock` is done. `announce` commits the operation that says so: late writes go before it,
   // downloads after.
@@ -97,6 +101,9 @@ class HostMemory {
     const Callback* inside = nullptr;
   };
 
+  const RangeMap<std::shared_ptr<Buffer>>::Entry* bufferAt(std::uint64_t word) const {
+    return pinnedHull_.holds(word) ? buffers_.find(word) : nullptr;
+  }
   std::vector<Access> accessesOf(Work::Reader work) const;
   bool readable(const Access& access) const;
   std::vector<Range> settled(const Call& call, Range range, const Callback* inside) const;

@@ -7,8 +7,6 @@
 namespace rewarp {
 namespace {
 
-thread_local int depthInside = 0;
-
 const HostSyncHooks* hooks() {
   static const auto* found = static_cast<const HostSyncHooks*>(dlsym(RTLD_DEFAULT, kHostSyncSymbol));
   return found;
@@ -16,11 +14,10 @@ const HostSyncHooks* hooks() {
 
 }  // namespace
 
-bool InsideRewarp::now() { return depthInside > 0; }
-
-void InsideRewarp::change(int by) {
-  depthInside += by;
-  if (hooks() != nullptr) hooks()->thisThread().muted += by;
+InsideRewarp::Thread& InsideRewarp::thisThread() {
+  thread_local Thread thread;
+  if (thread.clock == nullptr && hooks() != nullptr) thread.clock = &hooks()->thisThread();
+  return thread;
 }
 
 void HostSync::start(schema::Header::Builder header) {
@@ -30,19 +27,20 @@ void HostSync::start(schema::Header::Builder header) {
   fillList(header.initHostSyncObserved(kinds.size()), kinds);
 }
 
-void HostSync::order(OpId id, Operation::Builder op, Reported& reported) {
-  if (hooks() == nullptr) return;
-  const unsigned ownLane = (op.getThread() - 1) % kClockLanes;
+std::span<const OpId> HostSync::order(OpId id, std::uint32_t thread, Reported& reported) {
+  if (hooks() == nullptr) return {};
+  const unsigned ownLane = (thread - 1) % kClockLanes;
+  if (ownLane >= lanes_) lanes_ = ownLane + 1;
   const ThreadClock& clock = hooks()->thisThread();
   if (clock.usesFutexes) keepsPlace_.set(ownLane);
-  std::vector<OpId> after;
-  for (unsigned lane = 0; lane < kClockLanes; ++lane) {
+  std::size_t count = 0;
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
     const bool ordered = lane == ownLane || keepsPlace_[lane] || keepsPlace_[ownLane];
     const OpId known = ordered ? newest_[lane] : clock.known[lane];
-    if (known > reported[lane]) after.push_back(reported[lane] = known);
+    if (known > reported[lane]) after_[count++] = reported[lane] = known;
   }
-  if (!after.empty()) fillList(op.initAfter(after.size()), after);
   hooks()->noteOperation(ownLane, reported[ownLane] = newest_[ownLane] = id);
+  return std::span(after_).first(count);
 }
 
 }  // namespace rewarp

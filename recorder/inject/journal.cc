@@ -1,5 +1,7 @@
 #include "recorder/inject/journal.h"
 
+#include <algorithm>
+
 namespace rewarp {
 namespace {
 
@@ -16,16 +18,29 @@ int receiveRing(int socket, const std::string& name) {
 
 }  // namespace
 
-Journal::Journal(const std::string& socketName)
-    : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)),
+Journal::Journal(const std::string& socketName, Crew& crew)
+    : crew_(crew),
+      socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)),
       ring_(Ring::attach(receiveRing(socket_.get(), socketName))),
       startedUnixNs_(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {}
 
-void Journal::send(RecordKind kind, ByteView bytes, Stamp stamp) {
+void Journal::sendParts(RecordKind kind, Stamp stamp, ByteView first, ByteView second, ByteView third) {
+  constexpr std::uint64_t kShortRecord = 64 * kKiB;
+  const RecordHead head{kind, first.size() + second.size() + third.size(), stamp};
+  const std::initializer_list<ByteView> parts = {bytesOf(head), first, second, third};
+  if (stopped() || (head.size <= kShortRecord && ring_.tryWrite(parts))) return;
   const Ring::Wait whileFull = [this] { return !stopped() && peerStays(socket_.get(), 100); };
-  const RecordHead head{kind, bytes.size(), stamp};
-  if (stopped() || (ring_.write(bytesOf(head), whileFull) && ring_.write(bytes, whileFull))) return;
-  control().stopped = true;
+  const Ring::Copy copy = [this](std::uint8_t* to, ByteView from) { crew_.copy(to, from); };
+  if (!std::ranges::all_of(parts, [&](ByteView part) { return ring_.write(part, whileFull, copy); }))
+    control().stopped = true;
+}
+
+void Journal::send(RecordKind kind, ByteView bytes, Stamp stamp) { sendParts(kind, stamp, bytes); }
+
+OpId Journal::commit(const PackedLaunch& launch, ByteView parameters, std::span<const OpId> after, Stamp stamp) {
+  sendParts(RecordKind::Launch, stamp, bytesOf(launch), parameters,
+            {reinterpret_cast<const std::uint8_t*>(after.data()), after.size_bytes()});
+  return ++lastOperation_;
 }
 
 OpId Journal::commit(Draft<Operation>& op, Stamp stamp) {

@@ -3,6 +3,8 @@
 #include <chrono>
 
 #include "format/file.h"
+#include "recorder/inject/crew.h"
+#include "recorder/packed_launch.h"
 #include "recorder/protocol.h"
 #include "recorder/ring.h"
 
@@ -11,7 +13,7 @@ namespace rewarp {
 // The library's end of the ring. Sending needs the process lock. Once the supervisor is gone, it does nothing.
 class Journal {
  public:
-  explicit Journal(const std::string& socketName);
+  Journal(const std::string& socketName, Crew& crew);
 
   RingControl& control() const { return ring_.control(); }
   bool stopped() const { return control().stopped.load(std::memory_order_relaxed); }
@@ -21,6 +23,8 @@ class Journal {
 
   void send(RecordKind kind, ByteView bytes, Stamp stamp = {});
   OpId commit(Draft<Operation>& op, Stamp stamp);
+  // Not where `onCommit` is set.
+  OpId commit(const PackedLaunch& launch, ByteView parameters, std::span<const OpId> after, Stamp stamp);
   void giveUp(const std::string& reason);
   // For something that the supervisor does. False if it is gone.
   bool await(const std::function<bool()>& done);
@@ -32,6 +36,9 @@ class Journal {
   std::function<void(OpId, Stamp, Operation::Reader)> onCommit;
 
  private:
+  void sendParts(RecordKind kind, Stamp stamp, ByteView first, ByteView second = {}, ByteView third = {});
+
+  Crew& crew_;
   Descriptor socket_;
   Ring ring_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

@@ -22,13 +22,14 @@ bool isLaunchBlockingSet();
 // All that the library knows of the program. It is never destroyed, since calls come in until the very end.
 struct Process {
   Process(const std::string& socketName, const Driver& toAsk, CallTable calls, DeviceOrder& runs, DeviceAccess& reach)
-      : journal(socketName), driver(toAsk), table(std::move(calls)), deviceOrder(runs), device(reach) {}
+      : journal(socketName, crew), driver(toAsk), table(std::move(calls)), deviceOrder(runs), device(reach) {}
 
   // Null before CUDA starts, in a forked child, and once the recording has ended.
   static Process* active();
   // Starts the trace. `engine` is what runs the program.
   void activate(const char* engine);
 
+  Crew crew;  // under the lock
   Journal journal;
   Driver driver;
   CallTable table;

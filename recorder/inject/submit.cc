@@ -53,6 +53,20 @@ OpId submitWork(Call& call) {
   return id;
 }
 
+bool queuePackedLaunch(Call& call) {
+  const Process& process = call.process;
+  if (process.journal.onCommit || process.launchesBlock || process.hostMemory.isReachedBy(call.parameters)) return false;
+  announceWork(call, call.launch.stream);
+  call.onSuccess = [](Call& done) {
+    done.process.snapshots.countLaunch(done);
+    const OpId id = done.commitLaunch();
+    done.streamToMark = done.launch.stream;
+    done.process.order.submit({done.launch.stream, id});
+    done.process.deviceOrder.expect(done.correlation, id);
+  };
+  return true;
+}
+
 OpId submitBlockingWork(Call& call, schema::Blocking blocking) {
   Operation::Builder op = call.work.value().root();
   op.setBlocking(blocking);

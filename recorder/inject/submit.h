@@ -24,6 +24,8 @@ void announceWork(Call& call, std::uint32_t stream, bool forks = false);
 Work::Builder beginWork(Call& call, std::uint32_t stream);
 void queueWork(Call& call);
 OpId submitWork(Call& call);
+// The same for `call.launch`. False, with nothing done, if somebody here needs it as a message.
+bool queuePackedLaunch(Call& call);
 // Submits at entry instead, so that a call which never returns is in the trace, and at its true place in the stream.
 OpId submitBlockingWork(Call& call, schema::Blocking blocking);
 

@@ -10,6 +10,13 @@ using std::chrono::steady_clock;
 // The driver queues a blocking call's work within microseconds, and tells nobody when it has.
 constexpr std::chrono::microseconds kHeadStart{200};
 
+// Some milliseconds behind, and far cheaper to read.
+steady_clock::time_point roughlyNow() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return steady_clock::time_point(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+}
+
 }  // namespace
 
 bool Turns::Turn::excludes(const Turn& other) const {
@@ -25,14 +32,14 @@ std::optional<Handles::Stream> Turns::take(Call& call, CUstream handle, CUevent 
   call.process.snapshots.beforeWork(call);  // with no turn held, so that other threads can finish their calls
   call.process.watchdog.beforeWork(call);
   for (;;) {
-    const auto now = steady_clock::now();
-    const Turn wanted{call.thread(), *stream, event, now + kLongest};
-    const auto rival = std::ranges::find_if(taken_, [&](const Turn& t) { return t.until > now && t.excludes(wanted); });
+    const Turn wanted{call.thread(), *stream, event, roughlyNow() + kLongest};
+    const auto rival = std::ranges::find_if(
+        taken_, [&](const Turn& turn) { return turn.excludes(wanted) && turn.until > steady_clock::now(); });
     if (rival == taken_.end() || call.process.journal.stopped()) {
       taken_.push_back(wanted);
       return stream;
     }
-    call.await(rival->until - now, [this, seen = changes_] { return changes_ != seen; });
+    call.await(rival->until - steady_clock::now(), [this, seen = changes_] { return changes_ != seen; });
   }
 }
 

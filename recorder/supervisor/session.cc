@@ -22,7 +22,8 @@ std::uint64_t ringBytesFor(const RecordingOptions& options) {
 }
 
 bool needsFile(const RecordHead& head, ByteView bytes) {
-  if (head.kind != RecordKind::Operation) return head.kind == RecordKind::StagingWanted;
+  if (head.kind != RecordKind::Operation)
+    return head.kind == RecordKind::Launch || head.kind == RecordKind::StagingWanted;
   const auto op = decodeMessage<Operation>(bytes);
   return op.get().isWork() && op.get().getStream() != 0;
 }
@@ -170,6 +171,7 @@ void Session::take(const RecordHead& head, ByteView bytes) {
 void Session::open() {
   path_ = names_.claim(header_.get());
   trace_ = std::make_unique<TraceBuilder>(path_, header_.get(), ring_->control());
+  ring_->populate();
   for (const Record& record : std::exchange(backlog_, {})) trace_->add(record.head, record.bytes);
 }
 

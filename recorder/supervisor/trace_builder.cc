@@ -1,6 +1,7 @@
 #include "recorder/supervisor/trace_builder.h"
 
 #include "driver/driver.h"
+#include "recorder/packed_launch.h"
 
 namespace rewarp {
 namespace {
@@ -20,6 +21,8 @@ void TraceBuilder::add(const RecordHead& head, ByteView bytes) {
     addPayload(bytes);
   } else if (head.kind == RecordKind::Operation) {
     addOperation(head.stamp, bytes);
+  } else if (head.kind == RecordKind::Launch) {
+    addLaunch(head.stamp, bytes);
   } else if (head.kind == RecordKind::DeviceRuns) {
     window_.addRuns({reinterpret_cast<const DeviceRun*>(bytes.data()), bytes.size() / sizeof(DeviceRun)});
   } else if (head.kind == RecordKind::Note) {
@@ -45,6 +48,14 @@ void TraceBuilder::addPayload(ByteView bytes) {
       unfinishedBlob_.clear();
     }
   }
+}
+
+void TraceBuilder::addLaunch(Stamp stamp, ByteView record) {
+  Draft<Operation> op;
+  PackedLaunch::unpack(record, op.root());
+  launch_.clear();
+  op.appendTo(launch_);
+  addOperation(stamp, launch_);
 }
 
 void TraceBuilder::addOperation(Stamp stamp, ByteView message) {

@@ -26,6 +26,7 @@ class TraceBuilder {
 
  private:
   void addPayload(ByteView bytes);
+  void addLaunch(Stamp stamp, ByteView record);
   void addOperation(Stamp stamp, ByteView message);
 
   RingControl& control_;
@@ -34,6 +35,7 @@ class TraceBuilder {
   PendingWork pending_;
   Summary summary_;
   OpId lastId_ = 0;
+  Bytes launch_;
   Bytes unfinishedBlob_;
   Bytes blobKeys_;
   std::uint64_t payloadSize_ = 0;

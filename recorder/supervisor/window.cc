@@ -9,11 +9,15 @@ namespace {
 
 // Past this share, a snapshot no longer waits for one of the program's own syncs.
 constexpr double kShareUntilForced = 1.25;
+constexpr std::size_t kBlobsAtOnce = 6;
+constexpr std::uint64_t kBlobWorthAThread = 256 * kKiB;
 
 }  // namespace
 
-Window::File::File(std::string name, schema::Header::Reader head)
-    : path(std::move(name)), header(head), writer(std::make_unique<PrivateFile>(path), head) {}
+Window::File::File(std::string name, schema::Header::Reader head, Window& window)
+    : path(std::move(name)), header(head), writer(std::make_unique<PrivateFile>(path), head) {
+  writer.beforeOperations = [&window] { window.awaitBlobs(); };
+}
 
 // A rename would replace a link, and not what it leads to.
 Window::Window(const std::string& path, schema::Header::Reader header, RingControl& control, const Notes& notes)
@@ -21,7 +25,7 @@ Window::Window(const std::string& path, schema::Header::Reader header, RingContr
       options_(control.options),
       notes_(notes),
       started_(!options_.startsLate()),
-      current_(std::make_unique<File>(path, header)),
+      current_(std::make_unique<File>(path, header, *this)),
       store_(control.snapshots) {
   if (options_.takesSnapshots()) current_->path = std::filesystem::canonical(path);
 }
@@ -29,17 +33,38 @@ Window::Window(const std::string& path, schema::Header::Reader header, RingContr
 Window::~Window() { giveUp(); }
 
 void Window::giveUp() {
+  blobs_.clear();
   store_.cancel();
   discard();
 }
 
 Key Window::addBlob(ByteView bytes) {
-  if (!next_) return current_->writer.addBlob(bytes);
   const Key key = hash128(bytes);
-  if (current_->writer.findBlob(key) && next_->writer.findBlob(key)) return key;
-  const Bytes chunk = encodeChunk(ChunkKind::Blob, key, bytes);
-  for (File* file : {current_.get(), next_.get()}) file->writer.addEncoded(chunk);
+  std::vector<TraceWriter*> lacking;
+  for (File* file : {current_.get(), next_.get()}) {
+    if (file != nullptr && !file->writer.findBlob(key)) lacking.push_back(&file->writer);
+  }
+  if (lacking.empty()) return key;
+  // Rather a larger trace than a program that waits.
+  const bool hurried = control_.written - control_.consumed > control_.capacity / 4 * 3;
+  const auto store = [=](ByteView content) {
+    const Bytes chunk = encodeChunk(ChunkKind::Blob, key, content, hurried);
+    for (TraceWriter* writer : lacking) writer->addEncoded(chunk);
+  };
+  // A small cap on the window's size leaves no slack for blobs that are on their way.
+  if (bytes.size() < kBlobWorthAThread || (options_.windowBytes != 0 && options_.windowBytes < kGiB))
+    return store(bytes), key;
+  awaitBlobs(kBlobsAtOnce - 1);
+  blobs_.push_back(std::async(std::launch::async, store, Bytes(bytes.begin(), bytes.end())));
   return key;
+}
+
+void Window::awaitBlobs(std::size_t left) {
+  while (blobs_.size() > left) {
+    std::future<void> oldest = std::move(blobs_.front());
+    blobs_.pop_front();
+    oldest.get();
+  }
 }
 
 void Window::addOperation(const RecordedOp& op, ByteView message) {
@@ -82,6 +107,7 @@ void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId next
     store_.complete(state_, current_->path, current_->writer, next_->writer);
     storing_ = true;
   } else {
+    awaitBlobs();
     store_.wait();
     discard();
   }
@@ -89,6 +115,7 @@ void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId next
 
 void Window::begin(RecordedOp memory, std::uint64_t launches) {
   control_.snapshots.wanted = SnapshotControl::Urgency::None;
+  awaitBlobs();
   finishStoring();
   if (next_) promote();
   Draft<schema::Header> header(current_->header.get());
@@ -98,7 +125,7 @@ void Window::begin(RecordedOp memory, std::uint64_t launches) {
   numberBefore(header.reader().getFirstOperation(), state_);
 
   next_ = std::make_unique<File>(current_->path + (++control_.snapshots.beginsSeen % 2 == 0 ? ".even" : ".odd"),
-                                 header.reader());
+                                 header.reader(), *this);
   next_->operations = state_.size();
   next_->launchesBefore = launches;
   next_->writer.holdOperations();
@@ -164,6 +191,7 @@ void Window::tick() {
 }
 
 void Window::close() {
+  awaitBlobs();
   if (!started_) finishStoring();
   giveUp();
   if (renaming_.valid()) renaming_.get();

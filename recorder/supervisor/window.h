@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "format/model/initial_state.h"
 #include "format/notes.h"
 #include "recorder/supervisor/snapshot_store.h"
@@ -13,7 +15,7 @@ namespace rewarp {
 class Window {
  public:
   struct File {
-    File(std::string name, schema::Header::Reader head);
+    File(std::string name, schema::Header::Reader head, Window& window);
 
     std::string path;
     Owned<schema::Header> header;
@@ -49,6 +51,8 @@ class Window {
   std::uint64_t snapshotBytes() const { return snapshotBytes_; }
 
  private:
+  // Until only so many are on their way.
+  void awaitBlobs(std::size_t left = 0);
   void begin(RecordedOp memory, std::uint64_t launches);
   void finishStoring();
   void promote();
@@ -69,6 +73,7 @@ class Window {
   std::uint64_t sizeAtBegin_ = 0;
   std::uint64_t snapshotBytes_ = 0;
   std::shared_future<void> renaming_;
+  std::deque<std::future<void>> blobs_;  // being compressed and written
   SnapshotStore store_;
 };
 

@@ -9,7 +9,7 @@ namespace {
 class GpuBackend final : public Backend {
  public:
   GpuBackend(const Program& program, int device, bool patches)
-      : program_(program), sanitizer_(patches ? std::make_unique<Sanitizer>() : nullptr), card_(program, device) {
+      : program_(program), sanitizer_(patches ? std::make_unique<Sanitizer>() : nullptr), card_(program, device), leftovers_(card_, program) {
     if (patches) probes_ = std::make_unique<ProbePool>(card_, *sanitizer_);
   }
 
@@ -19,7 +19,7 @@ class GpuBackend final : public Backend {
   }
 
   std::unique_ptr<Engine> makeEngine(const Bench& bench) override {
-    return std::make_unique<GpuEngine>(card_, bench, probes_.get());
+    return std::make_unique<GpuEngine>(card_, leftovers_, bench, probes_.get());
   }
 
   void retire(Engine& engine, bool whole) override {
@@ -53,6 +53,7 @@ class GpuBackend final : public Backend {
   const Program& program_;
   std::unique_ptr<Sanitizer> sanitizer_;  // it must be there before CUDA starts
   Card card_;
+  Leftovers leftovers_;
   std::unique_ptr<ProbePool> probes_;
   std::optional<RoundingCauses> causes_;
   bool usable_ = true;

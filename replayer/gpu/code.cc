@@ -19,31 +19,40 @@ CUjit_option jitOption(schema::Setting::Reader setting) {
 
 }  // namespace
 
-GpuCode::GpuCode(const Card& card, const Program& program, Translation& translation)
-    : card_(card), driver_(card.driver()), program_(program), translation_(translation) {
-  // The host runs ahead of the device in replay, so each attribute has its largest value throughout.
-  std::map<std::pair<std::uint32_t, std::uint32_t>, std::int64_t> attributes;
-  for (const RecordedOp& op : program.graph().operations()) {
-    if (const auto id = moduleLoadedBy(op.get())) loadModule(*id, op);
-    if (op.get().isFunction()) loadFunction(op.get().getFunction());
-    if (!op.get().isFunctionAttribute()) continue;
-    const auto setting = op.get().getFunctionAttribute();
-    auto& value = attributes.try_emplace({setting.getObject(), setting.getKey()}, setting.getValue()).first->second;
+GpuCode::GpuCode(const Card& card, const Program& program) : card_(card), driver_(card.driver()), program_(program) {
+  for (const RecordedOp& recorded : program.graph().operations()) {
+    const Operation::Reader op = recorded.get();
+    if (const auto id = moduleLoadedBy(op)) modules_[*id].load = &recorded;
+    if (op.isFunction()) {
+      functions_[op.getFunction().getId()] = {op.getFunction()};
+      defined(modules_, op.getFunction().getModule(), "module").functions.push_back(op.getFunction().getId());
+    }
+    if (!op.isFunctionAttribute()) continue;
+    // The host runs ahead of the device in replay, so each attribute has its largest value throughout.
+    const auto setting = op.getFunctionAttribute();
+    auto& attributes = defined(functions_, setting.getObject(), "function").attributes;
+    std::int64_t& value = attributes.try_emplace(setting.getKey(), setting.getValue()).first->second;
     value = std::max(value, setting.getValue());
   }
-  for (const auto& [target, value] : attributes) {
-    const auto [function, attribute] = target;
-    const CUresult result =
-        driver_.cuFuncSetAttribute(defined(functions_, function, "function"),
-                                   static_cast<CUfunction_attribute>(attribute), static_cast<int>(value));
-    driver_.check(result,
-                  fmt::format("set attribute {} of {} to {} on this GPU", attribute,
-                              shortKernelName(text(program.graph().objects().function(function).getName())), value));
-  }
-  for (VertexId id = 0; id < program.size(); ++id) requireResident(id);
 }
 
-void GpuCode::loadModule(std::uint32_t id, const RecordedOp& op) {
+void GpuCode::beginRun(const Patches& wanted, CUstream stream) {
+  ++runs_;
+  for (auto& [id, module] : modules_) {
+    module.globals.clear();
+    const bool patchesFit = !module.patches || (wanted.contains(id) && wanted.at(id) == module.patches);
+    module.firstValues && patchesFit ? module.firstValues->restore(card_, stream) : load(module);
+  }
+  card_.check(driver_.cuStreamSynchronize(stream), "reset a variable");
+  for (VertexId id = 0; id < program_.size() && runs_ == 1; ++id) requireResident(id);
+}
+
+void GpuCode::load(Module& module) {
+  if (module.library != nullptr)
+    card_.check(driver_.cuLibraryUnload(std::exchange(module.library, nullptr)), "unload code");
+  module.patches.reset();
+  module.firstValues.reset();
+  const RecordedOp& op = *module.load;
   const auto described = loadOf(op.get());
   std::vector<Bytes> parts = imageParts(program_.trace(), op);
   std::vector<void*> linkedFrom;
@@ -58,24 +67,29 @@ void GpuCode::loadModule(std::uint32_t id, const RecordedOp& op) {
     values.push_back(pointerTo(option.getValue()));
   }
 
-  Module& module = modules_[id];
   const void* image = described.hasParts() ? static_cast<const void*>(&wrapper) : parts[0].data();
   const std::string doing = fmt::format("load the code of operation {} on this GPU", op.id);
   driver_.check(
       driver_.cuLibraryLoadData(&module.library, image, keys.data(), values.data(), keys.size(), nullptr, nullptr, 0),
       doing);
   driver_.check(driver_.cuLibraryGetModule(&module.module, module.library), doing);
+  for (const std::uint32_t function : module.functions) load(functions_.at(function), module.module);
+  // Most replays are one run, and need not pay for this.
+  if (runs_ > 1) module.firstValues = FirstValues::of(card_, module.module, parts);
 }
 
-void GpuCode::loadFunction(schema::Function::Reader function) {
-  CUfunction& loaded = functions_[function.getId()];
-  const std::string doing = "load the kernel " + shortKernelName(text(function.getName()));
-  CUmodule module = defined(modules_, function.getModule(), "module").module;
-  driver_.check(driver_.cuModuleGetFunction(&loaded, module, function.getName().cStr()), doing);
-  driver_.check(driver_.cuFuncLoad(loaded), doing);
-  for (const auto parameter : function.getParameters()) {
+void GpuCode::load(Function& function, CUmodule module) const {
+  const std::string name = shortKernelName(text(function.described.getName()));
+  const std::string doing = "load the kernel " + name;
+  driver_.check(driver_.cuModuleGetFunction(&function.loaded, module, function.described.getName().cStr()), doing);
+  driver_.check(driver_.cuFuncLoad(function.loaded), doing);
+  for (const auto& [attribute, value] : function.attributes) {
+    driver_.check(driver_.cuFuncSetAttribute(function.loaded, static_cast<CUfunction_attribute>(attribute), static_cast<int>(value)),
+                  fmt::format("set attribute {} of {} to {} on this GPU", attribute, name, value));
+  }
+  for (const auto parameter : function.described.getParameters()) {
     if (std::uint64_t{parameter.getOffset()} + parameter.getSize() > kMaxParameterBytes) {
-      fail(Status::BadFile, "the trace gives function {} impossible parameters", function.getId());
+      fail(Status::BadFile, "the trace gives function {} impossible parameters", function.described.getId());
     }
   }
 }
@@ -86,7 +100,7 @@ void GpuCode::requireResident(VertexId id) const {
   const auto launch = work.getLaunch();
   int perMultiprocessor = 0;
   card_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                  &perMultiprocessor, functions_.at(launch.getFunction()),
+                  &perMultiprocessor, function(launch.getFunction()),
                   static_cast<int>(volumeOf(launch.getBlock())), launch.getSharedBytes()),
               "size a cooperative launch");
   const std::uint64_t room = std::uint64_t{card_.description().getMultiprocessors()} * perMultiprocessor;
@@ -95,14 +109,14 @@ void GpuCode::requireResident(VertexId id) const {
        volumeOf(launch.getGrid()), room);
 }
 
-void GpuCode::addGlobal(schema::Global::Reader global) {
+void GpuCode::addGlobal(schema::Global::Reader global, Translation& translation) {
   Module& module = defined(modules_, global.getModule(), "module");
   CUdeviceptr address = 0;
   std::size_t size = 0;
   driver_.check(driver_.cuModuleGetGlobal(&address, &size, module.module, global.getName().cStr()),
                 "find the global " + text(global.getName()));
   module.globals.push_back(Range::sized(global.getAddress(), std::min<std::uint64_t>(size, global.getSize())));
-  translation_.add(module.globals.back(), address);
+  translation.add(module.globals.back(), address);
 }
 
 Range GpuCode::findVariable(std::uint32_t module, const std::string& name) const {
@@ -113,14 +127,14 @@ Range GpuCode::findVariable(std::uint32_t module, const std::string& name) const
   return result == CUDA_SUCCESS ? Range::sized(address, size) : Range();
 }
 
-void GpuCode::forgetGlobals(std::uint32_t module) {
-  for (const Range global : std::exchange(defined(modules_, module, "module").globals, {})) translation_.remove(global);
+void GpuCode::forgetGlobals(std::uint32_t module, Translation& translation) {
+  for (const Range global : std::exchange(defined(modules_, module, "module").globals, {})) translation.remove(global);
 }
 
-void GpuCode::launch(schema::Launch::Reader launch, CUstream stream, bool early) const {
+void GpuCode::launch(schema::Launch::Reader launch, const Translation& translation, CUstream stream, bool early) const {
   const auto layout = program_.graph().objects().function(launch.getFunction()).getParameters();
   Bytes packed(launch.getParameters().begin(), launch.getParameters().end());
-  translation_.toActual(packed);
+  translation.toActual(packed);
   for (const auto parameter : layout) {
     packed.resize(std::max<std::size_t>(packed.size(), parameter.getOffset() + parameter.getSize()));
   }
@@ -152,13 +166,8 @@ void GpuCode::launch(schema::Launch::Reader launch, CUstream stream, bool early)
                               stream,
                               attributes.data(),
                               static_cast<unsigned>(attributes.size())};
-  card_.check(driver_.cuLaunchKernelEx(&config, functions_.at(launch.getFunction()), parameters.data(), nullptr),
+  card_.check(driver_.cuLaunchKernelEx(&config, function(launch.getFunction()), parameters.data(), nullptr),
               "launch the kernel");
-}
-
-void GpuCode::releaseAll() {
-  for (const auto& [id, module] : std::exchange(modules_, {}))
-    card_.check(driver_.cuLibraryUnload(module.library), "unload code");
 }
 
 }  // namespace rewarp

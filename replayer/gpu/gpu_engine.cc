@@ -10,19 +10,21 @@ namespace rewarp {
 
 using PlaceKind = schema::Place::Kind;
 
-GpuEngine::GpuEngine(const Card& card, const Backend::Bench& bench, ProbePool* pool)
+GpuEngine::GpuEngine(const Card& card, Leftovers& leftovers, const Backend::Bench& bench, ProbePool* pool)
     : card_(card),
+      leftovers_(leftovers),
       program_(bench.program),
       outputs_(bench.outputs),
       signals_(bench.signals),
       observer_(bench.observer),
       hostStream_(card.createStream()),
       translation_(std::bind_front(areOneDriverPointer, std::cref(card.needs()))),
-      memory_(card, hostStream_),
+      memory_(card, leftovers.memory, hostStream_),
       arrays_(card),
-      code_(card, program_, translation_),
+      code_(leftovers.code),
       transfers_(card, memory_, arrays_, translation_, hostStream_),
       idleStreams_{card.createStream(), card.createStream(), card.createStream()} {
+  code_.beginRun(pool == nullptr ? GpuCode::Patches() : Probes::patchesFor(program_, observer_), hostStream_);
   if (pool != nullptr)
     probes_.emplace(*pool, Probes::Parts{card, program_, code_, memory_, translation_, transfers_, observer_});
 }
@@ -38,7 +40,6 @@ CUstream GpuEngine::streamFor(VertexId id) {
 void GpuEngine::releaseAll() {
   arrays_.releaseAll();
   memory_.releaseAll();
-  code_.releaseAll();
   for (CUstream stream : std::exchange(idleStreams_, {})) card_.driver().cuStreamDestroy(stream);
   card_.driver().cuStreamDestroy(hostStream_);
 }
@@ -54,7 +55,7 @@ void GpuEngine::start(VertexId id) {
 }
 
 Transfers::Source GpuEngine::payloadOf(const RecordedOp& op) const {
-  return [this, &op](const ByteSink& sink) { program_.trace().streamPayload(op.get().getPayload(), sink); };
+  return [this, &op](const ByteSink& sink) { leftovers_.streamPayload(op.get().getPayload(), sink); };
 }
 
 void GpuEngine::apply(VertexId id) {
@@ -72,9 +73,9 @@ void GpuEngine::apply(VertexId id) {
     case Operation::MEMORY:
       return restore(recorded);
     case Operation::GLOBAL:
-      return code_.addGlobal(op.getGlobal());
+      return code_.addGlobal(op.getGlobal(), translation_);
     case Operation::MODULE_UNLOAD:
-      return code_.forgetGlobals(op.getModuleUnload());
+      return code_.forgetGlobals(op.getModuleUnload(), translation_);
     case Operation::PHYSICAL_CREATE:
       return memory_.createPhysical(op.getPhysicalCreate());
     case Operation::PHYSICAL_RELEASE:
@@ -104,7 +105,7 @@ void GpuEngine::restore(const RecordedOp& op) {
   RangeMap<bool> absent;
   for (const auto global : op.get().getMemory().getGlobals()) {
     const bool isThere = code_.findVariable(global.getModule(), text(global.getName())).size() == global.getSize();
-    isThere ? code_.addGlobal(global) : absent.assign(Range::sized(global.getAddress(), global.getSize()), true);
+    isThere ? code_.addGlobal(global, translation_) : absent.assign(Range::sized(global.getAddress(), global.getSize()), true);
   }
   forEachSavedPiece(program_.trace(), op.get(), [&](auto piece, const PieceSource& source) {
     const Range range = Range::sized(piece.getPlace().getAddress(), piece.getExtent().getWidth());
@@ -177,7 +178,7 @@ void GpuEngine::startLaunch(VertexId id) {
   const KernelOrder order = takeOrder();
   if (probes_) probes_->beforeLaunch(id, order);
   if (order.primary) (busyStreams_[id] = busyStreams_.at(*order.primary)).borrowed = true;
-  code_.launch(program_.vertex(id).work.getLaunch(), order.primary ? busyStreams_[id].stream : streamFor(id),
+  code_.launch(program_.vertex(id).work.getLaunch(), translation_, order.primary ? busyStreams_[id].stream : streamFor(id),
                order.primary.has_value());
 }
 

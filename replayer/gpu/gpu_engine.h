@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/backend.h"
+#include "replayer/gpu/leftovers.h"
 #include "replayer/gpu/probes.h"
 
 namespace rewarp {
@@ -10,7 +11,7 @@ namespace rewarp {
 class GpuEngine final : public Engine, public MemoryView {
  public:
   // Without a `pool`, kernels are neither watched nor delayed.
-  GpuEngine(const Card& card, const Backend::Bench& bench, ProbePool* pool);
+  GpuEngine(const Card& card, Leftovers& leftovers, const Backend::Bench& bench, ProbePool* pool);
 
   void start(VertexId id) override;
   State poll(VertexId id) override;
@@ -47,6 +48,7 @@ class GpuEngine final : public Engine, public MemoryView {
   Transfers::Source payloadOf(const RecordedOp& op) const;
 
   const Card& card_;
+  Leftovers& leftovers_;
   const Program& program_;
   Outputs& outputs_;
   HostSignals& signals_;
@@ -55,7 +57,7 @@ class GpuEngine final : public Engine, public MemoryView {
   Translation translation_;
   GpuMemory memory_;
   GpuArrays arrays_;
-  GpuCode code_;
+  GpuCode& code_;
   Transfers transfers_;
   std::optional<Probes> probes_;
   std::vector<CUstream> idleStreams_;

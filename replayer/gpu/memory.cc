@@ -20,6 +20,7 @@ CUmemGenericAllocationHandle GpuMemory::create(std::uint64_t size, Backing backi
   CUmemGenericAllocationHandle handle = 0;
   CUresult result = driver_.cuMemCreate(&handle, size, &properties, 0);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    releaseSpares({0, UINT64_MAX});
     releaseIdle({0, UINT64_MAX});
     result = driver_.cuMemCreate(&handle, size, &properties, 0);
   }
@@ -28,6 +29,7 @@ CUmemGenericAllocationHandle GpuMemory::create(std::uint64_t size, Backing backi
 }
 
 void GpuMemory::attach(Range range, CUmemGenericAllocationHandle handle, std::uint64_t offset, Backing backing) {
+  releaseSpares(range);
   card_.check(driver_.cuMemMap(range.begin, range.size(), offset, handle, 0), "map memory");
   segments_.assign(range, backing);
   const CUmemAccessDesc access[] = {{propertiesOf(Backing::Device).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
@@ -42,10 +44,15 @@ void GpuMemory::back(Range range, Backing backing) {
                 "register host memory");
     return segments_.assign(range, backing);
   }
-  const CUmemGenericAllocationHandle handle = create(range.size(), backing);
-  attach(range, handle, 0, backing);
-  driver_.cuMemRelease(handle);  // the mapping keeps it
-  zero(range);                   // for a kernel that reads past its buffer
+  if (const auto* spare = spares_.find(range.begin); spare != nullptr && spare->range == range && spare->value == backing) {
+    spares_.erase(range);
+    segments_.assign(range, backing);
+  } else {
+    const CUmemGenericAllocationHandle handle = create(range.size(), backing);
+    attach(range, handle, 0, backing);
+    driver_.cuMemRelease(handle);  // the mapping keeps it
+  }
+  zero(range);  // for a kernel that reads past its buffer
 }
 
 void GpuMemory::release(Range segment, Backing backing) {
@@ -53,6 +60,14 @@ void GpuMemory::release(Range segment, Backing backing) {
                                          : driver_.cuMemUnmap(segment.begin, segment.size()),
               "free memory");
   segments_.erase(segment);
+  plain_.erase(segment);
+}
+
+void GpuMemory::releaseSpares(Range range) {
+  for (const auto& spare : spares_.overlapping(range)) {
+    card_.check(driver_.cuMemUnmap(spare.range.begin, spare.range.size()), "free memory");
+    spares_.erase(spare.range);
+  }
 }
 
 void GpuMemory::releaseIdle(Range range, std::optional<Backing> spared) {
@@ -95,7 +110,11 @@ void GpuMemory::allocate(schema::Allocation::Reader allocation) {
   releaseIdle(whole, backing);
   used_.assign(range, allocation.getKind());
   const auto reused = segments_.overlapping(whole);
-  for (const Range gap : segments_.gaps(whole)) back(gap, backing);
+  const bool isPlain = allocation.getKind() == Kind::DEVICE || allocation.getKind() == Kind::PINNED;
+  for (const Range gap : segments_.gaps(whole)) {
+    back(gap, backing);
+    if (isPlain && backing != Backing::Island) plain_.assign(gap, true);
+  }
   if (backing == Backing::Island) return zero(range);
   for (const auto& segment : reused) {
     if (segment.value != backing) {
@@ -142,6 +161,10 @@ void GpuMemory::unmap(Range range) {
 }
 
 void GpuMemory::releaseAll() {
+  for (const auto& segment : std::exchange(plain_, {}).all()) {
+    spares_.assign(segment.range, segments_.find(segment.range.begin)->value);
+    segments_.erase(segment.range);
+  }
   unmap({0, UINT64_MAX});
   while (!physicals_.empty()) releasePhysical(physicals_.begin()->first);
 }

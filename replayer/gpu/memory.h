@@ -7,8 +7,13 @@ namespace rewarp {
 // Puts memory behind the recorded addresses. New memory is zero.
 class GpuMemory {
  public:
+  enum class Backing : std::uint8_t { Device, Host, Island };
+  // Plain allocations that an earlier run never freed. They stay mapped until this run needs their addresses.
+  using Spares = RangeMap<Backing>;
+
   // The stream must be idle whenever a member is called.
-  GpuMemory(const Card& card, CUstream stream) : card_(card), driver_(card.driver()), stream_(stream) {}
+  GpuMemory(const Card& card, Spares& spares, CUstream stream)
+      : card_(card), driver_(card.driver()), spares_(spares), stream_(stream) {}
 
   void allocate(schema::Allocation::Reader allocation);
   void free(std::uint64_t address);
@@ -23,7 +28,6 @@ class GpuMemory {
   std::vector<Range> backed() const;
 
  private:
-  enum class Backing : std::uint8_t { Device, Host, Island };
   struct Physical {
     CUmemGenericAllocationHandle handle = 0;
     Backing backing{};
@@ -35,14 +39,17 @@ class GpuMemory {
   void attach(Range range, CUmemGenericAllocationHandle handle, std::uint64_t offset, Backing backing);
   void back(Range range, Backing backing);
   void release(Range segment, Backing backing);
+  void releaseSpares(Range range);
   void releaseIdle(Range range, std::optional<Backing> spared = std::nullopt);
   void zero(Range range);
 
   const Card& card_;
   const Driver& driver_;
+  Spares& spares_;
   CUstream stream_;
   RangeMap<Backing> segments_;
   RangeMap<schema::Allocation::Kind> used_;
+  RangeMap<bool> plain_;  // segments that were made for an allocation which no stream orders
   std::unordered_map<std::uint32_t, Physical> physicals_;
 };
 

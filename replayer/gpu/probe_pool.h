@@ -1,6 +1,7 @@
 #pragma once
 
 #include "format/model/footprint.h"
+#include "kernels/harvest.h"
 #include "kernels/locator.h"
 #include "replayer/gpu/card.h"
 #include "replayer/gpu/sanitizer.h"
@@ -13,6 +14,8 @@ class ProbePool {
   struct Slot {
     CUdeviceptr probe = 0;
     CUdeviceptr table = 0;  // once a footprint was wanted; all zero while the slot is idle
+    bool hasFootprint = false;
+    bool onlyLines = false;  // so was its last probe, which can serve again as it is
   };
 
   struct Tracker {
@@ -24,20 +27,22 @@ class ProbePool {
 
   const Sanitizer& sanitizer;
 
-  Slot open(probe::Probe probe, bool withFootprint);
-  // Once the launch has ended. Adds what it touched, at the device's addresses.
-  probe::Probe close(Slot slot, Footprint& footprint);
+  Slot open(probe::Probe& probe, bool withFootprint);
+  // Once the launch has ended. Adds what it touched, at the device's addresses. The answer lasts until the next.
+  const probe::Probe& close(Slot slot, Footprint& footprint);
   // The same for the same index, so a run takes as many as it needs at its start.
   Tracker tracker(std::size_t index);
   void copy(CUdeviceptr to, CUdeviceptr from, std::uint64_t size) const;
 
  private:
   CUdeviceptr allocateZeros(std::uint64_t size) const;
-  void clear(CUdeviceptr address, std::uint64_t size) const;
-  void drain(CUdeviceptr table, const probe::Probe& probe, Footprint& footprint) const;
+  void* allocatePinned(std::uint64_t size) const;
+  void harvest(CUdeviceptr probe, std::uint32_t first) const;
 
   const Card& card_;
   CUstream stream_ = nullptr;
+  CUfunction harvester_ = nullptr;
+  probe::Harvest* harvest_;
   std::vector<Slot> idle_;
   std::vector<Tracker> trackers_;
 };

@@ -8,7 +8,6 @@
 namespace rewarp {
 namespace {
 
-constexpr unsigned kCoarseShift = 7;
 constexpr std::int64_t kCyclesOfDelay = 100'000;
 // A block is held for the sake of other blocks or launches, which take longer to start than a warp to run.
 constexpr std::int64_t kCyclesOfBlockDelay = 1'000'000;
@@ -29,17 +28,29 @@ void describeDelays(probe::Probe& probe, const KernelOrder& order) {
 }  // namespace
 
 Probes::Probes(ProbePool& pool, const Parts& parts) : pool_(pool), parts_(parts) {
-  // At once, since patching waits for running kernels.
-  std::map<std::uint32_t, Sanitizer::Reach> reaches;
   for (VertexId id = 0; id < parts.program.size(); ++id) {
-    if (!parts.program.vertex(id).work.isLaunch() || !parts.observer.watchOf(id).any()) continue;
-    Sanitizer::Reach& reach = reaches[functionOf(id).getModule()];
-    if (!parts.observer.watchOf(id).failure) continue;
-    reach = Sanitizer::Reach::Failures;
-    trackers_.try_emplace(id, pool, trackers_.size());
+    if (parts.program.vertex(id).work.isLaunch() && parts.observer.watchOf(id).failure)
+      trackers_.try_emplace(id, pool, trackers_.size());
   }
-  for (const auto& [module, reach] : reaches)
-    patched_.insert(module), pool.sanitizer.patch(parts.code.module(module), reach);
+  // At once, since patching waits for running kernels.
+  for (const auto& [module, reach] : patchesFor(parts.program, parts.observer)) patch(module, reach);
+}
+
+GpuCode::Patches Probes::patchesFor(const Program& program, const Observer& observer) {
+  GpuCode::Patches reaches;
+  for (VertexId id = 0; id < program.size() && observer.watchesAny(); ++id) {
+    const Work::Reader work = program.vertex(id).work;
+    if (!work.isLaunch() || !observer.watchOf(id).any()) continue;
+    Sanitizer::Reach& reach = reaches[program.graph().objects().function(work.getLaunch().getFunction()).getModule()];
+    if (observer.watchOf(id).failure) reach = Sanitizer::Reach::Failures;
+  }
+  return reaches;
+}
+
+void Probes::patch(std::uint32_t module, Sanitizer::Reach reach) {
+  if (parts_.code.patchesOf(module)) return;
+  parts_.code.patchesOf(module) = reach;
+  pool_.sanitizer.patch(parts_.code.module(module), reach);
 }
 
 schema::Function::Reader Probes::functionOf(VertexId id) const {
@@ -57,14 +68,14 @@ void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
   CUfunction kernel = parts_.code.function(function.getId());
   CUmodule module = parts_.code.module(function.getModule());
   const Watch& watch = parts_.observer.watchOf(id);
-  if (order.steers() && patched_.insert(function.getModule()).second)
-    pool_.sanitizer.patch(module, Sanitizer::Reach::Delays);
-  if (!patched_.contains(function.getModule())) return;
+  if (order.steers()) patch(function.getModule(), Sanitizer::Reach::Delays);
+  if (!parts_.code.patchesOf(function.getModule())) return;
   if (!order.steers() && !watch.any()) return pool_.sanitizer.setProbe(kernel, 0);
 
   probe::Probe probe{};
-  probe.entry = pool_.sanitizer.addressOf(module, function.getName().cStr());
-  probe.unitShift = watch.footprint == Watch::Grain::Coarse ? kCoarseShift : 0;
+  probe.onlyLines = watch.footprint == Watch::Grain::Coarse && watch.addresses.empty() && !watch.failure && !order.steers();
+  if (probe.onlyLines == 0) probe.entry = pool_.sanitizer.addressOf(module, function.getName().cStr());
+  probe.unitShift = watch.footprint == Watch::Grain::Coarse ? probe::kLineShift : 0;
   probe.watchCount = std::min<std::size_t>(watch.addresses.size(), probe::kWatches);
   for (std::uint32_t i = 0; i < probe.watchCount; ++i) {
     probe.watches[i] = parts_.translation.find(Range::sized(watch.addresses[i], 1)).value_or(watch.addresses[i]);
@@ -88,7 +99,7 @@ void Probes::afterWork(VertexId id) {
   const Open& open = entry.mapped();
   const Watch& watch = parts_.observer.watchOf(id);
   Observation& seen = parts_.observer.of(id);
-  const probe::Probe probe = pool_.close(open.slot, seen.footprint);
+  const probe::Probe& probe = pool_.close(open.slot, seen.footprint);
   for (RangeSet& bytes : seen.footprint.touched) bytes = parts_.translation.toRecorded(bytes);
   seen.footprint.coarse = watch.footprint == Watch::Grain::Coarse;
   seen.incomplete = probe.overflowed != 0;

@@ -16,7 +16,7 @@ class Probes {
   struct Parts {
     const Card& card;
     const Program& program;
-    const GpuCode& code;
+    GpuCode& code;
     const GpuMemory& memory;
     const Translation& translation;
     Transfers& transfers;
@@ -24,6 +24,8 @@ class Probes {
   };
 
   Probes(ProbePool& pool, const Parts& parts);
+  // Those that a run needs from its start.
+  static GpuCode::Patches patchesFor(const Program& program, const Observer& observer);
 
   void beforeLaunch(VertexId id, const KernelOrder& order);
   // For any work that has ended.
@@ -41,13 +43,14 @@ class Probes {
     std::vector<Bytes> tensorsBefore;  // of each range, for an exact footprint
   };
 
+  // Unless it has some already.
+  void patch(std::uint32_t module, Sanitizer::Reach reach);
   schema::Function::Reader functionOf(VertexId id) const;
   std::vector<Bytes> readAll(const RangeSet& bytes) const;
   cpu::ThreadSite siteOf(VertexId id, std::uint64_t entry, const probe::Sighting& sighting);
 
   ProbePool& pool_;
   Parts parts_;
-  std::unordered_set<std::uint32_t> patched_;  // modules
   std::unordered_map<VertexId, Open> open_;
   std::map<VertexId, LaunchTracker> trackers_;
 };

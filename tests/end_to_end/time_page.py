@@ -1,6 +1,5 @@
-"""Prints how long Chromium takes over a report, for tools/benchmarks/viewing.sh."""
+"""Prints the milliseconds that Chromium takes over a report, for tools/benchmarks/viewing.py."""
 
-import statistics
 import sys
 import tempfile
 import time
@@ -22,5 +21,5 @@ with tempfile.TemporaryDirectory() as profile:
             action()
             page.await_frame()
             times.append(1000 * (time.monotonic() - began))
-        print(f"{name}: {statistics.median(times):.0f} ms ({min(times):.0f} to {max(times):.0f})")
+        print(f"{name}:", *times)
     page.close()

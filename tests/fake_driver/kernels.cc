@@ -8,6 +8,7 @@
 #include <random>
 
 #include "kernels/block_hash.h"
+#include "kernels/harvest.h"
 #include "tests/fake_driver/fake.h"
 #include "tests/fake_driver/markup_kernel.h"
 
@@ -88,6 +89,13 @@ bool hashBlocks(Parameters p, unsigned threads, Word*) {
   return true;
 }
 
+bool harvestProbe(Parameters p, unsigned, Word*) {
+  using namespace rewarp::probe;
+  harvest(*pointerTo<Probe>(p[0]), *pointerTo<Harvest>(p[1]), p[2], 0, 1);
+  endHarvest(*pointerTo<Probe>(p[0]), p[2]);
+  return true;
+}
+
 // Brings the process down where FAKE_CRASH is set, as a bug in a driver would.
 bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 || std::raise(SIGKILL) == 0; }
 
@@ -107,6 +115,7 @@ const Kernel* findKernel(const std::string& name) {
       {"awaitBriefly", {{8}, awaitBriefly}},
       {"crash", {{}, crash}},
       {rewarp::block_hash::kKernel, {{8}, hashBlocks}},
+      {rewarp::probe::kHarvestKernel, {{8, 8, 4}, harvestProbe}},
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
       {"_Z7producePi", {{8}, produce}},
       {"_Z7consumePKiPi", {{8, 8}, consume}},

@@ -51,6 +51,26 @@ void markup(unsigned launches) {
   showDevice(values);
 }
 
+// A job of about so many operations, with no race: two streams hand a buffer back and forth, and the host checks it.
+void steady(unsigned operations) {
+  constexpr unsigned kLaunchesOfTurn = 18;
+  constexpr unsigned kTurnsOfStep = 50;
+  start();
+  const CUdeviceptr values = deviceRamp();
+  const std::array streams = {newStream(), newStream()};
+  CUevent handed = recordEvent(streams[0]);
+  std::array<unsigned, kCount> host{};
+  for (unsigned turn = 1; turn <= operations / (kLaunchesOfTurn + 2); ++turn) {
+    CUstream stream = streams.at(turn % 2);
+    check(cuStreamWaitEvent(stream, handed, 0));
+    for (unsigned i = 0; i < kLaunchesOfTurn; ++i) launch(kMix, stream, values, i);
+    check(cuEventRecord(handed, stream));
+    if (turn % kTurnsOfStep == 0) check(cuEventSynchronize(handed)), check(cuMemcpyDtoH(host.data(), values, kBytes));
+  }
+  check(cuCtxSynchronize());
+  showDevice(values);
+}
+
 // The kernels' bytes share a cache line. 0 makes them share a word too.
 void neighbours(unsigned fixed) {
   start();
@@ -330,6 +350,7 @@ void briefWait(unsigned /*unused*/) {
 Scenarios orderScenarios() {
   return {{"events", events},
           {"markup", markup},
+          {"steady", steady},
           {"neighbours", neighbours},
           {"late-pointer", latePointer},
           {"default-stream", defaultStream},

@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -39,6 +40,19 @@ class Figure:
         return f"{self.name:52}{figure:40}{verdict:24}{self.detail}".rstrip()
 
 
+def ratio(
+    name: str,
+    overs: Sequence[float],
+    unders: Sequence[float],
+    *,
+    at_most: float | None = None,
+    at_least: float | None = None,
+) -> Figure:
+    """Of times in seconds, pair by pair."""
+    detail = f"{statistics.median(overs) * 1e3:.4g} ms / {statistics.median(unders) * 1e3:.4g} ms"
+    return Figure(name, [a / b for a, b in zip(overs, unders, strict=True)], "×", at_most, at_least, detail)
+
+
 @dataclass
 class Bench:
     """An installed or built rewarp, and an empty folder to work in."""
@@ -72,18 +86,58 @@ class Bench:
         at_most: float | None = None,
         at_least: float | None = None,
     ) -> Figure:
-        """Divides one time, in seconds, by the other. They take turns to go first, so that drift cancels."""
-        overs, unders = [], []
+        return ratio(name, *self.alternate(over, under), at_most=at_most, at_least=at_least)
+
+    def alternate(self, *sides: Callable[[], float]) -> list[list[float]]:
+        """Each side's times. They take turns to go first, so that drift cancels."""
+        times: list[list[float]] = [[] for _ in sides]
         for pair in range(self.pairs):
-            if pair % 2 == 0:
-                overs.append(over())
-                unders.append(under())
-            else:
-                unders.append(under())
-                overs.append(over())
-        ratios = [a / b for a, b in zip(overs, unders, strict=True)]
-        detail = f"{statistics.median(overs) * 1e3:.4g} ms / {statistics.median(unders) * 1e3:.4g} ms"
-        return Figure(name, ratios, at_most=at_most, at_least=at_least, detail=detail)
+            for side, own in list(zip(sides, times, strict=True))[:: -1 if pair % 2 else 1]:
+                own.append(side())
+        return times
+
+    def require_gpu(self) -> None:
+        if not Path("/dev/nvidiactl").exists():
+            raise Skipped("needs a GPU")
+
+    def require(self, path: str) -> Path:
+        if not (self.tree / path).exists():
+            raise Skipped(f"needs {path} of a build folder")
+        return self.tree / path
+
+
+class Server:
+    """A program that answers each line with the seconds that some work took. It starts once, and so is timed warm."""
+
+    def __init__(self, bench: Bench, *command: Word) -> None:
+        self.words = [str(word) for word in command]
+        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            self.words, cwd=bench.folder, text=True, bufsize=1, stdin=pipe, stdout=pipe, stderr=self.log
+        )
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ask(self, line: Word = "") -> float:
+        assert self.process.stdin and self.process.stdout
+        print(line, file=self.process.stdin)
+        if answer := self.process.stdout.readline():
+            return float(answer)
+        self.log.seek(0)
+        raise RuntimeError(f"{' '.join(self.words)} ended: {self.log.read()[-600:]}")
+
+    def hang_up(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()
+
+    def close(self) -> None:
+        self.hang_up()
+        self.process.wait()
 
 
 Benchmark = Callable[[Bench], Iterable[Figure]]

@@ -6,9 +6,14 @@ import re
 import tempfile
 from pathlib import Path
 
+import recording
+import replaying
+import scaling
+import viewing
 from measure import Bench, Benchmark, Skipped
 
-BENCHMARKS: dict[str, Benchmark] = {}
+BENCHMARKS: dict[str, Benchmark] = recording.BENCHMARKS | replaying.BENCHMARKS
+BENCHMARKS |= scaling.BENCHMARKS | viewing.BENCHMARKS
 
 
 def main() -> None:

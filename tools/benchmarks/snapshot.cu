@@ -1,9 +1,7 @@
-// Times the pauses that `rewarp record --window` puts into syncs of an idle device: first while all of the memory
+// Prints the milliseconds of the pauses that `rewarp record --window` puts into syncs of an idle device: first while all of the memory
 // changes between snapshots, then while none does.
-#include <algorithm>
 #include <chrono>
 #include <thread>
-#include <vector>
 
 #include "kernels/support.cuh"
 
@@ -32,11 +30,9 @@ double awaitPause(unsigned long long* words, bool changes) {
 }
 
 void measure(const char* name, unsigned long long* words, bool changes) {
-  std::vector<double> pauses(kPauses);
-  for (double& pause : pauses) pause = awaitPause(words, changes);
-  std::ranges::sort(pauses);
-  std::printf("%-9s %7.1f ms (%.1f to %.1f): %.0f GB/s\n", name, 1e3 * pauses[kPauses / 2], 1e3 * pauses.front(),
-              1e3 * pauses.back(), kBytes / 1e9 / pauses[kPauses / 2]);
+  std::printf("%s", name);
+  for (int i = 0; i < kPauses; ++i) std::printf(" %.1f", 1e3 * awaitPause(words, changes));
+  std::printf("\n");
 }
 
 int main() {
@@ -46,7 +42,7 @@ int main() {
   // The first only finds out how much staging memory is needed, and the second pins that.
   double longest = 0;
   while (longest < kBytes / 200e9) longest = awaitPause(words, true);
-  std::printf("%-9s %7.1f ms\n", "first", 1e3 * longest);
+  std::printf("first %.1f\n", 1e3 * longest);
   measure("changed", words, true);
   measure("unchanged", words, false);
 }

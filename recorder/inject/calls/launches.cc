@@ -8,21 +8,21 @@ void beginLaunch(Call& call, const LaunchShape& shape, CUstream streamHandle,
                  std::span<const CUlaunchAttribute> attributes) {
   const auto stream = call.process.turns.take(call, streamHandle);
   if (!stream) return;
-  Work::Builder work = beginWork(call, stream->id);
-  if (const auto refusal = describeLaunch(call, shape, stream->context.id, work)) return call.refuse(*refusal);
+  if (const auto refusal = packLaunch(call, shape, stream->context.id)) return call.refuse(*refusal);
 
-  auto launch = work.getLaunch();
+  PackedLaunch& launch = call.launch;
+  launch.stream = stream->id;
   std::vector<std::uint32_t> triggered;
   for (const auto& [id, padding, value] : attributes) {
     switch (id) {
       case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        launch.setCooperative(value.cooperative != 0);
+        launch.cooperative = value.cooperative != 0;
         break;
       case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-        setDim3(launch.initCluster(), value.clusterDim.x, value.clusterDim.y, value.clusterDim.z);
+        launch.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
         break;
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
-        launch.setDependent(value.programmaticStreamSerializationAllowed != 0);
+        launch.dependent = value.programmaticStreamSerializationAllowed != 0;
         break;
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
       case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:  // has its event in the same place
@@ -32,6 +32,8 @@ void beginLaunch(Call& call, const LaunchShape& shape, CUstream streamHandle,
         break;
     }
   }
+  if (triggered.empty() && queuePackedLaunch(call)) return;
+  launch.store(call.parameters, beginWork(call, stream->id).initLaunch());
   queueWork(call);
   // Or the watchdog would never hear of a kernel whose launch does not return.
   const bool watched =

@@ -1,0 +1,178 @@
+"""What recording costs a program on a GPU, once it has started."""
+
+import itertools
+import json
+import os
+import re
+import statistics
+import struct
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
+
+LAUNCHES = 200_000
+WINDOW_SECONDS = 60
+STEADY_SECONDS = 5
+
+
+class Jobs(ExitStack):
+    """Copies of one program, which all stay up while one at a time works. Recorders keep off the program's cores."""
+
+    def __init__(self, bench: Bench, cores: int, *program: Word) -> None:
+        super().__init__()
+        bench.require_gpu()
+        self.bench = bench
+        self.servers: list[Server] = []
+        self.traces: dict[Server, Path] = {}
+        cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+        self.program = ["taskset", "-c", ",".join(cpus[-cores:]), *program]
+        self.recorder: list[Word] = ["taskset", "-c", ",".join(cpus[:-cores] or cpus), bench.rewarp, "record"]
+
+    def start(self, *command: Word) -> Server:
+        self.servers.append(self.enter_context(Server(self.bench, *command)))
+        return self.servers[-1]
+
+    def plain(self, count: int, *environment: str) -> list[Server]:
+        return [self.start("env", *environment, *self.program) for _ in range(count)]
+
+    def recorded(self, count: int, *flags: Word) -> list[Server]:
+        for _ in range(count):
+            trace = self.bench.folder / f"{len(self.servers)}.rwt"
+            self.traces[self.start(*self.recorder, "--engine=gpu", "-o", trace, *flags, "--", *self.program)] = trace
+        return self.servers[-count:]
+
+    def warm(self, line: Word = "") -> None:
+        for server in self.servers:
+            server.ask(line)
+
+    def end(self) -> None:
+        for server in self.servers:
+            server.hang_up()
+        self.close()
+
+    def info(self, server: Server) -> dict[str, list[dict[str, int]]]:
+        return dict(json.loads(self.bench.run(self.bench.rewarp, "info", "--json", self.traces[server])))
+
+
+def in_turn(servers: Sequence[Server]) -> Callable[[], float]:
+    """Two processes of one program can differ by more than recording costs, so each pair takes the next."""
+    turns = itertools.cycle(servers)
+    return lambda: next(turns).ask()
+
+
+def peak_memory(name: str, supervisor: Server) -> Figure:
+    status = Path(f"/proc/{supervisor.process.pid}/status").read_text()
+    return Figure(f"{name}: supervisor's memory", [int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024], "MiB", 512)
+
+
+def chunks_of(trace: Path, offset: int) -> Iterator[tuple[int, int, int]]:
+    """The kind, size and first word of the key of each chunk from there on. See docs/format.md."""
+    head = struct.Struct("<8xII8xQ24x")
+    with open(trace, "rb") as file:
+        while len(raw := os.pread(file.fileno(), head.size, offset)) == head.size:
+            kind, body, key = head.unpack(raw)
+            yield kind, head.size + body, key
+            offset += head.size + body
+
+
+def steady_stretch(jobs: Jobs, server: Server) -> Callable[[str], Figure]:
+    """Trains without a break. The answer gives the trace's growth meanwhile, once the job has ended."""
+    blob, operations, index_entry = 3, 2, 32
+    trace = jobs.traces[server]
+    steps = round(STEADY_SECONDS / server.ask())
+    time.sleep(1)  # until all before is on disk
+    offset = trace.stat().st_size
+    server.ask(steps)
+    time.sleep(1)
+    chunks = list(chunks_of(trace, offset))
+    first = min(key for kind, _, key in chunks if kind == operations)
+
+    def growth(name: str) -> Figure:
+        lines = jobs.bench.run(jobs.bench.rewarp, "dump", trace, "--json", "--range", f"{first}-").splitlines()
+        launches = sum("kernel" in json.loads(line) for line in lines)
+        size = sum(size + index_entry for kind, size, _ in chunks if kind != blob)
+        return Figure(f"trace growth, {name}", [size / launches], "bytes a launch", 16, detail=f"{launches} launches")
+
+    return growth
+
+
+def gpu_bound(bench: Bench) -> Iterator[Figure]:
+    with Jobs(bench, 4, sys.executable, HERE / "training.py", "gpu") as jobs:
+        plain, recorded = jobs.plain(2), jobs.recorded(2)
+        jobs.warm()
+        yield bench.compare("record GPU-bound training", in_turn(recorded), in_turn(plain), at_most=1.02)
+        growth = steady_stretch(jobs, recorded[0])
+        jobs.end()
+        yield growth("GPU-bound")
+
+
+def launch_bound(bench: Bench) -> Iterator[Figure]:
+    with Jobs(bench, 4, sys.executable, HERE / "training.py", "launch") as jobs:
+        sides = (
+            jobs.plain(bench.pairs),
+            jobs.recorded(bench.pairs),
+            jobs.recorded(bench.pairs, "--window", WINDOW_SECONDS),
+            jobs.recorded(bench.pairs, "--window", WINDOW_SECONDS, "--hang-timeout", 120),
+        )
+        jobs.warm(5)
+        # Until each window has had a snapshot.
+        end = time.monotonic() + WINDOW_SECONDS - STEADY_SECONDS
+        rounds = []
+        while time.monotonic() < end:
+            rounds.append(bench.alternate(*map(in_turn, sides)))
+        growth = steady_stretch(jobs, sides[1][0])
+        for _ in range(2):
+            jobs.warm(1)
+            time.sleep(1)
+        jobs.end()
+
+        def times(side: int) -> list[float]:
+            return [statistics.median(one[side][pair] for one in rounds) for pair in range(bench.pairs)]
+
+        def with_pauses(side: int) -> list[float]:
+            pauses = [jobs.info(server)["snapshots"][0]["pause_ns"] / 1e9 for server in sides[side]]
+            return [step * (1 + pause / WINDOW_SECONDS) for step, pause in zip(times(side), pauses, strict=True)]
+
+        yield ratio("record a launch-bound step", times(1), times(0), at_most=1.1)
+        yield ratio("  with a 60 s window", with_pauses(2), times(0), at_most=1.1)
+        yield ratio("  and the watchdog", with_pauses(3), times(0))
+        yield growth("launch-bound")
+
+
+def empty_launches(bench: Bench) -> Iterator[Figure]:
+    tool = f"CUDA_INJECTION64_PATH={bench.require('libexec/libempty_tool.so')}"
+    for name, threads, environment in ("one stream", 1, [tool]), ("8 threads", 8, [tool, "EMPTY_TOOL_ACTIVITY=1"]):
+        with Jobs(bench, threads + 2, bench.require("libexec/launches"), threads, LAUNCHES) as jobs:
+            empty, recorded = jobs.plain(3, *environment), jobs.recorded(3)
+            jobs.warm()
+            yield bench.compare(f"record empty launches, {name}", in_turn(recorded), in_turn(empty), at_most=1.1)
+            yield peak_memory(f"  {name}", recorded[0])
+
+
+def uploads(bench: Bench) -> Iterator[Figure]:
+    with Jobs(bench, os.cpu_count() or 1, sys.executable, HERE / "training.py", "upload") as jobs:
+        plain, recorded = jobs.plain(1), jobs.recorded(1)
+        jobs.warm(8)
+        yield bench.compare("record uploads of 32 MiB a step", in_turn(recorded), in_turn(plain), at_most=1.1)
+        yield peak_memory("  uploads", recorded[0])
+
+
+def snapshots(bench: Bench) -> Iterator[Figure]:
+    bench.require_gpu()
+    flags = "--engine=gpu", "--window=2", "--snapshot-buffer=10G"
+    for line in bench.run(bench.rewarp, "record", *flags, "--", bench.require("libexec/snapshot")).splitlines():
+        name, *pauses = line.split()
+        yield Figure(f"pause of a snapshot of 8 GiB, {name}", [float(pause) for pause in pauses], "ms")
+
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "record_gpu_bound": gpu_bound,
+    "record_launch_bound": launch_bound,
+    "record_empty_launches": empty_launches,
+    "record_uploads": uploads,
+    "snapshots": snapshots,
+}

@@ -1,0 +1,76 @@
+"""usage: training.py gpu|launch|upload. For each line of input it trains for some steps, and prints the seconds of one.
+A line may hold the number of steps."""
+
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+WORDS = 1000
+UPLOAD_BYTES = 32 << 20
+
+
+def trainer(width: int, layers: int, batch: int, length: int) -> Callable[[], float]:
+    """One step of a transformer in bf16. As in most loops, the host then waits for the loss."""
+    with torch.device("cuda"):
+        layer = nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True)
+        model = nn.Sequential(nn.Embedding(WORDS, width), nn.TransformerEncoder(layer, layers), nn.Linear(width, WORDS))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
+
+    def step() -> float:
+        tokens = torch.randint(WORDS, (batch, length + 1)).pin_memory().cuda(non_blocking=True)
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = nn.functional.cross_entropy(model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return float(loss.item())
+
+    return step
+
+
+def uploader() -> Callable[[], float]:
+    """Each step uploads random floats that a loader thread has just changed, and has about 32 ms of work for the GPU."""
+    empty: queue.Queue[torch.Tensor] = queue.Queue()
+    full: queue.Queue[torch.Tensor] = queue.Queue()
+    for _ in range(3):
+        empty.put(torch.randn(UPLOAD_BYTES // 4).pin_memory())
+    threading.Thread(target=lambda: [full.put(batch.add_(0.001)) for batch in iter(empty.get, None)], daemon=True).start()
+    weights = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16) / 90
+
+    def step() -> float:
+        batch = full.get()
+        values = batch.cuda(non_blocking=True).bfloat16().view(-1, 8192).repeat(8, 1)
+        for _ in range(19):
+            values = values @ weights
+        loss = float(values.sum().item())
+        empty.put(batch)
+        return loss
+
+    return step
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    make, steps = {
+        "gpu": (lambda: trainer(2048, 6, 8, 1024), 10),
+        "launch": (lambda: trainer(256, 4, 16, 128), 25),
+        "upload": (uploader, 64),
+    }[sys.argv[1]]
+    step = make()
+    for _ in range(3):
+        step()
+    for line in sys.stdin:
+        began = time.perf_counter()
+        count = int(line.strip() or steps)
+        for _ in range(count):
+            step()
+        print((time.perf_counter() - began) / count, flush=True)
+
+
+if __name__ == "__main__":
+    main()
