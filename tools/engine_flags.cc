@@ -1,7 +1,9 @@
 #include "tools/engine_flags.h"
 
-#include "driver/driver.h"
+#include <filesystem>
+
 #include "replayer/cpu/ptx_code.h"
+#include "replayer/fuzz/capacity.h"
 #include "replayer/replacement.h"
 #include "tools/console.h"
 
@@ -14,7 +16,7 @@ constexpr std::uint64_t kDefaultHangSeconds = 10;
 
 void EngineFlags::declareEngine(Arguments& arguments) {
   arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the trace [gpu where there is one]");
-  arguments.number("--device", device_, "The GPU to use [0]", INT32_MAX);
+  arguments.number("--device", device_, "The GPU to use [0; fuzz uses all]", INT32_MAX);
   arguments.number("--resident-blocks", residentBlocks_,
                    "CPU engine: blocks of a kernel that may run at once [as recorded]", UINT32_MAX);
   arguments.number("--hang-timeout", hangSeconds_,
@@ -38,6 +40,20 @@ void EngineFlags::declare(Arguments& arguments) {
   arguments.flag("--json", json, "Print one JSON object");
 }
 
+std::map<std::string, std::string> EngineFlags::settings() const {
+  const auto textOf = [](const std::optional<std::uint64_t>& number) { return number ? std::to_string(*number) : ""; };
+  std::map<std::string, std::string> settings = {{"--resident-blocks", textOf(residentBlocks_)},
+                                                 {"--hang-timeout", textOf(hangSeconds_)},
+                                                 {"--step-budget", textOf(stepBudget_)},
+                                                 {"--replace", ""}};
+  for (const std::string& replacement : replacements_) {
+    const InputFile file(std::filesystem::exists(replacement) ? replacement
+                                                              : replacement.substr(replacement.find('=') + 1));
+    settings["--replace"] += fmt::format("{} ({:016x}) ", replacement, hash64(file.read(0, file.size())));
+  }
+  return settings;
+}
+
 Patience EngineFlags::patience() const {
   Patience patience;
   patience.beforeHang = std::chrono::seconds(hangSeconds_.value_or(kDefaultHangSeconds));
@@ -55,7 +71,7 @@ bool EngineFlags::choosesCpu(const Schedule& schedule, const std::string& schedu
     return false;
   }
   const bool needsCpu = schedule.engine == "cpu" || schedule.analyses.contains(Analysis::Kernels);
-  if (!residentBlocks_ && !needsCpu) return engine_ ? engine_ == "cpu" : !device_ && !hasGpu();
+  if (!residentBlocks_ && !needsCpu) return engine_ ? engine_ == "cpu" : !device_ && visibleGpus().empty();
   if (engine_ != "gpu") return true;
   fail(Status::Usage, "{} needs the CPU engine", residentBlocks_ ? "--resident-blocks" : schedulePath);
 }

@@ -24,6 +24,9 @@ class EngineFlags {
   void replaceKernelsOf(TraceReader& trace) const;
   const std::vector<std::string>& replacements() const { return replacements_; }
   bool namesOut() const { return out_.has_value(); }
+  bool namesDevice() const { return device_.has_value(); }
+  // Those that change what a run shows, by name.
+  std::map<std::string, std::string> settings() const;
   bool isForced() const { return engine_ || residentBlocks_; }
   Suppressions suppressions() const { return suppressions_ ? Suppressions(*suppressions_) : Suppressions(); }
   std::string out() const { return out_.value_or("rewarp-out"); }

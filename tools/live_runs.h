@@ -16,31 +16,46 @@ class LiveRuns {
     std::filesystem::path out;
     std::size_t jobs = 1;
     std::chrono::seconds longestRun{};
+    std::vector<std::string> gpus{};  // a CUDA_VISIBLE_DEVICES for each job, or none
+    std::function<void(std::uint64_t run, std::uint64_t seed, int status)> onRun{};
   };
   struct Failure {
-    std::string trace;
+    std::string trace;  // from `out`
     int status = 0;
     std::uint64_t run = 0;
     bool timedOut = false;
   };
 
-  explicit LiveRuns(Request request) : request_(std::move(request)) {}
+  // What another process needs to go on.
+  struct Tally {
+    std::uint64_t begun = 0;
+    std::set<std::uint64_t> unfinished;
+    std::uint64_t finished = 0;
+    std::vector<Failure> failures;
+
+    Bytes encode() const;
+    // Throws Status::BadFile.
+    static Tally decode(ByteView bytes);
+  };
+
+  LiveRuns(Request request, Tally tally) : request_(std::move(request)), tally_(std::move(tally)) {}
   LiveRuns(const LiveRuns&) = delete;
   ~LiveRuns() { abandon(); }
 
   // `tick` is called often, and may throw to stop.
   void run(const CampaignOptions& options, const std::function<void()>& tick);
-
-  std::uint64_t finished = 0;
-  std::vector<Failure> failures;
+  const Tally& tally() const { return tally_; }
 
  private:
   struct Running {
     pid_t pid = 0;
     std::uint64_t number = 0;
+    std::uint64_t seed = 0;
+    std::size_t job = 0;
     std::filesystem::path folder;
     std::chrono::steady_clock::time_point deadline;
     bool warned = false;
+    int status = 0;  // once `pid` is 0
   };
 
   void start(std::uint64_t number, std::uint64_t seed);
@@ -48,6 +63,7 @@ class LiveRuns {
   void abandon();
 
   Request request_;
+  Tally tally_;
   std::list<Running> running_;
 };
 

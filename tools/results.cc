@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tools/whole_file.h"
+
 namespace rewarp {
 namespace {
 
@@ -29,8 +31,9 @@ std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& 
 
 std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind) {
   return unlessItFails("the schedule is", [&] {
-    std::filesystem::create_directories(folder);
-    return saveSchedule(schedule, folder / nameByHash(kind, formatSchedule(schedule), ".json"));
+    const std::string text = formatSchedule(schedule);
+    const std::filesystem::path path = folder / nameByHash(kind, text, ".json");
+    return replaceWhole(path, bytesOfText(text)), path.string();  // shards that share a folder may write it at once
   });
 }
 
@@ -46,13 +49,17 @@ void saveResults(const Report& report, const ReportContext& context, const RunNa
                     {"subject", run.subject},
                     {"run_from", std::filesystem::relative(".", folder)},
                     {"report", reportJson(report, context)}};
+    if (run.campaign) {
+      results["campaign"] = {
+          {"id", run.campaign->id}, {"shard", run.campaign->shard.index}, {"shards", run.campaign->shard.count}};
+    }
     for (std::size_t i = 0; i < report.findings.size(); ++i) {
       const Finding& finding = report.findings[i];
       Json& saved = results["report"]["findings"][i];
       saved["text"] = findingLines(finding);
       saved["trace_id"] = (context.fuzzed ? finding.schedule : report.schedule).traceId;
     }
-    PrivateFile(path).write(0, bytesOfText(results.dump(1, ' ', true, Json::error_handler_t::replace) + '\n'));
+    replaceWhole(path, bytesOfText(results.dump(1, ' ', true, Json::error_handler_t::replace) + '\n'));
     return path.string();
   });
 }

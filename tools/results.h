@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "replayer/fuzz/shard.h"
 #include "tools/replay_report.h"
 
 namespace rewarp {
@@ -10,11 +11,17 @@ namespace rewarp {
 constexpr std::string_view kResultsExtension = ".results";
 constexpr int kResultsVersion = 1;
 
+struct PartOfCampaign {
+  std::string id;  // equal for all its shards
+  Shard shard;
+};
+
 // The same run again replaces its file.
 struct RunName {
   std::string verb;
   std::string subject;  // a trace, or a live command
   std::string variant;
+  std::optional<PartOfCampaign> campaign{};
 };
 
 // What cannot be saved must not cost the report, so these say why and go on. The first two return the path, or none.

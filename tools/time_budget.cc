@@ -15,11 +15,15 @@ volatile std::sig_atomic_t interrupted = 0;
 
 }  // namespace
 
-TimeBudget::TimeBudget(std::optional<std::uint64_t> seconds) : seconds_(seconds) {
+void TimeBudget::start(std::optional<std::uint64_t> seconds) {
+  seconds_ = seconds;
+  shown_ = began_ = Clock::now();
   struct sigaction action{};
   action.sa_handler = [](int) { interrupted = 1; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &action, nullptr);
+  action.sa_flags |= SA_RESETHAND;
+  sigaction(SIGINT, &action, nullptr);
 }
 
 void TimeBudget::tick(const std::function<std::string()>& progress) {

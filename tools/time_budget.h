@@ -14,8 +14,9 @@ class TimeBudget {
     std::string reason;
   };
 
-  // Takes over SIGINT and SIGTERM. A second one ends the process at once.
-  explicit TimeBudget(std::optional<std::uint64_t> seconds);
+  // Takes over SIGINT and SIGTERM. A second SIGINT ends the process at once. SIGTERM often comes twice: from a batch
+  // system, and from the script that passes it on.
+  void start(std::optional<std::uint64_t> seconds);
 
   // To be called often. Throws Spent.
   void tick(const std::function<std::string()>& progress);
@@ -24,8 +25,8 @@ class TimeBudget {
   using Clock = std::chrono::steady_clock;
 
   std::optional<std::uint64_t> seconds_;
-  Clock::time_point began_ = Clock::now();
-  Clock::time_point shown_ = began_;
+  Clock::time_point began_;
+  Clock::time_point shown_;
 };
 
 }  // namespace rewarp

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <fstream>
 #include <random>
 
 #include "driver/driver.h"
+#include "recorder/launchers.h"
 
 namespace rewarp {
 namespace {
@@ -38,8 +38,6 @@ constexpr const char* kCudaVariables[] = {
     "CUBLAS_WORKSPACE_CONFIG",
 };
 
-constexpr const char* kRankVariables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
-
 }  // namespace
 
 void describeProcess(schema::Header::Builder header, std::uint64_t startedUnixNs) {
@@ -66,8 +64,7 @@ void describeProcess(schema::Header::Builder header, std::uint64_t startedUnixNs
   }
   fillList(header.initEnvironment(environment.size()), environment);
 
-  const auto* rank = std::ranges::find_if(kRankVariables, [](const char* name) { return std::getenv(name); });
-  if (rank != std::end(kRankVariables)) header.setRank(std::getenv(*rank));
+  if (const auto rank = rankOfProcess()) header.setRank(*rank);
 }
 
 }  // namespace rewarp

@@ -8,10 +8,11 @@
 
 namespace rewarp {
 
-// The first process to claim a name gets the one asked for; the others get host and rank, or pid, added to it.
+// The first process to claim a name gets the one asked for; the others get host and rank, or pid, added to it. Where a
+// launcher started several recorders, which know nothing of each other, the first gets them added too.
 class TraceNames {
  public:
-  explicit TraceNames(std::filesystem::path requested) : requested_(std::move(requested)) {}
+  explicit TraceNames(std::filesystem::path requested);
 
   std::string claim(schema::Header::Reader header);
   bool anyClaimed() const;
@@ -20,6 +21,8 @@ class TraceNames {
 
  private:
   std::filesystem::path requested_;
+  bool shared_;                                              // with other recorders
+  std::vector<std::pair<std::string, std::string>> places_;  // a launcher and its rank, where the host does not tell
   mutable std::mutex mutex_;
   std::set<std::string> claimed_;
 };

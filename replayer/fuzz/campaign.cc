@@ -13,25 +13,52 @@ Schedule scheduleOfRace(const Suspicion& race, const std::vector<Rule>& rules) {
   return schedule;
 }
 
+bool endsInHang(const Outcome& outcome) { return outcome.showsHarm() && outcome.report.findings.back().kind == "hang"; }
+
+// The first of the race's pairs that the run had in the other order.
+std::optional<std::size_t> turnedPair(const Suspicion& race, const Outcome& outcome) {
+  for (std::size_t i = 0; i < race.pairs.size(); ++i) {
+    if (!race.pairs[i].early && outcome.ranBefore(race.pairs[i].second, race.pairs[i].first)) return i;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
+Campaign::Campaign(const Program& program, Runs& runs, const LabOptions& lab, CampaignOptions options,
+                   const Suppressions& suppressions, CampaignState state)
+    : program_(program),
+      runs_(runs),
+      lab_(lab),
+      options_(std::move(options)),
+      suppressions_(suppressions),
+      state_(std::move(state)) {
+  for (Entry& entry : state_.entries) byKey_[entry.finding.key] = &entry;
+}
+
 Campaign::Entry* Campaign::find(const std::string& key) {
-  const auto found = std::ranges::find(entries_, key, [](const Entry& entry) { return entry.finding.key; });
-  return found == entries_.end() ? nullptr : &*found;
+  const auto found = byKey_.find(key);
+  return found == byKey_.end() ? nullptr : found->second;
+}
+
+Campaign::Entry& Campaign::enter(Suspicion suspicion) {
+  Entry& entry = state_.entries.emplace_back(Entry{std::move(suspicion)});
+  entry.finding.run = state_.runs;
+  return *(byKey_[entry.finding.key] = &entry);
 }
 
 void Campaign::suspect(std::vector<Suspicion> suspicions, const std::vector<Rule>& seenUnder) {
   for (Suspicion& suspicion : suspicions) {
     if (find(suspicion.finding.key) != nullptr) continue;
-    Entry& entry = entries_.emplace_back(Entry{std::move(suspicion)});
-    entry.finding.run = currentRun_;
+    Entry& entry = enter(std::move(suspicion));
+    entry.explored = state_.surveyed;
     entry.finding.schedule = scheduleOfRace(entry, entry.pairs.empty() ? seenUnder : entry.flips.front());
   }
 }
 
-void Campaign::confirm(Entry& entry, const std::vector<Rule>& rules) {
+void Campaign::confirm(Entry& entry, const std::vector<Rule>& rules) const {
   entry.harms = true;
-  entry.finding.run = currentRun_;
+  entry.finding.run = state_.runs;
   entry.finding.schedule = scheduleOfRace(entry, rules);
 }
 
@@ -42,126 +69,174 @@ void Campaign::add(Finding finding, const Schedule& schedule) {
       finding.key = std::exchange(finding, located->report.findings.back()).key;
     }
   }
-  Entry& entry = entries_.emplace_back();
-  entry.finding = std::move(finding);
-  entry.finding.run = currentRun_;
+  Entry& entry = enter({std::move(finding), {}, {}});
   entry.finding.schedule = schedule;
   entry.betweenThreads = std::ranges::any_of(schedule.rules, &Rule::movesCalls);
   entry.harms = true;
 }
 
 void Campaign::addIfHang(const Outcome& outcome, const std::vector<Rule>& rules) {
-  if (outcome.showsHarm() && outcome.report.findings.back().kind == "hang")
-    add(outcome.report.findings.back(), scheduleOf(rules));
+  if (endsInHang(outcome)) add(outcome.report.findings.back(), scheduleOf(rules));
+}
+
+bool Campaign::flipsRaces() const {
+  return lab_.engine != LabOptions::Engine::Footprints &&
+         (options_.strategy == Strategy::Mix || options_.strategy == Strategy::Directed);
+}
+
+// A flip of a race that was explored begins with the shard's own schedule, so no other shard has it.
+bool Campaign::ownsFlip(const Entry& entry, const std::vector<Rule>& flip) const {
+  return entry.explored || options_.shard.owns(identityOf(flip));
+}
+
+// Only a run can tell whether flags in memory order a pair, so a shard that makes none must not call it a race.
+bool Campaign::isLeftToOtherShards(const Entry& entry) const {
+  return flipsRaces() && !entry.pairs.empty() && !entry.turned && !entry.needsHarm &&
+         std::ranges::none_of(entry.pairs, &OperationRace::early) &&
+         std::ranges::none_of(entry.flips, [&](const auto& flip) { return ownsFlip(entry, flip); }) &&
+         !isSettled(entry);
 }
 
 void Campaign::run() {
-  Survey& survey = survey_.emplace(program_, runs_, lab_, options_.focus);
-  runsMade_ = 1;
-  for (const Finding& finding : survey.baseline().report.findings) add(finding, survey.baseline().report.schedule);
-  // Every run would be as slow, and say no more.
-  if (!entries_.empty() && (entries_.back().finding.cause == "budget" ||
-                            (entries_.back().finding.kind == "hang" && lab_.engine == LabOptions::Engine::Gpu))) {
-    return void(notes_.insert("the recorded order hangs, so no other was tried"));
+  if (!surveyRecordedOrder()) return;
+  const bool explores = options_.exploresHang || !endsInHang(survey_->baseline());
+  if (!explores)
+    whyNoOthers_ = "the recorded order hangs, so only its races were tried; --runs or --time explores others";
+  for (followUp(); state_.runs < options_.runs; runPlanned()) {
+    if (state_.planned.empty() && !state_.drawing && flipsRaces()) planFlips();
+    if (state_.drawing || (state_.planned.empty() && explores)) planDraws();
+    if (state_.planned.empty()) break;
   }
-  const auto hostOrders = survey.hostOrders();
-  survey.watch(hostOrders, survey.kernelWatch());
-  suspect(survey.kernelRacesIn(survey.seen(), {}), {});
+}
 
+bool Campaign::surveyRecordedOrder() {
+  Survey& survey = survey_.emplace(program_, runs_, lab_, options_.focus);
+  const Report& baseline = survey.baseline().report;
+  if (!state_.surveyed) {
+    state_.runs = 1;
+    for (const Finding& finding : baseline.findings) add(finding, baseline.schedule);
+  }
+  // Every run would be as slow, and say no more.
+  if (endsInHang(survey.baseline()) &&
+      (baseline.findings.back().cause == "budget" || lab_.engine == LabOptions::Engine::Gpu)) {
+    whyNoOthers_ = "the recorded order hangs, so no other was tried";
+    return false;
+  }
+  hostOrders_ = survey.hostOrders();
+  survey.watch(hostOrders_, survey.kernelWatch());
+  if (!state_.surveyed) detect();
+  state_.surveyed = true;
+  return lab_.engine != LabOptions::Engine::Footprints;
+}
+
+void Campaign::detect() {
+  suspect(survey_->kernelRacesIn(survey_->seen(), {}), {});
   std::vector<Suspicion> races;
   std::set<std::string> keys;
-  for (const std::vector<Rule>& hostOrder : hostOrders) {
-    for (Suspicion& race : survey.operationRaces(hostOrder)) {
+  for (const std::vector<Rule>& hostOrder : hostOrders_) {
+    for (Suspicion& race : survey_->operationRaces(hostOrder)) {
       const bool wanted = race.betweenThreads || options_.focus.levels.has(Level::Streams);
       if (keys.insert(race.finding.key).second && wanted) races.push_back(std::move(race));
     }
   }
   suspect(races, {});
   if (lab_.engine == LabOptions::Engine::Footprints) return;
-  survey.addSourceLines(races);
+  survey_->addSourceLines(races);
   for (Suspicion& race : races) find(race.finding.key)->finding.sites = std::move(race.finding.sites);
-
-  explorer_.emplace(survey, options_.strategy, hostOrders);
-  const bool flips = options_.strategy == Strategy::Mix || options_.strategy == Strategy::Directed;
-  while (runsMade_ < options_.runs && ((flips && flipSome()) || exploreSome())) {
-  }
-}
-
-std::vector<Outcome> Campaign::spend(const std::vector<Trial>& trials) {
-  std::vector<Outcome> outcomes = runs_.runAll(trials);
-  currentRun_ = runsMade_;
-  runsMade_ += trials.size();
-  for (const Outcome& outcome : outcomes) {
-    if (outcome.lost) notes_.insert(fmt::format("a run was lost: {}", outcome.lost->message));
-  }
-  return outcomes;
 }
 
 // Each race gets its first flip before any gets its second.
-bool Campaign::flipSome() {
-  std::vector<Entry*> due;
-  for (Entry& entry : entries_) {
-    if (entry.flipsTried < entry.flips.size() && !isSettled(entry)) due.push_back(&entry);
+void Campaign::planFlips() {
+  std::vector<std::pair<std::size_t, std::size_t>> due;
+  for (std::size_t i = 0; i < state_.entries.size(); ++i) {
+    Entry& entry = state_.entries[i];
+    while (entry.nextFlip < entry.flips.size() && !ownsFlip(entry, entry.flips[entry.nextFlip])) ++entry.nextFlip;
+    if (entry.nextFlip < entry.flips.size() && !isSettled(entry)) due.emplace_back(entry.nextFlip, i);
   }
-  std::ranges::stable_sort(due, {}, &Entry::flipsTried);
-  due.resize(std::min({due.size(), options_.batch, options_.runs - runsMade_}));
-  std::vector<Trial> trials(due.size());
-  std::ranges::transform(due, trials.begin(), [&](const Entry* entry) {
-    const std::vector<Rule>& flip = entry->flips[entry->flipsTried];
-    return Trial{scheduleOf(flip), survey_->kernelWatch(flip)};
-  });
-  const std::vector<Outcome> outcomes = spend(trials);
-
-  for (std::size_t i = 0; i < due.size(); ++i) {
-    ++currentRun_;
-    Entry& entry = *due[i];
-    std::vector<Rule> rules = entry.flips[entry.flipsTried++];
-    const bool differs = survey_->differs(outcomes[i]);
-    if (differs) addIfHang(outcomes[i], rules);
-    if (entry.pairs.empty()) {
-      if (!differs || !showsKernelRace(outcomes[i], entry)) continue;
-      confirm(entry, outcomes[i].showsHarm() ? rules : entry.finding.schedule.rules);
-      explorer_->avoid(entry.finding.sites.front().kernel);
-      continue;
-    }
-    const OperationRace& pair = entry.pairs[entry.flipsTried - 1];
-    if (!entry.turned && (outcomes[i].lost || pair.early || outcomes[i].ranBefore(pair.second, pair.first))) {
-      entry.turned = true;
-      entry.finding.schedule.rules = rules;
-    }
-    if (!differs) continue;
-    if (!outcomes[i].showsHarm() && !pair.early)
-      std::swap(rules.back().work, rules.back().other);  // the recorded order is the bad one
-    if (program_.findChoice(rules.back().other.operation, rules.back().other.node) || pair.early) confirm(entry, rules);
-  }
-  return !due.empty();
+  std::ranges::sort(due);
+  due.resize(std::min({due.size(), options_.batch, options_.runs - state_.runs}));
+  for (const auto& [flip, entry] : due) state_.planned.push_back({state_.entries[entry].flips[flip], entry});
 }
 
-bool Campaign::exploreSome() {
-  std::vector<Trial> trials;
-  while (trials.size() < std::min(options_.batch, options_.runs - runsMade_)) {
-    const auto rules = explorer_->draw(options_.seedOfRun(drawn_++));
+void Campaign::planDraws() {
+  if (!explorer_) explorer_.emplace(*survey_, options_.strategy, hostOrders_, options_.shard, state_.explored);
+  state_.drawing = true;
+  while (state_.planned.size() < std::min(options_.batch, options_.runs - state_.runs)) {
+    auto rules = explorer_->draw(options_.seed, options_.tick);
     if (!rules) break;
-    trials.push_back({scheduleOf(*rules), survey_->kernelWatch(*rules)});
+    state_.planned.push_back({std::move(*rules)});
   }
-  const std::vector<Outcome> outcomes = spend(trials);
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    ++currentRun_;
-    const std::vector<Rule>& rules = trials[i].schedule.rules;
-    const bool harm = outcomes[i].showsHarm() && survey_->differs(outcomes[i]);
-    if (harm && outcomes[i].endedBadly()) {
-      if (Entry* known = find(outcomes[i].report.findings.back().key)) {
-        ++known->finding.count;
-        continue;
-      }
-    }
-    if (harm && isExplained(outcomes[i], rules, false)) continue;
-    const std::size_t known = entries_.size();
-    suspect(survey_->kernelRacesIn(outcomes[i].seen, rules), rules);
-    for (std::size_t fresh = known; fresh < entries_.size(); ++fresh) shrinkSighting(entries_[fresh]);
-    if (harm) investigate(outcomes[i], rules);
+  state_.drawing = false;
+}
+
+void Campaign::runPlanned() {
+  std::vector<Trial> trials(std::min(state_.planned.size(), options_.runs - state_.runs));
+  for (std::size_t i = 0; i < trials.size(); ++i)
+    trials[i] = {scheduleOf(state_.planned[i].rules), survey_->kernelWatch(state_.planned[i].rules)};
+  for (const Outcome& outcome : runs_.runAll(trials)) {
+    CampaignState::Planned& next = state_.planned.front();
+    // Before the run counts as made, since it may take another to locate the hang.
+    const std::size_t known = state_.entries.size();
+    if (next.flips && survey_->differs(outcome)) addIfHang(outcome, next.rules);
+    ++state_.runs;
+    if (state_.entries.size() > known) state_.entries.back().finding.run = state_.runs;
+    if (options_.onRun) options_.onRun(state_.runs, next.rules);
+    if (outcome.lost) state_.notes.insert(fmt::format("a run was lost: {}", outcome.lost->message));
+    next.flips ? judgeFlip(state_.entries.at(*next.flips), outcome, std::move(next.rules))
+               : judgeDraw(outcome, std::move(next.rules));
+    state_.planned.pop_front();
+    followUp();
   }
-  return !trials.empty();
+}
+
+void Campaign::judgeFlip(Entry& entry, const Outcome& outcome, std::vector<Rule> rules) {
+  const std::size_t flip = entry.nextFlip++;
+  entry.flipped = true;
+  const bool differs = survey_->differs(outcome);
+  if (entry.pairs.empty()) {
+    if (!differs || !showsKernelRace(outcome, entry)) return;
+    confirm(entry, outcome.showsHarm() ? rules : entry.finding.schedule.rules);
+    state_.explored.avoided.insert(entry.finding.sites.front().kernel);
+    return;
+  }
+  const OperationRace& pair = entry.pairs[flip];
+  if (!entry.turned && (outcome.lost || pair.early || outcome.ranBefore(pair.second, pair.first))) {
+    entry.turned = true;
+    entry.finding.schedule.rules = rules;
+  }
+  if (!differs) return;
+  if (!outcome.showsHarm() && !pair.early)
+    std::swap(rules.back().work, rules.back().other);  // the recorded order is the bad one
+  if (program_.findChoice(rules.back().other.operation, rules.back().other.node) || pair.early) confirm(entry, rules);
+}
+
+void Campaign::judgeDraw(const Outcome& outcome, std::vector<Rule> rules) {
+  for (Entry& entry : state_.entries) {
+    if (options_.shard.count == 1 || outcome.endedBadly()) break;
+    const auto pair = turnedPair(entry, outcome);
+    if (pair && isLeftToOtherShards(entry)) entry.turned = true, entry.finding.schedule.rules = entry.flips[*pair];
+  }
+  const bool harm = outcome.showsHarm() && survey_->differs(outcome);
+  if (harm && outcome.endedBadly()) {
+    if (Entry* known = find(outcome.report.findings.back().key)) return void(++known->finding.count);
+  }
+  if (harm && isExplained(outcome, rules, false)) return;
+  const std::size_t known = state_.entries.size();
+  suspect(survey_->kernelRacesIn(outcome.seen, rules), rules);
+  for (std::size_t fresh = known; fresh < state_.entries.size(); ++fresh) state_.entries[fresh].unshrunk = true;
+  if (harm) state_.lead = {outcome.report.findings.back(), std::move(rules)};
+}
+
+// Makes the runs that the last one calls for. An interruption leaves each task to be done again, from `answers`.
+void Campaign::followUp() {
+  for (Entry& entry : state_.entries) {
+    if (!entry.unshrunk) continue;
+    shrinkSighting(entry);
+    entry.unshrunk = false, state_.answers.clear();
+  }
+  if (!state_.lead) return;
+  investigate(*state_.lead);
+  state_.lead.reset(), state_.answers.clear(), shrunk_.clear();
 }
 
 bool Campaign::showsKernelRace(const Outcome& outcome, const Entry& entry) const {
@@ -171,11 +246,12 @@ bool Campaign::showsKernelRace(const Outcome& outcome, const Entry& entry) const
 
 // For a race on a path that the recorded order does not take.
 void Campaign::shrinkSighting(Entry& entry) {
-  std::vector<Rule>& rules = entry.finding.schedule.rules;
-  Shrinker(
-      runs_, lab_, [&](const Outcome& again) { return showsKernelRace(again, entry); }, survey_->kernelWatch(rules))
-      .shrink(rules);
+  std::vector<Rule> rules = entry.finding.schedule.rules;
+  const auto shows = [&](const Outcome& again) { return showsKernelRace(again, entry); };
+  Shrinker(runs_, lab_, shows, survey_->kernelWatch(rules)).remember(state_.answers).shrink(rules);
+  entry.finding.schedule.rules = rules;
   entry.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
+  if (options_.shard.count > 1) return;  // see ownsFlip
   for (std::vector<Rule>& flip : entry.flips) {
     flip.erase(flip.begin(), flip.end() - 1);
     flip.insert(flip.begin(), rules.begin(), rules.end());
@@ -184,71 +260,80 @@ void Campaign::shrinkSighting(Entry& entry) {
 
 // Whether the run turned a race round: one that is settled, or with `confirms` any.
 bool Campaign::isExplained(const Outcome& outcome, const std::vector<Rule>& rules, bool confirms) {
-  std::vector<Suspicion> races = survey_->operationRacesIn(outcome, rules);
+  // The pairs at hand usually answer that, and save an analysis of the whole program.
+  bool explained = !confirms && std::ranges::any_of(state_.entries, [&](const Entry& entry) {
+    return !entry.betweenThreads && turnedPair(entry, outcome) && isSettled(entry);
+  });
+  std::vector<Suspicion> races = explained ? std::vector<Suspicion>() : survey_->operationRacesIn(outcome, rules);
   for (Suspicion& race : survey_->kernelRacesIn(outcome.seen, rules)) {
     if (!race.finding.sameValue) races.push_back(std::move(race));
   }
   if (confirms) suspect(races, rules);
-  bool explained = false;
   for (const Suspicion& race : races) {
     Entry* entry = find(race.finding.key);
     if (entry != nullptr && confirms && !entry->harms) confirm(*entry, rules);
     if (entry == nullptr || !isSettled(*entry)) continue;
     explained = true;
-    if (race.pairs.empty()) explorer_->avoid(race.finding.sites.front().kernel);
+    if (race.pairs.empty()) state_.explored.avoided.insert(race.finding.sites.front().kernel);
   }
   return explained;
 }
 
-void Campaign::investigate(const Outcome& outcome, std::vector<Rule> rules) {
-  const std::string kind = outcome.report.findings.back().kind;
+void Campaign::investigate(const CampaignState::Lead& lead) {
+  const std::string& kind = lead.harm.kind;
   Shrinker shrinker(runs_, lab_, [&](const Outcome& again) {
     return survey_->differs(again) && again.showsHarm() && again.report.findings.back().kind == kind;
   });
-  Outcome shrunk;
-  try {
-    kind == "hang" && lab_.engine == LabOptions::Engine::Gpu ? shrinker.shrinkBriefly(rules) : shrinker.shrink(rules);
-    shrunk = std::move(runs_.runAll({{scheduleOf(rules), survey_->kernelWatch(rules)}}).front());
-  } catch (...) {
-    add(describeOrder(program_, outcome.report.findings.back(), rules, {}), scheduleOf(rules));
-    throw;
-  }
+  shrinker.remember(state_.answers);
+  std::vector<Rule>& rules = shrunk_ = lead.rules;
+  kind == "hang" && lab_.engine == LabOptions::Engine::Gpu ? shrinker.shrinkBriefly(rules) : shrinker.shrink(rules);
+  Outcome shrunk = std::move(runs_.runAll({{scheduleOf(rules), survey_->kernelWatch(rules)}}).front());
   if (shrunk.showsHarm() && isExplained(shrunk, rules, true)) return addIfHang(shrunk, rules);
 
   // With no data race, it is the volatile or atomic accesses that meet in another order.
   WatchList atomics;
   for (const Rule& rule : rules) {
     if (!rule.movesKernelThreads()) continue;
-    explorer_->avoid(program_.kernelName(program_.find(rule.work).value_or(0)));
+    state_.explored.avoided.insert(program_.kernelName(program_.find(rule.work).value_or(0)));
     if (lab_.engine == LabOptions::Engine::Cpu) atomics.instead[rule.work] = {.threadRaces = true, .atomicsToo = true};
   }
   if (atomics.any()) shrunk = std::move(runs_.runAll({{scheduleOf(rules), atomics}}).front());
   Finding finding =
-      describeOrder(program_, (shrunk.showsHarm() ? shrunk : outcome).report.findings.back(), rules, shrunk.seen);
+      describeOrder(program_, shrunk.showsHarm() ? shrunk.report.findings.back() : lead.harm, rules, shrunk.seen);
   const std::string key = finding.key;
-  const bool isNew = find(key) == nullptr;
+  const bool measures = find(key) == nullptr && finding.kind != "hang";  // on a GPU each hang takes a timeout
+  const Shrinker::Rate rate = measures ? shrinker.measure(rules) : Shrinker::Rate();
   add(std::move(finding), scheduleOf(rules));
-  if (!isNew || find(key)->finding.kind == "hang") return;  // on a GPU each takes a timeout
-  const Shrinker::Rate rate = shrinker.measure(rules);
-  find(key)->finding.repeated = rate.shown, find(key)->finding.tries = rate.tries;
+  if (measures) find(key)->finding.repeated = rate.shown, find(key)->finding.tries = rate.tries;
 }
 
 Report Campaign::report() const {
   Report report = survey_ ? survey_->baseline().report : Report();
-  report.runs = runsMade_;
+  report.runs = state_.runs;
   report.findings.clear();
-  report.notes.insert(report.notes.end(), notes_.begin(), notes_.end());
+  report.notes.insert(report.notes.end(), state_.notes.begin(), state_.notes.end());
+  if (!whyNoOthers_.empty()) report.notes.push_back(whyNoOthers_);
   const bool ranNothing = lab_.engine == LabOptions::Engine::Footprints;
   std::uint64_t cleared = 0;
-  for (const Entry& entry : entries_) {
-    const bool resisted = !entry.pairs.empty() && entry.flipsTried > 0 && !entry.turned;
+  std::uint64_t left = 0;
+  for (const Entry& entry : state_.entries) {
+    const bool resisted = !entry.pairs.empty() && entry.flipped && !entry.turned;
     if (!entry.harms && (resisted || (entry.needsHarm && !ranNothing))) {
       ++cleared;
-      continue;
-    }
-    Finding& finding = report.findings.emplace_back(entry.finding);
-    if (finding.certainty == "confirmed")
+    } else if (isLeftToOtherShards(entry)) {
+      ++left;
+    } else if (Finding& finding = report.findings.emplace_back(entry.finding); finding.certainty == "confirmed") {
       finding.certainty = entry.needsHarm && ranNothing ? "possible" : entry.certainty(entry.harms);
+    }
+  }
+  if (state_.lead) {
+    const std::vector<Rule>& rules = shrunk_.empty() ? state_.lead->rules : shrunk_;
+    Finding finding = describeOrder(program_, state_.lead->harm, rules, {});
+    finding.run = state_.runs, finding.schedule = scheduleOf(rules);
+    if (std::ranges::any_of(rules, &Rule::movesCalls)) finding.certainty = "possible";
+    if (!byKey_.contains(finding.key)) report.findings.push_back(std::move(finding));
+  }
+  for (Finding& finding : report.findings) {
     finding.schedule.traceId = text(program_.trace().header().getTraceId());
     finding.schedule.engine = lab_.engine == LabOptions::Engine::Cpu ? "cpu" : "gpu";
     finding.schedule.residentBlocks = lab_.residentBlocks;
@@ -261,6 +346,7 @@ Report Campaign::report() const {
                     "run showed harm",
                     cleared));
   }
+  if (left > 0) report.notes.push_back(fmt::format("{} conflicts are left to the shards that try them", left));
   const auto incomplete = [](const auto& entry) { return entry.second.incomplete; };
   if (const auto count = survey_ ? std::ranges::count_if(survey_->seen(), incomplete) : 0; count > 0) {
     report.notes.push_back(

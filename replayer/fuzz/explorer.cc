@@ -1,6 +1,6 @@
 #include "replayer/fuzz/explorer.h"
 
-#include "replayer/analysis/sites.h"
+#include <numeric>
 
 namespace rewarp {
 namespace {
@@ -8,48 +8,38 @@ namespace {
 using RuleKind = Rule::Kind;
 
 constexpr std::uint64_t kCandidates = 4;
+// Most of what one of many shards draws is another's, so it compares fewer candidates.
+constexpr std::uint64_t kCandidatesOfAllShards = 32;
 constexpr std::uint64_t kDrawsForNewOrder = 8;
+// So many draws miss a shard once in 10^13 times, if there is anything left for it.
+constexpr std::uint64_t kDrawsPerShard = 32;
 constexpr std::size_t kLaunchesOfKernel = 4;
 // A delayed launch takes milliseconds.
 constexpr std::size_t kKernelsOfGpuRun = 8;
 constexpr std::size_t kKernelsOfCpuRun = 64;
 
-// Writes down each departure from the recorded order as a rule.
-class Transcriber final : public Scheduler {
- public:
-  Transcriber(const Program& program, std::unique_ptr<Scheduler> strategy)
-      : program_(program), strategy_(std::move(strategy)) {}
-
-  VertexId pick(std::uint64_t step, const Runnable& runnable) override {
-    const VertexId picked = strategy_->pick(step, runnable);
-    const VertexId usual = runnable.begin()->vertex;
-    if (picked != usual && !program_.vertex(picked).work.isSharedChange()) {
-      rules.push_back({RuleKind::Before, program_.keyOf(picked), program_.keyOf(usual)});
-    }
-    return picked;
-  }
-
-  std::vector<Rule> rules;
-
- private:
-  const Program& program_;
-  std::unique_ptr<Scheduler> strategy_;
-};
-
 }  // namespace
 
-Explorer::Explorer(const Survey& survey, Strategy strategy, std::vector<std::vector<Rule>> hostOrders)
-    : survey_(survey), program_(survey.program), strategy_(strategy), hostOrders_(std::move(hostOrders)) {
-  std::set<std::uint32_t> streams;
+Explorer::Explorer(const Survey& survey, Strategy strategy, std::vector<std::vector<Rule>> hostOrders, Shard shard,
+                   Explored& explored)
+    : survey_(survey),
+      program_(survey.program),
+      strategy_(strategy),
+      shard_(shard),
+      explored_(explored),
+      orders_(program_, std::move(hostOrders), survey.focus.levels.has(Level::Streams)) {
+  std::unordered_map<std::uint32_t, KernelChoices*> byFunction;  // a name is slow to demangle
   for (VertexId id = 0; id < program_.size(); ++id) {
-    if (!program_.isChoice(id)) continue;
-    sites_[program_.keyOf(id)] = hash64(bytesOfText(siteKeyOf(program_, id)));
-    streams.insert(program_.vertex(id).op->get().getStream());
-    if (program_.vertex(id).work.isLaunch()) kernels_[program_.kernelName(id)].launches.push_back(id);
+    if (!program_.isChoice(id) || !program_.vertex(id).work.isLaunch()) continue;
+    KernelChoices*& kernel = byFunction[program_.vertex(id).work.getLaunch().getFunction()];
+    if (kernel == nullptr) kernel = &kernels_[program_.kernelName(id)];
+    kernel->launches.push_back(id);
   }
-  streams_.assign(streams.begin(), streams.end());
   for (auto& [name, kernel] : kernels_) {
     if (survey.focus.takes(name)) listTreatments(kernel);
+    if (kernel.treatments.empty()) continue;
+    explored_.uses[name].resize(kernel.treatments.size());
+    kernel.uses = explored_.uses[name];
   }
   std::erase_if(kernels_, [](const auto& entry) { return entry.second.treatments.empty(); });
 }
@@ -82,20 +72,21 @@ void Explorer::listTreatments(KernelChoices& kernel) const {
   }
   if (!levels.has(Level::Streams)) return;
   if (dependent) kernel.treatments.push_back({RuleKind::StartEarly});
-  if (onCpu && streams_.size() > 1 && !syncSites.empty()) kernel.treatments.push_back({RuleKind::Overlap});
+  if (onCpu && orders_.streamCount() > 1 && !syncSites.empty()) kernel.treatments.push_back({RuleKind::Overlap});
 }
 
-void Explorer::treat(VertexId launch, const Treatment& treatment, std::uint64_t seed, std::vector<Rule>& rules) const {
+void Explorer::treat(VertexId launch, const Treatment& treatment, bool evenUse, std::uint64_t seed,
+                     std::vector<Rule>& rules) const {
   const auto shape = program_.vertex(launch).work.getLaunch();
   const std::uint64_t drawn = drawFrom(seed, launch);
   Rule rule{treatment.kind, program_.keyOf(launch)};
   if (rule.kind == RuleKind::Shuffle || rule.kind == RuleKind::Delay) {
     rule.value = drawn % UINT32_MAX, rule.level = treatment.level;
-    if (rule.kind == RuleKind::Delay && treatment.uses % 2 != 0) rule.sites = drawFrom(drawn);
+    if (rule.kind == RuleKind::Delay && !evenUse) rule.sites = drawFrom(drawn);
   } else if (rule.kind == RuleKind::Hold) {
     rule.hold.instruction = treatment.instruction;
     // At a site all stop the first time, which opens its window widest.
-    const bool all = treatment.instruction && treatment.uses % 2 == 0;
+    const bool all = treatment.instruction && evenUse;
     if (treatment.level == Level::Lanes) rule.hold.lanes = drawn >> 32;
     if (treatment.level == Level::Blocks && !all)
       rule.hold.block = drawn % std::max<std::uint64_t>(volumeOf(shape.getGrid()), 1);
@@ -110,62 +101,59 @@ void Explorer::treat(VertexId launch, const Treatment& treatment, std::uint64_t 
 }
 
 void Explorer::treatKernels(std::uint64_t seed, std::vector<Rule>& rules) {
-  std::vector<KernelChoices*> kernels;
-  kernels.reserve(kernels_.size());
-  for (auto& [name, kernel] : kernels_) kernels.push_back(&kernel);
-  std::ranges::sort(kernels, {}, [&](const KernelChoices* kernel) {
-    return std::pair(kernel->uses, drawFrom(seed, kernel->launches[0]));
-  });
+  std::vector<std::tuple<std::uint64_t, std::uint64_t, KernelChoices*>> byUse;
+  for (auto& [name, kernel] : kernels_) {
+    if (explored_.avoided.contains(name)) continue;
+    byUse.emplace_back(std::reduce(kernel.uses.begin(), kernel.uses.end()), drawFrom(seed, kernel.launches[0]),
+                       &kernel);
+  }
+  std::ranges::sort(byUse);
   const std::size_t most = survey_.lab.engine == LabOptions::Engine::Cpu ? kKernelsOfCpuRun : kKernelsOfGpuRun;
-  for (KernelChoices* kernel : std::span(kernels).first(std::min(kernels.size(), most))) {
-    Treatment& treatment = *std::ranges::min_element(kernel->treatments, {}, [&](const Treatment& one) {
-      return std::pair(one.uses, drawFrom(seed, &one - kernel->treatments.data()));
+  for (const auto& place : std::span(byUse).first(std::min(byUse.size(), most))) {
+    const KernelChoices& kernel = *std::get<KernelChoices*>(place);
+    std::uint64_t& uses = *std::ranges::min_element(kernel.uses, {}, [&](const std::uint64_t& one) {
+      return std::pair(one, drawFrom(seed, &one - kernel.uses.data()));
     });
-    const std::size_t count = kernel->launches.size();
+    const std::size_t count = kernel.launches.size();
     for (std::size_t i = 0; i < std::min(count, kLaunchesOfKernel); ++i) {
-      treat(kernel->launches[(drawFrom(seed, count) % count + i) % count], treatment, seed, rules);
+      treat(kernel.launches[(drawFrom(seed, count) % count + i) % count], kernel.treatments[&uses - kernel.uses.data()],
+            uses % 2 == 0, seed, rules);
     }
-    ++treatment.uses, ++kernel->uses;
+    ++uses;
   }
 }
 
-std::vector<Rule> Explorer::orderOfWork(std::uint64_t seed, std::set<std::uint64_t>& swaps) const {
-  std::vector<Rule> rules = hostOrders_[drawFrom(seed, 1) % 2 == 0 ? 0 : drawFrom(seed, 2) % hostOrders_.size()];
-  for (const Rule& rule : rules) swaps.insert(drawFrom(rule.value));
-  if (streams_.empty() || (rules.empty() && !survey_.focus.levels.has(Level::Streams))) return rules;
-  const std::optional<Program> reordered = program_.reordered(rules);
-  const Program& program = reordered ? *reordered : program_;
-  constexpr std::array kMixed = {Strategy::Serial, Strategy::Random, Strategy::Pct, Strategy::Pct, Strategy::Starve};
-  const Strategy strategy = strategy_ == Strategy::Mix ? kMixed.at(drawFrom(seed, 3) % kMixed.size()) : strategy_;
-  const auto siteAt = [&](VertexId id) { return sites_.at(program.keyOf(id)); };
-  const Rule starving{.kind = RuleKind::HoldStream, .value = streams_[drawFrom(seed, 4) % streams_.size()]};
-  Transcriber order(program, strategy == Strategy::Serial   ? serialScheduler(program, seed)
-                             : strategy == Strategy::Random ? randomScheduler(seed)
-                             : strategy == Strategy::Pct    ? pctScheduler(program, seed, siteAt)
-                                                            : ruledScheduler(program, {starving}));
-  dryRun(program, order);
-  for (const Rule& rule : order.rules) swaps.insert(drawFrom(sites_.at(rule.work), sites_.at(rule.other)));
-  rules.insert(rules.end(), order.rules.begin(), order.rules.end());
-  return rules;
+WorkOrders::Order Explorer::newestOrder(std::uint64_t seed, std::uint64_t attempt) {
+  const std::uint64_t candidates =
+      strategy_ == Strategy::Mix ? std::clamp<std::uint64_t>(kCandidatesOfAllShards / shard_.count, 1, kCandidates) : 1;
+  WorkOrders::Order best;
+  for (std::uint64_t i = 0; i < candidates; ++i) {
+    WorkOrders::Order order = orders_.draw(strategy_, drawFrom(seed, attempt, i));
+    std::erase_if(order.swaps, [&](std::uint64_t swap) { return explored_.swaps.contains(swap); });
+    if (i == 0 || order.swaps.size() > best.swaps.size()) best = std::move(order);
+  }
+  return best;
 }
 
-std::optional<std::vector<Rule>> Explorer::draw(std::uint64_t seed) {
+std::optional<std::vector<Rule>> Explorer::draw(std::uint64_t seed, const std::function<void()>& tick) {
   if (strategy_ == Strategy::Recorded || strategy_ == Strategy::Directed) return std::nullopt;
-  for (std::uint64_t attempt = 0; attempt < kDrawsForNewOrder; ++attempt) {
-    std::vector<Rule> best;
-    std::set<std::uint64_t> bestSwaps;
-    for (std::uint64_t i = 0; i < (strategy_ == Strategy::Mix ? kCandidates : 1); ++i) {
-      std::set<std::uint64_t> swaps;
-      std::vector<Rule> rules = orderOfWork(drawFrom(seed, attempt, i), swaps);
-      std::erase_if(swaps, [&](std::uint64_t swap) { return seenSwaps_.contains(swap); });
-      if (i == 0 || swaps.size() > bestSwaps.size()) best = std::move(rules), bestSwaps = std::move(swaps);
+  seed = drawFrom(seed, explored_.draws * shard_.count + shard_.index);
+  std::optional<std::vector<Rule>> found;
+  while (!found && explored_.repeats < kDrawsForNewOrder && explored_.attempts < kDrawsPerShard * shard_.count) {
+    if (tick) tick();
+    WorkOrders::Order order = newestOrder(seed, explored_.attempts);
+    treatKernels(drawFrom(seed, explored_.attempts++), order.rules);
+    const std::uint64_t identity = identityOf(order.rules);
+    if (!order.rules.empty() && !shard_.owns(identity)) continue;
+    explored_.swaps.insert(order.swaps.begin(), order.swaps.end());
+    if (!order.rules.empty() && explored_.schedules.insert(identity).second) {
+      found = std::move(order.rules);
+    } else {
+      ++explored_.repeats;
     }
-    seenSwaps_.merge(bestSwaps);
-    treatKernels(drawFrom(seed, attempt), best);
-    const std::uint64_t identity = hash64(bytesOfText(formatSchedule(scheduleOf(best))));
-    if (!best.empty() && seenSchedules_.insert(identity).second) return best;
   }
-  return std::nullopt;
+  ++explored_.draws, explored_.attempts = explored_.repeats = 0;
+  return found;
 }
 
 }  // namespace rewarp

@@ -1,50 +1,58 @@
 #pragma once
 
+#include "replayer/fuzz/shard.h"
 #include "replayer/fuzz/survey.h"
+#include "replayer/fuzz/work_orders.h"
 
 namespace rewarp {
 
-enum class Strategy : std::uint8_t { Mix, Recorded, Serial, Random, Pct, Starve, Directed };
-inline constexpr std::array kStrategyNames = {"mix", "recorded", "serial", "random", "pct", "starve", "directed"};
+// All that an explorer's next draw depends on, but for the program.
+struct Explored {
+  std::uint64_t draws = 0;
+  std::uint64_t attempts = 0;  // of the draw under way
+  std::uint64_t repeats = 0;   // those of them that gave nothing new
+  std::unordered_set<std::uint64_t> swaps;
+  std::unordered_set<std::uint64_t> schedules;
+  std::map<std::string, std::vector<std::uint64_t>> uses;  // of each kernel's treatments
+  std::set<std::string> avoided;  // kernels whose threads are left alone, so that what is known hides nothing else
+};
 
 // Draws schedules. Of a few candidates it takes the one that swaps the most pairs of sites not yet seen swapped, and
 // each kernel gets whichever treatment it has had least.
 class Explorer {
  public:
-  Explorer(const Survey& survey, Strategy strategy, std::vector<std::vector<Rule>> hostOrders);
+  Explorer(const Survey& survey, Strategy strategy, std::vector<std::vector<Rule>> hostOrders, Shard shard,
+           Explored& explored);
 
-  // Nothing if the seed leads to no order that is new.
-  std::optional<std::vector<Rule>> draw(std::uint64_t seed);
-  // Its threads are left alone from now on, so that what is known of it hides nothing else.
-  void avoid(const std::string& kernel) { kernels_.erase(kernel); }
+  // One that is the shard's. Nothing if the seed leads to none that is new. If `tick` throws, the draw can be made
+  // again.
+  std::optional<std::vector<Rule>> draw(std::uint64_t seed, const std::function<void()>& tick = {});
 
  private:
   struct Treatment {
     Rule::Kind kind{};
     Level level{};
     std::optional<std::uint32_t> instruction{};
-    std::uint64_t uses = 0;
   };
   struct KernelChoices {
     std::vector<VertexId> launches;
     std::vector<Treatment> treatments;
-    std::uint64_t uses = 0;
+    std::span<std::uint64_t> uses;
   };
 
   void listTreatments(KernelChoices& kernel) const;
-  std::vector<Rule> orderOfWork(std::uint64_t seed, std::set<std::uint64_t>& swaps) const;
+  WorkOrders::Order newestOrder(std::uint64_t seed, std::uint64_t attempt);
   void treatKernels(std::uint64_t seed, std::vector<Rule>& rules);
-  void treat(VertexId launch, const Treatment& treatment, std::uint64_t seed, std::vector<Rule>& rules) const;
+  void treat(VertexId launch, const Treatment& treatment, bool evenUse, std::uint64_t seed,
+             std::vector<Rule>& rules) const;
 
   const Survey& survey_;
   const Program& program_;
   Strategy strategy_;
-  std::vector<std::vector<Rule>> hostOrders_;
-  std::vector<std::uint32_t> streams_;
-  std::map<WorkKey, std::uint64_t> sites_;
+  Shard shard_;
+  Explored& explored_;
+  WorkOrders orders_;
   std::map<std::string, KernelChoices> kernels_;
-  std::set<std::uint64_t> seenSwaps_;
-  std::set<std::uint64_t> seenSchedules_;
 };
 
 }  // namespace rewarp

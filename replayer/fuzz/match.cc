@@ -13,12 +13,7 @@ class Matcher {
   Report search() {
     if (!isOver() && survey_.program.trace().header().getChaos()) tryChaosSeeds();
     if (!isOver()) tryFlips();
-    Explorer explorer(survey_, Strategy::Mix, survey_.hostOrders());
-    while (!isOver()) {
-      const auto rules = explorer.draw(options_.seedOfRun(made_));
-      if (!rules) break;
-      attempt(scheduleOf(*rules));
-    }
+    if (!isOver()) explore();
     if (matches(best_) && best_.schedule.rules.size() > 1) {
       std::vector<Rule> rules = best_.schedule.rules;
       Shrinker(runs_, survey_.lab, [this](const Outcome& outcome) {
@@ -80,6 +75,17 @@ class Matcher {
         rules.insert(rules.end(), flip.begin(), flip.end());
         attempt(scheduleOf(rules));
       }
+    }
+  }
+
+  void explore() {
+    Explored explored;
+    explored.draws = made_;
+    Explorer explorer(survey_, Strategy::Mix, survey_.hostOrders(), {}, explored);
+    while (!isOver()) {
+      const auto rules = explorer.draw(options_.seed);
+      if (!rules) break;
+      attempt(scheduleOf(*rules));
     }
   }
 

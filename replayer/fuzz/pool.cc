@@ -1,6 +1,7 @@
 #include "replayer/fuzz/pool.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 
 #include <csignal>
 
@@ -17,6 +18,12 @@ bool locatesFailure(const Trial& trial) {
   return std::ranges::any_of(trial.watch.instead, [](const auto& entry) { return entry.second.failure; });
 }
 
+std::uint64_t peakMemory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * kKiB;
+}
+
 Outcome lostTo(Status status, std::string message) {
   Outcome outcome;
   outcome.lost = {status, std::move(message)};
@@ -25,8 +32,17 @@ Outcome lostTo(Status status, std::string message) {
 
 }  // namespace
 
-Pool::Pool(std::string trace, const LabOptions& lab, std::size_t jobs, std::function<void()> tick)
-    : trace_(std::move(trace)), lab_(lab), tick_(std::move(tick)), seats_(jobs) {}
+Pool::Pool(std::string trace, const LabOptions& lab, Placement placement, std::function<void()> tick)
+    : trace_(std::move(trace)),
+      lab_(lab),
+      placement_(std::move(placement)),
+      tick_(std::move(tick)),
+      seats_(placement_.workers) {}
+
+std::size_t Pool::seatsThatFit() const {
+  if (!placement_.memory) return seats_.size();
+  return largestWorker_ == 0 ? 1 : std::clamp<std::uint64_t>(*placement_.memory / largestWorker_, 1, seats_.size());
+}
 
 void Pool::give(Seat& seat, Trial trial) {
   std::string name = "rewarp";
@@ -35,7 +51,10 @@ void Pool::give(Seat& seat, Trial trial) {
   if (locatesFailure(trial) && !lab_.patches) seat.worker.reset();  // they must be there before CUDA starts
   if (!seat.worker) seat.worker = std::make_unique<Worker>(arguments.data());
   if (trial.schedule.engine.empty()) trial.schedule.engine = lab_.engine == LabOptions::Engine::Cpu ? "cpu" : "gpu";
-  sendMessage(seat.worker->channel(), encode(Job{trace_, lab_, std::move(trial)}));
+  Job job{trace_, lab_, std::move(trial)};
+  if (const auto& devices = placement_.devices; !devices.empty())
+    job.lab.device = devices[(&seat - seats_.data()) % devices.size()];
+  sendMessage(seat.worker->channel(), encode(job));
 }
 
 std::optional<Outcome> Pool::collect(Seat& seat, const Trial& trial, bool readable) {
@@ -43,6 +62,8 @@ std::optional<Outcome> Pool::collect(Seat& seat, const Trial& trial, bool readab
     if (!readable) return seat.worker->requireBeats(lab_.patience.beforeHang), std::nullopt;
     if (const auto answer = receiveMessage(seat.worker->channel())) {
       Outcome outcome = decodeOutcome(*answer);
+      if (const auto peak = receiveMessage(seat.worker->channel()))
+        largestWorker_ = std::max(largestWorker_, loadUnaligned<std::uint64_t>(peak->data()));
       if (outcome.lost || (outcome.endedBadly() && lab_.engine == LabOptions::Engine::Gpu)) seat.worker.reset();
       seat.clashes = 0;
       return outcome;
@@ -68,8 +89,13 @@ std::vector<Outcome> Pool::runAll(const std::vector<Trial>& trials) {
   for (std::size_t given = 0, done = 0; done < trials.size();) {
     if (tick_) tick_();
     std::vector<pollfd> watched;
+    const std::size_t fitting = seatsThatFit();
     for (Seat& seat : seats_) {
-      if (!seat.trial && given < trials.size()) give(seat, trials[*(seat.trial = given++)]);
+      if (!seat.trial && watched.size() >= fitting) {
+        seat.worker.reset();
+      } else if (!seat.trial && given < trials.size()) {
+        give(seat, trials[*(seat.trial = given++)]);
+      }
       watched.push_back({seat.trial ? seat.worker->channel() : -1, POLLIN, 0});
     }
     poll(watched.data(), watched.size(), kTickMs);
@@ -77,6 +103,7 @@ std::vector<Outcome> Pool::runAll(const std::vector<Trial>& trials) {
       const std::optional<std::size_t> trial = seats_[i].trial;
       auto outcome = trial ? collect(seats_[i], trials[*trial], watched[i].revents != 0) : std::nullopt;
       if (!trial || !outcome) continue;
+      if (outcome->lost && tick_) tick_();  // the signal that ended the worker may be for this process too
       outcomes[*trial] = std::move(*outcome);
       seats_[i].trial.reset();
       ++done;
@@ -86,7 +113,8 @@ std::vector<Outcome> Pool::runAll(const std::vector<Trial>& trials) {
 }
 
 void serveRuns() {
-  std::signal(SIGINT, SIG_IGN);  // the terminal sends it to the pool too, which ends its workers
+  // A terminal or a batch system sends these to the pool too, which ends its workers.
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   Heartbeat heartbeat;
   if (!heartbeat.inWorker()) fail(Status::Usage, "{} is for rewarp's own use", kPoolWorkerArgument);
@@ -112,6 +140,7 @@ void serveRuns() {
     heartbeat.beat(0);
     std::fflush(nullptr);
     sendMessage(heartbeat.channel(), encode(outcome));
+    sendMessage(heartbeat.channel(), bytesOf(peakMemory()));
   }
   std::_Exit(0);  // the driver's exit handlers may wait for a kernel that hangs
 }

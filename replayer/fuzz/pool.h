@@ -5,11 +5,20 @@
 
 namespace rewarp {
 
+// Where a pool's workers go.
+struct Placement {
+  std::size_t workers = 1;
+  std::vector<int> devices{};             // taken in turn; none leaves it to the lab's options
+  std::optional<std::uint64_t> memory{};  // that they may take together, judged by the largest so far
+};
+
 // Makes runs in worker processes. A worker serves run after run, until one leaves its GPU unusable or brings it down.
 class Pool final : public Runs {
  public:
   // `tick` is called often while runs are under way, and may throw to give them up.
-  Pool(std::string trace, const LabOptions& lab, std::size_t jobs, std::function<void()> tick = {});
+  Pool(std::string trace, const LabOptions& lab, Placement placement, std::function<void()> tick = {});
+  Pool(std::string trace, const LabOptions& lab, std::size_t workers, std::function<void()> tick = {})
+      : Pool(std::move(trace), lab, Placement{workers}, std::move(tick)) {}
 
   std::vector<Outcome> runAll(const std::vector<Trial>& trials) override;
 
@@ -20,13 +29,16 @@ class Pool final : public Runs {
     int clashes = 0;
   };
 
+  std::size_t seatsThatFit() const;
   void give(Seat& seat, Trial trial);
   // Nothing if the run goes on, or has been given to a new worker.
   std::optional<Outcome> collect(Seat& seat, const Trial& trial, bool readable);
 
   std::string trace_;
   LabOptions lab_;
+  Placement placement_;
   std::function<void()> tick_;
+  std::uint64_t largestWorker_ = 0;
   std::vector<Seat> seats_;
 };
 

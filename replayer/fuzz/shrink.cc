@@ -24,15 +24,25 @@ std::uint64_t Shrinker::countShown(const std::vector<Rule>& rules, std::uint64_t
   return std::ranges::count_if(runs_.runAll(std::vector(tries, Trial{scheduleOf(rules), watch_})), shows_);
 }
 
+std::uint64_t Shrinker::recallShown(const std::vector<Rule>& rules, std::uint64_t tries) {
+  if (answers_ == nullptr) return countShown(rules, tries);
+  if (asked_ == answers_->size()) answers_->push_back(countShown(rules, tries));
+  return answers_->at(asked_++);
+}
+
+bool Shrinker::mayAttempt() const { return attempts_ < (brief_ ? kMostBriefAttempts : kMostAttempts); }
+
 bool Shrinker::holds(const std::vector<Rule>& rules) {
-  if (++attempts_ > (brief_ ? kMostBriefAttempts : kMostAttempts) || countShown(rules, 1) == 0) return false;
-  return brief_ || !leavesChance(rules) || countShown(rules, kTriesOfAttempt - 1) == kTriesOfAttempt - 1;
+  if (!mayAttempt()) return false;
+  ++attempts_;
+  if (recallShown(rules, 1) == 0) return false;
+  return brief_ || !leavesChance(rules) || recallShown(rules, kTriesOfAttempt - 1) == kTriesOfAttempt - 1;
 }
 
 // Drops halves, then quarters, and so on down to single rules.
 void Shrinker::dropRules(std::vector<Rule>& rules) {
   for (std::size_t size = std::bit_ceil(rules.size()) / 2; size > 0; size /= 2) {
-    for (std::size_t end = rules.size(); end > 0; end -= std::min(end, size)) {
+    for (std::size_t end = rules.size(); end > 0 && mayAttempt(); end -= std::min(end, size)) {
       std::vector<Rule> fewer = rules;
       fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(end - std::min(end, size)),
                   fewer.begin() + static_cast<std::ptrdiff_t>(end));
@@ -44,11 +54,11 @@ void Shrinker::dropRules(std::vector<Rule>& rules) {
 // The fewer the sites, the longer the lead that a delay gives; and a single one is a line of source.
 void Shrinker::narrowDelay(std::vector<Rule>& rules, std::size_t index) {
   std::vector<Rule> other = rules;
-  std::uint64_t best = countShown(rules, kTriesOfSeed);
+  std::uint64_t best = recallShown(rules, kTriesOfSeed);
   for (std::uint64_t i = 1; i <= kOtherSeeds && best < kTriesOfSeed; ++i) {
     other[index].value += 1;
     other[index].sites = i % 2 == 0 ? rules[index].sites : UINT64_MAX;
-    if (const std::uint64_t shown = countShown(other, kTriesOfSeed); shown > best) best = shown, rules = other;
+    if (const std::uint64_t shown = recallShown(other, kTriesOfSeed); shown > best) best = shown, rules = other;
   }
   for (const std::uint64_t half : {0xffffffff00000000, 0xffff0000ffff0000, 0xff00ff00ff00ff00, 0xf0f0f0f0f0f0f0f0,
                                    0xcccccccccccccccc, 0xaaaaaaaaaaaaaaaa}) {

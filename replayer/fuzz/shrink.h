@@ -19,6 +19,9 @@ class Shrinker {
         shows_(std::move(shows)),
         watch_(std::move(watch)) {}
 
+  // Takes what its first runs show from `answers`, and adds what it learns. So it can go on where another stopped.
+  Shrinker& remember(std::vector<std::uint64_t>& answers) { return answers_ = &answers, *this; }
+
   // In place, so that an interruption loses nothing.
   void shrink(std::vector<Rule>& rules);
   // For runs that each take a timeout and a new worker: it drops rules, on the word of a few single runs.
@@ -29,6 +32,8 @@ class Shrinker {
  private:
   bool leavesChance(const std::vector<Rule>& rules) const;
   std::uint64_t countShown(const std::vector<Rule>& rules, std::uint64_t tries);
+  std::uint64_t recallShown(const std::vector<Rule>& rules, std::uint64_t tries);
+  bool mayAttempt() const;
   bool holds(const std::vector<Rule>& rules);
   void dropRules(std::vector<Rule>& rules);
   void narrowDelay(std::vector<Rule>& rules, std::size_t index);
@@ -38,6 +43,8 @@ class Shrinker {
   Judge shows_;
   WatchList watch_;
   std::uint64_t attempts_ = 0;
+  std::vector<std::uint64_t>* answers_ = nullptr;
+  std::size_t asked_ = 0;
   bool brief_ = false;
 };
 

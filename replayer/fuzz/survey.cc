@@ -30,7 +30,7 @@ std::vector<Rule> hostOrderOf(const std::vector<Rule>& rules) {
 
 Survey::Survey(const Program& trace, Runs& runs, const LabOptions& options, Focus where)
     : program(trace), lab(options), focus(std::move(where)), runs_(runs), baseline_(runs.run({})) {
-  if (lab.engine == LabEngine::Gpu && baseline_.showsHarm())
+  if (lab.engine == LabEngine::Gpu && baseline_.showsHarm() && baseline_.report.findings.back().kind != "hang")
     repeatable_ = runs.run({}).report.digest == baseline_.report.digest;
 }
 

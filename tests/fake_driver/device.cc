@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <fstream>
 #include <thread>
 
 #include "tests/fake_driver/fake.h"
@@ -18,6 +19,13 @@ std::recursive_mutex& driverMutex() {
 
 CUcontext theContext() { return pointerTo<CUctx_st>(0xc0); }
 
+namespace {
+
+CUdevice opened = 0;
+
+bool isAmong(const char* mask, CUdevice device) { return (setting(mask, 0) >> device & 1) != 0; }
+
+}  // namespace
 }  // namespace fake
 
 using namespace fake;
@@ -47,15 +55,22 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int* count) { return *count = static_cast<int>(setting("FAKE_GPUS", 1)), CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int size, CUdevice) { return std::strncpy(name, "Fake GPU", size), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  return std::strncpy(name, isAmong("FAKE_OTHER_GPUS", device) ? "Other fake GPU" : "Fake GPU", size), CUDA_SUCCESS;
+}
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
   return *bytes = setting("FAKE_MEMORY", rewarp::kGiB), CUDA_SUCCESS;
 }
-CUresult cuMemGetInfo(size_t* free, size_t* total) { return cuDeviceTotalMem(free, 0), cuDeviceTotalMem(total, 0); }
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  cuDeviceTotalMem(total, 0);
+  return *free = isAmong("FAKE_FULL_GPUS", opened) ? 0 : *total, CUDA_SUCCESS;
+}
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext) { return *device = 0, CUDA_SUCCESS; }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  opened = device;
+  if (const char* log = std::getenv("FAKE_GPU_LOG")) std::ofstream(log, std::ios::app) << std::to_string(device) + '\n';
   return FAKE_CALL(cuDevicePrimaryCtxRetain, context, device) { *context = theContext(); };
 }
 

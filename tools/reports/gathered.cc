@@ -5,7 +5,8 @@
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "replayer/analysis/order_findings.h"
-#include "tools/results.h"
+#include "tools/reports/merge.h"
+#include "tools/shard_choice.h"
 
 namespace rewarp {
 namespace {
@@ -47,32 +48,12 @@ SavedFinding readFinding(const Json& json, const std::filesystem::path& folder, 
   Finding& finding = saved.finding;
   finding.kind = json.at("kind"), finding.certainty = json.at("certainty"), finding.summary = json.at("summary");
   finding.cause = textAt(json, "cause"), finding.missing = textAt(json, "missing"), finding.fix = textAt(json, "fix");
+  finding.count = json.value("count", finding.count);
   finding.tracePath = findAgain(folder, runFrom, textAt(json, "trace"));
   finding.schedulePath = findAgain(folder, runFrom, textAt(json, "schedule"));
   for (const Json& site : json.at("sites")) finding.sites.push_back(readSite(site));
   for (const Json& edge : json.at("wait_for")) finding.waitGraph.push_back({edge.at("waiter"), edge.at("awaited")});
   return saved;
-}
-
-void merge(SavedRun run, std::vector<SavedRun>& all) {
-  const auto known = std::ranges::find(all, run.name, &SavedRun::name);
-  if (known == all.end()) return all.push_back(std::move(run));
-  known->runs += run.runs;
-  if (known->stopped.empty()) known->stopped = run.stopped;
-  // Findings of one run may share their lines, and differ in what the fingerprint does not see.
-  std::map<std::string, std::vector<std::size_t>> unmatched;
-  for (std::size_t i = known->findings.size(); i-- > 0;)
-    unmatched[fingerprintOf(known->findings[i].finding)].push_back(i);
-  for (SavedFinding& saved : run.findings) {
-    std::vector<std::size_t>& alike = unmatched[fingerprintOf(saved.finding)];
-    if (alike.empty()) {
-      known->findings.push_back(std::move(saved));
-      continue;
-    }
-    SavedFinding& older = known->findings[alike.back()];
-    if (older.finding.certainty != "confirmed" && saved.finding.certainty == "confirmed") older = std::move(saved);
-    alike.pop_back();
-  }
 }
 
 }  // namespace
@@ -110,6 +91,13 @@ SavedRun readResults(const std::filesystem::path& path) try {
                {}};
   for (const Json& finding : report.at("findings"))
     run.findings.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
+  if (const auto part = json.find("campaign"); part != json.end()) {
+    const Shard shard{part->at("shard"), part->at("shards")};
+    if (shard.count > kMostShards || shard.index >= shard.count)
+      fail(Status::BadFile, "{} is no file of results: there is no shard {}/{}", path.string(), shard.index,
+           shard.count);
+    run.campaign = {part->at("id"), shard};
+  }
   return run;
 } catch (const Json::exception& error) {
   fail(Status::BadFile, "{} is no file of results: {}", path.string(), error.what());
@@ -138,7 +126,8 @@ SavedRun readEndingAsRun(const std::string& trace) {
 
 std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   std::vector<SavedRun> runs;
-  for (const std::string& path : inputs.results) merge(readResults(path), runs);
+  std::ranges::transform(inputs.results, std::back_inserter(runs), readResults);
+  runs = mergeRuns(std::move(runs));
   std::ranges::stable_sort(runs, {}, &SavedRun::name);  // the names of their files are hashes
   std::set<std::string> examined;
   for (const SavedRun& run : runs) {

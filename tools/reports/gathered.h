@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "replayer/report.h"
+#include "tools/results.h"
 
 namespace rewarp {
 
@@ -19,6 +19,7 @@ struct SavedRun {
   std::uint64_t runs = 0;
   std::string stopped;  // why it ended early, or empty
   std::vector<SavedFinding> findings;
+  std::optional<PartOfCampaign> campaign{};
 };
 
 struct ReportInputs {
@@ -33,7 +34,7 @@ struct ReportInputs {
 SavedRun readResults(const std::filesystem::path& path);
 // With a finding if the recording ended in a hang or a fault.
 SavedRun readEndingAsRun(const std::string& trace);
-// The shards of a campaign become one run, with each finding once. A trace that a run was about adds nothing.
+// Results are merged, as `mergeRuns` says. A trace that a run was about adds nothing.
 std::vector<SavedRun> gatherRuns(const ReportInputs& inputs);
 
 // Equal for the same bug in another recording or checkout. `placeOf` stands for a site's line.

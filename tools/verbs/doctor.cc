@@ -97,7 +97,7 @@ std::string tryRecording(bool emulated) {
   std::string said;
   setenv(kProbeVariable, emulated ? "cpu" : "gpu", 1);
   const int status = record(request, [&](const std::string& message) { said = message; });
-  if (status == 0 && std::filesystem::exists(request.output)) return "a test program was recorded";
+  if (status == 0 && !std::filesystem::is_empty(folder)) return "a test program was recorded";
   fail(Status::CannotRun, "a test program was not recorded: {}", said);
 }
 

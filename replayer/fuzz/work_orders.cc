@@ -1,0 +1,113 @@
+#include "replayer/fuzz/work_orders.h"
+
+#include "format/hash.h"
+#include "replayer/analysis/sites.h"
+#include "replayer/schedule/scheduler.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::size_t kMostVerticesKept = 4'000'000;
+
+// Runs one stream only when nothing else can.
+class Starver final : public Scheduler {
+ public:
+  Starver(const Program& program, std::uint32_t stream) : program_(program), stream_(stream) {}
+
+  VertexId pick(std::uint64_t /*step*/, const Runnable& runnable) override {
+    for (const Choice& choice : runnable) {
+      if (program_.vertex(choice.vertex).op->get().getStream() != stream_) return choice.vertex;
+    }
+    return runnable.begin()->vertex;
+  }
+
+ private:
+  const Program& program_;
+  std::uint32_t stream_;
+};
+
+}  // namespace
+
+WorkOrders::WorkOrders(const Program& program, std::vector<std::vector<Rule>> hostOrders, bool movesStreams)
+    : program_(program), hostOrders_(std::move(hostOrders)), movesStreams_(movesStreams) {
+  std::set<std::uint32_t> streams;
+  for (VertexId id = 0; id < program.size(); ++id) {
+    if (program.isChoice(id)) streams.insert(program.vertex(id).op->get().getStream());
+  }
+  streams_.assign(streams.begin(), streams.end());
+}
+
+// A site is slow to put into words, and the same ids give the same words.
+std::uint64_t WorkOrders::siteAt(const Program& program, VertexId id) {
+  const Vertex& vertex = program.vertex(id);
+  const Operation::Reader op = vertex.op->get();
+  const auto [site, isNew] = sitesByIds_.try_emplace(
+      drawFrom(op.getCall(), op.getSite(), op.getPythonSite(), vertex.node,
+               vertex.work.isLaunch() ? vertex.work.getLaunch().getFunction() : 0, vertex.isHostWrite()));
+  if (isNew) site->second = hash64(bytesOfText(siteKeyOf(program, id)));
+  return site->second;
+}
+
+const WorkOrders::Course& WorkOrders::courseOf(std::size_t hostOrder) {
+  if (const auto known = courses_.find(hostOrder); known != courses_.end()) return known->second;
+  if (courses_.size() * program_.size() > kMostVerticesKept) courses_.erase(courses_.upper_bound(0), courses_.end());
+  Course course{program_.reordered(hostOrders_[hostOrder]), {}, {}, {}};
+  const Program& program = course.reordered ? *course.reordered : program_;
+  course.predecessors = program.predecessorCounts();
+  course.steps.resize(program.size());
+  course.sites.resize(program.size());
+  for (VertexId id = 0; id < program.size(); ++id) {
+    if (!program.isChoice(id)) continue;
+    course.steps[id] = program.vertex(id).work.isSharedChange() ? Course::Step::Pinned : Course::Step::Free;
+    course.sites[id] = siteAt(program, id);
+  }
+  return courses_.emplace(hostOrder, std::move(course)).first->second;
+}
+
+WorkOrders::Order WorkOrders::draw(Strategy strategy, std::uint64_t seed) {
+  const std::size_t hostOrder = drawFrom(seed, 1) % 2 == 0 ? 0 : drawFrom(seed, 2) % hostOrders_.size();
+  Order order{hostOrders_[hostOrder], {}};
+  for (const Rule& rule : order.rules) order.swaps.push_back(drawFrom(rule.value));
+  if (streams_.empty() || (order.rules.empty() && !movesStreams_)) return order;
+
+  const Course& course = courseOf(hostOrder);
+  const Program& program = course.reordered ? *course.reordered : program_;
+  constexpr std::array kMixed = {Strategy::Serial, Strategy::Random, Strategy::Pct, Strategy::Pct, Strategy::Starve};
+  if (strategy == Strategy::Mix) strategy = kMixed.at(drawFrom(seed, 3) % kMixed.size());
+  const std::unique_ptr<Scheduler> scheduler =
+      strategy == Strategy::Serial   ? serialScheduler(program, seed)
+      : strategy == Strategy::Random ? randomScheduler(seed)
+      : strategy == Strategy::Pct    ? pctScheduler(program, seed, [&](VertexId id) { return course.sites[id]; })
+                                  : std::make_unique<Starver>(program, streams_[drawFrom(seed, 4) % streams_.size()]);
+
+  // As `dryRun` does, without the engine and the records of a run.
+  std::vector<std::uint32_t> waiting = course.predecessors;
+  std::vector<VertexId> over;
+  Runnable runnable;
+  const auto release = [&](VertexId id) {
+    course.steps[id] == Course::Step::None ? over.push_back(id) : void(runnable.insert({program.recordedTime(id), id}));
+  };
+  release(0);
+  for (std::uint64_t step = 1;; ++step) {
+    while (!over.empty()) {
+      const VertexId id = over.back();
+      over.pop_back();
+      for (const VertexId next : program.successors(id)) {
+        if (--waiting[next] == 0) release(next);
+      }
+    }
+    if (runnable.empty()) break;
+    const VertexId usual = runnable.begin()->vertex;
+    const VertexId picked = scheduler->pick(step, runnable);
+    runnable.erase({program.recordedTime(picked), picked});
+    over.push_back(picked);
+    if (picked == usual || course.steps[picked] == Course::Step::Pinned) continue;
+    order.rules.push_back({Rule::Kind::Before, program.keyOf(picked), program.keyOf(usual)});
+    order.swaps.push_back(drawFrom(course.sites[picked], course.sites[usual]));
+  }
+  std::ranges::sort(order.swaps);
+  order.swaps.erase(std::ranges::unique(order.swaps).begin(), order.swaps.end());
+  return order;
+}
+
+}  // namespace rewarp

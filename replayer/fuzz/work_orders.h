@@ -1,0 +1,46 @@
+#pragma once
+
+#include "replayer/program.h"
+
+namespace rewarp {
+
+enum class Strategy : std::uint8_t { Mix, Recorded, Serial, Random, Pct, Starve, Directed };
+inline constexpr std::array kStrategyNames = {"mix", "recorded", "serial", "random", "pct", "starve", "directed"};
+
+// Draws orders of a program's work, and writes down each departure from the recorded order as a rule.
+class WorkOrders {
+ public:
+  struct Order {
+    std::vector<Rule> rules;
+    std::vector<std::uint64_t> swaps;  // a hash of each pair of sites that it swaps, once
+  };
+
+  // The first of `hostOrders` is the recorded one, which stays as it is unless `movesStreams`.
+  WorkOrders(const Program& program, std::vector<std::vector<Rule>> hostOrders, bool movesStreams);
+
+  Order draw(Strategy strategy, std::uint64_t seed);
+  std::size_t streamCount() const { return streams_.size(); }
+
+ private:
+  // What a walk needs of the program under one order of the host's threads. It costs far more to make than a walk.
+  struct Course {
+    enum class Step : std::uint8_t { None, Free, Pinned };  // no rule can move a pinned one
+
+    std::optional<Program> reordered;
+    std::vector<std::uint32_t> predecessors;
+    std::vector<Step> steps;
+    std::vector<std::uint64_t> sites;
+  };
+
+  const Course& courseOf(std::size_t hostOrder);
+  std::uint64_t siteAt(const Program& program, VertexId id);
+
+  const Program& program_;
+  std::vector<std::vector<Rule>> hostOrders_;
+  bool movesStreams_;
+  std::vector<std::uint32_t> streams_;
+  std::map<std::size_t, Course> courses_;
+  std::unordered_map<std::uint64_t, std::uint64_t> sitesByIds_;
+};
+
+}  // namespace rewarp

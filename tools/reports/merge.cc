@@ -1,0 +1,100 @@
+#include "tools/reports/merge.h"
+
+#include <fmt/format.h>
+
+namespace rewarp {
+namespace {
+
+void setCount(SavedFinding& saved, std::uint64_t count) {
+  saved.finding.count = count;
+  std::erase_if(saved.text, [](const std::string& line) { return line.starts_with("  seen: "); });
+  const auto isLater = [](const std::string& line) {
+    return line.starts_with("  repeats: ") || line.starts_with("  see it again: ");
+  };
+  if (count > 1) saved.text.insert(std::ranges::find_if(saved.text, isLater), fmt::format("  seen: {} times", count));
+}
+
+void absorb(SavedRun& whole, SavedRun part) {
+  whole.runs += part.runs;
+  // Findings of one run may share their lines, and differ in what the fingerprint does not see.
+  std::map<std::string, std::vector<std::size_t>> unmatched;
+  for (std::size_t i = whole.findings.size(); i-- > 0;)
+    unmatched[fingerprintOf(whole.findings[i].finding)].push_back(i);
+  for (SavedFinding& saved : part.findings) {
+    std::vector<std::size_t>& alike = unmatched[fingerprintOf(saved.finding)];
+    if (alike.empty()) {
+      whole.findings.push_back(std::move(saved));
+      continue;
+    }
+    const auto twin = std::ranges::find(alike.rbegin(), alike.rend(), saved.finding.summary,
+                                        [&](std::size_t i) { return whole.findings[i].finding.summary; });
+    const auto match = std::prev(twin == alike.rend() ? alike.end() : twin.base());
+    SavedFinding& older = whole.findings[*match];
+    alike.erase(match);
+    // A race is counted in the trace, which each shard has whole. The rest are counted in runs.
+    const std::uint64_t count = saved.finding.kind == "race" ? std::max(older.finding.count, saved.finding.count)
+                                                             : older.finding.count + saved.finding.count;
+    if (older.finding.certainty != "confirmed" && saved.finding.certainty == "confirmed") older = std::move(saved);
+    setCount(older, count);
+  }
+  std::ranges::stable_partition(whole.findings,
+                                [](const SavedFinding& saved) { return saved.finding.certainty == "confirmed"; });
+}
+
+// Such as "shards 0, 2-5 of 8 are".
+std::string nameShards(const std::vector<std::uint64_t>& indices, std::uint64_t count) {
+  std::vector<std::string> stretches;
+  for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
+    while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;
+    stretches.push_back(first == last ? std::to_string(indices[first])
+                                      : fmt::format("{}-{}", indices[first], indices[last]));
+  }
+  return indices.size() == 1 ? fmt::format("shard {} of {} is", indices[0], count)
+                             : fmt::format("shards {} of {} are", fmt::join(stretches, ", "), count);
+}
+
+SavedRun joinShards(std::map<std::uint64_t, SavedRun> shards, std::uint64_t count) {
+  std::map<std::string, std::vector<std::uint64_t>> wanting;
+  for (std::uint64_t index = 0; index < count; ++index) {
+    const auto shard = shards.find(index);
+    if (shard == shards.end()) {
+      wanting["missing"].push_back(index);
+    } else if (!shard->second.stopped.empty()) {
+      wanting["unfinished: " + shard->second.stopped].push_back(index);
+    }
+  }
+  SavedRun whole = std::move(shards.extract(shards.begin()).mapped());
+  for (auto& [index, shard] : shards) absorb(whole, std::move(shard));
+  std::vector<std::string> remarks;
+  remarks.reserve(wanting.size());
+  for (const auto& [why, indices] : wanting) remarks.push_back(nameShards(indices, count) + ' ' + why);
+  whole.stopped = fmt::format("{}", fmt::join(remarks, "; "));
+  return whole;
+}
+
+}  // namespace
+
+std::vector<SavedRun> mergeRuns(std::vector<SavedRun> runs) {
+  std::vector<SavedRun> merged;
+  const auto add = [&](SavedRun run) {
+    const auto known = std::ranges::find(merged, run.name, &SavedRun::name);
+    if (known == merged.end()) return merged.push_back(std::move(run));
+    if (known->stopped.find(run.stopped) == std::string::npos)
+      known->stopped += (known->stopped.empty() ? "" : "; ") + run.stopped;
+    absorb(*known, std::move(run));
+  };
+  std::map<std::pair<std::string, std::uint64_t>, std::map<std::uint64_t, SavedRun>> campaigns;
+  for (SavedRun& run : runs) {
+    if (!run.campaign || run.campaign->shard.count == 1) {
+      add(std::move(run));
+      continue;
+    }
+    SavedRun& shard = campaigns[{run.campaign->id, run.campaign->shard.count}][run.campaign->shard.index];
+    if (!shard.campaign || std::pair(run.runs, run.stopped.empty()) > std::pair(shard.runs, shard.stopped.empty()))
+      shard = std::move(run);
+  }
+  for (auto& [campaign, shards] : campaigns) add(joinShards(std::move(shards), campaign.second));
+  return merged;
+}
+
+}  // namespace rewarp
