@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(rewarp VERSION 0.1.0 LANGUAGES CXX)
 
 option(REWARP_TESTS "Build the tests" ON)
-option(REWARP_FUZZ "Build for libFuzzer, with sanitizers. Needs clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,7 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 # The libraries' headers take most of a file's time to compile.
 option(CMAKE_UNITY_BUILD "Compile several files at once" ON)
 
-# But for clang-tidy, which takes each target whole.
+# But for clang-tidy and the sanitizers, which take each target whole.
 function(compile_alone)
   if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE STREQUAL 0)
     set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -26,11 +25,7 @@ include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 
 add_compile_options(-Wall -Wextra -Werror)
-if(REWARP_FUZZ)
-  add_compile_options(-g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
-  add_compile_options(-Wno-deprecated-declarations -include${PROJECT_SOURCE_DIR}/.ci/tidy/kj_comparison.h)
-  add_link_options(-fsanitize=address,undefined)
-endif()
+include(cmake/sanitizers.cmake)
 add_compile_definitions(REWARP_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)

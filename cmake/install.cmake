@@ -1,14 +1,35 @@
-# A tree that can be moved to a machine with only the driver: it brings every library but the C and C++ runtimes.
-install(TARGETS rewarp RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
-install(TARGETS rewarp_inject RUNTIME_DEPENDENCY_SET libraries LIBRARY DESTINATION lib/rewarp)
-install(TARGETS rewarp_preload LIBRARY DESTINATION lib/rewarp/preload)
-install(FILES ${REWARP_BUNDLED_SANITIZER} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/patches.fatbin
-              ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/block_hash.fatbin ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/harvest.fatbin
-        DESTINATION lib/rewarp)
-install(TARGETS rewarp_runtime RUNTIME_DEPENDENCY_SET libraries LIBRARY DESTINATION lib/rewarp/emulation)
+# `cmake --install` and the tarball take the components Unspecified and standalone: a tree that can be moved to a machine
+# with only the driver. The .deb takes Unspecified and debian.
+set(doc share/doc/rewarp)
+set(manual ${PROJECT_BINARY_DIR}/manual)
+set(packaging ${PROJECT_SOURCE_DIR}/tools/packaging)
+
+file(GLOB templates CONFIGURE_DEPENDS ${packaging}/*.in)
+add_custom_command(
+  OUTPUT ${manual}/rewarp.1.gz ${manual}/rewarp.bash ${manual}/_rewarp
+  COMMAND Python3::Interpreter ${packaging}/manual.py $<TARGET_FILE:rewarp> ${manual}
+  DEPENDS rewarp ${packaging}/manual.py ${templates}
+  VERBATIM)
+add_custom_target(installable ALL DEPENDS ${manual}/rewarp.1.gz)
+add_dependencies(installable gallery)
+
+install(TARGETS rewarp DESTINATION bin)
+install(TARGETS rewarp_inject DESTINATION lib/rewarp)
+install(TARGETS rewarp_preload DESTINATION lib/rewarp/preload)
+install(TARGETS rewarp_runtime DESTINATION lib/rewarp/emulation)
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulation/librewarp-runtime.so DESTINATION lib/rewarp/emulation)
-install(RUNTIME_DEPENDENCY_SET libraries
-        PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|util|pthread|gcc_s|stdc\\+\\+)\\.so"
-        DESTINATION lib/rewarp)
+install(FILES ${REWARP_BUNDLED_CUPTI} ${REWARP_BUNDLED_SANITIZER} DESTINATION lib/rewarp)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION lib/rewarp FILES_MATCHING PATTERN *.fatbin)
 install(DIRECTORY tools/reports/page DESTINATION lib/rewarp)
-install(DIRECTORY docs/ DESTINATION share/doc/rewarp)
+install(DIRECTORY tools/slurm DESTINATION share/rewarp USE_SOURCE_PERMISSIONS)
+
+install(FILES README.md LICENSE NOTICE DESTINATION ${doc})
+install(DIRECTORY docs DESTINATION ${doc})
+install(FILES ${manual}/rewarp.1.gz DESTINATION share/man/man1)
+install(FILES ${manual}/rewarp.bash DESTINATION share/bash-completion/completions RENAME rewarp)
+install(FILES ${manual}/_rewarp DESTINATION share/zsh/site-functions COMPONENT standalone)
+install(FILES ${manual}/_rewarp DESTINATION share/zsh/vendor-completions COMPONENT debian EXCLUDE_FROM_ALL)
+install(FILES ${packaging}/copyright DESTINATION ${doc} COMPONENT debian EXCLUDE_FROM_ALL)
+
+include(cmake/bundle.cmake)
+include(cmake/package.cmake)

@@ -11,3 +11,5 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(rewarp_format STATIC ${sources} ${generated}/format/trace.capnp.c++)
 target_link_libraries(rewarp_format PUBLIC PkgConfig::capnp fmt::fmt PRIVATE PkgConfig::dw PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zstd)
+# For the demangler alone, so the shared library comes first.
+target_link_libraries(rewarp_format PRIVATE stdc++ supc++)

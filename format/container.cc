@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "format/error.h"
+#include "format/limits.h"
 
 namespace rewarp {
 namespace {
@@ -16,8 +17,9 @@ StoredChunk readStored(const InputFile& file, std::uint64_t offset) {
   if (offset + sizeof(ChunkHead) > file.size()) damaged(file, offset, "the file is cut short");
   const auto head = readFixed<ChunkHead>(file, offset);
   if (!head || head->marker != kSyncMarker) damaged(file, offset, "a chunk's head fails its checksum");
-  if (head->rawSize > kMaxChunkBytes || head->storedSize > ZSTD_compressBound(kMaxChunkBytes)) {
-    damaged(file, offset, fmt::format("a chunk is over the limit of {} MiB", kMaxChunkBytes / kMiB));
+  if (const std::uint64_t most = mostBytesOf(head->kind);
+      head->rawSize > most || head->storedSize > ZSTD_compressBound(most)) {
+    damaged(file, offset, fmt::format("a chunk is over the limit of {} MiB for its kind", most / kMiB));
   }
   if (offset + sizeof(ChunkHead) + head->storedSize > file.size()) {
     damaged(file, offset, "the file is cut short inside a chunk");
@@ -35,7 +37,7 @@ void damaged(const InputFile& file, std::uint64_t offset, const std::string& wha
 }
 
 Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content, bool hurried) {
-  if (content.size() > kMaxChunkBytes) throw std::length_error("an operation is over the size limit of a chunk");
+  if (content.size() > mostBytesOf(kind)) throw std::length_error("a message is over the size limit of a chunk");
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   // Bulk bytes must keep up with the program; the rest is small and repeats at long range.
   const int level = hurried ? -1 : kind == ChunkKind::Blob ? 1 : 3;

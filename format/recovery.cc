@@ -1,24 +1,64 @@
 #include "format/recovery.h"
 
+#include <capnp/any.h>
+
 #include <algorithm>
 #include <unordered_set>
 
 #include "format/error.h"
+#include "format/limits.h"
 #include "format/trace_reader.h"
 #include "format/trace_writer.h"
 
 namespace rewarp {
 namespace {
 
-std::uint64_t findMarker(const InputFile& file, std::uint64_t from) {
-  constexpr std::size_t kWindow = 64 * kKiB;
+// The next head that has its checksum.
+std::uint64_t findHead(const InputFile& file, std::uint64_t from) {
+  constexpr std::size_t kWindow = 4 * kKiB;
   for (; from < file.size(); from += kWindow) {
-    const Bytes window = file.read(from, kWindow + sizeof kSyncMarker - 1);
-    if (const void* found = memmem(window.data(), window.size(), &kSyncMarker, sizeof kSyncMarker)) {
-      return from + (addressOf(found) - addressOf(window.data()));
+    const Bytes window = file.read(from, kWindow + sizeof(ChunkHead) - 1);
+    for (std::size_t at = 0; at + sizeof(ChunkHead) <= window.size(); ++at) {
+      if (loadUnaligned<std::uint64_t>(&window[at]) != kSyncMarker) continue;
+      if (const auto head = loadUnaligned<ChunkHead>(&window[at]); head.checksum == checksumOf(head)) return from + at;
     }
   }
   return file.size();
+}
+
+// Heads that all claim the same bytes would have them read again and again.
+void chargeDamagedBody(const InputFile& file, std::uint64_t offset, std::uint64_t& charged) {
+  constexpr std::uint64_t kMostOverlap = 16;
+  const std::uint64_t claimed = readFixed<ChunkHead>(file, offset).value_or(ChunkHead()).storedSize;
+  if (offset + claimed <= file.size()) charged += claimed;
+  if (charged > kMostOverlap * file.size()) {
+    fail(Status::BadFile, "{} is over a limit: its damaged chunks up to offset {} claim over {} times its size",
+         file.path(), offset, kMostOverlap);
+  }
+}
+
+// Before anything is written, so that what is written can be opened.
+void requireRecoverable(const InputFile& file, const std::vector<IndexEntry>& chunks) {
+  const auto unlessDamaged = [&](auto read, const IndexEntry& chunk) {
+    try {
+      return read(file, chunk);
+    } catch (const Error&) {
+      return decltype(read(file, chunk))();
+    }
+  };
+  requireChunksInLimits(file, chunks);
+  OperationLimits limits(file);
+  for (const IndexEntry& chunk : chunks) {
+    if (chunk.kind == ChunkKind::Operations) {
+      for (const RecordedOp& op : unlessDamaged(readOperations, chunk)) limits.admit(op.id, op.get());
+    } else if (chunk.kind == ChunkKind::Notes) {
+      for (const auto& note : unlessDamaged(readNotes, chunk)) requireListsInLimits(file, note.get(), "a note");
+    } else if (chunk.kind == ChunkKind::Header) {
+      requireListsInLimits(file, unlessDamaged(readHeader, chunk).get(), "the header");
+    } else if (chunk.kind == ChunkKind::Ending) {
+      requireListsInLimits(file, unlessDamaged(readEnding, chunk).get(), "the ending");
+    }
+  }
 }
 
 class Rebuilder {
@@ -116,17 +156,20 @@ class Rebuilder {
 std::vector<IndexEntry> scanChunks(const InputFile& file) {
   if (const auto preamble = readFixed<Preamble>(file, 0)) requireReadable(file, *preamble);
   std::vector<IndexEntry> chunks;
+  std::uint64_t damagedBytes = 0;
   for (std::uint64_t offset = sizeof(Preamble); offset < file.size();) {
     try {
       chunks.push_back(verifyChunk(file, offset));
       if (chunks.back().kind == ChunkKind::Ending) break;
       offset = chunks.back().end();
     } catch (const Error&) {
-      offset = findMarker(file, offset + 1);
+      chargeDamagedBody(file, offset, damagedBytes);
+      offset = findHead(file, offset + 1);
     }
   }
   std::erase_if(chunks, [](const IndexEntry& chunk) { return chunk.kind == ChunkKind::Index; });
   if (chunks.empty()) fail(Status::BadFile, "{} holds no whole chunk of a rewarp trace from offset 0 on", file.path());
+  requireRecoverable(file, chunks);
   return chunks;
 }
 

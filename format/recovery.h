@@ -13,7 +13,7 @@ struct Recovery {
   std::uint64_t lostOperations = 0;  // between kept ones; nobody knows how many followed the last
 };
 
-// Every whole chunk of a file, found by sync markers. Throws Status::BadFile if there is none.
+// Every whole chunk of a file, found by sync markers. Throws Status::BadFile if there is none, or past a limit.
 std::vector<IndexEntry> scanChunks(const InputFile& file);
 
 // Writes the chunks as a sealed trace. Operations that are gone, or whose payload is, become `lost` operations.

@@ -1,8 +1,24 @@
 #include "format/trace_reader.h"
 
+#include <capnp/any.h>
+
 #include "format/error.h"
+#include "format/limits.h"
 
 namespace rewarp {
+namespace {
+
+template <class Visit>
+void visitStoredOperations(const TraceReader& trace, Visit visit) {
+  for (const IndexEntry& chunk : trace.chunks()) {
+    if (chunk.kind != ChunkKind::Operations) continue;
+    for (RecordedOp& op : readOperations(trace.file(), chunk)) {
+      if (!visit(op)) return;
+    }
+  }
+}
+
+}  // namespace
 
 void requireReadable(const InputFile& file, const Preamble& preamble) {
   if (preamble.minimumReader <= kFormatVersion) return;
@@ -13,6 +29,7 @@ void requireReadable(const InputFile& file, const Preamble& preamble) {
 TraceReader::TraceReader(const std::string& path) : file_(path), preamble_(readPreamble(file_)) {
   requireReadable(file_, preamble_);
   verifyFraming();
+  requireChunksInLimits(file_, chunks_);
   loadTables();
 }
 
@@ -47,13 +64,18 @@ void TraceReader::loadTables() {
   if (chunks_.front().kind != ChunkKind::Header) damaged(file_, sizeof(Preamble), "the header is missing");
   header_ = readHeader(file_, chunks_.front());
   ending_ = readEnding(file_, chunks_.back());
+  requireListsInLimits(file_, header(), "the header");
+  requireListsInLimits(file_, ending(), "the ending");
   OpId nextId = 1;
   for (std::size_t i = 0; i < chunks_.size(); ++i) {
     const IndexEntry& chunk = chunks_[i];
     if (chunk.kind == ChunkKind::Blob) {
       blobs_.emplace(chunk.key, i);
     } else if (chunk.kind == ChunkKind::Notes) {
-      for (auto& read : readNotes(file_, chunk)) addNote(std::move(read));
+      for (auto& read : readNotes(file_, chunk)) {
+        requireListsInLimits(file_, read.get(), "a note");
+        addNote(std::move(read));
+      }
     } else if (chunk.kind == ChunkKind::Operations) {
       if (chunk.key[0] < nextId) damaged(file_, chunk.offset, "operation ids go backwards");
       nextId = chunk.key[0] + chunk.key[1];
@@ -62,13 +84,21 @@ void TraceReader::loadTables() {
 }
 
 void TraceReader::forEachOperation(const std::function<bool(RecordedOp&)>& visit) const {
-  for (const IndexEntry& chunk : chunks_) {
-    if (chunk.kind != ChunkKind::Operations) continue;
-    for (RecordedOp& op : readOperations(file_, chunk)) {
-      if (amended_.contains(op.id)) op.message = amended_.at(op.id);
-      if (!visit(op)) return;
+  OperationLimits limits(file_);
+  bool allAdmitted = false;
+  visitStoredOperations(*this, [&](RecordedOp& op) {
+    if (!allAdmitted) {
+      limits.admit(op.id, op.get());
+      if ((allAdmitted = limits.expandsMuch())) {
+        visitStoredOperations(*this, [&](const RecordedOp& later) {
+          if (later.id > op.id) limits.admit(later.id, later.get());
+          return true;
+        });
+      }
     }
-  }
+    if (amended_.contains(op.id)) op.message = amended_.at(op.id);
+    return visit(op);
+  });
 }
 
 void TraceReader::forEachRun(const std::function<void(const DeviceRun&)>& visit) const {
@@ -98,6 +128,11 @@ void TraceReader::streamPayload(schema::Payload::Reader payload, const ByteSink&
 
 Bytes TraceReader::payload(schema::Payload::Reader payload) const {
   Bytes bytes;
+  try {
+    bytes.reserve(payload.getSize());
+  } catch (const std::bad_alloc&) {
+    fail(Status::CannotRun, "{}: there is no memory for a payload of {} bytes", file_.path(), payload.getSize());
+  }
   streamPayload(payload, [&](ByteView piece) { append(bytes, piece); });
   return bytes;
 }

@@ -24,6 +24,14 @@ conda_packages() {
   micromamba create -y -q -p "$1" --override-channels -c conda-forge "${@:3}" >/dev/null
 }
 
+# clang_build FOLDER TARGET CMAKE_FLAG...: for the sanitizers.
+clang_build() {
+  debian_packages clang-19 libclang-rt-19-dev
+  cmake -S "$root" -B "$1" -G Ninja -DREWARP_CUDA_ROOT="$cuda" -DCMAKE_CXX_COMPILER=clang++-19 \
+    -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "${@:3}" >/dev/null
+  cmake --build "$1" -j "$(nproc)" --target "$2"
+}
+
 is_whole_toolkit() {
   "$1/bin/nvcc" --version 2>/dev/null | grep 'release 13\.' >/dev/null &&
     [[ -e $1/include/nvtx3/nvToolsExt.h && (-e $1/include/cupti.h || -e $1/extras/CUPTI/include/cupti.h) ]]

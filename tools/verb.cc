@@ -3,10 +3,36 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "format/error.h"
 
 namespace rewarp {
+namespace {
+
+// The manual page and the shells' completions are made from what this prints: see tools/packaging/manual.py.
+constexpr std::string_view kDescribeArgument = "--describe-verbs";
+
+nlohmann::json describeCommand(const CLI::App& app) {
+  nlohmann::json arguments = nlohmann::json::array();
+  for (const CLI::Option* option : app.get_options()) {
+    arguments.push_back({{"names", CLI::detail::split(option->get_name(false, true), ',')},
+                         {"positional", option->get_positional()},
+                         {"value", option->get_items_expected_min() > 0 ? option->get_type_name() : ""},
+                         {"repeats", option->get_expected_max() > 1},
+                         {"required", option->get_required()},
+                         {"help", option->get_description()}});
+  }
+  nlohmann::json verbs = nlohmann::json::array();
+  for (const CLI::App* verb : app.get_subcommands({})) verbs.push_back(describeCommand(*verb));
+  return {{"name", app.get_name()},
+          {"help", app.get_description()},
+          {"footer", app.get_footer()},
+          {"arguments", arguments},
+          {"verbs", verbs}};
+}
+
+}  // namespace
 
 std::optional<std::uint64_t> parseNumber(std::string_view text) {
   std::uint64_t value = 0;
@@ -137,6 +163,10 @@ Verb* parseCommandLine(int count, char** words, const std::vector<VerbEntry>& ve
   for (const VerbEntry& entry : verbs) {
     Arguments arguments(*app.add_subcommand(entry.name, entry.help), line);
     entry.verb.declare(arguments);
+  }
+  if (line.size() == 1 && line.front() == kDescribeArgument) {
+    fmt::print("{}\n", describeCommand(app).dump());
+    return nullptr;
   }
   try {
     app.parse(std::vector(line.rbegin(), line.rend()));

@@ -1,11 +1,14 @@
 #include "format/model/names.h"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <memory>
+#include <stdexcept>
+
+// __cxa_demangle, but for handing over its text piece by piece. Only libsupc++ exports it.
+// NOLINTNEXTLINE(*-identifier*)
+extern "C" int __gcclibcxx_demangle_callback(const char*, void (*)(const char*, std::size_t, void*), void*);
 
 namespace rewarp {
 namespace {
@@ -47,11 +50,17 @@ bool inCudaRuntime(schema::Frame::Reader frame) {
 }  // namespace
 
 std::string demangle(const std::string& symbol) {
-  // The demangler recurses and can blow a crafted name up, so very long ones stay as they are.
+  // The demangler recurses, and a crafted name can double with each few letters. Very long ones stay as they are.
   if (!symbol.starts_with("_Z") || symbol.size() > 4 * kKiB) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-                                                         std::free);
-  return name ? name.get() : symbol;
+  const auto take = [](const char* piece, std::size_t size, void* name) {
+    if (static_cast<std::string*>(name)->append(piece, size).size() > kMiB) throw std::length_error("name");
+  };
+  try {
+    std::string name;
+    return __gcclibcxx_demangle_callback(symbol.c_str(), take, &name) == 0 ? name : symbol;
+  } catch (const std::length_error&) {
+    return symbol;
+  }
 }
 
 std::string shortKernelName(const std::string& symbol) {

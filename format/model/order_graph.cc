@@ -15,6 +15,12 @@ VertexId OrderGraph::add(std::int32_t node, Point point, Work::Reader work) {
 }
 
 void OrderGraph::connect(const std::vector<Mark>& from, VertexId to, EdgeKind kind) {
+  // Thousands of busy streams that each wait for all the others would make edges by the square.
+  if (from.size() > 1024 && lastSubmit_ && edges_.size() > (1 << 21) + 16 * vertices_.size()) {
+    fail(Status::CannotRun,
+         "the trace is over a limit: operation {} waits for {} streams, and there are over 16 waits to a step already",
+         operations_.back().id, from.size());
+  }
   for (const Mark mark : from) {
     if (!streams_.isDone(mark)) connect(static_cast<VertexId>(mark.position), to, kind);
   }

@@ -12,6 +12,8 @@ using Json = nlohmann::json;
 constexpr std::array<std::string_view, 5> kActionNames = {"run", "overlap", "join", "shuffle", "advance"};
 constexpr std::array<std::string_view, 4> kAnalysisNames = {"operations", "kernels", "status", "timeout"};
 constexpr int kMaxNesting = 16;
+constexpr std::uint64_t kMostScheduleItems = 1 << 23;
+constexpr std::uint64_t kMostScheduleValues = 1024;
 
 // Null for an action that has none.
 const char* nameOfValue(Decision::Action action) {
@@ -36,18 +38,47 @@ Decision decodeDecision(const Json& json, const Schedule& earlier) {
   return decision;
 }
 
-template <class Item, class Decode>
-void decodeEach(const Json& list, const char* kind, std::vector<Item>& items, Decode decodeItem) {
-  for (const Json& item : list) {
-    try {
-      items.push_back(decodeItem(item));
-    } catch (const InvalidSchedule& error) {
-      throw InvalidSchedule(fmt::format("{} {}: {}", kind, items.size() + 1, error.what()));
-    }
+// Parses the text but for the items of its two long lists, since a parsed item takes ten times its room. `take` gets
+// each item, with its list's name, as soon as it is whole.
+Json parseAroundItems(ByteView text, const std::function<void(const std::string&, const Json&)>& take) {
+  using Event = Json::parse_event_t;
+  std::string member;
+  bool inList = false;
+  std::uint64_t items = 0;
+  std::uint64_t values = 0;
+  std::uint64_t valuesOfItem = 0;
+  return Json::parse(text.begin(), text.end(), [&](int depth, Event event, Json& parsed) {
+    const bool opens = event == Event::object_start || event == Event::array_start;
+    if (opens && depth >= kMaxNesting)
+      throw InvalidSchedule(fmt::format("it nests deeper than {} levels", kMaxNesting));
+    if (depth == 1 && event == Event::key) member = parsed;
+    if (depth == 1) inList = event == Event::array_start && (member == "decisions" || member == "rules");
+    const bool inItem = inList && depth > 1;
+    if ((opens || event == Event::value) && ++(inItem ? valuesOfItem : values) > kMostScheduleValues)
+      throw InvalidSchedule(fmt::format("it has over {} values in one item, or outside its list", kMostScheduleValues));
+    if (!inItem || depth > 2 || opens) return true;
+    if (++items > kMostScheduleItems)
+      throw InvalidSchedule(fmt::format("it has over {} decisions or rules", kMostScheduleItems));
+    take(member, parsed);
+    valuesOfItem = 0;
+    return false;
+  });
+}
+
+void decodeItem(const std::string& list, const Json& item, Schedule& schedule) {
+  const bool isRule = list == "rules";
+  try {
+    isRule ? schedule.rules.push_back(decodeRule(item, schedule.engine))
+           : schedule.decisions.push_back(decodeDecision(item, schedule));
+  } catch (const InvalidSchedule& error) {
+    throw InvalidSchedule(fmt::format("{} {}: {}", isRule ? "rule" : "decision",
+                                      (isRule ? schedule.rules.size() : schedule.decisions.size()) + 1, error.what()));
   }
 }
 
-Schedule decode(const Json& json) {
+// What an item means depends on members that may follow it, so the text is parsed twice.
+Schedule decode(ByteView text) {
+  const Json json = parseAroundItems(text, [](const std::string&, const Json&) {});
   Fields fields(json);
   const std::uint64_t version = fields.number("version");
   if (version == 0 || version > kScheduleVersion) {
@@ -55,14 +86,9 @@ Schedule decode(const Json& json) {
   }
   Schedule schedule{fields.word("trace"), fields.word("engine"), {}, 0, static_cast<std::uint32_t>(version)};
   if (fields.has("resident_blocks")) schedule.residentBlocks = fields.number("resident_blocks");
-  if (fields.has("decisions") || version < kRuleVersion) {
-    decodeEach(fields.list("decisions"), "decision", schedule.decisions,
-               [&](const Json& decision) { return decodeDecision(decision, schedule); });
-  }
-  if (fields.has("rules")) {
-    decodeEach(fields.list("rules"), "rule", schedule.rules,
-               [&](const Json& rule) { return decodeRule(rule, schedule.engine); });
-  }
+  if (fields.has("decisions") || version < kRuleVersion) fields.list("decisions");
+  if (fields.has("rules")) fields.list("rules");
+  parseAroundItems(text, [&](const std::string& list, const Json& item) { decodeItem(list, item, schedule); });
   for (const Json& name : fields.has("analyses") ? fields.list("analyses") : Json::array()) {
     schedule.analyses.insert(static_cast<Analysis>(Fields::oneOf(name, "analyses", kAnalysisNames)));
   }
@@ -94,27 +120,10 @@ std::string formatList(const char* name, const std::vector<Item>& items, Format 
 
 std::string quoted(const std::string& text) { return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-// Counts by itself: the parser's own hook for this takes quadratic time on long lists.
-void requireShallow(ByteView text) {
-  int depth = 0;
-  bool inString = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (inString && text[i] == '\\') {
-      ++i;
-    } else if (text[i] == '"') {
-      inString = !inString;
-    } else if (!inString) {
-      depth += (text[i] == '[' || text[i] == '{') - (text[i] == ']' || text[i] == '}');
-      if (depth > kMaxNesting) throw InvalidSchedule(fmt::format("it nests deeper than {} levels", kMaxNesting));
-    }
-  }
-}
-
 }  // namespace
 
 Schedule parseSchedule(ByteView text, const std::string& name) try {
-  requireShallow(text);
-  return decode(Json::parse(text.begin(), text.end()));
+  return decode(text);
 } catch (const InvalidSchedule& error) {
   fail(Status::BadFile, "{} is not a valid schedule: {}", name, error.what());
 } catch (const Json::exception& error) {

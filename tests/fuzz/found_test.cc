@@ -13,9 +13,16 @@ TEST(Fuzzed, InputsAreReadOrRefused) {
     const Bytes input = readWhole(file.path());
     EXPECT_NO_THROW(fuzzFatbin(input)) << file.path();
     EXPECT_NO_THROW(fuzzPtx(input)) << file.path();
+    EXPECT_NO_THROW(fuzzTrace(input)) << file.path();
+    EXPECT_NO_THROW(fuzzSchedule(input)) << file.path();
     ++inputs;
   }
   EXPECT_GT(inputs, 0);
+}
+
+TEST(Fuzzed, GoodInputsGetThroughTheTargets) {
+  for (const char* name : {"graphs", "shared_event"}) EXPECT_TRUE(fuzzTrace(readWhole(frozenTrace(name)))) << name;
+  EXPECT_TRUE(fuzzSchedule(readWhole(REWARP_TESTS "/traces/v1/shared_event.schedule.json")));
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
+#include <array>
 #include <random>
+#include <string>
 
 #include "tests/fuzz/targets.h"
 

@@ -1,45 +1,19 @@
-// What the fuzzers do with an input. Only a crash, a sanitizer's report or a time-out is a failure.
+// What the fuzzers do with an input. A refusal is a right answer; a crash, a sanitizer's report, a time-out or an
+// exception that gets out is a failure.
 #pragma once
 
-#include "format/error.h"
-#include "format/fatbin.h"
-#include "format/hash.h"
-#include "replayer/analysis/float_atomics.h"
-#include "tests/replayer/cpu/workbench.h"
+#include "format/bytes.h"
 
 namespace rewarp {
 
 // Parses the module, then decodes its first kernels and runs each for a while. Returns how many ended.
-inline unsigned fuzzPtx(ByteView image) {
-  constexpr unsigned kKernels = 4;
-  constexpr std::uint64_t kRounds = 6;
-  unsigned tried = 0;
-  unsigned ended = 0;
-  const cpu::Module module({image}, 90);
-  for (const auto& symbol : module.symbols()) {
-    if (!symbol.function || !symbol.function->isKernel || ++tried > kKernels) continue;
-    try {
-      cpu::Workbench bench(image);
-      const std::uint32_t blocks = std::max(symbol.function->cluster[0], 1U);
-      const auto seed = image.size() % 2 == 0 ? std::nullopt : std::optional(hash64(image));
-      bench.launch(std::string(symbol.function->name), {blocks, 40, seed, 256});
-      ended += bench.finish(kRounds) ? 1 : 0;
-    } catch (const Error&) {       // NOLINT(bugprone-empty-catch): a refusal is a right answer
-    } catch (const cpu::Fault&) {  // NOLINT(bugprone-empty-catch): so is a fault
-    }
-  }
-  return ended;
-}
-
+unsigned fuzzPtx(ByteView image);
 // Unpacks every form in a fatbin or cubin, and takes its PTX. Returns the size of the forms.
-inline std::size_t fuzzFatbin(ByteView image) {
-  std::size_t size = 0;
-  for (const CodeForm& form : codeForms(image)) {
-    size += form.unpack().size();
-    KernelCode(form).addsFloatsAtomically("addFloat");
-  }
-  const cpu::Module module({image}, 90);
-  return size;
-}
+std::size_t fuzzFatbin(ByteView image);
+// Recovers the trace, reads all of it, and follows several orders of its program with no engine. Returns whether it
+// got to the end of that.
+bool fuzzTrace(ByteView content);
+// Parses the schedule, and tries it on a few frozen traces. Returns whether one allows it.
+bool fuzzSchedule(ByteView text);
 
 }  // namespace rewarp
