@@ -186,7 +186,9 @@ __device__ __forceinline__ int touch(void* data, U64 pc, U64 address, U32 size, 
 REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 flags, const void* details) {
   if ((flags & kPrefetchFlag) != 0) return 0;
   auto address = reinterpret_cast<U64>(pointer);
-  const Plane plane = (flags & kWriteFlag) == 0 ? kRead : (flags & kReadFlag) != 0 || details == nullptr ? kAtomic : kWritten;
+  const Plane plane = (flags & kWriteFlag) == 0                        ? kRead
+                      : (flags & kReadFlag) != 0 || details == nullptr ? kAtomic
+                                                                       : kWritten;
   if (onlyMarksLine(data, address, plane)) return 0;
   checkAddress(data, pc, address, size, plane != kRead);
   if (plane != kRead) return touch(data, pc, address, size, plane);

@@ -16,9 +16,7 @@ class FootprintBackend final : public Backend {
 
   const char* name() const override { return "gpu"; }
   std::unique_ptr<Engine> makeEngine(const Bench& bench) override {
-    if (bench.observer.watchesAny()) {
-      for (const auto& [work, footprint] : footprints_) bench.observer.seen[work].footprint = footprint;
-    }
+    if (bench.observer.watchesAny()) bench.observer.footprints = footprints_;
     return std::make_unique<IdleEngine>();
   }
   RoundingCauses roundingCauses(const Program& /*program*/, const Run& /*run*/) override { return {}; }
@@ -48,6 +46,16 @@ class Reshuffled final : public Scheduler {
   std::uint64_t seed_;
 };
 
+std::vector<WorkSpan> spansOf(const Program& program, const Run& run) {
+  std::vector<WorkSpan> spans;
+  spans.reserve(std::ranges::count_if(run.spans, &Span::begin));
+  for (VertexId id = 0; id < program.size(); ++id) {
+    if (run.spans[id].begin != 0) spans.push_back({program.keyOf(id), run.spans[id]});
+  }
+  if (!std::ranges::is_sorted(spans, {}, &WorkSpan::work)) std::ranges::sort(spans, {}, &WorkSpan::work);
+  return spans;
+}
+
 std::unique_ptr<Backend> backendFor(const Program& program, const LabOptions& options) try {
   if (options.engine == LabOptions::Engine::Gpu) return gpuBackend(program, options.device, options.patches);
   if (options.engine == LabOptions::Engine::Cpu) return cpuBackend(program.trace(), options.residentBlocks);
@@ -59,7 +67,13 @@ std::unique_ptr<Backend> backendFor(const Program& program, const LabOptions& op
 }  // namespace
 
 bool Outcome::ranBefore(WorkKey first, WorkKey second) const {
-  return spans.contains(first) && (!spans.contains(second) || spans.at(first).end < spans.at(second).begin);
+  const auto find = [&](WorkKey work) {
+    const auto found = std::ranges::lower_bound(spans, work, {}, &WorkSpan::work);
+    return found == spans.end() || found->work != work ? nullptr : &found->span;
+  };
+  const Span* one = find(first);
+  const Span* other = find(second);
+  return one != nullptr && (other == nullptr || one->end < other->begin);
 }
 
 Outcome Runs::run(const Trial& trial) {
@@ -95,11 +109,11 @@ Run Lab::runOnce(const Backend::Bench& bench, const MakeScheduler& makeScheduler
   if (patience.followsRecording && options_.engine == LabOptions::Engine::Gpu && recorded > Duration())
     patience.beforeHang = std::min(patience.beforeHang, recorded);
   if (options_.patches && bench.observer.slowsKernels()) patience.beforeHang *= kSlowdownOfPatches;
-  for (std::optional<Run> run;; bench.outputs.clear(), bench.observer.seen.clear()) {
+  for (std::optional<Run> run;; bench.outputs.clear(), bench.observer.forgetAll()) {
     const std::unique_ptr<Engine> engine = backend_->makeEngine(bench);
     if (onlooker_ != nullptr) onlooker_->beforeRun(bench, *engine);
     try {
-      run = runProgram(bench.program, *engine, *makeScheduler(), patience, onProgress_, onlooker_);
+      run = runProgram(bench.program, *engine, *makeScheduler(), patience, {onProgress_, onlooker_, &bench.observer});
     } catch (const HostSignals::StartOver&) {
       run.reset();
     }
@@ -163,7 +177,9 @@ Outcome Lab::make(const Trial& trial) {
       {[&] { return backend_->roundingCauses(program, run); },
        [&] { return ++repeats, rerun(exact ? otherThreads : scheduler); }, [&] { return rerun(recordedOrder); }});
 
-  Outcome outcome{reportRun(program, run, outputs, rounding), {}, std::move(observer.seen)};
+  observer.settleAll();
+  Outcome outcome{reportRun(program, run, outputs, rounding), spansOf(program, run), std::move(observer.seen),
+                  std::move(observer.footprints)};
   Schedule& schedule = outcome.report.schedule = trial.schedule;
   schedule.traceId = text(program.trace().header().getTraceId());
   schedule.engine = backend_->name();
@@ -173,7 +189,6 @@ Outcome Lab::make(const Trial& trial) {
     schedule.version = run.delayedFrees ? kRuleVersion : 1;
   }
   backend_->annotate(outcome.report);
-  for (const auto& [id, span] : run.spans) outcome.spans[program.keyOf(id)] = span;
   return outcome;
 }
 

@@ -18,10 +18,16 @@ struct Loss {
   std::string message;
 };
 
+struct WorkSpan {
+  WorkKey work;
+  Span span;
+};
+
 struct Outcome {
   Report report;
-  std::map<WorkKey, Span> spans;
+  std::vector<WorkSpan> spans;  // of what began, by rising key
   Observations seen;
+  Footprints footprints{};
   std::optional<Loss> lost{};
 
   bool showsHarm() const { return !report.findings.empty(); }

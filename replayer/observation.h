@@ -52,13 +52,18 @@ struct ThreadRace {
 };
 
 struct Observation {
-  Footprint footprint;
+  Footprint footprint;  // until the work has ended; see `Observer::settle`
   std::vector<Sighting> sightings;
   std::vector<ThreadRace> threadRaces;
   std::vector<cpu::ThreadSite> splitBarrier;  // two threads that met at one barrier from different lines
   std::set<std::uint32_t> syncSites;          // the instructions that synchronise, as far as they ran
   std::optional<cpu::ThreadSite> delayed;     // the first thread that a GPU delayed
   bool incomplete = false;                    // a bound on memory was reached, so races may have been missed
+
+  bool isOnlyFootprint() const {
+    return sightings.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&
+           !incomplete;
+  }
 };
 
 }  // namespace rewarp

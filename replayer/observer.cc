@@ -18,6 +18,21 @@ void Observer::noteHostWrite(VertexId id, const std::function<Bytes(Range)>& rea
   });
 }
 
+Observations::iterator Observer::settle(Observations::iterator entry) {
+  if (!footprints.places.contains(entry->first))
+    footprints.set(entry->first, std::exchange(entry->second.footprint, {}));
+  return entry->second.isOnlyFootprint() ? seen.erase(entry) : std::next(entry);
+}
+
+void Observer::settle(VertexId id) {
+  const auto entry = seen.find(program_.keyOf(id));
+  if (entry != seen.end() && program_.isChoice(id)) settle(entry);
+}
+
+void Observer::settleAll() {
+  for (auto entry = seen.begin(); entry != seen.end();) entry = settle(entry);
+}
+
 void addChanges(RangeSet& changes, std::uint64_t address, ByteView before, ByteView after) {
   constexpr std::uint64_t kLongestGap = 3;
   Range run;

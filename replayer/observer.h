@@ -28,10 +28,17 @@ class Observer {
   Observation& of(VertexId id) { return seen[program_.keyOf(id)]; }
   // Before it is made. The recorder stores whole blocks, but only the bytes that change were surely written.
   void noteHostWrite(VertexId id, const std::function<Bytes(Range)>& read);
+  // For work that has ended: moves its footprint from `seen` to `footprints`.
+  void settle(VertexId id);
+  void settleAll();
+  void forgetAll() { seen.clear(), footprints = {}; }
 
   Observations seen;
+  Footprints footprints;
 
  private:
+  Observations::iterator settle(Observations::iterator entry);
+
   const Program& program_;
   const WatchList& list_;
 };

@@ -23,17 +23,19 @@ constexpr std::uint64_t kStepsPerMultiprocessorNs = 8;
 class Runner {
  public:
   Runner(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience,
-         const std::function<void(OpId)>& onProgress, Onlooker* onlooker)
+         const Followers& followers)
       : program_(program),
         engine_(engine),
         scheduler_(scheduler),
         patience_(patience),
-        onProgress_(onProgress),
-        onlooker_(onlooker),
+        onProgress_(followers.onProgress),
+        onlooker_(followers.onlooker),
+        observer_(followers.observer),
         waiting_(program.predecessorCounts()),
         started_(program.size()),
         finished_(program.size()),
         stepsPerNs_(kStepsPerMultiprocessorNs * std::min(recordedDevice(program.trace()).getMultiprocessors(), 1024U)) {
+    run_.spans.resize(program.size());
   }
 
   Run run() {
@@ -101,7 +103,8 @@ class Runner {
   void perform(VertexId id) {
     const bool brief = program_.vertex(id).work.isFree() || program_.vertex(id).work.isSharedChange();
     if (brief || program_.isChoice(id) || program_.vertex(id).op->get().isUnmap()) {
-      run_.spans.try_emplace(id, Span{++moments_, brief ? moments_ : UINT64_MAX});
+      ++moments_;
+      if (run_.spans[id].begin == 0) run_.spans[id] = {moments_, brief ? moments_ : UINT64_MAX};
     }
     if (onlooker_ != nullptr) onlooker_->beforeVertex(id);
     engine_.start(id);
@@ -127,8 +130,8 @@ class Runner {
     std::erase(running_, id);
     finished_[id] = true;
     if (onlooker_ != nullptr) onlooker_->afterVertex(id);
-    if (const auto span = run_.spans.find(id); span != run_.spans.end() && span->second.end == UINT64_MAX)
-      span->second.end = ++moments_;
+    if (observer_ != nullptr) observer_->settle(id);
+    if (Span& span = run_.spans[id]; span.begin != 0 && span.end == UINT64_MAX) span.end = ++moments_;
     while (!delayedFrees_.empty() && !isBehindOlderWork(*delayedFrees_.begin())) {
       perform(delayedFrees_.extract(delayedFrees_.begin()).value());
     }
@@ -311,6 +314,7 @@ class Runner {
   const Patience& patience_;
   const std::function<void(OpId)>& onProgress_;
   Onlooker* onlooker_;
+  Observer* observer_;
   std::vector<std::uint32_t> waiting_;
   std::vector<bool> started_;
   std::vector<bool> finished_;
@@ -331,8 +335,8 @@ class Runner {
 }  // namespace
 
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience,
-               const std::function<void(OpId)>& onProgress, Onlooker* onlooker) {
-  return Runner(program, engine, scheduler, patience, onProgress, onlooker).run();
+               const Followers& followers) {
+  return Runner(program, engine, scheduler, patience, followers).run();
 }
 
 Run dryRun(const Program& program, Scheduler& scheduler) {

@@ -8,6 +8,7 @@
 
 namespace rewarp {
 
+class Observer;
 class Onlooker;
 
 // Each wait also grows with the work's recorded duration.
@@ -20,7 +21,7 @@ struct Patience {
 
 // When work began and ended, on a count of such moments.
 struct Span {
-  std::uint64_t begin = 0;
+  std::uint64_t begin = 0;  // 0 if it never did
   std::uint64_t end = UINT64_MAX;
   bool waited = false;  // it did not end alone
 };
@@ -38,15 +39,21 @@ struct Run {
   std::map<VertexId, cpu::ThreadSite> threads;  // of those, where the engine can tell
   std::vector<VertexId> order;                  // the choices, by step
   std::vector<Decision> decisions;
-  std::unordered_map<VertexId, Span> spans;  // of what touches or frees memory
-  bool steered = false;                      // it left the recorded order of work or threads
+  std::vector<Span> spans;  // by vertex, of what touches or frees memory
+  bool steered = false;     // it left the recorded order of work or threads
   bool delayedFrees = false;
   std::uint64_t learntPointers = 0;
 };
 
-// `onProgress` is told the current operation at each step, and often during waits.
+// Who follows a run.
+struct Followers {
+  std::function<void(OpId)> onProgress{};  // is told the current operation at each step, and often during waits
+  Onlooker* onlooker = nullptr;
+  Observer* observer = nullptr;
+};
+
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Patience& patience = {},
-               const std::function<void(OpId)>& onProgress = {}, Onlooker* onlooker = nullptr);
+               const Followers& followers = {});
 
 // The order that the scheduler gives if all work ends at once. Runs nothing.
 Run dryRun(const Program& program, Scheduler& scheduler);

@@ -24,14 +24,24 @@ struct nlohmann::adl_serializer<rewarp::Duration> {
 
 namespace rewarp {
 
-inline void to_json(nlohmann::json& to, const RangeSet& set) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(set.ranges().data());
-  to = nlohmann::json::binary(Bytes(bytes, bytes + set.ranges().size() * sizeof(Range)));
+// For what grows with the trace: as JSON values it would take twenty times the memory.
+template <class Item>
+nlohmann::json packItems(const std::vector<Item>& items) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(items.data());
+  return nlohmann::json::binary(Bytes(bytes, bytes + items.size() * sizeof(Item)));
 }
 
+template <class Item>
+void forEachPacked(const nlohmann::json& packed, auto visit) {
+  const Bytes& bytes = packed.get_binary();
+  for (std::size_t at = 0; at + sizeof(Item) <= bytes.size(); at += sizeof(Item))
+    visit(loadUnaligned<Item>(&bytes[at]));
+}
+
+inline void to_json(nlohmann::json& to, const RangeSet& set) { to = packItems(set.ranges()); }
+
 inline void from_json(const nlohmann::json& from, RangeSet& set) {
-  const Bytes& bytes = from.get_binary();
-  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Range)) set.add(loadUnaligned<Range>(&bytes[at]));
+  forEachPacked<Range>(from, [&](Range range) { set.add(range); });
 }
 
 inline void to_json(nlohmann::json& to, const Schedule& schedule) { to = formatSchedule(schedule); }
@@ -60,13 +70,11 @@ REWARP_SEND(WaitEdge, waiter, awaited)
 REWARP_SEND(Finding, kind, certainty, summary, sites, cause, stuck, unstartedBlocks, waits, waitGraph, faultAddress,
             fix, key)
 REWARP_SEND(Report, digest, checked, differing, rounding, firstDiffering, steps, findings, notes, schedule)
-REWARP_SEND(Span, begin, end, waited)
 REWARP_SEND(Footprint, touched, coarse, waited)
 REWARP_SEND(Sighting, address, writes, site)
 REWARP_SEND(ThreadAccess, site, block, thread, instruction, writes, atomic, async)
 REWARP_SEND(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope)
-REWARP_SEND(Observation, footprint, sightings, threadRaces, splitBarrier, syncSites, delayed, incomplete)
+REWARP_SEND(Observation, sightings, threadRaces, splitBarrier, syncSites, delayed, incomplete)
 REWARP_SEND(Loss, status, message)
-REWARP_SEND(Outcome, report, spans, seen, lost)
 
 }  // namespace rewarp

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <deque>
+#include <unordered_map>
 
 #include "format/model/range_set.h"
 #include "format/trace_reader.h"
@@ -23,13 +25,32 @@ struct Footprint {
 
   RangeSet& operator[](Touch touch) { return touched.at(static_cast<std::size_t>(touch)); }
   const RangeSet& operator[](Touch touch) const { return touched.at(static_cast<std::size_t>(touch)); }
+  bool operator==(const Footprint&) const = default;
+  std::uint64_t hashOfBytes() const;
 
   std::array<RangeSet, kTouches> touched;
   bool coarse = false;
   bool waited = false;
 };
 
-using Footprints = std::map<WorkKey, Footprint>;
+// A loop touches the same bytes at each turn, so equal footprints are kept once.
+class Footprints {
+ public:
+  // Its place in `distinct`.
+  std::size_t share(Footprint footprint);
+  const std::deque<Footprint>& distinct() const { return distinct_; }
+
+  void set(WorkKey work, Footprint footprint) {
+    places.insert_or_assign(places.end(), work, share(std::move(footprint)));
+  }
+  const Footprint* find(WorkKey work) const;
+
+  std::map<WorkKey, std::size_t> places;
+
+ private:
+  std::deque<Footprint> distinct_;
+  std::unordered_multimap<std::uint64_t, std::size_t> placesByHash_;
+};
 
 Footprints savedFootprints(const TraceReader& trace);
 // Writes the same trace with these footprints, in place of any that it had.

@@ -28,6 +28,7 @@ class RangeSet {
   bool empty() const { return ranges_.empty(); }
   // Rising, and none touches the next.
   const std::vector<Range>& ranges() const;
+  bool operator==(const RangeSet& other) const { return ranges() == other.ranges(); }
   bool meets(Range range) const;
   // The lowest run of bytes that both have.
   std::optional<Range> firstCommon(const RangeSet& other) const;

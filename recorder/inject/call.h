@@ -57,7 +57,7 @@ class Call {
   std::optional<Draft<Operation>> work;  // what the call will queue
   PackedLaunch launch;                   // or, with `parameters`, a launch that needs no message
   Bytes parameters;
-  std::uint32_t streamToMark = 0;        // it has queued work there, for the watchdog
+  std::uint32_t streamToMark = 0;  // it has queued work there, for the watchdog
 
   void enter(std::uint32_t id, const char* name);
   // For a host access that the read guard caught.

@@ -59,7 +59,8 @@ void Crew::share(std::uint64_t count, std::uint64_t unitBytes, const Body& body)
 }
 
 void Crew::copy(std::uint8_t* to, ByteView from) {
-  share(from.size(), 1, [&](std::uint64_t begin, std::uint64_t end) { std::memcpy(to + begin, &from[begin], end - begin); });
+  share(from.size(), 1,
+        [&](std::uint64_t begin, std::uint64_t end) { std::memcpy(to + begin, &from[begin], end - begin); });
 }
 
 }  // namespace rewarp

@@ -55,7 +55,8 @@ OpId submitWork(Call& call) {
 
 bool queuePackedLaunch(Call& call) {
   const Process& process = call.process;
-  if (process.journal.onCommit || process.launchesBlock || process.hostMemory.isReachedBy(call.parameters)) return false;
+  if (process.journal.onCommit || process.launchesBlock || process.hostMemory.isReachedBy(call.parameters))
+    return false;
   announceWork(call, call.launch.stream);
   call.onSuccess = [](Call& done) {
     done.process.snapshots.countLaunch(done);

@@ -31,7 +31,7 @@ HangCause causeOf(const Program& program, const Run& run, const std::string& imp
     return group.writer && group.writer->work == group.work;
   };
   const auto wasCleared = [&](const StuckGroup& group) {
-    const bool sinceLaunch = group.writer && run.spans.contains(group.writer->work) &&
+    const bool sinceLaunch = group.writer && run.spans.at(group.writer->work).begin != 0 &&
                              run.spans.at(group.writer->work).end > run.spans.at(group.work).begin;
     return sinceLaunch && !group.writer->atomic && group.value < group.writer->before;
   };

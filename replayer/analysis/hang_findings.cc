@@ -145,7 +145,7 @@ std::optional<Finding> blameLazyLoad(const Program& program, const Run& run) {
   std::optional<VertexId> held;
   for (const auto stream : ending.getStreams()) {
     const auto id = program.find({stream.getFirst()});
-    if (!id || !run.spans.contains(*id) || stream.getAwaits().size() > 0) continue;
+    if (!id || run.spans.at(*id).begin == 0 || stream.getAwaits().size() > 0) continue;
     if (run.spans.at(*id).waited) {
       waiter = id;
     } else if (program.vertex(*id).work.isLaunch() && isFirstUse(program.vertex(*id))) {

@@ -2,6 +2,8 @@
 // precedes a vertex. An index by granule of addresses then leads to the few that may conflict.
 #include "replayer/analysis/operation_races.h"
 
+#include <numeric>
+
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/touches.h"
 
@@ -26,13 +28,19 @@ bool passFlags(const Footprint& a, const Footprint& b) {
 class RaceFinder {
  public:
   RaceFinder(const Program& program, const Footprints& seen, const std::function<void(const OperationRace&)>& visit)
-      : program_(program), visit_(visit), touchers_(touchersOf(program, seen)), likenesses_(touchers_.size()) {}
+      : program_(program),
+        visit_(visit),
+        touchers_(touchersOf(program, seen, footprints_)),
+        likenesses_(touchers_.size()) {}
 
   std::set<WorkKey> run() {
     std::vector<ChainClock> clocks(program_.size());
+    std::vector<std::uint32_t> firstAt(program_.size() + 1);  // in `touchers_`
+    for (const Toucher& toucher : touchers_) ++firstAt[toucher.at + 1];
+    std::partial_sum(firstAt.begin(), firstAt.end(), firstAt.begin());
     for (const VertexId id : program_.topologicalOrder()) {
       ChainClock clock = std::move(clocks[id]);
-      for (const Toucher& toucher : std::ranges::equal_range(touchers_, id, {}, &Toucher::at)) take(toucher, clock);
+      for (std::uint32_t i = firstAt[id]; i < firstAt[id + 1]; ++i) take(touchers_[i], clock);
       for (const VertexId next : program_.successors(id)) {
         clocks[next].resize(std::max(clocks[next].size(), clock.size()));
         for (std::size_t i = 0; i < clock.size(); ++i) clocks[next][i] = std::max(clocks[next][i], clock[i]);
@@ -54,14 +62,8 @@ class RaceFinder {
   };
   using Granule = std::array<std::map<std::size_t, Visitors>, 2>;
 
-  std::uint64_t likenessOf(const Toucher& toucher) const {
-    Hasher hasher;
-    hasher.add(bytesOfText(siteKeyOf(program_, toucher.work)));
-    for (const RangeSet& bytes : toucher.footprint.touched) {
-      hasher.add(bytesOf(bytes.ranges().size()));
-      hasher.add({reinterpret_cast<const std::uint8_t*>(bytes.ranges().data()), bytes.ranges().size() * sizeof(Range)});
-    }
-    return hasher.value();
+  std::uint64_t likenessOf(const Toucher& toucher) {
+    return drawFrom(sites_.of(program_, toucher.work).hash, toucher.footprint().hashOfBytes());
   }
 
   // That of its stream's last work if it follows all of that chain, or else any that it does.
@@ -84,7 +86,7 @@ class RaceFinder {
     std::set<std::size_t> unordered;
     for (const Touch touch : kWholeTouches) {
       std::uint64_t number = 0;
-      for (const Range range : toucher.footprint[touch].ranges()) {
+      for (const Range range : toucher.footprint()[touch].ranges()) {
         for (number = std::max(number, range.begin / kGranule); number <= (range.end - 1) / kGranule; ++number) {
           Granule& granule = granules_[number];
           if (writes(touch)) collect(granule[0], clock, unordered);
@@ -111,14 +113,14 @@ class RaceFinder {
   }
 
   bool report(const Toucher& a, Touch ofA, const Toucher& b, Touch ofB, bool early) {
-    const auto bytes = a.footprint[ofA].firstCommon(b.footprint[ofB]);
+    const auto bytes = a.footprint()[ofA].firstCommon(b.footprint()[ofB]);
     if (!bytes) return false;
     for (const Toucher* toucher : {&a, &b}) {
-      if (toucher->footprint.coarse) suspected_.insert(likenesses_[toucher - touchers_.data()]);
+      if (toucher->footprint().coarse) suspected_.insert(likenesses_[toucher - touchers_.data()]);
     }
     const bool guessed =
-        ofA == Touch::GUESSED_READ || ofB == Touch::GUESSED_READ || a.footprint.coarse || b.footprint.coarse;
-    const bool signalled = a.footprint.waited || b.footprint.waited || passFlags(a.footprint, b.footprint);
+        ofA == Touch::GUESSED_READ || ofB == Touch::GUESSED_READ || a.footprint().coarse || b.footprint().coarse;
+    const bool signalled = a.footprint().waited || b.footprint().waited || passFlags(a.footprint(), b.footprint());
     visit_({program_.keyOf(a.work), program_.keyOf(b.work), ofA, ofB, *bytes, early, guessed || signalled});
     return true;
   }
@@ -130,9 +132,9 @@ class RaceFinder {
     if (hasChange && program_.trace().header().getEngine() != "cpu") {
       const bool changeIsFirst = program_.vertex(a.work).work.isSharedChange();
       const Toucher& other = changeIsFirst ? b : a;
-      const RangeSet& changed = (changeIsFirst ? a : b).footprint[Touch::ATOMIC_WRITE];
-      if (changed.firstCommon(other.footprint[Touch::WRITE]) ||
-          changed.firstCommon(other.footprint[Touch::ATOMIC_WRITE]))
+      const RangeSet& changed = (changeIsFirst ? a : b).footprint()[Touch::ATOMIC_WRITE];
+      if (changed.firstCommon(other.footprint()[Touch::WRITE]) ||
+          changed.firstCommon(other.footprint()[Touch::ATOMIC_WRITE]))
         return;
     }
     for (const Touch ofA : kWholeTouches) {
@@ -154,6 +156,8 @@ class RaceFinder {
 
   const Program& program_;
   const std::function<void(const OperationRace&)>& visit_;
+  SiteKeys sites_;
+  Footprints footprints_;
   std::vector<Toucher> touchers_;
   std::vector<std::uint64_t> likenesses_;
   std::vector<std::uint32_t> lengths_;  // of the chains

@@ -50,6 +50,17 @@ std::string siteKeyOf(const Program& program, VertexId id) {
                      originOf(program, op));
 }
 
+const SiteKeys::SiteKey& SiteKeys::of(const Program& program, VertexId id) {
+  const Vertex& vertex = program.vertex(id);
+  const Operation::Reader op = vertex.op->get();
+  const auto [entry, isNew] = byIds_.try_emplace(
+      drawFrom(op.getCall(), op.getSite(), op.getPythonSite(), vertex.node,
+               vertex.work.isLaunch() ? vertex.work.getLaunch().getFunction() : 0, vertex.isHostWrite()));
+  SiteKey& key = entry->second;
+  if (isNew) key.text = siteKeyOf(program, id), key.hash = hash64(bytesOfText(key.text));
+  return key;
+}
+
 std::string allocationAt(const Program& program, std::uint64_t address, OpId time) {
   for (const Vertex& vertex : std::views::reverse(program.graph().vertices())) {
     const Operation::Reader op = vertex.op->get();

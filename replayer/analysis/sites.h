@@ -13,6 +13,20 @@ Site siteOf(const Program& program, VertexId id, const cpu::ThreadSite& thread);
 // Equal for the same work from the same line, as in each turn of a loop.
 std::string siteKeyOf(const Program& program, VertexId id);
 
+// The same for many vertices of one trace. A site is slow to put into words, and the same ids give the same words.
+class SiteKeys {
+ public:
+  struct SiteKey {
+    std::string text;
+    std::uint64_t hash = 0;
+  };
+
+  const SiteKey& of(const Program& program, VertexId id);
+
+ private:
+  std::unordered_map<std::uint64_t, SiteKey> byIds_;
+};
+
 // Such as "8 bytes into the allocation of 4.0 KiB (operation 3)", for what held the address at that time. Empty if the
 // trace does not know.
 std::string allocationAt(const Program& program, std::uint64_t address, OpId time);

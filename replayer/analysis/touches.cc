@@ -29,13 +29,11 @@ VertexId placeOfChange(const Program& program, VertexId change) {
 
 }  // namespace
 
-Footprint footprintOf(const Program& program, VertexId id, const Footprints& seen) {
+Footprint footprintOf(const Program& program, VertexId id) {
   const Work::Reader work = program.vertex(id).work;
   const Operation::Reader op = program.vertex(id).op->get();
   Footprint footprint;
-  if (work.isLaunch() || op.isHostWrite()) {
-    if (const auto found = seen.find(program.keyOf(id)); found != seen.end()) footprint = found->second;
-  } else if (work.isCopy()) {
+  if (work.isCopy()) {
     addPlace(footprint[Touch::READ], work.getCopy().getFrom(), work.getCopy().getExtent());
     addPlace(footprint[Touch::WRITE], work.getCopy().getTo(), work.getCopy().getExtent());
   } else if (work.isFill()) {
@@ -62,13 +60,21 @@ Footprint footprintOf(const Program& program, VertexId id, const Footprints& see
   return footprint;
 }
 
-std::vector<Toucher> touchersOf(const Program& program, const Footprints& seen) {
+std::vector<Toucher> touchersOf(const Program& program, const Footprints& seen, Footprints& others) {
+  const auto isEmpty = [](const Footprint& footprint) {
+    return std::ranges::all_of(footprint.touched, &RangeSet::empty);
+  };
   std::vector<Toucher> touchers;
   for (VertexId id = 0; id < program.size(); ++id) {
-    Footprint footprint = footprintOf(program, id, seen);
-    if (std::ranges::all_of(footprint.touched, &RangeSet::empty)) continue;
+    const Footprint* footprint = nullptr;
+    if (program.vertex(id).work.isLaunch() || program.vertex(id).op->get().isHostWrite()) {
+      footprint = seen.find(program.keyOf(id));
+    } else if (Footprint own = footprintOf(program, id); !isEmpty(own)) {
+      footprint = &others.distinct()[others.share(std::move(own))];
+    }
+    if (footprint == nullptr || isEmpty(*footprint)) continue;
     const bool isChange = program.vertex(id).work.isSharedChange();
-    touchers.push_back({id, isChange ? placeOfChange(program, id) : id, std::move(footprint)});
+    touchers.push_back({id, isChange ? placeOfChange(program, id) : id, footprint});
   }
   std::ranges::stable_sort(touchers, {}, &Toucher::at);
   return touchers;

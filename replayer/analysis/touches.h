@@ -8,12 +8,14 @@ namespace rewarp {
 struct Toucher {
   VertexId work = 0;
   VertexId at = 0;  // where it stands in the order
-  Footprint footprint;
+  const Footprint* shared = nullptr;
+
+  const Footprint& footprint() const { return *shared; }
 };
 
-// Copies, fills and frees speak for themselves; launches and host writes need `seen`.
-Footprint footprintOf(const Program& program, VertexId id, const Footprints& seen);
-// In order of `at`.
-std::vector<Toucher> touchersOf(const Program& program, const Footprints& seen);
+// Of copies, fills, frees and the like. What launches and host writes touch must be seen.
+Footprint footprintOf(const Program& program, VertexId id);
+// In order of `at`. The footprints that are not in `seen` are kept in `others`.
+std::vector<Toucher> touchersOf(const Program& program, const Footprints& seen, Footprints& others);
 
 }  // namespace rewarp

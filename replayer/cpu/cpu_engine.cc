@@ -112,7 +112,7 @@ void CpuEngine::noteWrites(VertexId id) {
   const Operation::Reader op = program_.vertex(id).op->get();
   if (op.isHostWrite()) device_.noteWrite(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()), id);
   if (program_.vertex(id).work.isAllocate() || program_.vertex(id).work.isFree()) return;
-  const Footprint footprint = footprintOf(program_, id, {});
+  const Footprint footprint = footprintOf(program_, id);
   for (const Touch touch : {Touch::WRITE, Touch::ATOMIC_WRITE}) {
     for (const Range range : footprint[touch].ranges()) device_.noteWrite(range, id);
   }

@@ -74,11 +74,17 @@ WatchList Survey::kernelWatch(const std::vector<Rule>& rules) const {
   return list;
 }
 
-void Survey::take(Observations observed) {
-  for (auto& [work, observation] : observed) {
-    Footprint& footprint = footprints_[work] = std::exchange(observation.footprint, {});
-    footprint.waited |= baseline_.spans.contains(work) && baseline_.spans.at(work).waited;
-    seen_[work] = std::move(observation);
+void Survey::take(Outcome run) {
+  if (footprints_.places.empty()) {
+    footprints_ = std::move(run.footprints);
+  } else {
+    for (const auto& [work, place] : run.footprints.places)
+      footprints_.set(work, run.footprints.distinct()[place]), seen_.erase(work);
+  }
+  seen_.merge(run.seen);
+  for (const auto& [work, span] : baseline_.spans) {
+    const Footprint* footprint = span.waited ? footprints_.find(work) : nullptr;
+    if (footprint != nullptr) footprints_.set(work, {footprint->touched, footprint->coarse, true});
   }
 }
 
@@ -90,7 +96,7 @@ void Survey::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList b
     for (auto& [work, watch] : coarse.instead) watch.footprint = Watch::Grain::Coarse;
   }
   if (!coarse.any() || (lab.engine == LabEngine::Gpu && !lab.patches)) return;
-  take(runs_.run({{}, coarse}).seen);
+  take(runs_.run({{}, coarse}));
   if (lab.engine != LabEngine::Gpu) return;
 
   WatchList exact;
@@ -101,8 +107,10 @@ void Survey::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList b
   }
   if (!exact.any()) return;
   Outcome run = runs_.run({{}, exact});
-  std::erase_if(run.seen, [](const auto& entry) { return entry.second.incomplete; });  // the coarse one says more
-  take(std::move(run.seen));
+  // The coarse one says more.
+  std::erase_if(run.seen,
+                [&](const auto& entry) { return entry.second.incomplete && run.footprints.places.erase(entry.first); });
+  take(std::move(run));
 }
 
 // As they ran; but what is no step can only be brought forward.
@@ -124,8 +132,7 @@ std::vector<Suspicion> Survey::group(const std::vector<Rule>& hostOrder,
     std::uint64_t count = 0;
   };
   std::map<std::pair<std::string, std::string>, Group> groups;
-  std::unordered_map<VertexId, std::string> keys;
-  const auto keyOf = [&](VertexId id) { return keys.contains(id) ? keys[id] : keys[id] = siteKeyOf(program, id); };
+  SiteKeys keys;
   forEachOperationRace(reordered ? *reordered : program, footprints_, [&](const OperationRace& found) {
     const OperationRace race = oriented(found);
     const VertexId first = program.find(race.first).value_or(0);
@@ -133,7 +140,7 @@ std::vector<Suspicion> Survey::group(const std::vector<Rule>& hostOrder,
     if (!program.isChoice(first) || program.vertex(first).work.isSharedChange() || !counts(race)) return;
     if (reordered && (onlyInRecordedOrder(program.vertex(first)) || onlyInRecordedOrder(program.vertex(second))))
       return;
-    Group& group = groups[std::minmax({keyOf(first), keyOf(second)})];
+    Group& group = groups[std::minmax({keys.of(program, first).text, keys.of(program, second).text})];
     if (++group.count > kPairsOfRace) group.pairs.pop_back();  // the first ones, and the last
     group.pairs.push_back(race);
   });

@@ -60,7 +60,7 @@ class Survey {
   void addSourceLines(std::span<Suspicion> suspicions) const;
 
  private:
-  void take(Observations observed);
+  void take(Outcome run);
   OperationRace oriented(OperationRace race) const;
   std::vector<Suspicion> group(const std::vector<Rule>& hostOrder,
                                const std::function<bool(const OperationRace&)>& counts) const;

@@ -1,7 +1,6 @@
 #include "replayer/fuzz/work_orders.h"
 
 #include "format/hash.h"
-#include "replayer/analysis/sites.h"
 #include "replayer/schedule/scheduler.h"
 
 namespace rewarp {
@@ -37,17 +36,6 @@ WorkOrders::WorkOrders(const Program& program, std::vector<std::vector<Rule>> ho
   streams_.assign(streams.begin(), streams.end());
 }
 
-// A site is slow to put into words, and the same ids give the same words.
-std::uint64_t WorkOrders::siteAt(const Program& program, VertexId id) {
-  const Vertex& vertex = program.vertex(id);
-  const Operation::Reader op = vertex.op->get();
-  const auto [site, isNew] = sitesByIds_.try_emplace(
-      drawFrom(op.getCall(), op.getSite(), op.getPythonSite(), vertex.node,
-               vertex.work.isLaunch() ? vertex.work.getLaunch().getFunction() : 0, vertex.isHostWrite()));
-  if (isNew) site->second = hash64(bytesOfText(siteKeyOf(program, id)));
-  return site->second;
-}
-
 const WorkOrders::Course& WorkOrders::courseOf(std::size_t hostOrder) {
   if (const auto known = courses_.find(hostOrder); known != courses_.end()) return known->second;
   if (courses_.size() * program_.size() > kMostVerticesKept) courses_.erase(courses_.upper_bound(0), courses_.end());
@@ -59,7 +47,7 @@ const WorkOrders::Course& WorkOrders::courseOf(std::size_t hostOrder) {
   for (VertexId id = 0; id < program.size(); ++id) {
     if (!program.isChoice(id)) continue;
     course.steps[id] = program.vertex(id).work.isSharedChange() ? Course::Step::Pinned : Course::Step::Free;
-    course.sites[id] = siteAt(program, id);
+    course.sites[id] = sites_.of(program, id).hash;
   }
   return courses_.emplace(hostOrder, std::move(course)).first->second;
 }

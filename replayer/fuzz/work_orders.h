@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replayer/program.h"
+#include "replayer/analysis/sites.h"
 
 namespace rewarp {
 
@@ -33,14 +33,13 @@ class WorkOrders {
   };
 
   const Course& courseOf(std::size_t hostOrder);
-  std::uint64_t siteAt(const Program& program, VertexId id);
 
   const Program& program_;
   std::vector<std::vector<Rule>> hostOrders_;
   bool movesStreams_;
   std::vector<std::uint32_t> streams_;
   std::map<std::size_t, Course> courses_;
-  std::unordered_map<std::uint64_t, std::uint64_t> sitesByIds_;
+  SiteKeys sites_;
 };
 
 }  // namespace rewarp

@@ -9,7 +9,10 @@ namespace {
 class GpuBackend final : public Backend {
  public:
   GpuBackend(const Program& program, int device, bool patches)
-      : program_(program), sanitizer_(patches ? std::make_unique<Sanitizer>() : nullptr), card_(program, device), leftovers_(card_, program) {
+      : program_(program),
+        sanitizer_(patches ? std::make_unique<Sanitizer>() : nullptr),
+        card_(program, device),
+        leftovers_(card_, program) {
     if (patches) probes_ = std::make_unique<ProbePool>(card_, *sanitizer_);
   }
 

@@ -41,7 +41,7 @@ void GpuCode::beginRun(const Patches& wanted, CUstream stream) {
   for (auto& [id, module] : modules_) {
     module.globals.clear();
     const bool patchesFit = !module.patches || (wanted.contains(id) && wanted.at(id) == module.patches);
-    module.firstValues && patchesFit ? module.firstValues->restore(card_, stream) : load(module);
+    module.firstValues&& patchesFit ? module.firstValues->restore(card_, stream) : load(module);
   }
   card_.check(driver_.cuStreamSynchronize(stream), "reset a variable");
   for (VertexId id = 0; id < program_.size() && runs_ == 1; ++id) requireResident(id);
@@ -84,7 +84,8 @@ void GpuCode::load(Function& function, CUmodule module) const {
   driver_.check(driver_.cuModuleGetFunction(&function.loaded, module, function.described.getName().cStr()), doing);
   driver_.check(driver_.cuFuncLoad(function.loaded), doing);
   for (const auto& [attribute, value] : function.attributes) {
-    driver_.check(driver_.cuFuncSetAttribute(function.loaded, static_cast<CUfunction_attribute>(attribute), static_cast<int>(value)),
+    driver_.check(driver_.cuFuncSetAttribute(function.loaded, static_cast<CUfunction_attribute>(attribute),
+                                             static_cast<int>(value)),
                   fmt::format("set attribute {} of {} to {} on this GPU", attribute, name, value));
   }
   for (const auto parameter : function.described.getParameters()) {
@@ -99,9 +100,9 @@ void GpuCode::requireResident(VertexId id) const {
   if (!work.isLaunch() || !work.getLaunch().getCooperative()) return;
   const auto launch = work.getLaunch();
   int perMultiprocessor = 0;
-  card_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                  &perMultiprocessor, function(launch.getFunction()),
-                  static_cast<int>(volumeOf(launch.getBlock())), launch.getSharedBytes()),
+  card_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(&perMultiprocessor, function(launch.getFunction()),
+                                                                  static_cast<int>(volumeOf(launch.getBlock())),
+                                                                  launch.getSharedBytes()),
               "size a cooperative launch");
   const std::uint64_t room = std::uint64_t{card_.description().getMultiprocessors()} * perMultiprocessor;
   if (volumeOf(launch.getGrid()) <= room) return;

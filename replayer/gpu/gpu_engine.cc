@@ -105,7 +105,8 @@ void GpuEngine::restore(const RecordedOp& op) {
   RangeMap<bool> absent;
   for (const auto global : op.get().getMemory().getGlobals()) {
     const bool isThere = code_.findVariable(global.getModule(), text(global.getName())).size() == global.getSize();
-    isThere ? code_.addGlobal(global, translation_) : absent.assign(Range::sized(global.getAddress(), global.getSize()), true);
+    isThere ? code_.addGlobal(global, translation_)
+            : absent.assign(Range::sized(global.getAddress(), global.getSize()), true);
   }
   forEachSavedPiece(program_.trace(), op.get(), [&](auto piece, const PieceSource& source) {
     const Range range = Range::sized(piece.getPlace().getAddress(), piece.getExtent().getWidth());
@@ -178,8 +179,8 @@ void GpuEngine::startLaunch(VertexId id) {
   const KernelOrder order = takeOrder();
   if (probes_) probes_->beforeLaunch(id, order);
   if (order.primary) (busyStreams_[id] = busyStreams_.at(*order.primary)).borrowed = true;
-  code_.launch(program_.vertex(id).work.getLaunch(), translation_, order.primary ? busyStreams_[id].stream : streamFor(id),
-               order.primary.has_value());
+  code_.launch(program_.vertex(id).work.getLaunch(), translation_,
+               order.primary ? busyStreams_[id].stream : streamFor(id), order.primary.has_value());
 }
 
 void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {

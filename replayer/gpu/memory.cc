@@ -44,7 +44,8 @@ void GpuMemory::back(Range range, Backing backing) {
                 "register host memory");
     return segments_.assign(range, backing);
   }
-  if (const auto* spare = spares_.find(range.begin); spare != nullptr && spare->range == range && spare->value == backing) {
+  if (const auto* spare = spares_.find(range.begin);
+      spare != nullptr && spare->range == range && spare->value == backing) {
     spares_.erase(range);
     segments_.assign(range, backing);
   } else {

@@ -28,7 +28,9 @@ void addBits(RangeSet& set, std::uint64_t firstUnit, std::span<const std::uint32
 }  // namespace
 
 ProbePool::ProbePool(const Card& card, const Sanitizer& api)
-    : sanitizer(api), card_(card), stream_(card.createStream()),
+    : sanitizer(api),
+      card_(card),
+      stream_(card.createStream()),
       harvest_(static_cast<probe::Harvest*>(allocatePinned(sizeof *harvest_))) {
   sanitizer.loadPatches();
   // Now, since loading waits for running kernels.

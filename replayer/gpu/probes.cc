@@ -73,7 +73,8 @@ void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
   if (!order.steers() && !watch.any()) return pool_.sanitizer.setProbe(kernel, 0);
 
   probe::Probe probe{};
-  probe.onlyLines = watch.footprint == Watch::Grain::Coarse && watch.addresses.empty() && !watch.failure && !order.steers();
+  probe.onlyLines =
+      watch.footprint == Watch::Grain::Coarse && watch.addresses.empty() && !watch.failure && !order.steers();
   if (probe.onlyLines == 0) probe.entry = pool_.sanitizer.addressOf(module, function.getName().cStr());
   probe.unitShift = watch.footprint == Watch::Grain::Coarse ? probe::kLineShift : 0;
   probe.watchCount = std::min<std::size_t>(watch.addresses.size(), probe::kWatches);

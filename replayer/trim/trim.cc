@@ -95,12 +95,13 @@ void trimToOperation(const TrimJob& job, OpId operation) {
     LabOptions lab = job.lab;
     lab.patches = lab.engine == LabOptions::Engine::Gpu;
     const Outcome run = Pool(job.output, lab, 1).runAll({{{}, {{Watch::Grain::Coarse}}}}).front();
-    const auto seen = run.seen.find({operation});
-    if (run.lost || run.showsHarm() || seen == run.seen.end() || seen->second.incomplete) return;
+    const Footprint* footprint = run.footprints.find({operation});
+    const auto isIncomplete = [](const auto& entry) { return entry.second.incomplete; };
+    if (run.lost || run.showsHarm() || footprint == nullptr || std::ranges::any_of(run.seen, isIncomplete)) return;
     // A GPU's patches see neither constants nor textures, and a pointer may be needed though nothing is read through
     // it.
     RangeSet touched = trimmed.reachableMemory(0);
-    for (const RangeSet& bytes : seen->second.footprint.touched) touched.add(bytes);
+    for (const RangeSet& bytes : footprint->touched) touched.add(bytes);
     trimmed.write(job.output, touched.bridged(), false);
   });
 }

@@ -91,7 +91,11 @@ class Shards(Logged, Emulated):
 
 class Resuming(Logged, Emulated):
     def test_a_campaign_that_is_stopped_again_and_again_ends_as_an_unbroken_one(self):
-        for name, how in [("lock_order", signal.SIGTERM), ("missing_wait", signal.SIGINT), ("lockstep", signal.SIGKILL)]:
+        for name, how in [
+            ("lock_order", signal.SIGTERM),
+            ("missing_wait", signal.SIGINT),
+            ("lockstep", signal.SIGKILL),
+        ]:
             with self.subTest(name):
                 self.emulate_until_it_passes(GALLERY / name)
                 flags = ["--runs", 100, "--jobs", 2, "--out", name]
@@ -155,7 +159,9 @@ class Resuming(Logged, Emulated):
             report = json.loads(self.rewarp("fuzz", "--json", "--log", "log", *words, status=None).stdout)
             self.assertEqual((report["runs"], report["stopped"]), (6, None))
             self.assertLessEqual(set(stopped["kept_traces"]), set(report["kept_traces"]))
-            self.assertEqual([finding["kind"] for finding in report["findings"]], ["race"][: len(report["kept_traces"])])
+            self.assertEqual(
+                [finding["kind"] for finding in report["findings"]], ["race"][: len(report["kept_traces"])]
+            )
         self.assertEqual(sorted(run["chaos"] for run in self.logged()), list(range(12)))
         failed = {f"chaos-{run['chaos']}" for run in self.logged() if run["status"]}
         self.assertEqual({path.name for path in self.folder.glob("rewarp-out/chaos-*")}, failed)
@@ -197,7 +203,11 @@ class Cores(Emulated):
         cores = sorted(os.sched_getaffinity(0))[:2]
         if len(cores) < 2:
             self.skipTest("needs two cores")
-        for given, variables, several in (cores, {}, True), (cores[:1], {}, False), (cores, {"SLURM_CPUS_PER_TASK": 1}, False):
+        for given, variables, several in (
+            (cores, {}, True),
+            (cores[:1], {}, False),
+            (cores, {"SLURM_CPUS_PER_TASK": 1}, False),
+        ):
             command = ["taskset", "-c", ",".join(map(str, given)), REWARP, "fuzz", "t.rwt", "--runs", 2]
             self.assertEqual("with up to 2 workers" in self.command(*command, **variables).stderr, several)
 

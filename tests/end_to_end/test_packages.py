@@ -102,7 +102,9 @@ class Packages(unittest.TestCase):
     def test_bash_completes(self):
         def offered(*words):
             script = 'source "$0"; COMP_WORDS=(rewarp "$@") COMP_CWORD=$#; _rewarp; echo "${COMPREPLY[*]}"'
-            return set(output("bash", "-c", script, self.usr / "share/bash-completion/completions/rewarp", *words).split())
+            return set(
+                output("bash", "-c", script, self.usr / "share/bash-completion/completions/rewarp", *words).split()
+            )
 
         self.assertEqual(offered("rec"), {"record", "recover"})
         for verb, options in options_by_verb().items():

@@ -115,6 +115,15 @@ def merge_sort(bench):
     )
 
 
+def warm_runs(bench):
+    """A worker keeps its code and memory, and must still begin each run as a new process would."""
+    bench.record("t.rwt", bench.build("variables"))
+    bench.replay("t.rwt", "--save-schedule", "s.json")
+    report = bench.replay("t.rwt", "--schedule", "s.json", "--runs", 5)
+    assert report["findings"] == [] and report["outputs"]["checked"] == 2, report
+    return "5 runs in one process"
+
+
 GALLERY = sorted(path.stem for path in ROOT.glob("kernels/gallery/*.cu"))
 WORKLOADS = ["transformer", "resnet", "gpt2", "compiled", "side_streams", "jax_gradient", "cupy_fft", "triton_softmax"]
 BUGGY = ["forgets_wait_stream", "forgets_record_stream", "reuses_pinned_batch"]
@@ -122,6 +131,6 @@ CHECKS = {
     **{f"fuzz_clean_{name}": partial(clean_workload, name) for name in WORKLOADS},
     **{f"fuzz_torch_{name}": partial(pytorch, name) for name in BUGGY},
     **{f"fuzz_gallery_{name}": partial(gallery, name) for name in GALLERY},
-    **{f"fuzz_{check.__name__}": check for check in (copy_engines, static_runtime, live, merge_sort)},
+    **{f"fuzz_{check.__name__}": check for check in (copy_engines, static_runtime, live, merge_sort, warm_runs)},
     **{f"sanitizer_{name}": partial(sanitizer, name) for name in GALLERY},
 }

@@ -31,6 +31,7 @@ PROGRAMS = {
     "merge_sort": ["merge_sort.cu", "-lineinfo"],
     "copy_engines": ["copy_engines.cu", "-lineinfo", "-lcuda"],
     "static_event": ["../../../kernels/gallery/shared_event.cu"],
+    "variables": ["variables.cu"],
     "rounds": ["rounds.cu"],
     "trouble": ["trouble.cu"],
     "other_tool": ["other_tool.cu", "-lcupti"],

@@ -17,13 +17,15 @@ import checks
 import differential
 import failures
 import fuzzing
+import installation
+import spreading
 import viewing
 from harness import Bench, Skipped
 
 CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
-CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS
+CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
 
 
 def run_check(name, tree, folder):

@@ -72,6 +72,24 @@ TEST(Ring, SeveralProducersFillItAgainAndAgainWhileItIsRead) {
   EXPECT_GE(waitsForRoom, 9);
 }
 
+TEST(Ring, AQuickWriteIsWholeOrNothing) {
+  Ring reader = Ring::create(4 * kKiB);
+  Ring writer = Ring::attach(reader.id());
+  const Bytes ones(kKiB, 1);
+  const Bytes twos(2 * kKiB, 2);
+  const Ring::Wait never = [] { return false; };
+  ASSERT_TRUE(writer.tryWrite({ones, twos}));
+  EXPECT_FALSE(writer.tryWrite({ones, ones})) << "the ring is full";
+  for (const Bytes& expected : {ones, twos}) {
+    Bytes received(expected.size());
+    ASSERT_TRUE(reader.read(received, never));
+    EXPECT_EQ(received, expected);
+  }
+  EXPECT_FALSE(writer.tryWrite({twos})) << "the ring wraps";
+  EXPECT_EQ(reader.control().written, 3 * kKiB);
+  EXPECT_TRUE(writer.tryWrite({ones}));
+}
+
 TEST(Ring, AFullRingDropsNothingInSilence) {
   Ring ring = Ring::create(4 * kKiB);
   EXPECT_FALSE(ring.write(Bytes(4 * kKiB + 1), [] { return false; }));

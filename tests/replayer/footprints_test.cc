@@ -34,6 +34,20 @@ TEST(RangeSet, AgreesWithASetOfBits) {
   }
 }
 
+TEST(Footprints, EqualOnesAreKeptOnce) {
+  Footprints footprints;
+  for (OpId id = 1; id <= 100; ++id) {
+    Footprint footprint{.touched = {}, .coarse = id == 100};
+    footprint[id % 2 == 0 ? Touch::READ : Touch::WRITE].add({8, 16});
+    footprints.set({id}, footprint);
+  }
+  EXPECT_EQ(footprints.distinct().size(), 3);
+  EXPECT_EQ(footprints.find({2}), footprints.find({98}));
+  EXPECT_TRUE((*footprints.find({99}))[Touch::WRITE].meets({15, 16}));
+  EXPECT_TRUE(footprints.find({100})->coarse);
+  EXPECT_EQ(footprints.find({101}), nullptr);
+}
+
 std::vector<Range> spanned(const std::vector<std::uint32_t>& words) {
   Bytes parameters(48);
   append(parameters, {reinterpret_cast<const std::uint8_t*>(words.data()), words.size() * sizeof(std::uint32_t)});

@@ -94,10 +94,12 @@ class RandomProgram : public Script {
         work.getCopy().initExtent().setWidth(from.size());
       });
     } else {
-      Footprint& footprint = footprints[{launch(stream)}];
+      const OpId id = launch(stream);
+      Footprint footprint;
       for (int i = 0; i < 2; ++i) footprint[Touch::READ].add(someBytes(call.reads));
       footprint[Touch::WRITE].add(someBytes(call.writes));
       footprint[Touch::ATOMIC_WRITE].add(someBytes(call.atomics));
+      footprints.set({id}, std::move(footprint));
     }
     calls.push_back(call);
   }

@@ -6,11 +6,10 @@ import shutil
 import socket
 import unittest
 
+from campaigns import Logged
 from case import GALLERY, REWARP, ROOT
 from cluster import ask, cluster, wait_until
 from emulated import Emulated
-from campaigns import Logged
-
 
 HOST = socket.gethostname()
 SCRIPT = ROOT / "tools/slurm/fuzz.sbatch"

@@ -27,7 +27,9 @@ extern "C" int InitializeInjection() {  // NOLINT(readability-identifier-naming)
     *size = kBufferBytes;
     *mostRecords = 0;
   };
-  const auto discard = [](CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t) { delete[] buffer; };
+  const auto discard = [](CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t) {
+    delete[] buffer;
+  };
   require(cuptiActivityRegisterCallbacks(provide, discard));
   require(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   return 1;

@@ -1,5 +1,5 @@
-// Prints the milliseconds of the pauses that `rewarp record --window` puts into syncs of an idle device: first while all of the memory
-// changes between snapshots, then while none does.
+// Prints the milliseconds of the pauses that `rewarp record --window` puts into syncs of an idle device: first while
+// all of the memory changes between snapshots, then while none does.
 #include <chrono>
 #include <thread>
 

@@ -34,12 +34,14 @@ def trainer(width: int, layers: int, batch: int, length: int) -> Callable[[], fl
 
 
 def uploader() -> Callable[[], float]:
-    """Each step uploads random floats that a loader thread has just changed, and has about 32 ms of work for the GPU."""
+    """A step uploads random floats that a loader thread has just changed, and gives the GPU about 32 ms of work."""
     empty: queue.Queue[torch.Tensor] = queue.Queue()
     full: queue.Queue[torch.Tensor] = queue.Queue()
     for _ in range(3):
         empty.put(torch.randn(UPLOAD_BYTES // 4).pin_memory())
-    threading.Thread(target=lambda: [full.put(batch.add_(0.001)) for batch in iter(empty.get, None)], daemon=True).start()
+    threading.Thread(
+        target=lambda: [full.put(batch.add_(0.001)) for batch in iter(empty.get, None)], daemon=True
+    ).start()
     weights = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16) / 90
 
     def step() -> float:

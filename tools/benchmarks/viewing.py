@@ -9,7 +9,9 @@ from scaling import mock_driver
 
 
 def record(bench: Bench, *scenario: Word) -> None:
-    bench.run(*mock_driver(bench), bench.rewarp, "record", "-o", "t.rwt", "--", bench.require("tests/scenario"), *scenario)
+    bench.run(
+        *mock_driver(bench), bench.rewarp, "record", "-o", "t.rwt", "--", bench.require("tests/scenario"), *scenario
+    )
 
 
 def timed(bench: Bench, name: str, *words: Word) -> Figure:

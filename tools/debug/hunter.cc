@@ -258,7 +258,7 @@ void Hunter::expectVertex() {
   for (std::size_t index = 0; index < hunt.traps.size(); ++index) {
     const Trap& trap = hunt.traps[index];
     if (trap.kind != TrapKind::Access || trap.work) continue;
-    Footprint footprint = footprintOf(scene_.program, id, {});
+    Footprint footprint = footprintOf(scene_.program, id);
     const Operation::Reader op = vertex.op->get();
     // What these write is known only from the bytes.
     const bool compares = op.isMemory() || op.isHostWrite() || (vertex.work.isLaunch() && scene_.cpu == nullptr);

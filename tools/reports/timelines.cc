@@ -14,8 +14,9 @@ constexpr std::uint32_t kNoStep = UINT32_MAX;
 std::vector<VertexId> stepsUnder(const Program& program, Scheduler& scheduler) {
   const Run run = dryRun(program, scheduler);
   std::vector<std::pair<std::uint64_t, VertexId>> begun;
-  begun.reserve(run.spans.size());
-  for (const auto& [id, span] : run.spans) begun.emplace_back(span.begin, id);
+  for (VertexId id = 0; id < program.size(); ++id) {
+    if (run.spans[id].begin != 0) begun.emplace_back(run.spans[id].begin, id);
+  }
   std::ranges::sort(begun);
   const auto steps = begun | std::views::values;
   return {steps.begin(), steps.end()};
