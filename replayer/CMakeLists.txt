@@ -7,7 +7,8 @@ target_link_libraries(rewarp_cpu PUBLIC rewarp_format)
 list(FILTER sources EXCLUDE REGEX cpu/ptx/)
 compile_alone(${sources})
 # Rows are read as several types, and a product must be rounded unless the PTX says fma.
-target_compile_options(rewarp_cpu PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
+target_compile_options(rewarp_cpu PRIVATE -O3 -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math
+                                          -fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 would copy rows in narrow pieces, which stalls the wide loads after them. At -O3 it misreads fmt::join.
   target_compile_options(rewarp_cpu PRIVATE -fno-tree-loop-distribute-patterns -Wno-stringop-overflow)

@@ -13,6 +13,3 @@ foreach(part ${page})
   cmake_path(GET part FILENAME name)
   configure_file(${part} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/page/${name} COPYONLY)
 endforeach()
-
-add_cuda_program(${PROJECT_BINARY_DIR}/libexec/cpu_engine_benchmark ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks/cpu_engine.cu
-                 -cudart shared CODE -O2 -Xcompiler=-fno-tree-vectorize -gencode=arch=compute_90,code=compute_90)

@@ -6,13 +6,14 @@ import re
 import tempfile
 from pathlib import Path
 
+import cpu_engine
 import recording
 import replaying
 import scaling
 import viewing
 from measure import Bench, Benchmark, Skipped
 
-BENCHMARKS: dict[str, Benchmark] = recording.BENCHMARKS | replaying.BENCHMARKS
+BENCHMARKS: dict[str, Benchmark] = recording.BENCHMARKS | replaying.BENCHMARKS | cpu_engine.BENCHMARKS
 BENCHMARKS |= scaling.BENCHMARKS | viewing.BENCHMARKS
 
 

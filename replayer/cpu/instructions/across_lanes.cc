@@ -44,12 +44,13 @@ REWARP_VECTOR void shuffle(Warp& warp, const Instruction& instruction, Mask lane
 }
 
 void decodeShuffle(Decoder& decoder) {
-  constexpr std::array kHandlers = {shuffle<kUp>, shuffle<kDown>, shuffle<kButterfly>, shuffle<kIndex>};
+  const std::array handlers = {widest<shuffle<kUp>>(), widest<shuffle<kDown>>(), widest<shuffle<kButterfly>>(),
+                               widest<shuffle<kIndex>>()};
   const auto kind = decoder.takeOne({"up", "down", "bfly", "idx"});
   if (!kind || decoder.takeType() != Type::B32) decoder.unsupported();
   const auto [value, inRange] = outputPair(decoder, Type::B32);
-  decoder.emitCollective(kHandlers.at(*kind), {takeMembers(decoder, 4), value, inRange, decoder.in(1, Type::B32),
-                                               decoder.in(2, Type::B32), decoder.in(3, Type::B32)});
+  decoder.emitCollective(handlers.at(*kind), {takeMembers(decoder, 4), value, inRange, decoder.in(1, Type::B32),
+                                              decoder.in(2, Type::B32), decoder.in(3, Type::B32)});
 }
 
 enum Vote : U8 { kAll, kAny, kUniform, kBallot };

@@ -16,13 +16,17 @@ constexpr unsigned kNoShift = 16;
 // In `immediate`: all threads must come to this very instruction.
 constexpr U64 kAligned = 1;
 
+[[noreturn, gnu::noinline]] void refuseBarrier(Mask lanes, U32 barrier, U32 threads) {
+  Warp::fault(Fault::Kind::IllegalInstruction, firstLane(lanes),
+              fmt::format("the impossible barrier {} for {} threads", barrier, threads));
+}
+
 // Operands: all lanes, the barrier, the number of threads, the vote. The mode says whether the warp waits.
-void arriveAtBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
+REWARP_VECTOR void arriveAtBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
   const U32 barrier = warp.read<U32>(instruction[1])[firstLane(lanes)];
   const U32 threads = warp.read<U32>(instruction[2])[firstLane(lanes)];
   if (barrier >= Block::kBarriers || threads % kLanes != 0) {
-    Warp::fault(Fault::Kind::IllegalInstruction, firstLane(lanes),
-                fmt::format("the impossible barrier {} for {} threads", barrier, threads));
+    refuseBarrier(lanes, barrier, threads);
   }
   const Mask votes = warp.test(instruction[3]);
   if (warp.grid.watcher && instruction.immediate == kAligned && threads == 0) {
@@ -31,6 +35,11 @@ void arriveAtBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.block.arrive(warp, barrier, threads, instruction.mode != 0,
                     std::popcount(lanes & votes) | std::popcount(lanes & ~votes) << kNoShift);
   if (instruction.mode != 0) warp.endTurn();
+}
+
+// Lanes that come together need no gathering, and the wait orders more than their coming together does.
+REWARP_VECTOR void waitAtBarrier(Warp& warp, const Instruction& instruction, Mask lanes) {
+  lanes == warp.alive ? arriveAtBarrier(warp, instruction, lanes) : Warp::gather(warp, instruction, lanes);
 }
 
 enum BarrierResult : U8 { kCount, kAllSaidYes, kAnySaidYes };
@@ -80,13 +89,14 @@ void decodeBarrier(Decoder& decoder) {
   }
   const std::size_t reduces = kind == 2U ? 1 : 0;
   const bool counted = decoder.count() > 1 + 2 * reduces;
-  decoder
-      .emitCollective(arriveAtBarrier,
-                      {decoder.constant(kAllLanes, Type::B32), decoder.in(reduces, Type::U32),
-                       counted ? decoder.in(reduces + 1, Type::U32) : decoder.constant(0, Type::U32),
-                       reduces != 0 ? decoder.in(decoder.count() - 1, Type::Pred) : decoder.constant(0, Type::Pred)},
-                      kind != 0U)
-      .immediate = aligned ? kAligned : 0;
+  Instruction& arrival = decoder.emitCollective(
+      arriveAtBarrier,
+      {decoder.constant(kAllLanes, Type::B32), decoder.in(reduces, Type::U32),
+       counted ? decoder.in(reduces + 1, Type::U32) : decoder.constant(0, Type::U32),
+       reduces != 0 ? decoder.in(decoder.count() - 1, Type::Pred) : decoder.constant(0, Type::Pred)},
+      kind != 0U);
+  arrival.immediate = aligned ? kAligned : 0;
+  if (kind != 0U) arrival.run = waitAtBarrier;
   if (reduces == 0) return;
   const auto result = decoder.takeOne({"popc", "and", "or"});
   const Type type = decoder.takeType();

@@ -101,7 +101,8 @@ void withRounding(Warp& warp, const Instruction& instruction, Mask lanes) {
 
 template <class Lambda>
 void emitRounded(Decoder& decoder, Lambda /*perLane*/, U32 mode) {
-  Lanewise<Lambda>::emit(decoder, withRounding<Lanewise<Lambda>::run>, mode);
+  constexpr Handler kRun = Lanewise<Lambda>::run;
+  Lanewise<Lambda>::emit(decoder, usesAvx512() ? withRounding<withAvx512<kRun>> : withRounding<kRun>, mode);
 }
 
 // A lambda over float or double, with the flags of a Mode around it.

@@ -61,7 +61,7 @@ void emitCarryChain(Decoder& decoder, bool carriesOut) {
                    {product, first, decoder.in(2, type)});
       first = reading(product);
     }
-    decoder.emit(addWithCarry<Stored<T>>,
+    decoder.emit(widest<addWithCarry<Stored<T>>>(),
                  {decoder.out(0, type), carriesOut ? decoder.carry(true) : decoder.temporary(Type::U32), first,
                   decoder.in(decoder.count() - 1, type),
                   decoder.opcode().ends_with('c') ? decoder.carry(false) : decoder.constant(subtracts, Type::U32)},

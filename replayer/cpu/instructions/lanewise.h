@@ -103,13 +103,13 @@ struct Lanewise<Lambda, Result (Lambda::*)(Inputs...) const> {
 
 template <class Lambda>
 Handler lanewise(Lambda /*perLane*/) {
-  return Lanewise<Lambda>::run;
+  return widest<Lanewise<Lambda>::run>();
 }
 
 // For a statement whose operands are just the lambda's result and parameters.
 template <class Lambda>
 void emitLanewise(Decoder& decoder, Lambda /*perLane*/, std::uint32_t mode = 0) {
-  Lanewise<Lambda>::emit(decoder, Lanewise<Lambda>::run, mode);
+  Lanewise<Lambda>::emit(decoder, widest<Lanewise<Lambda>::run>(), mode);
 }
 
 // Calls `visit` with a zero of the one among `Choices` that is `type`, or refuses the statement. Bits are unsigned.

@@ -1,75 +1,26 @@
-// Operand 0 is the address and the values follow. A warp's lanes nearly always stay within one allocation, and often
-// lie side by side, so both are checked for all lanes at once.
-#include "replayer/cpu/instructions/access.h"
+#include "replayer/cpu/instructions/loads_and_stores.h"
+
 #include "replayer/cpu/instructions/async.h"
 #include "replayer/cpu/instructions/families.h"
-#include "replayer/cpu/instructions/lanewise.h"
-#include "replayer/cpu/instructions/windows.h"
+#include "replayer/cpu/instructions/locate.h"
 #include "replayer/cpu/ptx/function_builder.h"
 
 namespace rewarp::cpu {
 namespace {
 
-constexpr U32 kMayWait = 0x100;  // in the mode, beside the space
-
-Space spaceOf(const Instruction& instruction) { return static_cast<Space>(instruction.mode & 0xff); }
-
-// Where each lane's bytes are. Idle lanes have harmless offsets.
-struct Located {
-  U8* base = nullptr;       // null unless one window holds all, within 2 GiB of each other
-  bool sideBySide = false;  // from `base` on, idle lanes too
-  Row<U32> offsets;         // otherwise
-  bool isLocal = false;
-};
-
-template <class Address>
-[[gnu::always_inline]] inline void locateBy(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
-                                            Located& found) {
-  const Row<Address>& row = warp.read<Address>(instruction[0]);
-  const Address first = row[firstLane(lanes)] + instruction.immediate;
-  const LaneWindow window =
-      windowAt(warp, spaceOf(instruction), first, use, addressOf(&instruction) / sizeof instruction);
-  if (!window.holds(first, size)) return;
-  if (use == Use::Write && addressOf(window.bytes) == window.begin) return;  // a live host's: each store is noted
-  found.isLocal = window.laneStride != 0;
-  const Machine& machine = warp.grid.machine;
-  if (!machine.spies.empty() && !found.isLocal && (use == Use::Write || machine.spiesOnLoads)) return;
-  if (warp.grid.watcher && warp.grid.watcher->wants(watchedPlace(warp, spaceOf(instruction), first), instruction))
-    return;
-
-  const Address ofLaneZero = first - firstLane(lanes) * size;
-  if (!found.isLocal && window.holds(ofLaneZero, kLanes * size) && (first & (size - 1)) == 0) {
-    Address apart = 0;
-    for (unsigned lane = 0; lane < kLanes; ++lane) {
-      const Address expected = ofLaneZero - static_cast<Address>(instruction.immediate) + lane * size;
-      apart |= (row[lane] ^ expected) & -static_cast<Address>((lanes & kLaneBit[lane]) != 0);
-    }
-    found.sideBySide = apart == 0;
-    if (found.sideBySide) return void(found.base = window.at(ofLaneZero));
-  }
-
-  const Address begin = first - std::min<U64>(first - window.begin, kGiB);
-  const Address last = std::min<U64>(window.begin + window.size - size - begin, INT32_MAX);
-  const Address shift = instruction.immediate - begin;
-  const U32 firstOffset = first - begin;
-  const U32 laneStride = window.laneStride;
-  Address outside = 0;
-  U32 lowBits = 0;
-  for (unsigned lane = 0; lane < kLanes; ++lane) {
-    const Address active = -static_cast<Address>((lanes & kLaneBit[lane]) != 0);
-    const Address offset = ((row[lane] + shift) & active) | (firstOffset & ~active);
-    outside |= offset | (last - offset);
-    lowBits |= static_cast<U32>(offset) + static_cast<U32>(begin);
-    found.offsets[lane] = offset + lane * laneStride;
-  }
-  if (outside > INT32_MAX || (lowBits & (size - 1)) != 0) return;
-  found.base = window.at(begin);
+REWARP_VECTOR_APART Mask locateAny(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
+                                   Located& found) {
+  return instruction[0].width == Width::Wide ? locate<U64>(warp, instruction, lanes, size, use, found)
+                                             : locate<U32>(warp, instruction, lanes, size, use, found);
 }
 
-REWARP_VECTOR_APART void locate(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
-                                Located& found) {
-  instruction[0].width == Width::Wide ? locateBy<U64>(warp, instruction, lanes, size, use, found)
-                                      : locateBy<U32>(warp, instruction, lanes, size, use, found);
+// The bytes of lane 0, if the lanes lie side by side and there is room for the idle ones too. Otherwise null.
+REWARP_VECTOR_PART U8* ifSideBySide(const Located& found, Mask lanes, U32 size) {
+  const U32 start = found.offsets[firstLane(lanes)] - firstLane(lanes) * size;
+  Mask inPlace = 0;
+  for (unsigned i = 0; i < kOctets; ++i)
+    inPlace |= maskOf(Octet(octetOf(found.offsets, i) == lanesOfOctet(i) * size + start), i);
+  return (lanes & ~inPlace) == 0 && U64{start} + U64{kLanes - 1} * size <= found.last ? found.base + start : nullptr;
 }
 
 U64 addressInLane(Warp& warp, const Instruction& instruction, unsigned lane) {
@@ -77,37 +28,25 @@ U64 addressInLane(Warp& warp, const Instruction& instruction, unsigned lane) {
   return static_cast<U32>(warp.read<U32>(instruction[0])[lane] + instruction.immediate);
 }
 
-// The slow way, which is also the one that faults. `packed` has the lanes' bytes side by side.
-[[gnu::noinline]] void moveByLane(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
-                                  U8* packed) {
-  forEachLane(lanes, [&](unsigned lane) {
-    const U64 address = addressInLane(warp, instruction, lane);
-    U8* bytes = reach(warp, instruction, lane, spaceOf(instruction), address, size, size, use,
-                      use == Use::Write ? packed + lane * size : nullptr);
-    if (use == Use::Write) noteIfOnHost(warp, address, bytes, {packed + lane * size, size});
-    use == Use::Read ? std::memcpy(packed + lane * size, bytes, size) : std::memcpy(bytes, packed + lane * size, size);
-  });
-}
-
 template <class T, unsigned Count>
 REWARP_VECTOR void load(Warp& warp, const Instruction& instruction, Mask lanes) {
   constexpr U32 kSize = sizeof(T) * Count;
   Located found;
-  locate(warp, instruction, lanes, kSize, Use::Read, found);
+  const Mask byLane = locateAny(warp, instruction, lanes, kSize, Use::Read, found);
   std::array<T, kLanes * Count> packed;
-  if (found.sideBySide) {
-    for (unsigned i = 0; i < packed.size(); ++i) packed[i] = loadUnaligned<T>(found.base + i * sizeof(T));
-  } else if (found.base != nullptr) {
+  if (byLane == lanes) {
+    packed = {};
+  } else if (const U8* from = ifSideBySide(found, lanes, kSize)) {
+    for (unsigned i = 0; i < packed.size(); ++i) packed[i] = loadUnaligned<T>(from + i * sizeof(T));
+  } else {
 #pragma GCC unroll 32
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       for (unsigned element = 0; element < Count; ++element) {
         packed[lane * Count + element] = loadUnaligned<T>(found.base + found.offsets[lane] + element * sizeof(T));
       }
     }
-  } else {
-    packed = {};
-    moveByLane(warp, instruction, lanes, kSize, Use::Read, reinterpret_cast<U8*>(packed.data()));
   }
+  if (byLane != 0) moveByLane(warp, instruction, byLane, kSize, Use::Read, reinterpret_cast<U8*>(packed.data()));
   if ((instruction.mode & kMayWait) != 0) {
     warp.notePoll(instruction, addressInLane(warp, instruction, firstLane(lanes)), packed[firstLane(lanes) * Count]);
   }
@@ -122,23 +61,20 @@ template <class T, unsigned Count>
 REWARP_VECTOR void store(Warp& warp, const Instruction& instruction, Mask lanes) {
   constexpr U32 kSize = sizeof(T) * Count;
   Located found;
-  locate(warp, instruction, lanes, kSize, Use::Write, found);
+  const Mask byLane = locateAny(warp, instruction, lanes, kSize, Use::Write, found);
   std::array<T, kLanes * Count> packed;
   for (unsigned element = 0; element < Count; ++element) {
     const Row<Stored<T>>& values = warp.read<Stored<T>>(instruction[element + 1]);
     for (unsigned lane = 0; lane < kLanes; ++lane) packed[lane * Count + element] = values[lane];
   }
   if (!found.isLocal) warp.noteStore();
-  if (found.sideBySide && lanes == kAllLanes) {
-    U8* const to = found.base;
+  if (byLane != 0) moveByLane(warp, instruction, byLane, kSize, Use::Write, reinterpret_cast<U8*>(packed.data()));
+  lanes &= ~byLane;
+  if (U8* const to = lanes == kAllLanes ? ifSideBySide(found, lanes, kSize) : nullptr) {
     for (unsigned i = 0; i < packed.size(); ++i) std::memcpy(to + i * sizeof(T), &packed[i], sizeof(T));
-  } else if (found.sideBySide) {
-    forEachLane(lanes, [&](unsigned lane) { std::memcpy(found.base + lane * kSize, &packed[lane * Count], kSize); });
-  } else if (found.base != nullptr) {
+  } else {
     forEachLane(lanes,
                 [&](unsigned lane) { std::memcpy(found.base + found.offsets[lane], &packed[lane * Count], kSize); });
-  } else {
-    moveByLane(warp, instruction, lanes, kSize, Use::Write, reinterpret_cast<U8*>(packed.data()));
   }
 }
 
@@ -185,10 +121,12 @@ void decodeAccess(Decoder& decoder) {
       decoder, type == Type::B128 ? Type::U64 : integerLike(type, Direction), [&]<class T>(T) {
         std::array<Handler, 3> handlers{};
         if constexpr (kLoads) {
-          handlers = {load<T, 1>, load<T, 2>, load<T, 4>};
+          handlers = {widest<load<T, 1>>(), widest<load<T, 2>>(), widest<load<T, 4>>()};
         } else if constexpr (std::is_unsigned_v<T>) {
           handlers = {store<T, 1>, store<T, 2>, store<T, 4>};
         }
+        const Handler quick = sizeof(T) == sizeof(U32) && !mayWait ? nearWordsHandler(address, Direction) : nullptr;
+        if (quick != nullptr) handlers[0] = quick;
         decoder.emit(handlers.at((operands.size() - 1) / 2), operands, bitsOf(address.space) | (mayWait ? kMayWait : 0))
             .immediate = address.offset;
       });
@@ -201,6 +139,23 @@ void decodeCreatePolicy(Decoder& decoder) {
 }
 
 }  // namespace
+
+[[gnu::noinline]] void moveByLane(Warp& warp, const Instruction& instruction, Mask lanes, U32 size, Use use,
+                                  U8* packed) {
+  forEachLane(lanes, [&](unsigned lane) {
+    const U64 address = addressInLane(warp, instruction, lane);
+    U8* bytes = reach(warp, instruction, lane, spaceOf(instruction), address, size, size, use,
+                      use == Use::Write ? packed + lane * size : nullptr);
+    if (use == Use::Write) noteIfOnHost(warp, address, bytes, {packed + lane * size, size});
+    use == Use::Read ? std::memcpy(packed + lane * size, bytes, size) : std::memcpy(bytes, packed + lane * size, size);
+  });
+}
+
+void loadAnyWords(Warp& warp, const Instruction& instruction, Mask lanes) {
+  widest<load<U32, 1>>()(warp, instruction, lanes);
+}
+
+void storeAnyWords(Warp& warp, const Instruction& instruction, Mask lanes) { store<U32, 1>(warp, instruction, lanes); }
 
 void addMemoryInstructions(InstructionTable& table) {
   table.add("ld", decodeAccess<Use::Read>);

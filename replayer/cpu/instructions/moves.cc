@@ -131,7 +131,8 @@ void decodeConvertAddress(Decoder& decoder) {
   const Type type = decoder.takeType();
   const Operand from = inWide(decoder, 1, type);
   if (space == Space::Shared) {
-    return emitToAddress(decoder, type, toSpace ? onAddresses<genericToShared> : onAddresses<sharedToGeneric>,
+    return emitToAddress(decoder, type,
+                         toSpace ? widest<onAddresses<genericToShared>>() : widest<onAddresses<sharedToGeneric>>(),
                          {{}, from});
   }
   const U64 window = windowOf(space);

@@ -93,6 +93,15 @@ REWARP_VECTOR void readUniform(Warp& warp, const Instruction& instruction, Mask 
   warp.endTurn();  // so that the next reading is a later one
 }
 
+// Most kernels begin with these.
+template <auto Read>
+REWARP_VECTOR void readShape(Warp& warp, const Instruction& instruction, Mask lanes) {
+  warp.broadcast(instruction[0], lanes, Read(warp)[instruction.mode]);
+}
+
+const Shape& blockIndexOf(const Warp& warp) { return warp.block.index; }
+const Shape& blockShapeOf(const Warp& warp) { return launchOf(warp).block; }
+
 REWARP_VECTOR void readThreadIndex(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.write(instruction[0], lanes, warp.threadIndex[instruction.mode]);
 }
@@ -109,12 +118,14 @@ Operand emitSpecialRegister(Decoder& decoder, std::string_view name, Operand to)
   const std::string_view stem = name.substr(0, name.size() - (hasAxis ? 2 : 0));
   const auto* uniform = std::ranges::find(kUniformRegisters, stem, &UniformRegister::name);
   const auto* ofLane = std::ranges::find(kLaneRegisters, name);
-  if (uniform != std::end(kUniformRegisters)) {
-    decoder.emit(readUniform, {to}, axis).immediate = uniform - kUniformRegisters;
+  if ((stem == "%ctaid" || stem == "%ntid") && to.width == Width::Narrow) {
+    decoder.emit(stem == "%ctaid" ? widest<readShape<blockIndexOf>>() : widest<readShape<blockShapeOf>>(), {to}, axis);
+  } else if (uniform != std::end(kUniformRegisters)) {
+    decoder.emit(widest<readUniform>(), {to}, axis).immediate = uniform - kUniformRegisters;
   } else if (stem == "%tid" && to.width == Width::Narrow) {
-    decoder.emit(readThreadIndex, {to}, axis);
+    decoder.emit(widest<readThreadIndex>(), {to}, axis);
   } else if (ofLane != std::end(kLaneRegisters) && to.width == Width::Narrow) {
-    decoder.emit(readLaneValue, {to}, ofLane - kLaneRegisters);
+    decoder.emit(widest<readLaneValue>(), {to}, ofLane - kLaneRegisters);
   } else {
     throw BadPtx(fmt::format("it reads {}, which the engine does not know", name.substr(0, 120)));
   }

@@ -96,8 +96,7 @@ void Device::State::materialize() {
 }
 
 Device::Device(Options options) : state_(std::make_unique<State>(std::move(options))) {
-  if (!__builtin_cpu_supports("x86-64-v3"))
-    fail(Status::CannotRun, "the CPU engine needs a processor with AVX2 and FMA");
+  vectorsInUse();  // refuses a processor without them
   state_->machine.multiprocessors = std::max(state_->options.model.get().getMultiprocessors(), 1U);
   state_->machine.print = state_->options.print;
   state_->machine.hostStores = state_->options.hostStores;

@@ -21,6 +21,7 @@ Block::Block(Grid& owner, Cluster& of, std::uint32_t rankInCluster)
       rank(rankInCluster),
       shared(grid.launch.kernel->dynamicSharedAt + grid.launch.dynamicSharedBytes) {
   if (grid.launch.dynamicSharedBytes == 0) shared.resize(kReservedSharedBytes + grid.launch.kernel->sharedBytes);
+  warps.reserve(roundUp(volumeOf(grid.launch.block), kLanes) / kLanes);
   while (warps.size() * kLanes < volumeOf(grid.launch.block)) warps.emplace_back(*this, warps.size());
 }
 
@@ -35,8 +36,7 @@ void Block::restart() {
   triggered = false;
   settledAt = 0;
   std::ranges::fill(shared, 0);
-  barriers_ = {};
-  barriersInUse_ = 0;
+  if (std::exchange(barriersInUse_, 0) != 0) barriers_ = {}, waiting_ = {};
   for (Warp& warp : warps) warp.restart();
   if (grid.watcher) grid.watcher->startBlock(*this);
 }
@@ -48,33 +48,35 @@ void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, boo
   barriers_[barrier].warps |= kLaneBit[warp.index];
   barriers_[barrier].expected = threads / kLanes;
   barriers_[barrier].votes += votes;
-  if (waits) warp.atBarrier = barrier;
+  if (waits) warp.atBarrier = barrier, waiting_[barrier] |= kLaneBit[warp.index];
   if (grid.watcher) grid.watcher->causality.arrive(warp, barrier);
   releaseIfFull(barrier);
 }
 
-void Block::releaseIfFull(std::uint32_t barrier) {
-  const auto [arrived, expected, votes, there] = barriers_[barrier];
-  const bool lacksOnlyTheDead = (liveWarps & ~there) == 0 && expected <= warps.size();
-  if (arrived == 0 || (arrived != expected && !lacksOnlyTheDead)) return;
-  if (grid.watcher) {
-    const auto waits = [&](const Warp& warp) { return warp.alive == 0 || warp.atBarrier == barrier; };
-    grid.watcher->causality.release(*this, barrier, std::ranges::all_of(warps, waits));
-  }
-  for (Warp& warp : warps) {
-    if (warp.atBarrier != barrier) continue;
-    warp.atBarrier.reset();
-    warp.barrierResult = votes;
-  }
+inline void Block::releaseIfFull(std::uint32_t barrier) {
+  const Barrier& state = barriers_[barrier];
+  const bool lacksOnlyTheDead = (liveWarps & ~state.warps) == 0 && state.expected <= warps.size();
+  if (state.arrived != 0 && (state.arrived == state.expected || lacksOnlyTheDead)) release(barrier);
+}
+
+void Block::release(std::uint32_t barrier) {
+  const Mask waiting = std::exchange(waiting_[barrier], 0);
+  if (grid.watcher) grid.watcher->causality.release(*this, barrier, waiting);
+  forEachLane(waiting, [&](unsigned warp) {
+    warps[warp].atBarrier.reset();
+    warps[warp].barrierResult = barriers_[barrier].votes;
+  });
   barriers_[barrier] = {};
   barriersInUse_ &= ~(1U << barrier);
 }
 
 void Block::noteExit(Warp& warp, Mask lanes) {
   grid.machine.noteMove();
-  cluster.liveThreads -= std::popcount(lanes);
-  cluster.arrivedThreads -= std::popcount(lanes & warp.atClusterBarrier);
-  cluster.releaseIfFull();
+  cluster.liveThreads -= lanes == kAllLanes ? kLanes : std::popcount(lanes);
+  if (cluster.arrivedThreads != 0) {
+    cluster.arrivedThreads -= std::popcount(lanes & warp.atClusterBarrier);
+    cluster.releaseIfFull();
+  }
   if (warp.alive != 0) return;
   liveWarps &= ~kLaneBit[warp.index];
   forEachLane(barriersInUse_, [&](unsigned barrier) { releaseIfFull(barrier); });
@@ -186,10 +188,11 @@ Grid::Round Grid::advance() {
   Round round;
   heldBack_ = false;
   const std::size_t count = warps_.size();
-  for (std::size_t i = 0, at = plan.first % count; i < count; ++i, at = at + 1 == count ? 0 : at + 1) {
+  for (std::size_t i = 0, at = plan.first == 0 ? 0 : plan.first % count; i < count;
+       ++i, at = at + 1 == count ? 0 : at + 1) {
     Warp& warp = *warps_[plan.backwards ? count - 1 - at : at];
     if (!warp.canRun()) continue;
-    const Warp::Outcome outcome = warp.run(scheduler.turn(warp.block.number, warp.index));
+    const Warp::Outcome& outcome = warp.run(scheduler.turn(warp.block.number, warp.index));
     for (Spy* spy : machine.spies) spy->afterTurn(warp, outcome.lanes);
     heldBack_ |= outcome.instructions == 0;
     round.instructions += outcome.instructions;

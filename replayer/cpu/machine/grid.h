@@ -82,6 +82,10 @@ class Block {
   // `threads` of 0 means all. The result of each warp that waits is the sum of all `votes`.
   void arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes);
   void noteExit(Warp& warp, Mask lanes);
+  // Null if none waits there.
+  const Warp* firstAt(std::uint32_t barrier) const {
+    return waiting_[barrier] == 0 ? nullptr : &warps[firstLane(waiting_[barrier])];
+  }
   std::uint64_t barrierHash() const;
 
   Grid& grid;
@@ -93,7 +97,7 @@ class Block {
   std::uint64_t settledAt = 0;  // for a watcher: all its threads know all that they did before this time
   bool triggered = false;       // it has let dependent launches start
   Bytes shared;
-  std::deque<Warp> warps;
+  std::vector<Warp> warps;
 
  private:
   struct Barrier {
@@ -104,9 +108,11 @@ class Block {
   };
 
   void releaseIfFull(std::uint32_t barrier);
+  void release(std::uint32_t barrier);
 
   std::array<Barrier, kBarriers> barriers_;
-  std::uint32_t barriersInUse_ = 0;  // a bit for each
+  std::array<Mask, kBarriers> waiting_{};  // the warps at each
+  std::uint32_t barriersInUse_ = 0;        // a bit for each
 };
 
 // Blocks that start together. Without clusters, each block is one.

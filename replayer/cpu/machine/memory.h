@@ -54,6 +54,8 @@ class Memory {
     if (address - cached.begin >= cached.size) cached = find(address);
     return cached;
   }
+  // What that found last. It is still there, or else empty.
+  const Window& lastFound(std::size_t hint) const { return cache_[hint % cache_.size()]; }
   Window find(std::uint64_t address) const;
   bool covers(Range range) const { return mappings_.covers(range); }
   // Calls `visit` with the bytes of each mapping in turn. Throws Fault, before any call, unless all are there.

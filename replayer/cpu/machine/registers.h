@@ -4,11 +4,7 @@
 #include <type_traits>
 
 #include "replayer/cpu/machine/instruction.h"
-
-// For handlers. Device refuses to start on a processor without these.
-#define REWARP_VECTOR [[gnu::target("avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt"), gnu::flatten]]
-// For what many handlers call, and should not each have a copy of.
-#define REWARP_VECTOR_APART REWARP_VECTOR [[gnu::noinline]]
+#include "replayer/cpu/machine/vectors.h"
 
 namespace rewarp::cpu {
 
@@ -51,9 +47,14 @@ class Registers {
   }
 
   template <class Bits>
+  Row<Bits>& rowToWrite(Operand operand) {
+    return *reinterpret_cast<Row<Bits>*>(at(operand));
+  }
+
+  template <class Bits>
   void write(Operand operand, Mask lanes, const Row<Bits>& values) {
-    Row<Bits>& row = *reinterpret_cast<Row<Bits>*>(at(operand));
-    if (lanes == kAllLanes) {
+    Row<Bits>& row = rowToWrite<Bits>(operand);
+    if (lanes == kAllLanes) [[likely]] {
       for (unsigned lane = 0; lane < kLanes; ++lane) row[lane] = values[lane];
       return;
     }

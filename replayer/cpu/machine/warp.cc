@@ -48,10 +48,10 @@ void Warp::restart() {
   root.stackTop = root.routine->stackBytes;
   std::memset(static_cast<void*>(root.registers.data()), 0, root.routine->registerBytes);
   std::ranges::fill(stack_, 0);
-  paths_.assign(1, {kernel_.code.data(), &root, alive});
+  paths_.clear();
+  Path& path = paths_.emplace_back();
+  path.next = kernel_.code.data(), path.frame = &root, path.lanes = alive;
 }
-
-bool Warp::canRun() const { return !atBarrier && !std::ranges::all_of(paths_, &Path::gathering); }
 
 void Warp::fault(Fault::Kind kind, unsigned lane, const std::string& message, std::uint64_t address) {
   Fault fault(kind, message);
@@ -59,7 +59,7 @@ void Warp::fault(Fault::Kind kind, unsigned lane, const std::string& message, st
   throw std::move(fault);
 }
 
-std::uint32_t Warp::ownSite(const Instruction* at, const Frame* frame) const {
+std::uint32_t Warp::ownSiteInCall(const Instruction* at, const Frame* frame) const {
   const auto indexOf = [&](const Instruction* instruction) { return instruction - kernel_.code.data(); };
   const Instruction* innermost = at;
   for (; frame != nullptr; at = frame->callSite, frame = frame->caller) {
@@ -143,7 +143,7 @@ bool Warp::isBehind(const Path& a, const Path& b) {
   return std::pair(both[0].next, a.frame->depth) < std::pair(both[1].next, b.frame->depth);
 }
 
-void Warp::add(Path path) {
+[[gnu::noinline]] void Warp::add(Path path) {
   for (Path& other : paths_) {
     if (other.next != path.next || other.frame != path.frame || other.gathering != path.gathering) continue;
     other.lanes |= path.lanes;
@@ -152,17 +152,9 @@ void Warp::add(Path path) {
   paths_.push_back(path);
 }
 
-// Only `lanes` go on as the running path, from wherever the caller says.
-void Warp::split(const Instruction& from, Mask lanes) {
-  if (lanes != running_) add({&from + 1, frame_, running_ & ~lanes});
+void Warp::leaveBehind(const Instruction& from, Mask lanes) {
+  add({&from + 1, frame_, running_ & ~lanes});
   running_ = lanes;
-  stop_ = &from;
-  jumped_ = true;
-}
-
-void Warp::jump(const Instruction& from, Mask lanes, std::uint32_t target) {
-  split(from, lanes);
-  next_ = &kernel_.code[target];
 }
 
 void Warp::exit(const Instruction& from, Mask lanes) {
@@ -178,11 +170,6 @@ void Warp::retry(const Instruction& from, Mask lanes) {
   split(from, lanes);
   next_ = &from;
   turnEnded_ = outcome_.polled = true;
-}
-
-void Warp::endTurn() {
-  stop_ = kernel_.code.data();
-  turnEnded_ = true;
 }
 
 void Warp::notePoll(const Instruction& instruction, std::uint64_t address, std::uint64_t value) {
@@ -202,7 +189,19 @@ void Warp::sleep(std::uint32_t nanoseconds) {
   endTurn();
 }
 
-bool Warp::takePath(Mask lanes) {
+// What `takePath` does for a warp that is all in one place, as most are.
+[[gnu::always_inline]] inline bool Warp::takeOnlyPath(Mask lanes) {
+  if (paths_.size() != 1 || givingWay_ != 0) return false;
+  const Path& path = paths_.front();
+  if (path.gathering || (path.lanes & ~lanes) != 0 || path.next == pauseAt_) return false;
+  next_ = path.next;
+  outcome_.lanes |= running_ = path.lanes;
+  enter(*path.frame);
+  paths_.clear();
+  return true;
+}
+
+[[gnu::noinline]] bool Warp::takePath(Mask lanes) {
   const auto freeLanes = [&](const Path& path) {
     return path.next == pauseAt_ && !pause_.once ? lanes & ~pause_.lanes : lanes;
   };
@@ -230,7 +229,7 @@ const Instruction* Warp::nextMeeting() const {
 }
 
 template <bool Stepped>
-void Warp::runPath(std::uint32_t budget) {
+[[gnu::always_inline]] inline void Warp::runPath(std::uint32_t budget) {
   const Instruction* const meeting = nextMeeting();
   const Instruction* at = nullptr;
   try {
@@ -252,12 +251,16 @@ void Warp::runPath(std::uint32_t budget) {
     throw;
   }
   if constexpr (Stepped) stepped_ = nullptr;
-  if (running_ != 0) add({next_, frame_, running_});
+  if (running_ == 0) return;
+  if (!paths_.empty()) [[unlikely]]
+    return add({next_, frame_, running_});
+  Path& path = paths_.emplace_back();  // field by field, or the next turn's loads would stall
+  path.next = next_, path.frame = frame_, path.lanes = running_;
 }
 
 // Lanes that spin for a lock must let the lane that holds it go on, wherever that is.
-void Warp::giveWay(Mask lanes) {
-  if (std::ranges::count(paths_, false, &Path::gathering) < 2) {
+inline void Warp::giveWay(Mask lanes) {
+  if (paths_.size() < 2 || std::ranges::count(paths_, false, &Path::gathering) < 2) {
     givingWay_ = impatience_ = 0;
   } else if ((impatience_ += outcome_.polled ? kWeightOfWaiting : 1) >= kPatientTurns) {
     givingWay_ |= lanes;
@@ -265,13 +268,16 @@ void Warp::giveWay(Mask lanes) {
   }
 }
 
-Warp::Outcome Warp::run(const ThreadScheduler::Turn& turn) {
+const Warp::Outcome& Warp::run(const ThreadScheduler::Turn& turn) {
   pause_ = turn.pause;
-  pauseAt_ = kernel_.code.data() + std::min<std::size_t>(pause_.instruction, kernel_.code.size());
+  pauseAt_ = std::to_address(kernel_.code.end());
+  if (turn.pause.instruction != UINT32_MAX) [[unlikely]]
+    pauseAt_ = kernel_.code.data() + std::min<std::size_t>(pause_.instruction, kernel_.code.size());
   outcome_ = {};
   turnEnded_ = stored_ = false;
   running_ = 0;
-  while (!turnEnded_ && outcome_.instructions < turn.instructions && takePath(turn.lanes)) {
+  while (!turnEnded_ && outcome_.instructions < turn.instructions && !paths_.empty() &&
+         (takeOnlyPath(turn.lanes) || takePath(turn.lanes))) {
     grid.machine.stepper != nullptr ? runPath<true>(turn.instructions) : runPath<false>(turn.instructions);
   }
   if (outcome_.instructions > 0) giveWay(running_);

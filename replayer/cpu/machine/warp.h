@@ -49,8 +49,8 @@ class Warp : public Registers {
   Warp(Block& owner, std::uint32_t number);
   // Makes it new, for another block of the grid.
   void restart();
-  bool canRun() const;
-  Outcome run(const ThreadScheduler::Turn& turn);
+  bool canRun() const { return !atBarrier && !paths_.empty() && (!paths_.front().gathering || runnableLanes() != 0); }
+  const Outcome& run(const ThreadScheduler::Turn& turn);
   // These three are for proving and explaining a hang. Equal hashes mean that the warp would do the same again.
   std::uint64_t stateHash() const;
   Mask runnableLanes() const;
@@ -63,6 +63,8 @@ class Warp : public Registers {
   // the program's own source that leads to it.
   ThreadSite site(unsigned lane, const Instruction& at) const { return siteAt(lane, &at, frame_); }
   std::uint32_t ownSite(const Instruction& at) const { return ownSite(&at, frame_); }
+  // The same, of the barrier where it waits.
+  std::uint32_t barrierSite() const { return ownSite(paths_.front().next - 1, paths_.front().frame); }
 
   Grid& grid;
   Block& block;
@@ -75,14 +77,20 @@ class Warp : public Registers {
   const Instruction* gathered = nullptr;  // while a handler is given a copy of it
 
   // For handlers. After one of these the handler must do no more with registers.
-  void jump(const Instruction& from, Mask lanes, std::uint32_t target);
+  void jump(const Instruction& from, Mask lanes, std::uint32_t target) {
+    next_ = &kernel_.code[target];
+    split(from, lanes);
+  }
   // `from.immediate` is the index of a Kernel::Call. `routines` has one for each lane.
   void call(const Instruction& from, Mask lanes, const Row<std::uint32_t>& routines);
   void leave(const Instruction& from, Mask lanes);
   void exit(const Instruction& from, Mask lanes);
   // The lanes run this instruction again later.
   void retry(const Instruction& from, Mask lanes);
-  void endTurn();
+  void endTurn() {
+    stop_ = kernel_.code.data();
+    turnEnded_ = true;
+  }
   // The handler of every collective.
   static void gather(Warp& warp, const Instruction& instruction, Mask lanes);
 
@@ -130,7 +138,14 @@ class Warp : public Registers {
 
   static bool isBehind(const Path& a, const Path& b);
   void add(Path path);
-  void split(const Instruction& from, Mask lanes);
+  // Only `lanes` go on as the running path, from wherever the caller says.
+  void split(const Instruction& from, Mask lanes) {
+    stop_ = &from;
+    jumped_ = true;
+    if (lanes != running_) leaveBehind(from, lanes);
+  }
+  void leaveBehind(const Instruction& from, Mask lanes);
+  bool takeOnlyPath(Mask lanes);
   bool takePath(Mask lanes);
   template <bool Stepped>
   void runPath(std::uint32_t budget);
@@ -144,7 +159,10 @@ class Warp : public Registers {
                  const std::vector<Kernel::Slot>& to, std::uint32_t toBase);
   void releaseGathered();
   void runGathered(const Instruction& sample, Mask lanes);
-  std::uint32_t ownSite(const Instruction* at, const Frame* frame) const;
+  std::uint32_t ownSite(const Instruction* at, const Frame* frame) const {
+    return frame->caller == nullptr ? at - kernel_.code.data() : ownSiteInCall(at, frame);
+  }
+  std::uint32_t ownSiteInCall(const Instruction* at, const Frame* frame) const;
   ThreadSite siteAt(unsigned lane, const Instruction* at, const Frame* frame) const;
 
   const Kernel& kernel_;

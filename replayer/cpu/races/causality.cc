@@ -31,12 +31,38 @@ std::size_t groupsOf(Agent agent) { return agent == Agent::Bulk ? 1 : 0; }
 
 }  // namespace
 
+Causality::Thread& Causality::WarpState::thread(unsigned lane) {
+  threads.resize(kLanes);
+  return threads[lane];
+}
+
+Knowledge& Causality::WarpState::ownOf(unsigned lane) {
+  if ((apart & kLaneBit[lane]) == 0) thread(lane).known = common;
+  apart |= kLaneBit[lane];
+  return threads[lane].known;
+}
+
+void Causality::WarpState::addKnown(Mask lanes, Knowledge& to) const {
+  if ((lanes & ~apart) != 0) to.join(common);
+  const Knowledge* last = &common;
+  if ((lanes & ~apart) == 0) to.join(*(last = &threads[firstLane(lanes)].known));
+  forEachLane(lanes & apart, [&](unsigned lane) {
+    if (threads[lane].known != *last) to.join(*(last = &threads[lane].known));
+  });
+}
+
 Causality::BlockState& Causality::stateOf(const Block& block) {
   if (recent_.first != &block) recent_ = {&block, &blocks_[&block]};
   return *recent_.second;
 }
 
-void Causality::startBlock(const Block& block) { (stateOf(block) = {}).threads.resize(block.warps.size() * kLanes); }
+void Causality::startBlock(const Block& block) {
+  BlockState& state = stateOf(block);
+  state.warps.clear();
+  state.warps.resize(block.warps.size());
+  state.barriers.fill({});
+  state.cluster = {};
+}
 
 void Causality::forget(Range places) {
   for (auto at = flags_.lower_bound(places.begin); at != flags_.lower_bound(places.end); at = flags_.erase(at)) {
@@ -45,15 +71,28 @@ void Causality::forget(Range places) {
   memoryBarriers_.erase(memoryBarriers_.lower_bound(places.begin), memoryBarriers_.lower_bound(places.end));
 }
 
+bool Causality::isPastInWarp(const Warp& warp, std::uint64_t time, bool writes) {
+  const WarpState& state = stateOf(warp);
+  return time < state.metAt || (!writes && time < state.convergedAt);
+}
+
 bool Causality::precedes(const PastAccess& past, const Warp& warp, unsigned lane) {
   const std::uint64_t subject = subjectOf(past.agent, past.block, past.thread);
-  if (subject == subjectOf(Agent::Thread, warp, lane)) return true;
-  const Knowledge& known = threadOf(warp, lane).known;
+  const std::uint64_t distance = subject ^ subjectOf(Agent::Thread, warp, lane);
+  if (distance == 0 || (distance >> PastAccess::kThreadBits == 0 && past.time < warp.block.settledAt)) return true;
+  if (distance < kLanes && isPastInWarp(warp, past.time, past.writes)) return true;
+  const Knowledge& known = stateOf(warp).knownBy(lane);
   return known.covers(subject, past.time) || (!past.writes && known.covers(kReadsOnly + subject, past.time));
 }
 
+bool Causality::precedesAllLanes(const WarpAccess& past, const Warp& warp) {
+  const std::uint64_t subject = subjectOf(Agent::Thread, past.block, std::uint64_t{past.warp} * kLanes);
+  if (subject == subjectOf(Agent::Thread, warp, 0) && isPastInWarp(warp, past.time, past.writes)) return true;
+  return stateOf(warp).common.covers(subject, past.time, kLaneBits);
+}
+
 bool Causality::wouldPrecedeAfterFence(const PastAccess& past, const Warp& warp, unsigned lane) {
-  return std::ranges::any_of(threadOf(warp, lane).more().observed, [&](const Knowledge& observed) {
+  return std::ranges::any_of(stateOf(warp).thread(lane).more().observed, [&](const Knowledge& observed) {
     return observed.covers(subjectOf(past.agent, past.block, past.thread), past.time);
   });
 }
@@ -79,41 +118,52 @@ void Causality::forEachDomain(const Warp& warp, Scope widest, Visit visit) const
   if (widest == Scope::Device) in(Scope::Device, 0);
 }
 
+// Before the warp passes on what it knows.
+void Causality::spellOut(const Warp& warp) {
+  WarpState& state = stateOf(warp);
+  const std::uint64_t since = std::exchange(state.spelledAt, now_);
+  const std::uint64_t own = subjectOf(Agent::Thread, warp, 0);
+  Knowledge news;
+  if (warp.block.settledAt > since) news.join({own, PastAccess::kThreadBits, warp.block.settledAt});
+  if (state.metAt > since) news.join({own, kLaneBits, state.metAt});
+  if (state.convergedAt > since) news.join({kReadsOnly + own, kLaneBits, state.convergedAt});
+  if (!news.empty()) teach(warp, kAllLanes, news);
+}
+
 Knowledge Causality::gather(const Warp& warp, Mask lanes) {
+  spellOut(warp);
   Knowledge all = ofLanes(subjectOf(Agent::Thread, warp, 0), lanes, ++now_);
-  const Knowledge* last = nullptr;
-  forEachLane(lanes, [&](unsigned lane) {
-    const Knowledge& known = threadOf(warp, lane).known;
-    if (last == nullptr || known != *last) all.join(*(last = &known));
-  });
+  stateOf(warp).addKnown(lanes, all);
   return all;
 }
 
 // Lanes that knew the same before share the result.
 void Causality::teach(const Warp& warp, Mask lanes, const Knowledge& news) {
+  WarpState& state = stateOf(warp);
   Knowledge before;
   Knowledge after = news;
-  forEachLane(lanes, [&](unsigned lane) {
-    Knowledge& known = threadOf(warp, lane).known;
+  const auto learn = [&](Knowledge& known) {
     if (known != before) (after = before = known).join(news);
     known = after;
-  });
+  };
+  if (lanes == kAllLanes) learn(state.common), lanes = state.apart;
+  forEachLane(lanes, [&](unsigned lane) { learn(state.ownOf(lane)); });
 }
 
 void Causality::observe(const Warp& warp, unsigned lane, std::uint64_t place, Ordering ordering) {
   const auto flag = flags_.find(place);
   if (flag == flags_.end()) return;
-  Thread& thread = threadOf(warp, lane);
+  WarpState& state = stateOf(warp);
   forEachDomain(warp, ordering.scope, [&](std::size_t scope, const auto& domain) {
     const auto released = flag->second.find(domain);
     if (released == flag->second.end()) return;
-    (ordering.acquires ? thread.known : thread.more().observed[scope]).join(released->second);
+    (ordering.acquires ? state.ownOf(lane) : state.thread(lane).more().observed[scope]).join(released->second);
   });
 }
 
 void Causality::publish(const Warp& warp, unsigned lane, std::uint64_t place, Ordering ordering) {
   if (!ordering.updates) forget(Range::sized(place, 1));  // only updates carry a release sequence on
-  const Thread& thread = threadOf(warp, lane);
+  const Thread& thread = stateOf(warp).thread(lane);
   if (!ordering.releases && !thread.extras) return;
   const Knowledge own = ordering.releases ? gather(warp, kLaneBit[lane]) : Knowledge();
   forEachDomain(warp, ordering.scope, [&](std::size_t scope, const auto& domain) {
@@ -128,35 +178,50 @@ void Causality::publish(const Warp& warp, unsigned lane, std::uint64_t place, Or
 void Causality::fence(const Warp& warp, Mask lanes, Ordering ordering) {
   const auto scopes = static_cast<std::size_t>(ordering.scope) + 1;
   forEachLane(lanes, [&](unsigned lane) {
-    Thread& thread = threadOf(warp, lane);
+    Thread& thread = stateOf(warp).thread(lane);
     for (std::size_t scope = 0; ordering.acquires && scope < scopes; ++scope) {
-      thread.known.join(std::exchange(thread.more().observed[scope], {}));
+      const Knowledge observed = std::exchange(thread.more().observed[scope], {});
+      if (!observed.empty()) stateOf(warp).ownOf(lane).join(observed);
     }
     if (ordering.releases) std::fill_n(thread.more().fenced.begin(), scopes, gather(warp, kLaneBit[lane]));
   });
 }
 
 void Causality::converge(const Warp& warp, Mask lanes) {
+  if (lanes == kAllLanes) return void(stateOf(warp).convergedAt = ++now_);
   teach(warp, lanes, ofLanes(kReadsOnly + subjectOf(Agent::Thread, warp, 0), lanes, ++now_));
 }
 
 void Causality::meet(const Warp& warp, Mask lanes) {
+  WarpState& state = stateOf(warp);
+  if (lanes == kAllLanes) {
+    Knowledge all;
+    state.addKnown(lanes, all);
+    state.common = all, state.apart = 0, state.metAt = ++now_;
+    return;
+  }
   const Knowledge all = gather(warp, lanes);
-  forEachLane(lanes, [&](unsigned lane) { threadOf(warp, lane).known = all; });
+  forEachLane(lanes, [&](unsigned lane) { state.ownOf(lane) = all; });
 }
 
+// A warp that waits learns nothing meanwhile, so what it brings can be fetched at the release.
 void Causality::arrive(const Warp& warp, std::uint32_t barrier) {
+  if (warp.atBarrier) return void(stateOf(warp).arrivedAt = ++now_);
   const Knowledge all = gather(warp, kAllLanes);
   stateOf(warp.block).barriers.at(barrier).join(all);
 }
 
-void Causality::release(Block& block, std::uint32_t barrier, bool all) {
-  Knowledge news = std::exchange(stateOf(block).barriers.at(barrier), {});
-  if (all) news.join({subjectOf(Agent::Thread, block.number, 0), PastAccess::kThreadBits, block.settledAt = ++now_});
-  for (const Warp& warp : block.warps) {
-    // It holds all that a waiting thread knew.
-    if (warp.atBarrier == barrier) forEachLane(warp.alive, [&](unsigned lane) { threadOf(warp, lane).known = news; });
-  }
+void Causality::release(Block& block, std::uint32_t barrier, Mask waiting) {
+  BlockState& state = stateOf(block);
+  const bool all = (block.liveWarps & ~waiting) == 0;
+  Knowledge news = std::exchange(state.barriers.at(barrier), {});
+  forEachLane(waiting, [&](unsigned index) {
+    const WarpState& warp = state.warps[index];
+    warp.addKnown(kAllLanes, news);
+    if (!all) news.join({subjectOf(Agent::Thread, block.warps[index], 0), kLaneBits, warp.arrivedAt});
+  });
+  if (all) block.settledAt = ++now_;
+  forEachLane(waiting, [&](unsigned index) { state.warps[index].common = news, state.warps[index].apart = 0; });
 }
 
 void Causality::arriveInCluster(const Warp& warp, Mask lanes) {
@@ -181,21 +246,21 @@ void Causality::signalBarrier(const Warp& warp, unsigned lane, std::uint64_t pla
 }
 
 void Causality::passBarrier(const Warp& warp, unsigned lane, std::uint64_t place) {
-  threadOf(warp, lane).known.join(memoryBarriers_[place].ended);
+  stateOf(warp).ownOf(lane).join(memoryBarriers_[place].ended);
 }
 
 void Causality::commitCopies(const Warp& warp, Mask lanes, Agent agent) {
   ++now_;
-  forEachLane(lanes, [&](unsigned lane) { threadOf(warp, lane).more().groups[groupsOf(agent)].push_back(now_); });
+  forEachLane(lanes, [&](unsigned lane) { stateOf(warp).thread(lane).more().groups[groupsOf(agent)].push_back(now_); });
 }
 
 void Causality::awaitCopies(const Warp& warp, Mask lanes, Agent agent, std::uint32_t groupsLeft) {
   forEachLane(lanes, [&](unsigned lane) {
-    Thread& thread = threadOf(warp, lane);
+    Thread& thread = stateOf(warp).thread(lane);
     std::vector<std::uint64_t>& groups = thread.more().groups[groupsOf(agent)];
     if (groups.size() <= groupsLeft) return;
     const auto firstLeft = groups.end() - groupsLeft;
-    thread.known.join({subjectOf(agent, warp, lane), 0, firstLeft[-1]});
+    stateOf(warp).ownOf(lane).join({subjectOf(agent, warp, lane), 0, firstLeft[-1]});
     groups.erase(groups.begin(), firstLeft);
   });
 }
@@ -203,7 +268,7 @@ void Causality::awaitCopies(const Warp& warp, Mask lanes, Agent agent, std::uint
 void Causality::awaitPrimary(const Warp& warp, Mask lanes) { teach(warp, lanes, {kPrimary, 0, 1}); }
 
 bool Causality::followsPrimary(const Warp& warp, unsigned lane) {
-  return threadOf(warp, lane).known.covers(kPrimary, 0);
+  return stateOf(warp).knownBy(lane).covers(kPrimary, 0);
 }
 
 }  // namespace rewarp::cpu

@@ -5,7 +5,7 @@
 
 #include "replayer/cpu/machine/grid.h"
 #include "replayer/cpu/races/knowledge.h"
-#include "replayer/cpu/races/shadow.h"
+#include "replayer/cpu/races/shadow_page.h"
 
 namespace rewarp::cpu {
 
@@ -23,6 +23,8 @@ class Causality {
 
   std::uint64_t now() const { return now_; }
   bool precedes(const PastAccess& past, const Warp& warp, unsigned lane);
+  // It may say no where each lane alone would say yes.
+  bool precedesAllLanes(const WarpAccess& past, const Warp& warp);
   bool wouldPrecedeAfterFence(const PastAccess& past, const Warp& warp, unsigned lane);
   Scope scopeAround(std::uint64_t block, std::uint64_t other) const;
   std::size_t flagCount() const { return flagCount_; }
@@ -37,8 +39,8 @@ class Causality {
   void converge(const Warp& warp, Mask lanes);
   void meet(const Warp& warp, Mask lanes);
   void arrive(const Warp& warp, std::uint32_t barrier);
-  // `all`: every live thread of the block waits there.
-  void release(Block& block, std::uint32_t barrier, bool all);
+  // `waiting` has a bit for each warp.
+  void release(Block& block, std::uint32_t barrier, Mask waiting);
   void arriveInCluster(const Warp& warp, Mask lanes);
   void releaseCluster(const Cluster& cluster);
   void waitInCluster(const Warp& warp, Mask lanes);
@@ -62,17 +64,34 @@ class Causality {
     std::array<std::vector<std::uint64_t>, 2> groups;  // when each agent's were committed
   };
   struct Thread {
-    Knowledge known;
+    Knowledge known;  // if its warp has it `apart`
     std::unique_ptr<Extras> extras;
 
     Extras& more() { return extras ? *extras : *(extras = std::make_unique<Extras>()); }
+  };
+  // Most warps act as one, and need neither threads nor trees: a time says all, as the block's `settledAt` does.
+  struct WarpState {
+    Knowledge common;
+    Mask apart = 0;                 // lanes that may know more
+    std::uint64_t metAt = 0;        // its lanes know all that they did before
+    std::uint64_t convergedAt = 0;  // the same, of their reads
+    std::uint64_t spelledAt = 0;    // the trees say what the times up to this one do
+    std::uint64_t arrivedAt = 0;    // at the barrier where it waits
+    std::vector<Thread> threads;    // none until one is needed
+
+    const Knowledge& knownBy(unsigned lane) const {
+      return (apart & kLaneBit[lane]) != 0 ? threads[lane].known : common;
+    }
+    Thread& thread(unsigned lane);
+    Knowledge& ownOf(unsigned lane);
+    void addKnown(Mask lanes, Knowledge& to) const;
   };
   struct Phases {
     Knowledge current;
     Knowledge ended;
   };
   struct BlockState {
-    std::vector<Thread> threads;
+    std::vector<WarpState> warps;
     std::array<Knowledge, Block::kBarriers> barriers;
     Phases cluster;  // that of rank 0 counts
   };
@@ -80,7 +99,9 @@ class Causality {
   using Flag = std::map<std::pair<Scope, std::uint64_t>, Knowledge>;
 
   BlockState& stateOf(const Block& block);
-  Thread& threadOf(const Warp& warp, unsigned lane) { return stateOf(warp.block).threads[warp.index * kLanes + lane]; }
+  WarpState& stateOf(const Warp& warp) { return stateOf(warp.block).warps[warp.index]; }
+  bool isPastInWarp(const Warp& warp, std::uint64_t time, bool writes);
+  void spellOut(const Warp& warp);
   std::uint64_t clusterOf(std::uint64_t block) const;
   template <class Visit>
   void forEachDomain(const Warp& warp, Scope widest, Visit visit) const;

@@ -29,16 +29,13 @@ struct Knowledge::Node {
 Knowledge::Knowledge(std::uint64_t subject, unsigned bits, std::uint64_t time)
     : root_(Node::make(subject, bits, time, {})) {}
 
-bool Knowledge::covers(std::uint64_t subject, std::uint64_t time) const {
-  for (const Node* node = root_.get(); node != nullptr && node->newest > time && node->holds(subject);
+bool Knowledge::covers(std::uint64_t subject, std::uint64_t time, unsigned bits) const {
+  for (const Node* node = root_.get();
+       node != nullptr && node->bits >= bits && node->newest > time && node->holds(subject);
        node = node->halves[node->halfOf(subject)].get()) {
     if (node->time > time) return true;
   }
   return false;
-}
-
-void Knowledge::join(const Knowledge& other) {
-  if (other.root_ != nullptr && other.root_ != root_) root_ = joined(root_, other.root_);
 }
 
 // Gives back one of the two whenever it says all, so that later joins find equal pointers.

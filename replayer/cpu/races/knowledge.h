@@ -17,8 +17,11 @@ class Knowledge {
   Knowledge(std::uint64_t subject, unsigned bits, std::uint64_t time);
 
   bool empty() const { return root_ == nullptr; }
-  bool covers(std::uint64_t subject, std::uint64_t time) const;
-  void join(const Knowledge& other);
+  // With `bits`, whether one node says so of all 2^`bits` subjects around that one.
+  bool covers(std::uint64_t subject, std::uint64_t time, unsigned bits = 0) const;
+  void join(const Knowledge& other) {
+    if (other.root_ != nullptr && other.root_ != root_) root_ = joined(root_, other.root_);
+  }
   // The same tree, which is quicker to ask than the same content.
   bool operator==(const Knowledge&) const = default;
 

@@ -1,77 +1,77 @@
 #pragma once
 
 #include <array>
+#include <list>
 #include <memory>
 #include <unordered_map>
 
 #include "format/bytes.h"
 #include "format/model/range_map.h"
-#include "replayer/cpu/machine/instruction.h"
+#include "replayer/cpu/races/shadow_page.h"
 
 namespace rewarp::cpu {
 
-// One access to one word, as far as a later one needs it.
-struct PastAccess {
-  static constexpr unsigned kBlockBits = 28;
-  static constexpr unsigned kThreadBits = 10;
-
-  std::uint64_t time : 36;
-  std::uint64_t instruction : 22;
-  bool writes : 1;
-  bool strong : 1;
-  Scope scope : 2;
-  Agent agent : 2;
-  std::uint64_t block : kBlockBits;
-  std::uint64_t thread : kThreadBits;
-  std::uint64_t bytes : 4;  // of the word; none in an empty place
-  std::uint64_t site : 22;  // the instruction, or the call that leads to it from the program's own source
-};
-
-// The last few accesses to each word. Past its bound it forgets pages, which can hide a race but not invent one.
+// The pages of one launch. Past its bound it forgets the oldest, which can hide a race but not invent one.
 class Shadow {
  public:
-  static constexpr std::uint64_t kWordBytes = 4;
-  static constexpr std::uint64_t kPageBytes = 256;
-  using Cell = std::array<PastAccess, 4>;
+  static constexpr std::uint64_t kSharedPlaces = std::uint64_t{1} << 63;
 
-  explicit Shadow(std::uint64_t boundBytes) : mostPages_(std::max<std::uint64_t>(boundBytes / sizeof(Page), 1)) {}
+  explicit Shadow(std::uint64_t boundBytes) : bound_(boundBytes) {}
 
-  Cell& at(std::uint64_t address) {
-    Page*& recent = recent_[address / kPageBytes % recent_.size()];
-    if (recent == nullptr || recent->number != address / kPageBytes) recent = &pageAt(address / kPageBytes);
-    return recent->cells[address % kPageBytes / kWordBytes];
+  // Good until the next call.
+  ShadowPage& pageAt(std::uint64_t place) {
+    if (bytes_ > bound_) evict();
+    const std::uint64_t number = place / kChunkBytes;
+    Recent& recent = recent_[slotOf(number)];
+    if (recent.number != number) recent = {number, &chunkAt(number)};
+    return recent.chunk->pages[place % kChunkBytes / ShadowPage::kBytes];
   }
 
-  // Whole pages.
-  void forget(Range range) {
-    for (std::uint64_t number = range.begin / kPageBytes; number * kPageBytes < range.end; ++number) {
-      if (const auto entry = byNumber_.extract(number)) spare_.emplace_back(entry.mapped())->number = UINT64_MAX;
-    }
+  // The page is that of `place`, and all in it that conflicts with the access precedes it.
+  void log(ShadowPage& page, std::uint64_t place, const WarpAccess& access) {
+    if (access.writes) bytes_ -= page.dropOverwritten(access);
+    page.isLogFull() ? logInFull(page, place, access) : page.append(access);
   }
 
-  bool reachedBound() const { return evictions_ > 0; }
+  // For a check of one word. The caller must tell the page what it adds to the cell.
+  Cell& cellAt(ShadowPage& page, std::uint64_t place) {
+    if (!page.isFolded()) fold(page);
+    return page.cellAt(place);
+  }
+
+  // Of shared memory, from the start of a block's.
+  void forget(Range places);
+  bool reachedBound() const { return evicted_; }
 
  private:
-  struct Page {
+  static constexpr std::uint64_t kChunkBytes = 4096;
+  static constexpr unsigned kRecentBits = 8;
+
+  struct Chunk {
+    std::uint64_t number = 0;
+    std::array<ShadowPage, kChunkBytes / ShadowPage::kBytes> pages;
+  };
+  struct Recent {
     std::uint64_t number = UINT64_MAX;
-    std::array<Cell, kPageBytes / kWordBytes> cells;
+    Chunk* chunk = nullptr;
   };
 
-  Page& pageAt(std::uint64_t number) {
-    if (const auto found = byNumber_.find(number); found != byNumber_.end()) return *found->second;
-    if (spare_.empty() && pages_.size() < mostPages_) spare_.push_back(pages_.emplace_back(new Page).get());
-    if (spare_.empty()) forget(Range::sized(pages_[evictions_++ % pages_.size()]->number * kPageBytes, 1));
-    Page* page = byNumber_[number] = spare_.back();
-    spare_.pop_back();
-    return *page = {number, {}};
-  }
+  // A hash, since arrays tend to lie a power of two apart.
+  static std::size_t slotOf(std::uint64_t number) { return number * 0x9E3779B97F4A7C15 >> (64 - kRecentBits); }
 
-  std::uint64_t mostPages_;
-  std::uint64_t evictions_ = 0;
-  std::vector<std::unique_ptr<Page>> pages_;
-  std::vector<Page*> spare_;
-  std::unordered_map<std::uint64_t, Page*> byNumber_;
-  std::array<Page*, 64> recent_{};
+  Chunk& chunkAt(std::uint64_t number);
+  void logInFull(ShadowPage& page, std::uint64_t place, const WarpAccess& access);
+  void fold(ShadowPage& page);
+  void unlist(std::uint64_t number);
+  void evict();
+
+  std::uint64_t bound_;
+  std::uint64_t bytes_ = 0;
+  bool evicted_ = false;
+  std::list<Chunk> chunks_;  // oldest first
+  std::list<Chunk> spare_;   // of shared memory, with the room that their logs had
+  std::unordered_map<std::uint64_t, std::list<Chunk>::iterator> byNumber_;
+  std::array<Recent, 1U << kRecentBits> recent_{};
 };
 
 }  // namespace rewarp::cpu

@@ -35,10 +35,10 @@ Causality& Watcher::at(const Instruction& instruction) {
 // By line, since the compiler may copy a barrier into both arms of a branch.
 void Watcher::compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction) {
   if (!watch_.threadRaces || !seen_.splitBarrier.empty()) return;
-  const auto other = std::ranges::find(warp.block.warps, std::optional(barrier), &Warp::atBarrier);
-  if (other == warp.block.warps.end()) return;
+  const Warp* other = warp.block.firstAt(barrier);
+  if (other == nullptr || other->barrierSite() == warp.ownSite(instruction)) return;
   const Kernel::Location& here = launch_.kernel->sourceOf(warp.ownSite(instruction));
-  const Kernel::Location& there = launch_.kernel->sourceOf(other->stops().front().site);
+  const Kernel::Location& there = launch_.kernel->sourceOf(other->barrierSite());
   if (!here.isOwn || !there.isOwn || here.line == 0 || there.line == 0 ||
       (here.line == there.line && here.file == there.file))
     return;
@@ -82,8 +82,8 @@ void Watcher::access(const Warp& warp, unsigned lane, const Instruction& instruc
                    0,
                    warp.ownSite(instruction)};
     const Range range = Range::sized(access.place, access.size);
-    for (auto word = roundDown(range.begin, Shadow::kWordBytes); word < range.end; word += Shadow::kWordBytes) {
-      const Range part = range.clippedTo(Range::sized(word, Shadow::kWordBytes));
+    for (auto word = roundDown(range.begin, kWordBytes); word < range.end; word += kWordBytes) {
+      const Range part = range.clippedTo(Range::sized(word, kWordBytes));
       now.bytes = ((1U << part.size()) - 1) << (part.begin - word);
       check(warp, lane, now, reads, word, access);
     }
@@ -100,32 +100,21 @@ void Watcher::access(const Warp& warp, unsigned lane, const Instruction& instruc
 [[gnu::always_inline]] inline void Watcher::check(const Warp& warp, unsigned lane, PastAccess now, bool reads,
                                                   std::uint64_t word, const Access& access) {
   const std::uint64_t settled = warp.block.settledAt;
-  // Writes and the reads of distant threads say most; then the newer.
-  const auto worthOf = [&](const PastAccess& past) -> std::uint64_t {
-    const bool sameBlock = past.block == now.block;
-    const std::uint64_t rank = 1 + 3 * past.writes + !sameBlock + (!sameBlock || past.thread / kLanes != warp.index);
-    const bool stale = !past.writes && sameBlock && past.time < settled;
-    const bool repeated = sameBlock && past.thread == now.thread && past.agent == now.agent && !past.writes &&
-                          past.strong == now.strong && (past.bytes & ~now.bytes) == 0;
-    return past.bytes == 0 || repeated ? 0 : (stale ? 1 : rank + 1) << 40 | past.time;
-  };
-  Shadow::Cell& cell = shadow_.at(word);
-  PastAccess* place = cell.data();
-  std::uint64_t least = UINT64_MAX;
+  ShadowPage& page = shadow_.pageAt(word);
+  Cell& cell = shadow_.cellAt(page, word);
   for (PastAccess& past : cell) {
-    if ((past.bytes & now.bytes) != 0 && (past.writes || now.writes)) {
-      const bool ordered = (past.block == now.block && past.agent == Agent::Thread && past.time < settled) ||
-                           causality.precedes(past, warp, lane);
-      const bool atomic = past.strong && now.strong && !watch_.atomicsToo &&
-                          causality.scopeAround(past.block, now.block) <= std::min<Scope>(past.scope, now.scope);
-      if (!ordered && !atomic) report(warp, past, now, word, access);
-      // Whatever follows a strong read also follows the strong write that it observed.
-      const bool observed = atomic && reads && past.writes;
-      if (observed || (ordered && now.writes && (past.strong || !now.strong))) past.bytes &= ~now.bytes;
-    }
-    if (const std::uint64_t worth = worthOf(past); worth < least) least = worth, place = &past;
+    if ((past.bytes & now.bytes) == 0 || (!past.writes && !now.writes)) continue;
+    const bool ordered = (past.block == now.block && past.agent == Agent::Thread && past.time < settled) ||
+                         causality.precedes(past, warp, lane);
+    const bool atomic = past.strong && now.strong && !watch_.atomicsToo &&
+                        causality.scopeAround(past.block, now.block) <= std::min<Scope>(past.scope, now.scope);
+    if (!ordered && !atomic) report(warp, past, now, word, access);
+    // Whatever follows a strong read also follows the strong write that it observed.
+    const bool observed = atomic && reads && past.writes;
+    if (observed || (ordered && now.writes && (past.strong || !now.strong))) past.bytes &= ~now.bytes;
   }
-  *place = now;
+  cell[leastUseful(cell, now, settled)] = now;
+  page.noteInCell(word, now);
 }
 
 ThreadAccess Watcher::describe(const PastAccess& access) const {

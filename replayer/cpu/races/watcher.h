@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/cpu/races/causality.h"
+#include "replayer/cpu/races/shadow.h"
 #include "replayer/observation.h"
 
 namespace rewarp::cpu {
@@ -15,20 +16,36 @@ class Watcher {
     const std::uint8_t* bytes = nullptr;   // as they are before it
     const std::uint8_t* stored = nullptr;  // what it will write, if that is known
   };
+  // One load or store.
+  struct Together {
+    std::uint64_t base = 0;
+    const Row<std::uint32_t>& offsets;
+    Mask lanes = 0;
+    std::uint32_t size = 0;
+    bool writes = false;
+  };
 
   Watcher(const Launch& launch, Watch watch, Observation& seen, std::uint64_t shadowBytes);
 
   static std::uint64_t placeInShared(const Block& block, std::uint64_t offset) {
     return kSharedPlaces + block.number % (1U << PastAccess::kBlockBits) * kPlacesOfBlock + offset;
   }
-  // Whether it must be told of a plain load or store, all of whose lanes lie in the memory around that place.
-  bool wants(std::uint64_t place, const Instruction& instruction) const {
-    return place != 0 && (place < kSharedPlaces || watch_.threadRaces || instruction.ordering.strong);
-  }
 
   void startBlock(const Block& block);
   void endBlock(const Block& block);
   void access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
+  // Returns the lanes of which it must still be told one by one.
+  Mask accessTogether(const Warp& warp, const Instruction& instruction, const Together& access) {
+    if (instruction.ordering.strong || instruction.ordering.agent != Agent::Thread) return access.lanes;
+    if (access.base < kSharedPlaces) {
+      if (!watch_.addresses.empty()) return access.lanes;
+      if (watch_.footprint != Watch::Grain::None) {
+        if (launch_.dependent) return access.lanes;
+        noteFootprints(warp, instruction.ordering, access);
+      }
+    }
+    return watch_.threadRaces ? logByPage(warp, instruction, access) : 0;
+  }
   // Before the warp arrives at a barrier of the whole block.
   void compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction);
   // For an instruction that synchronises.
@@ -37,11 +54,13 @@ class Watcher {
   Causality causality;
 
  private:
-  static constexpr std::uint64_t kSharedPlaces = std::uint64_t{1} << 63;
+  static constexpr std::uint64_t kSharedPlaces = Shadow::kSharedPlaces;
   static constexpr std::uint64_t kPlacesOfBlock = kMiB;
 
   std::uint32_t indexOf(const Instruction& instruction) const { return &instruction - launch_.kernel->code.data(); }
   void noteFootprint(const Warp& warp, unsigned lane, Ordering ordering, const Access& access);
+  void noteFootprints(const Warp& warp, Ordering ordering, const Together& access);
+  REWARP_VECTOR Mask logByPage(const Warp& warp, const Instruction& instruction, const Together& access);
   void noteSightings(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
   void check(const Warp& warp, unsigned lane, PastAccess now, bool reads, std::uint64_t word, const Access& access);
   void report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word, const Access& access);

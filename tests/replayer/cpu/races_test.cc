@@ -41,7 +41,7 @@ constexpr std::string_view kLateClash = R"(.version 8.0
 })";
 
 TEST(ShadowMemory, AtItsBoundItMissesARaceAndSaysSo) {
-  for (const std::uint64_t bound : {kMiB, 16 * kKiB}) {
+  for (const std::uint64_t bound : {kMiB, 2 * kKiB}) {
     Observation seen;
     Workbench bench(bytesOfText(kLateClash), 8, bound);
     bench.launch("k", {.blocks = 16, .threads = 1, .seen = &seen});

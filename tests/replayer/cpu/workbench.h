@@ -15,11 +15,12 @@ class Workbench {
     std::uint32_t threads = 32;
     std::optional<std::uint64_t> seed{};
     std::uint32_t sharedBytes = 0;
-    Observation* seen = nullptr;  // watches it for races
+    Observation* seen = nullptr;  // watches it for races, and notes its footprint
   };
 
-  explicit Workbench(ByteView image, std::uint64_t residentBlocks = 8, std::uint64_t shadowBytes = kMiB)
-      : module(std::make_shared<Module>(std::vector{image}, 90)),
+  explicit Workbench(ByteView image, std::uint64_t residentBlocks = 8, std::uint64_t shadowBytes = kMiB,
+                     bool watched = false)
+      : module(std::make_shared<Module>(std::vector{image}, 90, watched)),
         device({{}, residentBlocks, false, [this](std::string_view text) { printed += text; }, nullptr, shadowBytes}) {
     device.loadModule(1, module);
     Draft<Work> work;
@@ -41,9 +42,9 @@ class Workbench {
     setDim3(launch.initBlock(), shape.threads, 1, 1);
     launch.setSharedBytes(shape.sharedBytes);
     launch.setParameters(asData(bytesOf(std::array{kBuffer, kBuffer, kBuffer, kBuffer})));
-    device.start(
-        launches_, work.reader(), {},
-        {shape.seed ? shuffledThreads(*shape.seed) : nullptr, {.threadRaces = shape.seen != nullptr}, shape.seen});
+    const Watch watch = shape.seen == nullptr ? Watch() : Watch{.footprint = Watch::Grain::Exact, .threadRaces = true};
+    device.start(launches_, work.reader(), {},
+                 {shape.seed ? shuffledThreads(*shape.seed) : nullptr, watch, shape.seen});
     return launches_;
   }
 

@@ -1,0 +1,83 @@
+#include "format/error.h"
+#include "replayer/cpu/machine/device.h"
+#include "tools/benchmarks/cpu_kernels/runners.h"
+
+namespace rewarp::benchmark {
+namespace {
+
+constexpr std::uint32_t kArchitecture = 90;
+constexpr std::uint32_t kModule = 1;
+constexpr std::uint32_t kFunction = 1;
+constexpr cpu::WorkId kWork = 1;
+
+Range rangeOfArray(const Arrays& arrays, std::size_t index) {
+  return Range::sized(0x7f0000000000 + index * kGiB, arrays[index].size() * sizeof(float));
+}
+
+Owned<schema::Copy> copyOnto(Range range) {
+  Draft<schema::Copy> copy;
+  copy.root().initTo().setAddress(range.begin);
+  copy.root().initExtent().setWidth(range.size());
+  return Owned<schema::Copy>(copy.reader());
+}
+
+void upload(cpu::Device& device, Range range, const Floats& array) {
+  Draft<Work> work;
+  work.root().initAllocate().setAddress(range.begin);
+  work.root().getAllocate().setSize(range.size());
+  device.start(kWork, work.reader());
+  const auto copy = copyOnto(range);
+  device.write(copy.get().getTo(), copy.get().getExtent(),
+               [&](const ByteSink& sink) { sink({reinterpret_cast<const std::uint8_t*>(array.data()), range.size()}); });
+}
+
+void download(cpu::Device& device, Range range, Floats& array) {
+  auto* to = reinterpret_cast<std::uint8_t*>(array.data());
+  const auto copy = copyOnto(range);
+  device.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { to = std::ranges::copy(piece, to).out; });
+}
+
+void loadKernel(cpu::Device& device, const std::string& ptx, const std::string& kernel, bool watched) {
+  const auto module = std::make_shared<cpu::Module>(std::vector{bytesOfText(ptx)}, kArchitecture, watched);
+  module->kernel(kernel);  // decodes it
+  device.loadModule(kModule, module);
+  Draft<Operation> op;
+  op.root().initFunction().setId(kFunction);
+  op.root().getFunction().setModule(kModule);
+  op.root().getFunction().setName({kernel.data(), kernel.size()});
+  device.apply(op.reader());
+}
+
+void launchAndWait(cpu::Device& device, const Workload& workload, std::span<const std::uint32_t> values,
+                   bool detectsRaces) {
+  Bytes parameters;
+  for (std::size_t i = 0; i < workload.inputs.size(); ++i)
+    append(parameters, bytesOf(rangeOfArray(workload.inputs, i).begin));
+  for (const std::uint32_t value : values) append(parameters, bytesOf(value));
+  Draft<Work> work;
+  auto launch = work.root().initLaunch();
+  launch.setFunction(kFunction);
+  setDim3(launch.initGrid(), workload.grid[0], workload.grid[1], 1);
+  setDim3(launch.initBlock(), workload.block[0], workload.block[1], 1);
+  launch.setParameters(asData(parameters));
+  Observation seen;
+  device.start(kWork, work.reader(), {}, {nullptr, {.threadRaces = detectsRaces}, &seen});
+  while (device.isRunning(kWork)) device.advance();
+  if (!seen.threadRaces.empty() || seen.incomplete)
+    fail(Status::Finding, "{} has a race, or was not checked in full", workload.kernel);
+}
+
+}  // namespace
+
+double runOnEngine(const std::string& ptx, const Workload& workload, bool detectsRaces, Arrays& arrays) {
+  cpu::Device device({});
+  loadKernel(device, ptx, workload.kernel, detectsRaces);
+  for (std::size_t i = 0; i < arrays.size(); ++i) upload(device, rangeOfArray(arrays, i), arrays[i]);
+  const double seconds = secondsOf([&] {
+    for (const auto& values : workload.launches) launchAndWait(device, workload, values, detectsRaces);
+  });
+  for (std::size_t i = 0; i < arrays.size(); ++i) download(device, rangeOfArray(arrays, i), arrays[i]);
+  return seconds;
+}
+
+}  // namespace rewarp::benchmark

@@ -1,0 +1,23 @@
+// The ways to run a workload. Each leaves its results in the arrays, and returns the processor time of the launches
+// alone: loading the code and copying the arrays do not count.
+#pragma once
+
+#include <ctime>
+
+#include "tools/benchmarks/cpu_kernels/workloads.h"
+
+namespace rewarp::benchmark {
+
+template <class Work>
+double secondsOf(Work work) {
+  const std::clock_t began = std::clock();
+  work();
+  return static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
+}
+
+// Throws if it is to detect races, and finds one or may have missed one.
+double runOnEngine(const std::string& ptx, const Workload& workload, bool detectsRaces, Arrays& arrays);
+// Throws unless the process has OpenCL's functions, as it does under `oclgrind`.
+double runOnOpenCl(const std::string& source, const Workload& workload, Arrays& arrays);
+
+}  // namespace rewarp::benchmark
