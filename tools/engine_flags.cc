@@ -63,7 +63,7 @@ Patience EngineFlags::patience() const {
   return patience;
 }
 
-bool EngineFlags::choosesCpu(const Schedule& schedule, const std::string& schedulePath) const {
+bool EngineFlags::choosesCpu(const Schedule& schedule, const std::string& schedulePath, const Program* runsHere) const {
   if (residentBlocks_ == 0U) fail(Status::Usage, "--resident-blocks must be 1 or more");
   if (std::ranges::count(schedule.rules, Rule::Kind::Delay, &Rule::kind) > 0) {
     if (engine_ == "cpu" || residentBlocks_)
@@ -71,7 +71,10 @@ bool EngineFlags::choosesCpu(const Schedule& schedule, const std::string& schedu
     return false;
   }
   const bool needsCpu = schedule.engine == "cpu" || schedule.analyses.contains(Analysis::Kernels);
-  if (!residentBlocks_ && !needsCpu) return engine_ ? engine_ == "cpu" : !device_ && visibleGpus().empty();
+  if (!residentBlocks_ && !needsCpu) {
+    if (engine_ || device_) return engine_ == "cpu";
+    return runsHere != nullptr ? !hasGpuToRunHere(*runsHere) : visibleGpus().empty();
+  }
   if (engine_ != "gpu") return true;
   fail(Status::Usage, "{} needs the CPU engine", residentBlocks_ ? "--resident-blocks" : schedulePath);
 }

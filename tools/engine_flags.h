@@ -16,7 +16,9 @@ class EngineFlags {
 
   Patience patience() const;
   // Whether the flags, the schedule or the lack of a GPU choose the CPU. Throws Status::Usage if they disagree.
-  bool choosesCpu(const Schedule& schedule = {}, const std::string& schedulePath = {}) const;
+  // `runsHere` is for `hasGpuToRunHere`.
+  bool choosesCpu(const Schedule& schedule = {}, const std::string& schedulePath = {},
+                  const Program* runsHere = nullptr) const;
   LabOptions labToFollow(const Schedule& schedule, bool onCpu) const;
   // With patches on a GPU. Saved footprints may stand in for the CPU engine.
   LabOptions labToAnalyse(const TraceReader& trace, const Schedule& schedule, bool onCpu) const;

@@ -69,8 +69,7 @@ class Aside {
 };
 
 std::string listGpuNames() {
-  const Driver driver;
-  driver.check(driver.cuInit(0), "start CUDA");
+  const Driver driver = Card::startCuda();
   std::string lines;
   for (int device = 0; device < driver.deviceCount(); ++device) {
     std::array<char, 256> name{};
@@ -130,6 +129,19 @@ const std::vector<std::string>& visibleGpus() {
     return all;
   }();
   return names;
+}
+
+bool hasGpuToRunHere(const Program& program) {
+  // Such memory is mapped before CUDA starts.
+  const auto isRegistered = [](const Vertex& vertex) {
+    return vertex.work.isAllocate() && vertex.work.getAllocate().getKind() == schema::Allocation::Kind::REGISTERED;
+  };
+  if (std::ranges::any_of(program.graph().vertices(), isRegistered)) return !visibleGpus().empty();
+  try {
+    return Card::startCuda().deviceCount() > 0;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 GpuChoice chooseGpus(const Program& program) {

@@ -15,6 +15,10 @@ std::uint64_t usableMemory(const std::filesystem::path& root = "/");
 // The names of the visible GPUs, by ordinal. Like the next, it asks in a child process: CUDA leaves threads behind.
 const std::vector<std::string>& visibleGpus();
 
+// Starting CUDA takes about as long as a short replay, so this starts it here where it can. The caller must fork no
+// process that uses CUDA, and have no need of patches.
+bool hasGpuToRunHere(const Program& program);
+
 struct GpuChoice {
   std::vector<int> devices;          // never empty
   std::vector<std::string> skipped;  // why, for each of the others

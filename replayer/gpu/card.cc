@@ -53,10 +53,15 @@ void Card::requireFit(const Program& program, int ordinal) {
   card.requireFit(program);
 }
 
-void Card::open() {
+Driver Card::startCuda() {
   unsetenv("CUDA_LAUNCH_BLOCKING");  // a kernel that waits for another would never return from its launch
-  const Driver& driver = driver_.emplace();
+  const Driver driver;
   driver.check(driver.cuInit(0), "start CUDA");
+  return driver;
+}
+
+void Card::open() {
+  const Driver& driver = driver_.emplace(startCuda());
   if (device_ >= driver.deviceCount()) {
     fail(Status::CannotRun, "there is no GPU {}: this machine has {}", device_, driver.deviceCount());
   }

@@ -13,6 +13,7 @@ class Card {
   Card(const Program& program, int ordinal);
   // Only asks whether the card can, and takes no addresses.
   static void requireFit(const Program& program, int ordinal);
+  static Driver startCuda();
 
   const Driver& driver() const { return *driver_; }
   CUdevice device() const { return device_; }

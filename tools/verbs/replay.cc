@@ -68,6 +68,11 @@ class Replay final : public Verb {
   }
 
  private:
+  // Any of those may leave a GPU unusable. A failure takes two to locate.
+  bool mayMakeSeveralRuns(const Program& program) const {
+    return seed_ || schedule_ || match_ || program.trace().ending().getKind() != schema::Ending::Kind::EXIT;
+  }
+
   Report runOnEngine(const Program& program, const Schedule& schedule, bool onCpu, Heartbeat& heartbeat) const {
     const bool analyses = schedule.analyses.contains(Analysis::Operations);
     LabOptions lab = analyses || match_ ? flags_.labToAnalyse(program.trace(), schedule, onCpu)
@@ -78,11 +83,9 @@ class Replay final : public Verb {
       say(flags_.isForced() || schedule.engine == "cpu" ? "replaying on the CPU engine"
                                                         : "replaying on the CPU engine, as there is no GPU here");
     }
-    // Any of several runs may leave a GPU unusable, and a failure takes two to locate.
-    const bool mayFail = seed_ || schedule_ || program.trace().ending().getKind() != schema::Ending::Kind::EXIT;
     std::optional<Trapper> trapper;
     std::unique_ptr<Runs> runs;
-    if ((mayFail || match_) && !onCpu && !inProcess_) {
+    if (mayMakeSeveralRuns(program) && !onCpu && !inProcess_) {
       lab.locates = true;
       say(fmt::format("replaying on GPU {}", lab.device));
       runs = std::make_unique<Pool>(trace_, lab, 1);
@@ -110,7 +113,7 @@ class Replay final : public Verb {
     flags_.replaceKernelsOf(trace);
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
-    const bool onCpu = flags_.choosesCpu(schedule, schedule_.value_or(""));
+    const bool onCpu = flags_.choosesCpu(schedule, schedule_.value_or(""), mayMakeSeveralRuns(program) ? nullptr : &program);
     Report report = runOnEngine(program, schedule, onCpu, heartbeat);
     suppressions.apply(report);
 

@@ -7,6 +7,7 @@
 #include "tools/console.h"
 #include "tools/engine_flags.h"
 #include "tools/replay_report.h"
+#include "tools/results.h"
 
 namespace rewarp {
 namespace {
