@@ -50,7 +50,9 @@ def beside_oclgrind(bench: Bench) -> Iterator[Figure]:
             )
             for kernel, size in SMALL_SIZES.items()
         ]
-    yield Figure("Oclgrind over the CPU engine, with races", geometric_means(figures), at_least=20, detail="geometric mean")
+    yield Figure(
+        "Oclgrind over the CPU engine, with races", geometric_means(figures), at_least=20, detail="geometric mean"
+    )
     yield from figures
 
 

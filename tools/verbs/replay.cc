@@ -113,7 +113,8 @@ class Replay final : public Verb {
     flags_.replaceKernelsOf(trace);
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
-    const bool onCpu = flags_.choosesCpu(schedule, schedule_.value_or(""), mayMakeSeveralRuns(program) ? nullptr : &program);
+    const bool onCpu =
+        flags_.choosesCpu(schedule, schedule_.value_or(""), mayMakeSeveralRuns(program) ? nullptr : &program);
     Report report = runOnEngine(program, schedule, onCpu, heartbeat);
     suppressions.apply(report);
 

@@ -27,14 +27,16 @@ void upload(cpu::Device& device, Range range, const Floats& array) {
   work.root().getAllocate().setSize(range.size());
   device.start(kWork, work.reader());
   const auto copy = copyOnto(range);
-  device.write(copy.get().getTo(), copy.get().getExtent(),
-               [&](const ByteSink& sink) { sink({reinterpret_cast<const std::uint8_t*>(array.data()), range.size()}); });
+  device.write(copy.get().getTo(), copy.get().getExtent(), [&](const ByteSink& sink) {
+    sink({reinterpret_cast<const std::uint8_t*>(array.data()), range.size()});
+  });
 }
 
 void download(cpu::Device& device, Range range, Floats& array) {
   auto* to = reinterpret_cast<std::uint8_t*>(array.data());
   const auto copy = copyOnto(range);
-  device.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { to = std::ranges::copy(piece, to).out; });
+  device.read(copy.get().getTo(), copy.get().getExtent(),
+              [&](ByteView piece) { to = std::ranges::copy(piece, to).out; });
 }
 
 void loadKernel(cpu::Device& device, const std::string& ptx, const std::string& kernel, bool watched) {

@@ -71,7 +71,8 @@ double runOnOpenCl(const std::string& source, const Workload& workload, Arrays& 
     for (const auto& values : workload.launches) {
       unsigned index = buffers.size();
       for (const std::uint32_t value : values) perform("clSetKernelArg", kernel, index++, sizeof value, &value);
-      perform("clEnqueueNDRangeKernel", cl.queue, kernel, 2U, nullptr, global.data(), local.data(), 0U, nullptr, nullptr);
+      perform("clEnqueueNDRangeKernel", cl.queue, kernel, 2U, nullptr, global.data(), local.data(), 0U, nullptr,
+              nullptr);
       perform("clFinish", cl.queue);
     }
   });
