@@ -28,6 +28,11 @@ class FromRealGpus(Emulated):
                     self.assertEqual(replay["outputs"], {"checked": checked, "differing": 0, "rounding": rounding})
                     self.assertEqual(replay["digest"], replays[0]["digest"])
 
+    def test_a_variable_chooses_the_vector_instructions(self):
+        self.assertRegex(self.rewarp("doctor", REWARP_VECTORS="avx2").stdout, "CPU engine +ok: it uses AVX2")
+        refused = self.rewarp("replay", FROZEN / "v1/teamwork.rwt", status=2, REWARP_VECTORS="sse")
+        self.assertIn("must be avx2 or avx512", refused.stderr)
+
     def test_what_kernels_print_goes_to_standard_error(self):
         done = self.rewarp("replay", FROZEN / "v1/control_flow.rwt", "--json")
         self.assertIn("lane  2.50 -7  |10000000000 q%", done.stderr)

@@ -1,8 +1,9 @@
 """Checks that what one engine recorded replays on the other."""
 
+import json
 import sys
 
-from harness import HERE
+from harness import HERE, ROOT, Skipped
 
 SEEDS = (1, 2, 3)
 
@@ -64,6 +65,25 @@ def no_ptx(bench):
     return "refused, with the way out"
 
 
+def vector_widths(bench):
+    """This needs no GPU, but machines with one tend to have AVX-512, and those of CI may not."""
+    if "AVX-512" not in bench.run(bench.rewarp, "doctor").stdout:
+        raise Skipped("the processor lacks AVX-512")
+    traces = ("control_flow", "teamwork", "triton_kernels", "cupy_raw", "missing_barrier", "emulated")
+    runs = [("replay", name) for name in ("forms_exact", "forms_bounded", *traces)]
+    runs += [("replay", name, "--seed", seed) for name in traces for seed in SEEDS]
+    runs += [("fuzz", name, "--strategy=recorded", "--jobs=1") for name in traces]
+
+    def result(width, verb, name, *flags):
+        words = verb, ROOT / f"tests/traces/v1/{name}.rwt", "--engine=cpu", "--json", *flags
+        whole = json.loads(bench.run("env", f"REWARP_VECTORS={width}", bench.rewarp, *words, status=None).stdout)
+        return whole.get("digest"), whole.get("outputs"), whole["findings"]
+
+    for run in runs:
+        assert result("avx2", *run) == result("avx512", *run), run
+    return f"{len(runs)} runs give the same bytes and findings with AVX2 and AVX-512"
+
+
 EMULATED = ("control_flow", "teamwork", "linked_list", "graphs", "threads", "rdc")
 RECORDED = (*EMULATED, "control_flow_debug", "teamwork_debug", "launches", "memory", "waiting", "float_atomics")
 SELF_CHECKING = ("thrust", "cub", "groups", "language", "graphs", "errors", "streams")
@@ -75,5 +95,6 @@ CHECKS = {
     "cpu_cupy_ptx": recorded_workload("cupy_raw", variables=["CUPY_COMPILE_WITH_PTX=1"]),
     "cpu_cupy_lineinfo": recorded_workload("cupy_raw", "-lineinfo"),
     "cpu_no_ptx": no_ptx,
+    "cpu_vector_widths": vector_widths,
     **{f"emulated_{name}": emulated_program(name) for name in EMULATED},
 }

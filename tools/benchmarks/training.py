@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-import torch
+import torch  # type: ignore  # only a machine with a GPU has it
 from torch import nn
 
 WORDS = 1000
@@ -39,9 +39,12 @@ def uploader() -> Callable[[], float]:
     full: queue.Queue[torch.Tensor] = queue.Queue()
     for _ in range(3):
         empty.put(torch.randn(UPLOAD_BYTES // 4).pin_memory())
-    threading.Thread(
-        target=lambda: [full.put(batch.add_(0.001)) for batch in iter(empty.get, None)], daemon=True
-    ).start()
+
+    def load() -> None:
+        while True:
+            full.put(empty.get().add_(0.001))
+
+    threading.Thread(target=load, daemon=True).start()
     weights = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16) / 90
 
     def step() -> float:
@@ -58,12 +61,12 @@ def uploader() -> Callable[[], float]:
 
 def main() -> None:
     torch.set_num_threads(1)
-    make, steps = {
-        "gpu": (lambda: trainer(2048, 6, 8, 1024), 10),
-        "launch": (lambda: trainer(256, 4, 16, 128), 25),
-        "upload": (uploader, 64),
-    }[sys.argv[1]]
-    step = make()
+    if sys.argv[1] == "gpu":
+        step, steps = trainer(2048, 6, 8, 1024), 10
+    elif sys.argv[1] == "launch":
+        step, steps = trainer(256, 4, 16, 128), 25
+    else:
+        step, steps = uploader(), 64
     for _ in range(3):
         step()
     for line in sys.stdin:

@@ -4,6 +4,7 @@
 #include "format/installation.h"
 #include "format/model/names.h"
 #include "recorder/supervisor/supervisor.h"
+#include "replayer/cpu/machine/vectors.h"
 #include "replayer/cpu/ptx_code.h"
 #include "replayer/gpu/card.h"
 #include "tools/console.h"
@@ -128,6 +129,7 @@ class Doctor final : public Verb {
     const bool hasGpu = check("driver", examineGpus);
     const bool hasLibrary = check("library", examineLibrary);
     const bool records = hasGpu && hasLibrary && check("recording", [] { return tryRecording(false); });
+    check("CPU engine", [] { return fmt::format("it uses {}", cpu::vectorsInUse()); });
     const bool emulates = check("emulation", [] { return tryRecording(true); });
     if (!hasGpu) {
       print(emulates ? "with no GPU, record and replay use the CPU engine: build programs with `nvcc -cudart shared`"
