@@ -18,8 +18,10 @@ std::optional<Bytes> Fuzzing::begin(std::map<std::string, std::string> settings)
   settings["--no-patches"] = noPatches ? "on" : "off";
   settings.merge(flags.settings());
   // A trace is named from the folder, so that the two can be moved together.
-  const std::string subject =
-      trace ? std::filesystem::proximate(*trace, flags.out()).string() : fmt::format("{}", fmt::join(command, " "));
+  // A relative folder would count only once it exists.
+  const std::string subject = trace
+                                  ? std::filesystem::proximate(*trace, std::filesystem::absolute(flags.out())).string()
+                                  : fmt::format("{}", fmt::join(command, " "));
   CampaignName name{subject, options.seed, std::move(settings)};
   campaignHash_ = name.hash(options.shard);
   checkpoint.emplace(flags.out(), std::move(name), options.shard);

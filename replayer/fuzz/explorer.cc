@@ -139,7 +139,13 @@ std::optional<std::vector<Rule>> Explorer::draw(std::uint64_t seed, const std::f
   if (strategy_ == Strategy::Recorded || strategy_ == Strategy::Directed) return std::nullopt;
   seed = drawFrom(seed, explored_.draws * shard_.count + shard_.index);
   std::optional<std::vector<Rule>> found;
-  while (!found && explored_.repeats < kDrawsForNewOrder && explored_.attempts < kDrawsPerShard * shard_.count) {
+  // Treatments take turns, and only one may have anything new left. So the repeats of the others prove nothing.
+  std::uint64_t turns = 1;
+  for (const auto& [name, kernel] : kernels_) {
+    if (!explored_.avoided.contains(name)) turns = std::max<std::uint64_t>(turns, kernel.treatments.size());
+  }
+  while (!found && (turns > 1 || explored_.repeats < kDrawsForNewOrder) &&
+         explored_.attempts < kDrawsPerShard * shard_.count * turns) {
     if (tick) tick();
     WorkOrders::Order order = newestOrder(seed, explored_.attempts);
     treatKernels(drawFrom(seed, explored_.attempts++), order.rules);

@@ -15,7 +15,7 @@ class Logged(Case):
     def stop_after(self, runs, how, *words):
         """Signals the whole group, as a terminal or a batch system does."""
         process = self.start("setsid", REWARP, "fuzz", "--json", "--log", "log", *words)
-        while len(self.logged()) < runs and process.poll() is None:
+        while process.poll() is None and (len(self.logged()) < runs or os.getpgid(process.pid) != process.pid):
             time.sleep(0.002)
         if process.poll() is None:
             os.killpg(process.pid, how)

@@ -45,16 +45,21 @@ class Shards(Logged, Emulated):
                 self.assertEqual(parts, whole)
         self.assertEqual(self.rewarp("report", "out").stdout.count("race (confirmed)"), 1)
 
+    def test_no_shard_ends_early_while_threads_can_be_shuffled_anew(self):
+        self.emulate(GALLERY / "lock_order_fixed")
+        self.assertEqual([report["runs"] for report in self.split(5, "--runs", 40, status=0)], [40] * 5)
+
     def test_a_conflict_that_a_flag_orders_is_a_finding_of_no_shard(self):
         self.emulate("host_races", "flag", "fixed")
         self.split(3, "--runs", 6, status=0)
 
     def test_the_report_merges_folders_and_names_the_shards_that_it_lacks(self):
         self.emulate(GALLERY / "lock_order")
-        reports = [self.fuzz("--shard", f"{i}/5", "--runs", 20, "--out", f"out{i}", status=1) for i in range(2)]
+        reports = [self.fuzz("--shard", f"{i}/5", "--runs", 10**4, "--out", f"out{i}", status=1) for i in range(2)]
+        runs = sum(report["runs"] for report in reports)
         count = sum(report["findings"][0]["count"] for report in reports)
         text = self.rewarp("report", "out0", "out1", "out1").stdout
-        self.assertIn("fuzz t.rwt: 40 runs; 1 findings; stopped early: shards 2-4 of 5 are missing\n", text)
+        self.assertIn(f"fuzz t.rwt: {runs} runs; 1 findings; stopped early: shards 2-4 of 5 are missing\n", text)
         self.assertEqual((text.count("seen: "), text.count(f"seen: {count} times")), (1, 1))
 
         self.stop_after(1, signal.SIGTERM, self.folder / "t.rwt", "--shard", "3/5", "--runs", 10**9, "--out", "out3")

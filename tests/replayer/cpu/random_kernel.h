@@ -87,7 +87,8 @@ class RandomKernel {
     body += pick(
         {"bar.sync 0;", "bar.sync 0;", "bar.sync 0;", "bar.sync 0;", "bar.warp.sync -1;", "bar.warp.sync -1;",
          "shfl.sync.bfly.b32 %r1, %r1, 1, 31, -1;", "fence.acq_rel.gpu;", "cp.async.wait_all;",
-         "setp.lt.u32 %p3, thread, 16; @%p3 bar.warp.sync 0xffff;", "setp.lt.u32 %p3, thread, 64; @%p3 bar.sync 1, 64;",
+         "setp.lt.u32 %p3, thread, 16; @%p3 bar.warp.sync 0xffff;",
+         threads > 32 ? "setp.lt.u32 %p3, thread, 64; @%p3 bar.sync 1, 64;" : "",
          "setp.lt.u32 %p3, thread, 32; @%p3 bar.sync 2, 32;", "setp.eq.u32 %p3, thread, 37; @%p3 exit;",
          "bar.sync 0; setp.eq.u32 %p3, thread, 0; @%p3 atom.acq_rel.gpu.add.u32 %r4, [buffer+4092], 1; bar.sync 0;"});
     body += "\n";
