@@ -12,7 +12,8 @@ std::optional<FirstValues> FirstValues::of(const Card& card, CUmodule module, co
   const CodeForm* form = formFor(forms, card.architecture());
   if (image.size() != 1 || form == nullptr || form->isPtx) return std::nullopt;
 
-  RangeSet all;
+  // One by one: the driver refuses a copy that spans neighbouring variables.
+  FirstValues values;
   std::uint64_t total = 0;
   for (const auto& [name, declared] : Cubin(form->unpack()).variables()) {
     if (isCompilersString(name)) continue;
@@ -22,19 +23,15 @@ std::optional<FirstValues> FirstValues::of(const Card& card, CUmodule module, co
         (total += size) > kMostBytes) {
       return std::nullopt;
     }
-    all.add(Range::sized(address, size));
-  }
-  FirstValues values;
-  for (const Range run : all.ranges()) {
-    Bytes& bytes = values.runs_.emplace_back(run.begin, run.size()).second;
-    card.check(card.driver().cuMemcpyAsync(addressOf(bytes.data()), run.begin, run.size(), nullptr), "read a variable");
+    Bytes& bytes = values.variables_.emplace_back(address, size).second;
+    card.check(card.driver().cuMemcpyAsync(addressOf(bytes.data()), address, size, nullptr), "read a variable");
   }
   card.check(card.driver().cuStreamSynchronize(nullptr), "read a variable");
   return values;
 }
 
 void FirstValues::restore(const Card& card, CUstream stream) const {
-  for (const auto& [address, bytes] : runs_)
+  for (const auto& [address, bytes] : variables_)
     card.check(card.driver().cuMemcpyAsync(address, addressOf(bytes.data()), bytes.size(), stream), "reset a variable");
 }
 

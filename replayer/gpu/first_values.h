@@ -13,7 +13,7 @@ class FirstValues {
   void restore(const Card& card, CUstream stream) const;
 
  private:
-  std::vector<std::pair<CUdeviceptr, Bytes>> runs_;
+  std::vector<std::pair<CUdeviceptr, Bytes>> variables_;
 };
 
 }  // namespace rewarp
