@@ -35,6 +35,7 @@ struct KernelOrder {
   std::uint64_t sites = UINT64_MAX;
   std::vector<ThreadHold> holds{};
   std::optional<VertexId> primary{};  // a launch that has just started, at whose trigger this one does
+  bool isPrimary = false;             // the launch that starts next names this one so
 
   bool steers() const { return seed || !holds.empty(); }
 };

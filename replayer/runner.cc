@@ -159,8 +159,9 @@ class Runner {
     runnable_.erase({program_.recordedTime(id), id});
     const std::vector<VertexId> earlier = running_;
     const Scheduler::Plan plan = scheduler_.plan(run_.order.size(), id, runnable_);
-    begin(id, plan, std::nullopt);
-    if (plan.dependent && waiting_[*plan.dependent] == 1) return startEarly(*plan.dependent, id);
+    const bool isPrimary = plan.dependent && waiting_[*plan.dependent] == 1;
+    begin(id, plan, std::nullopt, isPrimary);
+    if (isPrimary) return startEarly(*plan.dependent, id);
     const std::uint64_t before = rounds_;
     if (plan.leaveRunning || !endsAlone(id)) {
       run_.spans[id].waited = !plan.leaveRunning;
@@ -174,13 +175,14 @@ class Runner {
     for (const VertexId other : earlier) giveGrace(other);
   }
 
-  void begin(VertexId id, const Scheduler::Plan& plan, std::optional<VertexId> primary) {
+  void begin(VertexId id, const Scheduler::Plan& plan, std::optional<VertexId> primary, bool isPrimary) {
     for (const VertexId change : plan.changes) perform(change);
     run_.steered |= plan.threads.steers() || !plan.changes.empty() || primary;
     if (program_.vertex(id).work.isLaunch()) {
       if (plan.threads.seed) decide(Action::Shuffle, id, *plan.threads.seed);
       KernelOrder order = plan.threads;
       order.primary = primary;
+      order.isPrimary = isPrimary;
       engine_.orderThreads(std::move(order));
     }
     start(id);
@@ -189,7 +191,7 @@ class Runner {
   void startEarly(VertexId id, VertexId primary) {
     ++waiting_[id];  // so that it is never released
     run_.order.push_back(id);
-    begin(id, scheduler_.plan(run_.order.size(), id, runnable_), primary);
+    begin(id, scheduler_.plan(run_.order.size(), id, runnable_), primary, false);
     for (const VertexId launch : {primary, id}) joinOne({launch});
   }
 

@@ -177,10 +177,19 @@ void GpuEngine::startWork(VertexId id, const Vertex& vertex) {
 void GpuEngine::startLaunch(VertexId id) {
   if (const auto signal = signals_.dueBefore(id)) adoptSharedChange(*signal);
   const KernelOrder order = takeOrder();
-  if (probes_) probes_->beforeLaunch(id, order);
-  if (order.primary) (busyStreams_[id] = busyStreams_.at(*order.primary)).borrowed = true;
-  code_.launch(program_.vertex(id).work.getLaunch(), translation_,
-               order.primary ? busyStreams_[id].stream : streamFor(id), order.primary.has_value());
+  if (probes_) probes_->prepare(id, order);
+  // A primary waits until its dependent is prepared too, or it could be over before that one is queued.
+  if (order.isPrimary) return;
+  if (!order.primary) return launch(id, streamFor(id), false);
+  CUstream stream = streamFor(*order.primary);
+  (busyStreams_[id] = busyStreams_.at(*order.primary)).borrowed = true;
+  launch(*order.primary, stream, false);
+  launch(id, stream, true);
+}
+
+void GpuEngine::launch(VertexId id, CUstream stream, bool early) {
+  if (probes_) probes_->attach(id);
+  code_.launch(program_.vertex(id).work.getLaunch(), translation_, stream, early);
 }
 
 void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {

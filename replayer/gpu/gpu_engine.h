@@ -40,6 +40,7 @@ class GpuEngine final : public Engine, public MemoryView {
   void apply(VertexId id);
   void restore(const RecordedOp& op);
   void startLaunch(VertexId id);
+  void launch(VertexId id, CUstream stream, bool early);
   void startWork(VertexId id, const Vertex& vertex);
   void startCopy(VertexId id, const Vertex& vertex);
   void check(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent);

@@ -63,14 +63,12 @@ std::vector<Bytes> Probes::readAll(const RangeSet& bytes) const {
   return contents;
 }
 
-void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
+void Probes::prepare(VertexId id, const KernelOrder& order) {
   const auto function = functionOf(id);
-  CUfunction kernel = parts_.code.function(function.getId());
   CUmodule module = parts_.code.module(function.getModule());
   const Watch& watch = parts_.observer.watchOf(id);
   if (order.steers()) patch(function.getModule(), Sanitizer::Reach::Delays);
-  if (!parts_.code.patchesOf(function.getModule())) return;
-  if (!order.steers() && !watch.any()) return pool_.sanitizer.setProbe(kernel, 0);
+  if (!parts_.code.patchesOf(function.getModule()) || (!order.steers() && !watch.any())) return;
 
   probe::Probe probe{};
   probe.onlyLines =
@@ -91,7 +89,13 @@ void Probes::beforeLaunch(VertexId id, const KernelOrder& order) {
   }
   if (watch.footprint == Watch::Grain::Exact) open.tensorsBefore = readAll(open.tensors.bridged());
   open.slot = pool_.open(probe, watch.footprint != Watch::Grain::None);
-  pool_.sanitizer.setProbe(kernel, open.slot.probe);
+}
+
+void Probes::attach(VertexId id) const {
+  const auto function = functionOf(id);
+  if (!parts_.code.patchesOf(function.getModule())) return;
+  const auto open = open_.find(id);
+  pool_.sanitizer.setProbe(parts_.code.function(function.getId()), open == open_.end() ? 0 : open->second.slot.probe);
 }
 
 void Probes::afterWork(VertexId id) {

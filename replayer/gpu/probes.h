@@ -27,7 +27,10 @@ class Probes {
   // Those that a run needs from its start.
   static GpuCode::Patches patchesFor(const Program& program, const Observer& observer);
 
-  void beforeLaunch(VertexId id, const KernelOrder& order);
+  // The slow part of starting a launch.
+  void prepare(VertexId id, const KernelOrder& order);
+  // Right before the launch, since a kernel has one probe at a time.
+  void attach(VertexId id) const;
   // For any work that has ended.
   void afterWork(VertexId id);
   // Of running launches that are watched for a failure. It then tells them to end; false if there is none.
