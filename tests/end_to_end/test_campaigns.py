@@ -62,10 +62,10 @@ class Shards(Logged, Emulated):
         self.assertIn(f"fuzz t.rwt: {runs} runs; 1 findings; stopped early: shards 2-4 of 5 are missing\n", text)
         self.assertEqual((text.count("seen: "), text.count(f"seen: {count} times")), (1, 1))
 
-        self.stop_after(1, signal.SIGTERM, self.folder / "t.rwt", "--shard", "3/5", "--runs", 10**9, "--out", "out3")
+        self.stop_after(1, signal.SIGTERM, self.folder / "t.rwt", "--shard", "4/5", "--runs", 10**9, "--out", "out3")
         for form in "text", "html", "sarif", "junit":
             self.assertIn(
-                "shards 2, 4 of 5 are missing; shard 3 of 5 is unfinished: it was interrupted",
+                "shards 2-3 of 5 are missing; shard 4 of 5 is unfinished: it was interrupted",
                 self.rewarp("report", "out0", "out1", "out3", "--format", form).stdout,
             )
 

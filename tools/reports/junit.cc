@@ -54,13 +54,11 @@ std::string junitReport(const std::vector<SavedRun>& runs) {
   for (const SavedRun& run : runs) {
     pugi::xml_node suite = suites.append_child("testsuite");
     suite.append_attribute("name") = fitForXml(run.name).c_str();
+    pugi::xml_node summarized = suite;
     if (run.findings.empty()) {
-      pugi::xml_node test = addCase(suite, run, "no findings");
+      summarized = addCase(suite, run, "no findings");
       if (!run.stopped.empty() && run.runs <= 1)
-        test.append_child("skipped").append_attribute("message") = fitForXml(run.stopped).c_str();
-      test.append_child("system-out").text() =
-          fitForXml(fmt::format("{} runs{}{}", run.runs, run.stopped.empty() ? "" : "; stopped early: ", run.stopped))
-              .c_str();
+        summarized.append_child("skipped").append_attribute("message") = fitForXml(run.stopped).c_str();
     }
     for (const SavedFinding& saved : run.findings) {
       pugi::xml_node failure = addCase(suite, run, nameOfCase(saved.finding)).append_child("failure");
@@ -70,6 +68,9 @@ std::string junitReport(const std::vector<SavedRun>& runs) {
       for (const std::string& line : saved.text) text += fitForXml(line) + '\n';
       failure.text() = text.c_str();
     }
+    summarized.append_child("system-out").text() =
+        fitForXml(fmt::format("{} runs{}{}", run.runs, run.stopped.empty() ? "" : "; stopped early: ", run.stopped))
+            .c_str();
     count(suite);
   }
   count(suites);
