@@ -13,8 +13,11 @@ namespace {
 
 constexpr std::uint64_t kRingBytes = 64 * kMiB;
 constexpr std::uint64_t kBacklogBytes = 64 * kMiB;
-// The most that a killed supervisor loses.
-constexpr auto kFlushInterval = std::chrono::milliseconds(250);
+constexpr auto kTickInterval = std::chrono::milliseconds(250);
+// The most that a killed supervisor loses of a busy program. A chunk shrinks only by what repeats within it.
+constexpr auto kLongestFlushInterval = std::chrono::seconds(2);
+// A young recording may lose no more than this part of itself.
+constexpr int kAgeOverFlushInterval = 4;
 
 // What is in the ring when a snapshot is asked for still goes to the old file.
 std::uint64_t ringBytesFor(const RecordingOptions& options) {
@@ -76,9 +79,14 @@ void Session::tick() {
   if (!trace_) return;
   if (!waits_) trace_->window().tick();
   const auto now = std::chrono::steady_clock::now();
-  if (now - lastFlush_ < kFlushInterval) return;
-  lastFlush_ = now;
-  trace_->window().flush();
+  if (now - lastTick_ < kTickInterval) return;
+  lastTick_ = now;
+  const auto unflushed = now - lastFlush_;
+  if (!std::exchange(busy_, false) || unflushed >= kLongestFlushInterval ||
+      unflushed * kAgeOverFlushInterval >= now - opened_) {
+    lastFlush_ = now;
+    trace_->window().flush();
+  }
   trace_->pending().askProgress();
   const std::uint64_t cap = ring_->control().options.windowBytes;
   if (cap != 0 && trace_->window().snapshotBytes() > cap / 4 * 3 && !std::exchange(toldOfCap_, true)) {
@@ -147,6 +155,7 @@ bool Session::readRecord() {
 }
 
 void Session::take(const RecordHead& head, ByteView bytes) {
+  busy_ = true;
   hasOperations_ |= head.kind == RecordKind::Operation;
   if (head.kind == RecordKind::Header) {
     header_ = decodeMessage<schema::Header>(bytes);
@@ -170,6 +179,7 @@ void Session::take(const RecordHead& head, ByteView bytes) {
 
 void Session::open() {
   path_ = names_.claim(header_.get());
+  opened_ = std::chrono::steady_clock::now();
   trace_ = std::make_unique<TraceBuilder>(path_, header_.get(), ring_->control());
   ring_->populate();
   for (const Record& record : std::exchange(backlog_, {})) trace_->add(record.head, record.bytes);

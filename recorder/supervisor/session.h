@@ -68,7 +68,10 @@ class Session {
   std::uint64_t backlogBytes_ = 0;
   std::string path_;
   std::unique_ptr<TraceBuilder> trace_;
+  std::chrono::steady_clock::time_point opened_;
+  std::chrono::steady_clock::time_point lastTick_;
   std::chrono::steady_clock::time_point lastFlush_;
+  bool busy_ = false;  // records have come since the last tick
   StallWatch stalls_;
   std::optional<Owned<schema::Ending>> waits_;  // as they were at a stall or a halt
   std::future<void> copying_;
