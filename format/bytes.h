@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -35,6 +36,9 @@ template <class Visit>
 void forEachWord(ByteView bytes, Visit visit) {
   for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) visit(loadUnaligned<std::uint64_t>(&bytes[at]));
 }
+
+// Gives the end of the copy. From constant bytes, GCC 12's std::ranges::copy takes one at a time.
+inline std::uint8_t* copyBytes(ByteView bytes, std::uint8_t* to) { return std::copy_n(bytes.data(), bytes.size(), to); }
 
 inline void append(Bytes& to, ByteView bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
 

@@ -29,6 +29,13 @@ StoredChunk readStored(const InputFile& file, std::uint64_t offset) {
   return {*head, std::move(body)};
 }
 
+// Bulk bytes must keep up with the program. Operations repeat with small changes, and a deep search finds the best
+// match.
+int levelFor(ChunkKind kind, bool hurried) {
+  if (kind == ChunkKind::Blob) return hurried ? -1 : 1;
+  return kind == ChunkKind::Operations && !hurried ? 9 : 3;
+}
+
 }  // namespace
 
 void damaged(const InputFile& file, std::uint64_t offset, const std::string& what) {
@@ -39,8 +46,7 @@ void damaged(const InputFile& file, std::uint64_t offset, const std::string& wha
 Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content, bool hurried) {
   if (content.size() > mostBytesOf(kind)) throw std::length_error("a message is over the size limit of a chunk");
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  // Bulk bytes must keep up with the program; the rest is small and repeats at long range.
-  const int level = hurried ? -1 : kind == ChunkKind::Blob ? 1 : 3;
+  const int level = levelFor(kind, hurried);
   Bytes chunk(sizeof(ChunkHead) + ZSTD_compressBound(content.size()));
   const auto body = std::span(chunk).subspan(sizeof(ChunkHead));
   const std::size_t size =

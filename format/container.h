@@ -86,7 +86,7 @@ std::optional<Fixed> readFixed(const InputFile& file, std::uint64_t offset) {
   return fixed.checksum == checksumOf(fixed) ? std::optional(fixed) : std::nullopt;
 }
 
-// `hurried` takes out little more than repeats, at several times the speed.
+// `hurried` makes it larger, at several times the speed.
 Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content, bool hurried = false);
 
 // These throw Status::BadFile with the offset of what is wrong.

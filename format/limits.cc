@@ -8,7 +8,7 @@
 namespace rewarp {
 namespace {
 
-// Any file may unpack to the first of each pair. Beyond that, a recording's stamps keep it from packing so well.
+// Any file may unpack to the first of each pair. Beyond that, the writer keeps it from packing so well.
 constexpr std::uint64_t kFreeMessageBytes = 256 * kMiB;
 constexpr std::uint64_t kMessageBytesPerByte = 8192;
 constexpr std::uint64_t kFreeOperations = 1 << 20;
@@ -66,6 +66,11 @@ std::uint64_t mostBytesOf(ChunkKind kind) {
     default:
       return kMaxChunkBytes;
   }
+}
+
+bool packsTooWell(const ChunkHead& head) {
+  const std::uint64_t stored = sizeof head + head.storedSize;
+  return head.key[1] > kOperationsPerByte * stored || head.rawSize > kMessageBytesPerByte * stored;
 }
 
 void requireChunksInLimits(const InputFile& file, const std::vector<IndexEntry>& chunks) {

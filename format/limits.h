@@ -9,6 +9,8 @@
 namespace rewarp {
 
 std::uint64_t mostBytesOf(ChunkKind kind);
+// Whether a file of nothing but such chunks of operations would be refused, once it is long.
+bool packsTooWell(const ChunkHead& head);
 
 // All else here throws Status::BadFile, and names the limit.
 

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <system_error>
 
+#include "format/limits.h"
+
 namespace rewarp {
 namespace {
 
 constexpr std::size_t kBatchBytes = 4 * kMiB;
+constexpr std::size_t kOperationBatchBytes = 16 * kMiB;
 constexpr std::size_t kRunsPerChunk = 64 * kKiB;
 
 // Wraps around, as the reader's sum does.
@@ -20,7 +23,7 @@ TraceWriter::TraceWriter(std::unique_ptr<Output> output, schema::Header::Reader 
   // A reader of format 1 would replay a trace without its initial memory.
   const std::uint32_t version = header.getFirstOperation() > 1 ? 2 : 1;
   output_->write(0, bytesOf(withChecksum(Preamble{.version = version, .minimumReader = version})));
-  writeChunk(ChunkKind::Header, {}, Draft<schema::Header>(header).encode());
+  writeChunk(ChunkKind::Header, Draft<schema::Header>(header).encode());
 }
 
 std::uint64_t TraceWriter::size() const {
@@ -62,10 +65,7 @@ void TraceWriter::copyChunk(const InputFile& from, const IndexEntry& chunk) {
   addEncoded(bytes);
 }
 
-void TraceWriter::writeChunk(ChunkKind kind, const Key& key, ByteView content) {
-  Bytes chunk = encodeChunk(kind, key, content);
-  kind == ChunkKind::Operations&& held_ ? held_->push_back(std::move(chunk)) : addEncoded(chunk);
-}
+void TraceWriter::writeChunk(ChunkKind kind, ByteView content) { addEncoded(encodeChunk(kind, {}, content)); }
 
 Key TraceWriter::addBlob(ByteView bytes, bool hurried) {
   const Key key = hash128(bytes);
@@ -82,11 +82,12 @@ void TraceWriter::addInitialState(const std::vector<RecordedOp>& state) {
 }
 
 void TraceWriter::addOperation(OpId id, Stamp stamp, ByteView message) {
-  if (id != firstPending_ + stamps_.size() || operations_.size() + message.size() > kBatchBytes) {
+  if (id != firstPending_ + stamps_.size() || operations_.size() + message.size() > kOperationBatchBytes) {
     flushOperations();
     firstPending_ = id;
   }
   stamps_.push_back(stamp);
+  starts_.push_back(operations_.size());
   append(operations_, message);
   // Payloads are worth nothing without their operations, and the disk may fill before the next flush.
   if (size() - sizeAtFlush_ >= kBatchBytes) flushOperations();
@@ -105,7 +106,7 @@ void TraceWriter::addRuns(std::span<const DeviceRun> runs) {
 }
 
 void TraceWriter::flushNotes() {
-  if (!notes_.empty()) writeChunk(ChunkKind::Notes, {}, std::exchange(notes_, {}));
+  if (!notes_.empty()) writeChunk(ChunkKind::Notes, std::exchange(notes_, {}));
 }
 
 void TraceWriter::flushOperations() {
@@ -113,20 +114,33 @@ void TraceWriter::flushOperations() {
   flushNotes();
   sizeAtFlush_ = size();
   if (stamps_.empty()) return;
-  Draft<schema::Stamps> stamps;
-  auto entries = stamps.root().initEntryDeltas(stamps_.size());
-  auto durations = stamps.root().initDurations(stamps_.size());
-  std::uint64_t entry = 0;
-  for (unsigned i = 0; i < stamps_.size(); ++i) {
-    entries.set(i, delta(entry, stamps_[i].entry));
-    durations.set(i, stamps_[i].exit - stamps_[i].entry);
-  }
-  Bytes content = stamps.encode();
-  append(content, operations_);
-  writeChunk(ChunkKind::Operations, {firstPending_, stamps_.size()}, content);
+  writeOperations(0, stamps_.size());
   firstPending_ += stamps_.size();
   stamps_.clear();
+  starts_.clear();
   operations_.clear();
+}
+
+void TraceWriter::writeOperations(std::size_t first, std::size_t count) {
+  Draft<schema::Stamps> stamps;
+  auto entries = stamps.root().initEntryDeltas(count);
+  auto durations = stamps.root().initDurations(count);
+  std::uint64_t entry = 0;
+  for (unsigned i = 0; i < count; ++i) {
+    const Stamp stamp = stamps_[first + i];
+    entries.set(i, delta(entry, stamp.entry));
+    durations.set(i, stamp.exit - stamp.entry);
+  }
+  Bytes content = stamps.encode();
+  const std::size_t end = first + count < starts_.size() ? starts_[first + count] : operations_.size();
+  append(content, ByteView(operations_).first(end).subspan(starts_[first]));
+  Bytes chunk = encodeChunk(ChunkKind::Operations, {firstPending_ + first, count}, content, isBehind && isBehind());
+  if (count > 1 && packsTooWell(loadUnaligned<ChunkHead>(chunk.data()))) {
+    writeOperations(first, count / 2);
+    writeOperations(first + count / 2, count - count / 2);
+  } else {
+    held_ ? held_->push_back(std::move(chunk)) : addEncoded(chunk);
+  }
 }
 
 void TraceWriter::flushRuns() {
@@ -145,7 +159,7 @@ void TraceWriter::flushRuns() {
     durations.set(i, runs_[i].duration);
     kernels.set(i, runs_[i].kernel);
   }
-  writeChunk(ChunkKind::DeviceRuns, {}, table.encode());
+  writeChunk(ChunkKind::DeviceRuns, table.encode());
   runs_.clear();
 }
 
@@ -155,7 +169,7 @@ void TraceWriter::flush() {
 }
 
 void TraceWriter::writeTail(schema::Ending::Reader ending) {
-  writeChunk(ChunkKind::Ending, {}, Draft<schema::Ending>(ending).encode());
+  writeChunk(ChunkKind::Ending, Draft<schema::Ending>(ending).encode());
   const std::uint64_t indexOffset = size();
   std::uint64_t offset = indexOffset;
   ByteView entries(reinterpret_cast<const std::uint8_t*>(index_.data()), index_.size() * sizeof(IndexEntry));

@@ -35,15 +35,18 @@ class TraceWriter {
 
   // For an owner whose other threads add blobs: it must wait for them here.
   std::function<void()> beforeOperations;
+  // For an owner that a program waits for: while true, operations are packed in a hurry.
+  std::function<bool()> isBehind;
 
   std::uint64_t size() const;
   std::vector<IndexEntry> chunks() const;
 
  private:
-  void writeChunk(ChunkKind kind, const Key& key, ByteView content);
+  void writeChunk(ChunkKind kind, ByteView content);
   std::uint64_t end() const { return index_.empty() ? sizeof(Preamble) : index_.back().end(); }
   void flushNotes();
   void flushOperations();
+  void writeOperations(std::size_t first, std::size_t count);
   void flushRuns();
   void writeTail(schema::Ending::Reader ending);
 
@@ -55,6 +58,7 @@ class TraceWriter {
   std::optional<std::vector<Bytes>> held_;               // encoded
   Bytes notes_;
   Bytes operations_;
+  std::vector<std::size_t> starts_;  // of each within them
   std::vector<Stamp> stamps_;
   OpId firstPending_ = 0;
   std::uint64_t sizeAtFlush_ = 0;

@@ -37,7 +37,7 @@ bool Ring::tryWrite(std::initializer_list<ByteView> parts) {
   for (const ByteView part : parts) size += part.size();
   if (room(size) < size) return false;
   std::uint8_t* to = here();
-  for (const ByteView part : parts) to = std::ranges::copy(part, to).out;
+  for (const ByteView part : parts) to = copyBytes(part, to);
   advance(control_->written, size);
   // The next record is likely as long, and the unlock after it would wait for these lines.
   for (std::uint64_t ahead = 0; ahead < std::min(size, kKiB) + kCacheLine; ahead += kCacheLine)
@@ -50,7 +50,7 @@ bool Ring::write(ByteView bytes, const Wait& whileFull, const Copy& copy) {
     // In parts, so that the reader works on a large payload while the rest is still copied.
     const ByteView part = bytes.first(room(std::min(bytes.size(), capacity_ / 4)));
     if (part.empty() && !whileFull()) return false;
-    copy ? copy(here(), part) : void(std::ranges::copy(part, here()));
+    copy ? copy(here(), part) : void(copyBytes(part, here()));
     advance(control_->written, part.size());
     bytes = bytes.subspan(part.size());
   }

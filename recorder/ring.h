@@ -113,7 +113,8 @@ class Ring {
   SharedMemory memory_;
   RingControl* control_;
   std::uint64_t capacity_;
-  std::uint64_t position_ = 0;   // a Ring is one side's: it either writes or reads
+  // A Ring is one side's: it either writes or reads. What that changes lies apart from what any thread reads.
+  alignas(64) std::uint64_t position_ = 0;
   std::uint64_t offset_ = 0;     // the same, modulo the capacity
   std::uint64_t otherSide_ = 0;  // its position when last seen; looking again would pull its cache line over
 };

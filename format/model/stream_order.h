@@ -57,7 +57,8 @@ class StreamOrder {
   bool isAllDone() const;
 
  private:
-  struct Stream {
+  // Aligned, since a recorded program's threads each write their own.
+  struct alignas(64) Stream {
     std::uint32_t context = 0;
     schema::Stream::Kind kind{};
     std::uint64_t tail = 0;

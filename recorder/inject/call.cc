@@ -51,17 +51,6 @@ Call::~Call() {
   });
 }
 
-// It is mostly held for far less time than it takes to sleep and wake.
-void Call::takeLock() {
-  constexpr int kTries = 16;
-  constexpr int kPausesOfTry = 8;
-  for (int tries = 0; tries < kTries; ++tries) {
-    if (lock_.try_lock()) return;
-    for (int pauses = 0; pauses < kPausesOfTry; ++pauses) __builtin_ia32_pause();
-  }
-  lock_.lock();
-}
-
 void Call::giveUp(const std::string& reason) { process.journal.giveUp("the recorder failed: " + reason); }
 
 void Call::enter(std::uint32_t id, const char* name) {
@@ -117,7 +106,7 @@ void Call::leave() {
   if (process.journal.control().options.hostReads) process.hostMemory.readGuard.rearm();
   if (std::exchange(releasing_, false)) {
     locked([&] { --process.releasesInFlight; });
-    process.changed.notify_all();
+    process.changed.announce();
   }
   if (std::exchange(admitted_, false)) locked([&] { process.snapshots.dismiss(*this); });
   onSuccess = nullptr;
@@ -245,7 +234,7 @@ void Call::awaitRelease(const std::function<bool()>& released) {
 }
 
 bool Call::await(std::chrono::nanoseconds limit, const std::function<bool()>& ready) {
-  return ready() || process.changed.wait_for(lock_, limit, [&] { return process.journal.stopped() || ready(); });
+  return ready() || process.changed.await(lock_, limit, [&] { return process.journal.stopped() || ready(); });
 }
 
 }  // namespace rewarp

@@ -9,6 +9,7 @@
 #include "format/model/stream_order.h"
 #include "recorder/inject/call_sites.h"
 #include "recorder/inject/host_sync.h"
+#include "recorder/inject/process_lock.h"
 #include "recorder/inject/python_stack.h"
 #include "recorder/packed_launch.h"
 
@@ -58,6 +59,7 @@ class Call {
   PackedLaunch launch;                   // or, with `parameters`, a launch that needs no message
   Bytes parameters;
   std::uint32_t streamToMark = 0;  // it has queued work there, for the watchdog
+  std::uint64_t turnQueues = 0;    // a bit for each in which it has a turn
 
   void enter(std::uint32_t id, const char* name);
   // For a host access that the read guard caught.
@@ -72,7 +74,7 @@ class Call {
   template <class Body>
   void locked(Body body) noexcept {
     const InsideRewarp inside(inside_);
-    takeLock();
+    lock_.lock();
     try {
       body();
     } catch (const std::exception& error) {
@@ -141,7 +143,6 @@ class Call {
     std::uint64_t repeats = 0;
   };
 
-  void takeLock();
   void giveUp(const std::string& reason);
   void nameCall(std::uint32_t id, const char* name);
   void endPollRuns();
@@ -153,7 +154,7 @@ class Call {
 
   const Driver& driver_;
   InsideRewarp::Thread& inside_ = InsideRewarp::thisThread();
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<ProcessLock> lock_;
   std::uint32_t thread_ = 0;
   std::uint32_t id_ = 0;
   std::uint32_t site_ = 0;

@@ -183,9 +183,9 @@ Code::Instance& Code::instantiate(Call& call, Image& image, std::uint32_t contex
   return instance;
 }
 
-std::shared_ptr<const Code::Function> Code::function(Call& call, void* handle, std::uint32_t context) {
+const Code::Function* Code::function(Call& call, void* handle, std::uint32_t context) {
   const auto cached = kernels_.find(handle);
-  if (cached != kernels_.end() && cached->second.lastContext == context) return cached->second.inLastContext;
+  if (cached != kernels_.end() && cached->second.lastContext == context) return cached->second.inLastContext.get();
   std::optional<Kernel> kernel = identify(call, handle);
   if (!kernel) return nullptr;
   std::vector<Parameter> layout = askLayout(call, handle, kernel->isFunction);
@@ -201,7 +201,7 @@ std::shared_ptr<const Code::Function> Code::function(Call& call, void* handle, s
   kernel->lastContext = context;
   kernel->inLastContext = function;
   kernels_[handle] = *kernel;
-  return function;
+  return function.get();
 }
 
 void Code::setAttribute(Call& call, void* handle, std::uint32_t attribute, std::int64_t value) {

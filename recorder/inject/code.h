@@ -41,8 +41,8 @@ class Code {
   void aliasFunction(CUfunction function, CUkernel kernel) { kernelOf_[function] = kernel; }
   void nameKernel(CUlibrary library, const char* name, CUkernel kernel);
 
-  // `handle` is a CUfunction or a CUkernel. Null if its code is unknown.
-  std::shared_ptr<const Function> function(Call& call, void* handle, std::uint32_t context);
+  // `handle` is a CUfunction or a CUkernel. Null if its code is unknown. It lasts while the lock is held.
+  const Function* function(Call& call, void* handle, std::uint32_t context);
   void setAttribute(Call& call, void* handle, std::uint32_t attribute, std::int64_t value);
   void addGlobal(Call& call, void* handle, const char* name, Range range);
   // Those of all modules in the trace. `search` looks for the ones that were never asked for, which needs an idle

@@ -53,8 +53,8 @@ Refusal describeSide(Call& call, const Side& side, Region extent, bool deferred,
 }  // namespace
 
 Refusal packLaunch(Call& call, const LaunchShape& shape, std::uint32_t context) {
-  const auto function = call.process.code.function(call, shape.function, context);
-  if (!function) return "the kernel belongs to code that the recorder did not see loaded";
+  const Code::Function* function = call.process.code.function(call, shape.function, context);
+  if (function == nullptr) return "the kernel belongs to code that the recorder did not see loaded";
   call.launch = {.function = function->id, .grid = shape.grid, .block = shape.block, .sharedBytes = shape.sharedBytes};
   call.parameters.clear();
   const auto& layout = function->parameters;

@@ -168,8 +168,7 @@ std::shared_ptr<HostMemory::EmulatedDevice> HostMemory::holdDevice() {
     for (const auto& [extent, buffer] : buffers_.overlapping(stored)) {
       const Range part = stored.clippedTo(extent);
       if (buffer->shadow.empty()) continue;
-      std::ranges::copy(bytes.subspan(part.begin - address, part.size()),
-                        &buffer->shadow[part.begin - buffer->range.begin]);
+      copyBytes(bytes.subspan(part.begin - address, part.size()), &buffer->shadow[part.begin - buffer->range.begin]);
     }
   });
   return {emulated, [](EmulatedDevice* device) { device->resume(); }};

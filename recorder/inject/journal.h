@@ -43,7 +43,7 @@ class Journal {
   Ring ring_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::uint64_t startedUnixNs_;
-  OpId lastOperation_ = 0;
+  alignas(64) OpId lastOperation_ = 0;  // apart from what is read without the lock
   Bytes encoded_;
 };
 

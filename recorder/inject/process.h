@@ -1,7 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-
 #include "recorder/inject/call_table.h"
 #include "recorder/inject/chaos.h"
 #include "recorder/inject/code.h"
@@ -38,8 +36,8 @@ struct Process {
 
   const bool launchesBlock = isLaunchBlockingSet();
 
-  std::mutex mutex;  // guards all below, and sending to the journal
-  std::condition_variable changed;
+  ProcessLock mutex;  // guards all below, and sending to the journal
+  Changes changed;
   std::uint32_t threadCount = 0;
   int releasesInFlight = 0;
   std::map<std::vector<std::uint64_t>, std::uint32_t> sites;

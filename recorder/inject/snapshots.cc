@@ -27,7 +27,7 @@ void Snapshots::admit(Call& call) {
 }
 
 void Snapshots::dismiss(Call& call) {
-  if (--inside_ == 1 && closed_) call.process.changed.notify_all();
+  if (--inside_ == 1 && closed_) call.process.changed.announce();
 }
 
 Urgency Snapshots::urgency(const Call& call) const {
@@ -54,7 +54,7 @@ void Snapshots::afterCall(Call& call) {
 void Snapshots::attempt(Call& call, bool mustSave) {
   Process& process = call.process;
   closed_ = true;
-  const auto reopen = kj::defer([&] { closed_ = false, process.changed.notify_all(); });
+  const auto reopen = kj::defer([&] { closed_ = false, process.changed.announce(); });
   const std::uint64_t began = process.journal.now();
   try {
     const bool addsSync = inside_ != 1 || !process.order.isAllDone();
@@ -114,6 +114,7 @@ void Snapshots::stop(Call& call, const std::string& reason) {
 }
 
 void Snapshots::countLaunch(Call& call) {
+  if (started_ && options_.lastLaunch == UINT64_MAX) return;  // the count is a cache line that all threads would write
   if (launches_++ == options_.lastLaunch)
     stop(call, fmt::format("the recording stopped after launch {}", options_.lastLaunch));
 }

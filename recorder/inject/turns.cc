@@ -26,6 +26,19 @@ bool Turns::Turn::excludes(const Turn& other) const {
   return stream.context.id == other.stream.context.id && either(Kind::LEGACY) && !either(Kind::NON_BLOCKING);
 }
 
+const Turns::Turn* Turns::rivalOf(const Turn& wanted) const {
+  using Kind = schema::Stream::Kind;
+  std::uint64_t suspects = std::uint64_t{1} << wanted.stream.id % kQueues;
+  if (wanted.stream.kind != Kind::NON_BLOCKING) suspects |= everLegacy_;
+  if (wanted.stream.kind == Kind::LEGACY || wanted.event != nullptr) suspects |= everUsed_;
+  for (; suspects != 0; suspects &= suspects - 1) {
+    for (const Turn& turn : queues_[std::countr_zero(suspects)].taken) {
+      if (turn.excludes(wanted) && turn.until > steady_clock::now()) return &turn;
+    }
+  }
+  return nullptr;
+}
+
 std::optional<Handles::Stream> Turns::take(Call& call, CUstream handle, CUevent event) {
   const auto stream = call.process.handles.stream(call, handle);
   if (!stream) return stream;
@@ -33,30 +46,41 @@ std::optional<Handles::Stream> Turns::take(Call& call, CUstream handle, CUevent 
   call.process.watchdog.beforeWork(call);
   for (;;) {
     const Turn wanted{call.thread(), *stream, event, roughlyNow() + kLongest};
-    const auto rival = std::ranges::find_if(
-        taken_, [&](const Turn& turn) { return turn.excludes(wanted) && turn.until > steady_clock::now(); });
-    if (rival == taken_.end() || call.process.journal.stopped()) {
-      taken_.push_back(wanted);
+    const Turn* rival = rivalOf(wanted);
+    if (rival == nullptr || call.process.journal.stopped()) {
+      const std::uint64_t queue = std::uint64_t{1} << stream->id % kQueues;
+      queues_[stream->id % kQueues].taken.push_back(wanted);
+      call.turnQueues |= queue;
+      if ((everUsed_ & queue) == 0) everUsed_ |= queue;
+      if (stream->kind == schema::Stream::Kind::LEGACY && (everLegacy_ & queue) == 0) everLegacy_ |= queue;
       return stream;
     }
+    ++waiters_;
     call.await(rival->until - steady_clock::now(), [this, seen = changes_] { return changes_ != seen; });
+    --waiters_;
   }
 }
 
 void Turns::shorten(Call& call) {
-  for (Turn& turn : taken_) {
-    if (turn.thread == call.thread()) turn.until = steady_clock::now() + kHeadStart;
+  for (std::uint64_t own = call.turnQueues; own != 0; own &= own - 1) {
+    for (Turn& turn : queues_[std::countr_zero(own)].taken) {
+      if (turn.thread == call.thread()) turn.until = steady_clock::now() + kHeadStart;
+    }
   }
   wakeWaiters(call);
 }
 
 void Turns::end(Call& call) {
-  if (std::erase_if(taken_, [&](const Turn& turn) { return turn.thread == call.thread(); }) > 0) wakeWaiters(call);
+  for (std::uint64_t& own = call.turnQueues; own != 0; own &= own - 1) {
+    std::erase_if(queues_[std::countr_zero(own)].taken, [&](const Turn& turn) { return turn.thread == call.thread(); });
+    wakeWaiters(call);
+  }
 }
 
 void Turns::wakeWaiters(Call& call) {
+  if (waiters_ == 0) return;
   ++changes_;
-  call.process.changed.notify_all();
+  call.process.changed.announce();
 }
 
 }  // namespace rewarp

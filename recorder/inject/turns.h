@@ -27,9 +27,19 @@ class Turns {
     bool excludes(const Turn& other) const;
   };
 
+  // Turns are kept by stream, so that threads on streams of their own write no cache line in common.
+  struct alignas(64) Queue {
+    std::vector<Turn> taken;
+  };
+  static constexpr unsigned kQueues = 64;
+
+  const Turn* rivalOf(const Turn& wanted) const;
   void wakeWaiters(Call& call);
 
-  std::vector<Turn> taken_;
+  std::array<Queue, kQueues> queues_;
+  std::uint64_t everUsed_ = 0;  // a bit for each queue
+  std::uint64_t everLegacy_ = 0;
+  std::uint32_t waiters_ = 0;
   std::uint64_t changes_ = 0;
 };
 

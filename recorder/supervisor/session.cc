@@ -81,14 +81,14 @@ void Session::tick() {
   const auto now = std::chrono::steady_clock::now();
   if (now - lastTick_ < kTickInterval) return;
   lastTick_ = now;
+  const std::uint64_t cap = ring_->control().options.windowBytes;  // it counts only what is written
   const auto unflushed = now - lastFlush_;
-  if (!std::exchange(busy_, false) || unflushed >= kLongestFlushInterval ||
+  if (!std::exchange(busy_, false) || cap != 0 || unflushed >= kLongestFlushInterval ||
       unflushed * kAgeOverFlushInterval >= now - opened_) {
     lastFlush_ = now;
     trace_->window().flush();
   }
   trace_->pending().askProgress();
-  const std::uint64_t cap = ring_->control().options.windowBytes;
   if (cap != 0 && trace_->window().snapshotBytes() > cap / 4 * 3 && !std::exchange(toldOfCap_, true)) {
     report_(fmt::format("{}: a snapshot alone takes {}, so the trace will pass --window-size", path_,
                         formatBytes(trace_->window().snapshotBytes())));

@@ -11,6 +11,12 @@ PendingWork::Progress progressOf(schema::Header::Reader header, RingControl& con
   return [&control](std::uint32_t stream) { return control.watchdog.progressOf(stream).load(); };
 }
 
+// Finer stamps would be a quarter of a launch's bytes, and tell nothing.
+Stamp roundedDown(Stamp stamp) {
+  constexpr std::uint64_t kGrainNs = 1024;
+  return {stamp.entry / kGrainNs * kGrainNs, stamp.exit / kGrainNs * kGrainNs};
+}
+
 }  // namespace
 
 TraceBuilder::TraceBuilder(const std::string& path, schema::Header::Reader header, RingControl& control)
@@ -20,16 +26,16 @@ void TraceBuilder::add(const RecordHead& head, ByteView bytes) {
   if (head.kind == RecordKind::Payload) {
     addPayload(bytes);
   } else if (head.kind == RecordKind::Operation) {
-    addOperation(head.stamp, bytes);
+    addOperation(roundedDown(head.stamp), bytes);
   } else if (head.kind == RecordKind::Launch) {
-    addLaunch(head.stamp, bytes);
+    addLaunch(roundedDown(head.stamp), bytes);
   } else if (head.kind == RecordKind::DeviceRuns) {
     window_.addRuns({reinterpret_cast<const DeviceRun*>(bytes.data()), bytes.size() / sizeof(DeviceRun)});
   } else if (head.kind == RecordKind::Note) {
     notes_.addNote(decodeMessage<schema::Note>(bytes));
     window_.addNote(bytes);
   } else {
-    window_.addSnapshotRecord(head, bytes, lastId_ + 1, summary_.launches);
+    window_.addSnapshotRecord({head.kind, head.size, roundedDown(head.stamp)}, bytes, lastId_ + 1, summary_.launches);
   }
 }
 

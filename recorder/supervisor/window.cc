@@ -9,6 +9,9 @@ namespace {
 
 // Past this share, a snapshot no longer waits for one of the program's own syncs.
 constexpr double kShareUntilForced = 1.25;
+// Rather a larger trace than a program that waits. A batch of operations takes long, so that hurries early.
+constexpr double kRingShareOfHurriedBlobs = 0.75;
+constexpr double kRingShareOfHurriedOperations = 0.1;
 constexpr std::size_t kBlobsAtOnce = 6;
 constexpr std::uint64_t kBlobWorthAThread = 256 * kKiB;
 
@@ -17,6 +20,7 @@ constexpr std::uint64_t kBlobWorthAThread = 256 * kKiB;
 Window::File::File(std::string name, schema::Header::Reader head, Window& window)
     : path(std::move(name)), header(head), writer(std::make_unique<PrivateFile>(path), head) {
   writer.beforeOperations = [&window] { window.awaitBlobs(); };
+  writer.isBehind = [&window] { return window.ringShare() > kRingShareOfHurriedOperations; };
 }
 
 // A rename would replace a link, and not what it leads to.
@@ -38,6 +42,10 @@ void Window::giveUp() {
   discard();
 }
 
+double Window::ringShare() const {
+  return static_cast<double>(control_.written - control_.consumed) / static_cast<double>(control_.capacity);
+}
+
 Key Window::addBlob(ByteView bytes) {
   const Key key = hash128(bytes);
   std::vector<TraceWriter*> lacking;
@@ -45,8 +53,7 @@ Key Window::addBlob(ByteView bytes) {
     if (file != nullptr && !file->writer.findBlob(key)) lacking.push_back(&file->writer);
   }
   if (lacking.empty()) return key;
-  // Rather a larger trace than a program that waits.
-  const bool hurried = control_.written - control_.consumed > control_.capacity / 4 * 3;
+  const bool hurried = ringShare() > kRingShareOfHurriedBlobs;
   const auto store = [=](ByteView content) {
     const Bytes chunk = encodeChunk(ChunkKind::Blob, key, content, hurried);
     for (TraceWriter* writer : lacking) writer->addEncoded(chunk);

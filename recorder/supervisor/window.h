@@ -51,6 +51,8 @@ class Window {
   std::uint64_t snapshotBytes() const { return snapshotBytes_; }
 
  private:
+  // How much of the ring waits to be read.
+  double ringShare() const;
   // Until only so many are on their way.
   void awaitBlobs(std::size_t left = 0);
   void begin(RecordedOp memory, std::uint64_t launches);

@@ -61,6 +61,14 @@ class Content(Case):
         self.record("rounds", 9, flags=["--device-order", "always"])
         self.assertEqual((self.info()["launches"], self.info()["kernels_run"]), (9, 9))
 
+    def test_the_device_order_pauses_once_when_a_stream_has_long_been_alone(self):
+        for steps, mode, untimed in (4, "auto", 0), (7, "auto", 2000), (7, "always", 0):
+            with self.subTest(steps=steps, mode=mode):
+                self.record("mostly-alone", steps, flags=["--device-order", mode])
+                info = self.info()
+                self.assertEqual(info["launches"] - info["kernels_run"], untimed)
+                self.rewarp("replay", "t.rwt")
+
     def test_kept_bytes_have_a_cap(self):
         self.record("basic", flags=["--keep-bytes", 10])
         self.assertEqual(self.dump(kind="download")[0]["payload_bytes"], 10)

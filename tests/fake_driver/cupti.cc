@@ -16,6 +16,7 @@ std::bitset<4096> enabled;
 std::atomic<std::uint32_t> lastCorrelation = 0;
 thread_local std::uint32_t correlation = 0;
 
+std::atomic<bool> timesKernels = false;
 std::mutex activityMutex;
 CUpti_BuffersCallbackRequestFunc requestBuffer = nullptr;
 CUpti_BuffersCallbackCompleteFunc completeBuffer = nullptr;
@@ -55,7 +56,7 @@ std::uint32_t currentCorrelation() { return correlation; }
 
 void reportKernel(std::uint32_t launch) {
   const std::lock_guard lock(activityMutex);
-  if (requestBuffer == nullptr) return;
+  if (!timesKernels) return;
   CUpti_ActivityKernel10& record = pendingRecords.emplace_back();
   record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   record.correlationId = launch;
@@ -80,7 +81,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle, CUpti_C
 
 CUptiResult cuptiGetTimestamp(uint64_t* timestamp) { return *timestamp = now(), CUPTI_SUCCESS; }
 
-CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return timesKernels = true, CUPTI_SUCCESS; }
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind) { return timesKernels = false, CUPTI_SUCCESS; }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {

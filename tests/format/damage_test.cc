@@ -34,6 +34,24 @@ TEST_F(Damage, AFlippedBitAnywhereIsRefusedWithItsOffset) {
   }
 }
 
+TEST(Writer, KeepsOperationsThatAreAllAlikeWithinTheReadersLimits) {
+  for (const auto& [count, parameterBytes] : {std::pair<OpId, unsigned>(1'500'000, 0), {10'000, 32'000}}) {
+    Draft<Operation> op;
+    op.root().initWork().initLaunch().initParameters(parameterBytes);
+    const Bytes message = op.encode();
+    const ScratchFile file;
+    TraceWriter writer(file.output(), {});
+    for (OpId id = 1; id <= count; ++id) writer.addOperation(id, {id, id}, message);
+    writer.seal({});
+    OpId last = 0;
+    TraceReader(file.path()).forEachOperation([&](const RecordedOp& read) {
+      EXPECT_TRUE(read.id == ++last && read.stamp.entry == last) << last;
+      return true;
+    });
+    EXPECT_EQ(last, count);
+  }
+}
+
 TEST_F(Damage, ACutAnywhereIsRefusedWithItsOffset) {
   for (std::size_t size = 0; size < bytes.size(); ++size) expectRefused(ByteView(bytes).first(size), size);
 }

@@ -82,6 +82,14 @@ def float_atomics(bench):
     return replay["notes"][0]
 
 
+def setup_stream(bench):
+    """Pausing the device order must not wait for the kernel that runs, and it must start again."""
+    seen = round_trip(bench, bench.build("setup_stream"))
+    timed = bench.info("trace.rwt")["kernels_run"]
+    assert 4600 <= timed <= 4602, timed
+    return seen
+
+
 def shared_stream(bench):
     """The threads race, so each run has another result, which its replay must repeat."""
     binary = bench.build("shared_stream")
@@ -274,6 +282,7 @@ CHECKS = {
         check.__name__: check
         for check in (
             launches,
+            setup_stream,
             shared_stream,
             float_atomics,
             demo,

@@ -71,6 +71,23 @@ void steady(unsigned operations) {
   showDevice(values);
 }
 
+// Twice, a side stream has one launch, and then another stream is alone for so many steps.
+void mostlyAlone(unsigned steps) {
+  constexpr unsigned kLaunchesOfStep = 1000;
+  start();
+  const CUdeviceptr values = deviceRamp();
+  const std::array streams = {newStream(), newStream()};
+  for (int round = 0; round < 2; ++round) {
+    launch(kMix, streams[1], values, 0);
+    check(cuStreamSynchronize(streams[1]));
+    for (unsigned i = 1; i <= steps * kLaunchesOfStep; ++i) {
+      launch(kMix, streams[0], values, i);
+      if (i % kLaunchesOfStep == 0) check(cuStreamSynchronize(streams[0]));
+    }
+  }
+  showDevice(values);
+}
+
 // The kernels' bytes share a cache line. 0 makes them share a word too.
 void neighbours(unsigned fixed) {
   start();
@@ -351,6 +368,7 @@ Scenarios orderScenarios() {
   return {{"events", events},
           {"markup", markup},
           {"steady", steady},
+          {"mostly-alone", mostlyAlone},
           {"neighbours", neighbours},
           {"late-pointer", latePointer},
           {"default-stream", defaultStream},

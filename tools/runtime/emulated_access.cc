@@ -19,8 +19,7 @@ void readInto(cpu::Device& device, Range range, std::uint8_t* to) {
   Draft<schema::Copy> copy;
   copy.root().initFrom().setAddress(range.begin);
   copy.root().initExtent().setWidth(range.size());
-  device.read(copy.reader().getFrom(), copy.reader().getExtent(),
-              [&](ByteView piece) { to = std::ranges::copy(piece, to).out; });
+  device.read(copy.reader().getFrom(), copy.reader().getExtent(), [&](ByteView piece) { to = copyBytes(piece, to); });
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class Record final : public Verb {
     arguments.text("-o,--output", output_, "The trace to write [PROGRAM.rwt]");
     arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the program [gpu where there is one]");
     arguments.choice("--device-order", deviceOrder_, {"auto", "always", "never"},
-                     "Record when the device ran what [auto: once a second stream has work]");
+                     "Record when the device ran what [auto: where streams share the work]");
     arguments.number("--keep-bytes", keptBytes_, "Bytes of each download to keep beside its hash [1048576]", kGiB);
     arguments.number("--chaos", chaosSeed_, "Delay streams and host calls, as this seed draws");
     arguments.flag("--python-lines", pythonLines_, "Record the Python line of each call");

@@ -35,8 +35,7 @@ void upload(cpu::Device& device, Range range, const Floats& array) {
 void download(cpu::Device& device, Range range, Floats& array) {
   auto* to = reinterpret_cast<std::uint8_t*>(array.data());
   const auto copy = copyOnto(range);
-  device.read(copy.get().getTo(), copy.get().getExtent(),
-              [&](ByteView piece) { to = std::ranges::copy(piece, to).out; });
+  device.read(copy.get().getTo(), copy.get().getExtent(), [&](ByteView piece) { to = copyBytes(piece, to); });
 }
 
 void loadKernel(cpu::Device& device, const std::string& ptx, const std::string& kernel, bool watched) {
