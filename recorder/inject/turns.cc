@@ -78,9 +78,8 @@ void Turns::end(Call& call) {
 }
 
 void Turns::wakeWaiters(Call& call) {
-  if (waiters_ == 0) return;
-  ++changes_;
-  call.process.changed.announce();
+  if (waiters_ > 0) ++changes_;
+  call.process.changed.announce();  // also for those that wait for the host memory of this call
 }
 
 }  // namespace rewarp
