@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace rewarp {
 
@@ -39,9 +40,11 @@ bool Ring::tryWrite(std::initializer_list<ByteView> parts) {
   std::uint8_t* to = here();
   for (const ByteView part : parts) to = copyBytes(part, to);
   advance(control_->written, size);
-  // The next record is likely as long, and the unlock after it would wait for these lines.
-  for (std::uint64_t ahead = 0; ahead < std::min(size, kKiB) + kCacheLine; ahead += kCacheLine)
-    __builtin_prefetch(pointerTo(addressOf(here()) + ahead), 1);
+  if (position_ >= kMiB && !std::exchange(populated_, true)) populate();
+  // Far enough ahead for a launch with many parameters.
+  constexpr std::uint64_t kAhead = 4 * kKiB;
+  for (std::uint64_t back = 0; back < std::min(size, kAhead); back += kCacheLine)
+    __builtin_prefetch(pointerTo(addressOf(here()) + kAhead - back), 1);
   return true;
 }
 

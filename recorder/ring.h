@@ -76,9 +76,10 @@ struct RingControl {
   std::atomic<bool> exited;
   std::atomic<bool> hung;  // the process found that it could never go on, and ended itself
   std::atomic<int> exitStatus;
-  alignas(64) std::atomic<std::uint64_t> written;
-  alignas(64) std::atomic<std::uint64_t> consumed;
-  alignas(64) std::array<OpenCall, 1024> openCalls;  // by thread, modulo the size
+  // Processors fetch cache lines in pairs.
+  alignas(128) std::atomic<std::uint64_t> written;
+  alignas(128) std::atomic<std::uint64_t> consumed;
+  alignas(128) std::array<OpenCall, 1024> openCalls;  // by thread, modulo the size
   SnapshotControl snapshots;
   WatchdogControl watchdog;
 };
@@ -96,7 +97,7 @@ class Ring {
   int id() const { return memory_.id(); }
   RingControl& control() const { return *control_; }
 
-  // Takes the page faults now, so that the writer need not.
+  // Takes this side's page faults all at once. A writer does so by itself once it has written much.
   void populate() const;
 
   // The reader sees all parts at once. False, with nothing written, unless they fit before the ring wraps or is full.
@@ -117,6 +118,7 @@ class Ring {
   alignas(64) std::uint64_t position_ = 0;
   std::uint64_t offset_ = 0;     // the same, modulo the capacity
   std::uint64_t otherSide_ = 0;  // its position when last seen; looking again would pull its cache line over
+  bool populated_ = false;
 };
 
 }  // namespace rewarp

@@ -95,7 +95,8 @@ unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site) {
   for (unsigned i = 0; i + 1 < site.size(); ++i) {
     if (!inCudaRuntime(site[i])) continue;
     // Above a launch stub stands the kernel's host twin, unless one was inlined into the other.
-    const std::string name = shortKernelName(text(site[i].getFunction()));
+    const std::string symbol = text(site[i].getFunction());
+    const std::string name = symbol.find("__device_stub__") == symbol.npos ? "" : shortKernelName(symbol);
     const std::string above = text(site[i + 1].getFunction());
     const bool twin = name.starts_with("__device_stub__") && above.size() > 1 && name.ends_with(above.substr(1));
     caller = std::min(i + 1 + twin, site.size() - 1);

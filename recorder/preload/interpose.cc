@@ -26,13 +26,12 @@ constexpr unsigned kLongestProbe = 4;
 constexpr unsigned kIgnoredRanges = 16;
 constexpr long kHighestError = 4095;
 
-// With few threads, one cache line holds all that a lock needs.
-struct alignas(64) Slot {
-  std::atomic<U64> owner;
-  std::atomic<bool> isCudas;
+struct Slot {
   std::atomic<U64> known[kClockLanes];
 };
 
+std::atomic<U64> owners[kSlots];
+std::atomic<bool> isCudas[kSlots];
 Slot slots[kSlots];
 std::atomic<unsigned> lanesInUse;
 std::atomic<U64> ignored[kIgnoredRanges][2];
@@ -48,9 +47,9 @@ unsigned slotOf(U64 key, bool claim) {
   const auto home = static_cast<unsigned>(key * 0x9E3779B97F4A7C15 >> (64 - kSlotBits));
   for (unsigned i = 0; i < kLongestProbe; ++i) {
     const unsigned slot = (home + i) % kSlots;
-    U64 owner = slots[slot].owner.load(kRelaxed);
+    U64 owner = owners[slot].load(kRelaxed);
     if (owner == 0 && !claim) return kSlots;
-    if ((owner == 0 && slots[slot].owner.compare_exchange_strong(owner, key)) || owner == key) return slot;
+    if ((owner == 0 && owners[slot].compare_exchange_strong(owner, key)) || owner == key) return slot;
   }
   return home;
 }
@@ -65,9 +64,8 @@ bool isPrograms(const void* caller) {
 
 Slot* clockOf(U64 key, const void* caller, bool claim) {
   const unsigned slot = isPrograms(caller) ? slotOf(key, claim) : kSlots;
-  return slot == kSlots || (slots[slot].isCudas.load(kRelaxed) && slots[slot].owner.load(kRelaxed) == key)
-             ? nullptr
-             : &slots[slot];
+  return slot == kSlots || (isCudas[slot].load(kRelaxed) && owners[slot].load(kRelaxed) == key) ? nullptr
+                                                                                                : &slots[slot];
 }
 
 template <class T>
@@ -100,7 +98,7 @@ int acquired(int result, U64 key, const void* caller) {
 void classify(const void* lock, const void* attributes) {
   const bool cudas = attributes != nullptr && attributes == privateAttributes;
   const unsigned slot = slotOf(keyOf(lock), cudas);
-  if (slot != kSlots && slots[slot].owner.load(kRelaxed) == keyOf(lock)) slots[slot].isCudas.store(cudas, kRelaxed);
+  if (slot != kSlots && owners[slot].load(kRelaxed) == keyOf(lock)) isCudas[slot].store(cudas, kRelaxed);
   privateAttributes = nullptr;
 }
 

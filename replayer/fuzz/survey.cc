@@ -75,6 +75,7 @@ WatchList Survey::kernelWatch(const std::vector<Rule>& rules) const {
 }
 
 void Survey::take(Outcome run) {
+  raceFreeOrders_.clear();
   if (footprints_.places.empty()) {
     footprints_ = std::move(run.footprints);
   } else {
@@ -102,8 +103,11 @@ void Survey::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList b
   WatchList exact;
   for (const std::vector<Rule>& hostOrder : hostOrders) {
     const std::optional<Program> reordered = program.reordered(hostOrder);
-    for (const WorkKey suspect : forEachOperationRace(reordered ? *reordered : program, footprints_, [](auto&) {}))
+    bool races = false;
+    for (const WorkKey suspect :
+         forEachOperationRace(reordered ? *reordered : program, footprints_, [&](auto&) { races = true; }))
       exact.instead[suspect].footprint = Watch::Grain::Exact;
+    if (!races) raceFreeOrders_.push_back(hostOrder);
   }
   if (!exact.any()) return;
   Outcome run = runs_.run({{}, exact});
@@ -126,6 +130,7 @@ OperationRace Survey::oriented(OperationRace race) const {
 
 std::vector<Suspicion> Survey::group(const std::vector<Rule>& hostOrder,
                                      const std::function<bool(const OperationRace&)>& counts) const {
+  if (std::ranges::count(raceFreeOrders_, hostOrder) > 0) return {};
   const std::optional<Program> reordered = program.reordered(hostOrder);
   struct Group {
     std::vector<OperationRace> pairs;

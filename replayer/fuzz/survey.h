@@ -71,6 +71,7 @@ class Survey {
   bool watched_ = false;  // for footprints
   Observations seen_;
   Footprints footprints_;
+  std::vector<std::vector<Rule>> raceFreeOrders_;  // of host threads, by those footprints
 };
 
 }  // namespace rewarp

@@ -11,6 +11,7 @@ constexpr std::array kTouchOfPlane = {Touch::READ, Touch::WRITE, Touch::ATOMIC_W
 
 void addBits(RangeSet& set, std::uint64_t firstUnit, std::span<const std::uint32_t> words, unsigned shift) {
   for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == 0) continue;
     const std::size_t full = std::ranges::find_if(words.subspan(i), std::bit_not()) - words.subspan(i).begin();
     if (full > 1) {
       set.add(Range::sized((firstUnit + 32 * i) << shift, 32 * full << shift));

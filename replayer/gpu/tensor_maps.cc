@@ -1,5 +1,6 @@
 #include "replayer/gpu/tensor_maps.h"
 
+#include <algorithm>
 #include <array>
 
 namespace rewarp {
@@ -40,10 +41,15 @@ void addTensor(RangeSet& bytes, const TensorMap& map, const std::function<bool(R
   std::uint64_t width = kElementBytes.at(map.type) * (map.lastIndex[0] + std::uint64_t{1});
   std::uint64_t span = width;
   std::uint64_t rows = 1;
-  std::vector<Axis> axes;
+  std::vector<Axis> all;
   for (unsigned i = 0; i < map.lastAxis; ++i) {
     const std::uint64_t high = map.highStrides >> 4 * i & 15;
-    const Axis axis{(high << 32 | map.strides.at(i)) * kStrideUnit, map.lastIndex.at(i + 1) + std::uint64_t{1}};
+    all.push_back({(high << 32 | map.strides.at(i)) * kStrideUnit, map.lastIndex.at(i + 1) + std::uint64_t{1}});
+  }
+  // So that the axes of a transposed tensor join into long rows too, and rows come in rising order.
+  std::ranges::sort(all, {}, &Axis::stride);
+  std::vector<Axis> axes;
+  for (const Axis axis : all) {
     std::uint64_t reach = 0;
     if (__builtin_mul_overflow(axis.stride, axis.count - 1, &reach) || __builtin_add_overflow(span, reach, &span))
       return;

@@ -16,6 +16,7 @@ PROGRAMS = {
     "textures": ["textures.cu"],
     "threads": ["threads.cu"],
     "threads_per_thread": ["threads.cu", "--default-stream=per-thread", "-cudart=shared"],
+    "setup_stream": ["setup_stream.cu"],
     "shared_stream": ["shared_stream.cu"],
     "graphs": ["graphs.cu"],
     "memory": ["memory.cu"],

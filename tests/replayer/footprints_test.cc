@@ -67,6 +67,12 @@ TEST(TensorMaps, ThoseOfCublasAreReadToo) {
   EXPECT_EQ(spanned({kGiB, 0, 0x46522, 0x80, 0, 0, 0, 0x10000000, 0x3ff, 0x1ff, 0, 0, 0, 0x3f000000, 0x1f}), matrix);
 }
 
+TEST(TensorMaps, TransposedAxesJoinIntoLongRows) {
+  const auto rows = spanned({kGiB, 0, 0x60a0, 0x60, 0x8, 0, 0, 0, 0x3f, 0x7ffff, 3, 0, 0, 0xf000000, 3});
+  ASSERT_EQ(rows.size(), 0x80000);
+  EXPECT_EQ(rows[1], Range::sized(kGiB + 0x600, 4 * 128));
+}
+
 TEST(TensorMaps, APlainPointerOrAMapOfNoMemoryIsNone) {
   EXPECT_TRUE(spanned({kGiB, 0}).empty());
   EXPECT_TRUE(spanned({kGiB, 0, 0x6090, ~0U, 0, 0, 0, ~0U, 0x10f, ~0U, 0, 0, 0, 0xf000000, 3}).empty());
