@@ -118,7 +118,8 @@ schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site) {
 
 std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python) {
   if (const auto frame = pythonFrame(python); frame.hasFile()) return describeFrame(frame);
-  return callerFrame(site).hasObject() ? describeFrame(callerFrame(site)) : "";
+  const auto caller = callerFrame(site);
+  return caller.hasObject() ? describeFrame(caller) : "";
 }
 
 bool isToolkitHeader(std::string_view file) {

@@ -26,13 +26,17 @@ constexpr unsigned kLongestProbe = 4;
 constexpr unsigned kIgnoredRanges = 16;
 constexpr long kHighestError = 4095;
 
-struct Slot {
-  std::atomic<U64> known[kClockLanes];
+// A framework takes thousands of locks, which are cold each time. With few threads, half a cache line serves for one.
+constexpr unsigned kNearLanes = 3;
+constexpr U64 kCudasBit = 1;
+
+struct alignas(32) Slot {
+  std::atomic<U64> owner;  // its key, and kCudasBit
+  std::atomic<U64> nearLanes[kNearLanes];
 };
 
-std::atomic<U64> owners[kSlots];
-std::atomic<bool> isCudas[kSlots];
 Slot slots[kSlots];
+std::atomic<U64> farLanes[kSlots][kClockLanes - kNearLanes];
 std::atomic<unsigned> lanesInUse;
 std::atomic<U64> ignored[kIgnoredRanges][2];
 std::atomic<unsigned> ignoredCount;
@@ -42,16 +46,20 @@ std::atomic<unsigned> ignoredCount;
 
 U64 keyOf(const void* object) { return reinterpret_cast<U64>(object); }
 
-// kSlots if the object has none yet and `claim` is false.
-unsigned slotOf(U64 key, bool claim) {
+std::atomic<U64>& known(Slot& slot, unsigned lane) {
+  return lane < kNearLanes ? slot.nearLanes[lane] : farLanes[&slot - slots][lane - kNearLanes];
+}
+
+// Null if the object has none yet and `claim` is false.
+Slot* slotOf(U64 key, bool claim) {
   const auto home = static_cast<unsigned>(key * 0x9E3779B97F4A7C15 >> (64 - kSlotBits));
   for (unsigned i = 0; i < kLongestProbe; ++i) {
-    const unsigned slot = (home + i) % kSlots;
-    U64 owner = owners[slot].load(kRelaxed);
-    if (owner == 0 && !claim) return kSlots;
-    if ((owner == 0 && owners[slot].compare_exchange_strong(owner, key)) || owner == key) return slot;
+    Slot& slot = slots[home ^ i];
+    U64 owner = slot.owner.load(kRelaxed);
+    if (owner == 0 && !claim) return nullptr;
+    if ((owner == 0 && slot.owner.compare_exchange_strong(owner, key)) || (owner & ~kCudasBit) == key) return &slot;
   }
-  return home;
+  return &slots[home];
 }
 
 bool isPrograms(const void* caller) {
@@ -63,9 +71,8 @@ bool isPrograms(const void* caller) {
 }
 
 Slot* clockOf(U64 key, const void* caller, bool claim) {
-  const unsigned slot = isPrograms(caller) ? slotOf(key, claim) : kSlots;
-  return slot == kSlots || (isCudas[slot].load(kRelaxed) && owners[slot].load(kRelaxed) == key) ? nullptr
-                                                                                                : &slots[slot];
+  Slot* slot = isPrograms(caller) ? slotOf(key, claim) : nullptr;
+  return slot != nullptr && slot->owner.load(kRelaxed) == (key | kCudasBit) ? nullptr : slot;
 }
 
 template <class T>
@@ -77,14 +84,14 @@ void raiseTo(std::atomic<T>& value, T least) {
 void release(U64 key, const void* caller) {
   Slot* slot = clockOf(key, caller, true);
   for (unsigned lane = 0; slot != nullptr && lane < lanesInUse.load(kRelaxed); ++lane) {
-    raiseTo(slot->known[lane], own.known[lane]);
+    raiseTo(known(*slot, lane), own.known[lane]);
   }
 }
 
 void acquire(U64 key, const void* caller) {
-  const Slot* slot = clockOf(key, caller, false);
+  Slot* slot = clockOf(key, caller, false);
   for (unsigned lane = 0; slot != nullptr && lane < lanesInUse.load(kRelaxed); ++lane) {
-    if (const U64 theirs = slot->known[lane].load(kRelaxed); theirs > own.known[lane]) own.known[lane] = theirs;
+    if (const U64 theirs = known(*slot, lane).load(kRelaxed); theirs > own.known[lane]) own.known[lane] = theirs;
   }
 }
 
@@ -97,8 +104,10 @@ int acquired(int result, U64 key, const void* caller) {
 // ask for each to be private to the process, which others leave to the default.
 void classify(const void* lock, const void* attributes) {
   const bool cudas = attributes != nullptr && attributes == privateAttributes;
-  const unsigned slot = slotOf(keyOf(lock), cudas);
-  if (slot != kSlots && owners[slot].load(kRelaxed) == keyOf(lock)) isCudas[slot].store(cudas, kRelaxed);
+  const U64 key = keyOf(lock);
+  Slot* slot = slotOf(key, cudas);
+  if (slot != nullptr && (slot->owner.load(kRelaxed) & ~kCudasBit) == key)
+    slot->owner.store(cudas ? key | kCudasBit : key, kRelaxed);
   privateAttributes = nullptr;
 }
 

@@ -84,10 +84,11 @@ def float_atomics(bench):
 
 def setup_stream(bench):
     """Pausing the device order must not wait for the kernel that runs, and it must start again."""
-    seen = round_trip(bench, bench.build("setup_stream"))
-    timed = bench.info("trace.rwt")["kernels_run"]
-    assert 4600 <= timed <= 4602, timed
-    return seen
+    bench.record("trace.rwt", bench.build("setup_stream"))
+    info = bench.info("trace.rwt")
+    assert 4600 <= info["kernels_run"] <= 4602, info["kernels_run"]
+    assert bench.replay("trace.rwt")["outputs"] == {"checked": 1, "differing": 0, "rounding": 0}
+    return f"{info['kernels_run']} of {info['launches']} kernels timed"
 
 
 def shared_stream(bench):

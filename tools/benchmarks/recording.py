@@ -9,7 +9,7 @@ import struct
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
@@ -17,6 +17,12 @@ from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
 LAUNCHES = 200_000
 WINDOW_SECONDS = 60
 STEADY_SECONDS = 5
+
+
+def pin(pid: int, cpus: Sequence[int]) -> None:
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cpus)
 
 
 class Jobs(ExitStack):
@@ -28,9 +34,9 @@ class Jobs(ExitStack):
         self.bench = bench
         self.servers: list[Server] = []
         self.traces: dict[Server, Path] = {}
-        cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
-        self.program = ["taskset", "-c", ",".join(cpus[-cores:]), *program]
-        self.recorder: list[Word] = ["taskset", "-c", ",".join(cpus[:-cores] or cpus), bench.rewarp, "record"]
+        self.program = program
+        cpus = sorted(os.sched_getaffinity(0))
+        self.own_cpus, self.other_cpus = cpus[-cores:], cpus[:-cores] or cpus
 
     def start(self, *command: Word) -> Server:
         self.servers.append(self.enter_context(Server(self.bench, *command)))
@@ -42,12 +48,20 @@ class Jobs(ExitStack):
     def recorded(self, count: int, *flags: Word) -> list[Server]:
         for _ in range(count):
             trace = self.bench.folder / f"{len(self.servers)}.rwt"
-            self.traces[self.start(*self.recorder, "--engine=gpu", "-o", trace, *flags, "--", *self.program)] = trace
+            record = self.bench.rewarp, "record", "--engine=gpu", "-o", trace, *flags
+            self.traces[self.start(*record, "--", *self.program)] = trace
         return self.servers[-count:]
 
     def warm(self, line: Word = "") -> None:
+        """They start on all cores, which is far quicker, and are pinned here."""
         for server in self.servers:
             server.ask(line)
+        for server in self.servers:
+            pid = server.process.pid
+            if server in self.traces:
+                pin(pid, self.other_cpus)
+                pid = int(self.bench.run("pgrep", "--parent", pid))
+            pin(pid, self.own_cpus)
 
     def end(self) -> None:
         for server in self.servers:
@@ -62,6 +76,10 @@ def in_turn(servers: Sequence[Server]) -> Callable[[], float]:
     """Two processes of one program can differ by more than recording costs, so each pair takes the next."""
     turns = itertools.cycle(servers)
     return lambda: next(turns).ask()
+
+
+def empty_tool(bench: Bench) -> str:
+    return f"CUDA_INJECTION64_PATH={bench.require('libexec/libempty_tool.so')}"
 
 
 def peak_memory(name: str, supervisor: Server) -> Figure:
@@ -117,6 +135,8 @@ def launch_bound(bench: Bench) -> Iterator[Figure]:
             jobs.recorded(bench.pairs),
             jobs.recorded(bench.pairs, "--window", WINDOW_SECONDS),
             jobs.recorded(bench.pairs, "--window", WINDOW_SECONDS, "--hang-timeout", 120),
+            jobs.recorded(bench.pairs, "--host-sync=off", "--device-order=never"),
+            jobs.plain(bench.pairs, empty_tool(bench)),
         )
         jobs.warm(5)
         # Until each window has had a snapshot.
@@ -140,11 +160,13 @@ def launch_bound(bench: Bench) -> Iterator[Figure]:
         yield ratio("record a launch-bound step", times(1), times(0), at_most=1.1)
         yield ratio("  with a 60 s window", with_pauses(2), times(0), at_most=1.1)
         yield ratio("  and the watchdog", with_pauses(3), times(0))
+        yield ratio("  with no host sync or device order", times(4), times(0))
+        yield ratio("  an empty CUPTI callback", times(5), times(0))
         yield growth("launch-bound")
 
 
 def empty_launches(bench: Bench) -> Iterator[Figure]:
-    tool = f"CUDA_INJECTION64_PATH={bench.require('libexec/libempty_tool.so')}"
+    tool = empty_tool(bench)
     for name, threads, environment in ("one stream", 1, [tool]), ("8 threads", 8, [tool, "EMPTY_TOOL_ACTIVITY=1"]):
         with Jobs(bench, threads + 2, bench.require("libexec/launches"), threads, LAUNCHES) as jobs:
             empty, recorded = jobs.plain(3, *environment), jobs.recorded(3)
