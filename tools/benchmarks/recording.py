@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
@@ -48,7 +49,7 @@ class Jobs(ExitStack):
     def recorded(self, count: int, *flags: Word) -> list[Server]:
         for _ in range(count):
             trace = self.bench.folder / f"{len(self.servers)}.rwt"
-            record = self.bench.rewarp, "record", "--engine=gpu", "-o", trace, *flags
+            record: list[Word] = [self.bench.rewarp, "record", "--engine=gpu", "-o", trace, *flags]
             self.traces[self.start(*record, "--", *self.program)] = trace
         return self.servers[-count:]
 
@@ -129,6 +130,7 @@ def gpu_bound(bench: Bench) -> Iterator[Figure]:
 
 
 def launch_bound(bench: Bench) -> Iterator[Figure]:
+    bench = replace(bench, pairs=min(bench.pairs, 3))  # each pair has processes of its own, and all are up at once
     with Jobs(bench, 4, sys.executable, HERE / "training.py", "launch") as jobs:
         sides = (
             jobs.plain(bench.pairs),
