@@ -47,10 +47,9 @@ void Checkpoint::requireNoRival() const {
     const std::string name = entry.path().filename();
     std::uint64_t seed = 0;
     std::uint64_t count = 0;
+    if (!name.starts_with(prefix_)) continue;
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion,cert-err34-c): any number will do
-    if (!name.starts_with(prefix_) ||
-        std::sscanf(&name[prefix_.size()], "seed%" SCNu64 "-shard%*uof%" SCNu64, &seed, &count) != 2)
-      continue;
+    if (std::sscanf(&name[prefix_.size()], "seed%" SCNu64 "-shard%*uof%" SCNu64, &seed, &count) != 2) continue;
     if (seed == name_.seed && count == shard_.count) continue;
     fail(
         Status::BadFile,

@@ -45,7 +45,8 @@ TEST(Writer, KeepsOperationsThatAreAllAlikeWithinTheReadersLimits) {
     writer.seal({});
     OpId last = 0;
     TraceReader(file.path()).forEachOperation([&](const RecordedOp& read) {
-      EXPECT_TRUE(read.id == ++last && read.stamp.entry == last) << last;
+      ++last;
+      EXPECT_TRUE(read.id == last && read.stamp.entry == last) << last;
       return true;
     });
     EXPECT_EQ(last, count);
