@@ -35,7 +35,7 @@ TEST_F(Damage, AFlippedBitAnywhereIsRefusedWithItsOffset) {
 }
 
 TEST(Writer, KeepsOperationsThatAreAllAlikeWithinTheReadersLimits) {
-  for (const auto& [count, parameterBytes] : {std::pair<OpId, unsigned>(1'500'000, 0), {10'000, 32'000}}) {
+  for (const auto& [count, parameterBytes] : {std::pair<OpId, unsigned>(20'000, 0), {500, 32'000}}) {
     Draft<Operation> op;
     op.root().initWork().initLaunch().initParameters(parameterBytes);
     const Bytes message = op.encode();
@@ -43,8 +43,13 @@ TEST(Writer, KeepsOperationsThatAreAllAlikeWithinTheReadersLimits) {
     TraceWriter writer(file.output(), {});
     for (OpId id = 1; id <= count; ++id) writer.addOperation(id, {id, id}, message);
     writer.seal({});
+    const TraceReader trace(file.path());
+    // A short file is let off, so this asks what a long one of such chunks would be held to.
+    const std::uint64_t fileBytes = InputFile(file.path()).size();
+    EXPECT_LE(count, 16 * fileBytes);
+    EXPECT_LE(count * message.size(), 8192 * fileBytes);
     OpId last = 0;
-    TraceReader(file.path()).forEachOperation([&](const RecordedOp& read) {
+    trace.forEachOperation([&](const RecordedOp& read) {
       ++last;
       EXPECT_TRUE(read.id == last && read.stamp.entry == last) << last;
       return true;
