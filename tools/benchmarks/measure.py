@@ -67,7 +67,7 @@ class Bench:
 
     def run(self, *command: Word, statuses: Iterable[int] = (0,)) -> str:
         words = [str(word) for word in command]
-        done = subprocess.run(words, cwd=self.folder, text=True, capture_output=True, check=False)
+        done = subprocess.run(words, cwd=self.folder, errors="replace", capture_output=True, check=False)
         if done.returncode not in statuses:
             raise RuntimeError(f"{' '.join(words)}: status {done.returncode}: {done.stderr[-600:]}")
         return done.stdout

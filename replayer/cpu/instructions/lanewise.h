@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "replayer/cpu/instructions/decoder.h"
+#include "replayer/cpu/machine/octets.h"
 #include "replayer/cpu/machine/warp.h"
 
 namespace rewarp::cpu {
@@ -86,12 +87,16 @@ struct Lanewise<Lambda, Result (Lambda::*)(Inputs...) const> {
   }
 
   template <std::size_t... Index>
-  static void compute(Warp& warp, const Instruction& instruction, Mask lanes, std::index_sequence<Index...> /*all*/) {
+  REWARP_VECTOR_PART static void compute(Warp& warp, const Instruction& instruction, Mask lanes,
+                                         std::index_sequence<Index...> /*all*/) {
     const std::tuple sources{source<Inputs>(warp, instruction, Index + 1)...};
     const auto valueIn = [&](unsigned lane) { return Lambda{}(inLane<Inputs>(std::get<Index>(sources), lane)...); };
     if constexpr (std::is_same_v<Result, bool>) {
+      Row<U32> holds;
+      for (unsigned lane = 0; lane < kLanes; ++lane) holds[lane] = -static_cast<U32>(valueIn(lane));
       Mask values = 0;
-      for (unsigned lane = 0; lane < kLanes; ++lane) values |= kLaneBit[lane] & -static_cast<Mask>(valueIn(lane));
+#pragma GCC unroll 4
+      for (unsigned i = 0; i < kOctets; ++i) values |= maskOf(octetOf(holds, i), i);
       warp.set(instruction[0], lanes, values);
     } else {
       Row<Stored<Result>> values;
