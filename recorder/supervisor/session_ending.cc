@@ -43,7 +43,7 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   for (unsigned i = 0; i < open.size(); ++i) {
     calls[i].setThread(open[i]->thread);
     calls[i].setCall(trace_->notes().callName(open[i]->call));
-    calls[i].setEntry(open[i]->entry);
+    calls[i].setEntry(trace_->stamps().roundedEntry(open[i]->thread, open[i]->entry));
   }
 }
 

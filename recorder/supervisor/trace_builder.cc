@@ -11,12 +11,6 @@ PendingWork::Progress progressOf(schema::Header::Reader header, RingControl& con
   return [&control](std::uint32_t stream) { return control.watchdog.progressOf(stream).load(); };
 }
 
-// Finer stamps would be a quarter of a launch's bytes, and tell nothing.
-Stamp roundedDown(Stamp stamp) {
-  constexpr std::uint64_t kGrainNs = 1024;
-  return {stamp.entry / kGrainNs * kGrainNs, stamp.exit / kGrainNs * kGrainNs};
-}
-
 }  // namespace
 
 TraceBuilder::TraceBuilder(const std::string& path, schema::Header::Reader header, RingControl& control)
@@ -26,16 +20,17 @@ void TraceBuilder::add(const RecordHead& head, ByteView bytes) {
   if (head.kind == RecordKind::Payload) {
     addPayload(bytes);
   } else if (head.kind == RecordKind::Operation) {
-    addOperation(roundedDown(head.stamp), bytes);
+    addOperation(head.stamp, bytes);
   } else if (head.kind == RecordKind::Launch) {
-    addLaunch(roundedDown(head.stamp), bytes);
+    addLaunch(head.stamp, bytes);
   } else if (head.kind == RecordKind::DeviceRuns) {
     window_.addRuns({reinterpret_cast<const DeviceRun*>(bytes.data()), bytes.size() / sizeof(DeviceRun)});
   } else if (head.kind == RecordKind::Note) {
     notes_.addNote(decodeMessage<schema::Note>(bytes));
     window_.addNote(bytes);
   } else {
-    window_.addSnapshotRecord({head.kind, head.size, roundedDown(head.stamp)}, bytes, lastId_ + 1, summary_.launches);
+    const Stamp stamp{StampRounder::roundedDown(head.stamp.entry), StampRounder::roundedDown(head.stamp.exit)};
+    window_.addSnapshotRecord({head.kind, head.size, stamp}, bytes, lastId_ + 1, summary_.launches);
   }
 }
 
@@ -66,6 +61,7 @@ void TraceBuilder::addLaunch(Stamp stamp, ByteView record) {
 
 void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
   RecordedOp op{++lastId_, stamp, decodeMessage<Operation>(message)};
+  op.stamp = stamps_.rounded(op.get().getThread(), stamp);
   if (fault_ == 0 && isDeviceFault(op.get().getResult())) {
     Draft<schema::Ending> ending;
     describeWaits(ending.root());
@@ -89,7 +85,7 @@ void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
     unfinishedBlob_.clear();
     blobKeys_.clear();
   }
-  summary_.add(op.id, stamp, op.get());
+  summary_.add(op.id, op.stamp, op.get());
   window_.addOperation(op, message);
   if (fault_ == 0) pending_.apply(std::move(op));
 }

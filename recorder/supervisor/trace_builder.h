@@ -2,6 +2,7 @@
 
 #include "format/model/pending_work.h"
 #include "format/model/summary.h"
+#include "recorder/supervisor/stamp_rounder.h"
 #include "recorder/supervisor/window.h"
 
 namespace rewarp {
@@ -19,6 +20,7 @@ class TraceBuilder {
 
   Window& window() { return window_; }
   PendingWork& pending() { return pending_; }
+  StampRounder& stamps() { return stamps_; }
   const Summary& summary() const { return summary_; }
   const Notes& notes() const { return notes_; }
   // The first result that said a kernel went wrong, or 0.
@@ -34,6 +36,7 @@ class TraceBuilder {
   Window window_;
   PendingWork pending_;
   Summary summary_;
+  StampRounder stamps_;
   OpId lastId_ = 0;
   Bytes launch_;
   Bytes unfinishedBlob_;
