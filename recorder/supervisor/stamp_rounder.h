@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "format/bytes.h"
 #include "format/message.h"
 
 namespace rewarp {
@@ -11,7 +12,7 @@ namespace rewarp {
 // within one grain keep their order and do not overlap.
 class StampRounder {
  public:
-  static std::uint64_t roundedDown(std::uint64_t ns) { return ns / kGrainNs * kGrainNs; }
+  static std::uint64_t roundedDown(std::uint64_t ns) { return roundDown(ns, kGrainNs); }
 
   std::uint64_t roundedEntry(std::uint32_t thread, std::uint64_t entry) {
     const Call& last = lastOfThread_[thread];
