@@ -53,6 +53,7 @@ struct Operation {
   after @44 :List(UInt64);        # other threads' operations that the program's own synchronisation newly puts before it
   pythonSite @45 :UInt32;         # names a Note.site
   unproven @50 :Bool;             # of a `sync`: the driver may skip this wait, so its return proves no work ended
+  since @51 :UInt64;              # of a host write or shared change: the write came after this operation's call; or 0
 
   union {
     noted @7 :Void;               # for people; replay has nothing to do
@@ -92,10 +93,12 @@ struct Operation {
     graphNodeEnable @41 :Setting; # `object` is a graph, `key` a node index
     graphDestroy @42 :UInt32;
     range @43 :Range;
-    hostRead @46 :Download;       # of a download that no sync has covered yet; payload: as for `download`
+    hostRead @46 :Download;       # while no sync has covered its source; payload: as for `download`
     memory @47 :Memory;           # what it holds at the start; the last operation of the initial state
     snapshot @48 :Snapshot;       # for people: one was taken here
     memoryAtHang @49 :Memory;     # for people: what it held when the watchdog ended the recording
+    missedTurn @52 :Void;         # this call stopped waiting for another thread's, so the two may stand in the wrong order
+    hostAtomics @53 :HostAtomics;
   }
 }
 
@@ -237,11 +240,23 @@ struct HostWrite {
   late @1 :Bool;                  # found at the sync that covers a copy which reads these bytes
 }
 
+# The host changed a word while a kernel's atomics did. The trace does not hold the order of their updates.
+struct HostAtomics {
+  kernel @0 :WorkRef;
+  address @1 :UInt64;             # of the first such word
+}
+
 struct Download {
+  enum Seen {                     # what the recorder knows of a host read. All but the first have no extent
+    bytes @0;
+    address @1;                   # the host read here, in a buffer that kernels reach
+    page @2;                      # it may have read anywhere in this page, which was left unwatched
+  }
   source @0 :WorkRef;             # the copy, or the last work to reach a shared buffer
   place @1 :Place;
   extent @2 :Extent;
   hash @3 :UInt64;                # XXH3 of the packed rows
+  seen @4 :Seen;
 }
 
 struct Context {

@@ -10,6 +10,7 @@ void Summary::add(OpId id, Stamp stamp, Operation::Reader op) {
   downloads += op.isDownload();
   modules += op.isModuleLoad();
   lostPlaces += op.isLost();
+  missedTurns += op.isMissedTurn();
   failedCalls += op.getResult() != 0 && !op.isQuery();
   if (op.isUnsupported()) {
     Unsupported& call = unsupported[op.getCall()];

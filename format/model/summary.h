@@ -27,6 +27,7 @@ class Summary {
   std::uint64_t modules = 0;
   std::uint64_t failedCalls = 0;
   std::uint64_t lostPlaces = 0;
+  std::uint64_t missedTurns = 0;
   std::uint64_t payloadBytes = 0;
   std::uint64_t durationNs = 0;
   std::set<std::uint32_t> streams;  // that carry work

@@ -28,6 +28,17 @@ constexpr std::chrono::seconds kLongestRelease{1};
 // Enough to tell stale bytes from landed ones.
 constexpr std::uint64_t kCheckedBytesOfHostRead = 256;
 
+// Following the host through a page costs two signals for each access. It gets so many accesses, and earns more with
+// each call. Without any, only its first touch of a page is seen.
+constexpr std::uint64_t kMostFollowedAccesses = 2048;
+constexpr std::uint64_t kFollowedAccessesPerCall = 8;
+// A host that comes back to the same addresses so often in a row is polling.
+constexpr std::uint64_t kRepeatsOfHostPoll = 8;
+
+// Under emulation, each call looks for host writes to the sources of the newest uploads in flight, up to these limits.
+constexpr std::size_t kMostWatchedUploads = 16;
+constexpr std::uint64_t kMostWatchedUploadBytes = 1 << 20;
+
 // How long a snapshot waits for an idle device, and how long until it tries again. Both double with each failure, so a
 // device that never idles soon costs the program little.
 constexpr auto kFirstDrainLimit = 1s;
@@ -201,6 +212,12 @@ constexpr std::size_t kPairsOfRace = 3;
 
 // Each host thread that is made late costs an analysis of the whole trace.
 constexpr std::size_t kMostLateThreads = 32;
+// So does each order that swaps two single calls. A long trace gets fewer: the last limit is on calls in all of them.
+constexpr std::size_t kMostAnalysedCallSwaps = 16;
+constexpr std::size_t kCallsOfAnalysedSwaps = 200'000;
+// A call is swapped with the newest few calls of other threads on its stream or event.
+constexpr std::size_t kRivalsOfCall = 16;
+constexpr std::size_t kMostCallSwaps = 1024;
 
 // So many launches of each of so many kernels are perturbed in one run. On a GPU a delayed launch takes milliseconds.
 constexpr std::size_t kLaunchesOfKernel = 4;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "format/base/bytes.h"
+#include "format/base/host_alias.h"
 #include "format/base/range_map.h"
 
 namespace rewarp::cpu {
@@ -20,8 +21,11 @@ constexpr std::uint64_t kSharedWindow = kCodeArea + kAreaBytes;
 constexpr std::uint64_t kLocalWindow = kSharedWindow + kAreaBytes;
 constexpr std::uint64_t kParameterWindow = kLocalWindow + kAreaBytes;
 
-// `storedAt` is where the engine keeps the bytes of `address`. Only the process's own memory lies at its own address.
-inline bool isOnHost(std::uint64_t address, const std::uint8_t* storedAt) { return addressOf(storedAt) == address; }
+// `storedAt` is where the engine keeps the bytes of `address`. Only the process's own memory lies at its own address,
+// or at its alias.
+inline bool isOnHost(std::uint64_t address, const std::uint8_t* storedAt) {
+  return ((addressOf(storedAt) - address) & ~kHostAliasDistance) == 0;
+}
 
 // Addresses, and the bytes behind them.
 struct Window {
@@ -43,7 +47,7 @@ class Memory {
   // Throws Status::CannotRun if this machine has not that much.
   static Storage zeroed(std::uint64_t size);
   // The process's own bytes at that address.
-  static Storage borrowed(std::uint64_t address) { return {Storage(), pointerTo(address)}; }
+  static Storage borrowed(std::uint64_t address) { return {Storage(), unprotectedPointerTo(address)}; }
 
   // `what` is such as "allocation". Whatever was in the range is gone.
   void map(Range range, Storage storage, std::string what);
