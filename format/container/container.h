@@ -28,6 +28,7 @@ enum class ChunkKind : std::uint32_t {  // NOLINT(performance-enum-size): the st
   DeviceRuns = 5,
   Ending = 6,
   Index = 7,
+  LatestState = 8,
 };
 
 struct Preamble {

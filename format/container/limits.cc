@@ -79,7 +79,7 @@ void requireChunksInLimits(const InputFile& file, const std::vector<IndexEntry>&
   for (const IndexEntry& chunk : chunks) {
     if (chunk.kind == ChunkKind::Blob) continue;
     bytes += readFixed<ChunkHead>(file, chunk.offset).value_or(ChunkHead()).rawSize;
-    if (chunk.kind != ChunkKind::Operations) continue;
+    if (chunk.kind != ChunkKind::Operations && chunk.kind != ChunkKind::LatestState) continue;
     if (chunk.key[1] > kMostOperationsOfChunk) {
       overLimit(file, fmt::format("the chunk at offset {}", chunk.offset), chunk.key[1], kMostOperationsOfChunk,
                 "operations");

@@ -8,17 +8,36 @@
 namespace rewarp {
 namespace {
 
+constexpr std::string_view kLatestMark = "@latest";
+
 template <class Visit>
-void visitStoredOperations(const TraceReader& trace, Visit visit) {
+bool visitChunksOf(const TraceReader& trace, ChunkKind kind, OpId first, Visit visit) {
   for (const IndexEntry& chunk : trace.chunks()) {
-    if (chunk.kind != ChunkKind::Operations) continue;
+    if (chunk.kind != kind || (first > 0 && chunk.key[0] + chunk.key[1] <= first)) continue;
     for (RecordedOp& op : readOperations(trace.file(), chunk)) {
-      if (!visit(op)) return;
+      if (op.id >= first && !visit(op)) return false;
     }
   }
+  return true;
+}
+
+template <class Visit>
+void visitStoredOperations(const TraceReader& trace, Visit visit) {
+  const OpId first = trace.start() == TraceStart::Latest ? trace.latestSnapshot().value_or(0) : 0;
+  if (first == 0 || visitChunksOf(trace, ChunkKind::LatestState, 0, visit))
+    visitChunksOf(trace, ChunkKind::Operations, first, visit);
 }
 
 }  // namespace
+
+TraceStart startOfTraceId(std::string_view traceId) {
+  return traceId.ends_with(kLatestMark) ? TraceStart::Latest : TraceStart::First;
+}
+
+std::string withoutStartMark(std::string traceId) {
+  if (traceId.ends_with(kLatestMark)) traceId.resize(traceId.size() - kLatestMark.size());
+  return traceId;
+}
 
 void requireReadable(const InputFile& file, const Preamble& preamble) {
   if (preamble.minimumReader <= kFormatVersion) return;
@@ -26,11 +45,31 @@ void requireReadable(const InputFile& file, const Preamble& preamble) {
        preamble.minimumReader, kFormatVersion);
 }
 
-TraceReader::TraceReader(const std::string& path) : file_(path), preamble_(readPreamble(file_)) {
+TraceReader::TraceReader(const std::string& path, TraceStart start) : file_(path), preamble_(readPreamble(file_)) {
   requireReadable(file_, preamble_);
   verifyFraming();
   requireChunksInLimits(file_, chunks_);
   loadTables();
+  findLatestSnapshot();
+  if (start == TraceStart::First || !latestSnapshot_) return;
+  Draft<schema::Header> later(header());
+  later.root().setFirstOperation(*latestSnapshot_);
+  later.root().setTraceId(text(header().getTraceId()).append(kLatestMark));
+  header_ = Owned<schema::Header>(later.reader());
+}
+
+// A state that does not end in its memory was cut short, and serves for nothing.
+void TraceReader::findLatestSnapshot() {
+  const IndexEntry* last = nullptr;
+  for (const IndexEntry& chunk : chunks_) {
+    if (chunk.kind != ChunkKind::LatestState) continue;
+    if (chunk.key[0] < (last == nullptr ? 1 : last->key[0] + last->key[1]))
+      damaged(file_, chunk.offset, "operation ids go backwards");
+    last = &chunk;
+  }
+  if (last == nullptr) return;
+  const std::vector<RecordedOp> state = readOperations(file_, *last);
+  if (!state.empty() && state.back().get().isMemory()) latestSnapshot_ = state.back().id + 1;
 }
 
 void TraceReader::verifyFraming() {
@@ -102,9 +141,12 @@ void TraceReader::forEachOperation(const std::function<bool(RecordedOp&)>& visit
 }
 
 void TraceReader::forEachRun(const std::function<void(const DeviceRun&)>& visit) const {
+  const OpId first = start() == TraceStart::Latest ? header().getFirstOperation() : 0;
   for (const IndexEntry& chunk : chunks_) {
     if (chunk.kind != ChunkKind::DeviceRuns) continue;
-    for (const DeviceRun& run : readRuns(file_, chunk)) visit(run);
+    for (const DeviceRun& run : readRuns(file_, chunk)) {
+      if (run.operation == 0 || run.operation >= first) visit(run);
+    }
   }
 }
 

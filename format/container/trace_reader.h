@@ -7,10 +7,24 @@
 
 namespace rewarp {
 
+// A window may hold a second snapshot, later than the one that it starts from.
+enum class TraceStart : std::uint8_t { First, Latest };
+
+// What a reader gives as the id of a trace that it starts from the latest snapshot ends in a mark. So a schedule, a
+// result or a campaign's state, which all hold that id, tells which start it belongs to.
+TraceStart startOfTraceId(std::string_view traceId);
+// The id that the file itself has.
+std::string withoutStartMark(std::string traceId);
+
 // A sealed trace. Opening checks every byte against its checksum; operations and payloads then stream from the file.
 class TraceReader : public Notes {
  public:
-  explicit TraceReader(const std::string& path);
+  // From the latest snapshot, it reads like a trace that begins there. With only one snapshot, that is the latest.
+  explicit TraceReader(const std::string& path, TraceStart start = TraceStart::First);
+
+  TraceStart start() const { return startOfTraceId(text(header().getTraceId())); }
+  // The first operation after the second snapshot, if the file has one.
+  std::optional<OpId> latestSnapshot() const { return latestSnapshot_; }
 
   const InputFile& file() const { return file_; }
   const Preamble& preamble() const { return preamble_; }
@@ -34,6 +48,7 @@ class TraceReader : public Notes {
  private:
   void verifyFraming();
   void loadTables();
+  void findLatestSnapshot();
 
   InputFile file_;
   Preamble preamble_;
@@ -41,6 +56,7 @@ class TraceReader : public Notes {
   std::unordered_map<Key, std::size_t, KeyHash> blobs_;  // positions in chunks_
   Owned<schema::Header> header_;
   Owned<schema::Ending> ending_;
+  std::optional<OpId> latestSnapshot_;
   std::map<OpId, Owned<Operation>> amended_;
 };
 

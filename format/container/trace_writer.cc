@@ -81,6 +81,26 @@ void TraceWriter::addInitialState(const std::vector<RecordedOp>& state) {
   for (const Bytes& chunk : later) addEncoded(chunk);
 }
 
+void TraceWriter::addLatestState(const std::vector<RecordedOp>& state) {
+  flushOperations();
+  kindOfPending_ = ChunkKind::LatestState;
+  const auto restore = kj::defer([this] {
+    kindOfPending_ = ChunkKind::Operations;
+    stamps_.clear();
+    starts_.clear();
+    operations_.clear();
+  });
+  addInitialState(state);
+}
+
+void TraceWriter::keepChunks(std::size_t count) {
+  index_.resize(std::min(count, index_.size()));
+  std::erase_if(blobs_, [&](const auto& blob) { return blob.second >= count; });
+  if (firstFailure_ >= end()) firstFailure_ = UINT64_MAX;
+  sizeAtFlush_ = std::min(sizeAtFlush_, end());
+  output_->truncate(end());
+}
+
 void TraceWriter::addOperation(OpId id, Stamp stamp, ByteView message) {
   if (id != firstPending_ + stamps_.size() || operations_.size() + message.size() > kOperationBatchBytes) {
     flushOperations();
@@ -134,7 +154,7 @@ void TraceWriter::writeOperations(std::size_t first, std::size_t count) {
   Bytes content = stamps.encode();
   const std::size_t end = first + count < starts_.size() ? starts_[first + count] : operations_.size();
   append(content, ByteView(operations_).first(end).subspan(starts_[first]));
-  Bytes chunk = encodeChunk(ChunkKind::Operations, {firstPending_ + first, count}, content, isBehind && isBehind());
+  Bytes chunk = encodeChunk(kindOfPending_, {firstPending_ + first, count}, content, isBehind && isBehind());
   if (count > 1 && packsTooWell(loadUnaligned<ChunkHead>(chunk.data()))) {
     writeOperations(first, count / 2);
     writeOperations(first + count / 2, count - count / 2);

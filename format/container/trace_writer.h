@@ -27,6 +27,10 @@ class TraceWriter {
   // Keeps operations in memory until the initial state, which goes before them, is known.
   void holdOperations() { held_.emplace(); }
   void addInitialState(const std::vector<RecordedOp>& state);
+  // That of a later snapshot, once its blobs and all other operations have been added.
+  void addLatestState(const std::vector<RecordedOp>& state);
+  // Takes back all but so many chunks, also after a failed write. No other thread may be adding any.
+  void keepChunks(std::size_t count);
 
   void flush();
   void seal(schema::Ending::Reader ending);
@@ -61,6 +65,7 @@ class TraceWriter {
   std::vector<std::size_t> starts_;  // of each within them
   std::vector<Stamp> stamps_;
   OpId firstPending_ = 0;
+  ChunkKind kindOfPending_ = ChunkKind::Operations;
   std::uint64_t sizeAtFlush_ = 0;
   std::vector<DeviceRun> runs_;
 };

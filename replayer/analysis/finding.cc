@@ -30,6 +30,9 @@ constexpr std::array kDoingPhrases = {"looping",
                                       "waiting for an mbarrier",
                                       "waiting at a barrier",
                                       "waiting for other lanes"};
+constexpr std::array kPlacementNames = {"before", "after", "within"};
+constexpr std::array kEditActionNames = {"code",           "record-event",  "wait-for-event", "synchronize-event",
+                                         "add-graph-edge", "signal-thread", "await-thread"};
 
 template <class Enum>
 Enum parseEnumName(std::string_view name, std::size_t count, const char* what) {
@@ -63,6 +66,8 @@ std::string nameOf(Certainty certainty) { return kCertaintyNames.at(static_cast<
 std::string nameOf(HangCause cause) { return kHangCauseNames.at(static_cast<std::size_t>(cause)); }
 std::string nameOf(AccessKind access) { return kAccessNames.at(static_cast<std::size_t>(access)); }
 std::string nameOf(StuckGroup::Doing doing) { return kDoingNames.at(static_cast<std::size_t>(doing)); }
+std::string nameOf(Edit::Placement placement) { return kPlacementNames.at(static_cast<std::size_t>(placement)); }
+std::string nameOf(Edit::Action action) { return kEditActionNames.at(static_cast<std::size_t>(action)); }
 std::string describe(StuckGroup::Doing doing) { return kDoingPhrases.at(static_cast<std::size_t>(doing)); }
 
 FindingKind parseFindingKind(std::string_view name) {
@@ -79,6 +84,14 @@ HangCause parseHangCause(std::string_view name) {
 
 AccessKind parseAccessKind(std::string_view name) {
   return parseEnumName<AccessKind>(name, kAccessNames.size(), "kind of access");
+}
+
+Edit::Placement parsePlacement(std::string_view name) {
+  return parseEnumName<Edit::Placement>(name, kPlacementNames.size(), "placement of an edit");
+}
+
+Edit::Action parseEditAction(std::string_view name) {
+  return parseEnumName<Edit::Action>(name, kEditActionNames.size(), "kind of edit");
 }
 
 StuckGroup::Doing parseDoing(std::string_view name) {

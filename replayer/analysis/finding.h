@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "replayer/analysis/edit.h"
 #include "replayer/core/stall.h"
 #include "replayer/schedule/schedule.h"
 
@@ -52,12 +53,6 @@ enum class AccessKind : std::uint8_t {
 
 bool isWrite(AccessKind access);
 
-// Empty without debug information.
-struct SourceLine {
-  std::string file;
-  std::uint32_t line = 0;
-};
-
 // A piece of work that a finding points at, and the call that queued it.
 struct Site {
   OpId operation = 0;
@@ -104,9 +99,17 @@ struct Conflict {
   std::string missing{};  // the ordering that the program lacks, in words
 };
 
+// Two more sites that race, and which the finding's fix orders too.
+struct MergedRace {
+  std::vector<Site> sites{};
+  Certainty certainty = Certainty::Unordered;
+  std::uint64_t count = 1;
+};
+
 struct RaceDetails {
   Conflict conflict{};
   bool sameValue = false;  // both sides store it
+  std::vector<MergedRace> merged{};
 };
 
 struct OrderDetails {
@@ -156,6 +159,7 @@ struct Finding {
   std::string key;  // equal for the same bug in any run of the trace
   Occurrences occurrences;
   Reproducer reproducer;
+  std::vector<Edit> edits{};  // the fix, for tools; none if rewarp cannot tell the lines
 
   FindingKind kind() const { return static_cast<FindingKind>(details.index()); }
 

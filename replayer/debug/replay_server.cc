@@ -164,7 +164,7 @@ void serveDebugger() {
   if (!start || !start->job) fail(Status::Usage, "{} is for rewarp's own use", kReplayServerArgument);
   ReplayServer server(heartbeat.channel(), start->sourceFolders);
   try {
-    TraceReader trace(start->job->trace);
+    TraceReader trace(start->job->trace, start->job->replayOptions.start);
     replaceKernels(trace, start->job->replayOptions.replacements);
     const Program program(trace);
     ReplaySession session(program, start->job->replayOptions, [](OpId) {});

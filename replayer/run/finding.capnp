@@ -169,9 +169,16 @@ struct Conflict {
   missing @3 :Text;
 }
 
+struct MergedRace {
+  sites @0 :List(Site);
+  certainty @1 :Certainty;
+  count @2 :UInt64;
+}
+
 struct RaceDetails {
   conflict @0 :Conflict;
   sameValue @1 :Bool;
+  merged @2 :List(MergedRace);
 }
 
 struct OrderDetails {
@@ -230,6 +237,33 @@ enum Certainty {
   possible @2;
 }
 
+enum Placement {
+  before @0;
+  after @1;
+  within @2;
+}
+
+enum EditAction {
+  code @0;
+  recordEvent @1;
+  waitForEvent @2;
+  synchronizeEvent @3;
+  addGraphEdge @4;
+  signalThread @5;
+  awaitThread @6;
+}
+
+struct Edit {
+  at @0 :SourceLine;
+  placement @1 :Placement;
+  action @2 :EditAction;
+  text @3 :Text;
+  replaces @4 :Text;
+  stream @5 :UInt32;
+  fromNode @6 :UInt32;
+  toNode @7 :UInt32;
+}
+
 struct Finding {
   details :union {
     race @0 :RaceDetails;
@@ -245,4 +279,5 @@ struct Finding {
   key @9 :Text;
   occurrences @10 :Occurrences;
   reproducer @11 :Reproducer;
+  edits @12 :List(Edit);
 }

@@ -20,12 +20,14 @@ REWARP_MESSAGE_FIELDS(Site, operation, node, kernel, source, description, stream
 REWARP_MESSAGE_FIELDS(StuckSite, site, doing, threads, blocks, text, word, shared, value, writer, details);
 REWARP_MESSAGE_FIELDS(WaitEdge, waiter, awaited);
 REWARP_MESSAGE_FIELDS(Conflict, bytes, inShared, allocation, missing);
-REWARP_MESSAGE_FIELDS(RaceDetails, conflict, sameValue);
+REWARP_MESSAGE_FIELDS(MergedRace, sites, certainty, count);
+REWARP_MESSAGE_FIELDS(RaceDetails, conflict, sameValue, merged);
 REWARP_MESSAGE_FIELDS(OrderDetails, conflict);
 REWARP_MESSAGE_FIELDS(HangDetails, cause, stuck, unstartedBlocks, waits, waitGraph);
 REWARP_MESSAGE_FIELDS(FaultDetails, address, waits);
 REWARP_MESSAGE_FIELDS(Occurrences, count, firstRun, repeated, tries);
 REWARP_MESSAGE_FIELDS(Reproducer, schedule, tracePath, schedulePath, replacements);
-REWARP_MESSAGE_FIELDS(Finding, details, certainty, summary, sites, fix, key, occurrences, reproducer);
+REWARP_MESSAGE_FIELDS(Edit, at, placement, action, text, replaces, stream, fromNode, toNode);
+REWARP_MESSAGE_FIELDS(Finding, details, certainty, summary, sites, fix, key, occurrences, reproducer, edits);
 
 }  // namespace rewarp

@@ -59,6 +59,7 @@ struct ReplayOptions {
   Timeouts timeouts;
   bool locates = false;                     // a pool's GPU will be asked where a failure is
   std::vector<std::string> replacements{};  // for a worker to apply to the trace; see `replaceKernels`
+  TraceStart start = TraceStart::First;     // for a worker to open the trace at
 
   const Capabilities& capabilities() const { return capabilitiesOf(engine); }
   // Whether kernels can be watched, and their threads held or delayed.

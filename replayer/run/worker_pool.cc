@@ -132,7 +132,7 @@ void serveRuns() {
       Job job = decodeJob(*message);
       job.replayOptions.patches |= locatesFailure(job.request);
       if (!session) {
-        replaceKernels(trace.emplace(job.trace), job.replayOptions.replacements);
+        replaceKernels(trace.emplace(job.trace, job.replayOptions.start), job.replayOptions.replacements);
         session.emplace(program.emplace(*trace), job.replayOptions, [&](OpId op) { heartbeat.beat(op); });
       }
       outcome = session->run(job.request);

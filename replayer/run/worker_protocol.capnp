@@ -32,6 +32,7 @@ struct ReplayOptions {
   timeouts @4 :Timeouts;
   locates @5 :Bool;
   replacements @6 :List(Text);
+  start @7 :UInt8;
 }
 
 enum Grain {

@@ -8,7 +8,7 @@
 namespace rewarp {
 
 REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, steps);
-REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, locates, replacements);
+REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, locates, replacements, start);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet);

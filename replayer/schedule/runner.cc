@@ -372,6 +372,10 @@ void requireLegal(const Program& program, const Schedule& schedule) {
 Schedule readLegalSchedule(const Program& program, const std::string& path) {
   Schedule schedule = readSchedule(path);
   if (const std::string id = text(program.trace().header().getTraceId()); schedule.traceId != id) {
+    if (withoutStartMark(schedule.traceId) == withoutStartMark(id)) {
+      fail(Status::BadFile, "{} is a schedule from the {} snapshot of {}, and this run starts from another", path,
+           startOfTraceId(schedule.traceId) == TraceStart::Latest ? "latest" : "first", program.trace().file().path());
+    }
     fail(Status::BadFile, "{} is a schedule of trace {}, and {} is trace {}", path, schedule.traceId,
          program.trace().file().path(), id);
   }

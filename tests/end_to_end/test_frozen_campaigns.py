@@ -21,6 +21,15 @@ STATE_OF_COMMAND = "findings/fuzz-010bc0febbf7-seed0-shard0of1.state"
 RUNS_MADE = {"flipping": 1, "shrinking_hang": 5, "shrinking_divergence": 10, "drawing": 11, "running": 27}
 
 
+def as_released(value, released):
+    """Without the fields that were added since."""
+    if isinstance(value, dict) and isinstance(released, dict):
+        return {name: as_released(value[name], released[name]) for name in value if name in released}
+    if isinstance(value, list) and isinstance(released, list) and len(value) == len(released):
+        return list(map(as_released, value, released))
+    return value
+
+
 class FrozenStates(Logged, Emulated):
     def setUp(self):
         super().setUp()
@@ -30,7 +39,8 @@ class FrozenStates(Logged, Emulated):
         self.unbroken_log = self.logged(CAMPAIGNS / "v1/unbroken.log")
 
     def test_a_campaign_makes_the_runs_and_findings_that_the_release_made(self):
-        self.assertEqual(self.fuzz(*FLAGS, "--log", "log", trace="mixed.rwt", status=1), self.unbroken)
+        report = self.fuzz(*FLAGS, "--log", "log", trace="mixed.rwt", status=1)
+        self.assertEqual(as_released(report, self.unbroken), self.unbroken)
         self.assertEqual(self.logged(), self.unbroken_log)
         kinds = [finding["kind"] for finding in self.unbroken["findings"]]
         self.assertEqual(sorted(kinds), ["hang", "order-dependent", "race", "race"])
@@ -45,7 +55,7 @@ class FrozenStates(Logged, Emulated):
                 done = self.rewarp("fuzz", "mixed.rwt", *FLAGS, "--json", "--resume", "--log", "log", status=1)
                 made = RUNS_MADE[state.stem]
                 self.assertIn(f"resuming after {made} runs", done.stderr)
-                self.assertEqual(json.loads(done.stdout), self.unbroken)
+                self.assertEqual(as_released(json.loads(done.stdout), self.unbroken), self.unbroken)
                 self.assertEqual(self.logged(), [run for run in self.unbroken_log if run["run"] > made])
 
     def test_the_state_of_a_live_campaign_remembers_its_failed_runs(self):

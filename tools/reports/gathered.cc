@@ -38,6 +38,23 @@ Site readSite(const Json& json) {
   return site;
 }
 
+Edit readEdit(const Json& json) {
+  Edit edit{readSourceLine(json), parsePlacement(textAt(json, "placement")), parseEditAction(textAt(json, "action")),
+            textAt(json, "text"), textAt(json, "replaces")};
+  if (!json.at("stream").is_null()) edit.stream = json.at("stream");
+  if (const Json& nodes = json.at("nodes"); !nodes.is_null()) {
+    edit.fromNode = nodes.at(0);
+    edit.toNode = nodes.at(1);
+  }
+  return edit;
+}
+
+MergedRace readMergedRace(const Json& json) {
+  MergedRace race{{}, parseCertainty(textAt(json, "certainty")), json.at("count")};
+  for (const Json& site : json.at("sites")) race.sites.push_back(readSite(site));
+  return race;
+}
+
 // The folder may have been moved, with or without what lay around it.
 std::string findAgain(const std::filesystem::path& folder, const std::filesystem::path& runFrom,
                       const std::filesystem::path& path) {
@@ -51,7 +68,10 @@ std::string findAgain(const std::filesystem::path& folder, const std::filesystem
 // Only what reports draw. The rest is in the finding's saved text.
 Finding::Details readDetails(const Json& json) {
   Finding::Details details = infoOf(parseFindingKind(textAt(json, "kind"))).emptyDetails;
-  if (auto* race = std::get_if<RaceDetails>(&details)) race->conflict.missing = textAt(json, "missing");
+  if (auto* race = std::get_if<RaceDetails>(&details)) {
+    race->conflict.missing = textAt(json, "missing");
+    for (const Json& other : json.value("merged", Json::array())) race->merged.push_back(readMergedRace(other));
+  }
   if (auto* order = std::get_if<OrderDetails>(&details)) order->conflict.missing = textAt(json, "missing");
   if (auto* hang = std::get_if<HangDetails>(&details)) {
     if (!json.at("cause").is_null()) hang->cause = parseHangCause(textAt(json, "cause"));
@@ -68,6 +88,7 @@ SavedFinding readFinding(const Json& json, const std::filesystem::path& folder, 
   finding.summary = json.at("summary");
 
   finding.fix = textAt(json, "fix");
+  for (const Json& edit : json.value("edits", Json::array())) finding.edits.push_back(readEdit(edit));
   finding.occurrences.count = json.value("count", finding.occurrences.count);
   finding.reproducer.tracePath = findAgain(folder, runFrom, textAt(json, "trace"));
   finding.reproducer.schedulePath = findAgain(folder, runFrom, textAt(json, "schedule"));
@@ -161,7 +182,7 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   std::ranges::stable_sort(runs, {}, &SavedRun::name);  // the names of their files are hashes
   std::set<std::string> examined;
   for (const SavedRun& run : runs) {
-    for (const SavedFinding& saved : run.findings) examined.insert(saved.traceId);
+    for (const SavedFinding& saved : run.findings) examined.insert(withoutStartMark(saved.traceId));
   }
   for (const std::string& trace : inputs.traces) {
     if (!examined.contains(text(TraceReader(trace).header().getTraceId()))) runs.push_back(readEndingAsRun(trace));

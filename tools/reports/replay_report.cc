@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/container/trace_reader.h"
 #include "format/model/names.h"
 
 namespace rewarp {
@@ -64,6 +65,24 @@ Json jsonOf(const StuckSite& stuck) {
           {"word", stuck.word.empty() ? Json() : word}};
 }
 
+Json jsonOf(const Edit& edit) {
+  const bool joinsNodes = edit.action == Edit::Action::AddGraphEdge;
+  return {{"file", edit.at.file},
+          {"line", edit.at.line},
+          {"placement", nameOf(edit.placement)},
+          {"action", nameOf(edit.action)},
+          {"text", edit.action == Edit::Action::Code ? Json(edit.text) : Json()},
+          {"replaces", textOrNull(edit.replaces)},
+          {"stream", edit.stream == 0 ? Json() : Json(edit.stream)},
+          {"nodes", joinsNodes ? Json::array({edit.fromNode, edit.toNode}) : Json()}};
+}
+
+Json jsonOf(const MergedRace& race) {
+  Json sites = Json::array();
+  for (const Site& site : race.sites) sites.push_back(jsonOf(site));
+  return {{"sites", sites}, {"certainty", nameOf(race.certainty)}, {"count", race.count}};
+}
+
 // Every finding has every field, so that a script need not ask for its kind first.
 Json jsonOf(const Finding& finding) {
   const auto& hang = finding.get<HangDetails>();
@@ -72,6 +91,10 @@ Json jsonOf(const Finding& finding) {
   for (const StuckSite& group : hang.stuck) stuck.push_back(jsonOf(group));
   Json sites = Json::array();
   for (const Site& site : finding.sites) sites.push_back(jsonOf(site));
+  Json edits = Json::array();
+  for (const Edit& edit : finding.edits) edits.push_back(jsonOf(edit));
+  Json merged = Json::array();
+  for (const MergedRace& race : finding.get<RaceDetails>().merged) merged.push_back(jsonOf(race));
   Json waitFor = Json::array();
   for (const WaitEdge& edge : hang.waitGraph) waitFor.push_back({{"waiter", edge.waiter}, {"awaited", edge.awaited}});
   const Json bytes = {{"address", fmt::format("{:#x}", finding.conflict().bytes.begin)},
@@ -92,6 +115,8 @@ Json jsonOf(const Finding& finding) {
           {"address", faultAddress == 0 ? Json() : Json(fmt::format("{:#x}", faultAddress))},
           {"missing", textOrNull(finding.conflict().missing)},
           {"fix", textOrNull(finding.fix)},
+          {"edits", edits},
+          {"merged", merged},
           {"count", finding.occurrences.count},
           {"run", finding.occurrences.firstRun},
           {"repeats", finding.occurrences.tries == 0
@@ -107,6 +132,7 @@ std::string commandOf(const Finding& finding) {
   if (finding.reproducer.schedulePath.empty()) return {};
   std::string command = fmt::format("rewarp replay {} --schedule {}", shellWord(finding.reproducer.tracePath),
                                     shellWord(finding.reproducer.schedulePath));
+  if (startOfTraceId(finding.reproducer.schedule.traceId) == TraceStart::Latest) command += " --from latest";
   for (const std::string& replacement : finding.reproducer.replacements)
     command += " --replace " + shellWord(replacement);
   return command;

@@ -52,6 +52,41 @@ Json locationOf(const Site& site, const Sources& sources) {
   return location;
 }
 
+// SARIF takes only literal text, so a fix with any other edit has none. Code goes on a line of its own, which is right
+// only next to a line that is one whole statement.
+std::optional<Json> replacementOf(const Edit& edit, Sources& sources) {
+  const std::vector<std::string>& lines = sources.linesOf(edit.at.file);
+  if (edit.action != Edit::Action::Code || edit.placement == Edit::Placement::Within ||
+      edit.at.line - 1 >= lines.size() || edit.at.line < 2)
+    return std::nullopt;
+  const auto lastOfCode = [](const std::string& line) {
+    const std::string code = line.substr(0, line.find("//"));
+    const std::size_t last = code.find_last_not_of(' ');
+    return last == std::string::npos ? ';' : code[last];
+  };
+  const std::string& line = lines[edit.at.line - 1];
+  if (lastOfCode(line) != ';' || std::string_view(";{}").find(lastOfCode(lines[edit.at.line - 2])) == std::string::npos)
+    return std::nullopt;
+  const std::uint32_t number = edit.at.line + (edit.placement == Edit::Placement::After ? 1 : 0);
+  const std::string indent = line.substr(0, line.find_first_not_of(' '));
+  return Json{{"deletedRegion", {{"startLine", number}, {"startColumn", 1}, {"endColumn", 1}}},
+              {"insertedContent", {{"text", indent + printable(edit.text) + '\n'}}}};
+}
+
+Json fixesOf(const Finding& finding, Sources& sources) {
+  std::map<std::string, Json> replacements;
+  for (const Edit& edit : finding.edits) {
+    const std::optional<Json> replacement = replacementOf(edit, sources);
+    if (!replacement) return Json::array();
+    replacements[edit.at.file].push_back(*replacement);
+  }
+  Json changes = Json::array();
+  for (const auto& [file, list] : replacements)
+    changes.push_back({{"artifactLocation", artifactOf(file, sources)}, {"replacements", list}});
+  if (changes.empty()) return changes;
+  return Json::array({{{"description", messageOf(finding.fix)}, {"artifactChanges", changes}}});
+}
+
 Json resultOf(const SavedFinding& saved, Sources& sources) {
   const Finding& finding = saved.finding;
   const auto wordsOfLine = [&](const SourceLine& at) {
@@ -74,6 +109,7 @@ Json resultOf(const SavedFinding& saved, Sources& sources) {
     if (i > 0) location["id"] = i;
     result[i == 0 ? "locations" : "relatedLocations"].push_back(std::move(location));
   }
+  if (Json fixes = fixesOf(finding, sources); !fixes.empty()) result["fixes"] = std::move(fixes);
   if (finding.kind() == FindingKind::Race && finding.sites.size() > 1)
     result["message"]["text"].get_ref<std::string&>() += " See [the other access](1).";
   return result;

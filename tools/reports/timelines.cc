@@ -104,12 +104,13 @@ bool holds(const Rule& rule, schema::Launch::Reader launch, const ThreadSite& si
 const Timelines::Loaded& Timelines::load(const SavedFinding& saved) {
   const std::string& path = saved.finding.reproducer.tracePath;
   if (path.empty()) fail(Status::Usage, "its trace is no longer where it was");
-  if (!loaded_ || loaded_->trace.file().path() != path) {
-    Loaded& loaded = loaded_.emplace(path);
+  const TraceStart start = startOfTraceId(saved.traceId);
+  if (!loaded_ || loaded_->trace.file().path() != path || loaded_->trace.start() != start) {
+    Loaded& loaded = loaded_.emplace(path, start);
     const std::vector<VertexId> steps = stepsUnder(loaded.program, *recordedOrder());
     loaded.stepOf.assign(loaded.program.size(), kNoStep);
     for (const VertexId id : steps) loaded.stepOf[id] = loaded.steps++;
-    const auto [known, isNew] = sequenceOfTrace_.try_emplace(path, sequences.size());
+    const auto [known, isNew] = sequenceOfTrace_.try_emplace(path + '\n' + saved.traceId, sequences.size());
     if (isNew) sequences.push_back(sequenceOf(loaded.program, steps, loaded.stepOf));
     loaded.sequence = known->second;
   }

@@ -19,7 +19,7 @@ class Timelines {
 
  private:
   struct Loaded {
-    explicit Loaded(const std::string& path) : trace(path), program(Program::forViewing(trace)) {}
+    Loaded(const std::string& path, TraceStart start) : trace(path, start), program(Program::forViewing(trace)) {}
 
     TraceReader trace;
     Program program;

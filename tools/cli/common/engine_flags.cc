@@ -12,6 +12,8 @@ namespace rewarp {
 
 void EngineFlags::declareEngine(Arguments& arguments) {
   arguments.choice("--engine", engine_, {"gpu", "cpu"}, "What runs the trace [gpu where there is one]");
+  arguments.choice("--from", from_, {"first", "latest"},
+                   "The snapshot of a window to start from [first, or as the schedule says]");
   arguments.number("--device", device_, "The GPU to use [0; fuzz uses all]", INT32_MAX);
   arguments.number("--resident-blocks", residentBlocks_,
                    "CPU engine: blocks of a kernel that may run at once [as recorded]", UINT32_MAX);
@@ -48,6 +50,15 @@ std::map<std::string, std::string> EngineFlags::settings() const {
     settings["--replace"] += fmt::format("{} ({:016x}) ", replacement, hash64(file.read(0, file.size())));
   }
   return settings;
+}
+
+TraceStart EngineFlags::startFor(const Schedule& schedule) const {
+  if (!from_) return startOfTraceId(schedule.traceId);
+  return from_ == "latest" ? TraceStart::Latest : TraceStart::First;
+}
+
+TraceReader EngineFlags::openTrace(const std::string& path, const std::optional<std::string>& schedulePath) const {
+  return TraceReader(path, startFor(schedulePath ? readSchedule(*schedulePath) : Schedule()));
 }
 
 Timeouts EngineFlags::timeouts() const {
@@ -92,7 +103,8 @@ ReplayOptions EngineFlags::optionsToFollow(const Schedule& schedule, EngineKind 
       .patches = capabilitiesOf(engine).needsPatches && std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads),
       .residentBlocks = residentBlocks_.value_or(schedule.residentBlocks),
       .timeouts = timeouts(),
-      .replacements = replacements_};
+      .replacements = replacements_,
+      .start = startFor(schedule)};
 }
 
 ReplayOptions EngineFlags::optionsToAnalyse(const TraceReader& trace, const Schedule& schedule,

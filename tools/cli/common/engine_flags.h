@@ -14,6 +14,11 @@ class EngineFlags {
   void declareEngine(Arguments& arguments);
   void declareReplacements(Arguments& arguments);
 
+  // At the snapshot that the flag names, or else the one that the schedule was made from.
+  TraceReader openTrace(const std::string& path, const std::optional<std::string>& schedulePath = {}) const;
+  bool namesStart() const { return from_.has_value(); }
+  TraceStart startFor(const Schedule& schedule = {}) const;
+
   Timeouts timeouts() const;
   // By the flags, the schedule and whether there is a GPU. Throws Status::Usage if they disagree.
   // `runsHere` is for `hasGpuToRunHere`.
@@ -38,6 +43,7 @@ class EngineFlags {
 
  private:
   std::optional<std::string> engine_;
+  std::optional<std::string> from_;
   std::optional<std::uint64_t> device_;
   std::optional<std::uint64_t> residentBlocks_;
   std::optional<std::uint64_t> hangSeconds_;

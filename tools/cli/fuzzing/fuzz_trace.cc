@@ -120,7 +120,7 @@ class TraceCampaign {
 }  // namespace
 
 Report fuzzTrace(Fuzzing& fuzzing) {
-  TraceReader trace(fuzzing.trace.value_or(""));
+  TraceReader trace = fuzzing.flags.openTrace(fuzzing.trace.value_or(""));
   fuzzing.flags.replaceKernelsOf(trace);
   const Program program(trace);
   // A trace that is trimmed or recovered may keep its id.

@@ -69,7 +69,7 @@ class DebugVerb final : public Verb {
 
  private:
   void checkFiles() {
-    TraceReader trace(trace_);
+    TraceReader trace = flags_.openTrace(trace_, schedule_);
     flags_.replaceKernelsOf(trace);
     if (schedule_) request_.schedule = readLegalSchedule(Program(trace), *schedule_);
     request_.seed = seed_;
@@ -77,7 +77,7 @@ class DebugVerb final : public Verb {
 
   // As `replay` would.
   std::optional<Finding> findFinding() {
-    TraceReader trace(trace_);
+    TraceReader trace = flags_.openTrace(trace_, schedule_);
     replaceKernels(trace, flags_.replacements());
     const Program program(trace);
     ReplayOptions replayOptions = job().replayOptions;

@@ -25,7 +25,7 @@ class ExportVerb final : public Verb {
     std::vector<SavedFinding> findings;
     for (const SavedRun& run : gatherRuns(inputs)) {
       std::ranges::copy_if(run.findings, std::back_inserter(findings), [&](const SavedFinding& saved) {
-        return saved.traceId == text(trace.header().getTraceId());
+        return withoutStartMark(saved.traceId) == text(trace.header().getTraceId());
       });
     }
     if (findings.empty() && !folders_.empty()) say("there is no finding of this trace to mark");

@@ -102,6 +102,8 @@ class Fuzz final : public Verb {
       fail(Status::Usage, "--save-footprints needs a trace; --run-timeout and --python-lines need -- PROGRAM");
     if (!asked.flags.replacements().empty() && (!asked.trace || asked.footprintsTo))
       fail(Status::Usage, "--replace needs a trace, and does not go with --save-footprints");
+    if (asked.flags.startFor() == TraceStart::Latest && (!asked.trace || asked.footprintsTo))
+      fail(Status::Usage, "--from latest needs a trace, and does not go with --save-footprints");
     if (asked.footprintsTo && (asked.noPatches || !asked.options.focus.levels.has(Level::Streams)))
       fail(Status::Usage, "--save-footprints needs patches, and streams among the levels");
     if (std::error_code missing;

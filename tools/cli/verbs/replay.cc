@@ -108,7 +108,7 @@ class Replay final : public Verb {
       }
     }
     const Suppressions suppressions = flags_.suppressions();
-    TraceReader trace(trace_);
+    TraceReader trace = flags_.openTrace(trace_, schedule_);
     flags_.replaceKernelsOf(trace);
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
@@ -119,6 +119,7 @@ class Replay final : public Verb {
 
     const ReportContext context{capabilitiesOf(engine).name, seed_, program.stopReason(), false, save(report)};
     for (Finding& finding : report.findings) {
+      finding.reproducer.schedule.traceId = text(trace.header().getTraceId());
       finding.reproducer.tracePath = trace_;
       finding.reproducer.schedulePath = context.schedule;
       finding.reproducer.replacements = flags_.replacements();
