@@ -224,6 +224,9 @@
   X(cuMemPoolTrimTo, 11020, None, CUmemoryPool pool, size_t minBytesToKeep) \
   X(cuMemPrefetchAsync_v2, 12020, Ptsz, CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned flags, \
     CUstream hStream) \
+  X(cuMemPrefetchBatchAsync, 13000, Ptsz, CUdeviceptr* dptrs, size_t* sizes, size_t count, \
+    CUmemLocation* prefetchLocs, size_t* prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, \
+    CUstream hStream) \
   X(cuMemRelease, 10020, None, CUmemGenericAllocationHandle handle) \
   X(cuMemRetainAllocationHandle, 11000, None, CUmemGenericAllocationHandle* handle, void* addr) \
   X(cuMemSetAccess, 10020, None, CUdeviceptr ptr, size_t size, const CUmemAccessDesc* desc, size_t count) \
@@ -231,6 +234,7 @@
   X(cuPointerGetAttribute, 4000, None, void* data, CUpointer_attribute attribute, CUdeviceptr ptr) \
   X(cuPointerGetAttributes, 7000, None, unsigned numAttributes, CUpointer_attribute* attributes, void** data, \
     CUdeviceptr ptr) \
+  X(cuPointerSetAttribute, 6000, None, const void* value, CUpointer_attribute attribute, CUdeviceptr ptr) \
   /* Arrays and textures */ \
   X(cuArray3DCreate_v2, 3020, None, CUarray* pHandle, const CUDA_ARRAY3D_DESCRIPTOR* pAllocateArray) \
   X(cuArray3DGetDescriptor_v2, 3020, None, CUDA_ARRAY3D_DESCRIPTOR* pArrayDescriptor, CUarray hArray) \
@@ -389,6 +393,7 @@
   X(cuCtxDestroy, 2000, None, CUcontext ctx) \
   X(cuDevicePrimaryCtxRelease, 7000, None, CUdevice dev) \
   X(cuDevicePrimaryCtxReset, 7000, None, CUdevice dev) \
+  X(cuDevicePrimaryCtxSetFlags, 7000, None, CUdevice dev, unsigned flags) \
   X(cuEventDestroy, 2000, None, CUevent hEvent) \
   X(cuEventElapsedTime, 2000, None, float* pMilliseconds, CUevent hStart, CUevent hEnd) \
   X(cuGraphAddNode, 12020, None, CUgraphNode* phGraphNode, CUgraph hGraph, const CUgraphNode* dependencies, \
@@ -403,6 +408,7 @@
     char* logBuffer, size_t bufferSize) \
   X(cuMemHostAlloc_v2, 0, None, void** pp, size_t bytesize, unsigned Flags) \
   X(cuMemHostRegister, 4000, None, void* p, size_t bytesize, unsigned Flags) \
+  X(cuMemPrefetchAsync, 8000, Ptsz, CUdeviceptr devPtr, size_t count, CUdevice dstDevice, CUstream hStream) \
   X(cuMemcpy3DBatchAsync, 12080, Ptsz, size_t numOps, CUDA_MEMCPY3D_BATCH_OP* opList, size_t* failIdx, \
     unsigned long long flags, CUstream hStream) \
   X(cuMemcpyBatchAsync, 12080, Ptsz, CUdeviceptr* dsts, CUdeviceptr* srcs, size_t* sizes, size_t count, \

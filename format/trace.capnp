@@ -130,6 +130,14 @@ struct Work {
     sharedChange @11 :UInt64;     # address; payload: the bytes before, then after
     triggerRecord @12 :UInt32;    # an event that fires at the trigger of the stream's last launch
   }
+  trigger @13 :Trigger;           # of a `triggerRecord`
+}
+
+# The point of a launch at which other work may start, though the launch has not ended.
+enum Trigger {
+  programmatic @0;                # each block has said so, or has ended
+  blockStart @1;                  # each block has begun
+  launchCompletion @2;            # the same, but a later kernel's griddepcontrol.wait does not wait for this launch
 }
 
 struct WorkRef {
@@ -167,6 +175,7 @@ struct Launch {
   cluster @5 :Dim3;
   cooperative @6 :Bool;
   dependent @7 :Bool;             # may start at the trigger of the launch before it
+  preferredCluster @8 :Dim3;      # the device may form these instead
 }
 
 struct Place {
@@ -192,9 +201,17 @@ struct Extent {
 }
 
 struct Copy {
+  enum SourceOrder {              # when the source is read
+    stream @0;
+    duringCall @1;
+    any @2;                       # from the call on
+  }
   from @0 :Place;
   to @1 :Place;
   extent @2 :Extent;
+  sourceOrder @3 :SourceOrder;
+  unordered @4 :Bool;             # of a batch: a run of these on a stream has no order within it
+  serializes @5 :List(UInt32);    # contexts: it follows all their earlier work, and precedes all their later work
 }
 
 struct Fill {
@@ -365,6 +382,7 @@ struct GraphNode {
   work @2 :Work;
   after @3 :List(UInt32);
   afterTrigger @4 :List(UInt32);
+  triggers @5 :List(Trigger);     # for each of `afterTrigger`; programmatic if there are none
 }
 
 struct Range {                    # NVTX
@@ -419,12 +437,22 @@ struct Footprint {
     earlyRead @5;                 # these two, by a dependent launch before it waits
     earlyWrite @6;
     lateRead @7;                  # after the launch lets its dependents start
+    earlyAtomicRead @8;           # the last three again, for volatile and atomic accesses
+    earlyAtomicWrite @9;
+    lateAtomicRead @10;
+  }
+  enum GridWait {                 # whether the launch ran griddepcontrol.wait
+    unknown @0;
+    never @1;
+    afterTrigger @2;
+    beforeTrigger @3;             # in some block, so its dependents start only after that wait
   }
   work @0 :WorkRef;
   touch @1 :Touch;
   bounds @2 :List(UInt64);        # where each range begins and ends, rising
   coarse @3 :Bool;                # rounded out to 128 bytes
   waited @4 :Bool;                # the launch did not end until later work ran
+  gridWait @5 :GridWait;
 }
 
 struct Frame {

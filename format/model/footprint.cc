@@ -23,6 +23,7 @@ void writeNotes(const WorkKey& work, const Footprint& footprint, std::uint32_t& 
       stored.setTouch(static_cast<Touch>(touch));
       stored.setCoarse(footprint.coarse);
       stored.setWaited(footprint.waited);
+      stored.setGridWait(footprint.gridWait);
       auto bounds = stored.initBounds(2 * part.size());
       for (unsigned i = 0; i < part.size(); ++i) {
         bounds.set(2 * i, part[i].begin);
@@ -65,6 +66,7 @@ Footprints savedFootprints(const TraceReader& trace) {
     Footprint& footprint = joined[{stored.getWork().getOperation(), stored.getWork().getNode()}];
     footprint.coarse = stored.getCoarse();
     footprint.waited = stored.getWaited();
+    footprint.gridWait = stored.getGridWait();
     if (static_cast<std::size_t>(stored.getTouch()) >= Footprint::kTouches) continue;
     const auto bounds = stored.getBounds();
     for (unsigned i = 0; i + 1 < bounds.size(); i += 2) footprint[stored.getTouch()].add({bounds[i], bounds[i + 1]});

@@ -18,10 +18,11 @@ struct WorkKey {
 };
 
 using Touch = schema::Footprint::Touch;
+using GridWait = schema::Footprint::GridWait;
 
 // The bytes that one piece of work touched.
 struct Footprint {
-  static constexpr std::size_t kTouches = 8;
+  static constexpr std::size_t kTouches = 11;
 
   RangeSet& operator[](Touch touch) { return touched.at(static_cast<std::size_t>(touch)); }
   const RangeSet& operator[](Touch touch) const { return touched.at(static_cast<std::size_t>(touch)); }
@@ -31,6 +32,7 @@ struct Footprint {
   std::array<RangeSet, kTouches> touched;
   bool coarse = false;
   bool waited = false;
+  GridWait gridWait{};
 };
 
 // A loop touches the same bytes at each turn, so equal footprints are kept once.

@@ -9,6 +9,12 @@ void LiveObjects::apply(OpId id, Operation::Reader op) {
     case Operation::FUNCTION:
       functions_[op.getFunction().getId()] = Owned<schema::Function>(op.getFunction());
       break;
+    case Operation::FUNCTION_ATTRIBUTE: {
+      const auto setting = op.getFunctionAttribute();
+      if (!isRequiredCluster(setting.getKey())) break;
+      requiredClusters_[setting.getObject()][setting.getKey() - kRequiredClusterWidth] = setting.getValue();
+      break;
+    }
     case Operation::GLOBAL: {
       const auto global = op.getGlobal();
       memory_.assign(Range::sized(global.getAddress(), global.getSize()), {id, text(global.getName())});
@@ -61,6 +67,11 @@ void LiveObjects::apply(OpId id, Work::Reader work) {
 
 schema::Function::Reader LiveObjects::function(std::uint32_t id) const {
   return defined(functions_, id, "function").get();
+}
+
+std::array<std::uint32_t, 3> LiveObjects::requiredCluster(std::uint32_t function) const {
+  const auto found = requiredClusters_.find(function);
+  return found == requiredClusters_.end() ? std::array<std::uint32_t, 3>() : found->second;
 }
 
 const LiveObjects::Graph& LiveObjects::graph(std::uint32_t id) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -25,11 +26,17 @@ class LiveObjects {
     std::string name;  // of a module global
   };
 
+  // The CUfunction_attribute of a required cluster's width. Those of its height and depth follow.
+  static constexpr std::uint32_t kRequiredClusterWidth = 11;
+  static bool isRequiredCluster(std::uint32_t attribute) { return attribute - kRequiredClusterWidth < 3; }
+
   // Throws Status::BadFile for an operation that uses what does not exist.
   void apply(OpId id, Operation::Reader op);
 
   // Functions outlive their module here, so that any launch can be named.
   schema::Function::Reader function(std::uint32_t id) const;
+  // As the program has set it; zeros where it has not.
+  std::array<std::uint32_t, 3> requiredCluster(std::uint32_t function) const;
   // With every node defined.
   const Graph& graph(std::uint32_t id) const;
   const RangeMap<Memory>& memory() const { return memory_; }
@@ -41,6 +48,7 @@ class LiveObjects {
   void apply(OpId id, Work::Reader work);
 
   std::unordered_map<std::uint32_t, Owned<schema::Function>> functions_;
+  std::unordered_map<std::uint32_t, std::array<std::uint32_t, 3>> requiredClusters_;
   std::unordered_map<std::uint32_t, Graph> graphs_;
   RangeMap<Memory> memory_;
 };

@@ -3,12 +3,10 @@
 #include "format/base/error.h"
 
 namespace rewarp {
-namespace {
 
-constexpr std::uint64_t kPartOfTrigger = 1;
-constexpr std::uint64_t kPartOfFirstNode = 2;
-
-}  // namespace
+schema::Trigger knownTrigger(schema::Trigger trigger) {
+  return trigger <= schema::Trigger::LAUNCH_COMPLETION ? trigger : schema::Trigger::PROGRAMMATIC;
+}
 
 const Clock& HostWait::proven() const {
   static const Clock nothing;
@@ -70,17 +68,16 @@ std::optional<HostWait> OperationOrder::apply(Operation::Reader op, Placement& p
 void OperationOrder::queue(std::uint32_t stream, Work::Reader work, Placement& placement) {
   const std::uint64_t start = placement.start();
   const Clock before = work.isGraphLaunch() ? beforeGraphLaunch(stream, work.getGraphLaunch()) : Clock();
-  if (const Mark tail{stream, streams_.tail(stream)}; tail.position != 0) {
-    const bool early = work.isTriggerRecord() || (work.isLaunch() && work.getLaunch().getDependent());
-    placement.follows(start, {&tail, 1}, early ? EdgeKind::Trigger : EdgeKind::Stream);
-  }
+  followStream(stream, work, placement);
   placement.follows(start, streams_.submit({stream, start}), EdgeKind::DefaultStream);
 
   if (work.isEventRecord()) {
     streams_.setEvent(work.getEventRecord(), streams_.ofStream(stream));
     lastRecords_[work.getEventRecord()] = start;
   } else if (work.isTriggerRecord()) {
-    recordTrigger(stream, work.getTriggerRecord(), start);
+    recordTrigger(stream, work, start);
+  } else if (work.isCopy()) {
+    serialize(stream, work.getCopy(), placement);
   } else if (work.isEventWait()) {
     placement.follows(start, streams_.holdBehind(stream, streams_.ofEvent(work.getEventWait())), EdgeKind::Event);
   } else if (work.isGraphLaunch()) {
@@ -90,14 +87,41 @@ void OperationOrder::queue(std::uint32_t stream, Work::Reader work, Placement& p
   }
 }
 
+// The recorder puts work that does nothing on both sides of unordered copies. So other streams and the host meet the
+// batch only as a whole.
+void OperationOrder::followStream(std::uint32_t stream, Work::Reader work, Placement& placement) {
+  Mark tail{stream, streams_.tail(stream)};
+  if (work.isCopy() && work.getCopy().getUnordered()) {
+    Batch& batch = batches_.try_emplace(stream, Batch{tail, {}}).first->second;
+    batch.copies.push_back({stream, placement.start()});
+    tail = batch.fork;
+  } else if (const auto batch = batches_.extract(stream)) {
+    for (const Mark copy : batch.mapped().copies) placement.follows(placement.start(), {&copy, 1}, EdgeKind::Stream);
+    return;
+  }
+  if (tail.position == 0) return;
+  const bool early = work.isTriggerRecord() || (work.isLaunch() && work.getLaunch().getDependent());
+  placement.follows(placement.start(), {&tail, 1}, early ? EdgeKind::Trigger : EdgeKind::Stream);
+}
+
+void OperationOrder::serialize(std::uint32_t stream, schema::Copy::Reader copy, Placement& placement) {
+  for (const std::uint32_t context : copy.getSerializes()) {
+    placement.follows(placement.start(), streams_.holdBehind(stream, streams_.ofContext(context)),
+                      EdgeKind::DefaultStream);
+  }
+  for (const std::uint32_t context : copy.getSerializes()) streams_.addBarrier(context, streams_.ofStream(stream));
+}
+
 // The event fires before the launch has ended, and a dependent launch may trigger before the one that it follows has.
-void OperationOrder::recordTrigger(std::uint32_t stream, std::uint32_t event, std::uint64_t position) {
+void OperationOrder::recordTrigger(std::uint32_t stream, Work::Reader record, std::uint64_t position) {
+  const std::uint32_t event = record.getTriggerRecord();
+  const auto kind = static_cast<std::uint64_t>(knownTrigger(record.getTrigger()));
   Clock fired;
   const Clock queued = streams_.ofStream(stream);
   for (const Mark mark : queued.marks()) {
     if (mark.stream != stream) fired.raise(mark);
   }
-  fired.raise(Mark::ofPart(stream, kPartOfTrigger, position));
+  fired.raise(Mark::ofPart(stream, Mark::kPartOfFirstTrigger + kind, position));
   streams_.setEvent(event, std::move(fired));
   lastRecords_.erase(event);
 }
@@ -109,7 +133,7 @@ void OperationOrder::launchGraph(std::uint32_t stream, Graph& graph, const Clock
     if (!node.enabled) continue;
     if (node.records) {
       Clock fired = before;
-      fired.raise(Mark::ofPart(stream, kPartOfFirstNode + index, placement.ofNode(index)));
+      fired.raise(Mark::ofPart(stream, Mark::kPartOfFirstNode + index, placement.ofNode(index)));
       streams_.setEvent(node.event, std::move(fired));
       lastRecords_.erase(node.event);
     } else {

@@ -11,7 +11,7 @@ enum class EdgeKind : std::uint8_t {
   HostOrder,  // the recorded order of calls across all threads, or what they synchronise
   Submission,
   Stream,
-  DefaultStream,  // between the legacy default stream and blocking streams
+  DefaultStream,  // between the legacy default stream and blocking streams, or a peer copy and all streams
   Event,
   Sync,  // a blocking call or a successful query
   CustomarySync,
@@ -20,6 +20,9 @@ enum class EdgeKind : std::uint8_t {
   Graph,
   Trigger,  // dependent launch: the target may start once the source triggers
 };
+
+// One that a newer rewarp wrote passes for the kind that promises most.
+schema::Trigger knownTrigger(schema::Trigger trigger);
 
 // What a host thread waits for in one call.
 //
@@ -89,16 +92,24 @@ class OperationOrder {
     std::map<std::uint32_t, EventNode> eventNodes;  // by index
     Clock lastLaunch;                               // launches of one graph never overlap
   };
+  // Copies at the end of a stream that have no order among themselves.
+  struct Batch {
+    Mark fork;  // what they all follow
+    std::vector<Mark> copies;
+  };
 
   void queue(std::uint32_t stream, Work::Reader work, Placement& placement);
   void launchGraph(std::uint32_t stream, Graph& graph, const Clock& before, Placement& placement);
-  void recordTrigger(std::uint32_t stream, std::uint32_t event, std::uint64_t position);
+  void followStream(std::uint32_t stream, Work::Reader work, Placement& placement);
+  void serialize(std::uint32_t stream, schema::Copy::Reader copy, Placement& placement);
+  void recordTrigger(std::uint32_t stream, Work::Reader record, std::uint64_t position);
   void defineNode(schema::GraphNode::Reader node);
   void enableNode(schema::Setting::Reader setting);
 
   StreamOrder streams_;
   std::unordered_map<std::uint32_t, HostWait> openWaits_;  // by thread
   std::unordered_map<std::uint32_t, Graph> graphs_;
+  std::unordered_map<std::uint32_t, Batch> batches_;              // by stream
   std::unordered_map<std::uint32_t, std::uint64_t> lastRecords_;  // by event
 };
 

@@ -49,9 +49,19 @@ class OrderGraph::WorkPlacement final : public OperationOrder::Placement {
 VertexId OrderGraph::add(std::int32_t node, Point point, Work::Reader work) {
   if (vertices_.size() >= UINT32_MAX) fail(Status::CannotRun, "the trace has more than 2^32 steps");
   const auto id = static_cast<VertexId>(vertices_.size());
-  vertices_.push_back({&operations_.back(), node, point, work});
+  vertices_.push_back({&operations_.back(), node, point, withRequiredCluster(work)});
   verticesOf_.try_emplace(operations_.back().id, id, id).first->second.second = id + 1;
   return id;
+}
+
+// The host runs ahead of the device in replay, so each launch takes along what its function required at the call.
+Work::Reader OrderGraph::withRequiredCluster(Work::Reader work) {
+  if (!work.isLaunch() || work.getLaunch().getCluster().getX() != 0) return work;
+  const auto [x, y, z] = objects_.requiredCluster(work.getLaunch().getFunction());
+  if (x == 0 || y == 0 || z == 0) return work;
+  Draft<Work> amended(work);
+  setDim3(amended.root().getLaunch().initCluster(), x, y, z);
+  return amendedLaunches_.emplace_back(amended.reader()).get();
 }
 
 void OrderGraph::connect(std::span<const Mark> from, VertexId to, EdgeKind kind) {
@@ -62,7 +72,10 @@ void OrderGraph::connect(std::span<const Mark> from, VertexId to, EdgeKind kind)
          operations_.back().id, from.size());
   }
   for (const Mark mark : from) {
-    if (!order_.streams().isDone(mark)) connect(static_cast<VertexId>(mark.position), to, kind);
+    if (order_.streams().isDone(mark)) continue;
+    connect(static_cast<VertexId>(mark.position), to, kind);
+    if (kind == EdgeKind::Trigger) edges_.back().trigger = schema::Trigger::PROGRAMMATIC;
+    if (mark.isTrigger()) edges_.back().trigger = knownTrigger(vertices_[mark.position].work.getTrigger());
   }
 }
 
@@ -137,6 +150,8 @@ void OrderGraph::connectCall(VertexId submit) {
     awaitOperation(submit, op.getQuery().getUpTo());
   } else if (op.isWork()) {
     trackMemory(submit);
+  } else if (op.isUnmap()) {
+    freed_[submit] = Range::sized(op.getUnmap().getAddress(), op.getUnmap().getSize());
   } else if (op.isCallbackBegin()) {
     connect(require(op.getCallbackBegin(), Point::Start), submit, EdgeKind::Callback);
   } else if (op.isCallbackEnd()) {
@@ -162,10 +177,16 @@ void OrderGraph::connectNodes(const WorkPlacement& launch, std::uint32_t graph) 
     const auto definition = node.definition->get();
     const VertexId first = launch.nodes[index].first;
     const auto connectAll = [&](capnp::List<std::uint32_t>::Reader parents, EdgeKind kind) {
-      for (const std::uint32_t parent : parents) {
+      for (unsigned i = 0; i < parents.size(); ++i) {
+        const std::uint32_t parent = parents[i];
         if (parent >= launch.nodes.size()) fail(Status::BadFile, "graph {} has an edge from no node", graph);
         connect(launch.nodes[parent].last, first, kind);
-        if (kind == EdgeKind::Graph) hasSuccessor[parent] = true;
+        if (kind == EdgeKind::Graph) {
+          hasSuccessor[parent] = true;
+        } else {
+          const auto triggers = definition.getTriggers();
+          edges_.back().trigger = i < triggers.size() ? knownTrigger(triggers[i]) : schema::Trigger::PROGRAMMATIC;
+        }
       }
     };
     connectAll(definition.getAfter(), EdgeKind::Graph);

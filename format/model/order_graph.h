@@ -32,6 +32,9 @@ struct Edge {
   VertexId from = 0;
   VertexId to = 0;
   EdgeKind kind{};
+  // CUDA promises only that the source has come this far. Replay waits for its end all the same, unless a rule says
+  // otherwise. For an event, the source is the vertex of its record, right behind the launch.
+  std::optional<schema::Trigger> trigger{};
 };
 
 // What CUDA guarantees about the order of a trace's operations, as a graph that replay walks and analyses search.
@@ -61,7 +64,7 @@ class OrderGraph {
   const LiveObjects& objects() const { return objects_; }
 
   std::optional<VertexId> find(OpId op, std::int32_t node, Point point) const;
-  // Empty unless the vertex frees an allocation of the trace.
+  // Empty unless the vertex frees an allocation of the trace, or unmaps.
   Range freedAt(VertexId id) const { return freed_.contains(id) ? freed_.at(id) : Range(); }
 
   // For a live graph: what a query made now asks about, and what a thread's open call waits for. Positions are
@@ -74,6 +77,7 @@ class OrderGraph {
 
   VertexId add(std::int32_t node, Point point, Work::Reader work = {});
   void connect(VertexId from, VertexId to, EdgeKind kind) { edges_.push_back({from, to, kind}); }
+  Work::Reader withRequiredCluster(Work::Reader work);
   void connect(std::span<const Mark> from, VertexId to, EdgeKind kind);
   VertexId require(schema::WorkRef::Reader work, Point point) const;
 
@@ -94,6 +98,7 @@ class OrderGraph {
   std::optional<VertexId> lastSubmit_;
   std::unordered_map<OpId, std::pair<VertexId, VertexId>> verticesOf_;  // where they begin and end
   std::unordered_set<std::shared_ptr<const Owned<schema::GraphNode>>> launchedNodes_;
+  std::deque<Owned<Work>> amendedLaunches_;
   std::unordered_map<std::uint64_t, std::uint64_t> allocationSizes_;
   RangeMap<VertexId> freedBy_;
   std::unordered_map<VertexId, Range> freed_;

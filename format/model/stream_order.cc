@@ -63,6 +63,10 @@ std::vector<Mark> StreamOrder::submit(Mark work) {
     if (context.legacy != 0) absorb(stream, streams_.at(context.legacy).clock, added);
     context.aheadOfLegacy.insert(id);
   }
+  if (!context.barrier.marks_.empty()) {
+    std::erase_if(context.barrier.marks_, [&](Mark mark) { return isDone(mark); });
+    absorb(stream, context.barrier, added);
+  }
   stream.clock.raise(work);
   stream.tail = work.position;
   context.busy.insert(id);
@@ -91,6 +95,7 @@ Clock StreamOrder::beforeNext(std::uint32_t id) const {
   const Stream& stream = streams_.at(id);
   const std::uint32_t legacy = contexts_.at(stream.context).legacy;
   if (stream.kind != StreamKind::NON_BLOCKING && legacy != 0) clock.join(streams_.at(legacy).clock);
+  clock.join(contexts_.at(stream.context).barrier);
   return clock;
 }
 
@@ -116,6 +121,7 @@ Clock StreamOrder::of(schema::Target::Reader target) const {
 
 void StreamOrder::retire(const Clock& clock) {
   for (const Mark mark : clock.marks()) {
+    if (mark.isTrigger()) continue;  // a kernel behind it can still wait for the rest of that launch
     std::uint64_t& done = done_[mark.stream];
     done = std::max(done, mark.position);
     const auto stream = mark.isPart() ? streams_.end() : streams_.find(mark.stream);

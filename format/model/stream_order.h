@@ -15,11 +15,15 @@ struct Mark {
   std::uint64_t stream = 0;
   std::uint64_t position = 0;
 
-  // Parts count from 1.
+  // Parts count from 1: first one for each kind of trigger, then the nodes.
+  static constexpr std::uint64_t kPartOfFirstTrigger = 1;
+  static constexpr std::uint64_t kPartOfFirstNode = 4;
+
   static Mark ofPart(std::uint32_t stream, std::uint64_t part, std::uint64_t position) {
     return {part << 32 | stream, position};
   }
   bool isPart() const { return stream > UINT32_MAX; }
+  bool isTrigger() const { return isPart() && stream >> 32 < kPartOfFirstNode; }
   std::uint32_t wholeStream() const { return static_cast<std::uint32_t>(stream); }
   bool operator==(const Mark&) const = default;
 };
@@ -45,10 +49,12 @@ class StreamOrder {
   void removeStream(std::uint32_t id);
   void removeEvent(std::uint32_t id) { events_.erase(id); }
 
-  // Queues work. Returns the marks of other streams that the legacy default stream newly puts before it.
+  // Queues work. Returns the marks of other streams that the legacy default stream, or a barrier, newly puts before it.
   std::vector<Mark> submit(Mark work);
   // Holds the stream's newest work, and all later, behind `clock`. Returns the marks that this adds.
   std::vector<Mark> holdBehind(std::uint32_t stream, const Clock& clock);
+  // Holds all work that the context gets from now on behind `clock`.
+  void addBarrier(std::uint32_t context, const Clock& clock) { contexts_[context].barrier.join(clock); }
   void setEvent(std::uint32_t id, Clock clock) { events_[id] = std::move(clock); }
 
   // The position of the stream's newest work, or 0.
@@ -79,6 +85,7 @@ class StreamOrder {
     std::uint32_t legacy = 0;
     std::set<std::uint32_t> busy;
     std::set<std::uint32_t> aheadOfLegacy;  // blocking streams with work that the legacy stream has not yet met
+    Clock barrier;
   };
 
   void absorb(Stream& stream, const Clock& clock, std::vector<Mark>& added) const;

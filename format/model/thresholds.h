@@ -251,6 +251,9 @@ constexpr std::chrono::seconds kTimeOfRate{10};
 // failure counts only once the command has been left alone for a moment.
 constexpr std::chrono::milliseconds kTimeForSignal{250};
 
+// A GPU holds no more kernels at once, so a longer chain of dependent launches is never all in flight.
+constexpr std::size_t kMostKernelsInFlight = 128;
+
 // Threads that fault together do so close by; a pointer that trimming left out as zero would lead elsewhere.
 constexpr std::uint64_t kNearFault = kGiB;
 

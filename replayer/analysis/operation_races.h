@@ -10,7 +10,7 @@ struct OperationRace {
   Touch firstTouch{};
   Touch secondTouch{};
   Range bytes;
-  bool early = false;         // the second is a dependent launch that has not waited for the first
+  bool early = false;         // the graph puts the second behind the first, but CUDA lets it start sooner
   bool needsSymptom = false;  // the bytes are a guess, or the two pass flags that may order them
 
   void swapSides() {
@@ -20,7 +20,8 @@ struct OperationRace {
 };
 
 inline bool writes(Touch touch) {
-  return touch == Touch::WRITE || touch == Touch::ATOMIC_WRITE || touch == Touch::EARLY_WRITE;
+  return touch == Touch::WRITE || touch == Touch::ATOMIC_WRITE || touch == Touch::EARLY_WRITE ||
+         touch == Touch::EARLY_ATOMIC_WRITE;
 }
 
 // Visits the conflicts that the program's graph leaves unordered. Of earlier work with the same site and footprint,

@@ -1,7 +1,12 @@
 #include "replayer/core/program.h"
 
+#include <capnp/any.h>
+
+#include <algorithm>
+#include <array>
 #include <ranges>
 #include <set>
+#include <unordered_set>
 
 #include "format/base/error.h"
 #include "format/model/names.h"
@@ -12,6 +17,22 @@ namespace {
 
 // Keeps arithmetic on a damaged stamp from overflowing.
 constexpr std::uint64_t kLongestDuration = Duration(std::chrono::hours(24)).count();
+
+std::uint32_t ordinalOfWork(const TraceReader& trace) {
+  std::unordered_map<std::uint32_t, std::uint32_t> ofContext;
+  std::unordered_map<std::uint32_t, std::uint32_t> ofStream;
+  std::optional<std::uint32_t> ordinal;
+  trace.forEachOperation([&](RecordedOp& recorded) {
+    const Operation::Reader op = recorded.get();
+    if (op.isContextCreate()) ofContext[op.getContextCreate().getId()] = op.getContextCreate().getDevice();
+    if (op.isStreamCreate()) ofStream[op.getStreamCreate().getId()] = ofContext[op.getStreamCreate().getContext()];
+    if (!op.isWork() || op.getStream() == 0) return true;
+    const bool launches = op.getWork().isLaunch() || op.getWork().isGraphLaunch();
+    if (launches || !ordinal) ordinal = ofStream[op.getStream()];
+    return !launches;
+  });
+  return ordinal.value_or(0);
+}
 
 }  // namespace
 
@@ -41,11 +62,8 @@ void Program::prepare() {
       stagedDownloads_[op.get().getDownload().getSource().getOperation()] = &op;
     }
   }
-  for (const Edge& edge : graph_.edges()) {
-    const bool joinsLaunches = vertex(edge.from).work.isLaunch() && vertex(edge.to).work.isLaunch();
-    if (edge.kind == EdgeKind::Trigger && joinsLaunches) primaries_[edge.to] = edge.from;
-  }
   link();
+  findPrimaries();
   std::vector<VertexId> order = topologicalOrder();
   if (order.size() != size()) {
     graph_.dropContradictedCallbackEnds();
@@ -75,6 +93,32 @@ bool Program::take(RecordedOp& recorded) {
 }
 
 void Program::link() { successors_ = SuccessorLists(size(), graph_.edges()); }
+
+// An event carries a trigger to the first work behind its wait, past whatever else only orders.
+void Program::findPrimaries() {
+  for (const Edge& edge : graph_.edges()) {
+    if (edge.kind == EdgeKind::Trigger && vertex(edge.to).work.isTriggerRecord())
+      launchesOfRecords_[edge.to] = launchBehind(edge.from);
+  }
+  std::array<std::unordered_set<VertexId>, 2> passed;
+  for (const Edge& edge : std::views::reverse(graph_.edges())) {
+    const VertexId primary = launchBehind(edge.from);
+    if (!edge.trigger || !vertex(primary).work.isLaunch() || vertex(edge.to).work.isTriggerRecord()) continue;
+    firstPrimary_ = std::min(firstPrimary_, primary);
+    const bool awaitable = edge.trigger != schema::Trigger::LAUNCH_COMPLETION;
+    for (std::vector<VertexId> open = {edge.to}; !open.empty();) {
+      const VertexId id = open.back();
+      open.pop_back();
+      const Work::Reader work = vertex(id).work;
+      if (vertex(id).point != Point::Start || work.isCallback()) continue;
+      if (traitsOf(work).executes()) {
+        (awaitable && work.isLaunch() ? primaries_ : unawaitedPrimaries_).try_emplace(id, primary);
+      } else if (passed[awaitable].insert(id).second) {
+        open.insert(open.end(), successors(id).begin(), successors(id).end());
+      }
+    }
+  }
+}
 
 std::vector<VertexId> Program::topologicalOrder() const {
   GraphWalker walk = walker();
@@ -139,6 +183,24 @@ std::optional<VertexId> Program::primaryOf(VertexId launch) const {
   return primaries_.contains(launch) ? std::optional(primaries_.at(launch)) : std::nullopt;
 }
 
+std::optional<VertexId> Program::unawaitedPrimaryOf(VertexId work) const {
+  return unawaitedPrimaries_.contains(work) ? std::optional(unawaitedPrimaries_.at(work)) : std::nullopt;
+}
+
+bool Program::mayStartEarly(VertexId id) const {
+  const Work::Reader work = vertex(id).work;
+  if (work.isCopy() && work.getCopy().getSourceOrder() != schema::Copy::SourceOrder::STREAM) return true;
+  if (firstPrimary_ == UINT32_MAX) return false;
+  // A graph's nodes stand in no order of time.
+  return id > firstPrimary_ || (id != firstPrimary_ && vertex(id).op == vertex(firstPrimary_).op) ||
+         primaries_.contains(id) || unawaitedPrimaries_.contains(id);
+}
+
+VertexId Program::launchBehind(VertexId record) const {
+  const auto found = launchesOfRecords_.find(record);
+  return found == launchesOfRecords_.end() ? record : found->second;
+}
+
 const RecordedOp* Program::downloadOf(OpId copy) const {
   const auto found = stagedDownloads_.find(copy);
   return found == stagedDownloads_.end() ? nullptr : found->second;
@@ -184,7 +246,14 @@ std::string nameOf(WorkKey work) {
 }
 
 schema::Device::Reader recordedDevice(const TraceReader& trace) {
-  return trace.header().getDevices().size() > 0 ? trace.header().getDevices()[0] : schema::Device::Reader();
+  const auto devices = trace.header().getDevices();
+  if (devices.size() == 0) return {};
+  const auto isLikeFirst = [&](schema::Device::Reader device) {
+    return capnp::AnyStruct::Reader(device) == capnp::AnyStruct::Reader(devices[0]);
+  };
+  if (std::all_of(devices.begin(), devices.end(), isLikeFirst)) return devices[0];
+  const std::uint32_t ordinal = ordinalOfWork(trace);
+  return devices[ordinal < devices.size() ? ordinal : 0];
 }
 
 }  // namespace rewarp

@@ -62,8 +62,14 @@ class Program {
   // That vertex and the rest of its operation, such as a graph launch's nodes.
   std::ranges::iota_view<VertexId, VertexId> verticesOf(OpId operation) const;
   WorkKey keyOf(VertexId id) const { return {vertex(id).op->id, vertex(id).node}; }
-  // The launch at whose trigger this one may start.
+  // The launch at whose trigger this one may start, and for which its griddepcontrol.wait waits.
   std::optional<VertexId> primaryOf(VertexId launch) const;
+  // The launch at whose trigger this work may start, though it has no way to wait for that launch.
+  std::optional<VertexId> unawaitedPrimaryOf(VertexId work) const;
+  // Whether CUDA may let the vertex overtake any work that the graph puts before it.
+  bool mayStartEarly(VertexId id) const;
+  // The launch that the record of a trigger belongs to; any other vertex itself.
+  VertexId launchBehind(VertexId record) const;
 
   // The check of a copy into pageable memory, if its call returned.
   const RecordedOp* downloadOf(OpId copy) const;
@@ -83,6 +89,7 @@ class Program {
   bool take(RecordedOp& op);
   void prepare();
   void link();
+  void findPrimaries();
   void time(const std::vector<VertexId>& order);
 
   const TraceReader& trace_;
@@ -93,13 +100,16 @@ class Program {
   std::vector<bool> timed_;
   std::unordered_map<OpId, const RecordedOp*> stagedDownloads_;
   std::unordered_map<VertexId, VertexId> primaries_;
+  std::unordered_map<VertexId, VertexId> unawaitedPrimaries_;
+  std::unordered_map<VertexId, VertexId> launchesOfRecords_;
+  VertexId firstPrimary_ = UINT32_MAX;
   std::string stopReason_;
 };
 
 // Such as "operation 12, node 3".
 std::string nameOf(WorkKey work);
 
-// The recording's first GPU, whose limits the CPU engine follows.
+// The GPU that got the recording's first launch, or else its first work. The CPU engine follows its limits.
 schema::Device::Reader recordedDevice(const TraceReader& trace);
 
 }  // namespace rewarp

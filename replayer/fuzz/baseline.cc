@@ -87,7 +87,7 @@ void Baseline::mergeObservations(Outcome run) {
   seen_.merge(run.seen);
   for (const auto& [work, span] : recorded_.spans) {
     const Footprint* footprint = span.waited ? footprints_.find(work) : nullptr;
-    if (footprint != nullptr) footprints_.set(work, {footprint->touched, footprint->coarse, true});
+    if (footprint != nullptr) footprints_.set(work, {footprint->touched, footprint->coarse, true, footprint->gridWait});
   }
 }
 

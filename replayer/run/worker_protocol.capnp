@@ -5,6 +5,7 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("rewarp::wire");
 using Shared = import "/replayer/run/finding.capnp";
+using Trace = import "/format/trace.capnp";
 
 # An optional bool: null if there is none.
 struct Flag {
@@ -91,6 +92,7 @@ struct Footprint {
   touched @0 :List(List(Data));
   coarse @1 :Bool;
   waited @2 :Bool;
+  gridWait @3 :Trace.Footprint.GridWait;
 }
 
 struct Footprints {

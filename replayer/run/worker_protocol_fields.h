@@ -15,7 +15,7 @@ REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
 REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, firstDiffering, steps, runs, suppressed, matched,
                       findings, notes, schedule);
-REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited);
+REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site);
 REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async);
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope);

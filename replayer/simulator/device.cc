@@ -167,6 +167,11 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
   launch.cluster = described.getCluster().getX() != 0 ? shapeOf(described.getCluster()) : launch.kernel->cluster;
   launch.explicitCluster = launch.cluster[0] != 0;
   if (!launch.explicitCluster) launch.cluster = {1, 1, 1};
+  if (launch.kernel->fixedBlock[0] != 0) {
+    launch.block = launch.kernel->fixedBlock;
+    for (std::size_t axis = 0; axis < 3; ++axis)
+      launch.grid[axis] = std::min<std::uint64_t>(std::uint64_t{launch.grid[axis]} * launch.cluster[axis], UINT32_MAX);
+  }
   launch.dynamicSharedBytes = described.getSharedBytes();
   launch.dependent = plan.followsTrigger;
   requirePossible(launch);
@@ -190,6 +195,10 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
   Grid& grid = grids.try_emplace(id, machine, std::move(launch), std::move(plan.threads)).first->second;
   if (plan.watch.any())
     grid.syncObserver = std::make_unique<RaceDetector>(grid.launch, plan.watch, *plan.seen, options.shadowBytes);
+  if (plan.watch.footprint != Watch::Grain::None) {
+    grid.gridWait = &plan.seen->footprint.gridWait;
+    *grid.gridWait = GridWait::NEVER;
+  }
   if (plan.primary) grid.startEarly(grids.at(*plan.primary));
 }
 

@@ -61,10 +61,17 @@ void RaceDetector::compareBarrierSites(const Warp& warp, std::uint32_t barrier, 
 void RaceDetector::noteFootprint(const Warp& warp, unsigned lane, Ordering ordering, const Access& access) {
   const Range range = Range::sized(access.place, access.size);
   const auto note = [&](Touch read, Touch write) { seen_.footprint[access.writes ? write : read].add(range); };
-  if (ordering.strong && ordering.scope == Scope::Device) return note(Touch::ATOMIC_READ, Touch::ATOMIC_WRITE);
-  note(Touch::READ, Touch::WRITE);
-  if (launch_.dependent && !causality.followsPrimary(warp, lane)) note(Touch::EARLY_READ, Touch::EARLY_WRITE);
-  if (!access.writes && warp.block.triggered) seen_.footprint[Touch::LATE_READ].add(range);
+  const bool isEarly = launch_.dependent && !causality.followsPrimary(warp, lane);
+  const bool isLateRead = !access.writes && warp.block.triggered;
+  if (ordering.strong && ordering.scope == Scope::Device) {
+    note(Touch::ATOMIC_READ, Touch::ATOMIC_WRITE);
+    if (isEarly) note(Touch::EARLY_ATOMIC_READ, Touch::EARLY_ATOMIC_WRITE);
+    if (isLateRead) seen_.footprint[Touch::LATE_ATOMIC_READ].add(range);
+  } else {
+    note(Touch::READ, Touch::WRITE);
+    if (isEarly) note(Touch::EARLY_READ, Touch::EARLY_WRITE);
+    if (isLateRead) seen_.footprint[Touch::LATE_READ].add(range);
+  }
 }
 
 void RaceDetector::noteFirstAccesses(const Warp& warp, unsigned lane, const Instruction& instruction,

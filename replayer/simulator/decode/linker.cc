@@ -133,6 +133,7 @@ Kernel Linker::link(std::uint32_t symbol) {
   kernel.dynamicSharedAt = roundUp(kReservedSharedBytes + kernel.sharedBytes, dynamicAlignment_);
   for (const auto& [row, addend, variable] : inDynamicShared_) fillRow(row, kernel.dynamicSharedAt + addend);
   kernel.cluster = module.symbols()[symbol].function->cluster;
+  kernel.fixedBlock = module.symbols()[symbol].function->fixedBlock;
   kernel.module = &module;
   kernel.symbol = symbol;
   if (listing != nullptr) listShared();

@@ -12,6 +12,8 @@ void letDependentsStart(Warp& warp, const Instruction& instruction, Mask lanes) 
 
 void awaitPrimary(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (warp.grid.primary != nullptr) return warp.retry(instruction, lanes);
+  if (GridWait* seen = warp.grid.gridWait)
+    *seen = std::max(*seen, warp.block.triggered ? GridWait::AFTER_TRIGGER : GridWait::BEFORE_TRIGGER);
   if (isWatched(warp)) raceDetectorOf(warp).causality.awaitPrimary(warp, lanes);
 }
 

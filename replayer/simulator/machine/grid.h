@@ -162,8 +162,9 @@ class Grid {
   Machine& machine;
   Launch launch;
   const Shape clusterGrid;
-  std::unique_ptr<SyncObserver> syncObserver;  // null unless the launch is watched
-  Grid* primary = nullptr;                     // while that runs
+  std::unique_ptr<SyncObserver> syncObserver;       // null unless the launch is watched
+  schema::Footprint::GridWait* gridWait = nullptr;  // of its footprint, if that is watched
+  Grid* primary = nullptr;                          // while that runs
 
  private:
   void admit(std::uint64_t blocks);

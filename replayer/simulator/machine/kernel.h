@@ -73,8 +73,9 @@ struct Kernel {
   std::uint32_t sharedBytes = 0;  // static
   std::uint32_t dynamicSharedAt = 0;
   std::array<std::uint32_t, 3> cluster{};
-  bool inexact = false;     // a GPU may give other last digits
-  bool addsFloats = false;  // atomically
+  std::array<std::uint32_t, 3> fixedBlock{};  // see Function
+  bool inexact = false;                       // a GPU may give other last digits
+  bool addsFloats = false;                    // atomically
 
   std::vector<Instruction> code;
   std::vector<Operand> operands;

@@ -26,14 +26,18 @@ Function parseFunction(Lexer& lexer) {
   function.results = parseParameters(lexer);
   function.name = lexer.expect(Lexer::Kind::Name, "the name of a function");
   function.parameters = parseParameters(lexer);
+  bool blocksAreClusters = false;
   while (lexer.kind() == Lexer::Kind::Directive) {
     const std::string_view directive = lexer.next();
+    blocksAreClusters |= directive == ".blocksareclusters";
     if (directive == ".pragma") lexer.skipPast(";");
     if (lexer.kind() != Lexer::Kind::Number) continue;
     const auto shape = parseShape(lexer);
     if (directive.ends_with("ntid")) function.maxThreads = std::uint64_t{shape[0]} * shape[1] * shape[2];
     if (directive == ".reqnctapercluster") function.cluster = shape;
+    if (directive == ".reqntid") function.fixedBlock = shape;
   }
+  if (!blocksAreClusters) function.fixedBlock = {};
   if (!lexer.accept(";")) function.body = lexer.skipBraces();
   return function;
 }

@@ -20,6 +20,8 @@ struct Function {
   std::vector<Variable> parameters;
   std::uint64_t maxThreads = 0;            // of a block; 0 if the kernel does not say
   std::array<std::uint32_t, 3> cluster{};  // zeros if the kernel does not say
+  // Of a kernel with __block_size__, whose launches count clusters and need not give the block's shape. Else zeros.
+  std::array<std::uint32_t, 3> fixedBlock{};
   std::string_view body;
 
   bool isDefined() const { return body.data() != nullptr; }
