@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/analysis/thread_race_findings.h"
 #include "replayer/analysis/wait_graph.h"
 
 namespace rewarp {

@@ -1,4 +1,4 @@
-// Races in words. Their certainty and schedule are left to the caller.
+// Races between operations, in words. Their certainty and schedule are left to the caller.
 #pragma once
 
 #include "replayer/analysis/operation_races.h"
@@ -10,8 +10,5 @@ namespace rewarp {
 // `betweenThreads` if only another order of the host's threads leaves the two unordered.
 Finding describeRace(const Program& program, const OperationRace& race, const Observations& observed,
                      bool betweenThreads);
-Finding describeRace(const Program& program, WorkKey launch, const ThreadRace& race);
-// As its finding would have it, at less cost.
-std::string keyOfRace(const Program& program, WorkKey launch, const ThreadRace& race);
 
 }  // namespace rewarp

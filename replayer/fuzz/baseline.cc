@@ -4,6 +4,7 @@
 #include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/analysis/thread_race_findings.h"
 #include "replayer/schedule/host_order.h"
 
 namespace rewarp {
