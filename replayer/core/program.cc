@@ -248,10 +248,10 @@ std::string nameOf(WorkKey work) {
 schema::Device::Reader recordedDevice(const TraceReader& trace) {
   const auto devices = trace.header().getDevices();
   if (devices.size() == 0) return {};
-  const auto isLikeFirst = [&](schema::Device::Reader device) {
-    return capnp::AnyStruct::Reader(device) == capnp::AnyStruct::Reader(devices[0]);
-  };
-  if (std::all_of(devices.begin(), devices.end(), isLikeFirst)) return devices[0];
+  bool areAlike = true;
+  for (const auto device : devices)
+    areAlike &= capnp::AnyStruct::Reader(device) == capnp::AnyStruct::Reader(devices[0]);
+  if (areAlike) return devices[0];
   const std::uint32_t ordinal = ordinalOfWork(trace);
   return devices[ordinal < devices.size() ? ordinal : 0];
 }
