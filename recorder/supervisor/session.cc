@@ -28,7 +28,7 @@ bool needsFile(const RecordHead& head, ByteView bytes) {
   if (head.kind != RecordKind::Operation)
     return head.kind == RecordKind::Launch || head.kind == RecordKind::StagingWanted;
   const auto op = decodeMessage<Operation>(bytes);
-  return op.get().isWork() && op.get().getStream() != 0;
+  return (op.get().isWork() || op.get().isUnsupported()) && op.get().getStream() != 0;
 }
 
 }  // namespace

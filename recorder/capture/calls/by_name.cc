@@ -47,11 +47,10 @@ constexpr Group kGroups[] = {
      "cuGraphExecGetId cuStreamGetDevResource cuFuncGetDeviceCodeInfo cuKernelGetDeviceCodeInfo cuFuncGetParamCount "
      "cuKernelGetParamCount"},
     {Class::NoEffect, "tunes speed or diagnostics",
-     "cuDevicePrimaryCtxSetFlags cuCtxSetFlags cuCtxSetCacheConfig cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache "
+     "cuCtxSetCacheConfig cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache "
      "cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuKernelSetCacheConfig cuStreamSetAttribute cuStreamCopyAttributes "
      "cuThreadExchangeStreamCaptureMode cuDeviceGraphMemTrim cuDeviceSetGraphMemAttribute cuMemAdvise "
-     "cuStreamAttachMemAsync "
-     "cuMemPrefetchAsync cuMemPrefetchBatchAsync cuFlushGPUDirectRDMAWrites cuProfilerInitialize cuProfilerStart "
+     "cuProfilerInitialize cuProfilerStart "
      "cuProfilerStop cuCoredumpGetAttribute cuCoredumpGetAttributeGlobal cuCoredumpSetAttribute "
      "cuCoredumpSetAttributeGlobal cuLogsRegisterCallback cuLogsUnregisterCallback cuLogsCurrent cuLogsDumpToFile "
      "cuLogsDumpToMemory cuDeviceRegisterAsyncNotification cuDeviceUnregisterAsyncNotification "
@@ -61,7 +60,7 @@ constexpr Group kGroups[] = {
      "cuLinkCreate cuLinkAddData cuLinkAddFile cuLinkComplete cuLinkDestroy cuCompilePtx cuBinaryFree cuFuncLoad "
      "cuTensorMapEncodeTiled cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapReplaceAddress "
      "cuMemAddressReserve cuMemAddressFree cuMemPoolDestroy cuMemPoolTrimTo cuMemPoolSetAttribute cuMemPoolSetAccess "
-     "cuDeviceSetMemPool cuMemSetMemPool cuPointerSetAttribute cuGraphCreate cuGraphClone cuGraphDestroy cuGraphUpload "
+     "cuDeviceSetMemPool cuMemSetMemPool cuGraphCreate cuGraphClone cuGraphDestroy "
      "cuGraphDestroyNode cuGraphAddDependencies cuGraphRemoveDependencies cuGraphAddKernelNode cuGraphAddMemcpyNode "
      "cuGraphAddMemsetNode cuGraphAddChildGraphNode cuGraphAddEmptyNode cuGraphAddEventRecordNode "
      "cuGraphAddEventWaitNode cuGraphAddMemAllocNode cuGraphAddMemFreeNode cuGraphAddBatchMemOpNode "
@@ -71,6 +70,7 @@ constexpr Group kGroups[] = {
      "cuStreamUpdateCaptureDependencies cuUserObjectCreate cuUserObjectRetain cuUserObjectRelease "
      "cuGraphRetainUserObject cuGraphReleaseUserObject"},
     {Class::Unsupported, "it leaves the bytes of managed memory undefined", "cuMemDiscard*"},
+    {Class::Unsupported, kRemoteWrites, "cuFlushGPUDirectRDMAWrites"},
     {Class::Unsupported, "it shares memory or events with another process or GPU",
      "cuIpc* cuCtxEnablePeerAccess cuCtxDisablePeerAccess cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
      "cuMemImportFromShareableHandle cuMemGetHandleForAddressRange cuMemPoolExport* cuMemPoolImport* "

@@ -4,8 +4,8 @@ namespace rewarp {
 
 CallTable::CallTable() {
   for (const auto addFamily :
-       {addArrayCalls, addContextCalls, addCopyCalls, addFillCalls, addGraphCalls, addLaunchCalls, addMemoryCalls,
-        addModuleCalls, addStreamCalls, addSyncCalls, addVirtualMemoryCalls}) {
+       {addArrayCalls, addBatchCopyCalls, addContextCalls, addCopyCalls, addFillCalls, addGraphCalls, addLaunchCalls,
+        addMemoryCalls, addModuleCalls, addStreamCalls, addSyncCalls, addVirtualMemoryCalls}) {
     addFamily(*this);
   }
 }

@@ -22,7 +22,12 @@ void forgetDestroyedContexts(Process& process, Call& call) {
 
 void addContextCalls(CallTable& table) {
   table.onSuccess<cuDevicePrimaryCtxRetain_args, cuCtxCreate_v2_args, cuCtxCreate_v3_args, cuCtxCreate_v4_args>(
-      [](Process& process, Call& call, auto& p) { process.handles.context(call, *p.pctx); });
+      [](Process& process, Call& call, auto& p) {
+        if constexpr (requires { p.flags; }) process.syncMemops.noteContextFlags(p.flags);
+        process.handles.context(call, *p.pctx);
+      });
+  table.onSuccess<cuCtxSetFlags_args, cuDevicePrimaryCtxSetFlags_args, cuDevicePrimaryCtxSetFlags_v2_args>(
+      [](Process& process, Call&, auto& p) { process.syncMemops.noteContextFlags(p.flags); });
 
   table.atEntry<cuCtxDestroy_args, cuCtxDestroy_v2_args, cuCtxDetach_args, cuDevicePrimaryCtxRelease_args,
                 cuDevicePrimaryCtxRelease_v2_args, cuDevicePrimaryCtxReset_args, cuDevicePrimaryCtxReset_v2_args>(

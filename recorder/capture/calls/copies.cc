@@ -1,3 +1,5 @@
+#include <set>
+
 #include "format/container/blocking.h"
 #include "recorder/capture/calls/call_table.h"
 #include "recorder/capture/core/waits.h"
@@ -73,27 +75,49 @@ CUDA_MEMCPY3D stridedCopy(const Description* p) {
   return c;
 }
 
-void stageSource(Call& call, schema::Copy::Reader copy) {
-  if (copy.getFrom().getKind() != Place::STAGED) return;
-  Region::of(copy.getFrom(), copy.getExtent()).forEachRun([&](Range run) {
-    call.thread.stage({pointerTo(run.begin), run.size()});
-  });
+// Managed memory, and what virtual memory calls have mapped, is pinned memory to the trace but not to these rules.
+bool isPlainPinned(Process& process, Call& call, schema::Place::Reader place) {
+  const auto* block = process.memory.find(place.getAddress());
+  if (place.getKind() != Place::PINNED || block == nullptr || block->value.kind != MemoryMap::Kind::Pinned)
+    return false;
+  return !process.hostMemory.hasManaged() || askPointer(call, CU_POINTER_ATTRIBUTE_IS_MANAGED, place.getAddress()) == 0;
 }
 
-void beginCopy(Process& process, Call& call, const CUDA_MEMCPY3D& description, CUstream streamHandle, bool async) {
+CopyBlocking blockingOf(Process& process, Call& call, schema::Copy::Reader copy, bool async) {
+  const CopyBlocking usual = blockingOfCopy(copy.getFrom().getKind(), copy.getTo().getKind(), async);
+  if (usual.untilDone != schema::Blocking::NO) return usual;
+  const bool waits =
+      async ? copy.getFrom().getKind() == copy.getTo().getKind() && isPlainPinned(process, call, copy.getFrom()) &&
+                  isPlainPinned(process, call, copy.getTo())
+            : process.syncMemops.makesWait(call, {copy.getFrom().getAddress(), copy.getTo().getAddress()});
+  return waits ? CopyBlocking{schema::Blocking::GUARANTEED} : usual;
+}
+
+// A peer copy without a stream is serialised with all work of the current context and of its two peers.
+void serializeWith(Process& process, Call& call, std::initializer_list<CUcontext> peers, schema::Copy::Builder copy) {
+  std::set<std::uint32_t> contexts = {process.handles.findContext(call.context)};
+  for (CUcontext peer : peers) contexts.insert(process.handles.context(call, peer).id);
+  contexts.erase(0);
+  fillList(copy.initSerializes(contexts.size()), contexts);
+}
+
+void beginCopy(Process& process, Call& call, const CUDA_MEMCPY3D& description, CUstream streamHandle, bool async,
+               std::initializer_list<CUcontext> peers = {}) {
   const auto stream = process.work.takeTurn(call, streamHandle);
   if (!stream) return;
-  const Work::Builder work = WorkQueue::begin(call, stream->id);
-  if (const auto refusal = process.describer.describeCopy(call, description, false, work)) return call.refuse(*refusal);
-  if (!work.asReader().isCopy()) return;
+  Work::Builder work = WorkQueue::begin(call, stream->id);
+  if (const auto refusal = process.describer.describeCopy(call, description, false, work))
+    return WorkQueue::refuse(call, stream->id, *refusal);
+  if (!work.isCopy()) return;
+  if (peers.size() > 0) serializeWith(process, call, peers, work.getCopy());
 
   const schema::Copy::Reader copy = work.asReader().getCopy();
   const Place from = copy.getFrom().getKind();
   const Place to = copy.getTo().getKind();
-  const CopyBlocking blocking = blockingOfCopy(from, to, async);
   if (from == Place::STAGED && to == Place::STAGED) {  // the device has no part in it
     return beginSync(call, schema::Target::STREAM, stream->id, schema::Blocking::CUSTOMARY, Proof::No);
   }
+  const CopyBlocking blocking = blockingOf(process, call, copy, async);
   process.work.queue(call);
   if (blocking.untilDone == schema::Blocking::NO) {
     // No proof: the driver skips this wait for small copies.
@@ -115,92 +139,27 @@ void beginCopy(Process& process, Call& call, const CUDA_MEMCPY3D& description, C
   }
 }
 
-// The copies of a batch have no order among themselves; they are recorded in the order given.
-void beginBatch(Process& process, Call& call, const std::vector<CUDA_MEMCPY3D>& descriptions, CUstream streamHandle) {
-  const auto stream = process.work.takeTurn(call, streamHandle);
-  if (!stream) return;
-  process.work.announce(call, stream->id);
-  std::vector<Owned<Work>> copies;
-  for (const CUDA_MEMCPY3D& description : descriptions) {
-    Draft<Work> work;
-    if (const auto refusal = process.describer.describeCopy(call, description, true, work.root()))
-      return call.refuse(*refusal);
-    if (!work.root().isCopy()) continue;
-    // The program may be allowed to free a pageable source as soon as the call returns.
-    auto from = work.root().getCopy().getFrom();
-    if (from.getKind() == Place::PAGEABLE) from.setKind(Place::STAGED);
-    process.hostMemory.beforeSubmit(call, stream->id, work.reader());
-    copies.emplace_back(work.reader());
-  }
-  call.onSuccess = [&process, copies = std::move(copies), id = stream->id](Call& done) {
-    for (const Owned<Work>& copy : copies) {
-      WorkQueue::begin(done, id).setCopy(copy.get().getCopy());
-      stageSource(done, copy.get().getCopy());
-      process.work.submit(done);
-    }
-  };
-}
-
-CUDA_MEMCPY3D batchedCopy(Call& call, const CUDA_MEMCPY3D_BATCH_OP& op) {
-  std::size_t element = 1;  // lengths count array elements where an array takes part
-  for (const CUmemcpy3DOperand& side : {op.src, op.dst}) {
-    CUDA_ARRAY3D_DESCRIPTOR array{};
-    if (side.type == CU_MEMCPY_OPERAND_TYPE_ARRAY &&
-        call.ask(&Driver::cuArray3DGetDescriptor, &array, side.op.array.array)) {
-      element = arrayElementSize(array.Format, array.NumChannels);
-    }
-  }
-  const auto describe = [&](const CUmemcpy3DOperand& side) {
-    CUDA_MEMCPY3D c{};
-    if (side.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) {
-      const CUoffset3D at = side.op.array.offset;
-      c.srcMemoryType = CU_MEMORYTYPE_ARRAY;
-      c.srcArray = side.op.array.array;
-      c.srcXInBytes = at.x * element;
-      c.srcY = at.y;
-      c.srcZ = at.z;
-    } else {
-      c.srcMemoryType = CU_MEMORYTYPE_UNIFIED;
-      c.srcDevice = side.op.ptr.ptr;
-      c.srcPitch = side.op.ptr.rowLength * element;
-      c.srcHeight = side.op.ptr.layerHeight;
-    }
-    return c;
-  };
-  CUDA_MEMCPY3D c = copyBetween(describe(op.src), describe(op.dst));
-  c.WidthInBytes = op.extent.width * element;
-  c.Height = op.extent.height;
-  c.Depth = op.extent.depth;
-  return c;
-}
-
 }  // namespace
 
 void addCopyCalls(CallTable& table) {
-  table.atEntry<cuMemcpy_args, cuMemcpy_v2_args, cuMemcpyPeer_args, cuMemcpyHtoD_v2_args, cuMemcpyDtoH_v2_args,
-                cuMemcpyDtoD_v2_args, cuMemcpyDtoA_v2_args, cuMemcpyAtoD_v2_args, cuMemcpyHtoA_v2_args,
-                cuMemcpyAtoH_v2_args, cuMemcpyAtoA_v2_args>(
+  table.atEntry<cuMemcpy_args, cuMemcpy_v2_args, cuMemcpyHtoD_v2_args, cuMemcpyDtoH_v2_args, cuMemcpyDtoD_v2_args,
+                cuMemcpyDtoA_v2_args, cuMemcpyAtoD_v2_args, cuMemcpyHtoA_v2_args, cuMemcpyAtoH_v2_args,
+                cuMemcpyAtoA_v2_args>(
       [](Process& process, Call& call, auto& p) { beginCopy(process, call, linearCopy(p), nullptr, false); });
   table.atEntry<cuMemcpyAsync_args, cuMemcpyPeerAsync_args, cuMemcpyHtoDAsync_v2_args, cuMemcpyDtoHAsync_v2_args,
                 cuMemcpyDtoDAsync_v2_args, cuMemcpyHtoAAsync_v2_args, cuMemcpyAtoHAsync_v2_args>(
       [](Process& process, Call& call, auto& p) { beginCopy(process, call, linearCopy(p), p.hStream, true); });
-  table.atEntry<cuMemcpy2D_v2_args, cuMemcpy2DUnaligned_v2_args, cuMemcpy3D_v2_args, cuMemcpy3DPeer_args>(
+  table.atEntry<cuMemcpy2D_v2_args, cuMemcpy2DUnaligned_v2_args, cuMemcpy3D_v2_args>(
       [](Process& process, Call& call, auto& p) { beginCopy(process, call, stridedCopy(p.pCopy), nullptr, false); });
+  table.atEntry<cuMemcpyPeer_args>([](Process& process, Call& call, auto& p) {
+    beginCopy(process, call, linearCopy(p), nullptr, false, {p.srcContext, p.dstContext});
+  });
+  table.atEntry<cuMemcpy3DPeer_args>([](Process& process, Call& call, auto& p) {
+    if (p.pCopy == nullptr) return;
+    beginCopy(process, call, stridedCopy(p.pCopy), nullptr, false, {p.pCopy->srcContext, p.pCopy->dstContext});
+  });
   table.atEntry<cuMemcpy2DAsync_v2_args, cuMemcpy3DAsync_v2_args, cuMemcpy3DPeerAsync_args>(
       [](Process& process, Call& call, auto& p) { beginCopy(process, call, stridedCopy(p.pCopy), p.hStream, true); });
-
-  table.atEntry<cuMemcpyBatchAsync_args, cuMemcpyBatchAsync_v2_args>([](Process& process, Call& call, auto& p) {
-    std::vector<CUDA_MEMCPY3D> copies;
-    for (std::size_t i = 0; p.dsts != nullptr && p.srcs != nullptr && p.sizes != nullptr && i < p.count; ++i) {
-      copies.push_back(linearCopy(cuMemcpy_args{p.dsts[i], p.srcs[i], p.sizes[i]}));
-    }
-    beginBatch(process, call, copies, p.hStream);
-  });
-  table.atEntry<cuMemcpy3DBatchAsync_args, cuMemcpy3DBatchAsync_v2_args>([](Process& process, Call& call, auto& p) {
-    std::vector<CUDA_MEMCPY3D> copies;
-    for (std::size_t i = 0; p.opList != nullptr && i < p.numOps; ++i) copies.push_back(batchedCopy(call, p.opList[i]));
-    beginBatch(process, call, copies, p.hStream);
-  });
 }
 
 }  // namespace rewarp

@@ -33,10 +33,13 @@ void beginFill(Process& process, Call& call, const CUDA_MEMSET_NODE_PARAMS& fill
   const auto stream = process.work.takeTurn(call, streamHandle);
   if (!stream) return;
   Work::Builder work = WorkQueue::begin(call, stream->id);
-  if (const auto refusal = process.describer.describeFill(call, fill, work)) return call.refuse(*refusal);
+  if (const auto refusal = process.describer.describeFill(call, fill, work))
+    return WorkQueue::refuse(call, stream->id, *refusal);
   if (!work.isFill()) return;
+  schema::Blocking blocking = blockingOfFill(work.getFill().getTo().getKind(), async);
+  if (!async && blocking == schema::Blocking::NO && process.syncMemops.makesWait(call, {fill.dst}))
+    blocking = schema::Blocking::GUARANTEED;
   process.work.queue(call);
-  const schema::Blocking blocking = blockingOfFill(work.getFill().getTo().getKind(), async);
   if (blocking != schema::Blocking::NO) process.work.submitBlocking(call, blocking);
 }
 

@@ -3,15 +3,22 @@
 namespace rewarp {
 namespace {
 
+struct TriggerRecord {
+  std::uint32_t event = 0;
+  schema::Trigger trigger{};
+};
+
 void beginLaunch(Process& process, Call& call, const LaunchShape& shape, CUstream streamHandle,
                  std::span<const CUlaunchAttribute> attributes) {
   const auto stream = process.work.takeTurn(call, streamHandle);
   if (!stream) return;
-  if (const auto refusal = process.describer.packLaunch(call, shape, stream->context.id)) return call.refuse(*refusal);
+  if (const auto refusal = process.describer.packLaunch(call, shape, stream->context.id))
+    return WorkQueue::refuse(call, stream->id, *refusal);
 
   PackedLaunch& launch = call.launch;
   launch.stream = stream->id;
-  std::vector<std::uint32_t> triggered;
+  std::vector<TriggerRecord> triggered;
+  PackedLaunch::Dims preferred{};
   for (const auto& [id, padding, value] : attributes) {
     switch (id) {
       case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
@@ -24,15 +31,25 @@ void beginLaunch(Process& process, Call& call, const LaunchShape& shape, CUstrea
         launch.dependent = value.programmaticStreamSerializationAllowed != 0;
         break;
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
-      case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:  // has its event in the same place
-        triggered.push_back(process.handles.event(call, value.programmaticEvent.event));
+        triggered.push_back({process.handles.event(call, value.programmaticEvent.event),
+                             value.programmaticEvent.triggerAtBlockStart != 0 ? schema::Trigger::BLOCK_START
+                                                                              : schema::Trigger::PROGRAMMATIC});
+        break;
+      case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+        triggered.push_back(
+            {process.handles.event(call, value.launchCompletionEvent.event), schema::Trigger::LAUNCH_COMPLETION});
+        break;
+      case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION:
+        preferred = {value.preferredClusterDim.x, value.preferredClusterDim.y, value.preferredClusterDim.z};
         break;
       default:  // the rest only tune speed
         break;
     }
   }
-  if (triggered.empty() && process.work.queuePackedLaunch(call)) return;
-  launch.store(call.parameters, WorkQueue::begin(call, stream->id).initLaunch());
+  if (triggered.empty() && preferred[0] == 0 && process.work.queuePackedLaunch(call)) return;
+  auto described = WorkQueue::begin(call, stream->id).initLaunch();
+  launch.store(call.parameters, described);
+  if (preferred[0] != 0) setDim3(described.initPreferredCluster(), preferred[0], preferred[1], preferred[2]);
   process.work.queue(call);
   // Or the watchdog would never hear of a kernel whose launch does not return.
   const bool watched = process.watchdog.marksStreams(call.recording);
@@ -43,8 +60,12 @@ void beginLaunch(Process& process, Call& call, const LaunchShape& shape, CUstrea
   if (triggered.empty()) return;
   call.onSuccess = [&process, triggered, id = stream->id](Call& done) {
     process.work.submit(done);
-    for (const std::uint32_t event : triggered)
-      process.work.submit(done, id, [&](Work::Builder next) { next.setTriggerRecord(event); });
+    for (const TriggerRecord& record : triggered) {
+      process.work.submit(done, id, [&](Work::Builder next) {
+        next.setTriggerRecord(record.event);
+        next.setTrigger(record.trigger);
+      });
+    }
   };
 }
 

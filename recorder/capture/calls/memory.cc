@@ -1,4 +1,5 @@
 #include "recorder/capture/calls/call_table.h"
+#include "recorder/capture/calls/direct_storage.h"
 #include "recorder/capture/core/waits.h"
 
 namespace rewarp {
@@ -51,8 +52,10 @@ void beginFree(Process& process, Call& call, std::uint64_t address) {
 }  // namespace
 
 void addMemoryCalls(CallTable& table) {
-  table.onSuccess<cuMemAlloc_v2_args>(
-      [](Process& process, Call& call, auto& p) { allocate(process, call, {Kind::DEVICE, *p.dptr, p.bytesize}); });
+  table.onSuccess<cuMemAlloc_v2_args>([](Process& process, Call& call, auto& p) {
+    allocate(process, call, {Kind::DEVICE, *p.dptr, p.bytesize});
+    refuseIfMadeByCuFile(call);
+  });
   table.onSuccess<cuMemAllocPitch_v2_args>([](Process& process, Call& call, auto& p) {
     allocate(process, call, {Kind::DEVICE, *p.dptr, *p.pPitch * p.Height, 0, *p.pPitch});
   });
@@ -71,6 +74,13 @@ void addMemoryCalls(CallTable& table) {
   });
   table.onSuccess<cuMemHostGetDevicePointer_v2_args>([](Process&, Call& call, auto& p) {
     if (*p.pdptr != addressOf(p.p)) call.refuse("the device sees this host memory at another address");
+  });
+
+  table.onSuccess<cuPointerSetAttribute_args>([](Process& process, Call& call, auto& p) {
+    const bool isOn =
+        p.attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && *static_cast<const std::uint8_t*>(p.value) != 0;
+    if (isOn) process.syncMemops.notePointerAttribute(call);
+    refuseIfMadeByCuFile(call);
   });
 
   table.atEntry<cuMemFree_v2_args>([](Process& process, Call& call, auto& p) { beginFree(process, call, p.dptr); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "recorder/capture/graphs/graph_capture.h"
+#include "recorder/capture/work/sync_memops.h"
 
 namespace rewarp {
 
@@ -21,6 +22,7 @@ struct Process {
   Snapshots snapshots{recording.options(), handles, hostMemory, device, MemorySaver(memory, code, device)};
   Watchdog watchdog{memory, hostMemory, code, device};
   HostCallbacks callbacks{hostMemory};
+  SyncMemops syncMemops;
   WorkDescriber describer{handles, memory, code};
   WorkQueue work{handles, hostMemory, snapshots, watchdog, chaos, deviceOrder};
   Graphs graphs{work, describer, memory, hostMemory, deviceOrder};

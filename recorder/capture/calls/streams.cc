@@ -12,6 +12,15 @@ void queueEventWork(Process& process, Call& call, CUstream streamHandle, CUevent
   process.work.submit(call, stream->id, [&](Work::Builder work) { (work.*set)(event); });
 }
 
+// For what changes no byte, but has its place in the stream. On the legacy one it stands between all blocking streams.
+void queueNothing(Process& process, Call& call, CUstream streamHandle) {
+  const auto stream = process.work.takeTurn(call, streamHandle);
+  if (!stream) return;
+  call.onSuccess = [&process, id = stream->id](Call& done) {
+    process.work.submit(done, id, [](Work::Builder work) { work.setNothing(); });
+  };
+}
+
 void queueCallback(Process& process, Call& call, const std::optional<Handles::Stream>& stream, HostFunction* function) {
   if (!stream || function == nullptr) return;
   call.onSuccess = [&process, id = stream->id, function](Call& done) {
@@ -26,7 +35,7 @@ void queueValues(Process& process, Call& call, CUstream streamHandle, std::span<
   const auto stream = process.work.takeTurn(call, streamHandle);
   if (!stream) return;
   if (const auto refusal = process.describer.describeValues(steps, WorkQueue::begin(call, stream->id)))
-    return call.refuse(*refusal);
+    return WorkQueue::refuse(call, stream->id, *refusal);
   process.work.queue(call);
 }
 
@@ -61,6 +70,10 @@ void addStreamCalls(CallTable& table) {
   table.onSuccess<cuStreamWaitEvent_args>([](Process& process, Call& call, auto& p) {
     queueEventWork(process, call, p.hStream, p.hEvent, &Work::Builder::setEventWait);
   });
+
+  table.atEntry<cuMemPrefetchAsync_args, cuMemPrefetchAsync_v2_args, cuMemPrefetchBatchAsync_args,
+                cuStreamAttachMemAsync_args, cuGraphUpload_args>(
+      [](Process& process, Call& call, auto& p) { queueNothing(process, call, p.hStream); });
 
   table.atEntry<cuLaunchHostFunc_args>([](Process& process, Call& call, auto& p) {
     const auto stream = process.work.takeTurn(call, p.hStream);

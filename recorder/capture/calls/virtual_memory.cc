@@ -1,5 +1,4 @@
 #include "recorder/capture/calls/call_table.h"
-#include "recorder/capture/core/waits.h"
 
 namespace rewarp {
 namespace {
@@ -57,8 +56,9 @@ void setAccess(Process& process, Call& call, const cuMemSetAccess_args& p) {
   }
 }
 
+// It promises no wait for the work that still uses the range.
 void beginUnmap(Process& process, Call& call, Range range) {
-  beginRelease(call, process.handles);
+  call.announceRelease();
   process.hostMemory.setFreeing(range.begin, true);
   call.onSuccess = [&process, range](Call& done) {
     process.memory.remove(range);

@@ -57,15 +57,18 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
   }
   for (std::size_t i = 0; i < edgeCount; ++i) {
     Node& target = nodes[indices.at(to[i])];
-    const bool early = edges[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC || edges[i].from_port != 0;
-    (early ? target.afterTrigger : target.after).push_back(indices.at(from[i]));
+    const auto trigger = triggerOf(edges[i]);
+    (trigger ? target.afterTrigger : target.after).push_back(indices.at(from[i]));
+    if (trigger) target.triggers.push_back(*trigger);
   }
 
   for (std::size_t i = 0; i < nodeCount; ++i) {
     Node& node = nodes[base + i];
     Draft<Work> work;
     if (auto refusal = describer_.describeNode(call, parameters[i], work.root())) return refusal;
-    if (work.root().isLaunch()) askKernelAttributes(call, node.handle, work.root().getLaunch());
+    if (work.root().isLaunch()) {
+      if (auto refusal = askKernelAttributes(call, node.handle, work.root().getLaunch())) return refusal;
+    }
     node.work = Owned<Work>(work.reader());
     node.function = hostFunctionOf(parameters[i]);
     if (node.after.empty()) node.after = after;
@@ -92,6 +95,7 @@ void Graphs::emitNode(Call& call, Exec& exec, std::uint32_t index) {
     described.setWork(work);
     fillList(described.initAfter(node.after.size()), node.after);
     fillList(described.initAfterTrigger(node.afterTrigger.size()), node.afterTrigger);
+    if (!node.triggers.empty()) fillList(described.initTriggers(node.triggers.size()), node.triggers);
   });
 }
 
@@ -179,6 +183,7 @@ void Graphs::updateNode(Call& call, CUgraphExec handle, CUgraphNode nodeHandle, 
     const auto before = node.work.get().getLaunch();
     work.root().getLaunch().setCooperative(before.getCooperative());
     if (before.hasCluster()) work.root().getLaunch().setCluster(before.getCluster());
+    if (before.hasPreferredCluster()) work.root().getLaunch().setPreferredCluster(before.getPreferredCluster());
   }
   node.work = Owned<Work>(work.reader());
   node.function = hostFunctionOf(parameters);
@@ -197,7 +202,8 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
   const auto stream = work_.takeTurn(call, streamHandle);
   if (!stream) return call.refuse("a graph is launched into a capture");
   const auto exec = find(handle);
-  if (!exec || exec->refusal) return call.refuse(exec ? exec->refusal.value_or("") : kUnreadable);
+  if (!exec || exec->refusal)
+    return WorkQueue::refuse(call, stream->id, exec ? exec->refusal.value_or("") : kUnreadable);
   work_.announce(call, stream->id, exec->forks);
   if (hostMemory_.hasManaged()) {  // which may be newer than the graph
     for (std::uint32_t index = 0; index < exec->nodes.size(); ++index) {
@@ -239,11 +245,13 @@ std::shared_ptr<const std::vector<bool>> Graphs::ancestorsOf(Exec& exec, std::ui
   for (std::vector<std::uint32_t> open = {index}; !open.empty();) {
     const Node& node = exec.nodes[open.back()];
     open.pop_back();
-    for (const auto* parents : {&node.after, &node.afterTrigger}) {
-      for (const std::uint32_t parent : *parents) {
-        if (!found[parent]) open.push_back(parent);
-        found[parent] = true;
-      }
+    const auto reach = [&](std::uint32_t parent) {
+      if (!found[parent]) open.push_back(parent);
+      found[parent] = true;
+    };
+    std::ranges::for_each(node.after, reach);
+    for (std::size_t i = 0; i < node.afterTrigger.size(); ++i) {
+      if (node.triggers[i] != schema::Trigger::LAUNCH_COMPLETION) reach(node.afterTrigger[i]);
     }
   }
   return cached = std::make_shared<std::vector<bool>>(std::move(found));

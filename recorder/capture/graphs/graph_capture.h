@@ -28,7 +28,8 @@ class Graphs {
     Owned<Work> work;
     std::vector<std::uint32_t> after;
     std::vector<std::uint32_t> afterTrigger;
-    std::uint32_t firstChild = 0;  // of a child graph node, which itself stands for the child's end
+    std::vector<schema::Trigger> triggers;  // for each of those
+    std::uint32_t firstChild = 0;           // of a child graph node, which itself stands for the child's end
     HostFunction* function = nullptr;
     bool enabled = true;
   };

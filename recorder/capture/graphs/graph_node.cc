@@ -41,7 +41,7 @@ std::optional<CUgraphNodeParams> askNode(Call& call, CUgraphNode node) {
   }
 }
 
-void askKernelAttributes(Call& call, CUgraphNode node, schema::Launch::Builder launch) {
+Refusal askKernelAttributes(Call& call, CUgraphNode node, schema::Launch::Builder launch) {
   CUkernelNodeAttrValue value{};
   if (call.ask(&Driver::cuGraphKernelNodeGetAttribute, node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value)) {
     launch.setCooperative(value.cooperative != 0);
@@ -51,6 +51,27 @@ void askKernelAttributes(Call& call, CUgraphNode node, schema::Launch::Builder l
       value.clusterDim.x != 0) {
     setDim3(launch.initCluster(), value.clusterDim.x, value.clusterDim.y, value.clusterDim.z);
   }
+  value = {};
+  if (call.ask(&Driver::cuGraphKernelNodeGetAttribute, node, CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION, &value) &&
+      value.preferredClusterDim.x != 0) {
+    const auto [x, y, z] = value.preferredClusterDim;
+    setDim3(launch.initPreferredCluster(), x, y, z);
+  }
+  value = {};
+  if (call.ask(&Driver::cuGraphKernelNodeGetAttribute, node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+               &value) &&
+      value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
+    return "the graph has a device-updatable node, which kernels may change unseen";
+  }
+  return std::nullopt;
+}
+
+std::optional<schema::Trigger> triggerOf(const CUgraphEdgeData& edge) {
+  const bool awaitable = edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  if (edge.from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER)
+    return awaitable ? schema::Trigger::BLOCK_START : schema::Trigger::LAUNCH_COMPLETION;
+  if (awaitable || edge.from_port != CU_GRAPH_KERNEL_NODE_PORT_DEFAULT) return schema::Trigger::PROGRAMMATIC;
+  return std::nullopt;
 }
 
 }  // namespace rewarp

@@ -1,7 +1,7 @@
 // What the driver tells of one node of a graph.
 #pragma once
 
-#include "recorder/capture/core/call.h"
+#include "recorder/capture/work/work_describer.h"
 
 namespace rewarp {
 
@@ -9,7 +9,10 @@ namespace rewarp {
 std::optional<CUgraphNodeParams> askNode(Call& call, CUgraphNode node);
 
 // What a kernel node holds beside its parameters.
-void askKernelAttributes(Call& call, CUgraphNode node, schema::Launch::Builder launch);
+Refusal askKernelAttributes(Call& call, CUgraphNode node, schema::Launch::Builder launch);
+
+// Nothing for an edge that waits for all of its source.
+std::optional<schema::Trigger> triggerOf(const CUgraphEdgeData& edge);
 
 // The older structs are prefixes of those in CUgraphNodeParams.
 template <class Parameters>

@@ -23,6 +23,13 @@ ByteView packedParameters(void** extra) {
   return {buffer, buffer == nullptr || size > kMaxParameterBytes ? 0 : size};
 }
 
+void stageSource(Call& call, schema::Copy::Reader copy) {
+  if (copy.getFrom().getKind() != Place::STAGED) return;
+  Region::of(copy.getFrom(), copy.getExtent()).forEachRun([&](Range run) {
+    call.thread.stage({pointerTo(run.begin), run.size()});
+  });
+}
+
 struct WorkDescriber::Side {
   CUmemorytype type;
   std::uint64_t address;
@@ -114,9 +121,9 @@ Refusal WorkDescriber::describeFill(Call& call, const CUDA_MEMSET_NODE_PARAMS& f
 Refusal WorkDescriber::describeValues(std::span<const CUstreamBatchMemOpParams> steps, Work::Builder work) {
   using Action = schema::ValueStep::Action;
   constexpr std::array kWaits = {Action::WAIT_AT_LEAST, Action::WAIT_EQUAL, Action::WAIT_AND, Action::WAIT_NOR};
-  // Barriers and flushes order memory for other devices, which replay does not have.
+  // A barrier orders memory for other devices, which replay does not have.
   const auto touchesMemory = [](const CUstreamBatchMemOpParams& step) {
-    return step.operation != CU_STREAM_MEM_OP_BARRIER && step.operation != CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES;
+    return step.operation != CU_STREAM_MEM_OP_BARRIER;
   };
   auto values = work.initValues(std::ranges::count_if(steps, touchesMemory));
   unsigned count = 0;
@@ -127,6 +134,8 @@ Refusal WorkDescriber::describeValues(std::span<const CUstreamBatchMemOpParams> 
     const bool wide =
         step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64 || step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64;
     const auto& operands = step.waitValue;  // a write has the same layout
+    const bool flushes = wait && (operands.flags & CU_STREAM_WAIT_VALUE_FLUSH) != 0;
+    if (flushes || step.operation == CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES) return kRemoteWrites;
     auto value = values[count++];
     value.setAction(wait ? kWaits.at(operands.flags & 3) : Action::WRITE);
     value.setAddress(operands.address);

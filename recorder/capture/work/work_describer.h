@@ -7,6 +7,8 @@ namespace rewarp {
 
 using Refusal = std::optional<std::string>;
 
+constexpr const char* kRemoteWrites = "another device writes to GPU memory by RDMA, and the trace lacks those bytes";
+
 struct LaunchShape {
   void* function;  // a CUfunction or a CUkernel
   std::array<unsigned, 3> grid;
@@ -29,6 +31,9 @@ struct LaunchShape {
 
 // The parameters that a launch passes in `extra`; empty if there are none.
 ByteView packedParameters(void** extra);
+
+// Adds the bytes of a staged source to the payload of the next operation.
+void stageSource(Call& call, schema::Copy::Reader copy);
 
 // From the driver's structs to work, for calls and for graph nodes alike. Each returns why it cannot, or nothing.
 class WorkDescriber {

@@ -44,6 +44,15 @@ bool WorkQueue::queuePackedLaunch(Call& call) {
   return true;
 }
 
+void WorkQueue::refuse(Call& call, std::uint32_t stream, const std::string& reason) {
+  call.onSuccess = [stream, reason](Call& done) {
+    done.thread.emit([&](auto op) {
+      op.setStream(stream);
+      op.setUnsupported(reason);
+    });
+  };
+}
+
 OpId WorkQueue::submit(Call& call) {
   const OpId id = commit(call, call.work.value());
   deviceOrder_.expect(call.correlation, id);

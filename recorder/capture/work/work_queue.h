@@ -37,6 +37,9 @@ class WorkQueue {
   // The same for `call.launch`. False, with nothing done, if somebody here needs it as a message.
   bool queuePackedLaunch(Call& call);
 
+  // At entry: as Call::refuse, but it still counts as work of the stream. A process with no work gets no trace.
+  static void refuse(Call& call, std::uint32_t stream, const std::string& reason);
+
   // Commits `call.work`.
   OpId submit(Call& call);
   // At entry instead, so that a call which never returns is in the trace, and at its true place in the stream.

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "recorder/capture/core/call.h"
+
+namespace rewarp {
+
+// cuFile moves bytes between files and GPU memory by DMA, which no driver call shows. But it prepares that memory, or
+// buffers of its own, through the driver. So such a call is refused if cuFile made it.
+void refuseIfMadeByCuFile(Call& call);
+
+}  // namespace rewarp
