@@ -24,6 +24,7 @@ Json chosenMember(capnp::DynamicStruct::Reader message) {
 
 Json workJson(Work::Reader work, const LiveObjects* objects) {
   Json described = chosenMember(work);
+  if (work.isTriggerRecord()) described["trigger"] = messageJson(work.getTrigger());
   if (work.isLaunch() && objects != nullptr) {
     described["kernel"] = shortKernelName(text(objects->function(work.getLaunch().getFunction()).getName()));
     described["details"]["parameters"] = decodeParameters(work.getLaunch(), *objects);

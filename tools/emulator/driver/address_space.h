@@ -28,6 +28,7 @@ class AddressSpace {
     Kind kind{};
     unsigned flags = 0;
     CUcontext owner = nullptr;  // null for what outlives contexts
+    bool syncsMemops = false;
   };
   using Entry = RangeMap<Block>::Entry;
 
@@ -41,6 +42,11 @@ class AddressSpace {
   void returnDeviceBytes(std::uint64_t size) { deviceBytesUsed_ -= size; }
 
   const Entry* find(std::uint64_t address) const { return blocks_.find(address); }
+  void setSyncsMemops(const Entry& entry, bool syncs) {
+    Block block = entry.value;
+    block.syncsMemops = syncs;
+    blocks_.assign(entry.range, block);
+  }
   bool startsAt(std::uint64_t address, std::initializer_list<Kind> kinds) const;
   bool isManaged(std::uint64_t address) const;
   // Fails unless the range lies in one block and is mapped, or else may be ordinary host memory.

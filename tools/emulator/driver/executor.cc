@@ -197,6 +197,17 @@ void Executor::mapPlacedGlobals() {
   for (const Operation::Reader op : std::exchange(placedGlobals_, {})) device_.apply(op);
 }
 
+// An unmapping waits for no work. But work that it overtakes would fault here, before any trace could show the race.
+void Executor::unmapWhatIsDue(Range reused) {
+  if (delayedUnmaps_.empty()) return;
+  while (oldestUnfinished_ < walker_.size() && walker_.hasFinished(oldestUnfinished_)) ++oldestUnfinished_;
+  std::erase_if(delayedUnmaps_, [&](VertexId id) {
+    if (oldestUnfinished_ < id && graph_.freedAt(id).clippedTo(reused).empty()) return false;
+    device_.apply(graph_.vertices()[id].op->get());
+    return true;
+  });
+}
+
 std::chrono::nanoseconds Executor::timeOf(std::uint32_t event) {
   const Lock lock(mutex_);
   return eventTimes_[event];
@@ -289,7 +300,12 @@ void Executor::start(Lock& lock, VertexId id) {
   const Vertex vertex = graph_.vertices()[id];
   const Operation::Reader op = vertex.op->get();
   const Work::Reader work = vertex.work;
-  if (vertex.point == Point::Submit && op.isModuleLoad()) {
+  unmapWhatIsDue(op.isMap()          ? Range::sized(op.getMap().getAddress(), op.getMap().getSize())
+                 : work.isAllocate() ? Range::sized(work.getAllocate().getAddress(), work.getAllocate().getSize())
+                                     : Range());
+  if (op.isUnmap()) {
+    delayedUnmaps_.push_back(id);
+  } else if (vertex.point == Point::Submit && op.isModuleLoad()) {
     device_.loadModule(op.getModuleLoad().getId(), modules_.front());
     modules_.pop_front();
   } else if (vertex.point == Point::Submit && op.isGlobal()) {

@@ -66,6 +66,7 @@ class Executor final : public HostMemory::StoreLog {
   void start(Lock& lock, VertexId id);
   void serveVisit(Lock& lock);
   void mapPlacedGlobals();
+  void unmapWhatIsDue(Range reused = {});
   void collectFinished(Lock& lock);
   Pace runRound(Lock& lock);
   void advance(Lock& lock);
@@ -106,6 +107,8 @@ class Executor final : public HostMemory::StoreLog {
   cpu::Device device_;
   std::vector<Operation::Reader> placedGlobals_;
   std::vector<Running> running_;
+  std::vector<VertexId> delayedUnmaps_;
+  VertexId oldestUnfinished_ = 0;
   std::uint64_t idleRounds_ = 0;  // in a row
   std::chrono::steady_clock::time_point lastChange_;
   std::chrono::steady_clock::time_point deviceTime_;  // the real time that the engine's clock has reached

@@ -9,9 +9,18 @@ void spoil(StreamCapture& capture, CUresult error) {
   throw Failure{error};
 }
 
-void CapturePoint::follow(const std::vector<CUgraphNode>& nodes) {
-  for (CUgraphNode node : nodes) {
-    if (std::ranges::count(after, node) == 0) after.push_back(node);
+// Of two edges from one node, the one that promises more stays.
+void CapturePoint::follow(std::span<const CUgraphNode> nodes, const CUgraphEdgeData* data) {
+  lastLaunch = nullptr;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const CUgraphEdgeData edge = data != nullptr ? data[i] : CUgraphEdgeData{};
+    const std::size_t place = std::ranges::find(after, nodes[i]) - after.begin();
+    if (place == after.size()) {
+      after.push_back(nodes[i]);
+      edges.push_back(edge);
+    } else if (edge.from_port < edges[place].from_port) {
+      edges[place] = edge;
+    }
   }
 }
 
@@ -97,12 +106,21 @@ void Streams::requireNoCapture() {
 CUgraphNode Streams::capture(CUstream handle, const Content& content) {
   if (!isCapturing(handle)) return nullptr;
   CapturePoint& point = (*this)[handle].point;
-  point.after = {state().graphs.add(point.capture->graph, point.after, content)};
-  return point.after.front();
+  const auto dependent = content.attributes.find(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  if (point.lastLaunch != nullptr && dependent != content.attributes.end() &&
+      dependent->second.programmaticStreamSerializationAllowed != 0) {
+    point.edges = {{CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 0, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC}};
+  }
+  CUgraphNode node = state().graphs.add(point.capture->graph, point.after, content, point.edges.data());
+  point.after = {node};
+  point.edges = {CUgraphEdgeData{}};
+  point.lastLaunch = node->type() == CU_GRAPH_NODE_TYPE_KERNEL ? node : nullptr;
+  return node;
 }
 
-bool Streams::captureRecord(CUstream handle, CUevent_st& event) {
+bool Streams::captureRecord(CUstream handle, CUevent_st& event, std::optional<CUgraphEdgeData> early) {
   event.point = isCapturing(handle) ? (*this)[handle].point : CapturePoint();
+  if (early) std::ranges::fill(event.point.edges, *early);
   return event.point.active();
 }
 
@@ -120,12 +138,12 @@ bool Streams::captureWait(CUstream handle, const CUevent_st& event) {
     stream.point = {event.point.capture, {}};
     event.point.capture->streams.push_back(&stream);
   }
-  stream.point.follow(event.point.after);
+  stream.point.follow(event.point.after, event.point.edges.data());
   return true;
 }
 
-void Streams::beginCapture(CUstream handle, CUstreamCaptureMode mode, CUgraph graph,
-                           std::span<const CUgraphNode> after) {
+void Streams::beginCapture(CUstream handle, CUstreamCaptureMode mode, CUgraph graph, std::span<const CUgraphNode> after,
+                           const CUgraphEdgeData* data) {
   CUstream_st& stream = (*this)[handle];
   require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
   require(!isLegacy(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
@@ -134,7 +152,8 @@ void Streams::beginCapture(CUstream handle, CUstreamCaptureMode mode, CUgraph gr
   const bool owns = graph == nullptr;
   StreamCapture capture{
       owns ? state().graphs.graphs.add() : graph, owns, mode, ++lastId_, std::this_thread::get_id(), {&stream}};
-  stream.point = {captures_.emplace_back(std::make_shared<StreamCapture>(capture)), {after.begin(), after.end()}};
+  stream.point = {captures_.emplace_back(std::make_shared<StreamCapture>(capture))};
+  stream.point.follow(after, data);
 }
 
 CUgraph Streams::endCapture(CUstream handle) {

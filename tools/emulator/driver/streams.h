@@ -1,6 +1,7 @@
 // Streams and events as handles, and their capture into graphs. Their order is the order graph's business.
 #pragma once
 
+#include <optional>
 #include <thread>
 
 #include "tools/emulator/driver/graph.h"
@@ -21,10 +22,12 @@ struct StreamCapture {
 struct CapturePoint {
   std::shared_ptr<StreamCapture> capture;
   std::vector<CUgraphNode> after;
-  std::vector<CUgraphEdgeData> fullEdges;  // lent to a program that asks
+  std::vector<CUgraphEdgeData> edges;  // one from each of those
+  CUgraphNode lastLaunch = nullptr;    // if that was the last thing on this stream
 
   bool active() const { return capture && !capture->streams.empty(); }
-  void follow(const std::vector<CUgraphNode>& nodes);
+  // With no data, by full edges.
+  void follow(std::span<const CUgraphNode> nodes, const CUgraphEdgeData* data);
 };
 
 }  // namespace rewarp::emulator
@@ -67,10 +70,11 @@ class Streams {
   // The new node, or null if the stream is not being captured.
   CUgraphNode capture(CUstream handle, const Content& content);
   // These two return false if no capture has a part in it.
-  bool captureRecord(CUstream handle, CUevent_st& event);
+  bool captureRecord(CUstream handle, CUevent_st& event, std::optional<CUgraphEdgeData> early = {});
   bool captureWait(CUstream handle, const CUevent_st& event);
   // With no graph, into a new one.
-  void beginCapture(CUstream handle, CUstreamCaptureMode mode, CUgraph graph, std::span<const CUgraphNode> after);
+  void beginCapture(CUstream handle, CUstreamCaptureMode mode, CUgraph graph, std::span<const CUgraphNode> after,
+                    const CUgraphEdgeData* data);
   CUgraph endCapture(CUstream handle);
 
   Table<CUevent_st> events;

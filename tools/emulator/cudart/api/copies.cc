@@ -29,6 +29,15 @@ cudaMemcpy3DParms peerCopy(void* to, int toDevice, const void* from, int fromDev
   return linearCopy(to, from, count, cudaMemcpyDeviceToDevice);
 }
 
+// With no contexts, which leaves the current one for both sides.
+CUDA_MEMCPY3D_PEER driverPeerCopy(const cudaMemcpy3DPeerParms& p) {
+  requireDevice(p.srcDevice);
+  requireDevice(p.dstDevice);
+  const CUDA_MEMCPY3D copy =
+      driverCopy({p.srcArray, p.srcPos, p.srcPtr, p.dstArray, p.dstPos, p.dstPtr, p.extent, cudaMemcpyDeviceToDevice});
+  return std::bit_cast<CUDA_MEMCPY3D_PEER>(copy);  // it has its contexts where the other has reserved fields
+}
+
 void* insideSymbol(const void* symbol, std::size_t count, std::size_t offset) {
   const std::span bytes = registry().symbol(symbol);
   require(offset <= bytes.size() && count <= bytes.size() - offset);
@@ -130,7 +139,25 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
 }
 
 cudaError_t cudaMemcpyPeer(void* to, int toDevice, const void* from, int fromDevice, size_t count) {
-  return api([&] { copy(peerCopy(to, toDevice, from, fromDevice, count)); });
+  return api([&] {
+    requireDevice(toDevice);
+    requireDevice(fromDevice);
+    drive(cuMemcpyPeer, to, nullptr, from, nullptr, count);
+  });
+}
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* p) {
+  return api([&] {
+    const CUDA_MEMCPY3D_PEER same = driverPeerCopy(at(p));
+    drive(cuMemcpy3DPeer, &same);
+  });
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* p, cudaStream_t stream) {
+  return api([&] {
+    const CUDA_MEMCPY3D_PEER same = driverPeerCopy(at(p));
+    drive(cuMemcpy3DPeerAsync, &same, stream);
+  });
 }
 
 cudaError_t cudaMemcpyPeerAsync(void* to, int toDevice, const void* from, int fromDevice, size_t count,
@@ -184,6 +211,11 @@ cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from, const
                                  cudaMemcpyAttributes* attributes, size_t* indices, size_t attributeCount,
                                  cudaStream_t stream) {
   return api([&] { drive(cuMemcpyBatchAsync, to, from, sizes, count, attributes, indices, attributeCount, stream); });
+}
+
+cudaError_t cudaMemcpy3DBatchAsync(size_t count, cudaMemcpy3DBatchOp* operations, unsigned long long flags,
+                                   cudaStream_t stream) {
+  return api([&] { drive(cuMemcpy3DBatchAsync, count, operations, flags, stream); });
 }
 
 }  // extern "C"

@@ -134,6 +134,14 @@ cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t count, cudaMemLocat
   return api([&] { drive(cuMemPrefetchAsync, pointer, count, location, flags, stream); });
 }
 
+cudaError_t cudaMemPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count, cudaMemLocation* locations,
+                                      size_t* indices, size_t locationCount, unsigned long long flags,
+                                      cudaStream_t stream) {
+  return api([&] {
+    drive(cuMemPrefetchBatchAsync, pointers, sizes, count, locations, indices, locationCount, flags, stream);
+  });
+}
+
 cudaError_t cudaMemAdvise(const void* pointer, size_t count, cudaMemoryAdvise advice, cudaMemLocation location) {
   return api([&] { drive(cuMemAdvise, pointer, count, advice, location); });
 }

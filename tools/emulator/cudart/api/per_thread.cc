@@ -26,7 +26,8 @@ cudaError_t withPerThreadStream(Arguments... arguments) {
 extern "C" {
 // clang-format off
 PTDS(cudaMemcpy) PTDS(cudaMemcpy2D) PTDS(cudaMemcpy3D) PTDS(cudaMemcpyToSymbol) PTDS(cudaMemcpyFromSymbol)
-PTDS(cudaMemset) PTDS(cudaMemset2D) PTDS(cudaMemset3D)
+PTDS(cudaMemset) PTDS(cudaMemset2D) PTDS(cudaMemset3D) PTDS(cudaMemcpy3DPeer)
+PTSZ(cudaMemcpy3DPeerAsync) PTSZ(cudaMemcpy3DBatchAsync) PTSZ(cudaMemPrefetchBatchAsync)
 PTSZ(cudaMemcpyAsync) PTSZ(cudaMemcpy2DAsync) PTSZ(cudaMemcpy3DAsync) PTSZ(cudaMemcpyToSymbolAsync)
 PTSZ(cudaMemcpyFromSymbolAsync) PTSZ(cudaMemcpyBatchAsync) PTSZ(cudaMemsetAsync) PTSZ(cudaMemset2DAsync)
 PTSZ(cudaMemset3DAsync) PTSZ(cudaMallocAsync) PTSZ(cudaMallocFromPoolAsync) PTSZ(cudaFreeAsync)

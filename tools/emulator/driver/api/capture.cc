@@ -1,11 +1,11 @@
-// The data of a captured edge only lets work start early, so each edge here is a full one.
 #include "tools/emulator/driver/emulator.h"
 
 namespace rewarp::emulator {
 namespace {
 
-void beginCapture(CUstream stream, CUstreamCaptureMode mode, CUgraph graph, std::span<const CUgraphNode> after) {
-  state().streams.beginCapture(stream, mode, graph, after);
+void beginCapture(CUstream stream, CUstreamCaptureMode mode, CUgraph graph, std::span<const CUgraphNode> after,
+                  const CUgraphEdgeData* data = nullptr) {
+  state().streams.beginCapture(stream, mode, graph, after, data);
   record(cuStreamBeginCapture_v2_args{stream, mode});
 }
 
@@ -17,9 +17,9 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   return api([&] { beginCapture(stream, mode, nullptr, {}); });
 }
 
-CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* after, const CUgraphEdgeData*,
-                                     size_t count, CUstreamCaptureMode mode) {
-  return api([&] { beginCapture(stream, mode, &state().graphs.graphs[graph], listAt(after, count)); });
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* after,
+                                     const CUgraphEdgeData* data, size_t count, CUstreamCaptureMode mode) {
+  return api([&] { beginCapture(stream, mode, &state().graphs.graphs[graph], listAt(after, count), data); });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
@@ -40,24 +40,25 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, 
     at(status) = state().streams.captureStatus(stream);
     if (*status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
     CapturePoint& point = state().streams[stream].point;
-    point.fullEdges.resize(point.after.size());
     offer(id, point.capture->id);
     offer(graph, point.capture->graph);
     offer(after, point.after.data());
-    offer(data, point.fullEdges.data());
+    offer(data, point.edges.data());
     offer(count, point.after.size());
   });
 }
 
-CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* nodes, const CUgraphEdgeData*, size_t count,
-                                           unsigned flags) {
+CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* nodes, const CUgraphEdgeData* data,
+                                           size_t count, unsigned flags) {
   return api([&] {
     require(state().streams.isCapturing(stream), CUDA_ERROR_ILLEGAL_STATE);
     CapturePoint& point = state().streams[stream].point;
-    const std::vector added(listAt(nodes, count).begin(), listAt(nodes, count).end());  // they may be `point`'s own
+    // Copies, since both may be the point's own.
+    const std::vector added(listAt(nodes, count).begin(), listAt(nodes, count).end());
+    const auto edges = data != nullptr ? std::vector(data, data + count) : std::vector<CUgraphEdgeData>(count);
     for (CUgraphNode node : added) require(state().graphs.nodes[node].graph == point.capture->graph);
-    if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES) point.after.clear();
-    point.follow(added);
+    if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES) point = {point.capture};
+    point.follow(added, edges.data());
   });
 }
 

@@ -67,7 +67,10 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
-  return api([&] { primaryOf(device).flags = checkedFlags(flags); });
+  return api([&] {
+    primaryOf(device).flags = checkedFlags(flags);
+    record(cuDevicePrimaryCtxSetFlags_v2_args{device, flags});
+  });
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
@@ -145,7 +148,10 @@ CUresult cuCtxGetFlags(unsigned* flags) {
 }
 
 CUresult cuCtxSetFlags(unsigned flags) {
-  return api([&] { currentContext().flags = checkedFlags(flags); });
+  return api([&] {
+    currentContext().flags = checkedFlags(flags);
+    record(cuCtxSetFlags_args{flags});
+  });
 }
 
 CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {

@@ -90,16 +90,59 @@ void copy(const Content& content, Queue queue = {}) {
   }
 }
 
+// The serialising kind, which has no stream.
+void copyBetweenPeers(const Content& content, CUcontext to, CUcontext from) {
+  const CUDA_MEMCPY3D& c = content.parameters.memcpy.copyParams;
+  const auto contextOf = [](CUcontext peer) { return peer == nullptr ? &currentContext() : &state().contexts[peer]; };
+  const CUDA_MEMCPY3D_PEER peer{.srcMemoryType = c.srcMemoryType,
+                                .srcDevice = c.srcDevice,
+                                .srcContext = contextOf(from),
+                                .srcPitch = c.srcPitch,
+                                .srcHeight = c.srcHeight,
+                                .dstMemoryType = c.dstMemoryType,
+                                .dstDevice = c.dstDevice,
+                                .dstContext = contextOf(to),
+                                .dstPitch = c.dstPitch,
+                                .dstHeight = c.dstHeight,
+                                .WidthInBytes = c.WidthInBytes,
+                                .Height = c.Height,
+                                .Depth = c.Depth};
+  state().streams.requireUncaptured(nullptr);
+  record(cuMemcpy3DPeer_args{&peer});
+}
+
+void requireBatchStream(CUstream stream) {
+  require(stream != CU_STREAM_LEGACY && (stream != nullptr || thisThread().perThreadSpelling));
+}
+
+void requireAccessOrder(CUmemcpySrcAccessOrder order) {
+  require(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY);
+}
+
+// False if the stream is not being captured.
+bool captureBatch(const std::vector<Content>& copies, CUstream stream) {
+  if (!state().streams.isCapturing(stream)) return false;
+  for (const Content& content : copies) state().streams.capture(stream, content);
+  return true;
+}
+
+// A length of 0 means that rows, or slices, are packed.
+CopySide batchedSide(const CUmemcpy3DOperand& operand, const CUextent3D& extent) {
+  require(operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER);  // the emulator makes no arrays
+  const auto& p = operand.op.ptr;
+  CopySide side = anySide(p.ptr);
+  side.pitch = p.rowLength != 0 ? p.rowLength : extent.width;
+  side.rows = p.layerHeight != 0 ? p.layerHeight : extent.height;
+  return side;
+}
+
 // Each set of attributes holds from the copy that its index names, and must say when the source is read.
 void requireBatch(std::size_t count, std::span<const CUmemcpyAttributes> attributes,
                   std::span<const std::size_t> indices, CUstream stream) {
-  require(stream != CU_STREAM_LEGACY && (stream != nullptr || thisThread().perThreadSpelling));
+  requireBatchStream(stream);
   require(count > 0 && !indices.empty() && indices.front() == 0 && indices.back() < count);
   require(std::ranges::adjacent_find(indices, std::greater_equal()) == indices.end());
-  for (const CUmemcpyAttributes& some : attributes) {
-    require(some.srcAccessOrder >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM &&
-            some.srcAccessOrder <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY);
-  }
+  for (const CUmemcpyAttributes& some : attributes) requireAccessOrder(some.srcAccessOrder);
 }
 
 }  // namespace
@@ -140,8 +183,16 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t count, CUstr
   return api([&] { copy(linearContent(deviceSide(to), deviceSide(from), count), stream); });
 }
 
-CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t count) {
-  return api([&] { copy(linearContent(deviceSide(to), deviceSide(from), count)); });
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext toContext, CUdeviceptr from, CUcontext fromContext, size_t count) {
+  return api([&] { copyBetweenPeers(linearContent(deviceSide(to), deviceSide(from), count), toContext, fromContext); });
+}
+
+CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* p) {
+  return api([&] { copyBetweenPeers(stridedContent(at(p)), at(p).dstContext, at(p).srcContext); });
+}
+
+CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* p, CUstream stream) {
+  return api([&] { copy(stridedContent(at(p)), stream); });
 }
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t count, CUstream stream) {
@@ -176,7 +227,25 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, s
     std::vector<Content> copies;
     copies.reserve(count);
     for (size_t i = 0; i < count; ++i) copies.push_back(linearContent(anySide(to[i]), anySide(from[i]), sizes[i]));
-    for (const Content& content : copies) copy(content, stream);
+    if (!captureBatch(copies, stream))
+      record(cuMemcpyBatchAsync_v2_args{to, from, sizes, count, attributes, indices, attributeCount, stream});
+  });
+}
+
+CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, unsigned long long flags,
+                              CUstream stream) {
+  return api([&] {
+    requireBatchStream(stream);
+    require(count > 0 && flags == 0);
+    std::vector<Content> copies;
+    for (const CUDA_MEMCPY3D_BATCH_OP& one : listAt(operations, count)) {
+      const CUextent3D extent = one.extent;
+      requireAccessOrder(one.srcAccessOrder);
+      require(extent.width > 0 && extent.height > 0 && extent.depth > 0);
+      copies.push_back(contentOf(batchedSide(one.dst, extent), batchedSide(one.src, extent), extent.width,
+                                 extent.height, extent.depth));
+    }
+    if (!captureBatch(copies, stream)) record(cuMemcpy3DBatchAsync_v2_args{count, operations, flags, stream});
   });
 }
 

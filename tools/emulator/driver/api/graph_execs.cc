@@ -84,6 +84,7 @@ CUresult cuGraphUpload(CUgraphExec exec, CUstream stream) {
   return api([&] {
     graphStore().execs[exec];
     state().streams.requireUncaptured(stream);
+    record(cuGraphUpload_args{exec, stream});
   });
 }
 

@@ -14,13 +14,18 @@ bool fits(const Shape3& shape, CUdevice_attribute limitOfX) {
 
 void requireLaunchable(const CUfunc_st& function, const CUDA_KERNEL_NODE_PARAMS& p,
                        const LaunchAttributes& attributes) {
-  const Shape3 grid = gridOf(p);
-  const Shape3 block = blockOf(p);
+  Shape3 grid = gridOf(p);
+  Shape3 block = blockOf(p);
+  const Shape3 cluster = clusterOf(function, attributes);
+  if (const Shape3 fixed = function.declared->fixedBlock; fixed[0] != 0) {
+    require(volumeOf(block) == 1 || block == fixed);
+    block = fixed;
+    for (int axis = 0; axis < 3; ++axis) require(!__builtin_mul_overflow(grid[axis], cluster[axis], &grid[axis]));
+  }
   require(fits(grid, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) && fits(block, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X));
   const unsigned mostThreads = attributeOf(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const unsigned mostShared = attributeOf(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   require(volumeOf(block) <= mostThreads && p.sharedMemBytes <= mostShared);
-  const Shape3 cluster = clusterOf(function, attributes);
   require(volumeOf(cluster) <= largestCluster(function) && grid[0] % cluster[0] == 0 && grid[1] % cluster[1] == 0 &&
               grid[2] % cluster[2] == 0,
           CUDA_ERROR_INVALID_CLUSTER_SIZE);
@@ -46,6 +51,15 @@ Content::Arguments copyArguments(const CUfunc_st& function, void** pointers, voi
   return arguments;
 }
 
+// What a wait for such an event becomes in a capture.
+CUgraphEdgeData edgeOfEvent(int attribute, const CUlaunchAttributeValue& value) {
+  CUgraphEdgeData edge{CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER};
+  if (attribute == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) return edge;
+  edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  if (value.programmaticEvent.triggerAtBlockStart == 0) edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  return edge;
+}
+
 void launch(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra) {
   Streams& streams = state().streams;
   const Content content = kernelContent({function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
@@ -53,14 +67,16 @@ void launch(const CUlaunchConfig& config, CUfunction function, void** arguments,
                                         attributesOf(config));
   const CUDA_KERNEL_NODE_PARAMS_v3& checked = content.parameters.kernel;
   require(streams[config.hStream].context == checked.func->module->context, CUDA_ERROR_INVALID_HANDLE);
-  std::vector<CUevent_st*> triggered;
+  std::vector<std::pair<CUevent_st*, CUgraphEdgeData>> triggered;
   for (const auto& [id, value] : content.attributes) {
+    if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+      require(value.deviceUpdatableKernelNode.deviceUpdatable == 0 || streams.isCapturing(config.hStream));
     if (id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT && id != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) continue;
-    triggered.push_back(&streams.events[value.programmaticEvent.event]);
+    triggered.emplace_back(&streams.events[value.programmaticEvent.event], edgeOfEvent(id, value));
   }
   if (streams.capture(config.hStream, content) == nullptr)
     record(cuLaunchKernelEx_args{&config, checked.func, checked.kernelParams, nullptr});
-  for (CUevent_st* event : triggered) event->recorded |= !streams.captureRecord(config.hStream, *event);
+  for (const auto& [event, edge] : triggered) event->recorded |= !streams.captureRecord(config.hStream, *event, edge);
 }
 
 }  // namespace

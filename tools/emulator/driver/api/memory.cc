@@ -165,10 +165,23 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   return api([&] { freeOnStream(address, stream); });
 }
 
-CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t count, CUmemLocation, unsigned, CUstream stream) {
+CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t count, CUmemLocation location, unsigned flags,
+                            CUstream stream) {
   return api([&] {
     requireManaged(address, count);
-    state().streams[stream];
+    if (!state().streams.isCapturing(stream))
+      record(cuMemPrefetchAsync_v2_args{address, count, location, flags, stream});
+  });
+}
+
+CUresult cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* locations,
+                                 size_t* indices, size_t locationCount, unsigned long long flags, CUstream stream) {
+  return api([&] {
+    require(stream != CU_STREAM_LEGACY && (stream != nullptr || thisThread().perThreadSpelling));
+    require(count > 0 && flags == 0 && locations != nullptr && locationCount > 0 && at(indices) == 0);
+    for (size_t i = 0; i < count; ++i) requireManaged(listAt(addresses, count)[i], listAt(sizes, count)[i]);
+    if (state().streams.isCapturing(stream)) return;
+    record(cuMemPrefetchBatchAsync_args{addresses, sizes, count, locations, indices, locationCount, flags, stream});
   });
 }
 
@@ -176,10 +189,11 @@ CUresult cuMemAdvise(CUdeviceptr address, size_t count, CUmem_advise, CUmemLocat
   return api([&] { requireManaged(address, count); });
 }
 
-CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t count, unsigned) {
+CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t count, unsigned flags) {
   return api([&] {
     requireManaged(address, count);
     state().streams.requireUncaptured(stream);
+    record(cuStreamAttachMemAsync_args{stream, address, count, flags});
   });
 }
 

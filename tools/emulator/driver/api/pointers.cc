@@ -30,6 +30,8 @@ void givePointerAttribute(CUpointer_attribute attribute, CUdeviceptr address, vo
       return give(hostReaches ? address : 0);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
       return give(managed ? 1U : 0U);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return give(known && block->value.syncsMemops ? 1U : 0U);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
       return give(known ? 0 : CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
@@ -56,6 +58,15 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
   return api([&] {
     for (unsigned i = 0; i < count; ++i)
       givePointerAttribute(listAt(attributes, count)[i], address, listAt(into, count)[i]);
+  });
+}
+
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return api([&] {
+    require(value != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    // A byte is enough to tell, and programs pass a bool as well as the unsigned that the reference names.
+    state().memory.setSyncsMemops(at(blockAt(address)), *static_cast<const std::uint8_t*>(value) != 0);
+    record(cuPointerSetAttribute_args{value, attribute, address});
   });
 }
 
