@@ -3,8 +3,10 @@
 
 #include <numeric>
 
+#include "replayer/analysis/early_starts.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/engines/common/capabilities.h"
+#include "replayer/engines/common/mapping_aliases.h"
 #include "replayer/engines/common/touches.h"
 
 namespace rewarp {
@@ -39,8 +41,10 @@ class RaceFinder {
  public:
   RaceFinder(const Program& program, const Footprints& seen, const std::function<void(const OperationRace&)>& visit)
       : program_(program),
+        seen_(seen),
         visit_(visit),
-        accessors_(accessorsOf(program, seen, footprints_)),
+        aliases_(program),
+        accessors_(aliases_.extend(accessorsOf(program, seen, footprints_), footprints_)),
         signatures_(accessors_.size()) {}
 
   std::set<WorkKey> run() {
@@ -56,6 +60,9 @@ class RaceFinder {
         for (std::size_t i = 0; i < clock.size(); ++i) clocks[next][i] = std::max(clocks[next][i], clock[i]);
       }
     }
+    forEachEarlyStart(program_, seen_, accessors_, [this](const Accessor& a, Touch ofA, const Accessor& b, Touch ofB) {
+      return report(a, ofA, b, ofB, true);
+    });
     std::set<WorkKey> suspects;
     for (std::size_t i = 0; i < accessors_.size(); ++i) {
       if (suspected_.contains(signatures_[i])) suspects.insert(program_.keyOf(accessors_[i].work));
@@ -113,10 +120,6 @@ class RaceFinder {
       }
     }
     for (const std::size_t other : unordered) compare(accessors_[other], accessor);
-    if (const auto primary = program_.primaryOf(accessor.work)) {
-      for (const Accessor& first : std::ranges::equal_range(accessors_, *primary, {}, &Accessor::at))
-        compareEarly(first, accessor);
-    }
   }
 
   static void collect(const std::map<std::size_t, ChainAccesses>& chains, const ChainClock& clock,
@@ -136,11 +139,14 @@ class RaceFinder {
     const bool guessed =
         ofA == Touch::GUESSED_READ || ofB == Touch::GUESSED_READ || a.footprint().coarse || b.footprint().coarse;
     const bool signalled = a.footprint().waited || b.footprint().waited || passFlags(a.footprint(), b.footprint());
-    visit_({program_.keyOf(a.work), program_.keyOf(b.work), ofA, ofB, *bytes, early, guessed || signalled});
+    visit_({program_.keyOf(a.work), program_.keyOf(b.work), ofA, ofB, aliases_.addressesOf(*bytes, b.footprint()[ofB]),
+            early, guessed || signalled});
     return true;
   }
 
   void compare(const Accessor& a, const Accessor& b) {
+    if (readsAtCall(program_, a) && !readsAtCall(program_, b)) return compare(b, a);
+    if (a.work == b.work) return;
     // A recording on a GPU cannot tell the host's stores to a shared buffer from those of its kernels.
     const bool hasChange =
         program_.vertex(a.work).work.isSharedChange() || program_.vertex(b.work).work.isSharedChange();
@@ -155,24 +161,17 @@ class RaceFinder {
     for (const Touch ofA : kWholeTouches) {
       for (const Touch ofB : kWholeTouches) {
         const bool conflicts = (writes(ofA) || writes(ofB)) && !(isAtomic(ofA) && isAtomic(ofB));
-        if (conflicts && report(a, ofA, b, ofB, false)) return;
-      }
-    }
-  }
-
-  // Before the primary ends, none of its writes need be visible. Its reads are over once it has triggered.
-  void compareEarly(const Accessor& primary, const Accessor& dependent) {
-    for (const Touch early : {Touch::EARLY_READ, Touch::EARLY_WRITE}) {
-      for (const Touch touch : {Touch::WRITE, Touch::ATOMIC_WRITE, Touch::LATE_READ}) {
-        if ((writes(early) || writes(touch)) && report(primary, touch, dependent, early, true)) return;
+        if (conflicts && report(a, ofA, b, ofB, readsAtCall(program_, b))) return;
       }
     }
   }
 
   const Program& program_;
+  const Footprints& seen_;
   const std::function<void(const OperationRace&)>& visit_;
   SiteKeys sites_;
   Footprints footprints_;
+  MappingAliases aliases_;
   std::vector<Accessor> accessors_;
   std::vector<std::uint64_t> signatures_;
   std::vector<std::uint32_t> lengths_;  // of the chains

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "format/model/names.h"
+#include "replayer/analysis/early_starts.h"
 #include "replayer/analysis/sites.h"
 
 namespace rewarp {
@@ -46,10 +47,7 @@ Advice adviceOn(const Program& program, VertexId older, VertexId newer, const Op
   const std::uint32_t to = b.op->get().getStream();
   const std::string first = nameOf(program.keyOf(older));
   const std::string second = nameOf(program.keyOf(newer));
-  if (race.early) {
-    return {fmt::format("{} is a dependent launch, and gets there before it waits for {}", second, first),
-            "call cudaGridDependencySynchronize() before the access"};
-  }
+  if (const auto early = adviceOnEarlyStart(program, race)) return {early->first, early->second};
   if (betweenThreads) {
     return {fmt::format("only the order in which the host's threads happened to make their calls puts {} before {}",
                         first, second),
@@ -60,6 +58,10 @@ Advice adviceOn(const Program& program, VertexId older, VertexId newer, const Op
     return {fmt::format("no sync has told the host that {} is done", first),
             fmt::format("synchronise stream {}, or an event recorded after {}, before the host {}", from, first,
                         b.isHostWrite() ? "writes the buffer again; or use a fresh buffer" : "reads the buffer")};
+  }
+  if (b.op->get().isUnmap()) {
+    return {fmt::format("cuMemUnmap promises no wait, and no sync has told the host that {} is done", first),
+            fmt::format("synchronise stream {}, or an event recorded after {}, before cuMemUnmap", from, first)};
   }
   if (a.op == b.op) {
     return {fmt::format("the graph has no path between node {} and node {}", a.node, b.node),

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "format/model/thresholds.h"
+#include "replayer/core/launch_size.h"
 
 namespace rewarp {
 namespace {
@@ -49,6 +50,11 @@ void Explorer::listPerturbations(KernelChoices& kernel) const {
     if (const auto seen = baseline_.seen().find(program_.keyOf(id)); seen != baseline_.seen().end()) {
       syncSites.insert(seen->second.syncSites.begin(), seen->second.syncSites.end());
     }
+  }
+  if (threads == 1) {  // as a kernel with __block_size__ is launched
+    const LaunchSize size = trueSizeOf(program_, kernel.launches.front());
+    blocks = std::max(blocks, size.blocks);
+    threads = size.threads;
   }
   std::optional<Level> widest;
   for (const auto& [level, hasSeveral] : {std::pair(Level::Lanes, threads > 1), std::pair(Level::Warps, threads > 32),

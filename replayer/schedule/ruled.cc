@@ -3,6 +3,7 @@
 
 #include "format/base/error.h"
 #include "kernels/instrumentation/probe.h"
+#include "replayer/core/launch_size.h"
 #include "replayer/schedule/runner.h"
 #include "replayer/schedule/sorting.h"
 
@@ -85,11 +86,11 @@ class RuledScheduler final : public Scheduler {
         return;
       }
       case Rule::Kind::StartEarly: {
-        const VertexId id = launchOf(rule.work);
-        const auto primary = program_.primaryOf(id);
-        if (!primary)
+        const VertexId id = vertexOf(rule.work);
+        if (!program_.mayStartEarly(id))
           fail(Status::BadFile, "the schedule starts {} early, which is no dependent launch", program_.describe(id));
-        plans_[*primary].dependent = id;
+        const auto primary = program_.primaryOf(id) ? program_.primaryOf(id) : program_.unawaitedPrimaryOf(id);
+        if (primary) plans_[*primary].dependent = id;
         return;
       }
       case Rule::Kind::Overlap:
@@ -118,12 +119,13 @@ class RuledScheduler final : public Scheduler {
   }
 
   void hold(VertexId id, const ThreadHold& hold) {
-    const auto launch = program_.vertex(id).work.getLaunch();
-    const std::uint64_t blocks = volumeOf(launch.getGrid());
-    const std::uint64_t warps = (volumeOf(launch.getBlock()) + 31) / 32;
-    if (hold.block.value_or(0) >= blocks || hold.warp.value_or(0) >= warps) {
+    const auto lacksThem = [&](LaunchSize size) {
+      return hold.block.value_or(0) >= size.blocks || hold.warp.value_or(0) >= size.warps();
+    };
+    const LaunchSize given = givenSizeOf(program_, id);
+    if (const LaunchSize size = lacksThem(given) ? trueSizeOf(program_, id) : given; lacksThem(size)) {
       fail(Status::BadFile, "the schedule holds threads that {} lacks: it has {} blocks of {} warps, counted from 0",
-           program_.describe(id), blocks, warps);
+           program_.describe(id), size.blocks, size.warps());
     }
     if (plans_[id].threads.holds.size() == probe::kHolds) {
       fail(Status::BadFile, "the schedule has more than {} holds for {}", probe::kHolds, program_.describe(id));

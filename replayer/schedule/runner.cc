@@ -21,8 +21,8 @@ using Action = Decision::Action;
 // is kept as a Decision, so that the run can be saved as a schedule and repeated. It is a hang only when nothing that
 // could help is left, not even a host store that the recorder saw late.
 //
-// A stream-ordered free is no choice, but the scheduler may have it wait for all older work. Otherwise a run that
-// merely reorders other work could free memory earlier than the recording did.
+// A stream-ordered free or an unmapping is no choice, but the scheduler may have it wait for all older work. Otherwise
+// a run that merely reorders other work could free memory earlier than the recording did.
 class Runner {
  public:
   Runner(const Program& program, Engine& engine, Scheduler& scheduler, const Timeouts& timeouts,
@@ -101,10 +101,11 @@ class Runner {
     if (vertex.work.isAllocate()) {
       performDelayedFrees(Range::sized(vertex.work.getAllocate().getAddress(), vertex.work.getAllocate().getSize()));
     } else if (vertex.op->get().isMap()) {
-      performDelayedFrees({0, UINT64_MAX});
+      const auto mapping = vertex.op->get().getMap();
+      performDelayedFrees(Range::sized(mapping.getAddress(), mapping.getSize()), true);
     }
-    if (vertex.work.isFree() && vertex.point == Point::Start && scheduler_.delaysFree(id) &&
-        hasUnfinishedOlderWork(id)) {
+    const bool waitsForNothing = (vertex.work.isFree() && vertex.point == Point::Start) || vertex.op->get().isUnmap();
+    if (waitsForNothing && scheduler_.delaysFree(id) && hasUnfinishedOlderWork(id)) {
       run_.delayedFrees = true;
       delayedFrees_.insert(id);
     } else {
@@ -132,9 +133,10 @@ class Runner {
            (oldestUnfinished_ < program_.size() && program_.vertex(oldestUnfinished_).op == program_.vertex(free).op);
   }
 
-  void performDelayedFrees(Range reused) {
+  void performDelayedFrees(Range reused, bool allButUnmaps = false) {
     std::erase_if(delayedFrees_, [&](VertexId free) {
-      if (program_.graph().freedAt(free).clippedTo(reused).empty()) return false;
+      const Range needed = allButUnmaps && program_.vertex(free).work.isFree() ? Range{0, UINT64_MAX} : reused;
+      if (program_.graph().freedAt(free).clippedTo(needed).empty()) return false;
       perform(free);
       return true;
     });
@@ -170,7 +172,8 @@ class Runner {
     runnable_.erase({program_.recordedTime(id), id});
     const std::vector<VertexId> earlier = running_;
     const Scheduler::Plan plan = scheduler_.plan(run_.order.size(), id, runnable_);
-    const bool isPrimary = plan.dependent && walker_.waitCount(*plan.dependent) == 1;
+    const bool isPrimary = plan.dependent && waitsOnlyFor(*plan.dependent, id);
+    if (isPrimary && program_.primaryOf(*plan.dependent) != id) return overtake(*plan.dependent, id, plan);
     begin(id, plan, std::nullopt, isPrimary);
     if (isPrimary) return startEarly(*plan.dependent, id);
     const std::uint64_t before = rounds_;
@@ -204,6 +207,34 @@ class Runner {
     run_.order.push_back(id);
     begin(id, scheduler_.plan(run_.order.size(), id, runnable_), primary, false);
     for (const VertexId launch : {primary, id}) joinOne({launch});
+  }
+
+  // For work that has no way to wait for the launch whose trigger it follows: it goes first.
+  void overtake(VertexId id, VertexId primary, const Scheduler::Plan& ofPrimary) {
+    walker_.hold(id);
+    run_.order.push_back(id);
+    run_.steered = true;
+    begin(id, scheduler_.plan(run_.order.size(), id, runnable_), std::nullopt, false);
+    endsAlone(id);
+    begin(primary, ofPrimary, std::nullopt, false);
+    for (const VertexId work : {primary, id}) joinOne({work});
+  }
+
+  // Whether the end of `primary` would release the work, with only events and the like between them.
+  bool waitsOnlyFor(VertexId id, VertexId primary) const {
+    std::unordered_map<VertexId, std::uint32_t> finishedBefore;
+    for (std::vector<VertexId> open = {primary}; !open.empty();) {
+      const VertexId from = open.back();
+      open.pop_back();
+      for (const VertexId next : program_.successors(from)) {
+        if (++finishedBefore[next] < walker_.waitCount(next)) continue;
+        if (next == id) return true;
+        const Vertex& vertex = program_.vertex(next);
+        const bool onlyOrders = traitsOf(vertex.work).role == WorkTraits::Role::Orders || vertex.work.isGraphLaunch();
+        if (vertex.point == Point::Start && onlyOrders) open.push_back(next);
+      }
+    }
+    return false;
   }
 
   // Saves how long a wait lasted that gave up. One that saw its work end is repeated by a join, and needs no count.

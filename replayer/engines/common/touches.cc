@@ -13,6 +13,17 @@ void addAccess(Footprint& footprint, const DeclaredAccess& access) {
   access.region.forEachRun([&](Range run) { footprint[access.isAtomic() ? atomic : plain].add(run); });
 }
 
+// Empty unless the copy may read its source before earlier work of its stream has ended.
+Footprint readAtCall(const Vertex& vertex) {
+  Footprint footprint;
+  if (!vertex.work.isCopy() || vertex.work.getCopy().getSourceOrder() == schema::Copy::SourceOrder::STREAM)
+    return footprint;
+  forEachDeclaredAccess(vertex.work, [&](const DeclaredAccess& access) {
+    if (!access.writes()) access.region.forEachRun([&](Range run) { footprint[Touch::READ].add(run); });
+  });
+  return footprint;
+}
+
 // A change that a sync found was made before that sync returned.
 VertexId placeOfChange(const Program& program, VertexId change) {
   const RecordedOp& found = *program.vertex(change).op;
@@ -58,6 +69,12 @@ std::vector<Accessor> accessorsOf(const Program& program, const Footprints& seen
   };
   std::vector<Accessor> accessors;
   for (VertexId id = 0; id < program.size(); ++id) {
+    if (program.vertex(id).work.isCopy()) {
+      if (Footprint early = readAtCall(program.vertex(id)); !isEmpty(early)) {
+        const VertexId call = program.graph().find(program.vertex(id).op->id, kNoNode, Point::Submit).value_or(id);
+        accessors.push_back({id, call, &others.distinct()[others.share(std::move(early))]});
+      }
+    }
     const Footprint* footprint = nullptr;
     if (program.vertex(id).work.isLaunch() || program.vertex(id).op->get().isHostWrite()) {
       footprint = seen.find(program.keyOf(id));

@@ -13,6 +13,11 @@ struct Accessor {
   const Footprint& footprint() const { return *shared; }
 };
 
+// A copy of a batch may be free to read its source ahead of its stream. It then has a second accessor, at its call.
+inline bool readsAtCall(const Program& program, const Accessor& accessor) {
+  return accessor.at != accessor.work && program.vertex(accessor.work).work.isCopy();
+}
+
 // Of copies, fills, frees and the like. What launches and host writes touch must be seen.
 Footprint footprintOf(const Program& program, VertexId id);
 // In order of `at`. The footprints that are not in `seen` are kept in `others`.

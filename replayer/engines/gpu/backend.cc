@@ -43,10 +43,11 @@ class GpuBackend final : public Backend {
   }
 
   std::vector<std::string> notes(bool outputsDiffer) const override {
-    const auto recordedOn = program_.trace().header().getDevices();
-    if (!outputsDiffer || recordedOn.size() == 0 || recordedOn[0].getName() == gpu_.description().getName()) return {};
+    if (!outputsDiffer) return {};
+    const auto recordedOn = recordedDevice(program_.trace());
+    if (!recordedOn.hasName() || recordedOn.getName() == gpu_.description().getName()) return {};
     return {fmt::format("the trace was recorded on another kind of GPU ({}), which may round otherwise",
-                        text(recordedOn[0].getName()))};
+                        text(recordedOn.getName()))};
   }
 
  private:

@@ -9,6 +9,8 @@
 namespace rewarp {
 namespace {
 
+constexpr std::uint32_t kFirstWithPreferredClusters = 100;
+
 // The result must not be an option that makes the driver write through its value.
 CUjit_option jitOption(schema::Setting::Reader setting) {
   for (const CUjit_option option : kCodeOptions) {
@@ -27,7 +29,8 @@ GpuCode::GpuCode(const GpuDevice& gpu, const Program& program) : gpu_(gpu), driv
       functions_[op.getFunction().getId()] = {op.getFunction()};
       defined(modules_, op.getFunction().getModule(), "module").functions.push_back(op.getFunction().getId());
     }
-    if (!op.isFunctionAttribute()) continue;
+    // Each launch has the cluster size that its function required then.
+    if (!op.isFunctionAttribute() || LiveObjects::isRequiredCluster(op.getFunctionAttribute().getKey())) continue;
     // The host runs ahead of the device in replay, so each attribute has its largest value throughout.
     const auto setting = op.getFunctionAttribute();
     auto& attributes = defined(functions_, setting.getObject(), "function").attributes;
@@ -158,6 +161,11 @@ void GpuCode::launch(schema::Launch::Reader launch, const Translation& translati
   if (const auto cluster = launch.getCluster(); cluster.getX() != 0) {
     attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
     attributes.back().value.clusterDim = {cluster.getX(), cluster.getY(), cluster.getZ()};
+  }
+  if (const auto cluster = launch.getPreferredCluster();
+      cluster.getX() != 0 && gpu_.architecture() >= kFirstWithPreferredClusters) {
+    attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION;
+    attributes.back().value.preferredClusterDim = {cluster.getX(), cluster.getY(), cluster.getZ()};
   }
   const auto grid = launch.getGrid();
   const auto block = launch.getBlock();

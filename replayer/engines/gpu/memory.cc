@@ -11,20 +11,28 @@ CUmemAllocationProp GpuMemory::propertiesOf(Backing backing) const {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = backing == Backing::Device ? CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, gpu_.device()}
-                                                   : CUmemLocation{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+                                                   : CUmemLocation{hostLocation_, 0};
   return properties;
 }
 
 CUmemGenericAllocationHandle GpuMemory::create(std::uint64_t size, Backing backing) {
-  const CUmemAllocationProp properties = propertiesOf(backing);
   CUmemGenericAllocationHandle handle = 0;
-  CUresult result = driver_.cuMemCreate(&handle, size, &properties, 0);
+  const auto attempt = [&] {
+    const CUmemAllocationProp properties = propertiesOf(backing);
+    return driver_.cuMemCreate(&handle, size, &properties, 0);
+  };
+  CUresult result = attempt();
+  // A container may forbid the system calls for NUMA, or keep the process off node 0.
+  if (result != CUDA_SUCCESS && backing == Backing::Host && hostLocation_ == CU_MEM_LOCATION_TYPE_HOST_NUMA) {
+    hostLocation_ = CU_MEM_LOCATION_TYPE_HOST;
+    result = attempt();
+  }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     releaseSpares({0, UINT64_MAX});
     releaseIdle({0, UINT64_MAX});
-    result = driver_.cuMemCreate(&handle, size, &properties, 0);
+    result = attempt();
   }
-  gpu_.check(result, "allocate memory");
+  gpu_.check(result, backing == Backing::Host ? "allocate pinned memory at its recorded address" : "allocate memory");
   return handle;
 }
 

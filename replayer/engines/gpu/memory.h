@@ -54,6 +54,7 @@ class GpuMemory {
   const Driver& driver_;
   Spares& spares_;
   CUstream stream_;
+  CUmemLocationType hostLocation_ = CU_MEM_LOCATION_TYPE_HOST_NUMA;
   RangeMap<Backing> segments_;
   RangeMap<schema::Allocation::Kind> used_;
   RangeMap<bool> plain_;  // segments that were made for an allocation which no stream orders
