@@ -75,8 +75,8 @@ class Script {
     });
   }
 
-  void writeTo(const ScratchFile& file) const {
-    TraceWriter writer(file.output(), {});
+  void writeTo(const ScratchFile& file, schema::Header::Reader header = {}) const {
+    TraceWriter writer(file.output(), header);
     for (const RecordedOp& op : operations) writer.addOperation(op.id, op.stamp, Draft<Operation>(op.get()).encode());
     writer.seal({});
   }

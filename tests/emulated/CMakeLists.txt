@@ -26,6 +26,7 @@ set(driver -L${libraries} -L${libraries}/stubs -lcuda -lnvrtc -Xlinker=-rpath,${
 add_emulated_program(driver_api driver_api.cu ${ptx} ${driver})
 add_emulated_program(driver_api_per_thread driver_api.cu --default-stream per-thread ${ptx} ${driver})
 add_emulated_program(stream_flags stream_flags.cu -g -lineinfo ${ptx} ${driver})
+add_emulated_program(cuda_rules cuda_rules.cu -g -lineinfo ${ptx} ${driver})
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/driver_races ${CMAKE_CURRENT_SOURCE_DIR}/driver_races.cu CODE -g ${ptx} ${driver})
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/libown_runtime.so ${CMAKE_CURRENT_SOURCE_DIR}/own_runtime.cu
                  CODE -shared -Xcompiler=-fPIC ${ptx})

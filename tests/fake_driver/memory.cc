@@ -114,6 +114,8 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t, CUdevice
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* properties,
                      unsigned long long flags) {
   return FAKE_CALL(cuMemCreate, handle, size, properties, flags) {
+    const bool needsNuma = properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    if (needsNuma && setting("FAKE_NO_NUMA", 0) != 0) return CUDA_ERROR_INVALID_VALUE;
     const int fd = memfd_create("physical", MFD_CLOEXEC);
     *handle = fd;
     const std::vector<char> garbage(4096, 0x5a);  // new memory is not promised to be zero
@@ -141,7 +143,10 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
   };
 }
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* access, size_t count) {
-  return FAKE_CALL(cuMemSetAccess, address, size, access, count){};
+  return FAKE_CALL(cuMemSetAccess, address, size, access, count) {
+    const bool needsNuma = access[count - 1].location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    return needsNuma && setting("FAKE_NO_NUMA", 0) != 0 ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+  };
 }
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) {

@@ -1,5 +1,5 @@
 // rewarp looks up every function that it may need. Those that the fake lacks say so.
-#include "driver/driver.h"
+#include "driver/functions.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): pastes names together
 #define FAKE_QUOTE(name) #name

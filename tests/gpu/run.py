@@ -14,6 +14,7 @@ from pathlib import Path
 
 import across_engines
 import checks
+import cuda_rules
 import differential
 import failures
 import fuzzing
@@ -26,6 +27,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
+CHECKS |= cuda_rules.CHECKS
 
 
 def run_check(name, tree, folder):

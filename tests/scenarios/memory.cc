@@ -252,6 +252,24 @@ void jitter(const char* ptx, unsigned partsPerMillion) {
   showDevice(values);
 }
 
+void pinnedDownload(unsigned /*unused*/) {
+  start();
+  unsigned* pinned = pinnedRamp();
+  check(cuMemcpyDtoH(pinned, deviceRamp(), kBytes));
+  show(pinned);
+}
+
+// The fake driver loads it before CUDA, and so the recorder, has started.
+void unseenModule(unsigned /*unused*/) {
+  CUmodule early = nullptr;
+  check(cuModuleLoadData(&early, ""));
+  start();
+  module() = early;
+  std::array<unsigned, kCount> values{};
+  launch(kMix, nullptr, values.data(), 1U);
+  check(cuCtxSynchronize());
+}
+
 }  // namespace
 
 Scenarios memoryScenarios() {
@@ -261,6 +279,8 @@ Scenarios memoryScenarios() {
           {"unwritten", unwritten},
           {"strided", strided},
           {"pinned", pinned},
+          {"pinned-download", pinnedDownload},
+          {"unseen-module", unseenModule},
           {"managed", managed},
           {"managed-streams", managedStreams},
           {"managed-flips", managedFlips},

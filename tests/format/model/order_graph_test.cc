@@ -14,7 +14,7 @@ class Order : public testing::Test, protected Script {
     std::set<std::optional<VertexId>> reached{graph.find(first, firstNode, Point::Start)};
     for (std::size_t size = 0; std::exchange(size, reached.size()) != reached.size();) {
       for (const Edge& edge : graph.edges()) {
-        if (reached.contains(edge.from) && edge.kind != EdgeKind::Trigger) reached.insert(edge.to);
+        if (reached.contains(edge.from) && !edge.trigger) reached.insert(edge.to);
       }
     }
     return reached.contains(graph.find(second, secondNode, Point::Start));
@@ -111,6 +111,36 @@ TEST_F(Order, ADependentLaunchWaitsOnlyForTheTrigger) {
                         work.initLaunch().setFunction(1);
                         work.getLaunch().setDependent(true);
                       })));
+}
+
+TEST_F(Order, AnEventAtATriggerSaysNothingOfTheEndButItsStreamStillDoes) {
+  const OpId first = launch(kLeft);
+  work(kLeft, [](auto work) { work.setTriggerRecord(1); });
+  wait(kRight, 1);
+  const OpId second = launch(kRight);
+  sync(kLeft);
+  const OpId record = first + 1;
+  EXPECT_FALSE(before(record, second));
+  EXPECT_TRUE(before(record, launch(kRight)));
+}
+
+TEST_F(Order, UnorderedCopiesForkAndJoin) {
+  const auto copy = [&] { return work(kLeft, [](auto work) { work.initCopy().setUnordered(true); }); };
+  const OpId first = launch(kLeft);
+  const std::array copies = {copy(), copy()};
+  const OpId last = launch(kLeft);
+  EXPECT_FALSE(before(copies[0], copies[1]));
+  for (const OpId one : copies) EXPECT_TRUE(before(first, one) && before(one, last));
+  EXPECT_TRUE(before(last, copy()));
+}
+
+TEST_F(Order, APeerCopyStandsBetweenAllStreamsOfItsContexts) {
+  const OpId first = launch(kLeft);
+  const OpId copy = work(kLegacy, [](auto work) { work.initCopy().initSerializes(1).set(0, 1); });
+  const OpId second = launch(kRight);
+  EXPECT_TRUE(before(first, copy));
+  EXPECT_TRUE(before(copy, second));
+  EXPECT_FALSE(before(second, launch(kLeft)));
 }
 
 TEST_F(Order, ReusedPoolMemoryFollowsItsFree) {
