@@ -58,9 +58,9 @@ VertexId OrderGraph::add(std::int32_t node, Point point, Work::Reader work) {
 Work::Reader OrderGraph::withRequiredCluster(Work::Reader work) {
   if (!work.isLaunch() || work.getLaunch().getCluster().getX() != 0) return work;
   const auto [x, y, z] = objects_.requiredCluster(work.getLaunch().getFunction());
-  if (x == 0 || y == 0 || z == 0) return work;
+  if (x == 0 && y == 0 && z == 0) return work;
   Draft<Work> amended(work);
-  setDim3(amended.root().getLaunch().initCluster(), x, y, z);
+  setDim3(amended.root().getLaunch().initCluster(), std::max(x, 1U), std::max(y, 1U), std::max(z, 1U));
   return amendedLaunches_.emplace_back(amended.reader()).get();
 }
 

@@ -34,6 +34,24 @@ std::uint32_t ordinalOfWork(const TraceReader& trace) {
   return ordinal.value_or(0);
 }
 
+// The first work on each path from these vertices, past events and whatever else only orders.
+std::vector<VertexId> firstWorkFrom(const Program& program, std::vector<VertexId> open,
+                                    std::unordered_set<VertexId>& passed) {
+  std::vector<VertexId> found;
+  while (!open.empty()) {
+    const VertexId id = open.back();
+    open.pop_back();
+    const Work::Reader work = program.vertex(id).work;
+    if (program.vertex(id).point != Point::Start || work.isCallback()) continue;
+    if (traitsOf(work).executes()) {
+      found.push_back(id);
+    } else if (passed.insert(id).second) {
+      open.insert(open.end(), program.successors(id).begin(), program.successors(id).end());
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Program::Program(const TraceReader& trace, OpId before) : trace_(trace) {
@@ -94,28 +112,35 @@ bool Program::take(RecordedOp& recorded) {
 
 void Program::link() { successors_ = SuccessorLists(size(), graph_.edges()); }
 
-// An event carries a trigger to the first work behind its wait, past whatever else only orders.
+// A launch is the primary of the first work behind its trigger, unless that work also follows its end.
 void Program::findPrimaries() {
+  std::unordered_map<VertexId, std::vector<VertexId>> behindEnd;  // by launch that has a trigger
   for (const Edge& edge : graph_.edges()) {
-    if (edge.kind == EdgeKind::Trigger && vertex(edge.to).work.isTriggerRecord())
-      launchesOfRecords_[edge.to] = launchBehind(edge.from);
+    if (!edge.trigger) continue;
+    const VertexId source = launchBehind(edge.from);
+    if (edge.kind == EdgeKind::Trigger && vertex(edge.to).work.isTriggerRecord()) launchesOfRecords_[edge.to] = source;
+    if (vertex(source).work.isLaunch()) behindEnd[source];
   }
+  if (behindEnd.empty()) return;
+  for (const Edge& edge : graph_.edges()) {
+    const auto launch = edge.trigger ? behindEnd.end() : behindEnd.find(launchBehind(edge.from));
+    if (launch != behindEnd.end()) launch->second.push_back(edge.to);
+  }
+  for (auto& [launch, later] : behindEnd) {
+    std::unordered_set<VertexId> passed;
+    later = firstWorkFrom(*this, std::move(later), passed);
+    std::ranges::sort(later);
+    firstPrimary_ = std::min(firstPrimary_, launch);
+  }
+  // The newest edge first, so that work with several primaries gets the last.
   std::array<std::unordered_set<VertexId>, 2> passed;
   for (const Edge& edge : std::views::reverse(graph_.edges())) {
-    const VertexId primary = launchBehind(edge.from);
-    if (!edge.trigger || !vertex(primary).work.isLaunch() || vertex(edge.to).work.isTriggerRecord()) continue;
-    firstPrimary_ = std::min(firstPrimary_, primary);
+    const auto primary = edge.trigger ? behindEnd.find(launchBehind(edge.from)) : behindEnd.end();
+    if (primary == behindEnd.end() || vertex(edge.to).work.isTriggerRecord()) continue;
     const bool awaitable = edge.trigger != schema::Trigger::LAUNCH_COMPLETION;
-    for (std::vector<VertexId> open = {edge.to}; !open.empty();) {
-      const VertexId id = open.back();
-      open.pop_back();
-      const Work::Reader work = vertex(id).work;
-      if (vertex(id).point != Point::Start || work.isCallback()) continue;
-      if (traitsOf(work).executes()) {
-        (awaitable && work.isLaunch() ? primaries_ : unawaitedPrimaries_).try_emplace(id, primary);
-      } else if (passed[awaitable].insert(id).second) {
-        open.insert(open.end(), successors(id).begin(), successors(id).end());
-      }
+    for (const VertexId id : firstWorkFrom(*this, {edge.to}, passed[awaitable])) {
+      if (std::ranges::binary_search(primary->second, id)) continue;
+      (awaitable && vertex(id).work.isLaunch() ? primaries_ : unawaitedPrimaries_).try_emplace(id, primary->first);
     }
   }
 }

@@ -186,6 +186,15 @@ void launchEvent(const Job& job) {
   job.join(job.right, job.left);
 }
 
+// The fix for a race behind an early event: the work waits for an ordinary one too, so it must never start early.
+template <bool kProgrammatic>
+void bothEvents(const Job& job) {
+  job.produce(kProgrammatic ? programmatic(job.event) : launchCompletion(job.event));
+  check(cudaStreamWaitEvent(job.right, job.event));
+  if (job.fixed) job.join(job.left, job.right);
+  job.consume(job.right);
+}
+
 void copyAfterTrigger(const Job& job) {
   job.produce(programmatic(job.event));
   check(cudaStreamWaitEvent(job.right, job.event));
@@ -416,6 +425,8 @@ int main(int count, char** words) {
       {"programmaticEvent", programmaticEvent},
       {"blockStart", blockStart},
       {"launchEvent", launchEvent},
+      {"bothEvents", bothEvents<true>},
+      {"launchAndOrdinaryEvent", bothEvents<false>},
       {"copyAfterTrigger", copyAfterTrigger},
       {"hostAfterTrigger", hostAfterTrigger},
       {"capturedNeighbour", captured<neighbour>},

@@ -15,6 +15,8 @@ RACES = {
     "programmaticEvent": (WAIT, True, 6),
     "blockStart": (WAIT, None, 0),
     "launchEvent": (ORDINARY, True, 6),
+    "bothEvents": (WAIT, True, 6),
+    "launchAndOrdinaryEvent": (ORDINARY, True, 6),
     "copyAfterTrigger": (ORDINARY, True, 5),
     "hostAfterTrigger": (ORDINARY, False, 6),
     "capturedNeighbour": (WAIT, True, 6),

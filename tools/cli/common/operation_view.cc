@@ -51,7 +51,8 @@ std::string brief(const Json& value) {
 std::string workLine(const Json& work) {
   Json details = work["details"];
   if (!work.contains("kernel")) {
-    const std::string shown = brief(details);
+    if (work["kind"] == "copy" && details["source_order"] == "stream") details.erase("source_order");
+    const std::string shown = brief(details) + (work.contains("trigger") ? " at " + brief(work["trigger"]) : "");
     return brief(work["kind"]) + (shown.empty() ? "" : " " + shown);
   }
   std::vector<std::string> parameters;

@@ -63,9 +63,9 @@ std::uint64_t largestCluster(const CUfunc_st& function) {
 
 Shape3 clusterOf(const CUfunc_st& function, const LaunchAttributes& attributes) {
   const auto side = [&](CUfunction_attribute name) { return static_cast<unsigned>(attributeOf(function, name)); };
-  const Shape3 required = {side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-                           side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-                           side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  Shape3 required = {side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH), side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                     side(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  if (required != Shape3{}) std::ranges::replace(required, 0U, 1U);
   const auto attribute = attributes.find(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
   if (attribute == attributes.end() || attribute->second.clusterDim.x == 0)
     return volumeOf(required) == 0 ? Shape3{1, 1, 1} : required;
