@@ -139,8 +139,20 @@ constexpr std::chrono::milliseconds kTimeBetweenLooksAtWarps{100};
 // Kernels that their patches have not ended by then never reach one.
 constexpr std::chrono::seconds kTimeToStopKernels{1};
 
-// An output that differs is made so often again, to see whether it varies by itself.
-constexpr int kRepeatsForRounding = 3;
+// To see whether a launch varies, it is run again in place so often, and then under so many orders of its threads.
+constexpr int kRepeatsOfControl = 3;
+constexpr std::uint64_t kShufflesOfControl = 4;
+
+// The bytes that such work writes are kept on the host, three times over.
+constexpr std::uint64_t kLargestControl = kGiB;
+
+// So many launches stand for their kernel. If that leaves outputs unexplained, more are tried of those that add floats
+// atomically, since a first step often adds only zeros.
+constexpr std::size_t kLaunchesTriedForVariation = 3;
+constexpr std::size_t kLaunchesTriedForDrift = 64;
+
+// Each batch is a run, and the search ends with the one that finds the kernel.
+constexpr std::size_t kKernelsTriedAtOnce = 16;
 
 // How far two numbers of a type may lie apart, relative to their size, for the difference to pass as their last digits,
 // or as small. The bounds for doubles are so tight that a wrong float cannot pass for the low half of one.
@@ -209,6 +221,10 @@ constexpr std::int64_t kCyclesOfBlockDelay = 1'000'000;
 
 // A loop has the same race at every turn. So many of its pairs are put in the other order.
 constexpr std::size_t kPairsOfRace = 3;
+
+// On a GPU a wrong output is put down to a schedule only if it comes again in so many runs, and in none of as many in
+// the recorded order.
+constexpr std::uint64_t kControlRuns = 3;
 
 // Each host thread that is made late costs an analysis of the whole trace.
 constexpr std::size_t kMostLateThreads = 32;

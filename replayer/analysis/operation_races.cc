@@ -19,14 +19,6 @@ constexpr std::array kWholeTouches = {Touch::WRITE, Touch::READ, Touch::ATOMIC_W
 
 bool isAtomic(Touch touch) { return touch == Touch::ATOMIC_READ || touch == Touch::ATOMIC_WRITE; }
 
-bool passFlags(const Footprint& a, const Footprint& b) {
-  const auto tells = [](const Footprint& from, const Footprint& to) {
-    return from[Touch::ATOMIC_WRITE].firstCommon(to[Touch::ATOMIC_READ]) ||
-           from[Touch::ATOMIC_WRITE].firstCommon(to[Touch::ATOMIC_WRITE]);
-  };
-  return tells(a, b) || tells(b, a);
-}
-
 // Finds the pairs of work whose footprints conflict and which the graph leaves unordered, in one pass over the graph.
 //
 // Order is decided by vector clocks. A clock with an entry for each stream would be too long for a program that makes
@@ -138,9 +130,8 @@ class RaceFinder {
     }
     const bool guessed =
         ofA == Touch::GUESSED_READ || ofB == Touch::GUESSED_READ || a.footprint().coarse || b.footprint().coarse;
-    const bool signalled = a.footprint().waited || b.footprint().waited || passFlags(a.footprint(), b.footprint());
     visit_({program_.keyOf(a.work), program_.keyOf(b.work), ofA, ofB, aliases_.addressesOf(*bytes, b.footprint()[ofB]),
-            early, guessed || signalled});
+            early, guessed});
     return true;
   }
 

@@ -11,7 +11,7 @@ struct OperationRace {
   Touch secondTouch{};
   Range bytes;
   bool early = false;         // the graph puts the second behind the first, but CUDA lets it start sooner
-  bool needsSymptom = false;  // the bytes are a guess, or the two pass flags that may order them
+  bool needsSymptom = false;  // the bytes are a guess; a baseline also sets it where flags order the two
 
   void swapSides() {
     std::swap(first, second);

@@ -7,6 +7,18 @@
 
 namespace rewarp {
 
+// How far a search went, so that no finding is not taken for more than it is.
+struct Coverage {
+  std::vector<std::string> levels;  // at which races were looked for
+  std::uint64_t kernels = 0;
+  std::uint64_t launches = 0;
+  std::uint64_t kernelsWithFootprints = 0;
+  std::uint64_t kernelsCheckedInside = 0;  // by the race detector, or by perturbing their threads
+  std::uint64_t lostRuns = 0;              // that rewarp could not make; they are not among `Report::runs`
+  std::vector<std::string> gaps;           // what was not checked, in words
+  std::string ending;                      // why there were no more runs
+};
+
 // What one run, or a campaign of them, showed.
 struct Report {
   std::string digest;
@@ -16,11 +28,12 @@ struct Report {
   OpId firstDiffering = 0;
   std::uint64_t steps = 0;
   std::uint64_t runs = 1;
-  std::uint64_t suppressed = 0;
+  std::vector<Finding> suppressed;
   std::optional<bool> matched;  // after a search for the recorded outputs
   std::vector<Finding> findings;
   std::vector<std::string> notes;
   Schedule schedule;  // of the one run
+  Coverage coverage;
 
   // A run's hang or fault is its last finding.
   bool endsIn(FindingKind kind) const { return !findings.empty() && findings.back().kind() == kind; }

@@ -25,6 +25,13 @@ double decode(const FloatType& type, const std::uint8_t* from) {
   return (bits >> (type.bytes * 8 - 1)) != 0 ? -value : value;
 }
 
+double decodeSubnormalAsZero(const FloatType& type, const std::uint8_t* from) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, from, type.bytes);
+  const std::uint64_t sign = std::uint64_t{1} << (type.bytes * 8 - 1);
+  return (bits & ~sign) >> type.mantissaBits == 0 ? 0 : decode(type, from);
+}
+
 bool areCloseSubnormals(const FloatType& type, const std::uint8_t* first, const std::uint8_t* second) {
   std::uint64_t a = 0;
   std::uint64_t b = 0;
@@ -71,6 +78,22 @@ std::optional<Difference> measureDifference(ByteView recorded, ByteView replayed
     difference.size = std::min(difference.size, sizeAs(type, recorded.first(common), replayed.first(common)));
   }
   return difference;
+}
+
+bool mayBeRounding(ByteView first, ByteView second) {
+  return std::ranges::any_of(thresholds::kFloatTypes, [&](const FloatType& type) {
+    double largestError = 0;
+    double largestValue = 0;
+    for (std::size_t at = 0; at + type.bytes <= std::min(first.size(), second.size()); at += type.bytes) {
+      if (std::memcmp(&first[at], &second[at], type.bytes) == 0) continue;
+      const double value = decodeSubnormalAsZero(type, &first[at]);
+      const double error = std::abs(value - decodeSubnormalAsZero(type, &second[at]));
+      if (std::isnan(error)) return false;
+      largestError = std::max(largestError, error);
+      largestValue = std::max(largestValue, std::abs(value));
+    }
+    return largestError < type.small * largestValue || std::ranges::equal(first, second);
+  });
 }
 
 }  // namespace rewarp

@@ -22,4 +22,8 @@ struct Difference {
 // Compares the bytes that both have. Nothing if those are equal.
 std::optional<Difference> measureDifference(ByteView recorded, ByteView replayed);
 
+// For one launch's results from the same input: whether the largest error is small beside the largest value that
+// changed.
+bool mayBeRounding(ByteView first, ByteView second);
+
 }  // namespace rewarp

@@ -47,7 +47,10 @@ struct KernelOrder {
 class MemoryView {
  public:
   virtual ~MemoryView() = default;
+  // Whether the bytes are memory that the trace names.
+  virtual bool holds(Range range) const = 0;
   virtual Bytes read(Range range) = 0;
+  virtual void write(Range range, const std::function<void(const ByteSink&)>& source) = 0;
   virtual void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) = 0;
   // Empty if there is none. One that the trace has no address for gets the engine's.
   virtual Range findVariable(std::uint32_t module, const std::string& name) = 0;

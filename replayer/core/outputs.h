@@ -17,6 +17,16 @@ struct CheckedOutput {
   bool equal() const { return hash == checkOf(download->get()).getHash(); }
 };
 
+// What the command needs to know of one that differs.
+struct UnequalOutput {
+  OpId id = 0;
+  std::uint64_t hash = 0;
+  std::optional<std::uint64_t> firstByte{};  // none if the trace does not keep it
+  bool isInLastDigits = false;
+
+  bool operator==(const UnequalOutput&) const = default;
+};
+
 class Outputs {
  public:
   using Reader = std::function<void(const ByteSink&)>;

@@ -25,22 +25,37 @@ std::vector<Rule> hostOrderOf(const std::vector<Rule>& rules) {
   return order;
 }
 
-Baseline::Baseline(const Program& trace, RunExecutor& executor, const ReplayOptions& options, Focus where)
+Baseline::Baseline(const Program& trace, Judge& judge, const ReplayOptions& options, Focus where)
     : program(trace),
       replayOptions(options),
       focus(std::move(where)),
-      executor_(executor),
-      recorded_(executor.run({})) {
-  if (!engine().isRepeatable && recorded_.hasSymptom() && !recorded_.report.endsIn(FindingKind::Hang))
-    repeatable_ = executor.run({}).report.digest == recorded_.report.digest;
+      executor_(judge),
+      recorded_(judge.run({})),
+      flags_(trace, footprints_, engine().seesEveryAccess) {
+  if (!engine().isRepeatable && !recorded_.unequal.empty() && !recorded_.report.endsIn(FindingKind::Hang))
+    repeatable_ = judge.run({}).unequal == recorded_.unequal;
 }
 
 bool Baseline::differs(const Outcome& outcome) const {
   if (outcome.error) return false;
-  if (outcome.hungOrFaulted() != recorded_.hungOrFaulted() || outcome.report.differing != recorded_.report.differing) {
-    return repeatable_ || outcome.hungOrFaulted() || outcome.report.firstDiffering < recorded_.report.firstDiffering;
-  }
-  return repeatable_ && outcome.report.differing > 0 && outcome.report.digest != recorded_.report.digest;
+  if (!outcome.controls.empty()) return true;
+  if (outcome.hungOrFaulted() != recorded_.hungOrFaulted()) return repeatable_ || outcome.hungOrFaulted();
+  if (repeatable_) return outcome.unequal != recorded_.unequal;
+  return !outcome.unequal.empty() && outcome.unequal.front().id < recorded_.unequal.front().id;
+}
+
+bool Baseline::isCausedBy(const RunRequest& request, const Outcome& outcome) const {
+  // A hang or fault needs no second look, which would cost a worker and perhaps a timeout.
+  if (engine().isRepeatable || outcome.hungOrFaulted() || recorded_.hungOrFaulted()) return true;
+  const std::vector<Rule>& rules = request.schedule.rules;
+  const bool isTimed = std::ranges::any_of(
+      rules, [](const Rule& rule) { return rule.movesKernelThreads() || rule.kind == Rule::Kind::StartEarly; });
+  bool cameAgain = false;
+  for (std::uint64_t i = 0; i < (isTimed ? thresholds::kTriesOfSeed : thresholds::kControlRuns) && !cameAgain; ++i)
+    cameAgain = differs(executor_.tryRun(request));
+  const auto differsToo = [&](const Outcome& control) { return differs(control); };
+  return cameAgain &&
+         std::ranges::none_of(executor_.runAll(std::vector<RunRequest>(thresholds::kControlRuns)), differsToo);
 }
 
 std::vector<std::vector<Rule>> Baseline::hostOrders() const {
@@ -93,6 +108,12 @@ void Baseline::mergeObservations(Outcome run) {
 }
 
 void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList others) {
+  takeFootprints(hostOrders, std::move(others));
+  if (watched_) executor_.variation().useFootprints(footprints_);
+  hasRunWatch_ = true;
+}
+
+void Baseline::takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, WatchList others) {
   WatchList coarse = std::move(others);
   if (focus.levels.has(Level::Streams) || focus.levels.has(Level::Threads)) {
     watched_ = true;
@@ -100,7 +121,7 @@ void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList
     for (auto& [work, watch] : coarse.instead) watch.footprint = Watch::Grain::Coarse;
   }
   if (!coarse.any() || !replayOptions.seesInsideKernels()) return;
-  mergeObservations(executor_.run({{}, coarse}));
+  mergeObservations(executor_.unjudged().run({{}, coarse}));
   if (!engine().roundsFootprints) return;
 
   WatchList exact;
@@ -113,11 +134,22 @@ void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList
     if (!races) raceFreeOrders_.push_back(hostOrder);
   }
   if (!exact.any()) return;
-  Outcome run = executor_.run({{}, exact});
+  Outcome run = executor_.unjudged().run({{}, exact});
   // An exact footprint that outgrew its bound says less than the coarse one, so that one stays.
   std::erase_if(run.seen,
                 [&](const auto& entry) { return entry.second.incomplete && run.footprints.places.erase(entry.first); });
   mergeObservations(std::move(run));
+}
+
+std::string Baseline::doubtAbout(OperationRace& pair) const {
+  if (pair.needsSymptom) return "the bytes are a guess, from a tensor map or a coarse footprint";
+  if (pair.early) return {};
+  if (engine().runsKernels ? waitedForFlag(pair, recorded_) : flags_.mayHaveWaited(pair))
+    return "one waited for a flag that the other leads to";
+  if (!flags_.takeTurns(pair)) return {};
+  const std::optional<OperationRace> misuse = flags_.plainAccessToFlag(pair);
+  pair = misuse.value_or(pair);
+  return misuse ? "" : "they take turns through atomics and fences";
 }
 
 // Puts the two sides in the order in which they ran. But a rule can only hold back a step of the schedule, so if just
@@ -158,6 +190,10 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
   for (auto& [sites, group] : groups) {
     Candidate& candidate = candidates.emplace_back();
     candidate.betweenThreads = reordered.has_value();
+    for (OperationRace& pair : group.pairs) {
+      candidate.doubt = doubtAbout(pair);
+      pair.needsSymptom = !candidate.doubt.empty();
+    }
     candidate.finding = describeRace(program, group.pairs.front(), {}, candidate.betweenThreads);
     candidate.finding.occurrences.count = group.count;
     // A GPU does not say which accesses are volatile, nor which bytes are its heap's.
@@ -165,6 +201,7 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
                         (candidate.finding.conflict().allocation.empty() ||
                          program.vertex(program.find(group.pairs.front().second).value_or(0)).work.isSharedChange());
     candidate.needsSymptom = unsure || std::ranges::all_of(group.pairs, &OperationRace::needsSymptom);
+    if (unsure) candidate.doubt = "a GPU does not show whether the accesses are volatile, or to its own heap";
     for (const OperationRace& race : group.pairs) {
       candidate.flips.emplace_back(hostOrder).push_back(race.early ? Rule{Rule::Kind::StartEarly, race.second}
                                                                    : Rule{Rule::Kind::Before, race.second, race.first});
@@ -190,9 +227,9 @@ std::vector<Candidate> Baseline::operationRacesIn(const Outcome& outcome, const 
   const auto shows = [&](const OperationRace& race) {
     if (race.early) return named.contains({race.second, {}});
     if (named.contains({race.first, race.second}) || named.contains({race.second, race.first})) {
-      if (symptom) return true;
+      if (symptom || !waitedForFlag(race, outcome)) return true;
     }
-    return outcome.ranBefore(race.second, race.first) && (symptom || !race.needsSymptom);
+    return outcome.ranBefore(race.second, race.first);
   };
   std::vector<Candidate> shown = group({}, shows);
   for (Candidate& more : hostOrder.empty() ? std::vector<Candidate>() : group(hostOrder, shows)) {
@@ -243,7 +280,7 @@ void Baseline::addSourceLines(std::span<Candidate> candidates) const {
     }
   }
   if (!list.any()) return;
-  const Outcome observed = executor_.tryRun({{}, list});
+  const Outcome observed = executor_.unjudged().tryRun({{}, list});
   for (Candidate& candidate : candidates) {
     if (candidate.isInsideKernel()) continue;
     candidate.finding.sites =

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replayer/analysis/operation_races.h"
-#include "replayer/run/replay_session.h"
+#include "replayer/analysis/flag_order.h"
+#include "replayer/fuzz/judge.h"
 
 namespace rewarp {
 
@@ -20,6 +20,7 @@ struct Candidate {
   std::vector<OperationRace> pairs;      // one for each flip; none for a race inside a kernel
   bool needsSymptom = false;    // the conflict may not be real, so it is reported only if a run shows a symptom
   bool betweenThreads = false;  // only another order of the host's threads leaves it unordered
+  std::string doubt{};          // why it needs a symptom, in words
 
   bool isInsideKernel() const { return pairs.empty(); }
   Certainty certainty(bool hasSymptom) const {
@@ -39,12 +40,13 @@ std::vector<Rule> hostOrderOf(const std::vector<Rule>& rules);
 // once, and serve for other orders of the host's threads too. Races inside a kernel depend on the path that its threads
 // take, so they are read from each run's own observations.
 //
-// A GPU may not repeat its own outputs. If the recorded order does not, `differs` counts only a hang, a fault or an
-// earlier wrong output.
+// It is the control of every `confirmed`. The judge has taken out the outputs whose kernels are known to vary. If the
+// recorded order still does not repeat itself on a GPU, `differs` counts only a hang, a fault or an earlier wrong
+// output.
 class Baseline {
  public:
   // Runs the recorded order.
-  Baseline(const Program& trace, RunExecutor& executor, const ReplayOptions& options, Focus where);
+  Baseline(const Program& trace, Judge& judge, const ReplayOptions& options, Focus where);
 
   const Program& program;
   const ReplayOptions& replayOptions;
@@ -55,9 +57,12 @@ class Baseline {
   const Outcome& recorded() const { return recorded_; }
   // Whether the run came out otherwise than the recorded order does.
   bool differs(const Outcome& outcome) const;
+  // For a run that `differs`: whether its schedule is the cause, and not chance. On a GPU that takes more runs.
+  bool isCausedBy(const RunRequest& request, const Outcome& outcome) const;
 
   // Runs it again, watched: coarsely, and then exactly where that leaves a doubt under any of the `hostOrders`.
   void watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList others);
+  bool isWatched() const { return hasRunWatch_; }
   const Observations& seen() const { return seen_; }
   const Footprints& footprints() const { return footprints_; }
   // Orders of the host's threads, as rules: the recorded one, and for each thread one in which that thread is late.
@@ -71,21 +76,30 @@ class Baseline {
   // Those whose pairs the run had in the other order, or as one of its rules asks.
   std::vector<Candidate> operationRacesIn(const Outcome& outcome, const std::vector<Rule>& rules) const;
   std::vector<Candidate> kernelRacesIn(const Observations& observed, const std::vector<Rule>& rules) const;
+  // Whether the run shows that a flag in memory keeps the two in their order.
+  bool waitedForFlag(const OperationRace& pair, const Outcome& outcome) const {
+    return flags_.madeOneWait(pair, outcome.spans);
+  }
   // Finds the thread and source line of each side, with one more run.
   void addSourceLines(std::span<Candidate> candidates) const;
 
  private:
+  void takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, WatchList others);
   void mergeObservations(Outcome run);
+  // Why the pair may be no race, or empty. It may turn the pair into another conflict of the same work.
+  std::string doubtAbout(OperationRace& pair) const;
   OperationRace oriented(OperationRace race) const;
   std::vector<Candidate> group(const std::vector<Rule>& hostOrder,
                                const std::function<bool(const OperationRace&)>& counts) const;
 
-  RunExecutor& executor_;
+  Judge& executor_;
   Outcome recorded_;
   bool repeatable_ = true;
   bool watched_ = false;  // for footprints
+  bool hasRunWatch_ = false;
   Observations seen_;
   Footprints footprints_;
+  FlagOrder flags_;
   std::vector<std::vector<Rule>> raceFreeOrders_;  // of host threads, by those footprints
 };
 

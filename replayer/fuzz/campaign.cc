@@ -1,5 +1,6 @@
 #include "replayer/fuzz/campaign.h"
 
+#include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/analysis/race_findings.h"
 #include "replayer/fuzz/locate.h"
@@ -29,7 +30,7 @@ std::optional<std::size_t> reversedPair(const Candidate& race, const Outcome& ou
 Campaign::Campaign(const Program& program, RunExecutor& executor, const ReplayOptions& replayOptions,
                    CampaignOptions options, const Suppressions& suppressions, CampaignState state)
     : program_(program),
-      executor_(executor),
+      executor_(program, executor, replayOptions),
       replayOptions_(replayOptions),
       options_(std::move(options)),
       suppressions_(suppressions),
@@ -81,7 +82,7 @@ void Campaign::addFinding(Finding finding, const Schedule& schedule) {
     ++known->candidate.finding.occurrences.count;
     return;
   }
-  if (replayOptions_.locates && finding.isHangOrFault()) {
+  if (replayOptions_.patchesOnDemand && finding.isHangOrFault()) {
     if (const auto located = locate(program_, executor_, {schedule}, finding)) {
       // Later runs have no patches, and must be known by the same key.
       std::string key = std::move(finding.key);
@@ -97,6 +98,14 @@ void Campaign::addFinding(Finding finding, const Schedule& schedule) {
 
 void Campaign::addIfHang(const Outcome& outcome, const std::vector<Rule>& rules) {
   if (endsInHang(outcome)) addFinding(outcome.report.findings.back(), scheduleOf(rules));
+}
+
+void Campaign::adoptVerdicts() {
+  state_.notes.insert(executor_.notes().begin(), executor_.notes().end());
+  for (const Finding& finding : executor_.findings()) {
+    if (find(finding.key) == nullptr) addFinding(finding, finding.reproducer.schedule);
+    state_.explored.avoided.insert(finding.sites.front().kernel);
+  }
 }
 
 bool Campaign::isSettled(const Entry& entry) const {
@@ -133,6 +142,7 @@ bool Campaign::makeBaseline() {
     state_.runs = 1;
     for (const Finding& finding : recorded.findings) addFinding(finding, recorded.schedule);
   }
+  adoptVerdicts();
   const bool hangs = endsInHang(baseline.recorded());
   // Every run would be as slow, and say no more.
   if (hangs && (engine().waitsOutHangs || recorded.findings.back().get<HangDetails>().cause == HangCause::Budget)) {
@@ -174,6 +184,7 @@ bool Campaign::advance() {
       shrinkNext();
       break;
   }
+  adoptVerdicts();
   state_.phase = state_.nextPhase();
   return true;
 }
@@ -217,18 +228,25 @@ void Campaign::planDraws() {
   }
 }
 
+RunRequest Campaign::requestFor(const CampaignState::PlannedRun& planned) const {
+  return {planned.entry ? scheduleOfRace(state_.entries.at(*planned.entry).candidate, planned.rules)
+                        : scheduleOf(planned.rules),
+          baseline_->kernelWatch(planned.rules)};
+}
+
 void Campaign::runBatch() {
   std::vector<RunRequest> requests(std::min(state_.planned.size(), runsLeft()));
-  for (std::size_t i = 0; i < requests.size(); ++i)
-    requests[i] = {scheduleOf(state_.planned[i].rules), baseline_->kernelWatch(state_.planned[i].rules)};
+  for (std::size_t i = 0; i < requests.size(); ++i) requests[i] = requestFor(state_.planned[i]);
   std::ranges::move(executor_.runAll(requests), std::back_inserter(outcomes_));
 }
 
 // Of the first planned run.
 void Campaign::takeOutcome(const Outcome& outcome) {
   CampaignState::PlannedRun& planned = state_.planned.front();
-  // Locating a hang or a pair may take another run, which may be interrupted. So it comes before this one counts as
-  // made.
+  // Controls, and locating a hang or a pair, take more runs, which may be interrupted. So they come before this one
+  // counts as made.
+  const bool isCaused =
+      planned.entry && baseline_->differs(outcome) && baseline_->isCausedBy(requestFor(planned), outcome);
   if (planned.entry) {
     Entry& entry = state_.entries.at(*planned.entry);
     if (!entry.candidate.isInsideKernel()) {
@@ -239,37 +257,40 @@ void Campaign::takeOutcome(const Outcome& outcome) {
     adoptReversals(outcome);
   }
   const std::size_t known = state_.entries.size();
-  if (planned.entry && baseline_->differs(outcome)) addIfHang(outcome, planned.rules);
+  if (isCaused) addIfHang(outcome, planned.rules);
   ++state_.runs;
   if (state_.entries.size() > known) state_.entries.back().candidate.finding.occurrences.firstRun = state_.runs;
   if (options_.onRun) options_.onRun(state_.runs, planned.rules);
-  if (outcome.error) state_.notes.insert(fmt::format("a run was lost: {}", outcome.error->message));
+  if (outcome.error) {
+    ++state_.lostRuns;
+    state_.notes.insert(fmt::format("a run was lost: {}", outcome.error->message));
+  }
   if (planned.entry) {
-    takeFlip(state_.entries.at(*planned.entry), outcome, std::move(planned.rules));
+    takeFlip(state_.entries.at(*planned.entry), outcome, isCaused, std::move(planned.rules));
   } else {
     takeDraw(outcome, std::move(planned.rules));
   }
   state_.planned.pop_front();
 }
 
-void Campaign::takeFlip(Entry& entry, const Outcome& outcome, std::vector<Rule> rules) {
+void Campaign::takeFlip(Entry& entry, const Outcome& outcome, bool isCaused, std::vector<Rule> rules) {
   Candidate& race = entry.candidate;
   const std::size_t flip = entry.nextFlip++;
   entry.evidence = std::max(entry.evidence, Evidence::Tried);
-  const bool differs = baseline_->differs(outcome);
   if (race.isInsideKernel()) {
-    if (!differs || !showsKernelRace(outcome, race)) return;
+    if (!isCaused || !showsKernelRace(outcome, race)) return;
     confirm(entry, outcome.hasSymptom() ? rules : race.finding.reproducer.schedule.rules);
     state_.explored.avoided.insert(race.finding.sites.front().kernel);
     return;
   }
   const OperationRace& pair = race.pairs[flip];
-  if (entry.evidence < Evidence::Reversed &&
-      (outcome.error || pair.early || outcome.ranBefore(pair.second, pair.first))) {
+  const bool keptItsOrder =
+      !pair.early && !outcome.ranBefore(pair.second, pair.first) && baseline_->waitedForFlag(pair, outcome);
+  if (entry.evidence < Evidence::Reversed && !keptItsOrder) {
     entry.evidence = Evidence::Reversed;
     race.finding.reproducer.schedule.rules = rules;
   }
-  if (!differs) return;
+  if (!isCaused) return;
   // If the flip took the symptom away, the recorded order is the bad one.
   if (!outcome.hasSymptom() && !pair.early) std::swap(rules.back().work, rules.back().other);
   if (program_.findChoice(rules.back().other.operation, rules.back().other.node) || pair.early) confirm(entry, rules);
@@ -394,6 +415,11 @@ void Campaign::shrinkFailingRun(const CampaignState::FailingRun& failing) {
     shrinker.shrink(rules);
   }
   Outcome outcome = executor_.tryRun({scheduleOf(rules), baseline_->kernelWatch(rules)});
+  if (kind == FindingKind::Divergence && !baseline_->isCausedBy({scheduleOf(rules)}, outcome)) {
+    // By now the judge may know the kernel that varies.
+    if (executor_.findings().empty()) addFinding(describeChance(failing.symptom), scheduleOf(failing.rules));
+    return;
+  }
   if (outcome.hasSymptom() && confirmRacesIn(outcome, rules)) return addIfHang(outcome, rules);
 
   // With no data race, it is the volatile or atomic accesses that meet in another order.
@@ -415,59 +441,6 @@ void Campaign::shrinkFailingRun(const CampaignState::FailingRun& failing) {
     occurrences.repeated = rate.shown;
     occurrences.tries = rate.tries;
   }
-}
-
-Report Campaign::report() const {
-  Report report = baseline_ ? baseline_->recorded().report : Report();
-  report.runs = state_.runs;
-  report.findings.clear();
-  report.notes.insert(report.notes.end(), state_.notes.begin(), state_.notes.end());
-  if (!whyNoExploring_.empty()) report.notes.push_back(whyNoExploring_);
-  std::uint64_t cleared = 0;
-  std::uint64_t left = 0;
-  for (const Entry& entry : state_.entries) {
-    const Candidate& candidate = entry.candidate;
-    const bool isConfirmed = entry.evidence == Evidence::Confirmed;
-    const bool keptItsOrder = !candidate.isInsideKernel() && entry.evidence == Evidence::Tried;
-    if (keptItsOrder || (candidate.needsSymptom && !isConfirmed && engine().runsKernels)) {
-      ++cleared;
-    } else if (isLeftToOtherShards(entry)) {
-      ++left;
-    } else if (Finding& finding = report.findings.emplace_back(candidate.finding);
-               finding.certainty == Certainty::Confirmed) {
-      finding.certainty =
-          candidate.needsSymptom && !engine().runsKernels ? Certainty::Possible : candidate.certainty(isConfirmed);
-    }
-  }
-  if (state_.failingRun) {
-    const std::vector<Rule>& rules = shrunk_.empty() ? state_.failingRun->rules : shrunk_;
-    Finding finding = describeOrder(program_, state_.failingRun->symptom, rules, {});
-    finding.occurrences.firstRun = state_.runs;
-    finding.reproducer.schedule = scheduleOf(rules);
-    if (std::ranges::any_of(rules, &Rule::movesCalls)) finding.certainty = Certainty::Possible;
-    if (!byKey_.contains(finding.key)) report.findings.push_back(std::move(finding));
-  }
-  for (Finding& finding : report.findings) {
-    Schedule& schedule = finding.reproducer.schedule;
-    schedule.traceId = text(program_.trace().header().getTraceId());
-    schedule.engine = engine().name;
-    schedule.residentBlocks = replayOptions_.residentBlocks;
-  }
-  std::ranges::stable_partition(report.findings,
-                                [](const Finding& finding) { return finding.certainty == Certainty::Confirmed; });
-  if (cleared > 0) {
-    report.notes.push_back(
-        fmt::format("{} conflicts are not reported: flags in memory may order them, or their bytes are a guess, and no "
-                    "run showed harm",
-                    cleared));
-  }
-  if (left > 0) report.notes.push_back(fmt::format("{} conflicts are left to the shards that try them", left));
-  const auto incomplete = [](const auto& entry) { return entry.second.incomplete; };
-  if (const auto count = baseline_ ? std::ranges::count_if(baseline_->seen(), incomplete) : 0; count > 0) {
-    report.notes.push_back(
-        fmt::format("{} launches touch more than the analysis may remember, so races may have been missed", count));
-  }
-  return report;
 }
 
 }  // namespace rewarp

@@ -69,6 +69,8 @@ class Campaign {
   void addFinding(Finding finding, const Schedule& schedule);
   // A race that causes a hang does not say who waits for what, so both are reported.
   void addIfHang(const Outcome& outcome, const std::vector<Rule>& rules);
+  // The kernels that the judge has found to vary. The explorer leaves those alone that are findings.
+  void adoptVerdicts();
   // No more runs need be spent on it.
   bool isSettled(const Entry& entry) const;
   bool flipsRaces() const;
@@ -82,9 +84,10 @@ class Campaign {
   void detectRaces();
   void planFlips();
   void planDraws();
+  RunRequest requestFor(const CampaignState::PlannedRun& planned) const;
   void runBatch();
   void takeOutcome(const Outcome& outcome);
-  void takeFlip(Entry& entry, const Outcome& outcome, std::vector<Rule> rules);
+  void takeFlip(Entry& entry, const Outcome& outcome, bool isCaused, std::vector<Rule> rules);
   void adoptReversals(const Outcome& outcome);
   void takeDraw(const Outcome& outcome, std::vector<Rule> rules);
   void shrinkNext();
@@ -97,8 +100,12 @@ class Campaign {
   bool isExplainedByKnownRace(const Outcome& outcome, const std::vector<Rule>& rules);
   bool confirmRacesIn(const Outcome& outcome, const std::vector<Rule>& rules);
 
+  // These are in campaign_report.cc.
+  void reportEntries(Report& report) const;
+  Coverage coverage() const;
+
   const Program& program_;
-  RunExecutor& executor_;
+  Judge executor_;
   const ReplayOptions& replayOptions_;
   CampaignOptions options_;
   const Suppressions& suppressions_;

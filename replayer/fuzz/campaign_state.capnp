@@ -23,6 +23,7 @@ struct Candidate {
   pairs @2 :List(OperationRace);
   needsSymptom @3 :Bool;
   betweenThreads @4 :Bool;
+  doubt @5 :Text;
 }
 
 enum Evidence {
@@ -82,6 +83,7 @@ struct CampaignState {
   entriesToShrink @6 :List(UInt64);
   failingRun @7 :FailingRun;
   shrinkerResults @8 :List(UInt64);
+  lostRuns @9 :UInt64;
 }
 
 struct LiveFailure {
@@ -96,4 +98,5 @@ struct LiveCampaignState {
   unfinished @1 :List(UInt64);
   finished @2 :UInt64;
   failures @3 :List(LiveFailure);
+  passingTrace @4 :Text;
 }

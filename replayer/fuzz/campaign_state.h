@@ -15,8 +15,8 @@ struct CampaignState {
   // What runs have shown of a candidate. It only rises.
   enum class Evidence : std::uint8_t {
     None,
-    Tried,      // a flip was run, but the two sides kept their order
-    Reversed,   // a run had them in the other order, and showed no symptom
+    Tried,      // a flip was run, but a flag in memory kept the two sides in their order
+    Reversed,   // a flip met no such flag, and showed no symptom
     Confirmed,  // a run showed a symptom
   };
 
@@ -48,6 +48,8 @@ struct CampaignState {
   std::optional<FailingRun> failingRun;
   std::vector<std::uint64_t> shrinkerResults;  // so far, of the first of those; see `Shrinker::remember`
 
+  std::uint64_t lostRuns = 0;  // of `runs`
+
   // The phase that follows from the work that is waiting.
   Phase nextPhase() const {
     if (!entriesToShrink.empty() || failingRun) return Phase::Shrinking;
@@ -68,6 +70,7 @@ struct LiveCampaignState {
   std::set<std::uint64_t> unfinished;
   std::uint64_t finished = 0;
   std::vector<Failure> failures;
+  std::string passingTrace;  // of the first run that passed, as for a failure
 };
 
 // Version 1 is CBOR, and later ones are messages of campaign_state.capnp. An added field needs no new version, if the

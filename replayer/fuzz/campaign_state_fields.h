@@ -8,14 +8,14 @@
 namespace rewarp {
 
 REWARP_MESSAGE_FIELDS(OperationRace, first, second, firstTouch, secondTouch, bytes, early, needsSymptom);
-REWARP_MESSAGE_FIELDS(Candidate, finding, flips, pairs, needsSymptom, betweenThreads);
+REWARP_MESSAGE_FIELDS(Candidate, finding, flips, pairs, needsSymptom, betweenThreads, doubt);
 REWARP_MESSAGE_FIELDS(CampaignState::Entry, candidate, evidence, nextFlip, foundByExploring);
 REWARP_MESSAGE_FIELDS(CampaignState::PlannedRun, rules, entry);
 REWARP_MESSAGE_FIELDS(CampaignState::FailingRun, symptom, rules);
 REWARP_MESSAGE_FIELDS(Explored, draws, attempts, repeats, swaps, schedules, uses, avoided);
 REWARP_MESSAGE_FIELDS(CampaignState, phase, runs, entries, notes, explored, planned, entriesToShrink, failingRun,
-                      shrinkerResults);
+                      shrinkerResults, lostRuns);
 REWARP_MESSAGE_FIELDS(LiveCampaignState::Failure, trace, status, run, timedOut);
-REWARP_MESSAGE_FIELDS(LiveCampaignState, begun, unfinished, finished, failures);
+REWARP_MESSAGE_FIELDS(LiveCampaignState, begun, unfinished, finished, failures, passingTrace);
 
 }  // namespace rewarp

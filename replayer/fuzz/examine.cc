@@ -2,6 +2,7 @@
 
 #include "replayer/analysis/order_findings.h"
 #include "replayer/fuzz/baseline.h"
+#include "replayer/fuzz/coverage.h"
 #include "replayer/fuzz/locate.h"
 
 namespace rewarp {
@@ -14,7 +15,16 @@ WatchList launchesToWatch(const std::vector<Rule>& rules) {
   return directed ? WatchList{{}, {{rules[0].work, races}}} : WatchList{races};
 }
 
-Report reportOn(const Program& program, const Baseline* baseline, const Schedule& schedule, const Outcome& outcome) {
+// The control is the recorded order. If that goes just as wrong, it is the race the other way round.
+bool doesHarm(const Candidate& race, const Baseline& baseline, RunExecutor& executor, const Outcome& outcome) {
+  if (!outcome.hasSymptom() || race.finding.storesSameValue()) return false;
+  return baseline.differs(outcome) || std::ranges::any_of(race.flips, [&](const std::vector<Rule>& flip) {
+           return baseline.differs(executor.tryRun({scheduleOf(flip)}));
+         });
+}
+
+Report reportOn(const Program& program, RunExecutor& executor, const Baseline* baseline, const Schedule& schedule,
+                const Outcome& outcome) {
   const std::vector<Rule>& rules = schedule.rules;
   std::vector<Finding> found;
   const bool timedOut = schedule.analyses.contains(Analysis::Timeout);
@@ -27,10 +37,11 @@ Report reportOn(const Program& program, const Baseline* baseline, const Schedule
     for (Candidate& race : races) {
       const bool guessed = race.needsSymptom && !outcome.hasSymptom();
       race.finding.certainty =
-          guessed ? Certainty::Possible : race.certainty(outcome.hasSymptom() && !race.finding.storesSameValue());
+          guessed ? Certainty::Possible : race.certainty(doesHarm(race, *baseline, executor, outcome));
       found.push_back(std::move(race.finding));
     }
-  } else if (!rules.empty() && outcome.hasSymptom() && !outcome.hungOrFaulted()) {
+  } else if (!rules.empty() && outcome.hasSymptom() && !outcome.hungOrFaulted() &&
+             (!outcome.controls.empty() || executor.tryRun({}).unequal != outcome.unequal)) {
     found.push_back(describeOrder(program, outcome.report.findings.back(), rules, outcome.seen));
     if (std::ranges::any_of(rules, &Rule::movesCalls)) found.back().certainty = Certainty::Possible;
   }
@@ -41,8 +52,9 @@ Report reportOn(const Program& program, const Baseline* baseline, const Schedule
 
 }  // namespace
 
-Report examine(const Program& program, RunExecutor& executor, const ReplayOptions& replayOptions, RunRequest request,
+Report examine(const Program& program, RunExecutor& runner, const ReplayOptions& replayOptions, RunRequest request,
                std::uint64_t times) {
+  Judge executor(program, runner, replayOptions);
   const Schedule& schedule = request.schedule;
   std::optional<Baseline> baseline;
   if (schedule.analyses.contains(Analysis::Operations) || schedule.analyses.contains(Analysis::Kernels)) {
@@ -56,19 +68,27 @@ Report examine(const Program& program, RunExecutor& executor, const ReplayOption
   const bool sameBytes =
       replayOptions.capabilities().isRepeatable || std::ranges::none_of(schedule.rules, &Rule::movesKernelThreads);
   Report first;
+  std::vector<UnequalOutput> wrong;
   for (std::uint64_t time = 0; time < times; ++time) {
     if (time > 0) request.quiet = true;
-    const Outcome outcome = replayOptions.locates && first.findings.empty() ? runAndLocate(program, executor, request)
-                                                                            : executor.run(request);
-    const Report report = reportOn(program, baseline ? &*baseline : nullptr, schedule, outcome);
+    const bool locates = replayOptions.patchesOnDemand && first.findings.empty();
+    const Outcome outcome = locates ? runAndLocate(program, executor, request) : executor.run(request);
+    Report report = reportOn(program, executor, baseline ? &*baseline : nullptr, schedule, outcome);
+    // Outputs that drift are no part of what repeats.
+    if (first.findings.empty()) wrong = outcome.unequal;
+    if (outcome.report.differing > outcome.unequal.size() || first.findings.empty()) executor.addVerdictsTo(report);
     if (first.findings.empty()) first = report;
     for (Finding& finding : first.findings) {
       finding.occurrences.tries = times > 1 ? times : 0;
-      finding.occurrences.repeated += (!sameBytes || report.digest == first.digest) &&
+      finding.occurrences.repeated += (!sameBytes || outcome.unequal == wrong) &&
                                       std::ranges::count(report.findings, finding.key, &Finding::key) > 0;
     }
   }
   first.runs = times;
+  first.coverage = coverageOfReplay(program, first, schedule.analyses);
+  first.coverage.ending = first.findings.empty() || !first.findings.back().isHangOrFault()
+                              ? "the trace was run to its end"
+                              : "the run met a " + nameOf(first.findings.back().kind());
   return first;
 }
 

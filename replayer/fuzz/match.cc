@@ -1,5 +1,6 @@
 #include "replayer/fuzz/match.h"
 
+#include "replayer/fuzz/coverage.h"
 #include "replayer/fuzz/shrink.h"
 
 namespace rewarp {
@@ -9,9 +10,9 @@ class Matcher {
  public:
   Matcher(const Program& program, RunExecutor& executor, const ReplayOptions& replayOptions,
           const CampaignOptions& options)
-      : executor_(executor),
+      : executor_(program, executor, replayOptions),
         options_(options),
-        baseline_(program, executor, replayOptions, options.focus),
+        baseline_(program, executor_, replayOptions, options.focus),
         best_(baseline_.recorded().report) {}
 
   Report search() {
@@ -25,8 +26,14 @@ class Matcher {
       }).shrink(rules);
       best_.schedule.rules = std::move(rules);
     }
-    best_.runs = made_;
+    best_.runs = made_ - lost_;
     best_.matched = matches(best_);
+    executor_.addVerdictsTo(best_);
+    best_.coverage = coverageOfReplay(baseline_.program, best_, {});
+    best_.coverage.lostRuns = lost_;
+    best_.coverage.ending = matches(best_)           ? "an order matches"
+                            : made_ >= options_.runs ? "the runs that were asked for are over"
+                                                     : "no new order was left to try";
     return best_;
   }
 
@@ -48,6 +55,7 @@ class Matcher {
   void attempt(const Schedule& schedule) {
     ++made_;
     Outcome outcome = executor_.tryRun({schedule});
+    lost_ += outcome.error.has_value();
     if (!outcome.error && closeness(outcome.report) > closeness(best_)) best_ = std::move(outcome.report);
   }
 
@@ -94,11 +102,12 @@ class Matcher {
     }
   }
 
-  RunExecutor& executor_;
+  Judge executor_;
   const CampaignOptions& options_;
   Baseline baseline_;
   Report best_;
   std::uint64_t made_ = 1;
+  std::uint64_t lost_ = 0;
 };
 
 }  // namespace

@@ -98,7 +98,10 @@ bool Suppressions::suppresses(const Finding& finding) const {
 }
 
 void Suppressions::apply(Report& report) const {
-  report.suppressed += std::erase_if(report.findings, [this](const Finding& finding) { return suppresses(finding); });
+  for (Finding& finding : std::exchange(report.findings, {})) {
+    std::vector<Finding>& into = suppresses(finding) ? report.suppressed : report.findings;
+    into.push_back(std::move(finding));
+  }
 }
 
 }  // namespace rewarp

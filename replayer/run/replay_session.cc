@@ -5,6 +5,7 @@
 #include "replayer/analysis/run_findings.h"
 #include "replayer/engines/cpu/backend.h"
 #include "replayer/engines/gpu/backend.h"
+#include "replayer/run/controlled_engine.h"
 #include "replayer/schedule/host_order.h"
 
 namespace rewarp {
@@ -18,7 +19,6 @@ class FootprintBackend final : public Backend {
     if (context.observations.watchesAny()) context.observations.footprints = footprints_;
     return std::make_unique<IdleEngine>();
   }
-  RoundingCauses roundingCauses(const Program& /*program*/, const Run& /*run*/) override { return {}; }
   std::vector<std::string> notes(bool /*outputsDiffer*/) const override {
     return {"no kernel ran: the trace's saved footprints stood in for a GPU"};
   }
@@ -26,35 +26,6 @@ class FootprintBackend final : public Backend {
  private:
   Footprints footprints_;
 };
-
-// The same order of work, with other orders of all threads.
-class ReshufflingScheduler final : public Scheduler {
- public:
-  ReshufflingScheduler(std::unique_ptr<Scheduler> work, std::uint64_t seed) : work_(std::move(work)), seed_(seed) {}
-
-  VertexId pick(std::uint64_t step, const Runnable& runnable) override { return work_->pick(step, runnable); }
-  Plan plan(std::uint64_t step, VertexId picked, const Runnable& others) override {
-    Plan plan = work_->plan(step, picked, others);
-    plan.threads.seed = seed_;
-    plan.threads.level.reset();
-    return plan;
-  }
-  bool delaysFree(VertexId free) const override { return work_->delaysFree(free); }
-
- private:
-  std::unique_ptr<Scheduler> work_;
-  std::uint64_t seed_;
-};
-
-std::vector<WorkSpan> spansOf(const Program& program, const Run& run) {
-  std::vector<WorkSpan> spans;
-  spans.reserve(std::ranges::count_if(run.spans, &Span::begin));
-  for (VertexId id = 0; id < program.size(); ++id) {
-    if (run.spans[id].begin != 0) spans.push_back({program.keyOf(id), run.spans[id]});
-  }
-  if (!std::ranges::is_sorted(spans, {}, &WorkSpan::work)) std::ranges::sort(spans, {}, &WorkSpan::work);
-  return spans;
-}
 
 std::unique_ptr<Backend> backendFor(const Program& program, const ReplayOptions& options) try {
   if (options.engine == EngineKind::Gpu) return gpuBackend(program, options.device, options.patches);
@@ -101,8 +72,7 @@ std::vector<Outcome> ReplaySession::runAll(const std::vector<RunRequest>& reques
   return outcomes;
 }
 
-Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeScheduler,
-                           const std::function<void(MemoryView&)>& visit) {
+Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeScheduler, const Extras& extras) {
   Timeouts timeouts = options_.timeouts;
   // What hung a recording for so long gets no more time on a GPU.
   const Duration recorded(std::min<std::uint64_t>(program_.trace().ending().getHangTimeoutNs(), INT64_MAX));
@@ -113,15 +83,23 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
     std::optional<Run> run;
     const std::unique_ptr<Engine> engine = backend_->makeEngine(context);
     if (observer_ != nullptr) observer_->beforeRun(context, *engine);
+    std::optional<ControlledEngine> controlled;
+    if (!extras.controls.empty()) {
+      extras.results->clear();
+      controlled.emplace(context.program, *engine, extras.controls, timeouts.beforeHang, onProgress_, *extras.results);
+    }
+    const auto stopsBefore = [&](VertexId id) {
+      return extras.stopsBefore == context.program.keyOf(id) || (controlled && !controlled->hasControlsLeft());
+    };
     try {
-      run = runProgram(context.program, *engine, *makeScheduler(), timeouts,
-                       {onProgress_, observer_, &context.observations});
+      run = runProgram(context.program, controlled ? *controlled : *engine, *makeScheduler(), timeouts,
+                       {onProgress_, observer_, &context.observations, stopsBefore});
     } catch (const HostSignals::StartOver&) {
       run.reset();
     }
     onProgress_(0);
     if (observer_ != nullptr && run) observer_->afterRun(*run);
-    if (visit && run && run->end == Run::End::Finished) visit(*engine->memory());
+    if (extras.visit && run && run->end == Run::End::Finished) extras.visit(*engine->memory());
     backend_->retire(*engine, !run || run->end == Run::End::Finished);
     if (run) return std::move(*run);
     context.outputs.clear();
@@ -133,7 +111,7 @@ void ReplaySession::inspect(const std::function<void(MemoryView&)>& visit) {
   const WatchList nothing;
   Outputs outputs(program_.trace());
   ObservationLog unobserved(program_, nothing);
-  const Run run = runOnce({program_, outputs, signals_, unobserved, false, true}, recordedOrder, visit);
+  const Run run = runOnce({program_, outputs, signals_, unobserved, false, true}, recordedOrder, {.visit = visit});
   if (run.end == Run::End::Finished) return;
   fail(Status::CannotRun, "the device is never idle there: {}",
        reportRun(program_, run, outputs, {}).findings.back().summary);
@@ -145,7 +123,7 @@ void ReplaySession::findLastWriters(Run& run, RunContext context, const MakeSche
     if (group.word) context.traced.push_back(*group.word);
   }
   if (!context.traced.empty() && run.stall.proof != Stall::Proof::None)
-    run.stall = runOnce(context, makeScheduler).stall;
+    run.stall = runOnce(context, makeScheduler, {}).stall;
 }
 
 Outcome ReplaySession::execute(const RunRequest& request) {
@@ -163,30 +141,27 @@ Outcome ReplaySession::execute(const RunRequest& request) {
 
   Outputs outputs(program.trace());
   ObservationLog observations(program, request.watch);
-  Run run = runOnce({program, outputs, signals, observations, ruled, request.quiet}, scheduler);
+  std::vector<ControlResult> controls;
+  Run run = runOnce({program, outputs, signals, observations, ruled, request.quiet}, scheduler,
+                    {request.stopsBefore, request.controls, &controls});
   const WatchList nothing;
   Outputs again(program.trace());
   ObservationLog unobserved(program, nothing);
   const RunContext scratch{program, again, signals, unobserved, ruled, true};
   findLastWriters(run, scratch, scheduler);
-  const auto rerun = [&](const MakeScheduler& order) {
+  const auto runRecordedOrder = [&] {
     again.clear();
-    if (backend_->isUsable()) runOnce(scratch, order);
+    if (backend_->isUsable()) runOnce(scratch, recordedOrder, {});
     return again.checked();
   };
-  std::uint64_t repeats = 0;
-  const MakeScheduler otherThreads = [&] { return std::make_unique<ReshufflingScheduler>(scheduler(), repeats); };
-  const Rounding rounding = explainRounding(program, run, outputs,
-                                            {[&] { return backend_->roundingCauses(program, run); },
-                                             [&] {
-                                               ++repeats;
-                                               return rerun(shuffles ? otherThreads : scheduler);
-                                             },
-                                             [&] { return rerun(recordedOrder); }});
+  const Rounding rounding =
+      explainRounding(program, run, outputs, {[&] { return backend_->firstInexact(program, run); }, runRecordedOrder});
 
   observations.settleAll();
   Outcome outcome{reportRun(program, run, outputs, rounding), spansOf(program, run), std::move(observations.seen),
                   std::move(observations.footprints)};
+  outcome.unequal = unequalOutputs(outputs, rounding);
+  outcome.controls = std::move(controls);
   Schedule& schedule = outcome.report.schedule;
   schedule = request.schedule;
   schedule.traceId = text(program.trace().header().getTraceId());

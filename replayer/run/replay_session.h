@@ -2,6 +2,7 @@
 
 #include "replayer/analysis/report.h"
 #include "replayer/engines/common/backend.h"
+#include "replayer/run/control.h"
 #include "replayer/schedule/run_observer.h"
 
 namespace rewarp {
@@ -12,17 +13,14 @@ struct RunRequest {
   WatchList watch{};
   std::optional<std::uint64_t> seed{};
   bool quiet = true;
+  std::optional<WorkKey> stopsBefore{};
+  std::vector<Control> controls{};  // if there are any, the run ends behind the last
 };
 
 // Why rewarp could not make a run. A hang or fault of the program is no error, but a finding.
 struct RunError {
   Status status{};
   std::string message;
-};
-
-struct WorkSpan {
-  WorkKey work;
-  Span span;
 };
 
 // What one run showed.
@@ -32,6 +30,8 @@ struct Outcome {
   Observations seen;
   Footprints footprints{};
   std::optional<RunError> error{};
+  std::vector<UnequalOutput> unequal{};
+  std::vector<ControlResult> controls{};
 
   // A symptom is what the program's user would notice: a wrong output, a hang or a fault.
   bool hasSymptom() const { return !report.findings.empty(); }
@@ -57,7 +57,7 @@ struct ReplayOptions {
   bool patches = false;  // a GPU will be asked to watch or delay kernels
   std::uint64_t residentBlocks = 0;
   Timeouts timeouts;
-  bool locates = false;                     // a pool's GPU will be asked where a failure is
+  bool patchesOnDemand = false;             // a pool may start a worker with patches for a run that needs them
   std::vector<std::string> replacements{};  // for a worker to apply to the trace; see `replaceKernels`
   TraceStart start = TraceStart::First;     // for a worker to open the trace at
 
@@ -71,7 +71,7 @@ struct ReplayOptions {
 //
 // One request may take several runs, of which only the first is reported. A run starts over when `HostSignals` learns
 // that a host write must come sooner. After a proven hang it is run again, to trace who last wrote each polled word.
-// And if outputs differ, it may be repeated to tell rounding from divergence.
+// And if outputs differ from those of another engine, the recorded order is run to tell rounding from divergence.
 //
 // A hang or fault leaves a GPU unusable for the rest of the process. Whoever needs runs after one uses a `WorkerPool`,
 // whose workers each hold a session.
@@ -85,13 +85,20 @@ class ReplaySession final : public RunExecutor {
   // Runs the recorded order, and shows the memory that it leaves. Throws Status::CannotRun unless it gets to its end.
   void inspect(const std::function<void(MemoryView&)>& visit);
   const Backend& backend() const { return *backend_; }
+  void releaseMemory() { backend_->releaseMemory(); }
   // The observer follows every run from now on.
   void setObserver(RunObserver& observer) { observer_ = &observer; }
 
  private:
+  struct Extras {
+    std::optional<WorkKey> stopsBefore{};
+    std::span<const Control> controls{};
+    std::vector<ControlResult>* results = nullptr;
+    std::function<void(MemoryView&)> visit{};  // at the end of a run that finishes
+  };
+
   Outcome execute(const RunRequest& request);
-  Run runOnce(const RunContext& context, const MakeScheduler& makeScheduler,
-              const std::function<void(MemoryView&)>& visit = {});
+  Run runOnce(const RunContext& context, const MakeScheduler& makeScheduler, const Extras& extras);
   // Repeats a run whose hang was proven, this time tracing the writes to the words that its threads poll.
   void findLastWriters(Run& run, RunContext context, const MakeScheduler& makeScheduler);
 

@@ -14,10 +14,6 @@ namespace {
 
 constexpr int kTickMs = 50;
 
-bool locatesFailure(const RunRequest& request) {
-  return std::ranges::any_of(request.watch.instead, [](const auto& entry) { return entry.second.failure; });
-}
-
 std::uint64_t peakMemory() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -49,9 +45,16 @@ void WorkerPool::dispatch(Slot& slot, RunRequest request) {
   std::string name = "rewarp";
   std::string argument = kPoolWorkerArgument;
   std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
-  if (locatesFailure(request) && !replayOptions_.patches) slot.worker.reset();  // patches need a new process
-  if (!slot.worker) slot.worker = std::make_unique<Worker>(arguments.data());
+  const bool needsPatches =
+      replayOptions_.patches || (replayOptions_.patchesOnDemand && (request.watch.any() || !request.controls.empty()));
+  // Patches need a new process.
+  if (needsPatches && !slot.hasPatches) slot.worker.reset();
+  if (!slot.worker) {
+    slot.worker = std::make_unique<Worker>(arguments.data());
+    slot.hasPatches = needsPatches;
+  }
   Job job{trace_, replayOptions_, std::move(request)};
+  job.replayOptions.patches = slot.hasPatches;
   if (const auto& devices = placement_.devices; !devices.empty())
     job.replayOptions.device = devices[(&slot - slots_.data()) % devices.size()];
   sendMessage(slot.worker->channel(), encode(job));
@@ -130,7 +133,6 @@ void serveRuns() {
     Outcome outcome;
     try {
       Job job = decodeJob(*message);
-      job.replayOptions.patches |= locatesFailure(job.request);
       if (!session) {
         replaceKernels(trace.emplace(job.trace, job.replayOptions.start), job.replayOptions.replacements);
         session.emplace(program.emplace(*trace), job.replayOptions, [&](OpId op) { heartbeat.beat(op); });

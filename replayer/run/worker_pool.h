@@ -37,7 +37,8 @@ class WorkerPool final : public RunExecutor {
   struct Slot {
     std::unique_ptr<Worker> worker;
     std::optional<std::size_t> request;  // that it is running
-    int clashes = 0;                     // of addresses, in a row
+    bool hasPatches = false;
+    int clashes = 0;  // of addresses, in a row
   };
 
   std::size_t slotsThatFit() const;

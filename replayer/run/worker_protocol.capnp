@@ -31,7 +31,7 @@ struct ReplayOptions {
   patches @2 :Bool;
   residentBlocks @3 :UInt64;
   timeouts @4 :Timeouts;
-  locates @5 :Bool;
+  patchesOnDemand @5 :Bool;
   replacements @6 :List(Text);
   start @7 :UInt8;
 }
@@ -60,17 +60,62 @@ struct WatchList {
   instead @1 :List(WatchOfWork);
 }
 
+struct ControlledWork {
+  work @0 :Shared.WorkKey;
+  downloaded @1 :List(Data);
+}
+
+enum ControlKind {
+  repeat @0;
+  shuffle @1;
+  compare @2;
+}
+
+struct Control {
+  kind @0 :ControlKind;
+  works @1 :List(ControlledWork);
+  written @2 :List(Data);
+}
+
+enum Spread {
+  none @0;
+  slight @1;
+  gross @2;
+}
+
+struct ControlResult {
+  control @0 :UInt64;
+  natural @1 :Spread;
+  steered @2 :Spread;
+  isPermutation @3 :Bool;
+  changed @4 :List(Data);
+  changesDownload @5 :Bool;
+}
+
 struct RunRequest {
   schedule @0 :Shared.Schedule;
   watch @1 :WatchList;
   seed @2 :Shared.Number;
   quiet @3 :Bool;
+  stopsBefore @4 :Shared.WorkKey;
+  controls @5 :List(Control);
 }
 
 struct Job {
   trace @0 :Text;
   replayOptions @1 :ReplayOptions;
   request @2 :RunRequest;
+}
+
+struct Coverage {
+  levels @0 :List(Text);
+  kernels @1 :UInt64;
+  launches @2 :UInt64;
+  kernelsWithFootprints @3 :UInt64;
+  kernelsCheckedInside @4 :UInt64;
+  lostRuns @5 :UInt64;
+  gaps @6 :List(Text);
+  ending @7 :Text;
 }
 
 struct Report {
@@ -81,11 +126,12 @@ struct Report {
   firstDiffering @4 :UInt64;
   steps @5 :UInt64;
   runs @6 :UInt64;
-  suppressed @7 :UInt64;
+  suppressed @7 :List(Shared.Finding);
   matched @8 :Flag;
   findings @9 :List(Shared.Finding);
   notes @10 :List(Text);
   schedule @11 :Shared.Schedule;
+  coverage @12 :Coverage;
 }
 
 struct Footprint {
@@ -147,12 +193,21 @@ struct RunError {
   message @1 :Text;
 }
 
+struct UnequalOutput {
+  id @0 :UInt64;
+  hash @1 :UInt64;
+  firstByte @2 :Shared.Number;
+  isInLastDigits @3 :Bool;
+}
+
 struct Outcome {
   report @0 :Report;
   spans @1 :List(Data);
   seen @2 :List(ObservationOfWork);
   footprints @3 :Footprints;
   error @4 :RunError;
+  unequal @5 :List(UnequalOutput);
+  controls @6 :List(ControlResult);
 }
 
 struct JobResult {

@@ -8,20 +8,27 @@
 namespace rewarp {
 
 REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, steps);
-REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, locates, replacements, start);
+REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, patchesOnDemand, replacements,
+                      start);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
-REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet);
+REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
+REWARP_MESSAGE_FIELDS(Control, kind, works, written);
+REWARP_MESSAGE_FIELDS(ControlResult, control, natural, steered, isPermutation, changed, changesDownload);
+REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
+REWARP_MESSAGE_FIELDS(Coverage, levels, kernels, launches, kernelsWithFootprints, kernelsCheckedInside, lostRuns, gaps,
+                      ending);
 REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, firstDiffering, steps, runs, suppressed, matched,
-                      findings, notes, schedule);
+                      findings, notes, schedule, coverage);
 REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site);
 REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async);
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
-REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error);
+REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits);
+REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls);
 REWARP_MESSAGE_FIELDS(JobResult, outcome, peakMemory);
 
 template <>

@@ -34,6 +34,7 @@ class Runner {
         onProgress_(observers.onProgress),
         observer_(observers.observer),
         observations_(observers.observations),
+        stopsBefore_(observers.stopsBefore),
         walker_(program.walker()),
         started_(program.size()),
         stepsPerNs_(thresholds::kStepsPerMultiprocessorNs *
@@ -60,6 +61,7 @@ class Runner {
 
  private:
   struct Hung {};
+  struct Stopped {};
 
   void walk() {
     const std::vector<VertexId> callbacks = program_.stuckCallbacks();
@@ -75,6 +77,8 @@ class Runner {
         }
         runEagerVertices();
       }
+    } catch (const Stopped&) {
+      return;
     } catch (const Hung&) {
       if (onProgress_) onProgress_(program_.vertex(running_.front()).op->id);
       run_.stall = engine_.explainHang();
@@ -167,6 +171,7 @@ class Runner {
 
   void step() {
     const VertexId id = scheduler_.pick(run_.order.size() + 1, runnable_);
+    if (running_.empty() && stopsBefore_ && stopsBefore_(id)) throw Stopped();
     run_.order.push_back(id);
     if (id != runnable_.begin()->vertex) decide(Action::Run, id);
     runnable_.erase({program_.recordedTime(id), id});
@@ -362,6 +367,7 @@ class Runner {
   const std::function<void(OpId)>& onProgress_;
   RunObserver* observer_;
   ObservationLog* observations_;
+  const std::function<bool(VertexId)>& stopsBefore_;
   GraphWalker walker_;
   std::vector<bool> started_;
   std::uint64_t stepsPerNs_;
@@ -383,6 +389,16 @@ class Runner {
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Timeouts& timeouts,
                const RunObservers& observers) {
   return Runner(program, engine, scheduler, timeouts, observers).run();
+}
+
+std::vector<WorkSpan> spansOf(const Program& program, const Run& run) {
+  std::vector<WorkSpan> spans;
+  spans.reserve(std::ranges::count_if(run.spans, &Span::begin));
+  for (VertexId id = 0; id < program.size(); ++id) {
+    if (run.spans[id].begin != 0) spans.push_back({program.keyOf(id), run.spans[id]});
+  }
+  if (!std::ranges::is_sorted(spans, {}, &WorkSpan::work)) std::ranges::sort(spans, {}, &WorkSpan::work);
+  return spans;
 }
 
 Run dryRun(const Program& program, Scheduler& scheduler) {

@@ -27,6 +27,11 @@ struct Span {
   bool waited = false;  // it did not end alone
 };
 
+struct WorkSpan {
+  WorkKey work;
+  Span span;
+};
+
 struct Run {
   enum class End : std::uint8_t { Finished, Fault, Hang };
 
@@ -51,7 +56,11 @@ struct RunObservers {
   std::function<void(OpId)> onProgress{};  // is told the current operation at each step, and often during waits
   RunObserver* observer = nullptr;
   ObservationLog* observations = nullptr;
+  std::function<bool(VertexId)> stopsBefore{};  // a step, while nothing runs; the run then counts as finished
 };
+
+// Of what began, by rising key.
+std::vector<WorkSpan> spansOf(const Program& program, const Run& run);
 
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Timeouts& timeouts = {},
                const RunObservers& observers = {});

@@ -14,7 +14,7 @@ void withEngineAt(const TrimJob& job, OpId first, const std::function<void(Memor
   const Program prefix(job.trace, first);
   ReplayOptions plain = job.replayOptions;
   plain.patches = false;
-  plain.locates = false;
+  plain.patchesOnDemand = false;
   ReplaySession(prefix, plain, job.onProgress).inspect(look);
 }
 
@@ -27,7 +27,7 @@ std::vector<Finding> findingsOf(const TraceReader& trace, ReplayOptions replayOp
   const bool needsPatches = replayOptions.capabilities().needsPatches;
   replayOptions.patches = needsPatches && (schedule.analyses.contains(Analysis::Operations) ||
                                            std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads));
-  replayOptions.locates = needsPatches;
+  replayOptions.patchesOnDemand = needsPatches;
   WorkerPool pool(trace.file().path(), replayOptions, 1);
   return examine(program, pool, replayOptions, {schedule}, 1).findings;
 }

@@ -21,11 +21,11 @@ class Findings(Case):
         again = report.split("see it again: ")[1].splitlines()[0]
         self.assertIn("divergence", self.command("sh", "-c", f"{REWARP.parent}/{again}", status=1).stdout)
 
-    def test_float_atomics_explain_small_differences_only(self):
+    def test_float_atomics_explain_a_difference_of_any_size_and_integer_ones_do_not(self):
         cases = [
             ("float-atomics", 10, "rounding"),
             ("float-atomics", 10_000, "rounding"),
-            ("float-atomics", 2_000_000, "differing"),
+            ("float-atomics", 2_000_000, "rounding"),
             ("integer-atomics", 10, "differing"),
         ]
         for scenario, parts_per_million, verdict in cases:

@@ -119,6 +119,8 @@ const Kernel* findKernel(const std::string& name) {
       {"awaitThrough", {{8}, awaitThrough}},
       {"awaitBriefly", {{8}, awaitBriefly}},
       {"crash", {{}, crash}},
+      {"crashOnZero",
+       {{8}, [](Parameters p, unsigned, Word*) { return await(p, 0, nullptr) || crash(p, 0, nullptr); }}},
       {rewarp::block_hash::kKernel, {{8}, hashBlocks}},
       {rewarp::probe::kHarvestKernel, {{8, 8, 4}, harvestProbe}},
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.

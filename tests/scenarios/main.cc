@@ -72,6 +72,7 @@ int main(int count, char** arguments) {
   scenario::Scenarios all = scenario::memoryScenarios();
   all.merge(scenario::orderScenarios());
   all.merge(scenario::processScenarios());
+  all.merge(scenario::variationScenarios());
   all.merge(scenario::waitScenarios());
   all.at(arguments[1])(count > 2 ? std::strtoul(arguments[2], nullptr, 10) : 0);
 }

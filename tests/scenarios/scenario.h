@@ -23,6 +23,7 @@ using Scenarios = std::map<std::string, std::function<void(unsigned)>>;
 Scenarios memoryScenarios();
 Scenarios orderScenarios();
 Scenarios processScenarios();
+Scenarios variationScenarios();
 Scenarios waitScenarios();
 
 // Starts CUDA, and loads the module that `launch` uses.

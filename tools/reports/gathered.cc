@@ -131,6 +131,15 @@ SavedRun readResults(const std::filesystem::path& path) try {
                report.at("runs"),
                textAt(report, "stopped"),
                {}};
+  run.suppressed = report.at("suppressed");
+  run.lostRuns = report.value("lost_runs", run.lostRuns);
+  run.traceId = json.value("trace_id", run.traceId);
+  run.remarks = json.value("remarks", run.remarks);
+  // The first release saved no remarks. These two follow from what it did save.
+  if (!json.contains("remarks")) {
+    for (const std::string note : report.at("notes")) run.remarks.push_back("note: " + note);
+    if (run.suppressed > 0) run.remarks.push_back(fmt::format("suppressed: {} findings", run.suppressed));
+  }
   try {
     for (const Json& finding : report.at("findings"))
       run.findings.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
@@ -153,6 +162,9 @@ SavedRun readEndingAsRun(const std::string& trace) {
   const TraceReader reader(trace);
   const auto ending = reader.ending();
   SavedRun run{"record " + trace, 1, ending.getKind() == schema::Ending::Kind::CUT ? describeEnding(ending) : "", {}};
+  run.isAnalysed = false;
+  run.remarks = {"checked: only how the recording ended",
+                 "not checked: outputs and races, since no result of `replay` or `fuzz` on this trace was given"};
   if (ending.getKind() != schema::Ending::Kind::HANG && ending.getKind() != schema::Ending::Kind::FAULT) return run;
   Finding finding = describeEnding(reader, false);
   finding.reproducer.tracePath = trace;
@@ -181,11 +193,17 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   runs = mergeRuns(std::move(runs));
   std::ranges::stable_sort(runs, {}, &SavedRun::name);  // the names of their files are hashes
   std::set<std::string> examined;
+  std::set<std::string> withFindings;
   for (const SavedRun& run : runs) {
-    for (const SavedFinding& saved : run.findings) examined.insert(withoutStartMark(saved.traceId));
+    examined.insert(std::string(withoutStartMark(run.traceId)));
+    for (const SavedFinding& saved : run.findings) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
   }
   for (const std::string& trace : inputs.traces) {
-    if (!examined.contains(text(TraceReader(trace).header().getTraceId()))) runs.push_back(readEndingAsRun(trace));
+    const std::string id = text(TraceReader(trace).header().getTraceId());
+    if (withFindings.contains(id)) continue;
+    SavedRun run = readEndingAsRun(trace);
+    if (examined.contains(id)) run.remarks.pop_back();
+    if (!examined.contains(id) || !run.findings.empty()) runs.push_back(std::move(run));
   }
   return runs;
 }

@@ -22,6 +22,11 @@ struct SavedRun {
   std::string stopped;  // why it ended early, or empty
   std::vector<SavedFinding> findings;
   std::optional<PartOfCampaign> campaign{};
+  std::vector<std::string> remarks{};  // see `remarksOn`
+  std::uint64_t suppressed = 0;
+  std::uint64_t lostRuns = 0;
+  bool isAnalysed = true;  // false for a recording that nothing has replayed
+  std::string traceId{};   // if the results have it
 };
 
 struct ReportInputs {

@@ -74,8 +74,14 @@ std::string htmlReport(const std::vector<SavedRun>& runs, Sources& sources) {
   for (const SavedRun& run : runs) {
     Json findings = Json::array();
     for (const SavedFinding& saved : run.findings) findings.push_back(pageJsonOf(saved, sources, timelines));
-    data["runs"].push_back(
-        {{"name", run.name}, {"runs", run.runs}, {"stopped", run.stopped}, {"findings", std::move(findings)}});
+    data["runs"].push_back({{"name", run.name},
+                            {"runs", run.runs},
+                            {"stopped", run.stopped},
+                            {"remarks", run.remarks},
+                            {"suppressed", run.suppressed},
+                            {"lostRuns", run.lostRuns},
+                            {"isAnalysed", run.isAnalysed},
+                            {"findings", std::move(findings)}});
   }
   data["sequences"] = std::move(timelines.sequences);
   // With no "<" in it, nothing can end its element.

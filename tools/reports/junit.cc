@@ -43,7 +43,7 @@ std::string nameOfCase(const Finding& finding) {
 void count(pugi::xml_node node) {
   node.append_attribute("tests") = node.select_nodes(".//testcase").size();
   node.append_attribute("failures") = node.select_nodes(".//failure").size();
-  node.append_attribute("errors") = 0;
+  node.append_attribute("errors") = node.select_nodes(".//error").size();
   node.append_attribute("skipped") = node.select_nodes(".//skipped").size();
 }
 
@@ -59,8 +59,14 @@ std::string junitReport(const std::vector<SavedRun>& runs) {
     pugi::xml_node summarized = suite;
     if (run.findings.empty()) {
       summarized = addCase(suite, run, "no findings");
-      if (!run.stopped.empty() && run.runs <= 1)
+      if (run.lostRuns > 0) {
+        summarized.append_child("error").append_attribute("message") =
+            fmt::format("{} runs were lost", run.lostRuns).c_str();
+      } else if (!run.stopped.empty() && run.runs <= 1) {
         summarized.append_child("skipped").append_attribute("message") = fitForXml(run.stopped).c_str();
+      } else if (!run.isAnalysed) {
+        summarized.append_child("skipped").append_attribute("message") = "nothing has analysed this trace";
+      }
     }
     for (const SavedFinding& saved : run.findings) {
       pugi::xml_node failure = addCase(suite, run, nameOfCase(saved.finding)).append_child("failure");
@@ -70,9 +76,10 @@ std::string junitReport(const std::vector<SavedRun>& runs) {
       for (const std::string& line : saved.text) text += fitForXml(line) + '\n';
       failure.text() = text.c_str();
     }
-    summarized.append_child("system-out").text() =
-        fitForXml(fmt::format("{} runs{}{}", run.runs, run.stopped.empty() ? "" : "; stopped early: ", run.stopped))
-            .c_str();
+    std::string said =
+        fitForXml(fmt::format("{} runs{}{}", run.runs, run.stopped.empty() ? "" : "; stopped early: ", run.stopped));
+    for (const std::string& remark : run.remarks) said += '\n' + fitForXml(remark);
+    summarized.append_child("system-out").text() = said.c_str();
     count(suite);
   }
   count(suites);

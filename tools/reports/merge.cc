@@ -16,6 +16,11 @@ void setCount(SavedFinding& saved, std::uint64_t count) {
 
 void absorb(SavedRun& whole, SavedRun part) {
   whole.runs += part.runs;
+  whole.lostRuns += part.lostRuns;
+  whole.suppressed = std::max(whole.suppressed, part.suppressed);
+  for (std::string& remark : part.remarks) {
+    if (std::ranges::count(whole.remarks, remark) == 0) whole.remarks.push_back(std::move(remark));
+  }
   // Findings of one run may share their lines, and differ in what the fingerprint does not see.
   std::map<std::string, std::vector<std::size_t>> unmatched;
   for (std::size_t i = whole.findings.size(); i-- > 0;)

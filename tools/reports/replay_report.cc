@@ -6,6 +6,7 @@
 
 #include "format/container/trace_reader.h"
 #include "format/model/names.h"
+#include "tools/reports/remarks.h"
 
 namespace rewarp {
 namespace {
@@ -14,11 +15,13 @@ Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(t
 
 void printForPeople(const Report& report, const ReportContext& context) {
   for (const Finding& finding : report.findings) std::ranges::for_each(findingLines(finding), print);
-  for (const std::string& note : report.notes) print("note: " + note);
+  std::ranges::for_each(remarksOn(report, context), print);
   for (const std::string& trace : context.keptTraces) print("kept: " + trace);
-  const std::string suppressed = report.suppressed == 0 ? "" : fmt::format("; {} suppressed", report.suppressed);
+  const std::string suppressed =
+      report.suppressed.empty() ? "" : fmt::format("; {} suppressed", report.suppressed.size());
+  const std::string lost = report.coverage.lostRuns == 0 ? "" : fmt::format("; {} runs lost", report.coverage.lostRuns);
   if (context.fuzzed)
-    return print(fmt::format("{} runs; {} findings{}", report.runs, report.findings.size(), suppressed));
+    return print(fmt::format("{} runs; {} findings{}{}", report.runs, report.findings.size(), suppressed, lost));
   if (report.matched) {
     print(fmt::format("{} the recording, after {} runs{}{}",
                       *report.matched ? "this order matches" : "no order matches", report.runs,
@@ -128,6 +131,8 @@ Json jsonOf(const Finding& finding) {
 
 }  // namespace
 
+Json findingJson(const Finding& finding) { return jsonOf(finding); }
+
 std::string commandOf(const Finding& finding) {
   if (finding.reproducer.schedulePath.empty()) return {};
   std::string command = fmt::format("rewarp replay {} --schedule {}", shellWord(finding.reproducer.tracePath),
@@ -172,6 +177,11 @@ std::vector<std::string> findingLines(const Finding& finding) {
   return lines;
 }
 
+void putDivergencesLast(std::vector<Finding>& findings) {
+  if (std::ranges::none_of(findings, &Finding::isHangOrFault)) return;
+  std::ranges::stable_partition(findings, [](const Finding& one) { return one.kind() != FindingKind::Divergence; });
+}
+
 void printReport(const Report& report, const ReportContext& context, bool json) {
   if (json) {
     printJson(reportJson(report, context));
@@ -191,9 +201,10 @@ Json reportJson(const Report& report, const ReportContext& context) {
       {"digest", report.digest},
       {"outputs", {{"checked", report.checked}, {"differing", report.differing}, {"rounding", report.rounding}}},
       {"findings", findings},
-      {"suppressed", report.suppressed},
+      {"suppressed", report.suppressed.size()},
       {"notes", report.notes},
       {"stopped", textOrNull(context.stopReason)}};
+  object.update(coverageJson(report, context));
   if (report.matched) {
     object["matched"] = *report.matched;
     object["schedule"] = textOrNull(context.schedule);

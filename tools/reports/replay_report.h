@@ -14,10 +14,15 @@ struct ReportContext {
   bool fuzzed = false;
   std::string schedule{};                 // of a replay: its path, or empty if it was not saved
   std::vector<std::string> keptTraces{};  // of live runs that failed
+  std::string traceId{};                  // empty for a live program
 };
+
+// A hang or fault is what the user came for, and other bytes before it may be a mere consequence of timing.
+void putDivergencesLast(std::vector<Finding>& findings);
 
 void printReport(const Report& report, const ReportContext& context, bool json);
 Json reportJson(const Report& report, const ReportContext& context);
+Json findingJson(const Finding& finding);
 std::vector<std::string> findingLines(const Finding& finding);
 // That shows it again; empty if it has no schedule.
 std::string commandOf(const Finding& finding);

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tools/reports/remarks.h"
 #include "tools/reports/whole_file.h"
 
 namespace rewarp {
@@ -50,6 +51,8 @@ void saveResults(const Report& report, const ReportContext& context, const RunNa
                     {"verb", run.verb},
                     {"subject", run.subject},
                     {"run_from", std::filesystem::relative(".", folder)},
+                    {"trace_id", context.traceId},
+                    {"remarks", remarksOn(report, context)},
                     {"report", reportJson(report, context)}};
     if (run.campaign) {
       results["campaign"] = {

@@ -128,9 +128,13 @@ std::string sarifReport(const std::vector<SavedRun>& runs, Sources& sources) {
     if (!run.stopped.empty())
       notices.push_back(
           {{"level", "warning"}, {"message", messageOf(fmt::format("{} stopped early: {}", run.name, run.stopped))}});
+    for (const std::string& remark : run.remarks)
+      notices.push_back({{"level", "note"}, {"message", messageOf(fmt::format("{}: {}", run.name, remark))}});
   }
   const Json run = {{"tool", {{"driver", {{"name", "rewarp"}, {"version", REWARP_VERSION}, {"rules", rules}}}}},
-                    {"invocations", {{{"executionSuccessful", true}, {"toolExecutionNotifications", notices}}}},
+                    {"invocations",
+                     {{{"executionSuccessful", std::ranges::none_of(runs, &SavedRun::lostRuns)},
+                       {"toolExecutionNotifications", notices}}}},
                     {"originalUriBaseIds",
                      {{"SRCROOT", {{"uri", "file://" + percentEncoded(std::filesystem::current_path() / "")}}}}},
                     {"results", results}};

@@ -2,7 +2,7 @@
 
 #include "replayer/core/run_context.h"
 #include "replayer/engines/common/capabilities.h"
-#include "replayer/engines/common/rounding_causes.h"
+#include "replayer/schedule/runner.h"
 
 namespace rewarp {
 
@@ -30,7 +30,10 @@ class Backend {
   virtual void retire(Engine& /*engine*/, bool /*whole*/) {}
   // After a hang or a fault a GPU is of no more use, and the process should end without waiting for it.
   virtual bool isUsable() const { return true; }
-  virtual RoundingCauses roundingCauses(const Program& program, const Run& run) = 0;
+  // Makes room on the device for another process.
+  virtual void releaseMemory() {}
+  // The run's first launch with arithmetic that another engine, which made the recording, rounds in its own way.
+  virtual std::optional<VertexId> firstInexact(const Program& /*program*/, const Run& /*run*/) { return std::nullopt; }
   // What the reader of a run's report should know about this engine.
   virtual std::vector<std::string> notes(bool /*outputsDiffer*/) const { return {}; }
 };

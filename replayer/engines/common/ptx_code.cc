@@ -37,16 +37,14 @@ void PtxCode::take(const RecordedOp& recorded) {
 
 std::shared_ptr<const cpu::Module> PtxCode::module(std::uint32_t id) const { return defined(modules_, id, "module"); }
 
-RoundingCauses PtxCode::roundingCauses(const Program& program, const Run& run) const {
-  RoundingCauses causes;
+std::optional<VertexId> PtxCode::firstInexact(const Program& program, const Run& run) const {
+  std::optional<VertexId> first;
   for (const VertexId id : run.order) {
     const Work::Reader work = program.vertex(id).work;
     const auto kernel = work.isLaunch() ? kernels_.find(work.getLaunch().getFunction()) : kernels_.end();
-    if (kernel == kernels_.end()) continue;
-    if (kernel->second->addsFloats) causes.atomics = std::min(causes.atomics.value_or(id), id);
-    if (kernel->second->inexact) causes.inexact = std::min(causes.inexact.value_or(id), id);
+    if (kernel != kernels_.end() && kernel->second->inexact) first = std::min(first.value_or(id), id);
   }
-  return causes;
+  return first;
 }
 
 }  // namespace rewarp

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replayer/engines/common/rounding_causes.h"
+#include "replayer/schedule/runner.h"
 #include "replayer/simulator/module.h"
 
 namespace rewarp {
@@ -16,7 +16,8 @@ class PtxCode {
   std::shared_ptr<const cpu::Module> module(std::uint32_t id) const;
   // By function.
   const std::unordered_map<std::uint32_t, const cpu::Kernel*>& kernels() const { return kernels_; }
-  RoundingCauses roundingCauses(const Program& program, const Run& run) const;
+  // Of the run's launches with approximate, fused or matrix arithmetic, the one that was submitted first.
+  std::optional<VertexId> firstInexact(const Program& program, const Run& run) const;
 
  private:
   void take(const RecordedOp& recorded);

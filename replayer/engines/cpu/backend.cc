@@ -40,11 +40,8 @@ class CpuBackend final : public Backend {
     return Simulator{&own.device(), &own.code()};
   }
 
-  // An engine's own arithmetic explains a difference only if another engine made the recording.
-  RoundingCauses roundingCauses(const Program& program, const Run& run) override {
-    RoundingCauses causes = plain_.roundingCauses(program, run);
-    if (recordingEngineOf(program.trace()) == EngineKind::Cpu) causes.inexact.reset();
-    return causes;
+  std::optional<VertexId> firstInexact(const Program& program, const Run& run) override {
+    return recordingEngineOf(program.trace()) == EngineKind::Cpu ? std::nullopt : plain_.firstInexact(program, run);
   }
 
  private:

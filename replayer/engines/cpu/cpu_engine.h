@@ -20,6 +20,7 @@ class CpuEngine final : public EngineBase {
   std::uint64_t quietSteps() const override { return device_.quietInstructions(); }
   Stall explainHang() override;
 
+  bool holds(Range range) const override { return device_.isAllocated(actualRange(range)); }
   Bytes read(Range range) override;
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override;
   Range findVariable(std::uint32_t module, const std::string& name) override;

@@ -31,15 +31,14 @@ class GpuBackend final : public Backend {
 
   bool isUsable() const override { return usable_; }
 
-  // Unpacking all code takes longer than a run, and the answer is the same for each whole one.
-  RoundingCauses roundingCauses(const Program& program, const Run& run) override {
-    const bool usual = &program == &program_ && run.end == Run::End::Finished;
-    if (usual && causes_) return *causes_;
-    RoundingCauses causes{findFirstAtomics(program, run, gpu_.architecture()), std::nullopt};
-    if (recordingEngineOf(program.trace()) != EngineKind::Gpu)
-      causes.inexact = PtxCode(program.trace()).roundingCauses(program, run).inexact;
-    if (usual) causes_ = causes;
-    return causes;
+  void releaseMemory() override {
+    if (usable_) GpuMemory(gpu_, cache_.memory, nullptr).releaseSpares({0, UINT64_MAX});
+  }
+
+  std::optional<VertexId> firstInexact(const Program& program, const Run& run) override {
+    if (recordingEngineOf(program.trace()) == EngineKind::Gpu) return std::nullopt;
+    if (!ptx_) ptx_.emplace(program.trace());
+    return ptx_->firstInexact(program, run);
   }
 
   std::vector<std::string> notes(bool outputsDiffer) const override {
@@ -56,7 +55,7 @@ class GpuBackend final : public Backend {
   GpuDevice gpu_;
   GpuCache cache_;
   std::unique_ptr<ProbePool> probes_;
-  std::optional<RoundingCauses> causes_;
+  std::optional<PtxCode> ptx_;
   bool usable_ = true;
 };
 

@@ -27,6 +27,7 @@ class GpuEngine final : public EngineBase {
   std::optional<ThreadSite> whereIs(VertexId /*id*/) const override { return faulted_; }
   Stall explainHang() override;
 
+  bool holds(Range range) const override { return translation_.find(range) || memory_.isBacked(range); }
   Bytes read(Range range) override { return transfers_.read(range); }
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override {
     transfers_.read(place, extent, sink);

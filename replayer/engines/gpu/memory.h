@@ -29,6 +29,7 @@ class GpuMemory {
   void map(schema::Mapping::Reader mapping);
   void unmap(Range range);
   void releaseAll();
+  void releaseSpares(Range range);
 
   bool isBacked(Range range) const { return segments_.covers(range); }
   bool isOnHost(Range range) const;
@@ -46,7 +47,6 @@ class GpuMemory {
   void attach(Range range, CUmemGenericAllocationHandle handle, std::uint64_t offset, Backing backing);
   void back(Range range, Backing backing);
   void release(Range segment, Backing backing);
-  void releaseSpares(Range range);
   void releaseIdle(Range range, std::optional<Backing> spared = std::nullopt);
   void zero(Range range);
 

@@ -107,7 +107,8 @@ void Probes::afterWork(VertexId id) {
   seen.incomplete = probe.overflowed != 0;
 
   // Nothing says which way a tensor was copied, but for the bytes that changed.
-  seen.footprint[seen.footprint.coarse ? Touch::WRITE : Touch::GUESSED_READ].add(open.tensors);
+  seen.footprint[Touch::GUESSED_READ].add(open.tensors);
+  if (seen.footprint.coarse) seen.footprint[Touch::WRITE].add(open.tensors);
   const RangeSet compared = open.tensors.bridged();
   for (std::size_t i = 0; i < open.tensorsBefore.size(); ++i) {
     const Range range = compared.ranges()[i];

@@ -175,7 +175,6 @@ AtomicForm::AtomicForm(Decoder& decoder) : type(decoder.takeType()) {
   }
   code = bitsOf(type) | *update << 8 | (decoder.opcode() == "cp" ? kKeepsSubnormals : 0);
   compares = update == bitsOf(Update::CompareAndSwap);
-  if (isFloating(type) && update == bitsOf(Update::Add)) decoder.function().linker.kernel.addsFloats = true;
 }
 
 unsigned sizeOfAtomic(U32 code) { return sizeOf(typeIn(code)); }

@@ -75,7 +75,6 @@ struct Kernel {
   std::array<std::uint32_t, 3> cluster{};
   std::array<std::uint32_t, 3> fixedBlock{};  // see Function
   bool inexact = false;                       // a GPU may give other last digits
-  bool addsFloats = false;                    // atomically
 
   std::vector<Instruction> code;
   std::vector<Operand> operands;

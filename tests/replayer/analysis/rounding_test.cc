@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "replayer/analysis/kernel_traits.h"
 #include "replayer/core/distance.h"
-#include "replayer/engines/common/float_atomics.h"
 #include "tests/support.h"
 
 namespace rewarp {
@@ -16,11 +16,16 @@ TEST(FloatAtomics, AreFoundInMachineCodeAndPtx) {
   for (const CodeForm& form : forms) {
     SCOPED_TRACE(fmt::format("{} {}", form.isPtx ? "PTX" : "machine code", form.architecture));
     const KernelCode code(form);
-    for (const char* name : {"addFloat", "addFloatAndKeep", "addDouble", "addHalf", "addShared"}) {
-      EXPECT_TRUE(code.addsFloatsAtomically(name)) << name;
+    for (const char* name : {"addFloat", "addFloatAndKeep", "addDouble", "addHalf", "addShared", "addInCall"}) {
+      EXPECT_TRUE(code.traitsOf(name).addsFloats) << name;
     }
     for (const char* name : {"addInteger", "lock", "add", "missing"})
-      EXPECT_FALSE(code.addsFloatsAtomically(name)) << name;
+      EXPECT_FALSE(code.traitsOf(name).addsFloats) << name;
+    for (const char* name : {"addFloat", "addInteger", "lock", "countShared"})
+      EXPECT_TRUE(code.traitsOf(name).hasAtomics) << name;
+    for (const char* name : {"publish", "acquire"}) EXPECT_TRUE(code.traitsOf(name).hasFences) << name;
+    for (const char* name : {"add", "publish"}) EXPECT_FALSE(code.traitsOf(name).hasAtomics) << name;
+    for (const char* name : {"add", "addInteger", "lock"}) EXPECT_FALSE(code.traitsOf(name).hasFences) << name;
   }
 }
 

@@ -123,6 +123,7 @@ Report fuzzTrace(Fuzzing& fuzzing) {
   TraceReader trace = fuzzing.flags.openTrace(fuzzing.trace.value_or(""));
   fuzzing.flags.replaceKernelsOf(trace);
   const Program program(trace);
+  fuzzing.context.traceId = text(trace.header().getTraceId());
   // A trace that is trimmed or recovered may keep its id.
   const std::optional<SavedState> saved =
       fuzzing.begin({{"trace", fmt::format("{} of {} operations", text(trace.header().getTraceId()),

@@ -52,6 +52,7 @@ void Fuzzing::logRun(std::uint64_t run, const std::string& fields) {
 
 void Fuzzing::publish(Report& report, const ReportContext& how) const {
   suppressions.apply(report);
+  putDivergencesLast(report.findings);
   for (Finding& finding : report.findings)
     finding.reproducer.schedulePath = saveScheduleIn(finding.reproducer.schedule, flags.out(), nameOf(finding.kind()));
   const RunName name{"fuzz", trace.value_or(fmt::format("{}", fmt::join(command, " "))),
@@ -63,7 +64,7 @@ void Fuzzing::publish(Report& report, const ReportContext& how) const {
 ReplayOptions Fuzzing::replayOptionsFor(const Program& program) const {
   ReplayOptions replayOptions = flags.optionsToAnalyse(program.trace(), {}, engine);
   if (noPatches) replayOptions.patches = false;
-  replayOptions.locates = replayOptions.patches;
+  replayOptions.patchesOnDemand = replayOptions.patches;
   return replayOptions;
 }
 

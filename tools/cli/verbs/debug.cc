@@ -83,7 +83,7 @@ class DebugVerb final : public Verb {
     ReplayOptions replayOptions = job().replayOptions;
     const bool needsPatches = replayOptions.capabilities().needsPatches;
     replayOptions.patches |= needsPatches && request_.schedule.analyses.contains(Analysis::Operations);
-    replayOptions.locates = needsPatches;
+    replayOptions.patchesOnDemand = needsPatches;
     WorkerPool pool(trace_, replayOptions, 1);
     const Report report = examine(program, pool, replayOptions, request_, 1);
     if (report.findings.empty()) return std::nullopt;

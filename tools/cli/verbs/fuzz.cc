@@ -69,8 +69,10 @@ class Fuzz final : public Verb {
       say(fmt::format("fuzzing stopped early: {}{}", context.stopReason,
                       resumable ? "; --resume goes on from here" : ""));
     }
+    const std::uint64_t lost = report.coverage.lostRuns;
+    if (lost > 0) say(fmt::format("{} of {} runs were lost, so they checked nothing", lost, lost + report.runs));
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
-    return static_cast<int>(fuzzing_.incomplete || report.runs == 0 ? Status::CannotRun : Status::Ok);
+    return static_cast<int>(fuzzing_.incomplete || lost > 0 || report.runs == 0 ? Status::CannotRun : Status::Ok);
   }
 
  private:

@@ -2,7 +2,7 @@
 
 #include "replayer/fuzz/examine.h"
 #include "replayer/fuzz/match.h"
-#include "replayer/run/worker_pool.h"
+#include "replayer/run/first_run_here.h"
 #include "tools/cli/common/engine_flags.h"
 #include "tools/reports/console.h"
 #include "tools/reports/results.h"
@@ -83,15 +83,19 @@ class Replay final : public Verb {
     if (!chosen.usesGpu) say("replaying on " + flags_.describeChoice(engine, schedule));
     std::optional<SigtrapObserver> sigtrap;
     std::unique_ptr<RunExecutor> executor;
-    if (mayMakeSeveralRuns(program) && !chosen.survivesFailures && !inProcess_) {
-      replayOptions.locates = true;
+    replayOptions.patchesOnDemand = !chosen.survivesFailures && !inProcess_;
+    if (mayMakeSeveralRuns(program) && replayOptions.patchesOnDemand) {
       say(fmt::format("replaying on GPU {}", replayOptions.device));
       executor = std::make_unique<WorkerPool>(trace_, replayOptions, 1);
     } else {
       auto own = std::make_unique<ReplaySession>(program, replayOptions, [&](OpId op) { heartbeat.beat(op); });
       if (chosen.usesGpu) say("replaying on " + own->backend().description());
       if (breakAt_) own->setObserver(sigtrap.emplace(program, *breakAt_));
-      executor = std::move(own);
+      if (replayOptions.patchesOnDemand) {
+        executor = std::make_unique<FirstRunHere>(std::move(own), trace_, replayOptions);
+      } else {
+        executor = std::move(own);
+      }
     }
     if (!match_) return examine(program, *executor, replayOptions, {schedule, {}, seed_, false}, runs_.value_or(1));
     CampaignOptions search;
@@ -116,8 +120,10 @@ class Replay final : public Verb {
         flags_.chooseEngine(schedule, schedule_.value_or(""), mayMakeSeveralRuns(program) ? nullptr : &program);
     Report report = runOnEngine(program, schedule, engine, heartbeat);
     suppressions.apply(report);
+    putDivergencesLast(report.findings);
 
-    const ReportContext context{capabilitiesOf(engine).name, seed_, program.stopReason(), false, save(report)};
+    ReportContext context{capabilitiesOf(engine).name, seed_, program.stopReason(), false, save(report)};
+    context.traceId = text(trace.header().getTraceId());
     for (Finding& finding : report.findings) {
       finding.reproducer.schedule.traceId = text(trace.header().getTraceId());
       finding.reproducer.tracePath = trace_;

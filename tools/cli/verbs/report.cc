@@ -19,6 +19,7 @@ std::string textReport(const ReportInputs& inputs) {
                                           run.stopped.empty() ? "" : "; stopped early: ", run.stopped)));
     for (const SavedFinding& saved : run.findings)
       std::ranges::transform(saved.text, std::back_inserter(lines), printable);
+    std::ranges::transform(run.remarks, std::back_inserter(lines), printable);
   }
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }

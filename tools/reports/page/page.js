@@ -56,7 +56,24 @@ function addTimelines(finding) {
   redraw.push(() => viewer.zoom(1));
 }
 
-function show(finding, button) {
+function addRemarks(run, title) {
+  if (!run.remarks.length) return;
+  add(main, 'h3', '', title);
+  const list = add(main, 'ul', 'remarks');
+  run.remarks.forEach(remark => add(list, 'li', '', remark));
+}
+
+// For a page with no finding, which must not pass for more than was checked.
+function showVerdict() {
+  const total = name => data.runs.reduce((sum, run) => sum + run[name], 0);
+  const unanalysed = data.runs.filter(run => !run.isAnalysed).length;
+  const caveats = [[total('suppressed'), 'suppressed'], [total('lostRuns'), 'runs lost'], [unanalysed, 'not analysed']];
+  const but = caveats.filter(([count]) => count).map(([count, what]) => `; ${count} ${what}`).join('');
+  add(main, 'h2', '', unanalysed === data.runs.length ? 'Nothing was analysed' : `No findings${but}`);
+  data.runs.forEach(run => addRemarks(run, run.name));
+}
+
+function show(run, finding, button) {
   document.querySelectorAll('nav .finding').forEach(other => other.setAttribute('aria-current', other === button));
   main.replaceChildren();
   redraw = [];
@@ -81,6 +98,7 @@ function show(finding, button) {
     addCommand(finding.command);
     addCommand(finding.command.replace('rewarp replay', 'rewarp debug'));
   }
+  addRemarks(run, 'What was checked');
   const details = add(main, 'details');
   add(details, 'summary', '', 'As text');
   add(details, 'pre', '', finding.text.join('\n'));
@@ -95,13 +113,14 @@ for (const run of data.runs) {
   const counted = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;
   add(head, 'p', 'faint', `${counted(run.runs, 'run')}, ${counted(run.findings.length, 'finding')}`);
   if (run.stopped) add(head, 'p', 'faint', `stopped early: ${run.stopped}`);
+  if (!run.findings.length && data.runs.length > 1) run.remarks.forEach(remark => add(head, 'p', 'faint', remark));
   for (const finding of run.findings) {
     const button = add(nav, 'button', 'finding');
     addKind(button, finding);
     add(button, 'p', '', finding.summary);
-    button.onclick = () => show(finding, button);
+    button.onclick = () => show(run, finding, button);
   }
 }
-add(main, 'h2', '', 'No findings');
+showVerdict();
 document.querySelector('nav .finding')?.click();
 addEventListener('resize', () => redraw.forEach(draw => draw()));

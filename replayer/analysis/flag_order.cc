@@ -1,0 +1,111 @@
+#include "replayer/analysis/flag_order.h"
+
+#include "replayer/engines/common/touches.h"
+
+namespace rewarp {
+namespace {
+
+bool shareFlags(const Footprint& a, const Footprint& b) {
+  const auto tells = [](const Footprint& from, const Footprint& to) {
+    return from[Touch::ATOMIC_WRITE].firstCommon(to[Touch::ATOMIC_READ]) ||
+           from[Touch::ATOMIC_WRITE].firstCommon(to[Touch::ATOMIC_WRITE]);
+  };
+  return tells(a, b) || tells(b, a);
+}
+
+}  // namespace
+
+FlagOrder::FlagOrder(const Program& program, const Footprints& seen, bool seesVolatile)
+    : program_(program), seen_(seen), seesVolatile_(seesVolatile), traits_(program) {}
+
+const Footprint& FlagOrder::footprintOf(WorkKey work) const {
+  if (const Footprint* seen = seen_.find(work)) return *seen;
+  const auto [entry, isNew] = declared_.try_emplace(work);
+  if (isNew) entry->second = rewarp::footprintOf(program_, program_.find(work).value_or(0));
+  return entry->second;
+}
+
+bool FlagOrder::polls(const Footprint& waiter, const Footprint& setter) const {
+  const auto isSet = [&](Touch touch) {
+    return waiter[touch].firstCommon(setter[Touch::WRITE]) || waiter[touch].firstCommon(setter[Touch::ATOMIC_WRITE]);
+  };
+  return isSet(Touch::ATOMIC_READ) || isSet(Touch::ATOMIC_WRITE) || (!seesVolatile_ && isSet(Touch::READ));
+}
+
+bool FlagOrder::leadsTo(WorkKey from, WorkKey to, const Signals& signals) const {
+  const VertexId goal = program_.find(to).value_or(0);
+  std::vector<std::array<bool, 2>> reached(program_.size());
+  for (std::vector<Signal> open = {{program_.find(from).value_or(0)}}; !open.empty();) {
+    const auto [id, hasWaited] = open.back();
+    open.pop_back();
+    if (id == goal && hasWaited) return true;
+    if (std::exchange(reached[id].at(hasWaited), true)) continue;
+    for (const VertexId next : program_.successors(id)) open.push_back({next, hasWaited});
+    for (auto [signal, end] = signals.equal_range(id); signal != end; ++signal)
+      open.push_back({signal->second.reader, hasWaited || signal->second.wasAwaited});
+  }
+  return false;
+}
+
+FlagOrder::Signals FlagOrder::signalsIn(std::span<const WorkSpan> spans) const {
+  std::vector<const WorkSpan*> readers;
+  for (const WorkSpan& one : spans) {
+    if (one.span.waited) readers.push_back(&one);
+  }
+  if (readers.empty()) return {};
+  // Work that passes a flag on need not have waited for it, if it came late.
+  for (const WorkSpan& one : spans) {
+    if (!one.span.waited && !footprintOf(one.work)[Touch::ATOMIC_READ].empty()) readers.push_back(&one);
+  }
+  Signals signals;
+  for (std::size_t i = 0; i < readers.size(); ++i) {
+    const WorkSpan& reader = *readers[i];
+    for (const WorkSpan& setter : spans) {
+      if (setter.span.begin > reader.span.end || &setter == &reader) continue;
+      if (!polls(footprintOf(reader.work), footprintOf(setter.work))) continue;
+      const bool wasAwaited = reader.span.waited && setter.span.end > reader.span.begin;
+      signals.emplace(program_.find(setter.work).value_or(0),
+                      Signal{program_.find(reader.work).value_or(0), wasAwaited});
+      if (wasAwaited && std::ranges::count(readers, &setter) == 0) readers.push_back(&setter);
+    }
+  }
+  return signals;
+}
+
+bool FlagOrder::madeOneWait(const OperationRace& race, std::span<const WorkSpan> spans) const {
+  const Signals signals = signalsIn(spans);
+  return !signals.empty() && (leadsTo(race.first, race.second, signals) || leadsTo(race.second, race.first, signals));
+}
+
+bool FlagOrder::mayHaveWaited(const OperationRace& race) const {
+  return footprintOf(race.first).waited || footprintOf(race.second).waited;
+}
+
+bool FlagOrder::takeTurns(const OperationRace& race) const {
+  if (!shareFlags(footprintOf(race.first), footprintOf(race.second))) return false;
+  const VertexId first = program_.find(race.first).value_or(0);
+  const VertexId second = program_.find(race.second).value_or(0);
+  // The host's change to a shared buffer is known only as a whole, with its flag and its data in one.
+  if (!program_.vertex(first).work.isLaunch() || !program_.vertex(second).work.isLaunch()) return true;
+  return traits_.of(first).hasFences && traits_.of(second).hasFences;
+}
+
+std::optional<OperationRace> FlagOrder::plainAccessToFlag(OperationRace race) const {
+  const bool areLaunches = seen_.find(race.first) != nullptr && seen_.find(race.second) != nullptr;
+  if (!seesVolatile_ || !areLaunches) return std::nullopt;
+  const Footprint& first = footprintOf(race.first);
+  const Footprint& second = footprintOf(race.second);
+  for (const Touch flag : {Touch::ATOMIC_WRITE, Touch::ATOMIC_READ}) {
+    for (const auto& [ofFirst, ofSecond] : {std::pair(Touch::WRITE, flag), std::pair(flag, Touch::WRITE)}) {
+      const auto bytes = first[ofFirst].firstCommon(second[ofSecond]);
+      if (!bytes) continue;
+      race.firstTouch = ofFirst;
+      race.secondTouch = ofSecond;
+      race.bytes = *bytes;
+      return race;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace rewarp

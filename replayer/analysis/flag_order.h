@@ -1,0 +1,48 @@
+#pragma once
+
+#include "replayer/analysis/kernel_traits.h"
+#include "replayer/analysis/operation_races.h"
+#include "replayer/schedule/runner.h"
+
+namespace rewarp {
+
+// Decides whether flags in memory order two pieces of work that the graph leaves unordered.
+//
+// That work was slow, or that two kernels share a counter, shows nothing. Either one side was seen to wait for a word
+// that the other side sets, itself or through work that follows it. Or the two take turns: both use the same words
+// atomically and both have fences, as the holders of a lock do.
+class FlagOrder {
+ public:
+  // `seesVolatile` if footprints tell a polling read from a plain one.
+  FlagOrder(const Program& program, const Footprints& seen, bool seesVolatile);
+
+  // In a run with these spans.
+  bool madeOneWait(const OperationRace& race, std::span<const WorkSpan> spans) const;
+  // With no run to look at: whether either side waited when its footprint was taken.
+  bool mayHaveWaited(const OperationRace& race) const;
+  bool takeTurns(const OperationRace& race) const;
+  // A plain access to a word that the two use as a flag. No turn that is taken by that flag can order it.
+  std::optional<OperationRace> plainAccessToFlag(OperationRace race) const;
+
+ private:
+  // A flag that some work sets, and other work reads.
+  struct Signal {
+    VertexId reader = 0;
+    bool wasAwaited = false;
+  };
+  using Signals = std::multimap<VertexId, Signal>;  // by who sets it
+
+  const Footprint& footprintOf(WorkKey work) const;
+  bool polls(const Footprint& waiter, const Footprint& setter) const;
+  Signals signalsIn(std::span<const WorkSpan> spans) const;
+  // Through the graph and through signals, of which one was awaited.
+  bool leadsTo(WorkKey from, WorkKey to, const Signals& signals) const;
+
+  const Program& program_;
+  const Footprints& seen_;
+  bool seesVolatile_;
+  mutable std::map<WorkKey, Footprint> declared_;
+  mutable TraitsOfKernels traits_;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,122 @@
+#include "replayer/fuzz/coverage.h"
+
+#include <fmt/format.h>
+
+#include "format/model/names.h"
+#include "format/model/thresholds.h"
+#include "replayer/schedule/host_order.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::size_t kKernelsNamed = 3;
+
+// Each with its launches.
+std::map<std::string, std::vector<VertexId>> kernelsOf(const Program& program) {
+  std::map<std::string, std::vector<VertexId>> kernels;
+  std::unordered_map<std::uint32_t, std::vector<VertexId>*> byFunction;  // a name is slow to demangle
+  for (VertexId id = 0; id < program.size(); ++id) {
+    if (!program.vertex(id).work.isLaunch()) continue;
+    std::vector<VertexId>*& launches = byFunction[program.vertex(id).work.getLaunch().getFunction()];
+    if (launches == nullptr) launches = &kernels[program.kernelName(id)];
+    launches->push_back(id);
+  }
+  return kernels;
+}
+
+std::string someOf(const std::vector<std::string>& kernels) {
+  std::vector<std::string> named;
+  std::ranges::transform(std::span(kernels).first(std::min(kernels.size(), kKernelsNamed)), std::back_inserter(named),
+                         briefName);
+  return fmt::format("{}{}", fmt::join(named, ", "),
+                     kernels.size() > named.size() ? fmt::format(" and {} more", kernels.size() - named.size()) : "");
+}
+
+Coverage coverageOfOutputs(const std::map<std::string, std::vector<VertexId>>& kernels, const Report& report) {
+  Coverage coverage;
+  coverage.kernels = kernels.size();
+  for (const auto& [name, launches] : kernels) coverage.launches += launches.size();
+  if (report.checked == 0) coverage.gaps.emplace_back("results, since no output was compared");
+  if (report.rounding > 0)
+    coverage.gaps.push_back(fmt::format("the values of {} outputs that count as rounding", report.rounding));
+  if (!report.findings.empty() && report.findings.back().isHangOrFault())
+    coverage.gaps.push_back("the work behind the " + nameOf(report.findings.back().kind()));
+  return coverage;
+}
+
+void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
+  std::set<std::uint32_t> threads;
+  for (const RecordedOp& op : program.graph().operations()) {
+    if (op.get().isWork() && op.get().getStream() != 0) threads.insert(op.get().getThread());
+  }
+  if (threads.size() < 2) return;
+  if (program.trace().header().getHostSyncObserved().size() == 0) {
+    coverage.gaps.emplace_back(
+        "other orders of the host's threads, since the trace does not hold how they synchronise");
+    return;
+  }
+  std::size_t moved = 0;
+  for (const std::uint32_t thread : movableThreads(program.graph().operations())) {
+    if (moved++ < thresholds::kMostLateThreads) threads.erase(thread);
+  }
+  if (!threads.empty())
+    coverage.gaps.push_back(fmt::format("orders in which host thread {} is late", fmt::join(threads, " or ")));
+}
+
+}  // namespace
+
+Coverage coverageOfReplay(const Program& program, const Report& report, const std::set<Analysis>& analyses) {
+  Coverage coverage = coverageOfOutputs(kernelsOf(program), report);
+  const bool looksForRaces = analyses.contains(Analysis::Operations) || analyses.contains(Analysis::Kernels);
+  coverage.gaps.emplace_back(looksForRaces
+                                 ? "other races than those of the schedule, and other orders; `fuzz` looks for them"
+                                 : "races and other orders; `fuzz` looks for them");
+  return coverage;
+}
+
+Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& perturbed) {
+  const Program& program = baseline.program;
+  const Levels& levels = baseline.focus.levels;
+  const Capabilities& engine = baseline.engine();
+  const auto kernels = kernelsOf(program);
+  Coverage coverage = coverageOfOutputs(kernels, baseline.recorded().report);
+
+  const bool seesInside = engine.runsKernels && baseline.replayOptions.seesInsideKernels();
+  std::vector<std::string> skippedLevels;
+  for (std::size_t i = 0; i < kLevelNames.size(); ++i) {
+    const auto level = static_cast<Level>(i);
+    const bool isSearched = baseline.isWatched() && levels.has(level) && (level < Level::Blocks || seesInside);
+    std::vector<std::string>& into = isSearched ? coverage.levels : skippedLevels;
+    into.emplace_back(kLevelNames.at(i));
+  }
+  if (!skippedLevels.empty()) coverage.gaps.push_back(fmt::format("the levels {}", fmt::join(skippedLevels, ", ")));
+  if (!baseline.isWatched()) return coverage;
+  if (levels.has(Level::Threads)) addGapsOfHostThreads(program, coverage);
+
+  std::vector<std::string> unwatched;
+  std::vector<std::string> unopened;
+  for (const auto& [name, launches] : kernels) {
+    const auto hasFootprint = [&](VertexId id) { return baseline.footprints().find(program.keyOf(id)) != nullptr; };
+    if (std::ranges::none_of(launches, hasFootprint)) unwatched.push_back(name);
+    const auto hasOneThread = [&](VertexId id) {
+      const auto launch = program.vertex(id).work.getLaunch();
+      return volumeOf(launch.getGrid()) == 1 && volumeOf(launch.getBlock()) == 1;
+    };
+    const bool isOpened = engine.seesThreadRaces
+                              ? baseline.focus.takes(name)
+                              : perturbed.contains(name) || std::ranges::all_of(launches, hasOneThread);
+    if (!isOpened || !seesInside || !levels.insideKernels()) unopened.push_back(name);
+  }
+  coverage.kernelsWithFootprints = kernels.size() - unwatched.size();
+  coverage.kernelsCheckedInside = kernels.size() - unopened.size();
+  if (!unwatched.empty() && (levels.has(Level::Streams) || levels.has(Level::Threads)))
+    coverage.gaps.push_back(
+        fmt::format("what {} touch, so their races show only if a run changes an output", someOf(unwatched)));
+  if (!seesInside || !levels.insideKernels() || kernels.empty()) return coverage;
+  if (!unopened.empty()) coverage.gaps.push_back("the threads of " + someOf(unopened));
+  if (!engine.seesThreadRaces)
+    coverage.gaps.emplace_back("races inside kernels that no delay brings out; with PTX, --engine cpu finds them");
+  return coverage;
+}
+
+}  // namespace rewarp

@@ -1,0 +1,165 @@
+#include "replayer/run/controlled_engine.h"
+
+#include "format/model/thresholds.h"
+#include "replayer/core/distance.h"
+
+namespace rewarp {
+namespace {
+
+// Enough to tell where a difference goes.
+constexpr std::size_t kMostChangedRuns = 1024;
+
+bool hasSameBytesElsewhere(ByteView first, ByteView second) {
+  std::array<std::int64_t, 256> surplus{};
+  for (const std::uint8_t byte : first) ++surplus.at(byte);
+  for (const std::uint8_t byte : second) --surplus.at(byte);
+  return std::ranges::count(surplus, 0) == std::ssize(surplus);
+}
+
+RangeSet firstChanges(const RangeSet& ranges, ByteView first, ByteView second) {
+  RangeSet changed;
+  std::size_t at = 0;
+  for (const Range range : ranges.ranges()) {
+    for (std::uint64_t address = range.begin; address < range.end; ++address) {
+      if (first[at] != second[at]) changed.add(Range::sized(address, 1));
+      ++at;
+      if (changed.ranges().size() > kMostChangedRuns) return changed;
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+ControlledEngine::ControlledEngine(const Program& program, Engine& engine, std::span<const Control> controls,
+                                   Duration longestWork, std::function<void(OpId)> onProgress,
+                                   std::vector<ControlResult>& results)
+    : program_(program),
+      engine_(engine),
+      controls_(controls),
+      longestWork_(longestWork),
+      onProgress_(std::move(onProgress)),
+      results_(results) {
+  for (std::size_t i = 0; i < controls.size(); ++i) {
+    for (const ControlledWork& one : controls[i].works) controlOf_[program.find(one.work).value_or(0)] = i;
+  }
+}
+
+void ControlledEngine::start(VertexId id) {
+  const Vertex& vertex = program_.vertex(id);
+  const bool takesAway = vertex.work.isFree() || vertex.op->get().isUnmap() || vertex.op->get().isModuleUnload();
+  if (open_ && !open_->unfinished.contains(id) && (program_.isChoice(id) || takesAway)) open_.reset();
+  if (const auto control = controlOf_.find(id); control != controlOf_.end()) open(control->second);
+  if (open_) {
+    for (const ControlledWork& one : controls_[open_->control].works) {
+      if (program_.find(one.work) == id) append(open_->downloaded, save(one.downloaded));
+    }
+  }
+  if (program_.isChoice(id)) running_.insert(id);
+  engine_.orderThreads(takeOrder());
+  engine_.start(id);
+}
+
+Engine::State ControlledEngine::poll(VertexId id) {
+  const State state = engine_.poll(id);
+  if (state != State::Done) return state;
+  running_.erase(id);
+  if (open_ && open_->unfinished.erase(id) > 0 && open_->unfinished.empty()) {
+    const Open done = std::move(*open_);
+    open_.reset();
+    close(done);
+  }
+  return state;
+}
+
+void ControlledEngine::open(std::size_t control) {
+  std::set<VertexId> works;
+  RangeSet needed = controls_[control].written;
+  for (const ControlledWork& one : controls_[control].works) {
+    works.insert(program_.find(one.work).value_or(0));
+    needed.add(one.downloaded);
+  }
+  for (const VertexId id : works) controlOf_.erase(id);
+  const auto isThere = [&](Range range) { return engine_.memory()->holds(range); };
+  if (running_.empty() && std::ranges::all_of(needed.ranges(), isThere))
+    open_ = {control, save(controls_[control].written), std::move(works)};
+}
+
+void ControlledEngine::close(const Open& open) {
+  const Control& control = controls_[open.control];
+  const Result own{save(control.written), open.downloaded};
+  ControlResult result{open.control};
+  const int repeats = engine_.isExact() ? 0 : thresholds::kRepeatsOfControl;
+  const auto repeat = [&](const Result& plain) {
+    for (int i = 0; i < repeats && result.natural != Spread::Gross; ++i) {
+      result.natural = std::max(result.natural, compare(control, plain, execute(open, {}), result));
+      if (result.natural != Spread::None && control.kind != Control::Kind::Compare) break;
+    }
+  };
+  if (control.kind == Control::Kind::Compare) {
+    const Result plain = execute(open, {});
+    result.steered = compare(control, plain, own, result);
+    if (result.steered != Spread::None) repeat(plain);
+  } else {
+    repeat(own);
+  }
+  const std::uint64_t shuffles = control.kind == Control::Kind::Shuffle ? thresholds::kShufflesOfControl : 0;
+  for (std::uint64_t seed = 1; seed <= shuffles && !result.varies(); ++seed) {
+    KernelOrder order{seed};
+    if (!engine_.isExact()) order.level = seed % 2 == 0 ? Level::Warps : Level::Blocks;
+    result.steered = compare(control, own, execute(open, order), result);
+  }
+  restore(control.written, own.written);
+  results_.push_back(std::move(result));
+}
+
+Bytes ControlledEngine::save(const RangeSet& ranges) {
+  if (ranges.ranges().size() == 1) return engine_.memory()->read(ranges.ranges().front());
+  Bytes bytes;
+  for (const Range range : ranges.ranges()) append(bytes, engine_.memory()->read(range));
+  return bytes;
+}
+
+void ControlledEngine::restore(const RangeSet& ranges, ByteView bytes) {
+  for (const Range range : ranges.ranges()) {
+    engine_.memory()->write(range, [&](const ByteSink& sink) { sink(bytes.first(range.size())); });
+    bytes = bytes.subspan(range.size());
+  }
+}
+
+ControlledEngine::Result ControlledEngine::execute(const Open& open, const KernelOrder& order) {
+  const Control& control = controls_[open.control];
+  restore(control.written, open.before);
+  Result result;
+  for (const ControlledWork& one : control.works) {
+    append(result.downloaded, save(one.downloaded));
+    if (!one.downloaded.empty()) continue;
+    const VertexId id = program_.find(one.work).value_or(0);
+    engine_.orderThreads(order);
+    engine_.start(id);
+    for (Duration began = engine_.now(); engine_.poll(id) != State::Done;) {
+      onProgress_(one.work.operation);
+      const Duration waited = engine_.now() - began;
+      if (waited > longestWork_ || engine_.isStuck() || engine_.quietSteps() > thresholds::kStepBudget)
+        fail(Status::CannotRun, "{} does not end when it is run again", program_.describe(id));
+      if (engine_.pass(waited)) began = engine_.now();
+    }
+  }
+  result.written = save(control.written);
+  return result;
+}
+
+Spread ControlledEngine::compare(const Control& control, const Result& plain, const Result& other,
+                                 ControlResult& noted) const {
+  if (plain == other) return Spread::None;
+  if (!noted.varies()) {
+    noted.changesDownload = plain.downloaded != other.downloaded;
+    noted.isPermutation = !noted.changesDownload && hasSameBytesElsewhere(plain.written, other.written);
+    noted.changed = firstChanges(control.written, plain.written, other.written);
+  }
+  const bool isSlight =
+      mayBeRounding(plain.written, other.written) && mayBeRounding(plain.downloaded, other.downloaded);
+  return isSlight ? Spread::Slight : Spread::Gross;
+}
+
+}  // namespace rewarp
