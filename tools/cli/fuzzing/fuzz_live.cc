@@ -40,6 +40,15 @@ LiveRuns::Request requestOf(const Fuzzing& fuzzing) {
   return request;
 }
 
+// A recording under chaos ran in an order of its own, so replay need not give its outputs. Only a GPU, where no race
+// detector runs, adds something by naming a kernel that varies.
+bool dropDivergences(const Fuzzing& fuzzing, Report& report) {
+  return 0 < std::erase_if(report.findings, [&](const Finding& finding) {
+           return finding.kind() == FindingKind::Divergence &&
+                  (!fuzzing.usesGpu() || finding.key == nameOf(finding.kind()));
+         });
+}
+
 // The races in a trace that failed; or else the failure itself, with the order that comes closest.
 Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, const std::string& path) {
   Report report;
@@ -59,7 +68,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
     ending.reproducer.schedule.traceId = text(trace.header().getTraceId());
     ending.reproducer.schedule.engine = fuzzing.context.engine;
     report = fuzzKeptTrace(fuzzing, program);
-    std::erase_if(report.findings, [](const Finding& finding) { return finding.kind() == FindingKind::Divergence; });
+    dropDivergences(fuzzing, report);
     if (!report.findings.empty()) return report;
     const ReplayOptions replayOptions = fuzzing.replayOptionsFor(program);
     WorkerPool pool(path, replayOptions, 1, [&] { fuzzing.budget.tick([] { return "still matching"; }); });
@@ -80,20 +89,54 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
   return report;
 }
 
-Report explainAll(Fuzzing& fuzzing, const LiveCampaignState& state) {
+// A program that passes its own checks under chaos may still have a race.
+Report analysePassingRun(Fuzzing& fuzzing, const std::string& path) {
+  Report report;
+  try {
+    const TraceReader trace(path);
+    const Program program(trace);
+    report = fuzzKeptTrace(fuzzing, program);
+    if (dropDivergences(fuzzing, report))
+      report.notes.emplace_back("the replay of a passing run gives other outputs than that run did under chaos");
+    if (program.stopReason().empty()) return report;
+    fuzzing.context.stopReason = program.stopReason();
+  } catch (const Error& error) {
+    report.coverage.gaps.push_back(fmt::format("races, since {} cannot be replayed: {}", path, error.what()));
+  }
+  fuzzing.incomplete = true;
+  return report;
+}
+
+Report explainAll(Fuzzing& fuzzing, const LiveCampaignState& state, const std::optional<Report>& passing) {
   Report all;
+  std::uint64_t lost = 0;
+  const auto absorb = [&](Report report) {
+    for (Finding& finding : report.findings) {
+      if (std::ranges::count(all.findings, finding.key, &Finding::key) == 0) all.findings.push_back(std::move(finding));
+    }
+    for (std::string& note : report.notes) {
+      if (std::ranges::count(all.notes, note) == 0) all.notes.push_back(std::move(note));
+    }
+    lost += report.coverage.lostRuns;
+    all.checked = report.checked;
+    all.coverage = std::move(report.coverage);
+  };
   std::set<int> explained;
   for (const LiveCampaignState::Failure& failure : state.failures) {
     const std::string path = std::filesystem::path(fuzzing.flags.out()) / failure.trace;
     fuzzing.context.keptTraces.push_back(path);
     if (!explained.insert(failure.status).second) continue;
     Report report = explain(fuzzing, failure, path);
-    for (Finding& finding : report.findings) {
-      finding.occurrences.firstRun = failure.run;
-      if (std::ranges::count(all.findings, finding.key, &Finding::key) == 0) all.findings.push_back(std::move(finding));
-    }
-    all.notes.insert(all.notes.end(), report.notes.begin(), report.notes.end());
+    for (Finding& finding : report.findings) finding.occurrences.firstRun = failure.run;
+    absorb(std::move(report));
   }
+  if (passing) {
+    absorb(*passing);
+  } else {
+    all.coverage.gaps.emplace_back("a passing run, since none was made or time ran out");
+  }
+  all.coverage.lostRuns = lost;
+  all.coverage.ending = fmt::format("the {} runs that were asked for are over", state.finished);
   all.runs = state.finished;
   all.notes.push_back(fmt::format("the program failed in {} of {} runs", state.failures.size(), state.finished));
   return all;
@@ -109,26 +152,46 @@ Report fuzzLive(Fuzzing& fuzzing) {
   request.onRun = [&](std::uint64_t run, std::uint64_t seed, int status) {
     fuzzing.logRun(run, fmt::format(R"("chaos": {}, "status": {})", seed, status));
   };
+  const std::size_t jobs = request.jobs;
   LiveRuns live(std::move(request), saved ? decodeLiveState(*saved) : LiveCampaignState());
   const LiveCampaignState& state = live.state();
   const auto encode = [&] { return encodeState(state); };
   if (saved) say(fmt::format("resuming after {} runs", state.finished));
   say(fmt::format("running the program under chaos on {}", fuzzing.engineName()));
-  try {
-    live.run(fuzzing.options, [&, failures = state.failures.size()]() mutable {
+  std::size_t failures = state.failures.size();
+  const auto runUpTo = [&](std::uint64_t runs) {
+    CampaignOptions options = fuzzing.options;
+    options.runs = std::min(options.runs, runs);
+    live.run(options, [&] {
       if (failures != state.failures.size()) fuzzing.checkpoint->save(encode);
       failures = state.failures.size();
       fuzzing.checkpoint->saveIfDue(state.finished, encode);
       fuzzing.budget.tick(
           [&] { return fmt::format("{} runs and {} failures", state.finished, state.failures.size()); });
     });
+  };
+  const auto passingPath = [&] { return std::filesystem::path(fuzzing.flags.out()) / state.passingTrace; };
+  std::optional<Report> passing;
+  try {
+    // The analysis comes early, since it finds more than further runs do, and --time may end those.
+    while (state.passingTrace.empty() && state.finished < fuzzing.options.runs) runUpTo(state.finished + jobs);
+    if (!state.passingTrace.empty()) {
+      fuzzing.checkpoint->save(encode);
+      passing = analysePassingRun(fuzzing, passingPath());
+    }
+    runUpTo(UINT64_MAX);
   } catch (const TimeBudget::Spent& spent) {
     fuzzing.context.stopReason = spent.reason;
     fuzzing.cutShort = true;
   }
   if (!state.failures.empty()) fuzzing.checkpoint->save(encode);
-  Report report = explainAll(fuzzing, state);
+  Report report = explainAll(fuzzing, state, passing);
   fuzzing.end(encode);
+  const bool isNeeded = fuzzing.checkpoint->exists() || fuzzing.incomplete ||
+                        std::ranges::any_of(report.findings, [&](const Finding& finding) {
+                          return finding.reproducer.tracePath == passingPath();
+                        });
+  if (!state.passingTrace.empty() && !isNeeded) std::filesystem::remove_all(passingPath().parent_path());
   return report;
 }
 

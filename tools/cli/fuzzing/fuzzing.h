@@ -56,7 +56,7 @@ class Fuzzing {
   std::ofstream log_;
 };
 
-// In fuzz_trace.cc: the campaign that was asked for, and a short one on the trace that a failed live run left, which is
+// In fuzz_trace.cc: the campaign that was asked for, and a short one on the trace that a live run left, which is
 // neither split nor saved.
 Report fuzzTrace(Fuzzing& fuzzing);
 Report fuzzKeptTrace(Fuzzing& fuzzing, const Program& program);

@@ -101,7 +101,11 @@ bool LiveRuns::reap(Running& run) {
   ++state_.finished;
   state_.unfinished.erase(run.number);
   if (run.status == 0 && !run.warned) {
-    std::filesystem::remove_all(run.folder);
+    if (state_.passingTrace.empty()) {
+      state_.passingTrace = run.folder.filename() / trace;
+    } else {
+      std::filesystem::remove_all(run.folder);
+    }
   } else {
     const auto place = std::ranges::upper_bound(state_.failures, run.number, {}, &LiveCampaignState::Failure::run);
     state_.failures.insert(place, {run.folder.filename() / trace, run.status, run.number + 1, run.warned});

@@ -7,7 +7,8 @@
 
 namespace rewarp {
 
-// Records a program again and again under `--chaos`. A run that fails keeps its folder, with its trace and its output.
+// Records a program again and again under `--chaos`. A run that fails keeps its folder, with its trace and its output,
+// and so does the first that passes.
 class LiveRuns {
  public:
   struct Request {
