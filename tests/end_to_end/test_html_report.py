@@ -28,6 +28,20 @@ class Page(Case):
         self.assertEqual(requests, [(self.folder / "report.html").as_uri()])
 
 
+class WithNoFinding(Page, Emulated):
+    def test_a_trace_that_nothing_analysed(self):
+        self.emulate(GALLERY / "missing_wait_fixed")
+        self.assertEqual(self.open_report("t.rwt").texts("h2"), ["Nothing was analysed"])
+
+    def test_a_race_that_is_suppressed(self):
+        self.emulate_until_it_passes(GALLERY / "missing_wait")
+        (self.folder / "known").write_text("race:consume")
+        self.fuzz("--suppressions", "known", "--runs", 3, "--out", "out")
+        self.assertEqual(self.open_report("out").texts("h2"), ["No findings; 1 suppressed"])
+        topics = [remark.split(":")[0] for remark in self.browser.texts(".remarks li")]
+        self.assertEqual(topics, ["suppressed", "checked", "ended"])
+
+
 class Gallery(Page, Emulated):
     def finding_of(self, name):
         self.emulate_until_it_passes(GALLERY / name)
