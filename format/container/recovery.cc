@@ -48,9 +48,11 @@ void requireRecoverable(const InputFile& file, const std::vector<IndexEntry>& ch
   };
   requireChunksInLimits(file, chunks);
   OperationLimits limits(file);
+  OperationLimits limitsOfLatest(file);
   for (const IndexEntry& chunk : chunks) {
-    if (chunk.kind == ChunkKind::Operations) {
-      for (const RecordedOp& op : unlessDamaged(readOperations, chunk)) limits.admit(op.id, op.get());
+    if (chunk.kind == ChunkKind::Operations || chunk.kind == ChunkKind::LatestState) {
+      for (const RecordedOp& op : unlessDamaged(readOperations, chunk))
+        (chunk.kind == ChunkKind::Operations ? limits : limitsOfLatest).admit(op.id, op.get());
     } else if (chunk.kind == ChunkKind::Notes) {
       for (const auto& note : unlessDamaged(readNotes, chunk)) requireListsInLimits(file, note.get(), "a note");
     } else if (chunk.kind == ChunkKind::Header) {
@@ -91,6 +93,7 @@ class Rebuilder {
 
   Recovery finish() {
     if (afterDamage_ && sawEnding_) addLost(nextId_, 0);  // the damage may have held the last operations
+    if (!latest_.empty() && latest_.back().get().isMemory()) writer_.addLatestState(latest_);
     writer_.seal(ending_.get());
     return result_;
   }
@@ -111,6 +114,13 @@ class Rebuilder {
         break;
       case ChunkKind::Operations:
         for (const RecordedOp& op : readOperations(file_, chunk)) copy(op);
+        break;
+      case ChunkKind::LatestState:
+        // Nothing would tell what damage took from it, or from the operations around its place.
+        for (RecordedOp& op : readOperations(file_, chunk)) {
+          if (result_.skippedBytes == 0 && (latest_.empty() || latest_.back().id < op.id))
+            latest_.push_back(std::move(op));
+        }
         break;
       case ChunkKind::Ending:
         ending_ = readEnding(file_, chunk);
@@ -144,6 +154,7 @@ class Rebuilder {
   TraceWriter writer_;
   Owned<schema::Ending> ending_;
   std::unordered_set<Key, KeyHash> blobs_;
+  std::vector<RecordedOp> latest_;
   OpId nextId_ = 1;
   bool afterDamage_ = false;  // without damage, a gap in the ids was made on purpose
   bool sawEnding_ = false;

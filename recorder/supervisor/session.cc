@@ -129,16 +129,15 @@ void Session::startCopy() {
   ending.root().setReason("saved on demand while the process ran");
   ending.root().setLaunches(trace_->summary().launches);
   const std::string path = TraceNames::nameOfCopy(path_);
-  copying_ =
-      std::async(std::launch::async,
-                 [this, path, copy = prepareCopy(trace_->window().file(), trace_->notes(), ending.reader(), path)] {
-                   try {
-                     copy();
-                     report_("saved " + path);
-                   } catch (const std::exception& error) {
-                     report_(fmt::format("{} is not saved: {}", path, error.what()));
-                   }
-                 });
+  copying_ = std::async(std::launch::async,
+                        [this, path, copy = prepareCopy(trace_->window(), trace_->notes(), ending.reader(), path)] {
+                          try {
+                            copy();
+                            report_("saved " + path);
+                          } catch (const std::exception& error) {
+                            report_(fmt::format("{} is not saved: {}", path, error.what()));
+                          }
+                        });
 }
 
 bool Session::readRecord() {

@@ -52,10 +52,12 @@ void Session::seal(std::optional<int> waitStatus) {
   Window& window = trace_->window();
   if (!writeFailed_) {
     guarded([&] {
-      window.close();
+      std::optional<LatestSnapshot> latest = window.close();
       Draft<schema::Ending> ending(waits_.value_or(Owned<schema::Ending>()).get());
       describeEnding(waitStatus, ending.root());
-      sealTrace(window.file().writer, trace_->notes(), ending.root());
+      const std::string leftOut = sealTrace(window.file().writer, trace_->notes(), ending.root(), std::move(latest),
+                                            ring_->control().options.windowBytes);
+      if (!leftOut.empty()) report_(fmt::format("{} is without its latest snapshot: {}", path_, leftOut));
       reportSealed(ending.reader());
     });
   }

@@ -148,7 +148,8 @@ void Window::begin(RecordedOp memory, std::uint64_t launches) {
 void Window::finishStoring() {
   store_.wait();
   if (!std::exchange(storing_, false)) return;
-  next_->writer.addInitialState(std::exchange(state_, {}));
+  next_->writer.addInitialState(state_);
+  next_->state = std::exchange(state_, {});
   snapshotBytes_ = next_->writer.size() - std::min(next_->writer.size(), current_->writer.size() - sizeAtBegin_);
   if (started_) return;
   promote();
@@ -159,6 +160,7 @@ void Window::finishStoring() {
 // A file system may take seconds to replace a large file, and the ring must be read meanwhile.
 void Window::promote() {
   next_->writer.flush();
+  next_->state.clear();
   const std::string from = std::exchange(next_->path, current_->path);
   renaming_ = std::async(std::launch::async, [from, older = std::exchange(current_, std::move(next_))]() mutable {
     std::filesystem::rename(from, older->path);
@@ -201,11 +203,24 @@ void Window::tick() {
   control_.snapshots.wanted = share < thresholds::kShareOfWindowUntilSnapshot ? Urgency::AtSync : Urgency::Now;
 }
 
-void Window::close() {
+std::optional<LatestSnapshot> Window::latest() const {
+  if (!next_ || next_->state.empty()) return std::nullopt;
+  return LatestSnapshot(next_->path, next_->writer, next_->state);
+}
+
+std::optional<LatestSnapshot> Window::close() {
   awaitBlobs();
   if (!started_) finishStoring();
+  std::optional<LatestSnapshot> snapshot;
+  try {
+    if (storing_) finishStoring();
+    snapshot = latest();
+  } catch (const std::exception&) {  // the trace is whole without its second file
+    snapshot.reset();
+  }
   giveUp();
   if (renaming_.valid()) renaming_.get();
+  return snapshot;
 }
 
 }  // namespace rewarp

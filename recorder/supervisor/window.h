@@ -4,6 +4,7 @@
 
 #include "format/container/notes.h"
 #include "format/model/initial_state.h"
+#include "recorder/supervisor/latest_snapshot.h"
 #include "recorder/supervisor/snapshot_store.h"
 
 namespace rewarp {
@@ -12,6 +13,7 @@ namespace rewarp {
 //
 // A snapshot starts a second file, and from then on all goes to both. Only when the snapshot after it begins does the
 // second take the first one's name. So the trace is whole at every moment, and reaches back one to two windows.
+// When it is sealed, it takes the second file's snapshot along.
 class Window {
  public:
   struct File {
@@ -22,6 +24,7 @@ class Window {
     TraceWriter writer;
     std::uint64_t operations = 0;
     std::uint64_t launchesBefore = 0;
+    std::vector<RecordedOp> state;  // once it is written, and while this is the second file
   };
 
   Window(const std::string& path, schema::Header::Reader header, RingControl& control, const Notes& notes);
@@ -38,8 +41,11 @@ class Window {
   void addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId nextId, std::uint64_t launches);
   // Takes in a snapshot that has been stored, and asks for one that is due.
   void tick();
-  // Both leave only the file to be sealed. The second is for after a failed write, and does not throw.
-  void close();
+  // That of the second file, once it is stored.
+  std::optional<LatestSnapshot> latest() const;
+  // Both leave only the file to be sealed. The first returns `latest`. The second is for after a failed write, and does
+  // not throw.
+  std::optional<LatestSnapshot> close();
   void giveUp();
 
   // False until a recording that starts late has its first snapshot.

@@ -28,6 +28,7 @@ std::vector<Finding> findingsOf(const TraceReader& trace, ReplayOptions replayOp
   replayOptions.patches = needsPatches && (schedule.analyses.contains(Analysis::Operations) ||
                                            std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads));
   replayOptions.patchesOnDemand = needsPatches;
+  replayOptions.start = trace.start();
   WorkerPool pool(trace.file().path(), replayOptions, 1);
   return examine(program, pool, replayOptions, {schedule}, 1).findings;
 }

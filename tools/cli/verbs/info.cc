@@ -23,10 +23,12 @@ struct Facts {
         return true;
       }
       startNs = std::min(startNs, op.stamp.entry);
+      if (op.id >= trace.latestSnapshot().value_or(UINT64_MAX)) latestNs = std::min(latestNs, op.stamp.entry);
       if (op.get().isSnapshot()) snapshots.push_back(messageJson(op.get().getSnapshot()));
       if (op.get().isMemoryAtHang()) hangBytes += op.get().getPayload().getSize();
       return true;
     });
+    latestNs = std::min(latestNs, summary.durationNs);
     trace.forEachRun([&](const DeviceRun& run) { kernelsRun = kernelsRun.value_or(0) + run.kernel; });
     if (!summary.unsupported.empty() || summary.lostPlaces > 0) notOnGpu = "replay stops before the trace ends";
     notOnCpu = PtxCode(trace).refusal();
@@ -36,6 +38,7 @@ struct Facts {
   Summary summary;
   std::uint64_t startBytes = 0;
   std::uint64_t startNs = UINT64_MAX;
+  std::uint64_t latestNs = UINT64_MAX;
   std::uint64_t hangBytes = 0;
   Json snapshots = Json::array();
   std::optional<std::uint64_t> kernelsRun;  // as the device counted them, if it was asked
@@ -61,6 +64,10 @@ void printText(const TraceReader& trace, const Facts& facts) {
                                      header.getFirstOperation(),
                                      static_cast<double>(std::min(facts.startNs, summary.durationNs)) / std::nano::den,
                                      formatBytes(facts.startBytes)));
+  }
+  if (const auto latest = trace.latestSnapshot()) {
+    printField("latest", fmt::format("--from latest starts at operation {}, after {:.3f} s", *latest,
+                                     static_cast<double>(facts.latestNs) / std::nano::den));
   }
   for (const Json& snapshot : facts.snapshots) {
     printField("snapshot",
@@ -114,6 +121,8 @@ void printObject(const TraceReader& trace, const Facts& facts) {
   };
   const auto header = trace.header();
   const Json ending = messageJson(trace.ending());
+  Json latest;
+  if (trace.latestSnapshot()) latest = {{"first_operation", *trace.latestSnapshot()}, {"start_ns", facts.latestNs}};
   Json object = messageJson(header);
   object.update({{"format_version", trace.preamble().version},
                  {"file_bytes", trace.file().size()},
@@ -141,6 +150,7 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"ending_memory_bytes", facts.hangBytes},
                  {"start_ns", header.getFirstOperation() <= 1 ? 0 : std::min(facts.startNs, summary.durationNs)},
                  {"start_memory_bytes", facts.startBytes},
+                 {"latest_snapshot", latest},
                  {"snapshots", facts.snapshots}});
   printJson(object);
 }

@@ -54,16 +54,28 @@ class Trim final : public Verb {
   }
 
  private:
-  OpId lastLaunchOfKernel(const Program& program, const std::string& name) const {
+  static std::optional<OpId> lastLaunchOfKernel(const Program& program, const std::string& name) {
     for (VertexId id = program.size(); id-- > 0;) {
       if (program.vertex(id).work.isLaunch() && program.kernelName(id).find(name) != std::string::npos)
         return program.vertex(id).op->id;
     }
-    fail(Status::Usage, "{} launches no kernel whose name contains \"{}\"", trace_, name);
+    return std::nullopt;
+  }
+
+  // The memory at a cut is nearest to the recording's, and soonest made, from the last snapshot before it.
+  TraceReader openTrace() const {
+    if (flags_.namesStart() || (!range_ && !operation_ && !kernel_)) return flags_.openTrace(trace_, schedule_);
+    TraceReader latest(trace_, TraceStart::Latest);
+    if (!latest.latestSnapshot()) return latest;
+    const OpId first = kernel_  ? lastLaunchOfKernel(Program(latest), *kernel_).value_or(0)
+                       : range_ ? range_->first
+                                : *operation_;
+    if (first >= *latest.latestSnapshot()) return latest;
+    return TraceReader(trace_);
   }
 
   void trim(Heartbeat& heartbeat) const {
-    const TraceReader trace(trace_);
+    const TraceReader trace = openTrace();
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const EngineKind engine = flags_.chooseEngine(schedule, schedule_.value_or(""));
@@ -71,7 +83,8 @@ class Trim final : public Verb {
                 [&](OpId op) { heartbeat.beat(op); }};
     const auto tidy = kj::defer([&] { unlink(job.output.c_str()); });
     keepResultsApart();
-    say(fmt::format("trimming {} on {}", trace_, capabilitiesOf(engine).title));
+    say(fmt::format("trimming {} on {}{}", trace_, capabilitiesOf(engine).title,
+                    trace.start() == TraceStart::Latest ? ", from its latest snapshot" : ""));
 
     const OpId start = std::max<OpId>(trace.header().getFirstOperation(), 1);
     if (range_ && range_->last < start) fail(Status::Usage, "{} starts at operation {}", trace_, start);
@@ -82,7 +95,9 @@ class Trim final : public Verb {
     if (range_) {
       trimToRange(job, {std::max(range_->first, start), range_->last});
     } else if (operation_ || kernel_) {
-      trimToOperation(job, operation_ ? *operation_ : lastLaunchOfKernel(program, *kernel_));
+      const std::optional<OpId> operation = kernel_ ? lastLaunchOfKernel(program, *kernel_) : operation_;
+      if (!operation) fail(Status::Usage, "{} launches no kernel whose name contains \"{}\"", trace_, *kernel_);
+      trimToOperation(job, *operation);
     } else {
       found = trimToFinding(job, schedule);
     }
