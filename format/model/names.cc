@@ -39,14 +39,6 @@ std::size_t parameterListStart(const std::string& signature) {
   return std::string::npos;
 }
 
-bool inCudaRuntime(schema::Frame::Reader frame) {
-  const std::string function = text(frame.getFunction());
-  const std::string name = shortKernelName(function);
-  return text(frame.getObject()).find("/libcudart.so") != std::string::npos || name.starts_with("libcudart_static") ||
-         name.starts_with("__cuda") || name.starts_with("__device_stub__") ||
-         (name.starts_with("cuda") && name.size() > 4 && std::isupper(static_cast<unsigned char>(name[4])) != 0);
-}
-
 }  // namespace
 
 std::string demangle(const std::string& symbol) {
@@ -88,32 +80,6 @@ std::string describeFrame(schema::Frame::Reader frame) {
                                             : fmt::format("{}+{:#x}", object, frame.getAddress());
   return frame.hasFunction() ? fmt::format("{} ({})", briefName(shortKernelName(text(frame.getFunction()))), place)
                              : place;
-}
-
-unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site) {
-  unsigned caller = 0;
-  for (unsigned i = 0; i + 1 < site.size(); ++i) {
-    if (!inCudaRuntime(site[i])) continue;
-    // Above a launch stub stands the kernel's host twin, unless one was inlined into the other.
-    const std::string symbol = text(site[i].getFunction());
-    const std::string name = symbol.find("__device_stub__") == symbol.npos ? "" : shortKernelName(symbol);
-    const std::string above = text(site[i + 1].getFunction());
-    const bool twin = name.starts_with("__device_stub__") && above.size() > 1 && name.ends_with(above.substr(1));
-    caller = std::min(i + 1 + twin, site.size() - 1);
-  }
-  return caller;
-}
-
-schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
-  return site.size() == 0 ? schema::Frame::Reader() : site[indexOfCaller(site)];
-}
-
-schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site) {
-  for (const auto frame : site) {
-    const std::string file = text(frame.getFile());
-    if (file.find("/lib/python") == std::string::npos && file.find("-packages/") == std::string::npos) return frame;
-  }
-  return site.size() == 0 ? schema::Frame::Reader() : site[0];
 }
 
 std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python) {

@@ -14,8 +14,9 @@ std::string sealTrace(TraceWriter& writer, const Notes& notes, schema::Ending::B
   };
   notes.forEachNote([&](schema::Note::Reader note) {
     if (!note.isSite()) return;
-    Draft<schema::Note> named(note);
-    name(named.root().getSite());
+    Draft<schema::Note> named;
+    named.root().setId(note.getId());
+    symbolizer.nameSite(note.getSite(), named.root());
     writer.addNote(named.encode());
   });
   for (auto thread : ending.getThreads()) name(thread.getStack());

@@ -15,9 +15,14 @@ class Symbolizer {
 
   // Adds the function, file and line, as far as the frame's object has them.
   void name(schema::Frame::Builder frame);
+  // The same for a call site, which also gains a frame for each of the program's functions that was inlined.
+  void nameSite(capnp::List<schema::Frame>::Reader site, schema::Note::Builder named);
 
  private:
   class Object;
+
+  Object& objectAt(const std::string& path);
+
   std::map<std::string, std::unique_ptr<Object>> objects_;
 };
 

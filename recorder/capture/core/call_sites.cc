@@ -11,6 +11,7 @@ namespace rewarp {
 namespace {
 
 constexpr std::size_t kMaxFrames = 32;
+constexpr std::size_t kMaxFramesOfTemplates = 96;
 constexpr std::size_t kStacksPerDepth = 256;
 constexpr std::uint64_t kMaxStackSpan = 8 * kMiB;
 
@@ -48,6 +49,20 @@ bool belowTheProgram(const Location& location) {
          name.starts_with("libcupti.so");
 }
 
+Range codeOfExecutable() {
+  Range code;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* data) {
+        for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
+            *static_cast<Range*>(data) = Range::sized(object->dlpi_addr + segment.p_vaddr, segment.p_memsz);
+        }
+        return 1;  // it is the first object
+      },
+      &code);
+  return code;
+}
+
 }  // namespace
 
 std::vector<Range> codeOfCuda() {
@@ -78,6 +93,30 @@ std::vector<std::uint64_t> stackOfFault(std::uint64_t instruction) {
   return addresses;
 }
 
+std::vector<SiteCache::Slot> SiteCache::unwind(std::size_t mostFrames) {
+  std::pair<std::vector<Slot>, std::size_t> walk({}, mostFrames);
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* data) {
+        auto& [found, most] = *static_cast<std::pair<std::vector<Slot>, std::size_t>*>(data);
+        if (_Unwind_GetIP(frame) == 0) return _URC_END_OF_STACK;
+        found.push_back({_Unwind_GetCFA(frame) - sizeof(std::uint64_t), _Unwind_GetIP(frame)});
+        return found.size() < most ? _URC_NO_REASON : _URC_END_OF_STACK;
+      },
+      &walk);
+  return std::move(walk.first);
+}
+
+// Unoptimised, Thrust puts dozens of frames between the program's line and the runtime, all in the program's own file.
+// The deep stacks of frameworks and interpreters pass through libraries, and stay cut short.
+bool SiteCache::isInTemplates(const std::vector<Slot>& slots) {
+  const Range code = codeOfExecutable();
+  const auto below = std::ranges::find_if(slots.rbegin(), slots.rend(),
+                                          [&](const Slot& slot) { return !code.holds(slot.returnAddress); });
+  if (below == slots.rbegin() || below == slots.rend()) return false;
+  const Location location = locate(below->returnAddress - 1);
+  return belowTheProgram(location) || location.object.find("/libcudart.so") != std::string::npos;
+}
+
 [[gnu::noinline, gnu::no_sanitize_address]] std::uint32_t SiteCache::current(std::uint32_t call, const Intern& intern) {
   const std::uint64_t top = addressOf(__builtin_frame_address(0));
   std::vector<Stack>& known = stacks_[top ^ std::uint64_t{call} << 48];
@@ -91,15 +130,8 @@ std::vector<std::uint64_t> stackOfFault(std::uint64_t instruction) {
     return known.front().site;
   }
 
-  std::vector<Slot> slots;
-  _Unwind_Backtrace(
-      [](_Unwind_Context* frame, void* data) {
-        auto& found = *static_cast<std::vector<Slot>*>(data);
-        if (_Unwind_GetIP(frame) == 0) return _URC_END_OF_STACK;
-        found.push_back({_Unwind_GetCFA(frame) - sizeof(std::uint64_t), _Unwind_GetIP(frame)});
-        return found.size() < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
-      },
-      &slots);
+  std::vector<Slot> slots = unwind(kMaxFrames);
+  if (slots.size() == kMaxFrames && isInTemplates(slots)) slots = unwind(kMaxFramesOfTemplates);
   std::erase_if(slots, [&](const Slot& slot) { return slot.place < top; });  // the unwinder's own
 
   std::vector<std::uint64_t> addresses(slots.size());

@@ -27,6 +27,9 @@ class SiteCache {
     std::uint32_t site;
   };
 
+  static std::vector<Slot> unwind(std::size_t mostFrames);
+  static bool isInTemplates(const std::vector<Slot>& slots);
+
   std::unordered_map<std::uint64_t, std::vector<Stack>> stacks_;  // by stack depth and call; latest use first
 };
 

@@ -17,5 +17,35 @@ TEST(Names, ControlCharactersAreEscapedAndOtherTextIsKept) {
   EXPECT_EQ(printable("größe\x1b[0m\n\xc2\x9b"), "größe\\x1b[0m\\x0a\\xc2\\x9b");
 }
 
+struct NamedFrame {
+  const char* function;
+  const char* file = nullptr;
+};
+
+unsigned callerAmong(const std::vector<NamedFrame>& stack) {
+  Draft<schema::Note> note;
+  auto frames = note.root().initSite(stack.size());
+  for (unsigned i = 0; i < stack.size(); ++i) {
+    frames[i].setFunction(stack[i].function);
+    if (stack[i].file != nullptr) frames[i].setFile(stack[i].file);
+  }
+  return indexOfCaller(note.reader().getSite());
+}
+
+TEST(Names, TheCallerLiesAboveStubsAndWrappersWithOrWithoutLines) {
+  EXPECT_EQ(callerAmong({{"cudaLaunchKernel"},
+                         {"_ZL28__device_stub__Z4bumpIiEvPT_Pi"},
+                         {"_Z27__wrapper__device_stub_bumpIiEvRPT_"},
+                         {"_Z4bumpIiEvPT_"},
+                         {"main"}}),
+            4U);
+  EXPECT_EQ(callerAmong({{"cudaMemcpyAsync"}, {"_ZN6thrust4copyEv"}, {"_ZN3cub4SortEv"}, {"main"}}), 3U);
+  EXPECT_EQ(callerAmong({{"cudaMemcpyAsync"},
+                         {"copy", "/usr/local/cuda/include/cccl/thrust/copy.h"},
+                         {"cudaUpload", "/home/me/cuda-work/src/upload.cu"},
+                         {"main", "main.cu"}}),
+            2U);
+}
+
 }  // namespace
 }  // namespace rewarp
