@@ -4,20 +4,13 @@
 
 #include "format/model/names.h"
 #include "replayer/analysis/early_starts.h"
-#include "replayer/analysis/sites.h"
+#include "replayer/analysis/race_fixes.h"
 
 namespace rewarp {
 namespace {
 
-struct Advice {
-  std::string missing;
-  std::string fix;
-};
-
-bool frees(const Vertex& vertex) { return vertex.work.isFree() || vertex.op->get().isUnmap(); }
-
 AccessKind accessOf(const Vertex& vertex, Touch touch) {
-  if (frees(vertex)) return AccessKind::Free;
+  if (freesMemory(vertex)) return AccessKind::Free;
   if (vertex.work.isAllocate()) return AccessKind::Allocate;
   return writes(touch) ? AccessKind::Write : AccessKind::Read;
 }
@@ -30,64 +23,31 @@ std::string actorOf(const Program& program, VertexId id) {
                                 : fmt::format("graph node {}", vertex.node);
 }
 
-schema::Stream::Kind kindOfStream(const Program& program, std::uint32_t stream) {
-  for (const RecordedOp& op : program.graph().operations()) {
-    if (op.get().isStreamCreate() && op.get().getStreamCreate().getId() == stream)
-      return op.get().getStreamCreate().getKind();
-  }
-  return {};
-}
-
-// The program most likely meant the order in which it made the calls.
-Advice adviceOn(const Program& program, VertexId older, VertexId newer, const OperationRace& race,
-                bool betweenThreads) {
-  const Vertex& a = program.vertex(older);
-  const Vertex& b = program.vertex(newer);
-  const std::uint32_t from = a.op->get().getStream();
-  const std::uint32_t to = b.op->get().getStream();
-  const std::string first = nameOf(program.keyOf(older));
-  const std::string second = nameOf(program.keyOf(newer));
+RaceFix adviceOn(const Program& program, CallPaths& paths, const OperationRace& race, bool betweenThreads) {
+  const auto [from, to] = intendedOrderOf(program, race);
   if (const auto early = adviceOnEarlyStart(program, race)) return {early->first, early->second};
-  if (betweenThreads) {
-    return {fmt::format("only the order in which the host's threads happened to make their calls puts {} before {}",
-                        first, second),
-            "make each thread wait until the call that it relies on, such as cudaEventRecord, has been made; or give "
-            "each use its own event"};
-  }
-  if (b.isHostWrite() || b.op->get().isHostRead()) {
-    return {fmt::format("no sync has told the host that {} is done", first),
-            fmt::format("synchronise stream {}, or an event recorded after {}, before the host {}", from, first,
-                        b.isHostWrite() ? "writes the buffer again; or use a fresh buffer" : "reads the buffer")};
-  }
-  if (b.op->get().isUnmap()) {
-    return {fmt::format("cuMemUnmap promises no wait, and no sync has told the host that {} is done", first),
-            fmt::format("synchronise stream {}, or an event recorded after {}, before cuMemUnmap", from, first)};
-  }
-  if (a.op == b.op) {
-    return {fmt::format("the graph has no path between node {} and node {}", a.node, b.node),
-            frees(a) || frees(b) ? "give the free node every user of the memory as a dependency"
-                                 : "add an edge between the two nodes"};
-  }
-  using Kind = schema::Stream::Kind;
-  Advice advice{fmt::format("nothing makes stream {} wait for {} on stream {}", to, first, from),
-                fmt::format("record an event on stream {} after {}, and make stream {} wait for it before {} "
-                            "(cudaStreamWaitEvent; in PyTorch, wait_stream)",
-                            from, first, to, second)};
-  const std::set kinds = {kindOfStream(program, from), kindOfStream(program, to)};
-  if (kinds == std::set{Kind::LEGACY, Kind::NON_BLOCKING})
-    advice.missing += ": the default stream and a non-blocking one do not wait for each other";
-  const Touch ofNewer = program.keyOf(newer) == race.second ? race.secondTouch : race.firstTouch;
-  if (writes(ofNewer) && !frees(b) && !a.work.isFill()) {
-    advice.fix += ". If a caching allocator handed the bytes out again, tell it of the first stream (record_stream)";
-  }
-  return advice;
-}
-
-std::string unorderedKey(const std::string& a, const std::string& b) {
-  return fmt::format("race\n{}\n{}", std::min(a, b), std::max(a, b));
+  if (betweenThreads) return fixBetweenThreads(program, paths, from, to);
+  return fixOf(program, paths, missingWaitOf(program, paths, from, to));
 }
 
 }  // namespace
+
+const std::string& RaceKeys::of(VertexId a, VertexId b) {
+  const std::array sides = {a, b};
+  const auto [entry, isNew] = keys_.try_emplace({&sites_.of(program_, a), &sites_.of(program_, b)});
+  if (!isNew) return entry->second;
+  const auto depths = paths_.responsibleFrames(a, b);
+  std::array<std::string, 2> texts;
+  for (std::size_t side = 0; side < 2; ++side) {
+    texts[side] = sites_.of(program_, sides[side]).text;
+    if (depths[side] == 0) continue;
+    const SourceLine& at = paths_.of(sides[side])[depths[side]].at;
+    texts[side] += fmt::format(" under {}:{}", at.file, at.line);
+  }
+  std::ranges::sort(texts);
+  entry->second = fmt::format("race\n{}\n{}", texts[0], texts[1]);
+  return entry->second;
+}
 
 Finding describeRace(const Program& program, const OperationRace& race, const Observations& observed,
                      bool betweenThreads) {
@@ -107,15 +67,25 @@ Finding describeRace(const Program& program, const OperationRace& race, const Ob
   const VertexId older = sides[0].first;
   const VertexId newer = sides[1].first;
 
-  finding.key = unorderedKey(siteKeyOf(program, older), siteKeyOf(program, newer));
+  CallPaths paths(program);
+  const auto depths = paths.responsibleFrames(older, newer);
+  for (std::size_t side = 0; side < 2; ++side) {
+    if (depths[side] == 0) continue;
+    const CallPaths::Frame& frame = paths.of(sides[side].first)[depths[side]];
+    finding.sites[side].description += fmt::format(
+        ", called from {} ({}:{})", briefName(shortKernelName(frame.function)), frame.at.file, frame.at.line);
+  }
+
+  finding.key = RaceKeys(program).of(older, newer);
   finding.summary =
       fmt::format("{} {}s bytes that {} {}s, and nothing orders the two", actorOf(program, newer),
                   nameOf(finding.sites[1].access), actorOf(program, older), nameOf(finding.sites[0].access));
-  Advice advice = adviceOn(program, older, newer, race, betweenThreads);
+  RaceFix advice = adviceOn(program, paths, race, betweenThreads);
   finding.details = RaceDetails{{.bytes = race.bytes,
                                  .allocation = allocationAt(program, race.bytes.begin, finding.sites[1].operation),
                                  .missing = std::move(advice.missing)}};
-  finding.fix = std::move(advice.fix);
+  finding.fix = std::move(advice.words);
+  finding.edits = std::move(advice.edits);
   return finding;
 }
 

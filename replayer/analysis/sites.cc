@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <ranges>
-
 #include "format/container/blocking.h"
 #include "format/model/names.h"
 
@@ -66,27 +64,34 @@ const SiteKeys::SiteKey& SiteKeys::of(const Program& program, VertexId id) {
   return key;
 }
 
-std::string allocationAt(const Program& program, std::uint64_t address, OpId time) {
-  for (const Vertex& vertex : std::views::reverse(program.graph().vertices())) {
+std::optional<VertexId> allocationHolding(const Program& program, std::uint64_t address, OpId time) {
+  const auto holds = [&](auto block) { return Range::sized(block.getAddress(), block.getSize()).holds(address); };
+  for (VertexId id = program.size(); id-- > 0;) {
+    const Vertex& vertex = program.vertex(id);
     const Operation::Reader op = vertex.op->get();
-    const auto holds = [&](auto block) { return Range::sized(block.getAddress(), block.getSize()).holds(address); };
-    const auto named = [&](auto block, const std::string& what) {
-      const std::string origin = op.isGlobal() ? "" : originOf(program, op);
-      return fmt::format("{} bytes into the {} of {} (operation {}{}{})", address - block.getAddress(), what,
-                         formatBytes(block.getSize()), vertex.op->id, origin.empty() ? "" : ", from ", origin);
-    };
-    if (op.isGlobal() && holds(op.getGlobal())) {
-      return named(op.getGlobal(), "variable " + demangle(text(op.getGlobal().getName())));
-    }
+    if (op.isGlobal() && holds(op.getGlobal())) return id;
     if (vertex.op->id > time) continue;
-    if (op.isMap() && holds(op.getMap())) return named(op.getMap(), "mapping");
-    if (!vertex.work.isAllocate() || !holds(vertex.work.getAllocate())) continue;
-    const auto allocation = vertex.work.getAllocate();
-    return named(allocation, allocation.getManaged()        ? "managed allocation"
-                             : onHost(allocation.getKind()) ? "pinned allocation"
-                                                            : "allocation");
+    if ((op.isMap() && holds(op.getMap())) || (vertex.work.isAllocate() && holds(vertex.work.getAllocate()))) return id;
   }
-  return {};
+  return std::nullopt;
+}
+
+std::string allocationAt(const Program& program, std::uint64_t address, OpId time) {
+  const std::optional<VertexId> id = allocationHolding(program, address, time);
+  if (!id) return {};
+  const Vertex& vertex = program.vertex(*id);
+  const Operation::Reader op = vertex.op->get();
+  const auto named = [&](auto block, const std::string& what) {
+    const std::string origin = op.isGlobal() ? "" : originOf(program, op);
+    return fmt::format("{} bytes into the {} of {} (operation {}{}{})", address - block.getAddress(), what,
+                       formatBytes(block.getSize()), vertex.op->id, origin.empty() ? "" : ", from ", origin);
+  };
+  if (op.isGlobal()) return named(op.getGlobal(), "variable " + demangle(text(op.getGlobal().getName())));
+  if (op.isMap()) return named(op.getMap(), "mapping");
+  const auto allocation = vertex.work.getAllocate();
+  return named(allocation, allocation.getManaged()        ? "managed allocation"
+                           : onHost(allocation.getKind()) ? "pinned allocation"
+                                                          : "allocation");
 }
 
 }  // namespace rewarp

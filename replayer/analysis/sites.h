@@ -27,6 +27,9 @@ class SiteKeys {
   std::unordered_map<std::uint64_t, SiteKey> byIds_;
 };
 
+// The allocation, mapping or variable that held the address at that time, if the trace knows.
+std::optional<VertexId> allocationHolding(const Program& program, std::uint64_t address, OpId time);
+
 // Such as "8 bytes into the allocation of 4.0 KiB (operation 3)", for what held the address at that time. Empty if the
 // trace does not know.
 std::string allocationAt(const Program& program, std::uint64_t address, OpId time);

@@ -172,8 +172,8 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
     std::vector<OperationRace> pairs;
     std::uint64_t count = 0;
   };
-  std::map<std::pair<std::string, std::string>, Group> groups;
-  SiteKeys keys;
+  std::map<std::string, Group> groups;
+  RaceKeys keys(program);
   forEachOperationRace(reordered ? *reordered : program, footprints_, [&](const OperationRace& found) {
     const OperationRace race = oriented(found);
     const VertexId first = program.find(race.first).value_or(0);
@@ -181,7 +181,7 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
     if (!program.isChoice(first) || program.vertex(first).work.isSharedChange() || !counts(race)) return;
     if (reordered && (onlyInRecordedOrder(program.vertex(first)) || onlyInRecordedOrder(program.vertex(second))))
       return;
-    Group& group = groups[std::minmax({keys.of(program, first).text, keys.of(program, second).text})];
+    Group& group = groups[keys.of(first, second)];
     if (++group.count > thresholds::kPairsOfRace) group.pairs.pop_back();  // the first ones, and the last
     group.pairs.push_back(race);
   });

@@ -3,6 +3,7 @@
 
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
+#include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/campaign.h"
 #include "replayer/fuzz/coverage.h"
 
@@ -117,6 +118,10 @@ Report Campaign::report() const {
   }
   std::ranges::stable_partition(report.findings,
                                 [](const Finding& finding) { return finding.certainty == Certainty::Confirmed; });
+  if (baseline_) {
+    mergeRaces(program_, baseline_->footprints(), report.findings,
+               [&](const Finding& finding) { return suppressions_.suppresses(finding); });
+  }
   const auto incomplete = [](const auto& entry) { return entry.second.incomplete; };
   if (const auto count = baseline_ ? std::ranges::count_if(baseline_->seen(), incomplete) : 0; count > 0) {
     report.notes.push_back(

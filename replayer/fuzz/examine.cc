@@ -1,6 +1,7 @@
 #include "replayer/fuzz/examine.h"
 
 #include "replayer/analysis/order_findings.h"
+#include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/baseline.h"
 #include "replayer/fuzz/coverage.h"
 #include "replayer/fuzz/locate.h"
@@ -84,6 +85,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
                                       std::ranges::count(report.findings, finding.key, &Finding::key) > 0;
     }
   }
+  if (baseline) mergeRaces(program, baseline->footprints(), first.findings);
   first.runs = times;
   first.coverage = coverageOfReplay(program, first, schedule.analyses);
   first.coverage.ending = first.findings.empty() || !first.findings.back().isHangOrFault()

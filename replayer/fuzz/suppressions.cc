@@ -94,7 +94,15 @@ bool Suppressions::Line::matches(const Finding& finding) const {
 }
 
 bool Suppressions::suppresses(const Finding& finding) const {
-  return std::ranges::any_of(lines_, [&](const Line& line) { return line.matches(finding); });
+  const auto isMatched = [&](const Finding& one) {
+    return std::ranges::any_of(lines_, [&](const Line& line) { return line.matches(one); });
+  };
+  return isMatched(finding) && std::ranges::all_of(finding.get<RaceDetails>().merged, [&](const MergedRace& race) {
+           Finding pair;
+           pair.details = RaceDetails();
+           pair.sites = race.sites;
+           return isMatched(pair);
+         });
 }
 
 void Suppressions::apply(Report& report) const {

@@ -98,9 +98,9 @@ class Source:
         return self.code[slice(*self.span(line))]
 
     def stream(self, line):
-        """The variable of the statement that holds a stream, or else the default stream."""
+        """The statement's variable that holds a stream, or else the default one. A twin's arm does not count."""
         names = set(re.findall(r"\bcudaStream_t\s+(\w+)", self.code))
-        used = re.finditer(r"\b(\w+)\b(\[[^]]*\])?", self.statement(line))
+        used = re.finditer(r"\b(\w+)\b(\[[^]]*\])?", re.sub(r"FIXED \?.*? : ", "", self.statement(line)))
         return next((found[0] for found in used if found[1] in names), "nullptr")
 
     def graph(self, line):
@@ -127,13 +127,15 @@ def code_of(edit, source, name):
     raise ValueError(f"no such action: {edit['action']}")
 
 
-def edited(text, edits):
-    """The text of one source file with the edits made."""
+def edited(text, edits, helpers=HELPERS):
+    """The text of one source file with the edits made. `helpers` go before it if an edit calls them."""
     source = Source(text)
     changes = {}
-    name = 0
+    names = {"record-event": 0, "signal-thread": 0}
     for edit in edits:
-        name += edit["action"] in ("record-event", "signal-thread")
+        if edit["action"] in names:
+            names[edit["action"]] += 1
+        name = names["signal-thread" if edit["action"].endswith("thread") else "record-event"]
         if edit["placement"] == "within":
             line = slice(*source.starts[edit["line"] - 1 :][:2])
             begin = line.start + text[line].index(edit["replaces"])
@@ -143,10 +145,10 @@ def edited(text, edits):
             changes[at, at, f" {code_of(edit, source, name)} "] = None
     for begin, end, code in reversed(sorted(changes, key=lambda change: change[0])):
         text = text[:begin] + code + text[end:]
-    return (HELPERS if any(edit["action"] != "code" for edit in edits) else "") + text
+    return (helpers if any(edit["action"] != "code" for edit in edits) else "") + text
 
 
-def write_fixed(source, findings, copy):
+def write_fixed(source, findings, copy, helpers=HELPERS):
     """Writes `copy`: the file `source` with the fixes of all the findings, each of which must have one there."""
     source, copy = Path(source), Path(copy)
     edits = []
@@ -154,5 +156,5 @@ def write_fixed(source, findings, copy):
         if {Path(edit["file"]).name for edit in finding["edits"]} != {source.name}:
             raise ValueError(f"the fix is not in {source.name}: {finding['summary']}: {finding['edits']}")
         edits += finding["edits"]
-    copy.write_text(edited(source.read_text(), edits))
+    copy.write_text(edited(source.read_text(), edits, helpers))
     return copy

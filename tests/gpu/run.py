@@ -17,6 +17,7 @@ import checks
 import cuda_rules
 import differential
 import failures
+import fixing
 import fuzzing
 import installation
 import spreading
@@ -27,7 +28,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= cuda_rules.CHECKS
+CHECKS |= cuda_rules.CHECKS | fixing.CHECKS
 
 
 def run_check(name, tree, folder):

@@ -35,6 +35,23 @@ void printForPeople(const Report& report, const ReportContext& context) {
                     report.rounding, suppressed, report.digest));
 }
 
+// The confirmed ones first, since the schedule is that of one of them.
+std::vector<std::string> linesOfMerged(std::vector<MergedRace> races) {
+  constexpr std::size_t kMostListed = 5;
+  if (races.empty()) return {};
+  std::vector<std::string> lines = {
+      fmt::format("  that also orders: {} more {} of sites", races.size(), races.size() == 1 ? "pair" : "pairs")};
+  std::ranges::stable_sort(races, {}, &MergedRace::certainty);
+  for (const MergedRace& race : std::span(races).first(std::min(races.size(), kMostListed))) {
+    for (const Site& site : race.sites) {
+      const std::string lead = &site == race.sites.data() ? nameOf(race.certainty) + ':' : "";
+      lines.push_back(fmt::format("    {:11}{}: {}", lead, nameOf(site.access), site.description));
+    }
+  }
+  if (races.size() > kMostListed) lines.push_back(fmt::format("    and {} more", races.size() - kMostListed));
+  return lines;
+}
+
 Json jsonOf(const SourceLine& source) {
   return source.file.empty() ? Json() : Json{{"file", source.file}, {"line", source.line}};
 }
@@ -170,6 +187,7 @@ std::vector<std::string> findingLines(const Finding& finding) {
   }
   line("missing", finding.conflict().missing);
   line("likely fix", finding.fix);
+  std::ranges::move(linesOfMerged(finding.get<RaceDetails>().merged), std::back_inserter(lines));
   if (finding.occurrences.count > 1) line("seen", fmt::format("{} times", finding.occurrences.count));
   if (finding.occurrences.tries > 0)
     line("repeats", fmt::format("{} times of {}", finding.occurrences.repeated, finding.occurrences.tries));

@@ -1,0 +1,24 @@
+// What a race between operations lacks, and its fix: in words and as edits.
+#pragma once
+
+#include "replayer/analysis/missing_wait.h"
+
+namespace rewarp {
+
+struct RaceFix {
+  std::string missing;
+  std::string words;
+  std::vector<Edit> edits{};  // none unless all the lines are known
+};
+
+RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait);
+
+// For a pair that is ordered only because the host's threads made their calls as they did.
+RaceFix fixBetweenThreads(const Program& program, CallPaths& paths, VertexId from, VertexId to);
+
+// Whether the waiting side seems to have got the bytes as a fresh block from an allocator of the program's own. Then
+// telling that allocator of the first stream is a fix too, and one that stalls no stream.
+bool reusesBlock(const Program& program, CallPaths& paths, const Footprints& seen, const MissingWait& wait,
+                 Range bytes);
+
+}  // namespace rewarp
