@@ -11,7 +11,7 @@ namespace rewarp {
 namespace {
 
 constexpr std::size_t kMaxFrames = 32;
-constexpr std::size_t kMaxFramesOfTemplates = 96;
+constexpr std::size_t kMaxFramesToCaller = 96;
 constexpr std::size_t kStacksPerDepth = 256;
 constexpr std::uint64_t kMaxStackSpan = 8 * kMiB;
 
@@ -107,12 +107,12 @@ std::vector<SiteCache::Slot> SiteCache::unwind(std::size_t mostFrames) {
 }
 
 // Unoptimised, Thrust puts dozens of frames between the program's line and the runtime, all in the program's own file.
-// The deep stacks of frameworks and interpreters pass through libraries, and stay cut short.
-bool SiteCache::isInTemplates(const std::vector<Slot>& slots) {
+// So may CUDA's own code. The deep stacks of frameworks and interpreters pass through libraries, and stay cut short.
+bool SiteCache::mayLackCaller(const std::vector<Slot>& slots) {
   const Range code = codeOfExecutable();
   const auto below = std::ranges::find_if(slots.rbegin(), slots.rend(),
                                           [&](const Slot& slot) { return !code.holds(slot.returnAddress); });
-  if (below == slots.rbegin() || below == slots.rend()) return false;
+  if (below == slots.rend()) return false;
   const Location location = locate(below->returnAddress - 1);
   return belowTheProgram(location) || location.object.find("/libcudart.so") != std::string::npos;
 }
@@ -131,7 +131,7 @@ bool SiteCache::isInTemplates(const std::vector<Slot>& slots) {
   }
 
   std::vector<Slot> slots = unwind(kMaxFrames);
-  if (slots.size() == kMaxFrames && isInTemplates(slots)) slots = unwind(kMaxFramesOfTemplates);
+  if (slots.size() == kMaxFrames && mayLackCaller(slots)) slots = unwind(kMaxFramesToCaller);
   std::erase_if(slots, [&](const Slot& slot) { return slot.place < top; });  // the unwinder's own
 
   std::vector<std::uint64_t> addresses(slots.size());

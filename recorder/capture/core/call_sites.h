@@ -28,7 +28,7 @@ class SiteCache {
   };
 
   static std::vector<Slot> unwind(std::size_t mostFrames);
-  static bool isInTemplates(const std::vector<Slot>& slots);
+  static bool mayLackCaller(const std::vector<Slot>& slots);
 
   std::unordered_map<std::uint64_t, std::vector<Stack>> stacks_;  // by stack depth and call; latest use first
 };
