@@ -12,10 +12,9 @@
 #include "format/model/user_frames.h"
 
 namespace rewarp {
-namespace {
 
 // A function, and where in it the call is made. Each text is null if it is not known.
-struct Scope {
+struct Symbolizer::Scope {
   const char* function = nullptr;
   const char* file = nullptr;
   std::uint32_t line = 0;
@@ -27,8 +26,6 @@ struct Scope {
     frame.setLine(line);
   }
 };
-
-}  // namespace
 
 class Symbolizer::Object {
  public:

@@ -19,6 +19,7 @@ class Symbolizer {
   void nameSite(capnp::List<schema::Frame>::Reader site, schema::Note::Builder named);
 
  private:
+  struct Scope;
   class Object;
 
   Object& objectAt(const std::string& path);
