@@ -143,11 +143,15 @@ void Device::apply(Operation::Reader op) {
       const auto& [size, storage] = defined(s.physicals, mapping.getPhysical(), "physical memory");
       if (!Window{0, size}.holds(mapping.getOffset(), mapping.getSize()))
         fail(Status::BadFile, "it maps more than there is");
-      return s.machine.memory.map(Range::sized(mapping.getAddress(), mapping.getSize()),
-                                  {storage, storage.get() + mapping.getOffset()}, "mapping");
+      const Range range = Range::sized(mapping.getAddress(), mapping.getSize());
+      s.machine.aliases.map(range, mapping.getPhysical(), mapping.getOffset());
+      return s.machine.memory.map(range, {storage, storage.get() + mapping.getOffset()}, "mapping");
     }
-    case Operation::UNMAP:
-      return s.machine.memory.unmap(Range::sized(op.getUnmap().getAddress(), op.getUnmap().getSize()));
+    case Operation::UNMAP: {
+      const Range range = Range::sized(op.getUnmap().getAddress(), op.getUnmap().getSize());
+      s.machine.aliases.unmap(range);
+      return s.machine.memory.unmap(range);
+    }
     default:
       return;
   }

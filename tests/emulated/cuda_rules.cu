@@ -39,6 +39,14 @@ __global__ void readBeforeTrigger(const int* input, int* output) {
   cudaTriggerProgrammaticLaunchCompletion();
 }
 
+// Both pointers lead to the same bytes.
+__global__ void reverseThroughAlias(int* values, const int* alias, int* output, bool synchronises) {
+  values[threadIdx.x] = threadIdx.x;
+  asm volatile("fence.proxy.alias;" ::: "memory");
+  if (synchronises) __syncthreads();
+  output[threadIdx.x] = alias[kCount - 1 - threadIdx.x];
+}
+
 // Long enough on a GPU for the host to get ahead.
 __global__ void linger() {
   for (const Deadline end(2000); !end.passed();) __nanosleep(1000);
@@ -392,6 +400,11 @@ void twoMappings(const Job& job) {
   launch(addTo<Wait::Never>, job.right, {}, mappings.at(1), job.out, 1);
 }
 
+void twoMappingsInKernel(const Job& job) {
+  const Mappings mappings;
+  reverseThroughAlias<<<1, kCount>>>(mappings.at(0), mappings.at(1), job.out, job.fixed);
+}
+
 // The other mapping of the same bytes may go at any time.
 void unmap(const Job& job) {
   const Mappings mappings;
@@ -451,6 +464,7 @@ int main(int count, char** words) {
       {"prefetch", prefetch},
       {"elapsedTime", elapsedTime},
       {"twoMappings", twoMappings},
+      {"twoMappingsInKernel", twoMappingsInKernel},
       {"unmap", unmap},
       {"flushRemoteWrites", flushRemoteWrites},
       {"directStorage", directStorage}};

@@ -37,6 +37,7 @@ RACES = {
     "prefetch": (EVENT, True, 6),
     "elapsedTime": (EVENT, True, 6),
     "twoMappings": (EVENT, True, 6),
+    "twoMappingsInKernel": ("__syncthreads", None, 63),
     "unmap": ("before cuMemUnmap", True, 1),
 }
 

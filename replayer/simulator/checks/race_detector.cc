@@ -85,13 +85,15 @@ void RaceDetector::noteFirstAccesses(const Warp& warp, unsigned lane, const Inst
   }
 }
 
-void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access) {
+void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& given) {
+  Access access = given;
+  access.place = warp.grid.machine.aliases.canonical(given.place);
   const Ordering ordering = instruction.ordering;
   const bool reads = !access.writes || ordering.updates;
   if (ordering.strong && reads && !ordering.blind) at(instruction).observe(warp, lane, access.place, ordering);
   if (access.place < kSharedPlaces) {
-    if (watch_.footprint != Watch::Grain::None) noteFootprint(warp, lane, ordering, access);
-    noteFirstAccesses(warp, lane, instruction, access);
+    if (watch_.footprint != Watch::Grain::None) noteFootprint(warp, lane, ordering, given);
+    noteFirstAccesses(warp, lane, instruction, given);
   }
   if (watch_.threadRaces) {
     PastAccess now{causality.now(),

@@ -51,7 +51,7 @@ class RaceDetector final : public SyncObserver {
   Mask accessWarpWide(const Warp& warp, const Instruction& instruction, const WarpWideAccess& access) {
     if (instruction.ordering.strong || instruction.ordering.agent != Agent::Thread) return access.lanes;
     if (access.base < kSharedPlaces) {
-      if (!watch_.addresses.empty()) return access.lanes;
+      if (!watch_.addresses.empty() || !warp.grid.machine.aliases.empty()) return access.lanes;
       if (watch_.footprint != Watch::Grain::None) {
         if (launch_.dependent) return access.lanes;
         noteFootprints(warp, instruction.ordering, access);

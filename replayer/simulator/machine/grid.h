@@ -6,6 +6,7 @@
 #include "format/base/message.h"
 #include "replayer/schedule/thread_scheduler.h"
 #include "replayer/simulator/machine/access_observer.h"
+#include "replayer/simulator/machine/aliases.h"
 #include "replayer/simulator/machine/heap.h"
 #include "replayer/simulator/machine/host_stores.h"
 #include "replayer/simulator/machine/instruction_observer.h"
@@ -42,6 +43,7 @@ struct Machine {
   ThreadScheduler* schedulerOverride = nullptr;  // replaces every grid's own
   Memory memory;
   Heap heap{memory};
+  Aliases aliases;
   HostStores* hostStores = nullptr;
   std::uint64_t nowNs = 0;
   std::uint32_t multiprocessors = 1;
