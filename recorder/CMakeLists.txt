@@ -7,7 +7,9 @@ add_library(rewarp_supervisor STATIC ${sources})
 target_link_libraries(rewarp_supervisor PUBLIC rewarp_transport rewarp_driver Threads::Threads PRIVATE PkgConfig::dw)
 
 # Every process that the program starts loads it, so it needs nothing but libc.
-add_library(rewarp_preload MODULE frontends/threads/interpose.cc)
+file(GLOB sources CONFIGURE_DEPENDS frontends/threads/*.cc)
+add_library(rewarp_preload MODULE ${sources})
+compile_alone(frontends/threads/input_output.cc)
 target_compile_options(rewarp_preload PRIVATE -fno-exceptions -Wno-ignored-attributes)
 set_target_properties(rewarp_preload PROPERTIES OUTPUT_NAME rewarp-preload
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/preload)

@@ -23,8 +23,15 @@ InsideRewarp::Thread& InsideRewarp::thisThread() {
 void HostSync::start(schema::Header::Builder header) {
   if (hooks() == nullptr) return;
   for (const Range code : codeOfCuda()) hooks()->ignoreCode(code.begin, code.end);
-  const std::array kinds = {"thread start", "join", "mutex", "rwlock", "condition variable", "semaphore", "barrier"};
+  // NVIDIA's runtime cannot start on the emulated driver.
+  if (text(header.asReader().getEngine()) != "cpu") hooks()->ignoreLocksOfRuntime();
+  const std::array kinds = {"thread start", "join",    "mutex",     "rwlock", "condition variable",
+                            "semaphore",    "barrier", "spin lock", "once"};
   fillList(header.initHostSyncObserved(kinds.size()), kinds);
+}
+
+void HostSync::watchSystemCalls(SystemCallWatcher watcher) {
+  if (hooks() != nullptr) hooks()->watchSystemCalls(watcher);
 }
 
 std::span<const OpId> HostSync::order(OpId id, std::uint32_t thread, Reported& reported) {
@@ -36,7 +43,7 @@ std::span<const OpId> HostSync::order(OpId id, std::uint32_t thread, Reported& r
   std::size_t count = 0;
   for (unsigned lane = 0; lane < lanes_; ++lane) {
     const bool ordered = lane == ownLane || keepsPlace_[lane] || keepsPlace_[ownLane];
-    const OpId known = ordered ? newest_[lane] : clock.known[lane];
+    const OpId known = ordered ? newest_[lane] : std::max(clock.known[lane], hooks()->knownToAll(lane));
     if (known > reported[lane]) after_[count++] = reported[lane] = known;
   }
   hooks()->noteOperation(ownLane, reported[ownLane] = newest_[ownLane] = id);

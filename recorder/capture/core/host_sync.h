@@ -39,6 +39,7 @@ class HostSync {
   using Reported = std::array<OpId, kClockLanes>;
 
   static void start(schema::Header::Builder header);
+  static void watchSystemCalls(SystemCallWatcher watcher);
   // Says which operations of other threads precede this one, as far as `reported` has not for the thread's earlier
   // ones. The answer lasts until the next.
   std::span<const OpId> order(OpId id, std::uint32_t thread, Reported& reported);
