@@ -31,6 +31,7 @@ void Capture::enter(Call& call, const CallTable::Row& row) {
   call.result = CUDA_SUCCESS;
   call.perThreadSpelling = row.perThread;
   call.thread.beginCall(row.id);
+  if (process.recording.options().hostReads) call.thread.locked([&] { process.hostMemory.beginCall(call); });
   if (process.recording.options().chaosSeed) {
     call.thread.locked([&] { process.chaos.beforeCall(call); });
     call.thread.restartClock();

@@ -4,6 +4,7 @@
 
 #include "format/model/names.h"
 #include "format/model/region.h"
+#include "replayer/analysis/host_notes.h"
 #include "replayer/analysis/sites.h"
 
 namespace rewarp {
@@ -65,6 +66,7 @@ Finding describeDivergence(const Program& program, std::span<const WorkSpan> spa
       fmt::format("{} of {} outputs differ from the recording. The first is that of {}: {}, different {}",
                   outputs.size(), checked, source ? program.describe(*source) : fmt::format("operation {}", first.id),
                   formatBytes(Region::of(download.getPlace(), download.getExtent()).size()), where);
+  finding.summary += mentionMissedTurns(program);
   if (!source) return finding;
   for (const VertexId id : suspects(program, spans, *source, download)) finding.sites.push_back(siteOf(program, id));
   finding.sites.push_back(siteOf(program, *source));

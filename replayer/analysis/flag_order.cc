@@ -81,10 +81,26 @@ bool FlagOrder::mayHaveWaited(const OperationRace& race) const {
   return footprintOf(race.first).waited || footprintOf(race.second).waited;
 }
 
+bool FlagOrder::comesWithFlag(VertexId change, const Footprint& other) const {
+  if (!program_.vertex(change).work.isSharedChange()) return false;
+  const RecordedOp& found = *program_.vertex(change).op;
+  const auto isOfCall = [&](VertexId id) {
+    return id < program_.size() && program_.vertex(id).op->stamp.entry == found.stamp.entry &&
+           program_.vertex(id).op->get().getThread() == found.get().getThread();
+  };
+  VertexId id = change;
+  while (id > 0 && isOfCall(id - 1)) --id;
+  for (; isOfCall(id); ++id) {
+    if (program_.vertex(id).work.isSharedChange() && shareFlags(footprintOf(program_.keyOf(id)), other)) return true;
+  }
+  return false;
+}
+
 bool FlagOrder::takeTurns(const OperationRace& race) const {
-  if (!shareFlags(footprintOf(race.first), footprintOf(race.second))) return false;
   const VertexId first = program_.find(race.first).value_or(0);
   const VertexId second = program_.find(race.second).value_or(0);
+  if (comesWithFlag(first, footprintOf(race.second)) || comesWithFlag(second, footprintOf(race.first))) return true;
+  if (!shareFlags(footprintOf(race.first), footprintOf(race.second))) return false;
   // The host's change to a shared buffer is known only as a whole, with its flag and its data in one.
   if (!program_.vertex(first).work.isLaunch() || !program_.vertex(second).work.isLaunch()) return true;
   return traits_.of(first).hasFences && traits_.of(second).hasFences;

@@ -34,6 +34,8 @@ class FlagOrder {
 
   const Footprint& footprintOf(WorkKey work) const;
   bool polls(const Footprint& waiter, const Footprint& setter) const;
+  // For a shared change: whether one that the same call found sets a flag of the other work.
+  bool comesWithFlag(VertexId change, const Footprint& other) const;
   Signals signalsIn(std::span<const WorkSpan> spans) const;
   // Through the graph and through signals, of which one was awaited.
   bool leadsTo(WorkKey from, WorkKey to, const Signals& signals) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "replayer/analysis/host_notes.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/thread_race_findings.h"
 #include "replayer/analysis/wait_graph.h"
@@ -13,7 +14,7 @@ constexpr std::size_t kMostRulesShown = 4;
 
 // Adds the sites of one rule, and says what it does.
 std::string explain(const Program& program, const Rule& rule, const Observations& seen, Finding& finding) {
-  if (rule.kind == Rule::Kind::HoldThread) return fmt::format("host thread {} is late", rule.value);
+  if (rule.kind == Rule::Kind::HoldThread) return describeCallOrder(program, rule);
   if (rule.kind == Rule::Kind::HoldStream) return fmt::format("stream {} is late", rule.value);
   const VertexId id = program.find(rule.work).value_or(0);
   const auto found = seen.find(rule.work);
@@ -51,6 +52,10 @@ std::string explain(const Program& program, const Rule& rule, const Observations
   const VertexId other = program.find(rule.other).value_or(0);
   finding.key += '\n' + siteKeyOf(program, other);
   finding.sites.push_back(siteOf(program, other));
+  if (rule.kind == Rule::Kind::CallBefore) {
+    finding.fix = kFixOfCallOrder;
+    return describeCallOrder(program, rule);
+  }
   return fmt::format("{} comes before {}", program.describe(id), program.describe(other));
 }
 
@@ -68,6 +73,7 @@ Finding describeOrder(const Program& program, Finding symptom, const std::vector
   }
   finding.summary = fmt::format("outputs change when {}{}. {}", causes,
                                 rules.size() > kMostRulesShown ? ", and more" : "", symptom.summary);
+  if (std::ranges::all_of(rules, &Rule::movesCalls)) keyBySwappedCalls(program, rules, finding);
   return finding;
 }
 

@@ -4,6 +4,7 @@
 
 #include "format/container/blocking.h"
 #include "format/model/names.h"
+#include "replayer/analysis/host_notes.h"
 
 namespace rewarp {
 namespace {
@@ -30,7 +31,9 @@ Site siteOf(const Program& program, VertexId id) {
   site.python = {text(python.getFile()), python.getLine()};
   site.stream = onlyNoticed ? 0 : op.getStream();
   site.thread = op.getThread();
-  site.description = program.describe(id) + (origin.empty() ? "" : (onlyNoticed ? " before " : " from ") + origin);
+  site.description = program.describe(id) + (onlyNoticed      ? placeOfHostWrite(program, id)
+                                             : origin.empty() ? ""
+                                                              : " from " + origin);
   return site;
 }
 

@@ -183,6 +183,14 @@ void Program::time(const std::vector<VertexId>& order) {
 
 bool Program::isChoice(VertexId id) const {
   const Vertex& v = vertex(id);
+  // Emulation finds a change at the very next call, so the kernels in flight may have run before it. The other changes
+  // that the call found follow at once, since one may be the flag for the rest. Older recorders gave no `since`, and
+  // their schedules have no such step.
+  if (v.point == Point::Submit && v.work.isSharedChange()) {
+    const bool follows =
+        id > 0 && vertex(id - 1).work.isSharedChange() && vertex(id - 1).op->stamp.entry == v.op->stamp.entry;
+    return !follows && v.op->get().getSince() != 0 && text(trace_.header().getEngine()) == "cpu";
+  }
   if (v.point == Point::Submit) return v.op->get().isHostWrite() || v.op->get().isHostRead();
   return traitsOf(v.work).executes() || v.work.isAllocate() || v.work.isSharedChange();
 }

@@ -2,9 +2,11 @@
 
 #include "format/model/thresholds.h"
 #include "replayer/analysis/hang_findings.h"
+#include "replayer/analysis/polled_flags.h"
 #include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/thread_race_findings.h"
+#include "replayer/fuzz/call_swaps.h"
 #include "replayer/schedule/host_order.h"
 
 namespace rewarp {
@@ -70,6 +72,7 @@ std::vector<std::vector<Rule>> Baseline::hostOrders() const {
       continue;
     }
   }
+  std::ranges::move(CallSwaps(program).forAnalysis(), std::back_inserter(orders));
   return orders;
 }
 
@@ -174,7 +177,10 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
   };
   std::map<std::string, Group> groups;
   RaceKeys keys(program);
+  std::optional<PolledFlags> polledFlags;
+  if (!reordered) polledFlags.emplace(program, footprints_, engine().seesEveryAccess);
   forEachOperationRace(reordered ? *reordered : program, footprints_, [&](const OperationRace& found) {
+    if (polledFlags && polledFlags->order(found)) return;
     const OperationRace race = oriented(found);
     const VertexId first = program.find(race.first).value_or(0);
     const VertexId second = program.find(race.second).value_or(0);
@@ -236,7 +242,9 @@ std::vector<Candidate> Baseline::operationRacesIn(const Outcome& outcome, const 
     const auto isSame = [&](const Candidate& known) { return known.finding.key == more.finding.key; };
     if (std::ranges::none_of(shown, isSame)) shown.push_back(std::move(more));
   }
-  std::erase_if(shown, [&](const Candidate& candidate) { return candidate.needsSymptom && !symptom; });
+  // Work that waits for flags hangs when its calls cross, which shows nothing of a conflict that those flags order.
+  const bool showsHarm = symptom && (hostOrder.empty() || !outcome.report.endsIn(FindingKind::Hang));
+  std::erase_if(shown, [&](const Candidate& candidate) { return candidate.needsSymptom && !showsHarm; });
   return shown;
 }
 

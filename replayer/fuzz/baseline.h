@@ -65,7 +65,8 @@ class Baseline {
   bool isWatched() const { return hasRunWatch_; }
   const Observations& seen() const { return seen_; }
   const Footprints& footprints() const { return footprints_; }
-  // Orders of the host's threads, as rules: the recorded one, and for each thread one in which that thread is late.
+  // Orders of the host's threads, as rules: the recorded one, for each thread one in which that thread is late, and a
+  // few that swap two calls.
   std::vector<std::vector<Rule>> hostOrders() const;
   // What to watch for races inside kernels, if the engine can see them.
   WatchList kernelWatch() const;

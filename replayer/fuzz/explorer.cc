@@ -20,6 +20,7 @@ Explorer::Explorer(const Baseline& baseline, Strategy strategy, std::vector<std:
       shard_(shard),
       explored_(explored),
       orders_(program_, std::move(hostOrders), baseline.focus.levels.has(Level::Streams)) {
+  if (baseline.focus.levels.has(Level::Threads)) callSwaps_.emplace(program_);
   std::unordered_map<std::uint32_t, KernelChoices*> byFunction;  // a name is slow to demangle
   for (VertexId id = 0; id < program_.size(); ++id) {
     if (!program_.isChoice(id) || !program_.vertex(id).work.isLaunch()) continue;
@@ -141,6 +142,10 @@ std::optional<std::vector<Rule>> Explorer::draw(std::uint64_t seed, const std::f
   if (strategy_ == Strategy::Recorded || strategy_ == Strategy::Directed) return std::nullopt;
   seed = drawFrom(seed, explored_.draws * shard_.count + shard_.index);
   std::optional<std::vector<Rule>> found;
+  const auto swapCalls = [&] {
+    return callSwaps_ ? callSwaps_->draw(seed, shard_, explored_.schedules) : std::nullopt;
+  };
+  if (explored_.draws % 2 == 1 && explored_.attempts == 0) found = swapCalls();
   // Perturbations take turns, and perhaps only one has anything new left. So repeats end the search only if no kernel
   // has more than one.
   std::uint64_t turns = 1;
@@ -161,6 +166,7 @@ std::optional<std::vector<Rule>> Explorer::draw(std::uint64_t seed, const std::f
       ++explored_.repeats;
     }
   }
+  if (!found) found = swapCalls();
   ++explored_.draws;
   explored_.attempts = 0;
   explored_.repeats = 0;

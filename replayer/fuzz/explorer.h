@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/fuzz/baseline.h"
+#include "replayer/fuzz/call_swaps.h"
 #include "replayer/fuzz/shard.h"
 #include "replayer/fuzz/work_orders.h"
 
@@ -21,6 +22,8 @@ struct Explored {
 //
 // The order of work comes from `WorkOrders`. Of a few candidates, the explorer takes the one that swaps the most pairs
 // of call sites that no earlier schedule swapped, so a long loop does not use up the runs.
+//
+// Where calls of two host threads meet, every other schedule comes from `CallSwaps` instead.
 //
 // Inside kernels, it picks a perturbation for each of the kernels that have had the fewest: a shuffle, a hold or a
 // delay of some blocks, warps or lanes. Each kernel goes through all of its perturbations before it gets one again.
@@ -60,6 +63,7 @@ class Explorer {
   Shard shard_;
   Explored& explored_;
   WorkOrders orders_;
+  std::optional<CallSwaps> callSwaps_;
   std::map<std::string, KernelChoices> kernels_;
 };
 

@@ -59,7 +59,10 @@ const WorkOrders::PreparedOrder& WorkOrders::prepare(std::size_t hostOrder) {
 WorkOrders::Order WorkOrders::draw(Strategy strategy, std::uint64_t seed) {
   const std::size_t hostOrder = drawFrom(seed, 1) % 2 == 0 ? 0 : drawFrom(seed, 2) % hostOrders_.size();
   Order order{hostOrders_[hostOrder], {}};
-  for (const Rule& rule : order.rules) order.swaps.push_back(drawFrom(rule.value));
+  for (const Rule& rule : order.rules) {
+    const bool isSwap = rule.kind == Rule::Kind::CallBefore;
+    order.swaps.push_back(isSwap ? drawFrom(rule.work.operation, rule.other.operation) : drawFrom(rule.value));
+  }
   if (streams_.empty() || (order.rules.empty() && !movesStreams_)) return order;
 
   const PreparedOrder& prepared = prepare(hostOrder);

@@ -2,6 +2,7 @@
 
 #include "format/model/thresholds.h"
 #include "replayer/analysis/hang_findings.h"
+#include "replayer/analysis/host_notes.h"
 #include "replayer/analysis/run_findings.h"
 #include "replayer/engines/cpu/backend.h"
 #include "replayer/engines/gpu/backend.h"
@@ -160,8 +161,9 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   observations.settleAll();
   Outcome outcome{reportRun(program, run, outputs, rounding), spansOf(program, run), std::move(observations.seen),
                   std::move(observations.footprints)};
-  outcome.unequal = unequalOutputs(outputs, rounding);
+  outcome.unequal = unequalOutputs(program, outputs, rounding);
   outcome.controls = std::move(controls);
+  if (outcome.hungOrFaulted()) explainCallOrder(program, request.schedule.rules, outcome.report.findings.back());
   Schedule& schedule = outcome.report.schedule;
   schedule = request.schedule;
   schedule.traceId = text(program.trace().header().getTraceId());

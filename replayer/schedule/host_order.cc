@@ -28,6 +28,7 @@ Role roleOf(const std::deque<RecordedOp>& ops, Operation::Reader op) {
       return copy.isWork() && copy.getWork().isCopy() && copy.getThread() == op.getThread() ? Role::Moves : Role::Stays;
     }
     case Operation::NOTED:
+    case Operation::MISSED_TURN:
     case Operation::FAILED:
     case Operation::SYNC:
     case Operation::RETURNED:
@@ -109,6 +110,41 @@ std::optional<Program> reorderedProgram(const Program& recorded, const std::vect
     }
   }
   return Program(recorded, reorderCalls(recorded.graph().operations(), rules));
+}
+
+CallOrder::CallOrder(const std::deque<RecordedOp>& recorded) : recorded_(recorded) {
+  const std::vector<Role> roles = rolesOf(recorded);
+  const auto before = dependenciesOf(recorded, roles);
+  const auto nothing = std::make_shared<const Clock>();
+  for (std::uint32_t call = 0, floor = 0; call < recorded.size(); ++call) {
+    moves_.push_back(roles[call] == Role::Moves);
+    if (roles[call] == Role::Stays) floor = call;
+    floors_.push_back(floor);
+    std::shared_ptr<const Clock> own = nothing;
+    Clock learnt;
+    for (const std::uint32_t earlier : before[call]) {
+      if (!moves_[call] || !moves_[earlier] || earlier < floor) continue;
+      const std::uint32_t thread = recorded[earlier].get().getThread();
+      if (thread == recorded[call].get().getThread() && own == nothing) {
+        own = clocks_[earlier];
+        continue;
+      }
+      learnt[thread] = std::max(learnt[thread], earlier);
+      for (const auto& [other, newest] : *clocks_[earlier]) learnt[other] = std::max(learnt[other], newest);
+    }
+    if (!learnt.empty()) {
+      for (const auto& [other, newest] : *own) learnt[other] = std::max(learnt[other], newest);
+      own = std::make_shared<const Clock>(std::move(learnt));
+    }
+    clocks_.push_back(std::move(own));
+  }
+}
+
+bool CallOrder::canPass(std::uint32_t later, std::uint32_t earlier) const {
+  const std::uint32_t thread = recorded_[earlier].get().getThread();
+  if (thread == recorded_[later].get().getThread() || earlier <= floors_[later]) return false;
+  const auto known = clocks_[later]->find(thread);
+  return known == clocks_[later]->end() || known->second < earlier;
 }
 
 std::vector<std::uint32_t> movableThreads(const std::deque<RecordedOp>& recorded) {

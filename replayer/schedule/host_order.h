@@ -16,6 +16,25 @@ std::vector<OrderedCall> reorderCalls(const std::deque<RecordedOp>& recorded, co
 // The program with its calls so moved, if a rule asks for that. Throws Status::BadFile if it cannot be.
 std::optional<Program> reorderedProgram(const Program& recorded, const std::vector<Rule>& rules);
 
+// Which calls the program's synchronisation, and the calls that stay, leave free to pass one another.
+class CallOrder {
+ public:
+  explicit CallOrder(const std::deque<RecordedOp>& recorded);
+
+  // These take places in `recorded`.
+  bool moves(std::uint32_t call) const { return moves_[call]; }
+  // Whether a call that moves can be made before an earlier one that does.
+  bool canPass(std::uint32_t later, std::uint32_t earlier) const;
+
+ private:
+  const std::deque<RecordedOp>& recorded_;
+  std::vector<bool> moves_;
+  // What precedes each call: all up to its floor, and of some threads all up to a later call. Calls in a row share one.
+  using Clock = std::map<std::uint32_t, std::uint32_t>;
+  std::vector<std::uint32_t> floors_;
+  std::vector<std::shared_ptr<const Clock>> clocks_;
+};
+
 // Those with calls that can move; none unless there are two.
 std::vector<std::uint32_t> movableThreads(const std::deque<RecordedOp>& recorded);
 

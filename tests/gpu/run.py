@@ -19,6 +19,7 @@ import differential
 import failures
 import fixing
 import fuzzing
+import host
 import installation
 import spreading
 import viewing
@@ -28,7 +29,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= cuda_rules.CHECKS | fixing.CHECKS
+CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS
 
 
 def run_check(name, tree, folder):

@@ -1,5 +1,6 @@
 // Where a scenario takes a number, 1 puts in the synchronisation that 0 leaves out.
 #include <array>
+#include <atomic>
 #include <numeric>
 #include <thread>
 
@@ -352,6 +353,34 @@ void sharedStream(unsigned withLegacy) {
   showDevice(values);
 }
 
+// The driver holds two threads' launches for longer than a turn lasts: on one stream or, with 1, on two. Then a store
+// that the recorder cannot see makes replay diverge.
+void stuckTurn(unsigned apart) {
+  start();
+  const CUdeviceptr values[] = {deviceRamp(), deviceRamp()};
+  const std::array streams = {newStream(), newStream(), newStream()};
+  for (CUstream stream : streams) {
+    launch(kMix, stream, values[0], 1U);
+    check(cuStreamSynchronize(stream));
+  }
+  static std::atomic<bool> isHeld = false;
+  const auto work = [&](unsigned thread) {
+    while (!isHeld) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    launch(kMix, streams.at(thread * apart), values[thread], 1U);
+  };
+  std::array workers = {std::thread(work, 0), std::thread(work, 1)};
+  const auto holdDriver = [](void*) {
+    isHeld = true;
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  };
+  check(cuLaunchHostFunc(streams[2], holdDriver, nullptr));
+  check(cuStreamSynchronize(streams[2]));
+  for (std::thread& worker : workers) worker.join();
+  check(cuCtxSynchronize());
+  *pointerTo<unsigned>(values[0]) += 1;
+  showDevice(values[0]);
+}
+
 // A kernel waits for one that is launched later, while the host polls it.
 void waitingKernel(unsigned polls) {
   start();
@@ -418,6 +447,7 @@ Scenarios orderScenarios() {
           {"threads", threads},
           {"overtaken-calls", overtakenCalls},
           {"shared-stream", sharedStream},
+          {"stuck-turn", stuckTurn},
           {"waiting-kernel", waitingKernel},
           {"brief-wait", briefWait},
           {"host-flag", hostFlag}};

@@ -23,24 +23,31 @@ bool Turns::Turn::excludes(const Turn& other) const {
   return stream.context.id == other.stream.context.id && either(Kind::LEGACY) && !either(Kind::NON_BLOCKING);
 }
 
-const Turns::Turn* Turns::rivalOf(const Turn& wanted) const {
+Turns::Rivals Turns::rivalsOf(const Turn& wanted) const {
   using Kind = schema::Stream::Kind;
   std::uint64_t suspects = std::uint64_t{1} << wanted.stream.id % kQueues;
   if (wanted.stream.kind != Kind::NON_BLOCKING) suspects |= everLegacy_;
   if (wanted.stream.kind == Kind::LEGACY || wanted.event != nullptr) suspects |= everUsed_;
+  Rivals rivals;
   for (; suspects != 0; suspects &= suspects - 1) {
     for (const Turn& turn : queues_[std::countr_zero(suspects)].taken) {
-      if (turn.excludes(wanted) && turn.until > steady_clock::now()) return &turn;
+      if (!turn.excludes(wanted)) continue;
+      if (turn.until > steady_clock::now()) return {&turn};
+      (turn.isShortened ? rivals.blocks : rivals.overran) = true;
     }
   }
-  return nullptr;
+  return rivals;
 }
 
 void Turns::take(Call& call, const Handles::Stream& stream, CUevent event) {
-  for (;;) {
+  for (bool hasWaited = false;; hasWaited = true) {
     const Turn wanted{call.thread.id(), stream, event, roughlyNow() + thresholds::kLongestTurnOnStream};
-    const Turn* rival = rivalOf(wanted);
+    const Rivals rivals = rivalsOf(wanted);
+    const Turn* rival = rivals.current;
     if (rival == nullptr || call.recording.journal.stopped()) {
+      // An emulated device runs work in the order of the trace, so there a committed call needs no head start.
+      const bool cutsIn = rivals.blocks && hasWaited && !call.recording.journal.onCommit;
+      if (rivals.overran || cutsIn) call.thread.emit([](auto op) { op.setMissedTurn(); });
       const std::uint64_t queue = std::uint64_t{1} << stream.id % kQueues;
       queues_[stream.id % kQueues].taken.push_back(wanted);
       call.turnQueues |= queue;
@@ -57,7 +64,9 @@ void Turns::take(Call& call, const Handles::Stream& stream, CUevent event) {
 void Turns::shorten(Call& call) {
   for (std::uint64_t own = call.turnQueues; own != 0; own &= own - 1) {
     for (Turn& turn : queues_[std::countr_zero(own)].taken) {
-      if (turn.thread == call.thread.id()) turn.until = steady_clock::now() + thresholds::kHeadStartOfBlockingCall;
+      if (turn.thread != call.thread.id()) continue;
+      turn.until = steady_clock::now() + thresholds::kHeadStartOfBlockingCall;
+      turn.isShortened = true;
     }
   }
   wakeWaiters(call);

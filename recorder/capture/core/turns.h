@@ -6,7 +6,7 @@ namespace rewarp {
 
 // Work is committed when its call returns, and two threads may return in another order than the driver queued their
 // work. So calls whose order matters take turns: those on one stream or event, and on the legacy and a blocking stream.
-// A call may block in the driver until another thread acts, so every turn runs out.
+// A call may block in the driver until another thread acts, so every turn runs out. The trace says when one has.
 class Turns {
  public:
   // At entry of a call that queues work there.
@@ -21,6 +21,7 @@ class Turns {
     Handles::Stream stream;
     CUevent event = nullptr;
     std::chrono::steady_clock::time_point until;
+    bool isShortened = false;
 
     bool excludes(const Turn& other) const;
   };
@@ -31,7 +32,13 @@ class Turns {
   };
   static constexpr unsigned kQueues = 64;
 
-  const Turn* rivalOf(const Turn& wanted) const;
+  struct Rivals {
+    const Turn* current = nullptr;
+    bool overran = false;  // some call has had its whole turn, and has still not returned
+    bool blocks = false;   // some call has had its head start, and waits for the device
+  };
+
+  Rivals rivalsOf(const Turn& wanted) const;
   void wakeWaiters(Call& call);
 
   std::array<Queue, kQueues> queues_;

@@ -25,4 +25,16 @@ void emitDownload(Call& call, OpId copy, std::int32_t node, schema::Place::Kind 
   });
 }
 
+void emitSharedRead(Call& call, OpId work, std::int32_t node, std::uint64_t address, schema::Download::Seen seen) {
+  call.thread.emit([&](auto op) {
+    auto read = op.initHostRead();
+    read.initSource().setOperation(work);
+    read.getSource().setNode(node);
+    read.initPlace().setKind(schema::Place::Kind::PINNED);
+    read.getPlace().setAddress(address);
+    read.setSeen(seen);
+    read.setHash(Hasher().value());  // an older reader checks it as a download of no bytes
+  });
+}
+
 }  // namespace rewarp

@@ -32,14 +32,6 @@ std::pair<std::uint64_t, std::uint64_t> wordOf(const DeclaredAccess& store) {
   return {store.region.address, store.region.width};
 }
 
-void emitHostWrite(Call& call, std::uint64_t address, ByteView bytes, bool late) {
-  call.thread.stage(bytes);
-  call.thread.emit([&](auto op) {
-    op.initHostWrite().setAddress(address);
-    op.getHostWrite().setLate(late);
-  });
-}
-
 }  // namespace
 
 void HostMemory::pin(Range range, OpId since, bool managed) {
@@ -54,6 +46,7 @@ void HostMemory::unpin(Range range) {
   managed_.erase(range);
   hashes_.erase(range);
   landing_.erase(range);
+  lookedAt_.erase(range);
   readGuard.removeBuffer(range);
 }
 
@@ -146,9 +139,19 @@ bool HostMemory::isBeingShared(const Call& call, const Access& access) const {
 }
 
 // While the result lasts, what differs from a shadow is the host's doing.
-std::shared_ptr<HostMemory::StoreLog> HostMemory::holdDevice() {
+std::shared_ptr<HostMemory::StoreLog> HostMemory::holdDevice(Call& call) {
   if (storeLog == nullptr) return nullptr;
-  storeLog->pause([&](std::uint64_t address, ByteView bytes) {
+  std::vector<StoreLog::Update> updates;
+  const auto shadowDiffers = [&](Range word, const std::uint8_t* bytes) {
+    const auto* buffer = buffers_.find(word.begin);
+    if (buffer == nullptr || !buffer->range.contains(word) || buffer->value->shadow.empty()) return false;
+    return std::memcmp(&buffer->value->shadow[word.begin - buffer->value->range.begin], bytes, word.size()) != 0;
+  };
+  const auto takeUpdate = [&](const StoreLog::Update& update) {
+    updates.push_back(update);
+    updates.back().hasForeignStore |= !update.first.empty() && shadowDiffers(update.word, update.first.data());
+  };
+  storeLog->pause(takeUpdate, [&](std::uint64_t address, ByteView bytes) {
     const Range stored = Range::sized(address, bytes.size());
     for (const auto& [extent, buffer] : buffers_.overlapping(stored)) {
       const Range part = stored.clippedTo(extent);
@@ -156,7 +159,12 @@ std::shared_ptr<HostMemory::StoreLog> HostMemory::holdDevice() {
       copyBytes(bytes.subspan(part.begin - address, part.size()), &buffer->shadow[part.begin - buffer->range.begin]);
     }
   });
-  return {storeLog, [](StoreLog* device) { device->resume(); }};
+  std::shared_ptr<StoreLog> held(storeLog, [](StoreLog* device) { device->resume(); });
+  for (const StoreLog::Update& update : updates) {
+    if (update.hasForeignStore || shadowDiffers(update.word, memoryAt(update.word).data()))
+      noteContention(call, update);
+  }
+  return held;
 }
 
 // Whether a change to managed memory would most likely be that of a kernel in flight.
@@ -217,8 +225,8 @@ void HostMemory::lookByHash(Call& call, Range range, Look how) {
     hashes_.assign(piece, {piece, hash});
     return !how.silent;
   };
-  forEachChangedRun(range, kHashedBlock, changed,
-                    [&](Range run) { emitHostWrite(call, run.begin, memoryAt(run), how.late); });
+  forEachChangedRun(range, kHashedBlock, changed, [&](Range run) { emitHostWrite(call, run, memoryAt(run), how); });
+  noteLook(call, range, how);
 }
 
 void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how) {
@@ -227,23 +235,24 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
     return std::span(buffer.shadow).subspan(part.begin - buffer.range.begin, part.size());
   };
   const auto changed = [&](Range piece) {
-    return std::memcmp(shadowOf(piece).data(), pointerTo(piece.begin), piece.size()) != 0;
+    return std::memcmp(shadowOf(piece).data(), unprotectedPointerTo(piece.begin), piece.size()) != 0;
   };
   forEachChangedRun(range, kComparedBlock, changed, [&](Range run) {
     const bool ambiguous = !how.silent && buffer.sharersInFlight > 0;
     Bytes before;
     if (ambiguous) append(before, shadowOf(run));
-    std::memcpy(shadowOf(run).data(), pointerTo(run.begin), run.size());
+    std::memcpy(shadowOf(run).data(), unprotectedPointerTo(run.begin), run.size());
     if (ambiguous) {
       if (storeLog == nullptr) creditStreams(buffer, run, before);
       if (std::ranges::equal(before, shadowOf(run))) return;
       call.thread.stage(before);
       call.thread.stage(shadowOf(run));
-      emitSharedChange(call, storeLog != nullptr ? 0 : how.stream, run.begin);
+      emitSharedChange(call, run, how);
     } else if (!how.silent) {
-      emitHostWrite(call, run.begin, shadowOf(run), how.late);
+      emitHostWrite(call, run, shadowOf(run), how);
     }
   });
+  noteLook(call, range, how);
 }
 
 void HostMemory::creditStreams(const Buffer& buffer, Range run, Bytes& before) {
@@ -256,10 +265,21 @@ void HostMemory::creditStreams(const Buffer& buffer, Range run, Bytes& before) {
   }
 }
 
-void HostMemory::emitSharedChange(Call& call, std::uint32_t stream, std::uint64_t address) {
+void HostMemory::emitHostWrite(Call& call, Range range, ByteView bytes, Look how) {
+  call.thread.stage(bytes);
+  call.thread.emit([&](auto op) {
+    op.setSince(lastSeenUnchanged(range, how));
+    op.initHostWrite().setAddress(range.begin);
+    op.getHostWrite().setLate(how.late);
+  });
+}
+
+void HostMemory::emitSharedChange(Call& call, Range range, Look how) {
+  const std::uint32_t stream = storeLog != nullptr ? 0 : how.stream;
   Draft<Operation> op;
   op.root().setStream(stream);
-  op.root().initWork().setSharedChange(address);
+  op.root().setSince(lastSeenUnchanged(range, how));
+  op.root().initWork().setSharedChange(range.begin);
   const OpId id = call.thread.commit(op);
   if (stream != 0) submitted(call, {stream, id}, kNoNode, op.reader().getWork());
 }
@@ -271,10 +291,11 @@ void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader wor
     return std::ranges::none_of(accesses, [&](const auto& a) { return isBeingShared(call, a); });
   };
   if (!isFree()) {
-    call.thread.await(thresholds::kLongestTurnOnStream, isFree);
+    if (!call.thread.await(thresholds::kLongestTurnOnStream, isFree))
+      call.thread.emit([](auto op) { op.setMissedTurn(); });
     accesses = accessesOf(work);
   }
-  const auto still = accesses.empty() ? nullptr : holdDevice();
+  const auto still = accesses.empty() ? nullptr : holdDevice(call);
   for (const Access& access : accesses) {
     const bool reads = access.use == Use::Read || access.use == Use::Share;
     const Clock after = call.recording.order.streams().beforeNext(stream);
@@ -297,15 +318,19 @@ void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reade
     if (access->use == Use::Share) {
       Buffer& buffer = *buffers_.find(access->region.address)->value;
       ++buffer.sharersInFlight;
+      if (call.recording.options().hostReads && !work.isSharedChange())
+        readGuard.guardShared(buffer.range, {mark.position, node});
       for (const DeclaredAccess& store : access->stores) buffer.storesInFlight[wordOf(store)].insert(store.value);
       for (const std::uint64_t pointer : access->pointers) {
         buffer.pointersInFlight[pointer] = {buffer.pointersInFlight[pointer].count + 1, mark};
       }
-    } else if (access->use != Use::Read) {
+    } else if (access->use == Use::Read) {
+      if (storeLog != nullptr) watchUpload(call, access);
+    } else {
       const bool guarded = call.recording.options().hostReads && access->use == Use::Download;
       access->region.forEachRun([&](Range run) {
         landing_.assign(run, access);
-        guarded ? readGuard.guard(run, {mark.position, node}) : readGuard.release(run);
+        guarded ? readGuard.guardDownload(run, {mark.position, node}) : readGuard.releaseDownload(run);
       });
     }
   }
@@ -315,7 +340,7 @@ void HostMemory::forgetWrite(const AccessPtr& access) {
   for (const auto& write : landing_.overlapping(access->region.span())) {
     if (write.value != access) continue;
     landing_.erase(write.range);
-    readGuard.release(write.range);
+    readGuard.releaseDownload(write.range);
   }
 }
 
@@ -361,8 +386,10 @@ void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<v
                            const Callback* inside) {
   call.recording.order.retire(clock);
   call.waited = true;
+  if (inside != nullptr) ++openCallbacks_;
   const std::vector<AccessPtr> done = takeDone(call.recording.order.streams(), inside);
-  const auto still = done.empty() ? nullptr : holdDevice();
+  const auto still = done.empty() ? nullptr : holdDevice(call);
+  std::erase_if(uploads_, [&](const WatchedUpload& upload) { return std::ranges::count(done, upload.read) > 0; });
   // A loop uses the same bytes many times between two syncs; only its last use can still be seen.
   std::map<std::pair<Use, Region>, const Access*> last;
   for (const AccessPtr& access : done) last[{access->use, access->region}] = access.get();
@@ -402,8 +429,9 @@ void HostMemory::endShare(Call& call, const Access& access, const Callback* insi
   const bool handedBack = managed_.find(access.region.address) != nullptr && !leaveAlone(access);
   const bool last = buffer.sharersInFlight == 1 && !isBeingShared(call, access);
   if (last || (handedBack && storeLog == nullptr)) lookBesideOthers(call, access, {}, {.inside = inside});
+  if (last) settleContention(call, buffer, inside);
   if (last) check(call, access, inside);
-  --buffer.sharersInFlight;
+  if (--buffer.sharersInFlight == 0 && call.recording.options().hostReads) readGuard.releaseShared(buffer.range);
   for (const DeclaredAccess& store : access.stores) {
     std::multiset<std::uint64_t>& values = buffer.storesInFlight[wordOf(store)];
     values.extract(store.value);
@@ -412,7 +440,8 @@ void HostMemory::endShare(Call& call, const Access& access, const Callback* insi
 }
 
 void HostMemory::afterCallback(Call& call, const Callback& callback) {
-  const auto still = holdDevice();
+  --openCallbacks_;
+  const auto still = holdDevice(call);
   std::set<Region> seen;
   const auto lookIfBehind = [&](const Access& access) {
     const bool reads = access.use == Use::Read || access.use == Use::Share;

@@ -33,9 +33,19 @@ class HostMemory {
   // What a device offers that knows its own stores.
   class StoreLog {
    public:
+    // A word that a kernel's atomics have changed.
+    struct Update {
+      Range word;
+      ReadGuard::Source kernel;
+      Bytes first;                   // what the first of them found; empty if the device had stored there before
+      bool hasForeignStore = false;  // one found something else than the device had left
+    };
+
     virtual ~StoreLog() = default;
     // Stops all kernels until `resume`, and tells what they have stored to host memory since the last time.
-    virtual void pause(const std::function<void(std::uint64_t address, ByteView)>& stored) = 0;
+    // `updated` comes first.
+    virtual void pause(const std::function<void(const Update&)>& updated,
+                       const std::function<void(std::uint64_t address, ByteView)>& stored) = 0;
     virtual void resume() = 0;
   };
 
@@ -55,11 +65,14 @@ class HostMemory {
   bool touchesHost(Work::Reader work) const;
   // By a launch with these parameters.
   bool isReachedBy(ByteView parameters) const;
+  // Under emulation, finds the host's writes to memory in flight at the first call after them.
+  void beginCall(Call& call);
   void beforeSubmit(Call& call, std::uint32_t stream, Work::Reader work);
   void submitted(Call& call, Mark mark, std::int32_t node, Work::Reader work);
   void takeBack(Mark mark);
   void endCall(const Call& call) {
     if (!entering_.empty()) entering_.erase(call.thread.id());
+    if (storeLog != nullptr) lastCall_ = call.recording.journal.lastOperation();
   }
 
   // Commits the return of a call that blocks, with all that it has shown.
@@ -85,6 +98,7 @@ class HostMemory {
     Bytes shadow;  // of a shared buffer, as replay has it
     std::map<std::uint64_t, Users> pointersInFlight;
     StreamStores storesInFlight{};
+    RangeSet contended{};  // words that the host and atomics have both changed, since it last had no sharer
   };
   enum class Use : std::uint8_t { Read, Download, Fill, Share };
   struct Access {
@@ -107,6 +121,11 @@ class HostMemory {
     bool late = false;
     bool silent = false;  // only learn what the device wrote
     const Callback* inside = nullptr;
+    OpId since = 0;  // the bytes were unchanged at this operation's call, though perhaps not looked at
+  };
+  struct WatchedUpload {
+    AccessPtr read;
+    std::uint64_t hash = 0;
   };
 
   const RangeMap<std::shared_ptr<Buffer>>::Entry* bufferAt(std::uint64_t word) const {
@@ -117,7 +136,7 @@ class HostMemory {
   std::vector<Range> settled(const Call& call, Range range, const Callback* inside) const;
   // With a kernel that another thread is launching.
   bool isBeingShared(const Call& call, const Access& access) const;
-  std::shared_ptr<StoreLog> holdDevice();
+  std::shared_ptr<StoreLog> holdDevice(Call& call);
   bool leaveAlone(const Access& access) const;
   void endShare(Call& call, const Access& access, const Callback* inside);
   void lookBesideOthers(Call& call, const Access& access, const Clock& ended, Look how);
@@ -126,10 +145,18 @@ class HostMemory {
   void lookByShadow(Call& call, Buffer& buffer, Range range, Look how);
   // Puts into `before` the words of `run` that the shadow now has from a stream memory operation in flight.
   static void creditStreams(const Buffer& buffer, Range run, Bytes& before);
-  void emitSharedChange(Call& call, std::uint32_t stream, std::uint64_t address);
+  void emitHostWrite(Call& call, Range range, ByteView bytes, Look how);
+  void emitSharedChange(Call& call, Range range, Look how);
   std::vector<AccessPtr> takeDone(const StreamOrder& order, const Callback* inside);
   void forgetWrite(const AccessPtr& access);
   void check(Call& call, const Access& access, const Callback* inside);
+
+  // In host_writes.cc.
+  void noteLook(const Call& call, Range range, Look how);
+  OpId lastSeenUnchanged(Range range, Look how) const;
+  void watchUpload(const Call& call, const AccessPtr& read);
+  void noteContention(Call& call, const StoreLog::Update& update);
+  void settleContention(Call& call, Buffer& buffer, const Callback* inside);
 
   RangeMap<std::shared_ptr<Buffer>> buffers_;
   RangeMap<bool> managed_;
@@ -139,6 +166,11 @@ class HostMemory {
   std::map<std::uint64_t, std::deque<AccessPtr>> pending_;  // by stream
   // By thread: what the work of its call touches, until that work is committed. The device may be ahead of that.
   std::unordered_map<std::uint32_t, std::vector<Access>> entering_;
+
+  RangeMap<OpId> lookedAt_;  // an operation of the call that last looked at each range
+  std::deque<WatchedUpload> uploads_;
+  OpId lastCall_ = 0;
+  std::uint32_t openCallbacks_ = 0;
 };
 
 }  // namespace rewarp

@@ -25,8 +25,9 @@ void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std:
     op.initWork().setAllocate(allocation);
   });
   if (pinned) hostMemory_.pin(range, id, allocation.getManaged());
-  if (allocation.getKind() == schema::Allocation::Kind::PINNED && !allocation.getManaged()) {
-    hostMemory_.readGuard.addBuffer(range);
+  if (allocation.getKind() == schema::Allocation::Kind::PINNED &&
+      (!allocation.getManaged() || hostMemory_.storeLog != nullptr)) {
+    hostMemory_.readGuard.addBuffer(range);  // a real driver protects managed pages itself
   }
 }
 

@@ -1,18 +1,25 @@
 #include "recorder/capture/memory/read_guard.h"
 
-#include "recorder/capture/memory/downloads.h"
-
 #include <sys/mman.h>
 
-#include "format/model/thresholds.h"
+#include "recorder/capture/memory/downloads.h"
 
 namespace rewarp {
 namespace {
 
+using Seen = schema::Download::Seen;
+
 constexpr greg_t kWriteFault = 2;
+constexpr greg_t kTrapFlag = 1 << 8;
 
 ReadGuard* theGuard = nullptr;
-struct sigaction programsAction;
+struct sigaction programsFaultAction;
+struct sigaction programsTrapAction;
+
+// The traps that this thread has asked for, and the pages that are open until then. A handler of the program's may run
+// before a trap, and ask for another.
+thread_local unsigned dueTraps = 0;
+thread_local Range steppedPages;
 
 Range pagesOf(Range bytes) { return {roundDown(bytes.begin, getpagesize()), roundUp(bytes.end, getpagesize())}; }
 
@@ -20,78 +27,163 @@ void protect(Range bytes, int protection) {
   mprotect(pointerTo(pagesOf(bytes).begin), pagesOf(bytes).size(), protection);
 }
 
+// Each time, since the program may have set a handler of its own meanwhile.
+void takeSignal(int signal, void (*handler)(int, siginfo_t*, void*), struct sigaction& programs) {
+  struct sigaction ours{};
+  struct sigaction before{};
+  ours.sa_sigaction = handler;
+  ours.sa_flags = SA_SIGINFO | SA_NODEFER;
+  sigaction(signal, &ours, &before);
+  if (before.sa_sigaction != handler) programs = before;
+}
+
+void passOn(const struct sigaction& programs, int signal, siginfo_t* info, void* context) {
+  if (programs.sa_handler == SIG_IGN && info->si_code <= 0) return;  // it was sent; a fault cannot be ignored
+  if (programs.sa_handler == SIG_DFL || programs.sa_handler == SIG_IGN) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  } else if ((programs.sa_flags & SA_SIGINFO) != 0) {
+    programs.sa_sigaction(signal, info, context);
+  } else {
+    programs.sa_handler(signal);
+  }
+}
+
 }  // namespace
 
 void ReadGuard::addBuffer(Range range) {
   const std::lock_guard lock(mutex_);
   buffers_.assign(range, true);
+  lowest_ = std::min(lowest_.load(), range.begin);
+  highest_ = std::max(highest_.load(), range.end);
 }
 
 void ReadGuard::removeBuffer(Range range) {
-  release(range);
   const std::lock_guard lock(mutex_);
+  release(downloads_, range);
+  release(shared_, range);
   buffers_.erase(range);
 }
 
-void ReadGuard::guard(Range bytes, Source source) {
+void ReadGuard::guardDownload(Range bytes, Source source) {
   const std::lock_guard lock(mutex_);
+  guard(downloads_, bytes, source);
+}
+
+void ReadGuard::releaseDownload(Range bytes) {
+  const std::lock_guard lock(mutex_);
+  release(downloads_, bytes);
+}
+
+void ReadGuard::guardShared(Range buffer, Source source) {
+  const std::lock_guard lock(mutex_);
+  if (shared_.covers(buffer)) return shared_.assign(buffer, source);
+  guard(shared_, buffer, source);
+}
+
+void ReadGuard::releaseShared(Range buffer) {
+  const std::lock_guard lock(mutex_);
+  release(shared_, buffer);
+}
+
+void ReadGuard::guard(RangeMap<Source>& guarded, Range bytes, Source source) {
   if (!buffers_.covers(bytes)) return;
-  theGuard = this;
-  // Each time, since the program may have set a handler of its own meanwhile.
-  struct sigaction ours{};
-  struct sigaction before{};
-  ours.sa_sigaction = onFault;
-  ours.sa_flags = SA_SIGINFO | SA_NODEFER;
-  sigaction(SIGSEGV, &ours, &before);
-  if (before.sa_sigaction != onFault) programsAction = before;
-  guarded_.assign(bytes, source);
-  protect(bytes, PROT_NONE);
+  if (std::exchange(theGuard, this) == nullptr) HostSync::watchSystemCalls(onSystemCall);
+  takeSignal(SIGSEGV, onFault, programsFaultAction);
+  guarded.assign(bytes, source);
+  close(bytes);
+}
+
+void ReadGuard::release(RangeMap<Source>& guarded, Range bytes) {
+  for (const auto& entry : guarded.overlapping(bytes)) open(entry.range.clippedTo(bytes));
+  guarded.erase(bytes);
 }
 
 void ReadGuard::open(Range bytes) {
   protect(bytes, PROT_READ | PROT_WRITE);
-  opened_.push_back(pagesOf(bytes));
+  opened_.add(pagesOf(bytes));
 }
 
-void ReadGuard::release(Range bytes) {
-  const std::lock_guard lock(mutex_);
-  for (const auto& entry : guarded_.overlapping(bytes)) open(entry.range.clippedTo(bytes));
-  guarded_.erase(bytes);
+void ReadGuard::close(Range pages) {
+  const auto isInUse = [&](Range used) { return !used.clippedTo(pagesOf(pages)).empty(); };
+  if (std::ranges::any_of(inSystemCalls_, isInUse)) return opened_.add(pages);
+  for (const RangeMap<Source>* guarded : {&downloads_, &shared_}) {
+    for (const auto& entry : guarded->overlapping(pages)) protect(entry.range.clippedTo(pages), PROT_NONE);
+  }
 }
 
 void ReadGuard::rearm() {
   const std::lock_guard lock(mutex_);
-  for (const Range pages : std::exchange(opened_, {})) {
-    for (const auto& entry : guarded_.overlapping(pages)) protect(entry.range.clippedTo(pages), PROT_NONE);
-  }
+  const RangeSet opened = std::exchange(opened_, {});
+  for (const Range pages : opened.ranges()) close(pages);
 }
 
-bool ReadGuard::handle(std::uint64_t address, const ucontext_t& context) {
+RangeSet ReadGuard::takeWrittenPages() {
+  const std::lock_guard lock(mutex_);
+  allowance_ = std::min(allowance_ + thresholds::kFollowedAccessesPerCall, thresholds::kMostFollowedAccesses);
+  if (!touched_.empty()) touched_ = {};
+  repeats_ = 0;
+  return std::exchange(written_, {});
+}
+
+std::optional<ReadGuard::Read> ReadGuard::follow(std::uint64_t address, bool writes, Source source,
+                                                 ucontext_t& context) {
+  const Range page = pagesOf(Range::sized(address, 1));
+  const bool isNew = touched_.insert(2 * address + writes).second;
+  repeats_ = isNew ? 0 : repeats_ + 1;
+  const bool steps =
+      allowance_ > 0 && repeats_ < thresholds::kRepeatsOfHostPoll && sigismember(&context.uc_sigmask, SIGTRAP) == 0;
+  if (steps) {
+    --allowance_;
+    takeSignal(SIGTRAP, onTrap, programsTrapAction);
+    steppedPages = steppedPages.empty() ? page : steppedPages.widenedTo(page);
+    greg_t& flags = context.uc_mcontext.gregs[REG_EFL];
+    if ((flags & kTrapFlag) == 0) ++dueTraps;
+    flags |= kTrapFlag;
+  }
+  if (writes || !steps) written_.add(page);
+  if (writes) return steps ? std::nullopt : std::optional(Read{source, {page.begin, page.begin}, Seen::PAGE});
+  return isNew ? std::optional(Read{source, {address, address}, Seen::ADDRESS}) : std::nullopt;
+}
+
+bool ReadGuard::handle(std::uint64_t address, ucontext_t& context) {
   const Call* current = Call::startedOnThisThread();
-  // A callback may read what an earlier download left where a later one will land.
-  const bool reads = !InsideRewarp::now() && (current == nullptr || (current->depth == 0 && !current->inCallback)) &&
-                     (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) == 0;
+  const bool isProgram = !InsideRewarp::now() && (current == nullptr || current->depth == 0);
+  const bool writes = (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0;
   const InsideRewarp inside;
   const Range page = pagesOf(Range::sized(address, 1));
   std::unique_lock lock(mutex_);
   if (buffers_.overlapping(page).empty()) return false;
   open(page);
-  const auto* found = guarded_.find(address);
-  if (found == nullptr) return true;
-  const auto [bytes, source] = *found;
-  open(bytes);
-  Recording* recording = Recording::active();
-  if (!reads || recording == nullptr) return true;
-  guarded_.erase(bytes);
+  std::optional<Read> read;
+  if (const auto* download = downloads_.find(address)) {
+    const auto [bytes, source] = *download;
+    open(bytes);
+    // A callback may read what an earlier download left where a later one will land.
+    if (!isProgram || writes || (current != nullptr && current->inCallback)) return true;
+    downloads_.erase(bytes);
+    read = {source, Range::sized(address, thresholds::kCheckedBytesOfHostRead).clippedTo(bytes), Seen::BYTES};
+  } else if (const auto* buffer = shared_.find(address); buffer != nullptr && isProgram) {
+    read = follow(address, writes, buffer->value, context);
+  } else if (buffer != nullptr) {
+    open(buffer->range);
+  }
   lock.unlock();
-
-  Call& call = Call::ofThisThread(*recording);
-  call.thread.beginFault(context.uc_mcontext.gregs[REG_RIP]);
-  call.thread.locked([&] {
-    const Region read = Region::linear(Range::sized(address, thresholds::kCheckedBytesOfHostRead).clippedTo(bytes));
-    emitDownload(call, source.copy, source.node, schema::Place::Kind::PINNED, read, true);
-  });
+  if (read) record(*read, context.uc_mcontext.gregs[REG_RIP]);
   return true;
+}
+
+void ReadGuard::record(const Read& read, std::uint64_t instruction) {
+  Recording* recording = Recording::active();
+  if (recording == nullptr) return;
+  Call& call = Call::ofThisThread(*recording);
+  call.thread.beginFault(instruction);
+  call.thread.locked([&] {
+    const auto [work, node] = read.source;
+    if (read.seen == Seen::BYTES)
+      return emitDownload(call, work, node, schema::Place::Kind::PINNED, Region::linear(read.bytes), true);
+    emitSharedRead(call, work, node, read.bytes.begin, read.seen);
+  });
 }
 
 void ReadGuard::onFault(int signal, siginfo_t* info, void* context) {
@@ -99,14 +191,44 @@ void ReadGuard::onFault(int signal, siginfo_t* info, void* context) {
   if (info->si_code == SEGV_ACCERR && theGuard->handle(addressOf(info->si_addr), *static_cast<ucontext_t*>(context))) {
     return;
   }
-  if (programsAction.sa_handler == SIG_DFL || programsAction.sa_handler == SIG_IGN) {
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  } else if ((programsAction.sa_flags & SA_SIGINFO) != 0) {
-    programsAction.sa_sigaction(signal, info, context);
-  } else {
-    programsAction.sa_handler(signal);
+  passOn(programsFaultAction, signal, info, context);
+}
+
+void ReadGuard::onTrap(int signal, siginfo_t* info, void* context) {
+  const auto keepErrno = kj::defer([saved = errno] { errno = saved; });
+  if (dueTraps == 0 || info->si_code != TRAP_TRACE) return passOn(programsTrapAction, signal, info, context);
+  --dueTraps;
+  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
+  const InsideRewarp inside;
+  const std::lock_guard lock(theGuard->mutex_);
+  theGuard->close(std::exchange(steppedPages, {}));
+}
+
+// The bytes stay open while the call lasts. Of those that it sends, the first counts as read.
+void ReadGuard::onSystemCall(std::uint64_t address, std::uint64_t size, BufferUse use) {
+  ReadGuard& guard = *theGuard;
+  if (address < guard.lowest_ || address >= guard.highest_ || size == 0 || InsideRewarp::now()) return;
+  const Range bytes = Range::sized(address, std::min(size, guard.highest_ - address));
+  const auto keepErrno = kj::defer([saved = errno] { errno = saved; });
+  const auto isBuffer = [&] {
+    const InsideRewarp inside;
+    const std::lock_guard lock(guard.mutex_);
+    return guard.buffers_.find(address) != nullptr;
+  };
+  if (use == BufferUse::Sends && isBuffer()) {
+    [[maybe_unused]] const std::uint8_t first = *pointerTo<volatile std::uint8_t>(address);
   }
+  const InsideRewarp inside;
+  const std::lock_guard lock(guard.mutex_);
+  std::vector<Range>& inUse = guard.inSystemCalls_;
+  if (use == BufferUse::Ended) {
+    const auto entry = std::ranges::find(inUse, pagesOf(bytes).begin, &Range::begin);
+    if (entry != inUse.end()) inUse.erase(entry);
+    return;
+  }
+  inUse.push_back(pagesOf(bytes));
+  if (use == BufferUse::Fills) guard.written_.add(pagesOf(bytes));
+  for (const auto& buffer : guard.buffers_.overlapping(bytes)) guard.open(buffer.range.clippedTo(bytes));
 }
 
 }  // namespace rewarp

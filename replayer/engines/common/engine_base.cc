@@ -38,7 +38,8 @@ void EngineBase::performCall(VertexId id) {
   } else if (op.isDownload() || op.isHostRead()) {
     const auto download = checkOf(op);
     const bool wasCheckedWithItsCopy = download.getPlace().getKind() == schema::Place::Kind::STAGED;
-    if (!wasCheckedWithItsCopy) checkDownload(recorded, download.getPlace(), download.getExtent());
+    const bool hasBytes = download.getSeen() == schema::Download::Seen::BYTES;
+    if (hasBytes && !wasCheckedWithItsCopy) checkDownload(recorded, download.getPlace(), download.getExtent());
   } else if (op.isMemory()) {
     restoreSnapshot(op);
   } else {

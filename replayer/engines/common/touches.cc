@@ -52,7 +52,7 @@ Footprint footprintOf(const Program& program, VertexId id) {
     footprint[Touch::WRITE].add(program.graph().freedAt(id));
   } else if (op.isUnmap()) {
     footprint[Touch::WRITE].add(Range::sized(op.getUnmap().getAddress(), op.getUnmap().getSize()));
-  } else if (op.isHostRead()) {
+  } else if (op.isHostRead() && op.getHostRead().getSeen() != schema::Download::Seen::PAGE) {
     footprint[Touch::READ].add(Range::sized(op.getHostRead().getPlace().getAddress(), 1));
   } else if (work.isSharedChange()) {
     const Bytes both = program.trace().payload(op.getPayload());

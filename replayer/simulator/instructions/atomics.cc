@@ -93,11 +93,21 @@ void runAtomic(Warp& warp, const Instruction& instruction, Mask lanes) {
     const U64 address = addresses[lane] + instruction.immediate;
     U8* bytes = reach(warp, instruction, lane, space, address, size, size, Use::Write);
     const bool inShared = space == Space::Shared || spaceOfGeneric(address) == Space::Shared;
-    olds[lane] = updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals | kQuietsNans : 0), bytes,
-                                  warp.read<Bits>(instruction[2])[lane], warp.read<Bits>(instruction[3])[lane]);
-    if (std::memcmp(bytes, &olds[lane], size) == 0) return;
+    const auto update = [&](U8* word) {
+      return updateAtomically(instruction.mode | (inShared ? kKeepsSubnormals | kQuietsNans : 0), word,
+                              warp.read<Bits>(instruction[2])[lane], warp.read<Bits>(instruction[3])[lane]);
+    };
+    olds[lane] = update(bytes);
+    // The host may have changed its word again by now, so what was stored there is worked out once more.
+    HostStores* stores = isOnHost(address, bytes) ? warp.grid.machine.hostStores : nullptr;
+    Bits copy = olds[lane];
+    U8* stored = stores != nullptr ? reinterpret_cast<U8*>(&copy) : bytes;
+    if (stores != nullptr) update(stored);
+    if (std::memcmp(stored, &olds[lane], size) == 0) return;
     changed = true;
-    noteIfOnHost(warp, address, bytes, {bytes, size});
+    if (stores == nullptr) return;
+    stores->noteUpdateIfOnHost(address, bytes, bytesOf(olds[lane]).first(size), warp.grid.launch.work);
+    stores->addIfOnHost(address, bytes, {stored, size});
   });
   if (changed) {
     warp.noteStore();

@@ -92,6 +92,12 @@ void printText(const TraceReader& trace, const Facts& facts) {
                                     facts.kernelsRun ? fmt::format("recorded for {} kernels", *facts.kernelsRun)
                                                      : "not recorded"));
   printField("threads", std::to_string(summary.threads.size()));
+  if (summary.missedTurns > 0) {
+    printField("missed turns",
+               fmt::format("{} calls stopped waiting for another thread's, so their work may be recorded "
+                           "in the wrong order",
+                           summary.missedTurns));
+  }
   if (summary.unsupported.empty()) printField("unsupported", "none");
   for (const auto& [call, use] : summary.unsupported) {
     printField("unsupported",
@@ -140,6 +146,7 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"threads", summary.threads.size()},
                  {"unsupported", unsupported},
                  {"engines", {{"gpu", engine(facts.notOnGpu)}, {"cpu", engine(facts.notOnCpu)}}},
+                 {"missed_turns", summary.missedTurns},
                  {"losses", summary.lostPlaces},
                  {"ending", ending["kind"]},
                  {"ending_code", ending["code"]},

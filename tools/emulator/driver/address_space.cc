@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "format/base/host_alias.h"
 #include "replayer/simulator/device.h"
 #include "tools/emulator/driver/failure.h"
+#include "tools/emulator/driver/host_arena.h"
 #include "tools/emulator/driver/model.h"
 
 namespace rewarp::emulator {
@@ -15,12 +17,16 @@ constexpr std::uint64_t kArenaBytes = 64 * kGiB;
 constexpr std::uint64_t kArenaUnit = 32 * kMiB;
 constexpr std::uint64_t kDeviceUnit = 512;
 
-Range reserveArena() {
-  void* start = mmap(nullptr, kArenaBytes + 2 * kArenaUnit, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+Range reserveArena(bool withAlias) {
+  static_assert(kArenaBytes <= kHostAliasDistance);
+  const std::uint64_t size = kArenaBytes + (withAlias ? kHostAliasDistance : 0);
+  void* start = mmap(nullptr, size + 2 * kArenaUnit, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
-    fail(Status::CannotRun, "cannot reserve {} GiB of addresses: raise `ulimit -v`", kArenaBytes / kGiB);
+    fail(Status::CannotRun, "cannot reserve {} GiB of addresses: raise `ulimit -v`", size / kGiB);
   }
-  return Range::sized(roundUp(addressOf(start), kArenaUnit), kArenaBytes);
+  const Range arena = Range::sized(roundUp(addressOf(start), kArenaUnit), kArenaBytes);
+  if (withAlias) aliasHostArena(arena);
+  return arena;
 }
 
 // A graph's memory is in use only while the graph says so, and reserved addresses have none of their own.
@@ -31,7 +37,7 @@ bool takesRoom(AddressSpace::Kind kind) {
 }  // namespace
 
 std::uint64_t AddressSpace::place(Arena& arena, std::uint64_t size, std::uint64_t unit) {
-  if (arena.range.empty()) arena.next = (arena.range = reserveArena()).begin;
+  if (arena.range.empty()) arena.next = (arena.range = reserveArena(&arena == &host_)).begin;
   const std::uint64_t room = roundUp(size, unit) + unit;
   for (std::uint64_t start : {arena.next, arena.range.begin}) {
     start = roundUp(start, unit);
@@ -81,7 +87,7 @@ void AddressSpace::release(std::uint64_t address) {
   blocks_.erase(range);
   if (takesRoom(block.kind)) deviceBytesUsed_ -= range.size();
   // It stays readable, since the engine learns of the free a moment later.
-  if (host_.range.holds(address)) madvise(pointerTo(address), range.size(), MADV_DONTNEED);
+  if (host_.range.holds(address)) discardHostPages(range);
 }
 
 void AddressSpace::releaseContext(CUcontext context) {

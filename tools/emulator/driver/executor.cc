@@ -83,10 +83,14 @@ Executor::Executor(Process& process, const Owned<schema::Device>& model)
 
 bool Executor::insideHostFunction() { return callsHostFunctions; }
 
-void Executor::pause(const cpu::HostStores::Visit& stored) {
+void Executor::pause(const std::function<void(const Update&)>& updated, const cpu::HostStores::Visit& stored) {
   Lock lock(mutex_);
   ++pauses_;
   roundEnds_.wait(lock, [&] { return !inRound_; });
+  for (const auto& [address, word] : hostStores_.takeUpdated()) {
+    const Vertex& kernel = graph_.vertices()[word.work];
+    updated({Range::sized(address, word.size), {kernel.op->id, kernel.node}, word.first, word.hasForeignStore});
+  }
   hostStores_.drain(stored);
 }
 

@@ -37,7 +37,7 @@ class Executor final : public HostMemory::StoreLog {
   // Passes on what kernels have printed.
   void flush();
 
-  void pause(const cpu::HostStores::Visit& stored) override;
+  void pause(const std::function<void(const Update&)>& updated, const cpu::HostStores::Visit& stored) override;
   void resume() override;
 
   static bool insideHostFunction();
