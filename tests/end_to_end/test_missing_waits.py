@@ -1,6 +1,7 @@
 """Races between operations: one finding for each change, at the user's lines, with a fix that works."""
 
 import json
+import sys
 
 import fixes
 from case import GALLERY, NVCC, ROOT
@@ -22,6 +23,22 @@ CASES = {
 }
 INSIDE_KERNELS = {"lockstep", "missing_barrier", "missing_fence", "narrow_scope"}
 QUICK = ("--levels", "threads,streams", "--jobs", 1)
+SCRIPT = """\
+import ctypes
+cuda = ctypes.CDLL("libcuda.so.1")
+context, memory, one, two = (ctypes.c_void_p() for _ in range(4))
+def clear(stream, value):
+    cuda.cuMemsetD8Async(memory, value, ctypes.c_size_t(64), stream)
+cuda.cuInit(0)
+cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+cuda.cuCtxSetCurrent(context)
+cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(64))
+for stream in one, two:
+    cuda.cuStreamCreate(ctypes.byref(stream), 1)
+clear(one, 1)
+clear(two, 2)
+cuda.cuCtxSynchronize()
+"""
 
 
 def line(words):
@@ -94,6 +111,14 @@ class Findings(Case):
         self.assertEqual([edit["line"] for edit in finding["edits"]], [line("still reads"), line("overwrites")])
         self.assertNotIn("record_stream", finding["fix"])
         self.assertNotIn("different turns", self.findings("bothDirections")[0]["missing"])
+
+    def test_a_fix_names_python_lines_where_they_were_recorded(self):
+        (self.folder / "job.py").write_text(SCRIPT)
+        for flags, lines in (["--python-lines"], [12, 13]), ([], []):
+            self.emulate(sys.executable, "job.py", flags=flags)
+            [finding] = self.fuzz(*QUICK, "--runs", 2, status=1)["findings"]
+            self.assertEqual([edit["line"] for edit in finding["edits"] if edit["file"].endswith("job.py")], lines)
+            self.assertEqual("before job.py:13 " in finding["fix"], bool(lines))
 
     def test_each_kind_of_launch_is_at_the_programs_line(self):
         for program in ("missing_waits", "missing_waits_optimised"):

@@ -32,10 +32,11 @@ void TimeBudget::tick(const std::function<std::string()>& progress) {
   if (interrupted != 0) throw Spent{"it was interrupted"};
   if (seconds_ && now - began_ >= std::chrono::seconds(*seconds_))
     throw Spent{fmt::format("its {} s are over", *seconds_)};
-  // Ever more seldom, so that a night's log stays short.
-  if (now - shown_ < std::max<Clock::duration>(kShortestPause, (now - began_) / 20)) return;
+  // Ever more seldom, so that a night's log stays short. A large trace's races take long to merge for a report.
+  if (now - shown_ < std::max<Clock::duration>({kShortestPause, (now - began_) / 20, 20 * cost_})) return;
   shown_ = now;
   say(fmt::format("{} after {} s", progress(), std::chrono::duration_cast<std::chrono::seconds>(now - began_).count()));
+  cost_ = Clock::now() - now;
 }
 
 }  // namespace rewarp

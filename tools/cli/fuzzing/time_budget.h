@@ -27,6 +27,7 @@ class TimeBudget {
   std::optional<std::uint64_t> seconds_;
   Clock::time_point began_;
   Clock::time_point shown_;
+  Clock::duration cost_{};  // of the last progress
 };
 
 }  // namespace rewarp
