@@ -1,7 +1,7 @@
 #include "replayer/analysis/data_flow.h"
 
 #include "format/model/region.h"
-#include "replayer/engines/common/touches.h"
+#include "replayer/engines/common/mapping_aliases.h"
 #include "replayer/schedule/run_observer.h"
 
 namespace rewarp {
@@ -59,7 +59,8 @@ struct DataFlow::Marks {
 };
 
 DataFlow::DataFlow(const Program& program, const Footprints& seen) : program_(program) {
-  for (const Accessor& accessor : accessorsOf(program, seen, declared_)) footprints_[accessor.work] = accessor.shared;
+  for (const Accessor& accessor : MappingAliases(program).extend(accessorsOf(program, seen, declared_), declared_))
+    footprints_[accessor.work] = accessor.shared;
   for (const VertexId id : verticesInRecordedOrder(program)) {
     const Vertex& vertex = program.vertex(id);
     const Operation::Reader op = vertex.op->get();
@@ -68,7 +69,7 @@ DataFlow::DataFlow(const Program& program, const Footprints& seen) : program_(pr
       textures_.add(Range::sized(op.getTextureCreate().getAddress(), op.getTextureCreate().getSize()));
       hasSurfaces_ |= op.getTextureCreate().getSurface();
     }
-    if (vertex.work.isLaunch()) footprints_[id] = seen.find(program.keyOf(id));
+    if (vertex.work.isLaunch()) footprints_.try_emplace(id, seen.find(program.keyOf(id)));
     const RecordedOp* output = outputAt(program, id);
     if (footprints_.contains(id) || output != nullptr || vertex.work.isCopy())
       steps_.push_back({id, footprintOf(id), output == nullptr ? 0 : output->id});

@@ -1,6 +1,7 @@
 #include "replayer/core/distance.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "format/model/thresholds.h"
@@ -20,9 +21,10 @@ double decode(const FloatType& type, const std::uint8_t* from) {
   const int exponent = static_cast<int>(bits >> type.mantissaBits) & top;
   if (exponent == 0 && mantissa == 0) return 0;
   if (exponent == 0 || exponent == top) return NAN;
-  const double value =
-      std::ldexp(1 + std::ldexp(static_cast<double>(mantissa), -type.mantissaBits), exponent - top / 2);
-  return (bits >> (type.bytes * 8 - 1)) != 0 ? -value : value;
+  // Put together as a double, since ldexp would take most of the time of a run that drifts.
+  const std::uint64_t sign = bits >> (type.bytes * 8 - 1);
+  const std::uint64_t biased = exponent - top / 2 + 1023;
+  return std::bit_cast<double>(sign << 63 | biased << 52 | mantissa << (52 - type.mantissaBits));
 }
 
 double decodeSubnormalAsZero(const FloatType& type, const std::uint8_t* from) {
@@ -75,6 +77,7 @@ std::optional<Difference> measureDifference(ByteView recorded, ByteView replayed
   if (first == common) return std::nullopt;
   Difference difference{first, Difference::Size::Large};
   for (const FloatType& type : thresholds::kFloatTypes) {
+    if (difference.size <= (type.lastDigits > 0 ? Difference::Size::LastDigits : Difference::Size::Small)) continue;
     difference.size = std::min(difference.size, sizeAs(type, recorded.first(common), replayed.first(common)));
   }
   return difference;

@@ -1,6 +1,7 @@
 #include "replayer/fuzz/variation.h"
 
 #include "format/model/thresholds.h"
+#include "replayer/engines/common/mapping_aliases.h"
 
 namespace rewarp {
 namespace {
@@ -50,8 +51,8 @@ std::optional<Control> Variation::controlOf(Control::Kind kind, const std::vecto
     const bool canRepeat =
         work.isLaunch() || work.isCopy() || work.isFill() || program_.vertex(id).point == Point::Submit;
     if (footprint == nullptr || footprint->waited || !program_.isChoice(id) || !canRepeat) return std::nullopt;
-    control.works.push_back({program_.keyOf(id), flow().downloadedBy(id)});
-    control.written.add(flow().writtenBy(id));
+    control.works.push_back({program_.keyOf(id), MappingAliases::withoutAliases(flow().downloadedBy(id))});
+    control.written.add(MappingAliases::withoutAliases(flow().writtenBy(id)));
     const Operation::Reader op = program_.vertex(id).op->get();
     if (op.isHostWrite()) control.written.add(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()));
   }

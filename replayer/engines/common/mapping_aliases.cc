@@ -71,4 +71,10 @@ Range MappingAliases::addressesOf(Range bytes, const RangeSet& touched) const {
   return bytes;
 }
 
+RangeSet MappingAliases::withoutAliases(const RangeSet& bytes) {
+  RangeSet real;
+  for (const Range range : bytes.ranges()) real.add(range.clippedTo({0, kFirstSharedAddress}));
+  return real;
+}
+
 }  // namespace rewarp

@@ -19,6 +19,7 @@ class MappingAliases {
   std::vector<Accessor> extend(std::vector<Accessor> accessors, Footprints& store) const;
   // Where `touched` has these bytes, if they are of such a range. Real addresses stay as they are.
   Range addressesOf(Range bytes, const RangeSet& touched) const;
+  static RangeSet withoutAliases(const RangeSet& bytes);
 
  private:
   struct Mapping {

@@ -59,6 +59,8 @@ class TraceCampaign {
     } catch (const TimeBudget::Spent& spent) {
       fuzzing_.context.stopReason = spent.reason;
       fuzzing_.cutShort = true;
+      // No race has been looked for yet.
+      fuzzing_.incomplete |= campaign_.state().phase == CampaignState::Phase::Baseline;
     }
     if (hasStateToSave()) fuzzing_.end([this] { return encodeState(campaign_.state()); });
     return report();
