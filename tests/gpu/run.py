@@ -22,6 +22,7 @@ import fuzzing
 import host
 import installation
 import spreading
+import variation
 import viewing
 from harness import Bench, Skipped
 
@@ -29,7 +30,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS
+CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS
 
 
 def run_check(name, tree, folder):
