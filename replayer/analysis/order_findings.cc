@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <tuple>
+
+#include "replayer/analysis/atomic_order.h"
+#include "replayer/analysis/call_paths.h"
 #include "replayer/analysis/host_notes.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/thread_race_findings.h"
@@ -12,6 +17,51 @@ namespace {
 
 constexpr std::size_t kMostRulesShown = 4;
 
+// A launch may have many volatile and atomic accesses that meet in no fixed order, and most are as they should be. So
+// a pair whose order is suspect goes before any other, then one whose threads the rule can part, and then one at the
+// instruction where it holds them.
+Observation withLikeliestPairs(const Rule& rule, Observation observation) {
+  const auto partsLanes = rule.level ? rule.level == Level::Lanes : rule.hold.lanes != UINT32_MAX;
+  const auto rankOf = [&](const ThreadRace& race) {
+    const bool waits = race.first.use == StrongUse::Wait || race.second.use == StrongUse::Wait;
+    return std::tuple(isSuspectOrder(race, observation), !waits, partsLanes || race.level != Level::Lanes);
+  };
+  std::vector<ThreadRace> races = observation.threadRaces;
+  const auto best = rankOf(*std::ranges::max_element(races, {}, rankOf));
+  std::erase_if(races, [&](const ThreadRace& race) { return rankOf(race) != best; });
+  observation.threadRaces = std::move(races);
+  return observation;
+}
+
+void blameAccesses(const Program& program, const Rule& rule, const Observation& observation, Finding& finding) {
+  const Observations likeliest = {{rule.work, withLikeliestPairs(rule, observation)}};
+  const auto races = describeThreadRaces(program, likeliest, [](const ThreadRace&) { return true; });
+  const DescribedThreadRace& blamed = *std::ranges::max_element(races, {}, [&](const DescribedThreadRace& one) {
+    return std::ranges::any_of(one.instances, [&](const DescribedThreadRace::Instance& instance) {
+      return instance.race->first.instruction == rule.hold.instruction ||
+             instance.race->second.instruction == rule.hold.instruction;
+    });
+  });
+  const ThreadRace& race = *blamed.instances.front().race;
+  finding.sites.insert(finding.sites.end(), blamed.finding.sites.begin(), blamed.finding.sites.end());
+  Conflict conflict = blamed.finding.conflict();
+  conflict.missing = "the accesses are volatile or atomic, so they do not race, but nothing fixes their order";
+  finding.details = OrderDetails{std::move(conflict)};
+  const std::string at = race.second.site.file.empty() ? "" : ", at " + briefLine(blamed.finding.sites[1].source);
+  // Anything else is data that passes through volatile memory, where a barrier helps.
+  const bool isProtocol = std::max(race.first.use, race.second.use) >= StrongUse::StoreConstant;
+  finding.edits.clear();
+  if (!isSuspectOrder(race, observation)) {
+    finding.fix =
+        fmt::format("give each thread a place of its own{}, such as from a prefix sum; or sort the result", at);
+  } else if (race.level == Level::Blocks || isProtocol) {
+    finding.fix = "make the check and the update one atomic, or take a lock around them" + at;
+  } else {
+    finding.fix = blamed.finding.fix;
+    finding.edits = blamed.finding.edits;
+  }
+}
+
 // Adds the sites of one rule, and says what it does.
 std::string explain(const Program& program, const Rule& rule, const Observations& seen, Finding& finding) {
   if (rule.kind == Rule::Kind::HoldThread) return describeCallOrder(program, rule);
@@ -21,17 +71,7 @@ std::string explain(const Program& program, const Rule& rule, const Observations
   const Observation& observation = found == seen.end() ? Observation() : found->second;
   if (!rule.movesKernelThreads()) finding.key += '\n' + siteKeyOf(program, id);
   if (rule.movesKernelThreads() && !observation.threadRaces.empty()) {
-    // Those that include the instruction where threads were held say most.
-    const ThreadRace& race = *std::ranges::max_element(observation.threadRaces, {}, [&](const ThreadRace& one) {
-      return one.first.instruction == rule.hold.instruction || one.second.instruction == rule.hold.instruction;
-    });
-    const Finding asRace = describeRace(program, rule.work, race);
-    finding.sites.insert(finding.sites.end(), asRace.sites.begin(), asRace.sites.end());
-    Conflict conflict = asRace.conflict();
-    conflict.missing = "the accesses are volatile or atomic, so they do not race, but nothing fixes their order";
-    finding.details = OrderDetails{std::move(conflict)};
-    finding.fix = race.level == Level::Blocks ? "make the check and the update one atomic, or take a lock around them"
-                                              : asRace.fix;
+    blameAccesses(program, rule, observation, finding);
   } else {
     finding.sites.push_back(observation.delayed ? siteOf(program, id, *observation.delayed) : siteOf(program, id));
   }

@@ -8,6 +8,7 @@
 #include "replayer/analysis/race_fixes.h"
 #include "replayer/analysis/shared_waits.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/analysis/thread_race_merging.h"
 
 namespace rewarp {
 namespace {
@@ -22,16 +23,6 @@ void addGridWait(Finding& finding, const OperationRace& race) {
     return;
   finding.fix += " at " + briefLine(site.source);
   finding.edits = {Edit::before(site.source, "cudaGridDependencySynchronize();")};
-}
-
-void absorbRace(Finding& lead, Finding other) {
-  std::get<RaceDetails>(lead.details).merged.push_back({other.sites, other.certainty, other.occurrences.count});
-  if (lead.certainty == Certainty::Confirmed || other.certainty != Certainty::Confirmed) return;
-  lead.certainty = other.certainty;
-  lead.reproducer = std::move(other.reproducer);
-  lead.occurrences.firstRun = other.occurrences.firstRun;
-  lead.occurrences.repeated = other.occurrences.repeated;
-  lead.occurrences.tries = other.occurrences.tries;
 }
 
 class RaceMerger {
@@ -188,6 +179,16 @@ class RaceMerger {
 
 }  // namespace
 
+void absorbRace(Finding& lead, Finding other) {
+  std::get<RaceDetails>(lead.details).merged.push_back({other.sites, other.certainty, other.occurrences.count});
+  if (lead.certainty == Certainty::Confirmed || other.certainty != Certainty::Confirmed) return;
+  lead.certainty = other.certainty;
+  lead.reproducer = std::move(other.reproducer);
+  lead.occurrences.firstRun = other.occurrences.firstRun;
+  lead.occurrences.repeated = other.occurrences.repeated;
+  lead.occurrences.tries = other.occurrences.tries;
+}
+
 void mergeRaces(const Program& program, const Footprints& seen, std::vector<Finding>& findings,
                 const std::function<bool(const Finding&)>& isLeftAlone) {
   std::vector<std::size_t> taken;
@@ -198,6 +199,7 @@ void mergeRaces(const Program& program, const Footprints& seen, std::vector<Find
     if (isBetweenOperations && !(isLeftAlone && isLeftAlone(finding))) taken.push_back(index);
   }
   if (!taken.empty()) RaceMerger(program, seen, findings).run(taken);
+  mergeThreadRaces(findings, isLeftAlone);
 }
 
 }  // namespace rewarp

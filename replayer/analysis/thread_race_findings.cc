@@ -2,16 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
+
 #include "format/model/names.h"
+#include "replayer/analysis/call_paths.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/analysis/thread_race_fixes.h"
 
 namespace rewarp {
 namespace {
-
-struct ThreadAdvice {
-  std::string missing;
-  std::string fix;
-};
 
 AccessKind accessOf(const ThreadAccess& access) {
   if (access.async && access.atomic) return access.writes ? AccessKind::AsyncAtomicWrite : AccessKind::AsyncAtomicRead;
@@ -20,68 +20,109 @@ AccessKind accessOf(const ThreadAccess& access) {
   return access.writes ? AccessKind::Write : AccessKind::Read;
 }
 
-ThreadAdvice adviceOn(const ThreadRace& race) {
-  if (race.first.async) {
-    return {"the first is an asynchronous copy, and the second has not waited for it",
-            "wait for the copy (cp.async.wait_group, or its mbarrier), and then synchronise the threads that use it"};
-  }
-  if (race.narrowScope && race.level == Level::Blocks) {
-    return {
-        "no release by the first block reaches the second, and some of the kernel's fences or atomics have the scope "
-        "of a block or cluster",
-        "order the two with device scope: __threadfence(), and atomics without _block"};
-  }
-  if (race.lacksAcquire) {
-    return {"the second thread saw the first one's flag, but has no fence between that and its access",
-            "add __threadfence() after reading the flag, or read it with acquire order"};
-  }
-  if (race.level == Level::Lanes) {
-    return {"nothing synchronises the two lanes, and those of a warp need not move together",
-            "put __syncwarp() between the accesses"};
-  }
-  if (race.level == Level::Warps) {
-    return {"no barrier lies between the two warps' accesses", "put __syncthreads() between them"};
-  }
-  return {"no release by the first block reaches the second",
-          "use atomics; or put __threadfence() before setting a flag, and after seeing it"};
+std::string keyOfAccess(const ThreadAccess& access) {
+  std::string key =
+      fmt::format("{}:{}", access.site.file, access.site.file.empty() ? access.instruction : access.site.line);
+  const DeviceStack own = ownFramesOf(access.site.stack);
+  for (const DeviceFrame& caller : own | std::views::reverse | std::views::drop(1))
+    key += fmt::format(" {}:{}", caller.file, caller.line);
+  return key;
 }
 
-}  // namespace
+std::string keyOfThreadRace(const ThreadRace& race, const std::string& kernel) {
+  const std::string a = keyOfAccess(race.first);
+  const std::string b = keyOfAccess(race.second);
+  return fmt::format("race\n{}\n{}{}", std::min(a, b), std::max(a, b), kernel);
+}
 
-std::string keyOfRace(const Program& program, WorkKey launch, const ThreadRace& race) {
-  const auto keyOf = [](const ThreadAccess& access) {
-    return fmt::format("{}:{}", access.site.file, access.site.file.empty() ? access.instruction : access.site.line);
+std::vector<DescribedThreadRace> groupByLines(const Program& program, const Observations& observed) {
+  std::vector<DescribedThreadRace> groups;
+  std::map<std::string, std::size_t> byKey;
+  for (const auto& [launch, observation] : observed) {
+    if (observation.threadRaces.empty()) continue;
+    const std::string kernel = program.kernelName(program.find(launch).value_or(0));
+    for (const ThreadRace& race : observation.threadRaces) {
+      const auto [entry, isNew] = byKey.try_emplace(keyOfThreadRace(race, kernel), groups.size());
+      if (isNew) groups.emplace_back().finding.key = entry->first;
+      groups[entry->second].instances.push_back({launch, &race});
+    }
+  }
+  const auto rankOf = [](const DescribedThreadRace::Instance& one) {
+    return std::pair(one.race->level, one.race->sameValue);
   };
-  const std::string a = keyOf(race.first);
-  const std::string b = keyOf(race.second);
-  return fmt::format("race\n{}\n{}{}", std::min(a, b), std::max(a, b),
-                     program.kernelName(program.find(launch).value_or(0)));
+  for (DescribedThreadRace& group : groups) std::ranges::stable_sort(group.instances, {}, rankOf);
+  std::ranges::stable_sort(groups, {},
+                           [&](const DescribedThreadRace& group) { return rankOf(group.instances.front()); });
+  return groups;
 }
 
-Finding describeRace(const Program& program, WorkKey launch, const ThreadRace& race) {
+void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRace& group) {
+  const auto [launch, shown] = group.instances.front();
+  const ThreadRace& race = *shown;
   const VertexId id = program.find(launch).value_or(0);
-  Finding finding;
+  Finding& finding = group.finding;
   for (const ThreadAccess* access : {&race.first, &race.second}) {
     Site& site = finding.sites.emplace_back(siteOf(program, id, access->site));
     site.access = accessOf(*access);
   }
-
-  finding.key = keyOfRace(program, launch, race);
+  std::set<WorkKey> launches;
+  bool sameValue = true;
+  for (const DescribedThreadRace::Instance& instance : group.instances) {
+    launches.insert(instance.launch);
+    sameValue &= instance.race->sameValue;
+  }
+  finding.occurrences.count = launches.size();
 
   const bool ownCopy = race.first.block == race.second.block && race.first.thread == race.second.thread;
   finding.summary =
-      fmt::format("in {}, {} {} {} memory, and nothing orders the two{}", briefName(program.kernelName(id)),
+      fmt::format("in {}, {} {} {} memory{}, and nothing orders the two{}", briefName(program.kernelName(id)),
                   ownCopy ? "a thread and its own copy"
                           : fmt::format("two {}", kLevelNames.at(static_cast<std::size_t>(race.level))),
                   race.first.writes && race.second.writes ? "write the same" : "write and read the same",
-                  race.shared ? "shared" : "global", race.sameValue ? ". Both store the same value" : "");
-  ThreadAdvice advice = adviceOn(race);
+                  race.shared ? "shared" : "global", fix.isAcrossTurns ? " in different turns of a loop" : "",
+                  sameValue ? ". Both store the same value" : "");
+  if (fix.isAcrossTurns && race.first.site.stack != race.second.site.stack) {
+    const auto wordsOf = [&](const Site& site) {
+      return fmt::format("{} at {}", nameOf(site.access), briefLine(site.source));
+    };
+    fix.missing +=
+        fmt::format(": the {} is of one turn of the loop, and the {} of a later one",
+                    wordsOf(finding.sites[fix.isReversed ? 1 : 0]), wordsOf(finding.sites[fix.isReversed ? 0 : 1]));
+  }
+  for (const ThreadAccess* access : {&race.first, &race.second}) {
+    if (access->isMoved && !access->site.file.empty())
+      fix.missing +=
+          fmt::format(". The compiler gave the {} no line, so one nearby is shown", nameOf(accessOf(*access)));
+  }
   std::string allocation =
       race.shared ? "the block's shared memory" : allocationAt(program, race.bytes.begin, launch.operation);
-  finding.details =
-      RaceDetails{{race.bytes, race.shared, std::move(allocation), std::move(advice.missing)}, race.sameValue};
-  finding.fix = std::move(advice.fix);
-  return finding;
+  finding.details = RaceDetails{{race.bytes, race.shared, std::move(allocation), std::move(fix.missing)}, sameValue};
+  finding.fix = std::move(fix.words);
+  finding.edits = std::move(fix.edits);
+}
+
+}  // namespace
+
+std::vector<DescribedThreadRace> describeThreadRaces(const Program& program, const Observations& observed,
+                                                     const std::function<bool(const ThreadRace&)>& counts) {
+  std::vector<DescribedThreadRace> groups = groupByLines(program, observed);
+  std::erase_if(groups, [&](const DescribedThreadRace& group) {
+    return std::ranges::none_of(group.instances, [&](const auto& instance) { return counts(*instance.race); });
+  });
+  KernelSource source;
+  std::vector<RacesOfLines> races;
+  std::set<WorkKey> shown;
+  for (const DescribedThreadRace& group : groups) {
+    const WorkKey launch = group.instances.front().launch;
+    if (shown.insert(launch).second) source.addLandmarks(observed.at(launch).landmarks);
+    races.emplace_back();
+    for (const DescribedThreadRace::Instance& instance : group.instances) {
+      if (instance.launch == launch) races.back().push_back(instance.race);
+    }
+  }
+  std::vector<ThreadRaceFix> fixes = fixesOf(races, source);
+  for (std::size_t i = 0; i < groups.size(); ++i) describeGroup(program, std::move(fixes[i]), groups[i]);
+  return groups;
 }
 
 }  // namespace rewarp

@@ -1,10 +1,12 @@
 // What an engine is asked to watch in a launch, and what it saw.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "format/model/footprint.h"
 #include "replayer/core/level.h"
+#include "replayer/core/strong_use.h"
 #include "replayer/core/thread_site.h"
 
 namespace rewarp {
@@ -37,6 +39,8 @@ struct ThreadAccess {
   bool writes = false;
   bool atomic = false;
   bool async = false;
+  StrongUse use{};
+  bool isMoved = false;  // the compiler gave it no line, so its site has one nearby
 };
 
 // Two accesses of one launch that the PTX memory model leaves unordered.
@@ -47,8 +51,32 @@ struct ThreadRace {
   bool shared = false;
   Range bytes;  // in shared memory, from its start
   bool sameValue = false;
-  bool lacksAcquire = false;  // a fence before the second would have ordered them
+  bool lacksAcquire = false;  // a fence in the second's block would have ordered them
   bool narrowScope = false;   // the kernel has fences or atomics that stop at the block or cluster
+
+  // Each is empty if there is none.
+  DeviceStack lastBarrier{};   // that both threads passed before their accesses
+  DeviceStack flagRead{};      // the last volatile or atomic read of the second's warp, or else of its block
+  DeviceStack flagWrite{};     // what that read saw of another warp's
+  bool flagAcquired = false;   // that warp has had a fence since, or read with acquire order
+  bool firstSetsFlag = false;  // the thread of that write has the index of the first
+  bool knownToBlock = false;   // another thread of the second's block is ordered after the first
+};
+
+// A place in a kernel that bears on where the fix of a race goes.
+struct Landmark {
+  enum class Kind : std::uint8_t {
+    BlockBarrier,  // these three ran
+    WarpBarrier,
+    NarrowScope,  // a fence, or an atomic in global memory, that stops at the block or cluster
+    WarpsPart,    // at these two branches, of which the stack has only the innermost frame
+    LanesPart,
+  };
+
+  Kind kind{};
+  DeviceStack stack;
+
+  bool operator==(const Landmark&) const = default;
 };
 
 struct Observation {
@@ -59,6 +87,9 @@ struct Observation {
   std::set<std::uint32_t> syncSites;     // the instructions that synchronise, as far as they ran
   std::optional<ThreadSite> delayed;     // the first thread that a GPU delayed
   bool incomplete = false;               // a bound on memory was reached, so races may have been missed
+  std::vector<Landmark> landmarks;       // only beside races
+  // Those of `syncSites` that met an access of another thread in an order that is suspect, by the level of the two.
+  std::map<Level, std::set<std::uint32_t>> contested;
 
   bool isOnlyFootprint() const {
     return firstAccesses.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "format/model/names.h"
+#include "replayer/simulator/machine/device_stack.h"
 
 namespace rewarp::debug {
 namespace {
@@ -12,12 +12,6 @@ constexpr std::size_t kDeepestInlining = 128;
 
 bool isRegister(const cpu::Operand& operand, std::uint32_t number) {
   return operand.bank == cpu::Operand::Bank::Frame && operand.offset == number;
-}
-
-// nvcc puts what is static into a namespace named after its file.
-std::string nameOfFunction(std::string_view symbol) {
-  const std::string name = briefName(shortKernelName(std::string(symbol)));
-  return name.starts_with("_INTERNAL_") ? name.substr(std::min(name.find("::") + 2, name.size())) : name;
 }
 
 }  // namespace
@@ -91,7 +85,7 @@ std::vector<SourceFrame> KernelMap::framesAt(std::uint32_t instruction) const {
                                     : inlined == listing.inlinedFunctions.end() ? std::string_view("??")
                                                                                 : inlined->second;
     frames.push_back(
-        {nameOfFunction(symbol), location.file, location.line, location.isOwn || !hasOwnLines_, !frames.empty()});
+        {cpu::nameOfFunction(symbol), location.file, location.line, location.isOwn || !hasOwnLines_, !frames.empty()});
   }
   return frames;
 }

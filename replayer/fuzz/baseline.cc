@@ -1,11 +1,14 @@
 #include "replayer/fuzz/baseline.h"
 
+#include <utility>
+
 #include "format/model/thresholds.h"
 #include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/polled_flags.h"
 #include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/thread_race_findings.h"
+#include "replayer/analysis/thread_race_merging.h"
 #include "replayer/fuzz/call_swaps.h"
 #include "replayer/schedule/host_order.h"
 
@@ -13,6 +16,20 @@ namespace rewarp {
 namespace {
 
 bool onlyInRecordedOrder(const Vertex& vertex) { return vertex.point == Point::Submit || vertex.work.isSharedChange(); }
+
+// Each holds the first thread of a pair before its access.
+std::vector<std::vector<Rule>> flipsOf(const DescribedThreadRace& described, const std::vector<Rule>& rules) {
+  std::vector<std::vector<Rule>> flips;
+  for (const auto& [launch, race] : described.instances) {
+    if (flips.size() == thresholds::kPairsOfRace || race->first.async || race->sameValue) continue;
+    const std::uint32_t lanes = race->level == Level::Lanes ? 1U << race->first.thread % 32 : UINT32_MAX;
+    flips.emplace_back(rules).push_back(
+        {.kind = Rule::Kind::Hold,
+         .work = launch,
+         .hold = {race->first.block, race->first.thread / 32, lanes, race->first.instruction}});
+  }
+  return flips;
+}
 
 }  // namespace
 
@@ -256,22 +273,17 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
       Finding split = describeSplitBarrier(program, launch, observation.splitBarrier);
       if (byKey.try_emplace(split.key, candidates.size()).second) candidates.emplace_back().finding = std::move(split);
     }
-    for (const ThreadRace& race : observation.threadRaces) {
-      if (!focus.levels.has(race.level)) continue;
-      const auto [entry, isNew] = byKey.try_emplace(keyOfRace(program, launch, race), candidates.size());
-      Candidate& candidate = isNew ? candidates.emplace_back() : candidates[entry->second];
-      const std::uint64_t count = isNew ? 1 : candidate.finding.occurrences.count + 1;
-      if (isNew || (candidate.finding.storesSameValue() && !race.sameValue))
-        candidate.finding = describeRace(program, launch, race);
-      candidate.finding.occurrences.count = count;
-      candidate.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
-      if (candidate.flips.size() == thresholds::kPairsOfRace || race.first.async || race.sameValue) continue;
-      const std::uint32_t lanes = race.level == Level::Lanes ? 1U << race.first.thread % 32 : UINT32_MAX;
-      candidate.flips.emplace_back(rules).push_back(
-          {.kind = Rule::Kind::Hold,
-           .work = launch,
-           .hold = {race.first.block, race.first.thread / 32, lanes, race.first.instruction}});
-    }
+  }
+  const auto counts = [&](const ThreadRace& race) { return focus.levels.has(race.level); };
+  for (DescribedThreadRace& race : describeThreadRaces(program, observed, counts)) {
+    // One change cures them all, so a few are enough to try.
+    const auto tried = std::ranges::count_if(candidates, [&](const Candidate& other) {
+      return !other.flips.empty() && curesThreadRace(other.finding, race.finding);
+    });
+    Candidate& candidate = candidates.emplace_back();
+    candidate.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
+    if (std::cmp_less(tried, thresholds::kPairsOfRace)) candidate.flips = flipsOf(race, rules);
+    candidate.finding = std::move(race.finding);
   }
   return candidates;
 }

@@ -1,5 +1,6 @@
 #include "replayer/fuzz/campaign.h"
 
+#include "replayer/analysis/atomic_order.h"
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/analysis/race_findings.h"
@@ -423,13 +424,17 @@ void Campaign::shrinkFailingRun(const CampaignState::FailingRun& failing) {
   if (outcome.hasSymptom() && confirmRacesIn(outcome, rules)) return addIfHang(outcome, rules);
 
   // With no data race, it is the volatile or atomic accesses that meet in another order.
-  WatchList atomics;
   for (const Rule& rule : rules) {
     if (!rule.movesKernelThreads()) continue;
     state_.explored.avoided.insert(program_.kernelName(program_.find(rule.work).value_or(0)));
-    if (engine().seesThreadRaces) atomics.instead[rule.work] = {.threadRaces = true, .atomicsToo = true};
   }
+  const WatchList atomics = engine().seesThreadRaces ? watchOfAtomics(program_, rules) : WatchList();
   if (atomics.any()) outcome = executor_.tryRun({scheduleOf(rules), atomics});
+  if (kind == FindingKind::Divergence && !options_.findsAtomicOrder) {
+    const std::vector<std::string> notes = notesOnAtomicOrder(program_, rules, outcome.seen);
+    state_.notes.insert(notes.begin(), notes.end());
+    if (!notes.empty()) return;
+  }
   Finding finding = describeOrder(program_, outcome.hasSymptom() ? outcome.report.findings.back() : failing.symptom,
                                   rules, outcome.seen);
   const std::string key = finding.key;

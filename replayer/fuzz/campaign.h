@@ -12,7 +12,8 @@ struct CampaignOptions {
   std::uint64_t batch = 8;  // schedules that are drawn before any of their outcomes is known
   Strategy strategy{};
   Focus focus;
-  bool exploresHang = false;  // even if the recorded order hangs, as most others then will, and slowly
+  bool exploresHang = false;      // even if the recorded order hangs, as most others then will, and slowly
+  bool findsAtomicOrder = false;  // outputs that only follow the order of integer atomics are a finding, not a note
 
   // Called while schedules are drawn. It may throw to stop the campaign, as the executor may.
   std::function<void()> tick;

@@ -44,12 +44,14 @@ void Explorer::listPerturbations(KernelChoices& kernel) const {
   std::uint64_t threads = 0;
   bool dependent = false;
   std::set<std::uint32_t> syncSites;
+  std::map<Level, std::set<std::uint32_t>> contested;
   for (const VertexId id : kernel.launches) {
     blocks = std::max(blocks, volumeOf(program_.vertex(id).work.getLaunch().getGrid()));
     threads = std::max(threads, volumeOf(program_.vertex(id).work.getLaunch().getBlock()));
     dependent |= program_.primaryOf(id).has_value();
     if (const auto seen = baseline_.seen().find(program_.keyOf(id)); seen != baseline_.seen().end()) {
       syncSites.insert(seen->second.syncSites.begin(), seen->second.syncSites.end());
+      for (const auto& [level, sites] : seen->second.contested) contested[level].insert(sites.begin(), sites.end());
     }
   }
   if (threads == 1) {  // as a kernel with __block_size__ is launched
@@ -57,21 +59,28 @@ void Explorer::listPerturbations(KernelChoices& kernel) const {
     blocks = std::max(blocks, size.blocks);
     threads = size.threads;
   }
-  std::optional<Level> widest;
+  std::vector<Level> narrowestFirst;
   for (const auto& [level, hasSeveral] : {std::pair(Level::Lanes, threads > 1), std::pair(Level::Warps, threads > 32),
                                           std::pair(Level::Blocks, blocks > 1)}) {
     if (!levels.has(level) || !hasSeveral || !baseline_.replayOptions.seesInsideKernels()) continue;
-    widest = level;
+    narrowestFirst.push_back(level);
     kernel.perturbations.push_back({schedulesThreads ? RuleKind::Shuffle : RuleKind::Delay, level});
     if (schedulesThreads) kernel.perturbations.push_back({RuleKind::Hold, level});
   }
-  if (widest) {
-    for (const std::uint32_t site : syncSites) kernel.perturbations.push_back({RuleKind::Hold, *widest, site});
-  }
-  if (!levels.has(Level::Streams)) return;
-  if (dependent) kernel.perturbations.push_back({RuleKind::StartEarly});
-  if (schedulesThreads && orders_.streamCount() > 1 && !syncSites.empty())
+  const auto holdAtSites = [&](Level level) {
+    for (const std::uint32_t site : syncSites) {
+      const bool isContested = narrowestFirst.size() > 1 && contested[level].contains(site);
+      kernel.perturbations.push_back(
+          {RuleKind::Hold, level, site, isContested, !isContested && level != narrowestFirst.back()});
+    }
+  };
+  if (!narrowestFirst.empty()) holdAtSites(narrowestFirst.back());
+  if (levels.has(Level::Streams) && dependent) kernel.perturbations.push_back({RuleKind::StartEarly});
+  if (levels.has(Level::Streams) && schedulesThreads && orders_.streamCount() > 1 && !syncSites.empty())
     kernel.perturbations.push_back({RuleKind::Overlap});
+  // A saved campaign counts uses by their place in this list, so new kinds go at its end.
+  for (std::size_t i = 0; i + 1 < narrowestFirst.size(); ++i) holdAtSites(narrowestFirst[i]);
+  kernel.isContested = std::ranges::any_of(kernel.perturbations, &Perturbation::isContested);
 }
 
 void Explorer::perturb(VertexId launch, const Perturbation& perturbation, bool evenUse, std::uint64_t seed,
@@ -112,8 +121,13 @@ void Explorer::perturbKernels(std::uint64_t seed, std::vector<Rule>& rules) {
       baseline_.engine().schedulesThreads ? thresholds::kKernelsOfCpuRun : thresholds::kKernelsOfGpuRun;
   for (const auto& place : std::span(byUse).first(std::min(byUse.size(), most))) {
     const KernelChoices& kernel = *std::get<KernelChoices*>(place);
+    const bool favoursContested = std::get<0>(place) % 2 == 0;
     std::uint64_t& uses = *std::ranges::min_element(kernel.uses, {}, [&](const std::uint64_t& one) {
-      return std::pair(one, drawFrom(seed, &one - kernel.uses.data()));
+      const auto index = &one - kernel.uses.data();
+      const Perturbation& perturbation = kernel.perturbations[index];
+      const bool isAtSite = perturbation.instruction.has_value();
+      const bool isFavoured = favoursContested ? perturbation.isContested : kernel.isContested && !isAtSite;
+      return std::tuple(one + (perturbation.isRemote ? 1 : 0), !isFavoured, drawFrom(seed, index));
     });
     const std::size_t count = kernel.launches.size();
     for (std::size_t i = 0; i < std::min(count, thresholds::kLaunchesOfKernel); ++i) {

@@ -26,7 +26,9 @@ struct Explored {
 // Where calls of two host threads meet, every other schedule comes from `CallSwaps` instead.
 //
 // Inside kernels, it picks a perturbation for each of the kernels that have had the fewest: a shuffle, a hold or a
-// delay of some blocks, warps or lanes. Each kernel goes through all of its perturbations before it gets one again.
+// delay of some blocks, warps or lanes. Each kernel goes through all of its perturbations before it gets one again. A
+// kernel may have more than there are runs, so contested instructions go first, in turns with the perturbations
+// of whole launches.
 //
 // All randomness is hashed from the seed and from counters in `Explored`, which is saved with the campaign. So a
 // resumed campaign draws what an unbroken one would. A shard throws away the schedules whose hash belongs to another.
@@ -44,11 +46,15 @@ class Explorer {
     Rule::Kind kind{};
     Level level{};
     std::optional<std::uint32_t> instruction{};
+    bool isContested =
+        false;              // the recorded order has a suspect order of accesses there, between threads of that level
+    bool isRemote = false;  // it has not, and a wider level has the instruction too. It waits a round for its first use
   };
   struct KernelChoices {
     std::vector<VertexId> launches;
     std::vector<Perturbation> perturbations;
     std::span<std::uint64_t> uses;
+    bool isContested = false;  // some perturbation is
   };
 
   void listPerturbations(KernelChoices& kernel) const;

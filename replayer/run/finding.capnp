@@ -21,11 +21,19 @@ struct WorkKey {
   node @1 :Int32;
 }
 
+struct DeviceFrame {
+  function @0 :Text;
+  file @1 :Text;
+  line @2 :UInt32;
+  column @3 :UInt32;
+}
+
 struct ThreadSite {
   block @0 :List(UInt32);
   thread @1 :List(UInt32);
   file @2 :Text;
   line @3 :UInt32;
+  stack @4 :List(DeviceFrame);
 }
 
 enum Level {

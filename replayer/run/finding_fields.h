@@ -9,7 +9,8 @@ namespace rewarp {
 
 REWARP_MESSAGE_FIELDS(Range, begin, end);
 REWARP_MESSAGE_FIELDS(WorkKey, operation, node);
-REWARP_MESSAGE_FIELDS(ThreadSite, block, thread, file, line);
+REWARP_MESSAGE_FIELDS(DeviceFrame, function, file, line, column);
+REWARP_MESSAGE_FIELDS(ThreadSite, block, thread, file, line, stack);
 REWARP_MESSAGE_FIELDS(ThreadHold, block, warp, lanes, instruction);
 REWARP_MESSAGE_FIELDS(Rule, kind, work, other, value, hold, level, sites);
 REWARP_MESSAGE_FIELDS(Decision, step, action, operation, node, value);

@@ -160,6 +160,8 @@ struct ThreadAccess {
   writes @4 :Bool;
   atomic @5 :Bool;
   async @6 :Bool;
+  use @7 :UInt8;
+  isMoved @8 :Bool;
 }
 
 struct ThreadRace {
@@ -171,6 +173,22 @@ struct ThreadRace {
   sameValue @5 :Bool;
   lacksAcquire @6 :Bool;
   narrowScope @7 :Bool;
+  lastBarrier @8 :List(Shared.DeviceFrame);
+  flagRead @9 :List(Shared.DeviceFrame);
+  flagWrite @10 :List(Shared.DeviceFrame);
+  flagAcquired @11 :Bool;
+  firstSetsFlag @12 :Bool;
+  knownToBlock @13 :Bool;
+}
+
+struct Landmark {
+  kind @0 :UInt8;
+  stack @1 :List(Shared.DeviceFrame);
+}
+
+struct SitesOfLevel {
+  level @0 :Shared.Level;
+  sites @1 :List(UInt32);
 }
 
 struct Observation {
@@ -181,6 +199,8 @@ struct Observation {
   syncSites @4 :List(UInt32);
   delayed @5 :Shared.ThreadSite;
   incomplete @6 :Bool;
+  landmarks @7 :List(Landmark);
+  contested @8 :List(SitesOfLevel);
 }
 
 struct ObservationOfWork {

@@ -23,9 +23,12 @@ REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, firstDifferi
                       findings, notes, schedule, coverage);
 REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site);
-REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async);
-REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope);
-REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete);
+REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async, use, isMoved);
+REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope,
+                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock);
+REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
+REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
+                      landmarks, contested);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
 REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits);
 REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls);

@@ -35,6 +35,9 @@ Site readSite(const Json& json) {
   site.stream = json.at("stream");
   site.thread = json.at("thread");
   if (!json.at("gpu_block").is_null()) site.gpuThread = {json.at("gpu_block"), json.at("gpu_thread"), {}, 0};
+  for (const Json& frame : json.value("gpu_stack", Json::array())) {
+    if (site.gpuThread) site.gpuThread->stack.push_back({frame.at("function"), frame.at("file"), frame.at("line")});
+  }
   return site;
 }
 

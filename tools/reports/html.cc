@@ -33,6 +33,11 @@ Json pageJsonOf(const Site& site, Sources& sources) {
   for (const SourceLine* at : {&site.source, &site.python}) {
     if (!at->file.empty()) excerpts.push_back(excerptOf(*at, sources));
   }
+  // The program's own calls that lead to the line.
+  for (const DeviceFrame& frame : site.gpuThread ? site.gpuThread->stack : DeviceStack()) {
+    const SourceLine at{frame.file, frame.line};
+    if (at != site.source && !isToolkitHeader(at.file)) excerpts.push_back(excerptOf(at, sources));
+  }
   const std::string who =
       site.gpuThread ? ThreadSite{site.gpuThread->block, site.gpuThread->thread, {}, 0}.describe() + "; " : "";
   return {{"access", nameOf(site.access)},

@@ -56,6 +56,13 @@ Json jsonOf(const SourceLine& source) {
   return source.file.empty() ? Json() : Json{{"file", source.file}, {"line", source.line}};
 }
 
+Json jsonOf(const DeviceStack& stack) {
+  Json frames = Json::array();
+  for (const DeviceFrame& frame : stack)
+    frames.push_back({{"function", frame.function}, {"file", frame.file}, {"line", frame.line}});
+  return frames;
+}
+
 Json jsonOf(const Site& site) {
   return {{"kernel", site.kernel},
           {"file", site.source.file},
@@ -69,7 +76,8 @@ Json jsonOf(const Site& site) {
           {"call", jsonOf(site.call)},
           {"python", jsonOf(site.python)},
           {"gpu_block", site.gpuThread ? Json(site.gpuThread->block) : Json()},
-          {"gpu_thread", site.gpuThread ? Json(site.gpuThread->thread) : Json()}};
+          {"gpu_thread", site.gpuThread ? Json(site.gpuThread->thread) : Json()},
+          {"gpu_stack", site.gpuThread ? jsonOf(site.gpuThread->stack) : Json::array()}};
 }
 
 Json jsonOf(const StuckSite& stuck) {
@@ -168,7 +176,9 @@ std::vector<std::string> findingLines(const Finding& finding) {
     lines.push_back(site.access == AccessKind::None ? "  " + site.description
                                                     : fmt::format("  {}: {}; {}host thread {}", nameOf(site.access),
                                                                   site.description, stream, site.thread));
-    if (site.gpuThread) lines.push_back("    " + site.gpuThread->describe());
+    if (!site.gpuThread) continue;
+    lines.push_back("    " + site.gpuThread->describe());
+    for (const std::string& call : site.gpuThread->describeStack()) lines.push_back("      " + call);
   }
   const auto line = [&](const char* name, const std::string& text) {
     if (!text.empty()) lines.push_back(fmt::format("  {}: {}", name, text));

@@ -178,8 +178,12 @@ ThreadSite Probes::siteOf(VertexId id, std::uint64_t entry, const probe::FirstAc
   const auto after = lines.upper_bound(start + offset);
   if (offset >= cubin.section(".text." + name).size() || after == lines.begin() || std::prev(after)->first < start)
     return site;
-  for (const Cubin::Position position : std::prev(after)->second) {
-    if (position.file == nullptr) continue;
+  // The compiler gives line 0 to what it has moved or merged. The line before it stands in.
+  auto row = std::prev(after);
+  const auto lacksLine = [](const Cubin::Position& position) { return position.line == 0; };
+  while (std::ranges::any_of(row->second, lacksLine) && row != lines.begin() && std::prev(row)->first >= start) --row;
+  for (const Cubin::Position position : row->second) {
+    if (position.file == nullptr || lacksLine(position)) continue;
     const bool own = !isToolkitHeader(position.file);
     if (own || site.file.empty()) {
       site.file = position.file;

@@ -92,7 +92,9 @@ bool Causality::precedesAllLanes(const WarpAccess& past, const Warp& warp) {
 }
 
 bool Causality::wouldPrecedeAfterFence(const PastAccess& past, const Warp& warp, unsigned lane) {
-  return std::ranges::any_of(stateOf(warp).thread(lane).rare().observed, [&](const VectorClock& observed) {
+  const std::vector<Thread>& threads = stateOf(warp).threads;
+  if (threads.empty() || !threads[lane].rareState) return false;
+  return std::ranges::any_of(threads[lane].rareState->observed, [&](const VectorClock& observed) {
     return observed.covers(subjectOf(past.agent, past.block, past.thread), past.time);
   });
 }
@@ -154,23 +156,43 @@ void Causality::acquire(const Warp& warp, Mask lanes, const VectorClock& incomin
 }
 
 void Causality::observe(const Warp& warp, unsigned lane, std::uint64_t place, Ordering ordering) {
+  if (ordering.acquires) acquireEarlierReads(warp, lane, place, ordering.scope);
   const auto flag = flags_.find(place);
   if (flag == flags_.end()) return;
   WarpState& state = stateOf(warp);
   forEachDomain(warp, ordering.scope, [&](std::size_t scope, const auto& domain) {
     const auto released = flag->second.find(domain);
     if (released == flag->second.end()) return;
-    (ordering.acquires ? state.ownClockOf(lane) : state.thread(lane).rare().observed[scope]).join(released->second);
+    if (ordering.acquires) return state.ownClockOf(lane).join(released->second);
+    RareState& rare = state.thread(lane).rare();
+    rare.observed[scope].join(released->second);
+    rare.observedAt[place][scope].join(released->second);
   });
 }
 
+void Causality::acquireEarlierReads(const Warp& warp, unsigned lane, std::uint64_t place, Scope widest) {
+  WarpState& state = stateOf(warp);
+  if (state.threads.empty() || !state.threads[lane].rareState) return;
+  const auto& observedAt = state.threads[lane].rareState->observedAt;
+  const auto earlier = observedAt.find(place);
+  if (earlier == observedAt.end()) return;
+  forEachDomain(warp, widest,
+                [&](std::size_t scope, const auto&) { state.ownClockOf(lane).join(earlier->second[scope]); });
+}
+
 void Causality::publish(const Warp& warp, unsigned lane, std::uint64_t place, Ordering ordering) {
-  if (!ordering.updates) forget(Range::sized(place, 1));  // only updates carry a release sequence on
-  const Thread& thread = stateOf(warp).thread(lane);
+  if (!ordering.updates) forget(Range::sized(place, 1));
+  Thread& thread = stateOf(warp).thread(lane);
   if (!ordering.releases && !thread.rareState) return;
-  const VectorClock own = ordering.releases ? clockToRelease(warp, kLaneBit[lane]) : VectorClock();
+  RareState& rare = thread.rare();
+  if (ordering.releases) {
+    const VectorClock own = clockToRelease(warp, kLaneBit[lane]);
+    std::fill_n(rare.releasedAt[place].begin(), static_cast<std::size_t>(ordering.scope) + 1, own);
+  }
+  const auto earlier = rare.releasedAt.find(place);
   forEachDomain(warp, ordering.scope, [&](std::size_t scope, const auto& domain) {
-    const VectorClock& released = ordering.releases ? own : thread.rareState->fenced[scope];
+    VectorClock released = ordering.releases ? VectorClock() : rare.fenced[scope];
+    if (earlier != rare.releasedAt.end()) released.join(earlier->second[scope]);
     if (released.empty()) return;
     const auto [entry, isNew] = flags_[place].try_emplace(domain);
     flagCount_ += isNew;
@@ -187,6 +209,9 @@ void Causality::fence(const Warp& warp, Mask lanes, Ordering ordering) {
       if (!observed.empty()) stateOf(warp).ownClockOf(lane).join(observed);
     }
     if (ordering.releases) std::fill_n(thread.rare().fenced.begin(), scopes, clockToRelease(warp, kLaneBit[lane]));
+    // The widest fence does for every place what these would.
+    if (ordering.scope == Scope::Device && ordering.acquires) thread.rare().observedAt.clear();
+    if (ordering.scope == Scope::Device && ordering.releases) thread.rare().releasedAt.clear();
   });
 }
 

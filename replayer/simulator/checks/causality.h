@@ -17,6 +17,10 @@ namespace rewarp::cpu {
 // barrier happens before all that it does later, and likewise for a warp. Those times are put into the vector clocks
 // only when a thread releases to somebody else.
 //
+// PTX makes a release of a place, or a fence, and any later strong write of that thread to the place one release
+// pattern; and a strong read, and a later acquire of the place or a fence, one acquire pattern. Between the two, only
+// updates carry what was released on. A write by another thread ends that.
+//
 // Asynchronous copies are made by agents beside their thread, which is ordered after them only by waiting. A `place` is
 // an address, made unique for shared memory.
 class Causality {
@@ -62,10 +66,12 @@ class Causality {
   static constexpr std::size_t kScopes = 3;
   using ByScope = std::array<VectorClock, kScopes>;
 
-  // Only threads that use fences or asynchronous copies need this.
+  // Only threads that use fences, flags or asynchronous copies need this.
   struct RareState {
     ByScope observed;                                  // that a fence would acquire
     ByScope fenced;                                    // that a strong write would release
+    std::map<std::uint64_t, ByScope> observedAt;       // by place: what a later acquire of that place would, too
+    std::map<std::uint64_t, ByScope> releasedAt;       // and what a later strong write to it releases again
     std::array<std::vector<std::uint64_t>, 2> groups;  // when each agent's were committed
   };
   struct Thread {
@@ -113,6 +119,7 @@ class Causality {
   // The join of the lanes' clocks, with all their own accesses so far.
   VectorClock clockToRelease(const Warp& warp, Mask lanes);
   void acquire(const Warp& warp, Mask lanes, const VectorClock& incoming);
+  void acquireEarlierReads(const Warp& warp, unsigned lane, std::uint64_t place, Scope widest);
 
   const Launch& launch_;
   std::uint64_t now_ = 1;

@@ -21,7 +21,7 @@ struct PastAccess {
   std::uint64_t block : kBlockBits;
   std::uint64_t thread : kThreadBits;
   std::uint64_t bytes : 4;  // of the word; none in an empty place
-  std::uint64_t site : 22;  // the instruction, or the call that leads to it from the program's own source
+  std::uint64_t site : 22;  // see CallSites
 };
 
 using Cell = std::array<PastAccess, 4>;

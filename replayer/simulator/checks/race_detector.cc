@@ -1,7 +1,5 @@
 #include "replayer/simulator/checks/race_detector.h"
 
-#include "format/model/thresholds.h"
-
 namespace rewarp::cpu {
 namespace {
 
@@ -19,9 +17,14 @@ RaceDetector::RaceDetector(const Launch& launch, Watch watch, Observation& seen,
       watch_(std::move(watch)),
       seen_(seen),
       shadowBytes_(shadowBytes),
-      shadow_(shadowBytes) {}
+      shadow_(shadowBytes),
+      sites_(*launch.kernel),
+      history_(*launch.kernel, sites_, seen) {}
 
-void RaceDetector::startBlock(const Block& block) { causality.startBlock(block); }
+void RaceDetector::startBlock(const Block& block) {
+  causality.startBlock(block);
+  history_.startBlock(block);
+}
 
 void RaceDetector::endBlock(const Block& block) {
   shadow_.forget(sharedPlacesOf(block));
@@ -45,6 +48,13 @@ Causality& RaceDetector::at(const Instruction& instruction) {
   return causality;
 }
 
+void RaceDetector::fence(const Warp& warp, Mask lanes, const Instruction& instruction) {
+  const Ordering ordering = instruction.ordering;
+  at(instruction).fence(warp, lanes, ordering);
+  history_.trailOf(warp).acquired |= ordering.acquires;
+  if (ordering.scope != Scope::Device) history_.pass(Landmark::Kind::NarrowScope, warp.callSite(instruction, sites_));
+}
+
 // By line, since the compiler may copy a barrier into both arms of a branch.
 void RaceDetector::compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction) {
   if (!watch_.threadRaces || !seen_.splitBarrier.empty()) return;
@@ -52,8 +62,8 @@ void RaceDetector::compareBarrierSites(const Warp& warp, std::uint32_t barrier, 
   if (other == nullptr || other->barrierSite() == warp.ownSite(instruction)) return;
   const Kernel::Location& here = launch_.kernel->sourceOf(warp.ownSite(instruction));
   const Kernel::Location& there = launch_.kernel->sourceOf(other->barrierSite());
-  if (!here.isOwn || !there.isOwn || here.line == 0 || there.line == 0 ||
-      (here.line == there.line && here.file == there.file))
+  if (!here.isOwn || !there.isOwn || launch_.kernel->lacksLine(warp.ownSite(instruction)) ||
+      launch_.kernel->lacksLine(other->barrierSite()) || (here.line == there.line && here.file == there.file))
     return;
   seen_.splitBarrier = {other->site(), warp.site(firstLane(warp.alive), instruction)};
 }
@@ -82,7 +92,27 @@ void RaceDetector::noteFirstAccesses(const Warp& warp, unsigned lane, const Inst
     };
     if (address - access.place >= access.size || std::ranges::any_of(seen_.firstAccesses, isSame)) continue;
     seen_.firstAccesses.push_back({address, access.writes, warp.site(lane, instruction)});
+    seen_.firstAccesses.back().site.stack = warp.stack(instruction);
   }
+}
+
+void RaceDetector::noteStrongAccess(const Warp& warp, Ordering ordering, const PastAccess& now, const Access& access) {
+  if (ordering.scope != Scope::Device && access.place < kSharedPlaces)
+    history_.pass(Landmark::Kind::NarrowScope, now.site);
+  const StrongUse use = useOf(now);
+  if (use != StrongUse::Read && use != StrongUse::Wait && use != StrongUse::Ticket && use != StrongUse::Claim) return;
+  SyncHistory::Trail& trail = history_.trailOf(warp);
+  trail.flagRead = now.site;
+  trail.acquired = ordering.acquires;
+}
+
+void RaceDetector::noteUnorderedAtomics(const PastAccess& past, const PastAccess& now, bool reads) {
+  const Level level = levelOf(past, now);
+  if (reads && past.writes && level != Level::Lanes && useOf(past) > StrongUse::Wait)
+    history_.noteHandOver(now.site, {static_cast<std::uint32_t>(past.site), static_cast<std::uint32_t>(past.thread)});
+  if (!isOrderSuspect(useOf(past), useOf(now))) return;
+  history_.noteContest(past.instruction, level);
+  history_.noteContest(now.instruction, level);
 }
 
 void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& given) {
@@ -105,13 +135,14 @@ void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& in
                    warp.block.number,
                    warp.index * kLanes + lane,
                    0,
-                   warp.ownSite(instruction)};
+                   warp.callSite(instruction, sites_)};
     const Range range = Range::sized(access.place, access.size);
     for (auto word = roundDown(range.begin, kWordBytes); word < range.end; word += kWordBytes) {
       const Range part = range.clippedTo(Range::sized(word, kWordBytes));
       now.bytes = ((1U << part.size()) - 1) << (part.begin - word);
       check(warp, lane, now, reads, word, access);
     }
+    if (ordering.strong) noteStrongAccess(warp, ordering, now, access);
   }
   if (!ordering.strong || !access.writes) return;
   at(instruction).publish(warp, lane, access.place, ordering);
@@ -131,65 +162,16 @@ void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& in
     if ((past.bytes & now.bytes) == 0 || (!past.writes && !now.writes)) continue;
     const bool ordered = (past.block == now.block && past.agent == Agent::Thread && past.time < settled) ||
                          causality.precedes(past, warp, lane);
-    const bool atomic = past.strong && now.strong && !watch_.atomicsToo &&
+    const bool atomic = past.strong && now.strong &&
                         causality.scopeAround(past.block, now.block) <= std::min<Scope>(past.scope, now.scope);
-    if (!ordered && !atomic) report(warp, past, now, word, access);
+    if (!ordered && (!atomic || watch_.atomicsToo)) report(warp, past, now, word, access);
+    if (!ordered && atomic) noteUnorderedAtomics(past, now, reads);
     // Whatever follows a strong read also follows the strong write that it observed.
-    const bool observed = atomic && reads && past.writes;
+    const bool observed = atomic && reads && past.writes && (now.writes || !watch_.atomicsToo);
     if (observed || (ordered && now.writes && (past.strong || !now.strong))) past.bytes &= ~now.bytes;
   }
   cell[leastUseful(cell, now, settled)] = now;
   page.noteInCell(word, now);
-}
-
-ThreadAccess RaceDetector::describe(const PastAccess& access) const {
-  const Kernel::Location& location = launch_.kernel->sourceOf(access.site);
-  return {{positionIn(launch_.grid, access.block), positionIn(launch_.block, access.thread), std::string(location.file),
-           location.line},
-          access.block,
-          static_cast<std::uint32_t>(access.thread),
-          static_cast<std::uint32_t>(access.instruction),
-          access.writes,
-          access.strong,
-          access.agent != Agent::Thread};
-}
-
-[[gnu::cold]] void RaceDetector::report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word,
-                                        const Access& access) {
-  const Level level = past.block != now.block              ? Level::Blocks
-                      : past.thread / kLanes != warp.index ? Level::Warps
-                                                           : Level::Lanes;
-  const unsigned common = past.bytes & now.bytes;
-  Range bytes = Range::sized(word + std::countr_zero(common), std::popcount(common));
-  const std::uint64_t offset = bytes.begin - access.place;
-  const bool sameValue = past.writes && access.stored != nullptr &&
-                         std::memcmp(access.bytes + offset, access.stored + offset, bytes.size()) == 0;
-  // CUDA defines what the lanes of one store do to one address.
-  if (sameValue && level == Level::Lanes && past.instruction == now.instruction) return;
-
-  const auto [one, other] =
-      std::minmax<std::uint32_t>({static_cast<std::uint32_t>(past.site), static_cast<std::uint32_t>(now.site)});
-  const auto found = reported_.find({one, other, level});
-  if (found != reported_.end() && (sameValue || !seen_.threadRaces[found->second].sameValue)) return;
-  if (found == reported_.end() && reported_.size() == thresholds::kMostRacesOfLaunch) {
-    seen_.incomplete = true;
-    return;
-  }
-  const bool shared = word >= kSharedPlaces;
-  if (shared)
-    bytes = Range::sized(
-        bytes.begin % kPlacesOfBlock - std::min<std::uint64_t>(word % kPlacesOfBlock, kReservedSharedBytes),
-        bytes.size());
-  const std::size_t index = reported_.try_emplace({one, other, level}, seen_.threadRaces.size()).first->second;
-  seen_.threadRaces.resize(reported_.size());
-  seen_.threadRaces[index] = {describe(past),
-                              describe(now),
-                              level,
-                              shared,
-                              bytes,
-                              sameValue,
-                              causality.wouldPrecedeAfterFence(past, warp, now.thread % kLanes),
-                              narrowScope_};
 }
 
 }  // namespace rewarp::cpu

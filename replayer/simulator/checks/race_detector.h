@@ -3,6 +3,7 @@
 #include "replayer/core/observation.h"
 #include "replayer/simulator/checks/causality.h"
 #include "replayer/simulator/checks/shadow.h"
+#include "replayer/simulator/checks/sync_history.h"
 
 namespace rewarp::cpu {
 
@@ -61,8 +62,15 @@ class RaceDetector final : public SyncObserver {
   }
   // Before the warp arrives at a barrier of the whole block.
   void compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction);
-  // For an instruction that synchronises.
-  Causality& at(const Instruction& instruction);
+  // All threads of the block, or of the warp, wait for each other there.
+  void passBarrier(const Warp& warp, Landmark::Kind kind, const Instruction& instruction) {
+    if (!watch_.threadRaces) return;
+    SyncHistory::Trail& trail = history_.trailOf(warp);
+    trail.barrier = warp.callSite(instruction, sites_);
+    if (kind == Landmark::Kind::BlockBarrier) trail.blockBarrier = trail.barrier;
+    history_.pass(kind, trail.barrier);
+  }
+  void fence(const Warp& warp, Mask lanes, const Instruction& instruction);
 
   Causality causality;
 
@@ -70,6 +78,18 @@ class RaceDetector final : public SyncObserver {
   static constexpr std::uint64_t kSharedPlaces = Shadow::kSharedPlaces;
   static constexpr std::uint64_t kPlacesOfBlock = kMiB;
 
+  static constexpr std::size_t kMostExamined = 1U << 20;
+
+  static Level levelOf(const PastAccess& a, const PastAccess& b) {
+    return a.block != b.block ? Level::Blocks : a.thread / kLanes != b.thread / kLanes ? Level::Warps : Level::Lanes;
+  }
+
+  // For an instruction that synchronises.
+  Causality& at(const Instruction& instruction);
+  StrongUse useOf(const PastAccess& access) const {
+    const std::vector<StrongUse>& uses = launch_.kernel->useOfCode;
+    return uses.empty() ? StrongUse::None : uses[access.instruction];
+  }
   std::uint32_t indexOf(const Instruction& instruction) const { return &instruction - launch_.kernel->code.data(); }
   void noteFootprint(const Warp& warp, unsigned lane, Ordering ordering, const Access& access);
   void noteFootprints(const Warp& warp, Ordering ordering, const WarpWideAccess& access);
@@ -77,7 +97,11 @@ class RaceDetector final : public SyncObserver {
   void noteFirstAccesses(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
   void check(const Warp& warp, unsigned lane, PastAccess now, bool reads, std::uint64_t word, const Access& access);
   void report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word, const Access& access);
+  void noteStrongAccess(const Warp& warp, Ordering ordering, const PastAccess& now, const Access& access);
+  void noteUnorderedAtomics(const PastAccess& past, const PastAccess& now, bool reads);
   ThreadAccess describe(const PastAccess& access) const;
+  void describeFlag(const Warp& warp, const PastAccess& past, unsigned lane, ThreadRace& race);
+  std::uint64_t ownLinesOf(std::uint32_t site) const;
 
   const Launch& launch_;
   Watch watch_;
@@ -86,7 +110,11 @@ class RaceDetector final : public SyncObserver {
   Shadow shadow_;
   const Instruction* lastSyncSite_ = nullptr;
   bool narrowScope_ = false;
-  std::map<std::tuple<std::uint32_t, std::uint32_t, Level>, std::size_t> reported_;  // by both sites
+  CallSites sites_;
+  SyncHistory history_;
+  // Both sites, their level, the barrier before them, and whether they store one value.
+  std::set<std::tuple<std::uint32_t, std::uint32_t, Level, std::uint32_t, bool>> examined_;
+  std::unordered_map<std::uint64_t, std::size_t> pairsOfLines_;  // that were reported, by a hash of the same
 };
 
 inline bool isWatched(const Warp& warp) { return warp.grid.syncObserver != nullptr; }

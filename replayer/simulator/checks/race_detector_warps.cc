@@ -86,7 +86,7 @@ REWARP_VECTOR Mask RaceDetector::logByPage(const Warp& warp, const Instruction& 
   part.settled = warp.block.settledAt;
   part.block = warp.block.number % (1U << PastAccess::kBlockBits);
   part.instruction = indexOf(instruction);
-  part.site = warp.ownSite(instruction);
+  part.site = warp.callSite(instruction, sites_);
   part.warp = warp.index;
   part.size = access.size;
   part.writes = access.writes;

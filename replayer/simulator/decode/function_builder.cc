@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "format/model/names.h"
+#include "replayer/simulator/decode/traits.h"
 #include "replayer/simulator/ptx/parser.h"
 
 namespace rewarp::cpu {
@@ -17,6 +18,21 @@ using MeaningKind = FunctionBuilder::Meaning::Kind;
 constexpr std::size_t kDeepestScopes = 64;
 constexpr std::size_t kMaxSteps = 4'000'000;
 constexpr std::uint32_t kMaxKernelParameterBytes = 32 * kKiB;
+
+// nvcc may hoist some arithmetic of a later call into an earlier one, and then go on with the earlier without saying
+// so. It shows as a step back to a line that was left, with no access or barrier since.
+bool resumes(const RoutineDraft& draft, const std::vector<Kernel::Location>& locations, std::uint32_t older,
+             std::uint32_t newest) {
+  constexpr std::uint32_t kLongestDetour = 64;
+  if (newest <= older || newest - older > kLongestDetour || locations[older].line >= locations[newest].line ||
+      locations[older].nameLabel != locations[newest].nameLabel)
+    return false;
+  for (const RoutineDraft::Step& step : std::views::reverse(draft.steps)) {
+    if (step.location < older) break;
+    if (isPinned(step)) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -119,25 +135,64 @@ void FunctionBuilder::closeScope() {
   }
 }
 
-void FunctionBuilder::readLocation() {
-  const auto readPosition = [&] {
-    return std::array{parseInteger(lexer_), parseInteger(lexer_), parseInteger(lexer_)};
+std::uint32_t FunctionBuilder::addLocation(const Position& position, Kernel::Location in) {
+  auto& locations = linker.kernel.locations;
+  in.file = linker.module.fileName(unit_, position[0]);
+  in.line = position[1];
+  in.column = position[2];
+  in.isOwn = in.line != 0 && !isToolkitHeader(in.file);
+  if (linker.listing != nullptr && !in.nameLabel.empty())
+    linker.listing->inlinedFunctions[locations.size()] = linker.module.debugString(unit_, in.nameLabel, in.nameOffset);
+  newestLocations_[position] = newestOfFunction_[{in.nameLabel, in.nameOffset}] = locations.size();
+  locations.push_back(in);
+  return locations.size() - 1;
+}
+
+// A position alone does not say which copy of an inlined function it is in, and nvcc often gives it no .loc of its own.
+// It is in the newest copy. If it has never had a .loc, its function is the open one whose line is nearest.
+std::uint32_t FunctionBuilder::findCaller(const Position& position) {
+  const auto& locations = linker.kernel.locations;
+  if (const auto found = newestLocations_.find(position); found != newestLocations_.end()) {
+    const Kernel::Location& known = locations[found->second];
+    const Kernel::Location& newest = locations[newestOfFunction_[{known.nameLabel, known.nameOffset}]];
+    return newest.inlinedAt == known.inlinedAt ? found->second : addLocation(position, newest);
+  }
+  const std::string_view file = linker.module.fileName(unit_, position[0]);
+  const auto distanceOf = [&](std::uint32_t id) {
+    const std::uint64_t line = locations[id].line;
+    return id == 0 || locations[id].file != file ? UINT64_MAX
+                                                 : std::max(line, position[1]) - std::min(line, position[1]);
   };
-  const auto position = readPosition();
-  std::uint32_t inlinedAt = 0;
+  std::uint32_t nearest = 0;
+  std::size_t depth = 0;
+  for (std::uint32_t id = location_; id != 0 && ++depth <= kDeepestScopes; id = locations[id].inlinedAt) {
+    if (distanceOf(id) < distanceOf(nearest)) nearest = id;
+  }
+  return addLocation(position, locations[nearest]);
+}
+
+void FunctionBuilder::readLocation() {
+  const auto readPosition = [&] { return Position{parseInteger(lexer_), parseInteger(lexer_), parseInteger(lexer_)}; };
+  const Position position = readPosition();
+  Kernel::Location in;
   while (lexer_.accept(",")) {
     if (lexer_.next() == "inlined_at") {
-      inlinedAt = newestLocations_[readPosition()];
-    } else if (const Term label = parseTerm(lexer_); linker.listing != nullptr) {
-      linker.listing->inlinedFunctions[linker.kernel.locations.size()] =
-          linker.module.debugString(unit_, label.name, label.value);
+      in.inlinedAt = findCaller(readPosition());
+    } else {
+      const Term name = parseTerm(lexer_);
+      in.nameLabel = name.name;
+      in.nameOffset = name.value;
     }
   }
-  auto& locations = linker.kernel.locations;
-  location_ = newestLocations_[position] = locations.size();
-  const std::string_view file = linker.module.fileName(unit_, position[0]);
-  locations.push_back(
-      {file, static_cast<std::uint32_t>(position[1]), inlinedAt, position[1] != 0 && !isToolkitHeader(file)});
+  const auto& locations = linker.kernel.locations;
+  const auto older = newestLocations_.find(position);
+  const std::uint32_t newest = newestOfFunction_[{in.nameLabel, in.nameOffset}];
+  if (older != newestLocations_.end() && in.inlinedAt != 0 && resumes(draft_, locations, older->second, newest)) {
+    in.inlinedAt = locations[older->second].inlinedAt;
+    for (std::uint32_t id = in.inlinedAt; id != 0; id = locations[id].inlinedAt)
+      newestOfFunction_[{locations[id].nameLabel, locations[id].nameOffset}] = id;
+  }
+  location_ = addLocation(position, in);
 }
 
 void FunctionBuilder::readDirective() {

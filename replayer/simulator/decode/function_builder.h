@@ -48,6 +48,8 @@ class FunctionBuilder {
   const std::vector<std::string_view>& branchTargets(std::string_view table) const;
 
  private:
+  using Position = std::array<std::uint64_t, 3>;  // file, line and column
+
   struct Scope {
     std::unordered_map<std::string_view, Meaning> names;
     std::unordered_map<std::string_view, const Variable*> registerSeries;
@@ -60,6 +62,9 @@ class FunctionBuilder {
   Meaning declareRegister(std::string_view name, Type type);
   void closeScope();
   void readDirective();
+  // In the same copy of the same function as `in`.
+  std::uint32_t addLocation(const Position& position, Kernel::Location in);
+  std::uint32_t findCaller(const Position& position);
   void readLocation();
   void readLabel(std::string_view name);
   void readStatement();
@@ -77,7 +82,8 @@ class FunctionBuilder {
   std::uint32_t location_ = 0;
   const char* statementBegin_ = nullptr;
   std::string_view statement_;
-  std::map<std::array<std::uint64_t, 3>, std::uint32_t> newestLocations_;  // by file, line and column
+  std::map<Position, std::uint32_t> newestLocations_;
+  std::map<std::pair<std::string_view, std::uint64_t>, std::uint32_t> newestOfFunction_;  // by its name
   std::unordered_map<std::string_view, std::vector<std::string_view>> branchTables_;
   std::unordered_set<std::string_view> looseProducts_;
 };

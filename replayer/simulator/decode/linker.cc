@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "replayer/simulator/decode/function_builder.h"
+#include "replayer/simulator/decode/traits.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -100,9 +101,16 @@ void Linker::addRoutine(std::uint32_t symbol) {
   forwardConstants(draft);
   orderBlocks(draft, instructions.branch);
   if (listing != nullptr) listSteps(draft);
+  std::ranges::copy(shownLocations(draft, kernel), std::back_inserter(kernel.shownLocationOfCode));
+  if (module.isWatched()) {
+    std::ranges::copy(strongUses(draft, kernel), std::back_inserter(kernel.useOfCode));
+    std::ranges::copy(branchSpreads(draft, kernel), std::back_inserter(kernel.spreadOfCode));
+  }
   routine.registerBytes = assignRows(draft);
   if (listing != nullptr) listing->routines.push_back({module.symbols()[symbol].function->name, draft.registers});
+  routine.symbol = symbol;
   routine.entry = kernel.code.size();
+  routine.size = draft.steps.size();
   for (const RoutineDraft::Step& step : draft.steps) {
     Instruction& instruction = kernel.code.emplace_back(step.instruction);
     if (step.target) instruction.immediate = routine.entry + *step.target;

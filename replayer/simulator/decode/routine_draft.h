@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "replayer/simulator/machine/instruction.h"
+#include "replayer/simulator/machine/kernel.h"
 #include "replayer/simulator/ptx/syntax.h"
 
 namespace rewarp::cpu {
@@ -47,6 +47,9 @@ void forwardConstants(RoutineDraft& draft);
 // Puts each block after all that lead to it, loops aside, and each loop before its exits. Lanes that parted then meet
 // again if those at the lowest address always go first. Drops what is never reached.
 void orderBlocks(RoutineDraft& draft, Handler jump);
+
+// For each step, its location, or one nearby if that has no line. Location 0 if the routine has none at all.
+std::vector<std::uint32_t> shownLocations(const RoutineDraft& draft, const Kernel& kernel);
 
 // Gives each register a row, sharing rows among those that are never live together. Returns the size of the frame.
 std::uint32_t assignRows(RoutineDraft& draft);

@@ -29,8 +29,10 @@ REWARP_VECTOR void arriveAtBarrier(Warp& warp, const Instruction& instruction, M
     refuseBarrier(lanes, barrier, threads);
   }
   const Mask votes = warp.test(instruction[3]);
-  if (isWatched(warp) && instruction.immediate == kAligned && threads == 0) {
-    raceDetectorOf(warp).compareBarrierSites(warp, barrier, warp.gathered != nullptr ? *warp.gathered : instruction);
+  if (isWatched(warp) && threads == 0) {
+    const Instruction& own = warp.gathered != nullptr ? *warp.gathered : instruction;
+    if (instruction.immediate == kAligned) raceDetectorOf(warp).compareBarrierSites(warp, barrier, own);
+    if (instruction.mode != 0) raceDetectorOf(warp).passBarrier(warp, Landmark::Kind::BlockBarrier, own);
   }
   warp.block.arrive(warp, barrier, threads, instruction.mode != 0,
                     std::popcount(lanes & votes) | std::popcount(lanes & ~votes) << kNoShift);
@@ -66,12 +68,19 @@ void arriveInCluster(Warp& warp, const Instruction& /*instruction*/, Mask lanes)
 
 void waitInCluster(Warp& warp, const Instruction& instruction, Mask lanes) {
   if ((lanes & warp.atClusterBarrier) != 0) return warp.retry(instruction, lanes);
-  if (isWatched(warp)) raceDetectorOf(warp).causality.waitInCluster(warp, lanes);
+  if (!isWatched(warp)) return;
+  raceDetectorOf(warp).causality.waitInCluster(warp, lanes);
+  raceDetectorOf(warp).passBarrier(warp, Landmark::Kind::BlockBarrier, instruction);
 }
 
 void meet(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (!isWatched(warp)) return;
-  forEachGroup(warp, instruction, lanes, [&](Mask group, Mask) { raceDetectorOf(warp).causality.meet(warp, group); });
+  forEachGroup(warp, instruction, lanes, [&](Mask group, Mask) {
+    raceDetectorOf(warp).causality.meet(warp, group);
+    if (group != warp.alive) return;
+    raceDetectorOf(warp).passBarrier(warp, Landmark::Kind::WarpBarrier,
+                                     warp.gathered != nullptr ? *warp.gathered : instruction);
+  });
 }
 
 template <bool AlwaysAligned>
@@ -110,7 +119,7 @@ void decodeBarrier(Decoder& decoder) {
 
 // Kernels' accesses happen one after the other anyway, but an emulated program's threads run beside them.
 void runFence(Warp& warp, const Instruction& instruction, Mask lanes) {
-  if (isWatched(warp)) return raceDetectorOf(warp).at(instruction).fence(warp, lanes, instruction.ordering);
+  if (isWatched(warp)) return raceDetectorOf(warp).fence(warp, lanes, instruction);
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 

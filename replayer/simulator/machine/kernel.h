@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "replayer/core/strong_use.h"
 #include "replayer/simulator/machine/instruction.h"
 
 namespace rewarp::cpu {
@@ -18,6 +20,9 @@ struct alignas(64) Line {
   std::array<std::byte, 64> bytes;
 };
 
+// How far a value may differ within a block.
+enum class Spread : std::uint8_t { None, Warps, Lanes };
+
 class ParsedModule;
 
 // One kernel and every function that it may call, decoded.
@@ -28,7 +33,9 @@ struct Kernel {
     std::uint32_t size = 0;
   };
   struct Routine {
+    std::uint32_t symbol = 0;
     std::uint32_t entry = 0;
+    std::uint32_t size = 0;           // in instructions
     std::uint32_t registerBytes = 0;  // for a warp
     std::uint32_t stackBytes = 0;     // for a thread
     std::uint32_t stackAlignment = 1;
@@ -56,14 +63,30 @@ struct Kernel {
     std::uint32_t line = 0;
     std::uint32_t inlinedAt = 0;  // location 0 is nowhere
     bool isOwn = false;           // not in a header of the toolkit
+    std::uint32_t column = 0;
+    std::string_view nameLabel{};  // of an inlined function; see ParsedModule::debugString
+    std::uint64_t nameOffset = 0;
   };
 
   // The innermost line of an instruction that is the program's own, or else just the innermost.
   const Location& sourceOf(std::size_t instruction) const {
-    for (std::uint32_t id = locationOfCode[instruction]; id != 0; id = locations[id].inlinedAt) {
+    for (std::uint32_t id = shownLocationOfCode[instruction]; id != 0; id = locations[id].inlinedAt) {
       if (locations[id].isOwn) return locations[id];
     }
-    return locations[locationOfCode[instruction]];
+    return locations[shownLocationOfCode[instruction]];
+  }
+  // `sourceOf` then gives a line nearby.
+  bool lacksLine(std::size_t instruction) const {
+    return shownLocationOfCode[instruction] != locationOfCode[instruction];
+  }
+  // Of an instruction and the calls that lead to it: the first that has a line of the program's own, or else any line.
+  std::uint32_t ownAmong(std::span<const std::uint32_t> chain) const {
+    std::uint32_t innermost = chain.front();
+    for (const std::uint32_t call : chain) {
+      if (sourceOf(call).isOwn) return call;
+      if (sourceOf(innermost).file.empty()) innermost = call;
+    }
+    return innermost;
   }
 
   std::string name;
@@ -86,6 +109,10 @@ struct Kernel {
   std::vector<Call> calls;
   std::vector<Location> locations{1};
   std::vector<std::uint32_t> locationOfCode;
+  std::vector<std::uint32_t> shownLocationOfCode;  // the same, with a near line in the place of line 0
+  // These two are empty unless the module is watched. The second is of the conditions of branches.
+  std::vector<StrongUse> useOfCode;
+  std::vector<Spread> spreadOfCode;
 };
 
 }  // namespace rewarp::cpu

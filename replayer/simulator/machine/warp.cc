@@ -8,6 +8,7 @@
 
 #include "format/base/hash.h"
 #include "format/model/thresholds.h"
+#include "replayer/simulator/machine/device_stack.h"
 #include "replayer/simulator/machine/grid.h"
 
 namespace rewarp::cpu {
@@ -57,6 +58,24 @@ std::uint32_t Warp::ownSiteInCall(const Instruction* at, const Frame* frame) con
     if (kernel_.sourceOf(indexOf(innermost)).file.empty()) innermost = at;
   }
   return indexOf(innermost);
+}
+
+std::uint32_t Warp::callSiteInCall(const Instruction* at, const Frame* frame, CallSites& sites) const {
+  const Kernel::Routine& routine = *frame->routine;
+  if (frame->firstSite == 0) frame->firstSite = sites.enter(callSite(frame->callSite, frame->caller, sites), routine);
+  const std::uint32_t instruction = at - kernel_.code.data();
+  // Lanes may come to one collective from different functions.
+  const bool isInFrame = instruction - routine.entry < routine.size;
+  return isInFrame && frame->firstSite != CallSites::kNone ? frame->firstSite + instruction - routine.entry
+                                                           : instruction;
+}
+
+DeviceStack Warp::stack(const Instruction& at) const {
+  std::vector<std::uint32_t> calls;
+  const Instruction* call = &at;
+  for (const Frame* frame = frame_; frame != nullptr; call = frame->callSite, frame = frame->caller)
+    calls.push_back(call - kernel_.code.data());
+  return cpu::stackOf(kernel_, calls);
 }
 
 ThreadSite Warp::siteAt(unsigned lane, const Instruction* at, const Frame* frame) const {
@@ -239,6 +258,7 @@ template <bool Observed>
     } while (paths_.empty() && running_ != 0 && !turnEnded_ && outcome_.instructions < budget && next_ != pauseAt_);
   } catch (Fault& fault) {
     fault.site = siteAt(fault.lane, at, frame_);
+    fault.site.stack = stack(*at);
     throw;
   }
   if constexpr (Observed) observedAt_ = nullptr;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "replayer/schedule/thread_scheduler.h"
+#include "replayer/simulator/machine/call_sites.h"
 #include "replayer/simulator/machine/fault.h"
 #include "replayer/simulator/machine/kernel.h"
 #include "replayer/simulator/machine/registers.h"
@@ -70,6 +71,9 @@ class Warp : public Registers {
   std::uint32_t ownSite(const Instruction& at) const { return ownSite(&at, frame_); }
   // The same, of the barrier where it waits.
   std::uint32_t barrierSite() const { return ownSite(paths_.front().next - 1, paths_.front().frame); }
+  // These two speak of the running instruction and all the calls that lead to it. A warp knows only one CallSites.
+  DeviceStack stack(const Instruction& at) const;
+  std::uint32_t callSite(const Instruction& at, CallSites& sites) const { return callSite(&at, frame_, sites); }
 
   Grid& grid;
   Block& block;
@@ -133,6 +137,7 @@ class Warp : public Registers {
     Mask lanes = 0;
     std::vector<Line> registers;
     std::vector<Frame*> callees;
+    mutable std::uint32_t firstSite = 0;  // see CallSites::enter; 0 until it is asked for
   };
   struct Path {
     const Instruction* next = nullptr;
@@ -168,6 +173,10 @@ class Warp : public Registers {
     return frame->caller == nullptr ? at - kernel_.code.data() : ownSiteInCall(at, frame);
   }
   std::uint32_t ownSiteInCall(const Instruction* at, const Frame* frame) const;
+  std::uint32_t callSite(const Instruction* at, const Frame* frame, CallSites& sites) const {
+    return frame->caller == nullptr ? at - kernel_.code.data() : callSiteInCall(at, frame, sites);
+  }
+  std::uint32_t callSiteInCall(const Instruction* at, const Frame* frame, CallSites& sites) const;
   ThreadSite siteAt(unsigned lane, const Instruction* at, const Frame* frame) const;
 
   const Kernel& kernel_;

@@ -44,6 +44,7 @@ Warp::Frame& Warp::frameFor(const Instruction& site, const Kernel::Routine& rout
   idleFrames_.pop_back();
   frame.caller = frame_;
   frame.callSite = &site;
+  frame.firstSite = 0;
   frame.routine = &routine;
   frame.depth = frame_->depth + 1;
   frame.charge = charge;

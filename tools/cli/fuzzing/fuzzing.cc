@@ -16,6 +16,7 @@ std::optional<SavedState> Fuzzing::begin(std::map<std::string, std::string> sett
   settings["--kernels"] = fmt::format("{}", fmt::join(options.focus.kernels, ","));
   settings["--strategy"] = kStrategyNames.at(static_cast<std::size_t>(options.strategy));
   settings["--no-patches"] = noPatches ? "on" : "off";
+  if (options.findsAtomicOrder) settings["--atomic-order"] = "on";
   settings.merge(flags.settings());
   // A trace is named from the folder, so that the two can be moved together.
   // A relative folder would count only once it exists.

@@ -43,6 +43,8 @@ class Fuzz final : public Verb {
                      "How to draw schedules [mix]");
     arguments.text("--kernels", kernels_,
                    "Look inside only those kernels whose names contain one of these, with commas between");
+    arguments.flag("--atomic-order", fuzzing_.options.findsAtomicOrder,
+                   "Make it a finding if outputs only follow the order of integer atomics");
     arguments.flag("--no-patches", fuzzing_.noPatches, "GPU engine: neither watch nor delay kernels");
     arguments.text("--save-footprints", fuzzing_.footprintsTo, "Write the trace, with its footprints, to this file");
     arguments.number("--run-timeout", fuzzing_.runSeconds, "Live: seconds until the program counts as hung [600]",

@@ -1,0 +1,112 @@
+// The race detector's slowest path: what it says of a race that it has found.
+#include "format/base/hash.h"
+#include "format/model/thresholds.h"
+#include "replayer/simulator/checks/race_detector.h"
+#include "replayer/simulator/machine/device_stack.h"
+
+namespace rewarp::cpu {
+
+ThreadAccess RaceDetector::describe(const PastAccess& access) const {
+  const std::vector<std::uint32_t> calls = sites_.callsOf(access.site);
+  const std::uint32_t own = launch_.kernel->ownAmong(calls);
+  const Kernel::Location& location = launch_.kernel->sourceOf(own);
+  return {{positionIn(launch_.grid, access.block), positionIn(launch_.block, access.thread), std::string(location.file),
+           location.line, stackOf(*launch_.kernel, calls)},
+          access.block,
+          static_cast<std::uint32_t>(access.thread),
+          static_cast<std::uint32_t>(access.instruction),
+          access.writes,
+          access.strong,
+          access.agent != Agent::Thread,
+          useOf(access),
+          launch_.kernel->lacksLine(own)};
+}
+
+// Equal for the copies of an unrolled loop, and for all that one call of the toolkit's headers does.
+std::uint64_t RaceDetector::ownLinesOf(std::uint32_t site) const {
+  const Kernel& kernel = *launch_.kernel;
+  std::uint64_t lines = 0;
+  if (site == CallSites::kNone) return lines;
+  for (const std::uint32_t call : sites_.callsOf(site)) {
+    for (std::uint32_t id = kernel.shownLocationOfCode[call]; id != 0; id = kernel.locations[id].inlinedAt) {
+      const Kernel::Location& at = kernel.locations[id];
+      if (at.isOwn) lines = drawFrom(lines, at.line, hash64(bytesOfText(at.file)));
+    }
+  }
+  return lines == 0 ? site : lines;
+}
+
+// Another thread of the block may have seen the flag for all of them.
+void RaceDetector::describeFlag(const Warp& warp, const PastAccess& past, unsigned lane, ThreadRace& race) {
+  const Warp* reader = &warp;
+  race.lacksAcquire = causality.wouldPrecedeAfterFence(past, warp, lane);
+  for (const Warp& other : warp.block.warps) {
+    if (race.level != Level::Blocks || race.lacksAcquire || race.knownToBlock) break;
+    for (unsigned each = 0; each < kLanes; ++each) {
+      race.lacksAcquire |= causality.wouldPrecedeAfterFence(past, other, each);
+      race.knownToBlock |= causality.precedes(past, other, each);
+    }
+    if (race.lacksAcquire || race.knownToBlock || history_.trailOf(*reader).flagRead == CallSites::kNone)
+      reader = &other;
+  }
+  const SyncHistory::Trail trail = history_.trailOf(*reader);
+  if (trail.flagRead == CallSites::kNone) return;
+  const SyncHistory::FlagWrite write = history_.flagWriteSeenAt(trail.flagRead);
+  race.flagRead = history_.stackAt(trail.flagRead);
+  race.flagWrite = history_.stackAt(write.site);
+  race.flagAcquired = trail.acquired;
+  race.firstSetsFlag = write.thread == past.thread;
+}
+
+[[gnu::cold]] void RaceDetector::report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word,
+                                        const Access& access) {
+  const Level level = levelOf(past, now);
+  const unsigned common = past.bytes & now.bytes;
+  Range bytes = Range::sized(word + std::countr_zero(common), std::popcount(common));
+  const std::uint64_t offset = bytes.begin - access.place;
+  const bool sameValue = past.writes && access.stored != nullptr &&
+                         std::memcmp(access.bytes + offset, access.stored + offset, bytes.size()) == 0;
+  // CUDA defines what the lanes of one store do to one address.
+  if (sameValue && level == Level::Lanes && past.instruction == now.instruction) return;
+
+  const auto [one, other] =
+      std::minmax<std::uint32_t>({static_cast<std::uint32_t>(past.site), static_cast<std::uint32_t>(now.site)});
+  const SyncHistory::Trail& trail = history_.trailOf(warp);
+  const std::uint32_t barrier = level == Level::Blocks  ? CallSites::kNone
+                                : level == Level::Warps ? trail.blockBarrier
+                                                        : trail.barrier;
+  const auto key = std::tuple(one, other, level, barrier, sameValue);
+  if (examined_.contains(key)) return;
+  if (examined_.size() < kMostExamined) examined_.insert(key);
+
+  // A few pairs stand for all of the same lines, so that an unrolled loop does not crowd out another race.
+  const auto sideOf = [&](const PastAccess& side) {
+    return drawFrom(ownLinesOf(side.site), static_cast<bool>(side.writes), static_cast<unsigned>(useOf(side)));
+  };
+  const std::uint64_t lines =
+      drawFrom(sideOf(past) + sideOf(now), static_cast<unsigned>(level), ownLinesOf(barrier), sameValue);
+  const auto known = pairsOfLines_.find(lines);
+  const bool isNew = known == pairsOfLines_.end();
+  if (seen_.threadRaces.size() >= thresholds::kMostRacesOfLaunch) {
+    seen_.incomplete |= isNew;
+    return;
+  }
+  if (!isNew &&
+      (known->second == thresholds::kPairsOfRace || seen_.threadRaces.size() >= thresholds::kMostRacesOfLaunch / 2))
+    return;
+  ++pairsOfLines_[lines];
+
+  const bool shared = word >= kSharedPlaces;
+  if (shared)
+    bytes = Range::sized(
+        bytes.begin % kPlacesOfBlock - std::min<std::uint64_t>(word % kPlacesOfBlock, kReservedSharedBytes),
+        bytes.size());
+  ThreadRace race{describe(past), describe(now), level, shared, bytes, sameValue};
+  race.narrowScope = narrowScope_;
+  race.lastBarrier = history_.stackAt(barrier);
+  describeFlag(warp, past, now.thread % kLanes, race);
+  seen_.threadRaces.push_back(std::move(race));
+  history_.showLandmarks();
+}
+
+}  // namespace rewarp::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "replayer/core/thread_site.h"
+#include "replayer/simulator/machine/kernel.h"
+
+namespace rewarp::cpu {
+
+// As people write it: demangled, and without its parameters.
+std::string nameOfFunction(std::string_view symbol);
+
+// `calls` has an instruction, and then the calls that lead to it. Each gives a frame, and one for each function that
+// was inlined there.
+DeviceStack stackOf(const Kernel& kernel, std::span<const std::uint32_t> calls);
+
+}  // namespace rewarp::cpu
