@@ -205,16 +205,22 @@ class ThreadRaceAdviser {
     const Route upper = source_.routeTo(accesses.upper.site.stack);
     const Route lower = source_.routeTo(accesses.lower.site.stack);
     const std::optional<std::size_t> loop = source_.loopAround(upper, lower, race.level);
-    const Places within = accesses.isAroundBarrier ? Places() : placesWithinTurn(accesses, upper, lower, race.level);
+    // A store that is shown at a barrier follows it, perhaps at the top of the next turn.
+    const bool followsBarrier =
+        accesses.lower.isMoved && accesses.lower.writes &&
+        std::ranges::count(source_.landmarks(), accesses.lower.site.stack, &Landmark::stack) > 0;
+    const bool isAroundBarrier = accesses.isAroundBarrier || (loop && followsBarrier);
+    const Places within = isAroundBarrier ? Places() : placesWithinTurn(accesses, upper, lower, race.level);
     Places across;
     // In a loop that has no barrier at all, any turn may meet any other.
-    if (loop && (accesses.isAroundBarrier || !source_.holdsBarrier(upper, *loop, race.level))) {
+    if (loop && (isAroundBarrier || !source_.holdsBarrier(upper, *loop, race.level))) {
       across = source_.placesAcrossTurns(lower, upper, *loop);
       // Only the ends of a turn are sure to lie between the two.
       if (accesses.upper.isMoved && !accesses.upper.writes)
         std::ranges::stable_partition(across, &KernelSource::Place::isAfter);
       addInnerPlaces(lower, accesses.upper.isMoved ? Route() : upper, *loop + 2, race.level, across);
-    } else if (accesses.isAroundBarrier && !upper.empty()) {
+      if (followsBarrier && !across.empty()) across.resize(1);
+    } else if (isAroundBarrier && !upper.empty()) {
       // One line calls the function twice, or the loop is a macro's.
       across = source_.placesWithin(upper, std::max<std::size_t>(KernelSource::sharedLength(upper, lower), 1) - 1,
                                     race.level);
