@@ -16,6 +16,7 @@ namespace {
 using MeaningKind = FunctionBuilder::Meaning::Kind;
 
 constexpr std::size_t kDeepestScopes = 64;
+constexpr std::uint32_t kLongestDetour = 128;  // in locations, of code that the compiler has hoisted
 constexpr std::size_t kMaxSteps = 4'000'000;
 constexpr std::uint32_t kMaxKernelParameterBytes = 32 * kKiB;
 
@@ -23,7 +24,6 @@ constexpr std::uint32_t kMaxKernelParameterBytes = 32 * kKiB;
 // so. It shows as a step back to a line that was left, with no access or barrier since.
 bool resumes(const RoutineDraft& draft, const std::vector<Kernel::Location>& locations, std::uint32_t older,
              std::uint32_t newest) {
-  constexpr std::uint32_t kLongestDetour = 64;
   if (newest <= older || newest - older > kLongestDetour || locations[older].line >= locations[newest].line ||
       locations[older].nameLabel != locations[newest].nameLabel)
     return false;
@@ -32,6 +32,28 @@ bool resumes(const RoutineDraft& draft, const std::vector<Kernel::Location>& loc
     if (isPinned(step)) return false;
   }
   return true;
+}
+
+// The inlined locations since the last access or barrier whose calls stand below the newest location, which is not
+// inlined. They were hoisted, and their calls will go on from the top down, so those of the nearest call come last.
+std::vector<std::uint32_t> hoistedAbove(const RoutineDraft& draft, const std::vector<Kernel::Location>& locations) {
+  std::uint32_t first = locations.size() - std::min<std::size_t>(locations.size() - 1, kLongestDetour);
+  for (const RoutineDraft::Step& step : std::views::reverse(draft.steps)) {
+    if (step.location < first) break;
+    if (isPinned(step)) first = step.location + 1;
+  }
+  if (!draft.steps.empty()) first = std::max(first, draft.steps.front().location);
+  const auto lineOfCall = [&](std::uint32_t id) {
+    for (std::size_t depth = 0; locations[id].inlinedAt != 0 && depth < kDeepestScopes; ++depth)
+      id = locations[id].inlinedAt;
+    return locations[id].line;
+  };
+  std::vector<std::uint32_t> hoisted;
+  for (std::uint32_t id = first; id < locations.size(); ++id) {
+    if (locations[id].inlinedAt != 0 && lineOfCall(id) >= locations.back().line) hoisted.push_back(id);
+  }
+  std::ranges::stable_sort(hoisted, std::greater(), lineOfCall);
+  return hoisted;
 }
 
 }  // namespace
@@ -193,6 +215,9 @@ void FunctionBuilder::readLocation() {
       newestOfFunction_[{locations[id].nameLabel, locations[id].nameOffset}] = id;
   }
   location_ = addLocation(position, in);
+  if (in.inlinedAt != 0 || position[1] == 0) return;
+  for (const std::uint32_t id : hoistedAbove(draft_, locations))
+    newestOfFunction_[{locations[id].nameLabel, locations[id].nameOffset}] = id;
 }
 
 void FunctionBuilder::readDirective() {
