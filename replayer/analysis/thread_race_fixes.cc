@@ -181,6 +181,9 @@ class ThreadRaceAdviser {
     const bool isOneStatement = !upper.empty() && upper == lower;
     if (!accesses.lower.isMoved) {
       if (accesses.upper.isMoved && isOneStatement) return source_.placesWithin(lower, lower.size() - 2, level);
+      // A moved store may stand anywhere below its line, even inside a loop, so the last place is the surest.
+      if (accesses.upper.isMoved && accesses.upper.writes && !places.empty())
+        return source_.placesAhead(lower, shared - 1, level);
       if (!accesses.upper.isMoved) addInnerPlaces(upper, lower, shared, level, places);
       return places;
     }
