@@ -44,17 +44,19 @@ std::string mentionMissedTurns(const Program& program) {
       std::ranges::count_if(ops, missesTurn), first->id, program.trace().callName(first->get().getCall()));
 }
 
-OpId firstHostAtomics(const Program& program) {
-  OpId first = UINT64_MAX;
+std::set<VertexId> launchesBesideHostAtomics(const Program& program) {
+  std::set<VertexId> launches;
   for (const RecordedOp& op : program.graph().operations()) {
-    if (op.get().isHostAtomics()) first = std::min(first, op.get().getHostAtomics().getKernel().getOperation());
+    if (!op.get().isHostAtomics()) continue;
+    const auto met = op.get().getHostAtomics().getKernel();
+    const auto kernel = program.find({met.getOperation(), met.getNode()});
+    if (kernel && program.vertex(*kernel).work.isLaunch()) launches.insert(*kernel);
   }
-  return first;
+  return launches;
 }
 
-void noteHostAtomics(const Program& program, const Outputs& outputs, Report& report) {
-  const OpId first = firstHostAtomics(program);
-  if (first == UINT64_MAX) return;
+void noteHostAtomics(const Program& program, Report& report) {
+  if (launchesBesideHostAtomics(program).empty()) return;
   SiteKeys keys;
   SystemScope systemScope(program);
   std::set<std::uint64_t> named;
@@ -67,18 +69,12 @@ void noteHostAtomics(const Program& program, const Outputs& outputs, Report& rep
     const std::string place = allocationAt(program, met.getAddress(), met.getKernel().getOperation());
     report.notes.push_back(fmt::format(
         "the host and the atomics of {} change the same words at once, first {}. Replay takes those words from the "
-        "recording{}",
+        "recording, and outputs that descend from that launch count as rounding{}",
         siteOf(program, *kernel).description, place.empty() ? fmt::format("at {:#x}", met.getAddress()) : place,
         systemScope.isUsedBy(*kernel) ? ""
                                       : ". Those atomics lack the scope of the system, so a GPU may lose updates: use "
                                         "atomicAdd_system and its kin"));
   }
-  const auto excused = std::ranges::count_if(outputs.unequal(), [&](OpId id) { return id > first; });
-  if (excused == 0) return;
-  report.notes.push_back(
-      fmt::format("{} outputs differ and are not counted: they follow atomics of the host and a kernel, whose order is "
-                  "not recorded",
-                  excused));
 }
 
 std::string describeCallOrder(const Program& program, const Rule& rule) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "replayer/analysis/report.h"
-#include "replayer/core/outputs.h"
 #include "replayer/schedule/rule.h"
 
 namespace rewarp {
@@ -13,11 +12,11 @@ std::string placeOfHostWrite(const Program& program, VertexId write);
 // For a divergence: a sentence to append if the recorder gave up waiting for a turn, or else nothing.
 std::string mentionMissedTurns(const Program& program);
 
-// Replay makes a kernel's atomics without those that the host made between them, so they may return other values, and
-// later outputs may differ. This is the first such launch, or else the highest id.
-OpId firstHostAtomics(const Program& program);
-// Names each such kernel, and counts those outputs.
-void noteHostAtomics(const Program& program, const Outputs& outputs, Report& report);
+// The launches whose atomics met the host's. Replay makes them without those that the host made in between, so they
+// may return other values.
+std::set<VertexId> launchesBesideHostAtomics(const Program& program);
+// Names each such kernel.
+void noteHostAtomics(const Program& program, Report& report);
 
 // Such as "host thread 3 makes operation 14 (...) before thread 2 makes operation 12 (...)". Empty for other rules.
 std::string describeCallOrder(const Program& program, const Rule& rule);

@@ -46,7 +46,7 @@ Finding failure(const Program& program, const Run& run) {
 
 }  // namespace
 
-std::vector<UnequalOutput> unequalOutputs(const Program& program, const Outputs& outputs, const Rounding& rounding) {
+std::vector<UnequalOutput> unequalOutputs(const Outputs& outputs, const Rounding& rounding) {
   std::vector<UnequalOutput> unequal;
   for (const auto& [id, output] : outputs.checked()) {
     if (output.equal() || rounding.outputs.contains(id)) continue;
@@ -55,8 +55,6 @@ std::vector<UnequalOutput> unequalOutputs(const Program& program, const Outputs&
     one.firstByte = output.difference->firstByte;
     one.isInLastDigits = output.difference->size == Difference::Size::LastDigits;
   }
-  if (!unequal.empty())
-    std::erase_if(unequal, [first = firstHostAtomics(program)](const UnequalOutput& one) { return one.id > first; });
   return unequal;
 }
 
@@ -67,7 +65,7 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   report.rounding = rounding.outputs.size();
   report.steps = run.order.size();
 
-  const std::vector<UnequalOutput> unequal = unequalOutputs(program, outputs, rounding);
+  const std::vector<UnequalOutput> unequal = unequalOutputs(outputs, rounding);
   report.differing = unequal.size();
   if (!unequal.empty()) {
     report.firstDiffering = unequal.front().id;
@@ -85,7 +83,7 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
     report.notes.emplace_back(
         "the recording ended in a hang, which this run did not show: try `fuzz`, or `replay --match`");
   }
-  noteHostAtomics(program, outputs, report);
+  noteHostAtomics(program, report);
   if (run.stall.stopped) report.notes.emplace_back("the stuck kernels were ended through their patches");
   if (rounding.inexact) {
     const std::string work = program.describe(*rounding.inexact);

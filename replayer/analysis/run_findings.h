@@ -9,6 +9,6 @@ namespace rewarp {
 // schedule.
 Report reportRun(const Program& program, const Run& run, const Outputs& outputs, const Rounding& rounding);
 // But for those that `rounding` excuses.
-std::vector<UnequalOutput> unequalOutputs(const Program& program, const Outputs& outputs, const Rounding& rounding);
+std::vector<UnequalOutput> unequalOutputs(const Outputs& outputs, const Rounding& rounding);
 
 }  // namespace rewarp

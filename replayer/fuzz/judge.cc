@@ -88,6 +88,7 @@ bool Judge::isRepeatedBy(const RunRequest& request, const Outcome& outcome) {
 
 void Judge::searchForSources(const RunRequest& request, const Outcome& outcome) {
   const std::set<OpId> outputs = idsOf(outcome.unequal);
+  variation_.searchHostAtomics();
   variation_.searchFloatAtomics(outputs);
   if (std::ranges::all_of(outputs, [&](OpId output) { return variation_.sourceOf(output) != nullptr; })) return;
   // On an exact engine the schedule is the cause of all that the recorded order does not show.
@@ -151,7 +152,7 @@ void Judge::noteVarying(const VaryingKernel& kernel, const Outcome& outcome) {
     finding.reproducer.schedule = outcome.report.schedule;
   } else if (kernel.cause == Cause::AtomicOrder) {
     notes_.insert(noteOnAtomicOrder(program_, kernel.launch, true));
-  } else {
+  } else if (kernel.cause == Cause::FloatAtomics) {
     notes_.insert(noteOnDrift(program_, kernel.launch, kernel.shown.has_value()));
   }
   if (!variation_.hasFootprints())

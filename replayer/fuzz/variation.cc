@@ -1,6 +1,7 @@
 #include "replayer/fuzz/variation.h"
 
 #include "format/model/thresholds.h"
+#include "replayer/analysis/host_notes.h"
 #include "replayer/engines/common/mapping_aliases.h"
 
 namespace rewarp {
@@ -168,6 +169,14 @@ bool Variation::addsBesideAnotherStream(const std::vector<VertexId>& launches, c
     return std::ranges::any_of(
         added, [&](const auto& other) { return other.first != queueOf(id) && own.firstCommon(other.second); });
   });
+}
+
+void Variation::searchHostAtomics() {
+  std::vector<VaryingKernel> found;
+  for (const VertexId id : launchesBesideHostAtomics(program_)) {
+    if (!varying_.contains(functionOf(id))) found.push_back({VaryingKernel::Cause::HostAtomics, id});
+  }
+  adopt(found);
 }
 
 void Variation::searchFloatAtomics(const std::set<OpId>& outputs) {

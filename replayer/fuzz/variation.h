@@ -11,6 +11,7 @@ struct VaryingKernel {
   enum class Cause : std::uint8_t {
     FloatAtomics,
     AtomicOrder,  // the same values land in other places, as when threads append to a list
+    HostAtomics,  // the host changed the same words meanwhile, at moments that the trace does not hold
     Unknown,      // most likely a race
   };
 
@@ -34,7 +35,9 @@ class Variation {
   void noteRecordedOrder(const Outcome& outcome);
   void useFootprints(const Footprints& footprints);
 
-  // Each searches until the outputs have a source, and makes no run that it has made before.
+  // The first knows its launches from the trace. The others search until the outputs have a source.
+  // None makes a run that it has made before.
+  void searchHostAtomics();
   void searchFloatAtomics(const std::set<OpId>& outputs);
   void searchOtherKernels(const std::set<OpId>& outputs);
 

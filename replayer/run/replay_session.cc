@@ -161,7 +161,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   observations.settleAll();
   Outcome outcome{reportRun(program, run, outputs, rounding), spansOf(program, run), std::move(observations.seen),
                   std::move(observations.footprints)};
-  outcome.unequal = unequalOutputs(program, outputs, rounding);
+  outcome.unequal = unequalOutputs(outputs, rounding);
   outcome.controls = std::move(controls);
   if (outcome.hungOrFaulted()) explainCallOrder(program, request.schedule.rules, outcome.report.findings.back());
   Schedule& schedule = outcome.report.schedule;

@@ -95,7 +95,7 @@ class Accesses(Twins):
         for report in (self.replay(), self.fuzz("--runs", 4)):
             [note] = [note for note in report["notes"] if "change the same words" in note]
             self.assertIn(self.place_of("the launch with atomics"), note)
-            self.assertTrue(any(note.startswith("1 outputs differ and are not counted") for note in report["notes"]))
+            self.assertEqual((report["outputs"]["differing"], report["outputs"]["rounding"]), (0, 1))
         self.emulate(self.program, "addTogether", "apart")
         self.assertEqual(self.replay()["notes"], [])
 
