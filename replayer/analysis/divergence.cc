@@ -107,6 +107,16 @@ Finding describeVaryingKernel(const Program& program, VertexId launch, const std
   return finding;
 }
 
+Finding describeAtomicOrder(const Program& program, VertexId launch) {
+  Finding finding;
+  finding.details = OrderDetails();
+  finding.key = nameOf(finding.kind()) + '\n' + program.kernelName(launch);
+  finding.summary = noteOnAtomicOrder(program, launch, true);
+  finding.sites.push_back(siteOf(program, launch));
+  finding.fix = "sort the result, or give each thread a place of its own";
+  return finding;
+}
+
 Finding describeOtherResult(const Program& program, std::span<const WorkKey> works, const RangeSet& changed) {
   Finding finding = emptyDivergence();
   std::vector<std::string> names;

@@ -20,6 +20,7 @@ void blameVaryingKernel(const Program& program, VertexId launch, Finding& diverg
 // A launch that gives other bytes from the same input, for no harmless reason.
 Finding describeVaryingKernel(const Program& program, VertexId launch, const std::optional<ThreadSite>& writer,
                               bool onlyIfDelayed);
+Finding describeAtomicOrder(const Program& program, VertexId launch);
 // Work whose result is not that of its control.
 Finding describeOtherResult(const Program& program, std::span<const WorkKey> works, const RangeSet& changed);
 

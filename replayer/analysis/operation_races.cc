@@ -17,8 +17,6 @@ constexpr std::uint64_t kGranule = 256 * kKiB;
 constexpr std::array kWholeTouches = {Touch::WRITE, Touch::READ, Touch::ATOMIC_WRITE, Touch::ATOMIC_READ,
                                       Touch::GUESSED_READ};
 
-bool isAtomic(Touch touch) { return touch == Touch::ATOMIC_READ || touch == Touch::ATOMIC_WRITE; }
-
 // Finds the pairs of work whose footprints conflict and which the graph leaves unordered, in one pass over the graph.
 //
 // Order is decided by vector clocks. A clock with an entry for each stream would be too long for a program that makes

@@ -19,6 +19,8 @@ struct OperationRace {
   }
 };
 
+inline bool isAtomic(Touch touch) { return touch == Touch::ATOMIC_READ || touch == Touch::ATOMIC_WRITE; }
+
 inline bool writes(Touch touch) {
   return touch == Touch::WRITE || touch == Touch::ATOMIC_WRITE || touch == Touch::EARLY_WRITE ||
          touch == Touch::EARLY_ATOMIC_WRITE;

@@ -59,7 +59,8 @@ Finding describeRace(const Program& program, const OperationRace& race, const Ob
     Site& site = finding.sites.emplace_back(siteOf(program, id));
     if (const auto seen = observed.find(program.keyOf(id)); seen != observed.end()) {
       for (const FirstAccess& first : seen->second.firstAccesses) {
-        if (first.address == race.bytes.begin && first.writes == writes(touch)) site = siteOf(program, id, first.site);
+        if (first.address != race.bytes.begin || first.writes != writes(touch)) continue;
+        if (!site.gpuThread || first.atomic == isAtomic(touch)) site = siteOf(program, id, first.site);
       }
     }
     site.access = accessOf(program.vertex(id), touch);
@@ -85,6 +86,12 @@ Finding describeRace(const Program& program, const OperationRace& race, const Ob
                                  .allocation = allocationAt(program, race.bytes.begin, finding.sites[1].operation),
                                  .missing = std::move(advice.missing)}};
   finding.fix = std::move(advice.words);
+  const bool areLaunches = program.vertex(older).work.isLaunch() && program.vertex(newer).work.isLaunch();
+  if (areLaunches && !race.early && isAtomic(race.firstTouch) != isAtomic(race.secondTouch)) {
+    finding.fix +=
+        ". One side uses these bytes atomically and the other plainly: if they are locks or counters, give "
+        "each stream its own";
+  }
   finding.edits = std::move(advice.edits);
   return finding;
 }

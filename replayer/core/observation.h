@@ -29,6 +29,7 @@ struct FirstAccess {
   std::uint64_t address = 0;
   bool writes = false;
   ThreadSite site;
+  bool atomic = false;  // or volatile. A GPU has one first access for both kinds, and calls it plain
 };
 
 struct ThreadAccess {

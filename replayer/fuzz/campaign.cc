@@ -31,7 +31,7 @@ std::optional<std::size_t> reversedPair(const Candidate& race, const Outcome& ou
 Campaign::Campaign(const Program& program, RunExecutor& executor, const ReplayOptions& replayOptions,
                    CampaignOptions options, const Suppressions& suppressions, CampaignState state)
     : program_(program),
-      executor_(program, executor, replayOptions),
+      executor_(program, executor, replayOptions, options.findsAtomicOrder),
       replayOptions_(replayOptions),
       options_(std::move(options)),
       suppressions_(suppressions),
@@ -92,6 +92,8 @@ void Campaign::addFinding(Finding finding, const Schedule& schedule) {
     }
   }
   finding.reproducer.schedule = schedule;
+  if (options_.findsAtomicOrder && finding.kind() == FindingKind::OrderDependent)
+    finding.reproducer.schedule.analyses.insert(Analysis::Atomics);
   Candidate candidate{std::move(finding), {}, {}};
   candidate.betweenThreads = std::ranges::any_of(schedule.rules, &Rule::movesCalls);
   addEntry(std::move(candidate)).evidence = Evidence::Confirmed;
@@ -403,6 +405,17 @@ bool Campaign::confirmRacesIn(const Outcome& outcome, const std::vector<Rule>& r
   return hasSettledRace(races);
 }
 
+// A sum that nearly cancels changes by any amount with the order of its terms.
+bool Campaign::onlyAddsFloats(const std::vector<Rule>& rules, const Observations& seen) {
+  return std::ranges::all_of(rules, [&](const Rule& rule) {
+    const auto found = seen.find(rule.work);
+    if (!rule.movesKernelThreads() || found == seen.end()) return false;
+    const auto isSuspect = [&](const ThreadRace& race) { return isSuspectOrder(race, found->second); };
+    return executor_.variation().traitsOf(program_.find(rule.work).value_or(0)).addsFloats &&
+           std::ranges::none_of(found->second.threadRaces, isSuspect);
+  });
+}
+
 void Campaign::shrinkFailingRun(const CampaignState::FailingRun& failing) {
   const FindingKind kind = failing.symptom.kind();
   Shrinker shrinker(executor_, replayOptions_,
@@ -430,6 +443,7 @@ void Campaign::shrinkFailingRun(const CampaignState::FailingRun& failing) {
   }
   const WatchList atomics = engine().seesThreadRaces ? watchOfAtomics(program_, rules) : WatchList();
   if (atomics.any()) outcome = executor_.tryRun({scheduleOf(rules), atomics});
+  if (!outcome.controls.empty() && engine().seesThreadRaces && onlyAddsFloats(rules, outcome.seen)) return;
   if (kind == FindingKind::Divergence && !options_.findsAtomicOrder) {
     const std::vector<std::string> notes = notesOnAtomicOrder(program_, rules, outcome.seen);
     state_.notes.insert(notes.begin(), notes.end());

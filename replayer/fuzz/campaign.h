@@ -94,6 +94,7 @@ class Campaign {
   void shrinkNext();
   void shrinkCandidate(Candidate& race);
   void shrinkFailingRun(const CampaignState::FailingRun& failing);
+  bool onlyAddsFloats(const std::vector<Rule>& rules, const Observations& seen);
   bool showsKernelRace(const Outcome& outcome, const Candidate& race) const;
   std::vector<Candidate> racesIn(const Outcome& outcome, const std::vector<Rule>& rules) const;
   std::vector<Candidate> harmfulKernelRacesIn(const Outcome& outcome, const std::vector<Rule>& rules) const;

@@ -55,7 +55,7 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
 
 Report examine(const Program& program, RunExecutor& runner, const ReplayOptions& replayOptions, RunRequest request,
                std::uint64_t times) {
-  Judge executor(program, runner, replayOptions);
+  Judge executor(program, runner, replayOptions, request.schedule.analyses.contains(Analysis::Atomics));
   const Schedule& schedule = request.schedule;
   std::optional<Baseline> baseline;
   if (schedule.analyses.contains(Analysis::Operations) || schedule.analyses.contains(Analysis::Kernels)) {

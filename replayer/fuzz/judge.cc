@@ -122,7 +122,7 @@ std::set<OpId> Judge::excuseOutputs(const RunRequest& request, Outcome& outcome)
         if (suspect == nullptr && isRecordedOrder(request)) suspect = source;
         return false;
       }
-    } else {
+    } else if (source->cause != Cause::AtomicOrder || !findsAtomicOrder_) {
       --report.differing;
       ++report.rounding;
     }
@@ -150,6 +150,11 @@ void Judge::noteVarying(const VaryingKernel& kernel, const Outcome& outcome) {
     Finding& finding =
         findings_.emplace_back(describeVaryingKernel(program_, kernel.launch, writer, shown.natural == Spread::None));
     finding.reproducer.schedule = outcome.report.schedule;
+  } else if (kernel.cause == Cause::AtomicOrder && findsAtomicOrder_) {
+    Finding& finding = findings_.emplace_back(describeAtomicOrder(program_, kernel.launch));
+    finding.reproducer.schedule = outcome.report.schedule;
+    finding.reproducer.schedule.version = kRuleVersion;
+    finding.reproducer.schedule.analyses = {Analysis::Atomics};
   } else if (kernel.cause == Cause::AtomicOrder) {
     notes_.insert(noteOnAtomicOrder(program_, kernel.launch, true));
   } else if (kernel.cause == Cause::FloatAtomics) {
@@ -194,7 +199,8 @@ bool Judge::isHarm(const Control& control, const ControlResult& result, const st
   const bool mayRound = options_.capabilities().isRepeatable ? adders == control.works.size() : adders > 0;
   if (mayRound) {
     if (result.steered != Spread::Gross || result.natural == Spread::Gross) return false;
-  } else if (isOneLaunch && variation_.traitsOf(last).hasAtomics && !options_.capabilities().seesThreadRaces) {
+  } else if (isOneLaunch && variation_.traitsOf(last).hasAtomics && !options_.capabilities().seesThreadRaces &&
+             !findsAtomicOrder_) {
     // Without a race detector, a race cannot be told from an order of atomics that the program allows.
     if (reachesUser(control, result, excused) && namedKernels_.insert(program_.kernelName(last)).second)
       notes_.insert(noteOnAtomicOrder(program_, last, result.isPermutation));

@@ -18,8 +18,13 @@ namespace rewarp {
 // The verdict on a run does not depend on the runs that were judged before, so a campaign need not save any of this.
 class Judge final : public RunExecutor {
  public:
-  Judge(const Program& program, RunExecutor& executor, const ReplayOptions& options)
-      : program_(program), executor_(executor), options_(options), variation_(program, executor, options) {}
+  // With `findsAtomicOrder`, a kernel that only puts its values in other places is a finding too.
+  Judge(const Program& program, RunExecutor& executor, const ReplayOptions& options, bool findsAtomicOrder = false)
+      : program_(program),
+        executor_(executor),
+        options_(options),
+        findsAtomicOrder_(findsAtomicOrder),
+        variation_(program, executor, options) {}
 
   std::vector<Outcome> runAll(const std::vector<RunRequest>& requests) override;
   // For runs that only watch.
@@ -44,6 +49,7 @@ class Judge final : public RunExecutor {
   const Program& program_;
   RunExecutor& executor_;
   const ReplayOptions& options_;
+  bool findsAtomicOrder_;
   Variation variation_;
   std::set<std::string> repeatedDigests_;
   std::set<std::string> namedKernels_;

@@ -98,6 +98,7 @@ enum Analysis {
   kernels @1;
   status @2;
   timeout @3;
+  atomics @4;
 }
 
 struct Schedule {

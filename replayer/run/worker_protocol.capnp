@@ -150,6 +150,7 @@ struct FirstAccess {
   address @0 :UInt64;
   writes @1 :Bool;
   site @2 :Shared.ThreadSite;
+  atomic @3 :Bool;
 }
 
 struct ThreadAccess {

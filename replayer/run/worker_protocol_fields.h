@@ -22,7 +22,7 @@ REWARP_MESSAGE_FIELDS(Coverage, levels, kernels, launches, kernelsWithFootprints
 REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, firstDiffering, steps, runs, suppressed, matched,
                       findings, notes, schedule, coverage);
 REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
-REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site);
+REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site, atomic);
 REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async, use, isMoved);
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope,
                       lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock);

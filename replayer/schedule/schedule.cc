@@ -10,7 +10,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::array<std::string_view, 5> kActionNames = {"run", "overlap", "join", "shuffle", "advance"};
-constexpr std::array<std::string_view, 4> kAnalysisNames = {"operations", "kernels", "status", "timeout"};
+constexpr std::array<std::string_view, 5> kAnalysisNames = {"operations", "kernels", "status", "timeout", "atomics"};
 constexpr int kMaxNesting = 16;
 constexpr std::uint64_t kMostScheduleItems = 1 << 23;
 constexpr std::uint64_t kMostScheduleValues = 1024;

@@ -40,6 +40,7 @@ enum class Analysis : std::uint8_t {
   Kernels,     // races inside them
   Status,      // the recorded program failed
   Timeout,     // or did not end in time
+  Atomics,     // outputs that only follow the order of integer atomics
 };
 
 struct Schedule {

@@ -12,6 +12,12 @@ __global__ void accumulate(float* sum) {
   atomicAdd(sum, (index / 32 % 2 == 0 ? 1e6F : -1e6F) / static_cast<float>(1 + index * 2654435761U % 1000));
 }
 
+// Its terms cancel, so that all of the sum is rounding.
+__global__ void cancel(float* sum) {
+  const float size = 1e7F / static_cast<float>(3 + (blockIdx.x / 2 * blockDim.x + threadIdx.x) * 2654435761U % 1000);
+  atomicAdd(sum, blockIdx.x % 2 == 0 ? size : -size);
+}
+
 // The last digit of the sum becomes all of an integer.
 __global__ void amplify(const float* sum, int* noise) {
   noise[threadIdx.x] = static_cast<int>((__float_as_uint(*sum) + threadIdx.x) * 2654435761U >> 8);
@@ -59,6 +65,12 @@ void addFromSideStream(int* values, int* into, cudaStream_t main, bool fixed) {
 }
 
 int alone(bool /*fixed*/) { return show(noiseOn(newStream())); }
+
+int cancelling(bool /*fixed*/) {
+  int* sum = deviceInts(kThreads);
+  cancel<<<kBlocks, kThreads>>>(reinterpret_cast<float*>(sum));
+  return show(sum);
+}
 
 int beforeRace(bool fixed) {
   cudaStream_t main = newStream();
@@ -108,6 +120,7 @@ int unseenResult(bool isOverwritten) {
 
 int main(int count, char** words) {
   const std::map<std::string, int (*)(bool)> cases = {{"alone", alone},
+                                                      {"cancelling", cancelling},
                                                       {"beforeRace", beforeRace},
                                                       {"beforeKernelBug", beforeKernelBug},
                                                       {"besideOtherOutput", besideOtherOutput},

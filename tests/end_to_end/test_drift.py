@@ -23,6 +23,11 @@ class OnTheCpuEngine(Emulated):
             self.assertRegex(note, "accumulate.*adds floats atomically.*other bytes from the same input")
             self.assertIn("the values of 1 outputs that count as rounding", report["not_checked"])
 
+    def test_a_sum_that_is_all_rounding_is_no_finding(self):
+        self.emulate("drift", "cancelling")
+        [note] = self.fuzz("--runs", 12)["notes"]
+        self.assertIn("adds floats atomically", note)
+
     def test_an_output_that_does_not_descend_from_them_still_diverges(self):
         self.emulate("drift", "besideOtherOutput", flags=CHAOS)
         report = self.replay(status=1)
@@ -59,6 +64,9 @@ class OnTheCpuEngine(Emulated):
         self.emulate("drift", "appending", flags=CHAOS)
         [note] = self.replay()["notes"]
         self.assertRegex(note, "append.*order of its atomics")
+        [finding] = self.fuzz("--atomic-order", "--runs", 8, status=1)["findings"]
+        self.assertEqual(finding["kind"], "order-dependent")
+        self.replay("--schedule", finding["schedule"], status=1)
 
     def test_a_result_that_stays_on_the_device_is_harm_unless_it_is_overwritten(self):
         for words, certainty in ([], "confirmed"), (["overwritten"], "unordered"):

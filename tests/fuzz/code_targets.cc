@@ -1,7 +1,7 @@
 #include "format/base/error.h"
 #include "format/base/hash.h"
 #include "format/code/fatbin.h"
-#include "replayer/engines/common/float_atomics.h"
+#include "replayer/analysis/kernel_traits.h"
 #include "tests/fuzz/targets.h"
 #include "tests/replayer/simulator/test_device.h"
 
@@ -32,7 +32,7 @@ std::size_t fuzzFatbin(ByteView image) {
   std::size_t size = 0;
   for (const CodeForm& form : codeForms(image)) {
     size += form.unpack().size();
-    KernelCode(form).addsFloatsAtomically("addFloat");
+    KernelCode(form).traitsOf("addFloat");
   }
   const cpu::Module module({image}, 90);
   return size;

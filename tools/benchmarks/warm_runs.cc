@@ -13,7 +13,8 @@ void serveLines(const char* path) {
   const Program program(trace);
   const ReplayOptions options{.patches = true, .timeouts = {}};
   ReplaySession session(program, options, [](OpId) {});
-  Baseline baseline(program, session, options, {});
+  Judge judge(program, session, options);
+  Baseline baseline(program, judge, options, {});
   for (std::string line; std::getline(std::cin, line);) {
     const auto began = std::chrono::steady_clock::now();
     if (line == "races") {

@@ -86,12 +86,13 @@ void RaceDetector::noteFootprint(const Warp& warp, unsigned lane, Ordering order
 
 void RaceDetector::noteFirstAccesses(const Warp& warp, unsigned lane, const Instruction& instruction,
                                      const Access& access) {
+  const bool atomic = instruction.ordering.strong && instruction.ordering.scope == Scope::Device;
   for (const std::uint64_t address : watch_.addresses) {
     const auto isSame = [&](const FirstAccess& seen) {
-      return seen.address == address && seen.writes == access.writes;
+      return seen.address == address && seen.writes == access.writes && seen.atomic == atomic;
     };
     if (address - access.place >= access.size || std::ranges::any_of(seen_.firstAccesses, isSame)) continue;
-    seen_.firstAccesses.push_back({address, access.writes, warp.site(lane, instruction)});
+    seen_.firstAccesses.push_back({address, access.writes, warp.site(lane, instruction), atomic});
     seen_.firstAccesses.back().site.stack = warp.stack(instruction);
   }
 }
