@@ -19,6 +19,7 @@ void Outputs::check(const RecordedOp& download, const Reader& read, Translation&
   };
   readAll();
   if (output.equal()) return;
+  if (drifting_.contains(download.id)) return unequal_.push_back(download.id);
   const Bytes recorded = trace_.payload(kept);
   if (translation.learn(recorded, replayed)) readAll();
   if (translation.restoreSmallPointers(recorded, replayed)) {

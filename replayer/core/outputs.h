@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "replayer/core/distance.h"
 #include "replayer/core/program.h"
@@ -31,7 +32,9 @@ class Outputs {
  public:
   using Reader = std::function<void(const ByteSink&)>;
 
-  explicit Outputs(const TraceReader& trace) : trace_(trace) {}
+  // Measuring a difference takes far longer than the hash, so it is left out for those that are known to drift.
+  explicit Outputs(const TraceReader& trace, std::set<OpId> drifting = {})
+      : trace_(trace), drifting_(std::move(drifting)) {}
 
   // `read` gives the bytes through `translation`, which learns of the pointers among them.
   void check(const RecordedOp& download, const Reader& read, Translation& translation);
@@ -48,6 +51,7 @@ class Outputs {
 
  private:
   const TraceReader& trace_;
+  std::set<OpId> drifting_;
   std::map<OpId, CheckedOutput> checked_;
   std::vector<OpId> unequal_;
 };

@@ -31,7 +31,7 @@ std::set<OpId> idsOf(const std::vector<UnequalOutput>& outputs) {
 }  // namespace
 
 std::vector<Outcome> Judge::runAll(const std::vector<RunRequest>& requests) {
-  std::vector<Outcome> outcomes = executor_.runAll(requests);
+  std::vector<Outcome> outcomes = variation_.runAll(requests);
   std::vector<RunRequest> controlled;
   std::vector<std::pair<Outcome*, std::set<OpId>>> waiting;
   for (std::size_t i = 0; i < requests.size(); ++i) {
@@ -56,7 +56,7 @@ std::vector<Outcome> Judge::runAll(const std::vector<RunRequest>& requests) {
   }
   if (controlled.empty()) return outcomes;
 
-  std::vector<Outcome> experiments = executor_.runAll(controlled);
+  std::vector<Outcome> experiments = variation_.runAll(controlled);
   for (std::size_t i = 0; i < controlled.size(); ++i) {
     auto& [outcome, excused] = waiting[i];
     for (ControlResult& result : experiments[i].controls) {
@@ -77,12 +77,19 @@ void Judge::addVerdictsTo(Report& report) const {
   report.notes.insert(report.notes.begin(), notes_.begin(), notes_.end());
 }
 
+std::vector<UnequalOutput> Judge::unexplainedIn(const Outcome& outcome) const {
+  std::vector<UnequalOutput> outputs = outcome.unequal;
+  std::erase_if(outputs, [&](const UnequalOutput& output) { return variation_.sourceOf(output.id) != nullptr; });
+  return outputs;
+}
+
 // What an order of work causes comes back the same.
 bool Judge::isRepeatedBy(const RunRequest& request, const Outcome& outcome) {
-  if (repeatedDigests_.contains(outcome.report.digest)) return true;
+  std::vector<UnequalOutput> wrong = unexplainedIn(outcome);
+  if (std::ranges::count(repeated_, wrong) > 0) return true;
   if (outcome.hungOrFaulted()) return true;  // which says more than its outputs, and is slow to repeat
-  if (executor_.tryRun({request.schedule, {}, request.seed}).report.digest != outcome.report.digest) return false;
-  repeatedDigests_.insert(outcome.report.digest);
+  if (unexplainedIn(variation_.tryRun({request.schedule, {}, request.seed})) != wrong) return false;
+  repeated_.push_back(std::move(wrong));
   return true;
 }
 
@@ -90,7 +97,7 @@ void Judge::searchForSources(const RunRequest& request, const Outcome& outcome) 
   const std::set<OpId> outputs = idsOf(outcome.unequal);
   variation_.searchHostAtomics();
   variation_.searchFloatAtomics(outputs);
-  if (std::ranges::all_of(outputs, [&](OpId output) { return variation_.sourceOf(output) != nullptr; })) return;
+  if (unexplainedIn(outcome).empty()) return;
   // On an exact engine the schedule is the cause of all that the recorded order does not show.
   const bool mayBeChance =
       !options_.capabilities().isRepeatable && (movesKernelThreads(request) || !isRepeatedBy(request, outcome));

@@ -21,14 +21,13 @@ class Judge final : public RunExecutor {
   // With `findsAtomicOrder`, a kernel that only puts its values in other places is a finding too.
   Judge(const Program& program, RunExecutor& executor, const ReplayOptions& options, bool findsAtomicOrder = false)
       : program_(program),
-        executor_(executor),
         options_(options),
         findsAtomicOrder_(findsAtomicOrder),
         variation_(program, executor, options) {}
 
   std::vector<Outcome> runAll(const std::vector<RunRequest>& requests) override;
   // For runs that only watch.
-  RunExecutor& unjudged() { return executor_; }
+  RunExecutor& unjudged() { return variation_; }
   Variation& variation() { return variation_; }
 
   // Of the kernels that were found to vary, each once.
@@ -38,6 +37,7 @@ class Judge final : public RunExecutor {
 
  private:
   void searchForSources(const RunRequest& request, const Outcome& outcome);
+  std::vector<UnequalOutput> unexplainedIn(const Outcome& outcome) const;
   bool isRepeatedBy(const RunRequest& request, const Outcome& outcome);
   // Returns the outputs that it takes out.
   std::set<OpId> excuseOutputs(const RunRequest& request, Outcome& outcome);
@@ -47,11 +47,10 @@ class Judge final : public RunExecutor {
   bool reachesUser(const Control& control, const ControlResult& result, const std::set<OpId>& excused);
 
   const Program& program_;
-  RunExecutor& executor_;
   const ReplayOptions& options_;
   bool findsAtomicOrder_;
   Variation variation_;
-  std::set<std::string> repeatedDigests_;
+  std::vector<std::vector<UnequalOutput>> repeated_;
   std::set<std::string> namedKernels_;
   std::vector<Finding> findings_;
   std::set<std::string> notes_;

@@ -17,6 +17,17 @@ std::vector<VertexId> samplesOf(const std::vector<VertexId>& launches, std::size
 
 }  // namespace
 
+std::vector<Outcome> Variation::runAll(const std::vector<RunRequest>& requests) {
+  std::set<OpId> drifting;
+  for (const auto& [output, source] : sources_) {
+    if (varying_.at(functionOf(source)).cause == VaryingKernel::Cause::FloatAtomics) drifting.insert(output);
+  }
+  if (drifting.empty()) return executor_.runAll(requests);
+  std::vector<RunRequest> told = requests;
+  for (RunRequest& request : told) request.drifting = drifting;
+  return executor_.runAll(told);
+}
+
 void Variation::noteRecordedOrder(const Outcome& outcome) {
   const WorkSpan* first = nullptr;
   for (const WorkSpan& one : outcome.spans) {
@@ -32,7 +43,7 @@ void Variation::useFootprints(const Footprints& footprints) {
 const DataFlow& Variation::flow() {
   if (flow_) return *flow_;
   if (!hasFootprints() && (options_.seesInsideKernels() || options_.patchesOnDemand)) {
-    Outcome run = executor_.tryRun({.schedule = {}, .watch = {{Watch::Grain::Coarse}}, .stopsBefore = failing_});
+    Outcome run = tryRun({.schedule = {}, .watch = {{Watch::Grain::Coarse}}, .stopsBefore = failing_});
     noteRecordedOrder(run);
     footprints_ = std::move(run.footprints);
     for (const auto& [work, span] : run.spans) {
@@ -68,7 +79,7 @@ std::optional<ThreadSite> Variation::findWriter(VertexId launch, std::uint64_t a
   const WorkKey work = program_.keyOf(launch);
   RunRequest request{.schedule = {}, .stopsBefore = failing_};
   request.watch.instead[work].addresses = {address};
-  Outcome run = executor_.tryRun(request);
+  Outcome run = tryRun(request);
   for (const FirstAccess& first : run.seen[work].firstAccesses) {
     if (first.writes) return first.site;
   }
@@ -123,7 +134,7 @@ std::vector<VaryingKernel> Variation::tryLaunches(Control::Kind kind, const Kern
   }
   std::map<VertexId, ControlResult> results;
   if (!request.controls.empty()) {
-    for (ControlResult& result : executor_.tryRun(request).controls)
+    for (ControlResult& result : tryRun(request).controls)
       results[program_.find(request.controls[result.control].works.front().work).value_or(0)] = std::move(result);
   }
   std::vector<VaryingKernel> found;

@@ -26,10 +26,13 @@ struct VaryingKernel {
 // It costs runs with footprints and controls, so nothing is done until an output differs, and the search stops as soon
 // as those that differ are explained. Kernels that add floats atomically are few, and are tried first. A few launches
 // stand for all of their kernel's.
-class Variation {
+class Variation final : public RunExecutor {
  public:
   Variation(const Program& program, RunExecutor& executor, const ReplayOptions& options)
       : program_(program), executor_(executor), options_(options), traits_(program) {}
+
+  // Spares the runs the measuring of outputs that are known to drift.
+  std::vector<Outcome> runAll(const std::vector<RunRequest>& requests) override;
 
   // These two save runs. The search stops short of a hang or fault of the recorded order.
   void noteRecordedOrder(const Outcome& outcome);

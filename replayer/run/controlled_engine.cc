@@ -52,7 +52,7 @@ void ControlledEngine::start(VertexId id) {
   if (const auto control = controlOf_.find(id); control != controlOf_.end()) open(control->second);
   if (open_) {
     for (const ControlledWork& one : controls_[open_->control].works) {
-      if (program_.find(one.work) == id) append(open_->downloaded, save(one.downloaded));
+      if (program_.find(one.work) == id) noteDownload(one, own_);
     }
   }
   if (program_.isChoice(id)) running_.insert(id);
@@ -65,9 +65,9 @@ Engine::State ControlledEngine::poll(VertexId id) {
   if (state != State::Done) return state;
   running_.erase(id);
   if (open_ && open_->unfinished.erase(id) > 0 && open_->unfinished.empty()) {
-    const Open done = std::move(*open_);
+    const std::size_t control = open_->control;
     open_.reset();
-    close(done);
+    close(control);
   }
   return state;
 }
@@ -81,58 +81,72 @@ void ControlledEngine::open(std::size_t control) {
   }
   for (const VertexId id : works) controlOf_.erase(id);
   const auto isThere = [&](Range range) { return engine_.memory()->holds(range); };
-  if (running_.empty() && std::ranges::all_of(needed.ranges(), isThere))
-    open_ = {control, save(controls_[control].written), std::move(works)};
+  if (!running_.empty() || !std::ranges::all_of(needed.ranges(), isThere)) return;
+  save(controls_[control].written, before_);
+  own_.downloaded.clear();
+  open_ = {control, std::move(works)};
 }
 
-void ControlledEngine::close(const Open& open) {
-  const Control& control = controls_[open.control];
-  const Result own{save(control.written), open.downloaded};
-  ControlResult result{open.control};
+void ControlledEngine::close(std::size_t index) {
+  const Control& control = controls_[index];
+  save(control.written, own_.written);
+  ControlResult result{index};
   const int repeats = engine_.isExact() ? 0 : thresholds::kRepeatsOfControl;
   const auto repeat = [&](const Result& plain) {
     for (int i = 0; i < repeats && result.natural != Spread::Gross; ++i) {
-      result.natural = std::max(result.natural, compare(control, plain, execute(open, {}), result));
+      execute(control, {}, other_);
+      result.natural = std::max(result.natural, compare(control, plain, other_, result));
       if (result.natural != Spread::None && control.kind != Control::Kind::Compare) break;
     }
   };
   if (control.kind == Control::Kind::Compare) {
-    const Result plain = execute(open, {});
-    result.steered = compare(control, plain, own, result);
-    if (result.steered != Spread::None) repeat(plain);
+    execute(control, {}, plain_);
+    result.steered = compare(control, plain_, own_, result);
+    if (result.steered != Spread::None) repeat(plain_);
   } else {
-    repeat(own);
+    repeat(own_);
   }
   const std::uint64_t shuffles = control.kind == Control::Kind::Shuffle ? thresholds::kShufflesOfControl : 0;
   for (std::uint64_t seed = 1; seed <= shuffles && !result.varies(); ++seed) {
     KernelOrder order{seed};
     if (!engine_.isExact()) order.level = seed % 2 == 0 ? Level::Warps : Level::Blocks;
-    result.steered = compare(control, own, execute(open, order), result);
+    execute(control, order, other_);
+    result.steered = compare(control, own_, other_, result);
   }
-  restore(control.written, own.written);
+  if (result.varies()) restore(control.written, own_.written);
   results_.push_back(std::move(result));
 }
 
-Bytes ControlledEngine::save(const RangeSet& ranges) {
-  if (ranges.ranges().size() == 1) return engine_.memory()->read(ranges.ranges().front());
-  Bytes bytes;
-  for (const Range range : ranges.ranges()) append(bytes, engine_.memory()->read(range));
-  return bytes;
-}
-
-void ControlledEngine::restore(const RangeSet& ranges, ByteView bytes) {
+void ControlledEngine::save(const RangeSet& ranges, Bytes& into) {
+  std::size_t size = 0;
+  for (const Range range : ranges.ranges()) size += range.size();
+  into.resize(size);
+  std::span<std::uint8_t> rest = into;
   for (const Range range : ranges.ranges()) {
-    engine_.memory()->write(range, [&](const ByteSink& sink) { sink(bytes.first(range.size())); });
-    bytes = bytes.subspan(range.size());
+    engine_.memory()->save(range, rest.first(range.size()));
+    rest = rest.subspan(range.size());
   }
 }
 
-ControlledEngine::Result ControlledEngine::execute(const Open& open, const KernelOrder& order) {
-  const Control& control = controls_[open.control];
-  restore(control.written, open.before);
-  Result result;
+void ControlledEngine::restore(const RangeSet& ranges, Bytes& from) {
+  std::span<std::uint8_t> rest = from;
+  for (const Range range : ranges.ranges()) {
+    engine_.memory()->restore(range, rest.first(range.size()));
+    rest = rest.subspan(range.size());
+  }
+}
+
+void ControlledEngine::noteDownload(const ControlledWork& work, Result& result) {
+  Bytes bytes;
+  save(work.downloaded, bytes);
+  append(result.downloaded, bytes);
+}
+
+void ControlledEngine::execute(const Control& control, const KernelOrder& order, Result& result) {
+  restore(control.written, before_);
+  result.downloaded.clear();
   for (const ControlledWork& one : control.works) {
-    append(result.downloaded, save(one.downloaded));
+    noteDownload(one, result);
     if (!one.downloaded.empty()) continue;
     const VertexId id = program_.find(one.work).value_or(0);
     engine_.orderThreads(order);
@@ -145,8 +159,7 @@ ControlledEngine::Result ControlledEngine::execute(const Open& open, const Kerne
       if (engine_.pass(waited)) began = engine_.now();
     }
   }
-  result.written = save(control.written);
-  return result;
+  save(control.written, result.written);
 }
 
 Spread ControlledEngine::compare(const Control& control, const Result& plain, const Result& other,

@@ -39,16 +39,15 @@ class ControlledEngine final : public Engine {
   };
   struct Open {
     std::size_t control = 0;
-    Bytes before;
     std::set<VertexId> unfinished;
-    Bytes downloaded{};
   };
 
   void open(std::size_t control);
-  void close(const Open& open);
-  Bytes save(const RangeSet& ranges);
-  void restore(const RangeSet& ranges, ByteView bytes);
-  Result execute(const Open& open, const KernelOrder& order);
+  void close(std::size_t index);
+  void save(const RangeSet& ranges, Bytes& into);
+  void restore(const RangeSet& ranges, Bytes& from);
+  void noteDownload(const ControlledWork& work, Result& result);
+  void execute(const Control& control, const KernelOrder& order, Result& result);
   // Notes the first difference in `noted`.
   Spread compare(const Control& control, const Result& plain, const Result& other, ControlResult& noted) const;
 
@@ -61,6 +60,11 @@ class ControlledEngine final : public Engine {
   std::unordered_map<VertexId, std::size_t> controlOf_;  // of work that has not started
   std::set<VertexId> running_;
   std::optional<Open> open_;
+  // All controls share these, since fresh pages cost more than the copies.
+  Bytes before_;
+  Result own_;
+  Result plain_;
+  Result other_;
 };
 
 }  // namespace rewarp

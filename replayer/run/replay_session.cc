@@ -140,7 +140,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
     return request.seed ? seededScheduler(program, *request.seed, shuffles) : schedulerFor(program, request.schedule);
   };
 
-  Outputs outputs(program.trace());
+  Outputs outputs(program.trace(), request.drifting);
   ObservationLog observations(program, request.watch);
   std::vector<ControlResult> controls;
   Run run = runOnce({program, outputs, signals, observations, ruled, request.quiet}, scheduler,

@@ -15,6 +15,7 @@ struct RunRequest {
   bool quiet = true;
   std::optional<WorkKey> stopsBefore{};
   std::vector<Control> controls{};  // if there are any, the run ends behind the last
+  std::set<OpId> drifting{};        // see `Outputs`
 };
 
 // Why rewarp could not make a run. A hang or fault of the program is no error, but a finding.

@@ -99,6 +99,7 @@ struct RunRequest {
   quiet @3 :Bool;
   stopsBefore @4 :Shared.WorkKey;
   controls @5 :List(Control);
+  drifting @6 :List(UInt64);
 }
 
 struct Job {

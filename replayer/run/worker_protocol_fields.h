@@ -15,7 +15,7 @@ REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written);
 REWARP_MESSAGE_FIELDS(ControlResult, control, natural, steered, isPermutation, changed, changesDownload);
-REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls);
+REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls, drifting);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
 REWARP_MESSAGE_FIELDS(Coverage, levels, kernels, launches, kernelsWithFootprints, kernelsCheckedInside, lostRuns, gaps,
                       ending);

@@ -155,7 +155,9 @@ class Resuming(Logged, Emulated):
     def test_a_folder_that_cannot_be_written_costs_only_the_state(self):
         self.emulate(GALLERY / "missing_wait_fixed")
         done = self.rewarp("fuzz", "t.rwt", "--runs", 20, "--out", "t.rwt/out")
-        self.assertEqual((done.stderr.count("state is not saved"), done.stdout), (1, "20 runs; 0 findings\n"))
+        self.assertEqual(
+            (done.stderr.count("state is not saved"), done.stdout.splitlines()[-1]), (1, "20 runs; 0 findings")
+        )
 
     def test_live_shards_have_their_own_seeds_and_resume(self):
         for shard in "0/2", "1/2":

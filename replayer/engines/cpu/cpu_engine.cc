@@ -62,6 +62,15 @@ Range CpuEngine::actualRange(Range recorded) const {
   return Range::sized(translation_.find(recorded).value_or(recorded.begin), recorded.size());
 }
 
+void CpuEngine::save(Range range, std::span<std::uint8_t> into) {
+  std::ranges::copy(readUntranslated(actualRange(range)), into.begin());
+}
+
+void CpuEngine::restore(Range range, std::span<std::uint8_t> from) {
+  const auto copy = copyOnto(actualRange(range), true);
+  device_.write(copy.get().getTo(), copy.get().getExtent(), [&](const ByteSink& sink) { sink(from); });
+}
+
 Bytes CpuEngine::read(Range range) {
   Bytes bytes = readUntranslated(actualRange(range));
   translation_.toRecorded(bytes);

@@ -21,6 +21,8 @@ class CpuEngine final : public EngineBase {
   Stall explainHang() override;
 
   bool holds(Range range) const override { return device_.isAllocated(actualRange(range)); }
+  void save(Range range, std::span<std::uint8_t> into) override;
+  void restore(Range range, std::span<std::uint8_t> from) override;
   Bytes read(Range range) override;
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override;
   Range findVariable(std::uint32_t module, const std::string& name) override;

@@ -148,6 +148,7 @@ Bytes Transfers::read(Range range) {
   Draft<schema::Copy> copy;
   describe(range, copy.root());
   Bytes bytes;
+  bytes.reserve(range.size());
   read(copy.reader().getTo(), copy.reader().getExtent(), [&](ByteView piece) { append(bytes, piece); });
   return bytes;
 }
@@ -156,6 +157,12 @@ void Transfers::write(Range range, const Source& source) {
   Draft<schema::Copy> copy;
   describe(range, copy.root());
   write(copy.reader().getTo(), copy.reader().getExtent(), source);
+}
+
+void Transfers::moveAsIs(Range range, std::span<std::uint8_t> bytes, bool toDevice) {
+  Draft<schema::Copy> copy;
+  describe(range, copy.root());
+  move(copy.reader().getTo(), copy.reader().getExtent(), {.width = range.size()}, bytes, toDevice);
 }
 
 void Transfers::startCopy(schema::Copy::Reader copy, CUstream stream) {

@@ -32,6 +32,8 @@ class Transfers {
   // The same for one range of memory of any kind.
   Bytes read(Range range);
   void write(Range range, const Source& source);
+  // In one piece, and with no translation.
+  void moveAsIs(Range range, std::span<std::uint8_t> bytes, bool toDevice);
 
   void startCopy(schema::Copy::Reader copy, CUstream stream);
   void startFill(schema::Fill::Reader fill, CUstream stream) const;

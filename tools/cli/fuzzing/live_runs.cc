@@ -37,14 +37,19 @@ std::filesystem::path firstTraceIn(const std::filesystem::path& folder) {
   return names.empty() ? "" : *names.begin();
 }
 
+// What an earlier campaign kept must stay.
+std::filesystem::path newFolder(const std::filesystem::path& out, const char* kind, std::uint64_t seed) {
+  std::filesystem::path folder = out / fmt::format("{}-{}", kind, seed);
+  for (int again = 2; !std::filesystem::create_directory(folder); ++again)
+    folder = out / fmt::format("{}-{}-{}", kind, seed, again);
+  return folder;
+}
+
 }  // namespace
 
 void LiveRuns::start(std::uint64_t number, std::uint64_t seed) {
   std::filesystem::create_directories(request_.out);
-  std::filesystem::path folder = request_.out / fmt::format("chaos-{}", seed);
-  // What an earlier campaign kept must stay.
-  for (int again = 2; !std::filesystem::create_directory(folder); ++again)
-    folder = request_.out / fmt::format("chaos-{}-{}", seed, again);
+  const std::filesystem::path folder = newFolder(request_.out, "chaos", seed);
   std::vector<std::string> words = {commandPath(),       "record",  "-o",
                                     folder / kTraceName, "--chaos", std::to_string(seed)};
   words.insert(words.end(), request_.recordFlags.begin(), request_.recordFlags.end());
@@ -102,7 +107,9 @@ bool LiveRuns::reap(Running& run) {
   state_.unfinished.erase(run.number);
   if (run.status == 0 && !run.warned) {
     if (state_.passingTrace.empty()) {
-      state_.passingTrace = run.folder.filename() / trace;
+      const std::filesystem::path kept = newFolder(request_.out, "passed", run.seed);
+      std::filesystem::rename(run.folder, kept);
+      state_.passingTrace = kept.filename() / trace;
     } else {
       std::filesystem::remove_all(run.folder);
     }
