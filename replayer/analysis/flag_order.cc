@@ -15,8 +15,8 @@ bool shareFlags(const Footprint& a, const Footprint& b) {
 
 }  // namespace
 
-FlagOrder::FlagOrder(const Program& program, const Footprints& seen, bool seesVolatile)
-    : program_(program), seen_(seen), seesVolatile_(seesVolatile), traits_(program) {}
+FlagOrder::FlagOrder(const Program& program, const Footprints& seen, const Observations& observed, bool seesVolatile)
+    : program_(program), seen_(seen), observed_(observed), seesVolatile_(seesVolatile), traits_(program) {}
 
 const Footprint& FlagOrder::footprintOf(WorkKey work) const {
   if (const Footprint* seen = seen_.find(work)) return *seen;
@@ -74,7 +74,50 @@ FlagOrder::Signals FlagOrder::signalsIn(std::span<const WorkSpan> spans) const {
 
 bool FlagOrder::madeOneWait(const OperationRace& race, std::span<const WorkSpan> spans) const {
   const Signals signals = signalsIn(spans);
-  return !signals.empty() && (leadsTo(race.first, race.second, signals) || leadsTo(race.second, race.first, signals));
+  const auto eitherLeads = [&](const auto& isLeftOut) {
+    for (const auto& [from, to] : {std::pair(race.first, race.second), std::pair(race.second, race.first)}) {
+      Signals usable = signals;
+      std::erase_if(usable, [&, from = from, to = to](const auto& signal) {
+        return isLeftOut(program_.keyOf(signal.first) == from, program_.keyOf(signal.second.reader) == to);
+      });
+      if (leadsTo(from, to, usable)) return true;
+    }
+    return false;
+  };
+  if (signals.empty() || !eitherLeads([](bool, bool) { return false; })) return false;
+  // The end of a launch releases all that it did, and its start acquires. Its own flags cover only a part.
+  if (conflictOf(race, &Guards::unreleased) && !eitherLeads([](bool isOwnRelease, bool) { return isOwnRelease; }))
+    return false;
+  return !conflictOf(race, &Guards::unacquired) || eitherLeads([](bool, bool isOwnAcquire) { return isOwnAcquire; });
+}
+
+std::optional<OperationRace> FlagOrder::conflictOf(OperationRace race, PlainAccesses Guards::* part) const {
+  if (!hasGuards(race.first) && !hasGuards(race.second)) return std::nullopt;
+  const auto accessesOf = [&](WorkKey work) {
+    if (hasGuards(work)) return observed_.at(work).guards.value_or(Guards()).*part;
+    const Footprint& footprint = footprintOf(work);
+    const bool hasFlags = !footprint[Touch::ATOMIC_READ].empty() || !footprint[Touch::ATOMIC_WRITE].empty();
+    return hasFlags ? PlainAccesses() : PlainAccesses{footprint[Touch::READ], footprint[Touch::WRITE]};
+  };
+  const PlainAccesses first = accessesOf(race.first);
+  const PlainAccesses second = accessesOf(race.second);
+  for (const auto& [ofFirst, ofSecond] : {std::pair(Touch::WRITE, Touch::WRITE), std::pair(Touch::WRITE, Touch::READ),
+                                          std::pair(Touch::READ, Touch::WRITE)}) {
+    const auto bytes =
+        (writes(ofFirst) ? first.written : first.read).firstCommon(writes(ofSecond) ? second.written : second.read);
+    if (!bytes) continue;
+    race.firstTouch = ofFirst;
+    race.secondTouch = ofSecond;
+    race.bytes = *bytes;
+    return race;
+  }
+  return std::nullopt;
+}
+
+std::optional<OperationRace> FlagOrder::unguardedConflict(const OperationRace& race) const {
+  if (!shareFlags(footprintOf(race.first), footprintOf(race.second))) return std::nullopt;
+  const std::optional<OperationRace> late = conflictOf(race, &Guards::unreleased);
+  return late ? late : conflictOf(race, &Guards::unacquired);
 }
 
 bool FlagOrder::mayHaveWaited(const OperationRace& race) const {

@@ -2,6 +2,7 @@
 
 #include "replayer/analysis/kernel_traits.h"
 #include "replayer/analysis/operation_races.h"
+#include "replayer/core/observation_log.h"
 #include "replayer/schedule/runner.h"
 
 namespace rewarp {
@@ -10,11 +11,12 @@ namespace rewarp {
 //
 // That work was slow, or that two kernels share a counter, shows nothing. Either one side was seen to wait for a word
 // that the other side sets, itself or through work that follows it. Or the two take turns: both use the same words
-// atomically and both have fences, as the holders of a lock do.
+// atomically and both have fences, as the holders of a lock do. Where `Guards` are known, the accesses must also lie
+// where those flags cover them.
 class FlagOrder {
  public:
   // `seesVolatile` if footprints tell a polling read from a plain one.
-  FlagOrder(const Program& program, const Footprints& seen, bool seesVolatile);
+  FlagOrder(const Program& program, const Footprints& seen, const Observations& observed, bool seesVolatile);
 
   // In a run with these spans.
   bool madeOneWait(const OperationRace& race, std::span<const WorkSpan> spans) const;
@@ -23,6 +25,9 @@ class FlagOrder {
   bool takeTurns(const OperationRace& race) const;
   // A plain access to a word that the two use as a flag. No turn that is taken by that flag can order it.
   std::optional<OperationRace> plainAccessToFlag(OperationRace race) const;
+  // A conflict that no flag which the two share can order: both sides come before any flag, or after the last.
+  std::optional<OperationRace> unguardedConflict(const OperationRace& race) const;
+  bool hasGuards(WorkKey work) const { return observed_.contains(work) && observed_.at(work).guards; }
 
  private:
   // A flag that some work sets, and other work reads.
@@ -33,6 +38,7 @@ class FlagOrder {
   using Signals = std::multimap<VertexId, Signal>;  // by who sets it
 
   const Footprint& footprintOf(WorkKey work) const;
+  std::optional<OperationRace> conflictOf(OperationRace race, PlainAccesses Guards::* part) const;
   bool polls(const Footprint& waiter, const Footprint& setter) const;
   // For a shared change: whether one that the same call found sets a flag of the other work.
   bool comesWithFlag(VertexId change, const Footprint& other) const;
@@ -42,6 +48,7 @@ class FlagOrder {
 
   const Program& program_;
   const Footprints& seen_;
+  const Observations& observed_;
   bool seesVolatile_;
   mutable std::map<WorkKey, Footprint> declared_;
   mutable TraitsOfKernels traits_;

@@ -156,8 +156,9 @@ class ThreadRaceAdviser {
     if (fix.isAcrossTurns) {
       fix.words = fmt::format("put {} at the end of each turn of the loop around the accesses{}", barrier, lines);
     } else if (isOneStatement && accesses.upper.writes != accesses.lower.writes) {
-      fix.words = fmt::format("split the statement{}: read into a variable, call {} in the whole {}, and then write",
-                              lines, barrier, group);
+      fix.words =
+          fmt::format("split the statement{}: read into a variable, call {} in the whole {}, write, and call it again",
+                      lines, barrier, group);
     } else {
       fix.words = fmt::format("put {} between the accesses{}, where the whole {} reaches it", barrier, lines, group);
     }

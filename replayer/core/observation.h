@@ -20,8 +20,9 @@ struct Watch {
   bool atomicsToo = false;                 // count as racing, to tell where an order matters
 
   bool failure = false;  // GPU engine: where its warps are at a hang, and which access faults
+  bool guards = false;   // CPU engine
 
-  bool slows() const { return footprint != Grain::None || !addresses.empty() || threadRaces; }
+  bool slows() const { return footprint != Grain::None || !addresses.empty() || threadRaces || guards; }
   bool any() const { return slows() || failure; }
 };
 
@@ -80,6 +81,17 @@ struct Landmark {
   bool operator==(const Landmark&) const = default;
 };
 
+struct PlainAccesses {
+  RangeSet read{};
+  RangeSet written{};
+};
+
+// Where a launch's plain accesses to global memory lie among its flags, which decides what those can order.
+struct Guards {
+  PlainAccesses unacquired{};  // before their block read any flag
+  PlainAccesses unreleased{};  // after which it set none behind a fence, at the scope of the device
+};
+
 struct Observation {
   Footprint footprint;  // until the work has ended; see `ObservationLog::settle`
   std::vector<FirstAccess> firstAccesses;
@@ -91,10 +103,11 @@ struct Observation {
   std::vector<Landmark> landmarks;       // only beside races
   // Those of `syncSites` that met an access of another thread in an order that is suspect, by the level of the two.
   std::map<Level, std::set<std::uint32_t>> contested;
+  std::optional<Guards> guards;
 
   bool isOnlyFootprint() const {
     return firstAccesses.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&
-           !incomplete;
+           !incomplete && !guards;
   }
 };
 

@@ -7,7 +7,7 @@ namespace rewarp {
 // What a kernel does with a volatile or atomic access, as far as its code tells.
 enum class StrongUse : std::uint8_t {
   None,           // a plain access
-  Read,           // a load, or an atomic that cannot change the word
+  Read,           // a load, or an atomic that cannot change the word; also a plain load before a compare-and-swap
   Wait,           // such a read, in a loop that waits for the word to change
   Store,          // also an exchange whose result is dropped
   StoreConstant,  // the same value from every thread

@@ -15,6 +15,8 @@
 namespace rewarp {
 namespace {
 
+constexpr const char* kTakeTurns = "they take turns through atomics and fences";
+
 bool onlyInRecordedOrder(const Vertex& vertex) { return vertex.point == Point::Submit || vertex.work.isSharedChange(); }
 
 // Each holds the first thread of a pair before its access.
@@ -50,7 +52,7 @@ Baseline::Baseline(const Program& trace, Judge& judge, const ReplayOptions& opti
       focus(std::move(where)),
       executor_(judge),
       recorded_(judge.run({})),
-      flags_(trace, footprints_, engine().seesEveryAccess) {
+      flags_(trace, footprints_, seen_, engine().seesEveryAccess) {
   if (!engine().isRepeatable && !recorded_.unequal.empty() && !recorded_.report.endsIn(FindingKind::Hang))
     repeatable_ = judge.run({}).unequal == recorded_.unequal;
 }
@@ -129,8 +131,27 @@ void Baseline::mergeObservations(Outcome run) {
 
 void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList others) {
   takeFootprints(hostOrders, std::move(others));
+  if (watched_ && engine().seesEveryAccess) takeGuards();
   if (watched_) executor_.variation().useFootprints(footprints_);
   hasRunWatch_ = true;
+}
+
+// Of the launches that have flags and are in a conflict.
+void Baseline::takeGuards() {
+  const auto hasFlags = [](const Footprint& footprint) {
+    return !footprint[Touch::ATOMIC_READ].empty() || !footprint[Touch::ATOMIC_WRITE].empty();
+  };
+  if (std::ranges::none_of(footprints_.distinct(), hasFlags)) return;
+  WatchList list;
+  forEachOperationRace(program, footprints_, [&](const OperationRace& race) {
+    for (const WorkKey work : {race.first, race.second}) {
+      const Footprint* footprint = footprints_.find(work);
+      if (footprint != nullptr && hasFlags(*footprint)) list.instead[work].guards = true;
+    }
+  });
+  if (!list.any()) return;
+  Outcome run = executor_.unjudged().tryRun({{}, list});
+  for (auto& [work, observation] : run.seen) seen_[work].guards = std::move(observation.guards);
 }
 
 void Baseline::takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, WatchList others) {
@@ -167,9 +188,10 @@ std::string Baseline::doubtAbout(OperationRace& pair) const {
   if (engine().runsKernels ? waitedForFlag(pair, recorded_) : flags_.mayHaveWaited(pair))
     return "one waited for a flag that the other leads to";
   if (!flags_.takeTurns(pair)) return {};
-  const std::optional<OperationRace> misuse = flags_.plainAccessToFlag(pair);
+  std::optional<OperationRace> misuse = flags_.plainAccessToFlag(pair);
+  if (!misuse) misuse = flags_.unguardedConflict(pair);
   pair = misuse.value_or(pair);
-  return misuse ? "" : "they take turns through atomics and fences";
+  return misuse ? "" : kTakeTurns;
 }
 
 // Puts the two sides in the order in which they ran. But a rule can only hold back a step of the schedule, so if just
@@ -224,6 +246,14 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
                         (candidate.finding.conflict().allocation.empty() ||
                          program.vertex(program.find(group.pairs.front().second).value_or(0)).work.isSharedChange());
     candidate.needsSymptom = unsure || std::ranges::all_of(group.pairs, &OperationRace::needsSymptom);
+    const OperationRace& shown = group.pairs.front();
+    candidate.isUnderLock = candidate.needsSymptom && candidate.doubt == kTakeTurns && flags_.hasGuards(shown.first) &&
+                            flags_.hasGuards(shown.second);
+    if (!shown.early && flags_.unguardedConflict(shown)) {
+      candidate.finding.fix +=
+          ". If a flag or lock is meant to order the two, each access must come after the flag is read, or before a "
+          "__threadfence() and the store that sets it";
+    }
     if (unsure) candidate.doubt = "a GPU does not show whether the accesses are volatile, or to its own heap";
     for (const OperationRace& race : group.pairs) {
       candidate.flips.emplace_back(hostOrder).push_back(race.early ? Rule{Rule::Kind::StartEarly, race.second}

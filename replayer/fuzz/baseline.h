@@ -21,6 +21,7 @@ struct Candidate {
   bool needsSymptom = false;    // the conflict may not be real, so it is reported only if a run shows a symptom
   bool betweenThreads = false;  // only another order of the host's threads leaves it unordered
   std::string doubt{};          // why it needs a symptom, in words
+  bool isUnderLock = false;     // each side was seen to take its turn by flags, so any order of the two is as meant
 
   bool isInsideKernel() const { return pairs.empty(); }
   Certainty certainty(bool hasSymptom) const {
@@ -86,6 +87,7 @@ class Baseline {
 
  private:
   void takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, WatchList others);
+  void takeGuards();
   void mergeObservations(Outcome run);
   // Why the pair may be no race, or empty. It may turn the pair into another conflict of the same work.
   std::string doubtAbout(OperationRace& pair) const;

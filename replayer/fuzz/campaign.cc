@@ -112,7 +112,8 @@ void Campaign::adoptVerdicts() {
 }
 
 bool Campaign::isSettled(const Entry& entry) const {
-  return entry.evidence == Evidence::Confirmed || suppressions_.suppresses(entry.candidate.finding);
+  return entry.evidence == Evidence::Confirmed || isAsMeant(entry.candidate) ||
+         suppressions_.suppresses(entry.candidate.finding);
 }
 
 bool Campaign::flipsRaces() const {
@@ -400,7 +401,7 @@ bool Campaign::confirmRacesIn(const Outcome& outcome, const std::vector<Rule>& r
   for (const Candidate& race : races) {
     Entry& entry = *find(race.finding.key);
     if (!race.isInsideKernel()) describeByPair(entry, race.pairs.front());
-    if (entry.evidence != Evidence::Confirmed) confirm(entry, rules);
+    if (entry.evidence != Evidence::Confirmed && !isAsMeant(race)) confirm(entry, rules);
   }
   return hasSettledRace(races);
 }

@@ -72,6 +72,7 @@ class Campaign {
   void addIfHang(const Outcome& outcome, const std::vector<Rule>& rules);
   // The kernels that the judge has found to vary. The explorer leaves those alone that are findings.
   void adoptVerdicts();
+  bool isAsMeant(const Candidate& race) const { return race.isUnderLock && !options_.findsAtomicOrder; }
   // No more runs need be spent on it.
   bool isSettled(const Entry& entry) const;
   bool flipsRaces() const;

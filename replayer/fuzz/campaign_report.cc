@@ -44,6 +44,9 @@ void Campaign::reportEntries(Report& report) const {
     const bool isConfirmed = entry.evidence == Evidence::Confirmed;
     if (!candidate.isInsideKernel() && entry.evidence == Evidence::Tried) {
       dropped.push_back(describeDropped(candidate.finding, "one waited for a flag that the other leads to"));
+    } else if (isAsMeant(candidate)) {
+      dropped.push_back(
+          describeDropped(candidate.finding, candidate.doubt + ", and any order of the turns is allowed"));
     } else if (candidate.needsSymptom && !isConfirmed && engine().runsKernels) {
       dropped.push_back(
           describeDropped(candidate.finding,

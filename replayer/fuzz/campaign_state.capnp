@@ -24,6 +24,7 @@ struct Candidate {
   needsSymptom @3 :Bool;
   betweenThreads @4 :Bool;
   doubt @5 :Text;
+  isUnderLock @6 :Bool;
 }
 
 enum Evidence {

@@ -48,6 +48,7 @@ struct Watch {
   threadRaces @2 :Bool;
   atomicsToo @3 :Bool;
   failure @4 :Bool;
+  guards @5 :Bool;
 }
 
 struct WatchOfWork {
@@ -193,6 +194,16 @@ struct SitesOfLevel {
   sites @1 :List(UInt32);
 }
 
+struct PlainAccesses {
+  read @0 :List(Data);
+  written @1 :List(Data);
+}
+
+struct Guards {
+  unacquired @0 :PlainAccesses;
+  unreleased @1 :PlainAccesses;
+}
+
 struct Observation {
   footprint @0 :Footprint;
   firstAccesses @1 :List(FirstAccess);
@@ -203,6 +214,7 @@ struct Observation {
   incomplete @6 :Bool;
   landmarks @7 :List(Landmark);
   contested @8 :List(SitesOfLevel);
+  guards @9 :Guards;
 }
 
 struct ObservationOfWork {

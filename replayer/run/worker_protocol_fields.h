@@ -10,7 +10,7 @@ namespace rewarp {
 REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, steps);
 REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, patchesOnDemand, replacements,
                       start);
-REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure);
+REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written);
@@ -27,8 +27,10 @@ REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, at
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope,
                       lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock);
 REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
+REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
+REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
-                      landmarks, contested);
+                      landmarks, contested, guards);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
 REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits);
 REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls);

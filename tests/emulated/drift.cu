@@ -18,6 +18,16 @@ __global__ void cancel(float* sum) {
   atomicAdd(sum, blockIdx.x % 2 == 0 ? size : -size);
 }
 
+// As CUDA's guide adds doubles. Without the swap it is a lost update.
+__global__ void addBySwapping(int* total, bool swaps) {
+  int seen = *total;
+  if (!swaps) atomicExch(total, seen + 1);
+  for (int guess = ~seen; swaps && guess != seen;) {
+    guess = seen;
+    seen = atomicCAS(total, guess, guess + 1);
+  }
+}
+
 // The last digit of the sum becomes all of an integer.
 __global__ void amplify(const float* sum, int* noise) {
   noise[threadIdx.x] = static_cast<int>((__float_as_uint(*sum) + threadIdx.x) * 2654435761U >> 8);
@@ -102,6 +112,12 @@ int beforeFault(bool /*fixed*/) {
   return cudaDeviceSynchronize() == cudaSuccess;
 }
 
+int swapping(bool fixed) {
+  int* total = deviceInts(kThreads);
+  addBySwapping<<<2, 64>>>(total, fixed);
+  return show(total);
+}
+
 int appending(bool /*fixed*/) {
   int* list = deviceInts(kThreads);
   append<<<1, kThreads>>>(deviceInts(1), list);
@@ -126,6 +142,7 @@ int main(int count, char** words) {
                                                       {"besideOtherOutput", besideOtherOutput},
                                                       {"beforeFault", beforeFault},
                                                       {"appending", appending},
+                                                      {"swapping", swapping},
                                                       {"unseenResult", unseenResult}};
   return cases.at(words[1])(count > 2);
 }

@@ -53,6 +53,22 @@ __global__ void addUnderLock(int* lock, int* total, bool unlocksAtomically) {
   }
 }
 
+__global__ void appendUnderLock(int* lock, int* list, int value, bool isInside) {
+  for (const Deadline timeout(2'000'000); atomicCAS(lock, 0, 1) != 0 && !timeout.passed();) {
+  }
+  __threadfence();
+  if (isInside) list[++list[0]] = value;
+  __threadfence();
+  atomicExch(lock, 0);
+  if (!isInside) list[0] += value;
+}
+
+__global__ void publishOne(int* values, int* flag, bool fences) {
+  values[0] = 1;
+  if (fences) __threadfence();
+  atomicExch(flag, 1);
+}
+
 struct Job {
   int* values = deviceInts(kThreads);
   int* copied = deviceInts(kThreads);
@@ -87,11 +103,27 @@ void sharedLock(const Job& job, bool fixed) {
   for (cudaStream_t stream : {job.first, job.second}) addUnderLock<<<1, 1, 0, stream>>>(job.flags, job.values, fixed);
 }
 
+// The fixed list does follow the order in which the lock is taken.
+void pastUnlock(const Job& job, bool fixed) {
+  appendUnderLock<<<1, 1, 0, job.first>>>(job.flags, job.values, 5, fixed);
+  appendUnderLock<<<1, 1, 0, job.second>>>(job.flags, job.values, 7, fixed);
+  std::vector<int> list(3);
+  check(cudaDeviceSynchronize());
+  check(cudaMemcpy(list.data(), job.values, list.size() * sizeof(int), cudaMemcpyDeviceToHost));
+}
+
+void noFence(const Job& job, bool fixed) {
+  publishOne<<<1, 1, 0, job.first>>>(job.values, job.flags, fixed);
+  copy<<<1, kThreads, 0, job.second>>>(job.values, job.copied, job.flags, false);
+}
+
 int main(int count, char** words) {
   const std::map<std::string, void (*)(const Job&, bool)> cases = {
       {"slowWriter", [](const Job& job, bool fixed) { slowSide(job, fixed, false); }},
       {"slowReader", [](const Job& job, bool fixed) { slowSide(job, fixed, true); }},
       {"otherFlag", otherFlag},
+      {"pastUnlock", pastUnlock},
+      {"noFence", noFence},
       {"sharedCounter", sharedCounter},
       {"sharedLock", sharedLock}};
   cases.at(words[1])(Job(), count > 2);

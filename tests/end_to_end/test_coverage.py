@@ -9,7 +9,7 @@ from emulated import PROGRAMS, Emulated, line_of
 
 class Flags(Emulated):
     def test_a_conflict_is_reported_unless_flags_are_shown_to_order_it(self):
-        for name in "slowWriter", "slowReader", "otherFlag", "sharedCounter", "sharedLock":
+        for name in "slowWriter", "slowReader", "otherFlag", "sharedCounter", "sharedLock", "pastUnlock", "noFence":
             with self.subTest(name):
                 self.emulate("flag_races", name)
                 finding = self.fuzz("--levels", "streams", "--strategy", "directed", status=1)["findings"][0]

@@ -68,6 +68,12 @@ class OnTheCpuEngine(Emulated):
         self.assertEqual(finding["kind"], "order-dependent")
         self.replay("--schedule", finding["schedule"], status=1)
 
+    def test_the_plain_load_before_a_compare_and_swap_is_no_race(self):
+        self.emulate("drift", "swapping", "fixed")
+        self.fuzz("--runs", 12)
+        self.emulate("drift", "swapping")
+        self.assertEqual(self.fuzz("--runs", 4, status=1)["findings"][0]["kind"], "race")
+
     def test_a_result_that_stays_on_the_device_is_harm_unless_it_is_overwritten(self):
         for words, certainty in ([], "confirmed"), (["overwritten"], "unordered"):
             self.emulate("drift", "unseenResult", *words)

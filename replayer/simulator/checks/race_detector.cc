@@ -19,7 +19,9 @@ RaceDetector::RaceDetector(const Launch& launch, Watch watch, Observation& seen,
       shadowBytes_(shadowBytes),
       shadow_(shadowBytes),
       sites_(*launch.kernel),
-      history_(*launch.kernel, sites_, seen) {}
+      history_(*launch.kernel, sites_, seen) {
+  if (watch_.guards) seen_.guards.emplace();
+}
 
 void RaceDetector::startBlock(const Block& block) {
   causality.startBlock(block);
@@ -27,6 +29,7 @@ void RaceDetector::startBlock(const Block& block) {
 }
 
 void RaceDetector::endBlock(const Block& block) {
+  if (seen_.guards) guards_.endBlock(block.number, *seen_.guards);
   shadow_.forget(sharedPlacesOf(block));
   causality.forget(sharedPlacesOf(block));
   seen_.incomplete |= shadow_.reachedBound();
@@ -38,7 +41,10 @@ void RaceDetector::releaseBarrier(Block& block, std::uint32_t barrier, Mask wait
   causality.release(block, barrier, waiting);
 }
 
-void RaceDetector::releaseCluster(const Cluster& cluster) { causality.releaseCluster(cluster); }
+void RaceDetector::releaseCluster(const Cluster& cluster) {
+  seen_.guards.reset();  // one block may now acquire or release for another
+  causality.releaseCluster(cluster);
+}
 
 void RaceDetector::converge(const Warp& warp, Mask lanes) { causality.converge(warp, lanes); }
 
@@ -52,6 +58,7 @@ void RaceDetector::fence(const Warp& warp, Mask lanes, const Instruction& instru
   const Ordering ordering = instruction.ordering;
   at(instruction).fence(warp, lanes, ordering);
   history_.trailOf(warp).acquired |= ordering.acquires;
+  if (seen_.guards) guards_.fence(warp.block.number, ordering);
   if (ordering.scope != Scope::Device) history_.pass(Landmark::Kind::NarrowScope, warp.callSite(instruction, sites_));
 }
 
@@ -125,6 +132,8 @@ void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& in
   if (access.place < kSharedPlaces) {
     if (watch_.footprint != Watch::Grain::None) noteFootprint(warp, lane, ordering, given);
     noteFirstAccesses(warp, lane, instruction, given);
+    if (seen_.guards)
+      guards_.access(warp.block.number, Range::sized(given.place, given.size), given.writes, ordering, *seen_.guards);
   }
   if (watch_.threadRaces) {
     PastAccess now{causality.now(),
@@ -165,7 +174,8 @@ void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& in
                          causality.precedes(past, warp, lane);
     const bool atomic = past.strong && now.strong &&
                         causality.scopeAround(past.block, now.block) <= std::min<Scope>(past.scope, now.scope);
-    if (!ordered && (!atomic || watch_.atomicsToo)) report(warp, past, now, word, access);
+    if (!ordered && (!atomic || watch_.atomicsToo) && !looksAhead(past, now) && !looksAhead(now, past))
+      report(warp, past, now, word, access);
     if (!ordered && atomic) noteUnorderedAtomics(past, now, reads);
     // Whatever follows a strong read also follows the strong write that it observed.
     const bool observed = atomic && reads && past.writes && (now.writes || !watch_.atomicsToo);

@@ -2,6 +2,7 @@
 
 #include "replayer/core/observation.h"
 #include "replayer/simulator/checks/causality.h"
+#include "replayer/simulator/checks/guard_tracker.h"
 #include "replayer/simulator/checks/shadow.h"
 #include "replayer/simulator/checks/sync_history.h"
 
@@ -52,7 +53,7 @@ class RaceDetector final : public SyncObserver {
   Mask accessWarpWide(const Warp& warp, const Instruction& instruction, const WarpWideAccess& access) {
     if (instruction.ordering.strong || instruction.ordering.agent != Agent::Thread) return access.lanes;
     if (access.base < kSharedPlaces) {
-      if (!watch_.addresses.empty() || !warp.grid.machine.aliases.empty()) return access.lanes;
+      if (!watch_.addresses.empty() || watch_.guards || !warp.grid.machine.aliases.empty()) return access.lanes;
       if (watch_.footprint != Watch::Grain::None) {
         if (launch_.dependent) return access.lanes;
         noteFootprints(warp, instruction.ordering, access);
@@ -90,6 +91,10 @@ class RaceDetector final : public SyncObserver {
     const std::vector<StrongUse>& uses = launch_.kernel->useOfCode;
     return uses.empty() ? StrongUse::None : uses[access.instruction];
   }
+  // The plain load that gives a compare-and-swap its first guess, which that checks again.
+  bool looksAhead(const PastAccess& load, const PastAccess& swap) const {
+    return !load.strong && swap.strong && useOf(load) != StrongUse::None && useOf(swap) == StrongUse::Claim;
+  }
   std::uint32_t indexOf(const Instruction& instruction) const { return &instruction - launch_.kernel->code.data(); }
   void noteFootprint(const Warp& warp, unsigned lane, Ordering ordering, const Access& access);
   void noteFootprints(const Warp& warp, Ordering ordering, const WarpWideAccess& access);
@@ -112,6 +117,7 @@ class RaceDetector final : public SyncObserver {
   bool narrowScope_ = false;
   CallSites sites_;
   SyncHistory history_;
+  GuardTracker guards_;
   // Both sites, their level, the barrier before them, and whether they store one value.
   std::set<std::tuple<std::uint32_t, std::uint32_t, Level, std::uint32_t, bool>> examined_;
   std::unordered_map<std::uint64_t, std::size_t> pairsOfLines_;  // that were reported, by a hash of the same

@@ -25,6 +25,7 @@ class StrongUseFinder {
     std::vector<StrongUse> uses(steps_.size());
     std::ranges::transform(steps_, uses.begin(), [&](const auto& step) { return useOf(step); });
     markWaits(uses);
+    markLooksAhead(uses);
     return uses;
   }
 
@@ -103,6 +104,22 @@ class StrongUseFinder {
     }
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       if (uses[i] == StrongUse::Read && places.contains(placeOf(steps_[i]))) uses[i] = StrongUse::Wait;
+    }
+  }
+
+  // A loop of compare-and-swap begins with a plain load of its word, in CUDA's own guide too.
+  void markLooksAhead(std::vector<StrongUse>& uses) const {
+    const auto wordOf = [](const Step& step, std::size_t address) {
+      return std::tuple(step.operands[address].bank, step.operands[address].offset, step.instruction.immediate);
+    };
+    std::set<decltype(wordOf(steps_.front(), 0))> swappedLater;
+    for (std::size_t i = steps_.size(); i-- > 0;) {
+      const Step& step = steps_[i];
+      if (step.operands.size() < 2) continue;
+      const std::string_view opcode = opcodeOf(step);
+      if (step.instruction.ordering.updates && hasWord(opcode, "cas")) swappedLater.insert(wordOf(step, 1));
+      if (uses[i] == StrongUse::None && hasWord(opcode, "ld") && swappedLater.contains(wordOf(step, 0)))
+        uses[i] = StrongUse::Read;
     }
   }
 
