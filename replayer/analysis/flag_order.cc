@@ -120,6 +120,18 @@ std::optional<OperationRace> FlagOrder::unguardedConflict(const OperationRace& r
   return late ? late : conflictOf(race, &Guards::unacquired);
 }
 
+bool FlagOrder::areBothLocked(const OperationRace& race) const {
+  const auto isLocked = [&](WorkKey work, const Footprint& other) {
+    if (!hasGuards(work)) return false;
+    const Guards guards = observed_.at(work).guards.value_or(Guards());
+    return std::ranges::none_of(std::array{&guards.unacquired, &guards.unreleased}, [&](const PlainAccesses* open) {
+      return open->read.firstCommon(other[Touch::WRITE]) || open->written.firstCommon(other[Touch::WRITE]) ||
+             open->written.firstCommon(other[Touch::READ]);
+    });
+  };
+  return isLocked(race.first, footprintOf(race.second)) && isLocked(race.second, footprintOf(race.first));
+}
+
 bool FlagOrder::mayHaveWaited(const OperationRace& race) const {
   return footprintOf(race.first).waited || footprintOf(race.second).waited;
 }

@@ -27,7 +27,8 @@ class FlagOrder {
   std::optional<OperationRace> plainAccessToFlag(OperationRace race) const;
   // A conflict that no flag which the two share can order: both sides come before any flag, or after the last.
   std::optional<OperationRace> unguardedConflict(const OperationRace& race) const;
-  bool hasGuards(WorkKey work) const { return observed_.contains(work) && observed_.at(work).guards; }
+  // Whether each side was seen to acquire before, and release after, all of its accesses that conflict.
+  bool areBothLocked(const OperationRace& race) const;
 
  private:
   // A flag that some work sets, and other work reads.
@@ -38,6 +39,7 @@ class FlagOrder {
   using Signals = std::multimap<VertexId, Signal>;  // by who sets it
 
   const Footprint& footprintOf(WorkKey work) const;
+  bool hasGuards(WorkKey work) const { return observed_.contains(work) && observed_.at(work).guards; }
   std::optional<OperationRace> conflictOf(OperationRace race, PlainAccesses Guards::* part) const;
   bool polls(const Footprint& waiter, const Footprint& setter) const;
   // For a shared change: whether one that the same call found sets a flag of the other work.

@@ -247,8 +247,7 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
                          program.vertex(program.find(group.pairs.front().second).value_or(0)).work.isSharedChange());
     candidate.needsSymptom = unsure || std::ranges::all_of(group.pairs, &OperationRace::needsSymptom);
     const OperationRace& shown = group.pairs.front();
-    candidate.isUnderLock = candidate.needsSymptom && candidate.doubt == kTakeTurns && flags_.hasGuards(shown.first) &&
-                            flags_.hasGuards(shown.second);
+    candidate.isUnderLock = candidate.needsSymptom && candidate.doubt == kTakeTurns && flags_.areBothLocked(shown);
     if (!shown.early && flags_.unguardedConflict(shown)) {
       candidate.finding.fix +=
           ". If a flag or lock is meant to order the two, each access must come after the flag is read, or before a "
