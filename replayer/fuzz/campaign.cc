@@ -321,6 +321,13 @@ void Campaign::takeDraw(const Outcome& outcome, std::vector<Rule> rules) {
     }
   }
   if (fails && isExplainedByKnownRace(outcome, rules)) return;
+  // A batch is drawn before its first run names a kernel. Timing may keep the shrinker from finding that one again, and
+  // it would then blame the others of the run too.
+  const auto delaysNamedKernel = [&](const Rule& rule) {
+    return rule.kind == Rule::Kind::Delay &&
+           state_.explored.avoided.contains(program_.kernelName(program_.find(rule.work).value_or(0)));
+  };
+  if (fails && !outcome.hungOrFaulted() && std::ranges::any_of(rules, delaysNamedKernel)) return;
   const std::size_t known = state_.entries.size();
   addCandidates(baseline_->kernelRacesIn(outcome.seen, rules), rules);
   for (std::size_t fresh = known; fresh < state_.entries.size(); ++fresh) state_.entriesToShrink.push_back(fresh);
