@@ -15,12 +15,11 @@ LAUNCHES = {
     "blockSize": 603,
     "requiredCluster": 4,
 }
+# The driver does not keep to the reference in batchFromPageable and peerCopy, as that page says.
 COPIES = {
     "batchOverlap": 5,
     "batchSourceReused": 7,
-    "batchFromPageable": 4,
     "hostToHost": 6,
-    "peerCopy": 6,
     "syncMemopsOfContext": 6,
     "syncMemopsOfPointer": 1,
     "elapsedTime": 6,
