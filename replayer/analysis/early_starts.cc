@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 
 #include "format/model/thresholds.h"
@@ -102,8 +103,7 @@ class EarlyStarts {
       }
     }
     auto room = static_cast<std::ptrdiff_t>(thresholds::kMostKernelsInFlight);
-    for (auto entry = states.rbegin(); entry != states.rend(); ++entry) {
-      const auto& [launch, state] = *entry;
+    for (const auto& [launch, state] : std::views::reverse(states)) {
       const bool isTooOld = !state.hasEnded() && --room < 0;
       for (const Edge& edge : leaving) send(edge.to, launch, isTooOld ? kEnded : stateAlong(edge, state));
       if (!state.hasEnded() && --runningAt_[launch] == 0) runningAt_.erase(launch);

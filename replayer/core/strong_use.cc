@@ -16,7 +16,7 @@ bool isOrderSuspect(StrongUse a, StrongUse b) {
       return b != Claim;  // which takes the lock that the store gives up
     case Sum:
     case Ticket:
-      return b > Ticket && !(a == Ticket && b == Bound);  // which keeps the count within its list
+      return b > Ticket && (a != Ticket || b != Bound);  // a bound keeps the count within its list
     case Bound:
       return b != Bound;
     case Mark:

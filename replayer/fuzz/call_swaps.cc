@@ -113,7 +113,7 @@ std::optional<std::vector<Rule>> CallSwaps::draw(std::uint64_t seed, Shard shard
     return shard.owns(identity) && drawn.insert(identity).second && isLegal(rules);
   };
   for (std::size_t i = 0; i < swaps_.size(); ++i) {
-    const std::vector<Rule> alone = {swaps_[(seed % swaps_.size() + i) % swaps_.size()]};
+    std::vector<Rule> alone = {swaps_[(seed % swaps_.size() + i) % swaps_.size()]};
     if (takes(alone)) return alone;
   }
   for (std::uint64_t attempt = 0; attempt < thresholds::kDrawsForNewOrder * shard.count; ++attempt) {

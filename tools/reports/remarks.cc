@@ -33,7 +33,8 @@ std::string whereIs(const Finding& finding) {
 std::vector<std::string> remarksOn(const Report& report, const ReportContext& context) {
   const Coverage& coverage = report.coverage;
   std::vector<std::string> lines;
-  for (const std::string& note : report.notes) lines.push_back("note: " + note);
+  std::ranges::transform(report.notes, std::back_inserter(lines),
+                         [](const std::string& note) { return "note: " + note; });
   for (const Finding& finding : report.suppressed)
     lines.push_back(fmt::format("suppressed: a {}{}: {}", nameOf(finding.kind()), whereIs(finding), finding.summary));
   std::string checked = fmt::format("checked: {} outputs of {} kernels in {} launches, on the {} engine",

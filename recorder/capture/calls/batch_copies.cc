@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "format/container/blocking.h"
 #include "format/model/work_traits.h"
@@ -51,9 +52,9 @@ std::vector<bool> findOverlaps(const std::vector<Owned<Work>>& copies) {
     ends[side.writes] = std::max(ends[side.writes], side.span.end);
   }
   std::array<std::uint64_t, 2> begins{UINT64_MAX, UINT64_MAX};
-  for (auto side = sides.rbegin(); side != sides.rend(); ++side) {
-    if (begins[1] < side->span.end || (side->writes && begins[0] < side->span.end)) overlaps[side->copy] = true;
-    begins[side->writes] = side->span.begin;
+  for (const auto& side : std::views::reverse(sides)) {
+    if (begins[1] < side.span.end || (side.writes && begins[0] < side.span.end)) overlaps[side.copy] = true;
+    begins[side.writes] = side.span.begin;
   }
   return overlaps;
 }

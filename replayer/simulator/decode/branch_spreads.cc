@@ -27,9 +27,7 @@ class SpreadFinder {
 
   std::vector<Spread> find() {
     std::vector<std::uint32_t> open;
-    for (std::uint32_t i = 0; i < steps_.size(); ++i) {
-      raiseOutputs(steps_[i], ownSpreadOf(steps_[i]), open);
-    }
+    for (const auto& step : steps_) raiseOutputs(step, ownSpreadOf(step), open);
     while (!open.empty()) {
       const std::uint32_t raised = open.back();
       open.pop_back();
