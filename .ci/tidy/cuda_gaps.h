@@ -3,3 +3,6 @@
 
 template <class Value>
 __device__ Value __ldcv(const Value* from);  // NOLINT(*-identifier*)
+
+#undef __block_size__
+#define __block_size__(...)  // NOLINT(*-identifier*)

@@ -73,6 +73,7 @@ class ThreadRaceAdviser {
 
   std::vector<ThreadRaceFix> advise() {
     std::vector<ThreadRaceFix> fixes;
+    fixes.reserve(races_.size());
     for (std::size_t index = 0; index < races_.size(); ++index) fixes.push_back(adviseOn(index));
     plan_.choose();
     for (std::size_t index = 0; index < races_.size(); ++index) putIntoWords(plan_.barriersOf(index), fixes[index]);

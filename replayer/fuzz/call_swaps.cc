@@ -120,6 +120,7 @@ std::optional<std::vector<Rule>> CallSwaps::draw(std::uint64_t seed, Shard shard
     std::set<std::size_t> chosen;
     for (std::uint64_t i = 0; i < 2 + attempt % 2; ++i) chosen.insert(drawFrom(seed, attempt, i) % swaps_.size());
     std::vector<Rule> together;
+    together.reserve(chosen.size());
     for (const std::size_t index : chosen) together.push_back(swaps_[index]);
     if (takes(together)) return together;
   }

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -14,7 +15,7 @@ constexpr int kCount = 64;
 constexpr int kRows = 3;
 constexpr std::size_t kBytes = kCount * sizeof(int);
 
-enum class Wait { Never, First, AfterTrigger, AfterReading };
+enum class Wait : std::uint8_t { Never, First, AfterTrigger, AfterReading };
 
 // The input may be null, and counts as zeros then.
 template <Wait kWait>
@@ -235,7 +236,7 @@ void deviceUpdatable(const Job& job) {
   job.produce(attribute);
 }
 
-void blockSize(const Job& job) { reverseInBlock<<<2>>>(job.out, job.fixed); }
+void blockSize(const Job& job) { reverseInBlock<<<2, 1>>>(job.out, job.fixed); }
 
 // The second size is set while the first launch is still queued.
 void requiredCluster(const Job& job) {
@@ -386,6 +387,7 @@ struct Mappings {
     check(cudaMemset(at(0), 0, 2 * kBytes));
     check(cudaDeviceSynchronize());
   }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as numbers
   int* at(int index) const { return reinterpret_cast<int*>(base + index * size); }
 
   std::size_t size = 0;
