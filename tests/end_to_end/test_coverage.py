@@ -46,6 +46,12 @@ class LostRuns(Case):
         [run] = json.loads(self.rewarp("report", "out", "--format", "sarif").stdout)["runs"]
         self.assertFalse(run["invocations"][0]["executionSuccessful"])
 
+    def test_a_search_that_lost_some_does_not_say_that_no_order_matches(self):
+        self.record("crashing-order", 1, status=None)
+        search = ["replay", "t.rwt", "--match"]
+        self.assertIn("no order ends as", self.rewarp(*search, status=1, FAKE_FORGIVING=1).stderr)
+        self.assertIn("runs were lost", self.rewarp(*search, status=4, FAKE_FORGIVING=1, FAKE_CRASH=1).stderr)
+
 
 class WhatWasChecked(Emulated):
     def test_a_clean_result_says_how_far_it_goes(self):

@@ -40,13 +40,15 @@ void driftBeforeFault(unsigned /*unused*/) {
   check(cuCtxSynchronize());
 }
 
-void crashingOrder(unsigned /*unused*/) {
+void crashingOrder(unsigned faults) {
   start();
   const CUdeviceptr values = deviceRamp();
   check(cuMemsetD32(values, 0, kCount));
   check(cuCtxSynchronize());
   launch("flip", newStream(), values);
   launch("crashOnZero", newStream(), values);
+  check(cuCtxSynchronize());
+  if (faults != 0) launch(kMix, nullptr, CUdeviceptr{0}, 1U);
   check(cuCtxSynchronize());
 }
 

@@ -137,6 +137,8 @@ class Replay final : public Verb {
     flushResults();
     if (!program.stopReason().empty()) say("replay stopped early: " + program.stopReason());
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
+    if (report.matched == false && report.coverage.lostRuns > 0)
+      fail(Status::CannotRun, "no order matched, but {} runs were lost", report.coverage.lostRuns);
     if (report.matched == false) fail(Status::Finding, "no order ends as the recording did");
     return static_cast<int>(program.stopReason().empty() ? Status::Ok : Status::CannotRun);
   }
