@@ -66,6 +66,11 @@ inline GraphStore& graphStore() { return state().graphs; }
 inline CUctx_st& currentContext() { return state().contexts[Contexts::top()]; }
 inline void requireDevice(CUdevice device) { require(device == 0, CUDA_ERROR_INVALID_DEVICE); }
 
+// No batch may go to the legacy stream.
+inline void requireBatchStream(CUstream stream) {
+  require(stream != CU_STREAM_LEGACY && (stream != nullptr || thisThread().perThreadSpelling));
+}
+
 // Runs the body of an exported function. A Failure becomes its result; any other exception ends the program.
 CUresult api(kj::FunctionParam<void()> body, const char* name = __builtin_FUNCTION());
 // The result of the kernel that faulted, if one has.

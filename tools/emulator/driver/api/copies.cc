@@ -111,10 +111,6 @@ void copyBetweenPeers(const Content& content, CUcontext to, CUcontext from) {
   record(cuMemcpy3DPeer_args{&peer});
 }
 
-void requireBatchStream(CUstream stream) {
-  require(stream != CU_STREAM_LEGACY && (stream != nullptr || thisThread().perThreadSpelling));
-}
-
 void requireAccessOrder(CUmemcpySrcAccessOrder order) {
   require(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY);
 }

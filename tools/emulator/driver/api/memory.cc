@@ -177,7 +177,7 @@ CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t count, CUmemLocation loc
 CUresult cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* locations,
                                  size_t* indices, size_t locationCount, unsigned long long flags, CUstream stream) {
   return api([&] {
-    require(stream != CU_STREAM_LEGACY && (stream != nullptr || thisThread().perThreadSpelling));
+    requireBatchStream(stream);
     require(count > 0 && flags == 0 && locations != nullptr && locationCount > 0 && at(indices) == 0);
     for (size_t i = 0; i < count; ++i) requireManaged(listAt(addresses, count)[i], listAt(sizes, count)[i]);
     if (state().streams.isCapturing(stream)) return;
