@@ -24,6 +24,10 @@ inline ByteView bytesOfText(std::string_view text) {
   return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
 }
 
+inline std::string_view textOfBytes(ByteView bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 template <class T>
 T loadUnaligned(const void* from) {
   T value;

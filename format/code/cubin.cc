@@ -127,6 +127,14 @@ std::map<std::string, std::vector<Range>> Cubin::kernels() const {
   return all;
 }
 
+std::vector<std::string> Cubin::deviceFunctions() const {
+  std::vector<std::string> names;
+  forEachSymbol([&](const char* name, const Elf64_Sym& symbol) {
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryFlag) == 0) names.emplace_back(name);
+  });
+  return names;
+}
+
 void Cubin::forEachSymbol(const std::function<void(const char*, const Elf64_Sym&)>& visit) const {
   for (ByteView rest = section(".symtab"); rest.size() >= sizeof(Elf64_Sym); rest = rest.subspan(sizeof(Elf64_Sym))) {
     const auto symbol = loadUnaligned<Elf64_Sym>(rest.data());

@@ -11,7 +11,7 @@
 
 namespace rewarp {
 
-// Machine code as an ELF file, for its debug sections. Whatever is malformed reads as empty.
+// Machine code as an ELF file, for its symbols and sections. Whatever is malformed reads as empty.
 class Cubin {
  public:
   struct Position {
@@ -32,6 +32,8 @@ class Cubin {
 
   // Each with the bytes of its parameters.
   std::map<std::string, std::vector<Range>> kernels() const;
+  // Those that are no kernels.
+  std::vector<std::string> deviceFunctions() const;
   // In global and constant memory, each with its size.
   std::map<std::string, std::uint64_t> variables() const;
   // In global memory, but for those whose first value holds an address.

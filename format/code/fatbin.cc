@@ -62,7 +62,7 @@ CodeForm cubinForm(ByteView image) {
 
 CodeForm ptxForm(ByteView image) {
   CodeForm form{.isPtx = true, .stored = image};
-  const std::string_view text(reinterpret_cast<const char*>(image.data()), image.size());
+  const std::string_view text = textOfBytes(image);
   if (const std::size_t at = text.find("sm_", text.find(".target")); at != std::string_view::npos) {
     const char* end = std::from_chars(text.data() + at + 3, text.end(), form.architecture).ptr;
     form.exact = end != text.end() && *end == 'a';

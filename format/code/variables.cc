@@ -46,9 +46,8 @@ std::set<std::string> variablesToSave(const std::vector<ByteView>& imageParts, s
     const CodeForm* form = formFor(forms, architecture);
     if (form == nullptr) continue;
     Bytes code = form->unpack();
-    for (std::string& name : form->isPtx
-                                 ? plainVariablesOfPtx({reinterpret_cast<const char*>(code.data()), code.size()})
-                                 : Cubin(std::move(code)).plainVariables()) {
+    for (std::string& name :
+         form->isPtx ? plainVariablesOfPtx(textOfBytes(code)) : Cubin(std::move(code)).plainVariables()) {
       if (!isCompilersString(name)) names.insert(std::move(name));
     }
   }

@@ -12,6 +12,10 @@ struct RecordedOp {
   Owned<Operation> message;
 
   Operation::Reader get() const { return message.get(); }
+  // One call may make several operations.
+  bool isOfSameCall(const RecordedOp& other) const {
+    return stamp.entry == other.stamp.entry && get().getThread() == other.get().getThread();
+  }
 };
 
 Owned<schema::Header> readHeader(const InputFile& file, const IndexEntry& chunk);

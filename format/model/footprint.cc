@@ -59,6 +59,10 @@ const Footprint* Footprints::find(WorkKey work) const {
   return found == places.end() ? nullptr : &distinct_.at(found->second);
 }
 
+void Footprints::markWaited(WorkKey work) {
+  if (const Footprint* known = find(work)) set(work, {known->touched, known->coarse, true, known->gridWait});
+}
+
 Footprints savedFootprints(const TraceReader& trace) {
   std::map<WorkKey, Footprint> joined;
   for (std::uint32_t id = 1; trace.note(schema::Note::FOOTPRINT, id).isFootprint(); ++id) {

@@ -27,6 +27,7 @@ struct Footprint {
   RangeSet& operator[](Touch touch) { return touched.at(static_cast<std::size_t>(touch)); }
   const RangeSet& operator[](Touch touch) const { return touched.at(static_cast<std::size_t>(touch)); }
   bool operator==(const Footprint&) const = default;
+  bool hasFlags() const { return !(*this)[Touch::ATOMIC_READ].empty() || !(*this)[Touch::ATOMIC_WRITE].empty(); }
   std::uint64_t hashOfBytes() const;
 
   std::array<RangeSet, kTouches> touched;
@@ -46,6 +47,8 @@ class Footprints {
     places.insert_or_assign(places.end(), work, share(std::move(footprint)));
   }
   const Footprint* find(WorkKey work) const;
+  // If the work has a footprint.
+  void markWaited(WorkKey work);
 
   std::map<WorkKey, std::size_t> places;
 

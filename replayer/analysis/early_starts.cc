@@ -187,8 +187,7 @@ std::optional<Edge> earlyEdgeFrom(const Program& program, VertexId launch) {
 
 bool areOfOneBatch(const Vertex& a, const Vertex& b) {
   const auto isUnordered = [](const Vertex& one) { return one.work.isCopy() && one.work.getCopy().getUnordered(); };
-  return isUnordered(a) && isUnordered(b) && a.op->get().getThread() == b.op->get().getThread() &&
-         a.op->stamp.entry == b.op->stamp.entry;
+  return isUnordered(a) && isUnordered(b) && a.op->isOfSameCall(*b.op);
 }
 
 }  // namespace

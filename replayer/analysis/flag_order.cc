@@ -13,6 +13,13 @@ bool shareFlags(const Footprint& a, const Footprint& b) {
   return tells(a, b) || tells(b, a);
 }
 
+OperationRace withConflict(OperationRace race, Touch ofFirst, Touch ofSecond, Range bytes) {
+  race.firstTouch = ofFirst;
+  race.secondTouch = ofSecond;
+  race.bytes = bytes;
+  return race;
+}
+
 }  // namespace
 
 FlagOrder::FlagOrder(const Program& program, const Footprints& seen, const Observations& observed, bool seesVolatile)
@@ -91,13 +98,12 @@ bool FlagOrder::madeOneWait(const OperationRace& race, std::span<const WorkSpan>
   return !conflictOf(race, &Guards::unacquired) || eitherLeads([](bool, bool isOwnAcquire) { return isOwnAcquire; });
 }
 
-std::optional<OperationRace> FlagOrder::conflictOf(OperationRace race, PlainAccesses Guards::* part) const {
+std::optional<OperationRace> FlagOrder::conflictOf(const OperationRace& race, PlainAccesses Guards::* part) const {
   if (!hasGuards(race.first) && !hasGuards(race.second)) return std::nullopt;
   const auto accessesOf = [&](WorkKey work) {
     if (hasGuards(work)) return observed_.at(work).guards.value_or(Guards()).*part;
     const Footprint& footprint = footprintOf(work);
-    const bool hasFlags = !footprint[Touch::ATOMIC_READ].empty() || !footprint[Touch::ATOMIC_WRITE].empty();
-    return hasFlags ? PlainAccesses() : PlainAccesses{footprint[Touch::READ], footprint[Touch::WRITE]};
+    return footprint.hasFlags() ? PlainAccesses() : PlainAccesses{footprint[Touch::READ], footprint[Touch::WRITE]};
   };
   const PlainAccesses first = accessesOf(race.first);
   const PlainAccesses second = accessesOf(race.second);
@@ -105,11 +111,7 @@ std::optional<OperationRace> FlagOrder::conflictOf(OperationRace race, PlainAcce
                                           std::pair(Touch::READ, Touch::WRITE)}) {
     const auto bytes =
         (writes(ofFirst) ? first.written : first.read).firstCommon(writes(ofSecond) ? second.written : second.read);
-    if (!bytes) continue;
-    race.firstTouch = ofFirst;
-    race.secondTouch = ofSecond;
-    race.bytes = *bytes;
-    return race;
+    if (bytes) return withConflict(race, ofFirst, ofSecond, *bytes);
   }
   return std::nullopt;
 }
@@ -140,8 +142,7 @@ bool FlagOrder::comesWithFlag(VertexId change, const Footprint& other) const {
   if (!program_.vertex(change).work.isSharedChange()) return false;
   const RecordedOp& found = *program_.vertex(change).op;
   const auto isOfCall = [&](VertexId id) {
-    return id < program_.size() && program_.vertex(id).op->stamp.entry == found.stamp.entry &&
-           program_.vertex(id).op->get().getThread() == found.get().getThread();
+    return id < program_.size() && program_.vertex(id).op->isOfSameCall(found);
   };
   VertexId id = change;
   while (id > 0 && isOfCall(id - 1)) --id;
@@ -161,7 +162,7 @@ bool FlagOrder::takeTurns(const OperationRace& race) const {
   return traits_.of(first).hasFences && traits_.of(second).hasFences;
 }
 
-std::optional<OperationRace> FlagOrder::plainAccessToFlag(OperationRace race) const {
+std::optional<OperationRace> FlagOrder::plainAccessToFlag(const OperationRace& race) const {
   const bool areLaunches = seen_.find(race.first) != nullptr && seen_.find(race.second) != nullptr;
   if (!seesVolatile_ || !areLaunches) return std::nullopt;
   const Footprint& first = footprintOf(race.first);
@@ -169,11 +170,7 @@ std::optional<OperationRace> FlagOrder::plainAccessToFlag(OperationRace race) co
   for (const Touch flag : {Touch::ATOMIC_WRITE, Touch::ATOMIC_READ}) {
     for (const auto& [ofFirst, ofSecond] : {std::pair(Touch::WRITE, flag), std::pair(flag, Touch::WRITE)}) {
       const auto bytes = first[ofFirst].firstCommon(second[ofSecond]);
-      if (!bytes) continue;
-      race.firstTouch = ofFirst;
-      race.secondTouch = ofSecond;
-      race.bytes = *bytes;
-      return race;
+      if (bytes) return withConflict(race, ofFirst, ofSecond, *bytes);
     }
   }
   return std::nullopt;

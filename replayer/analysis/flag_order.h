@@ -24,7 +24,7 @@ class FlagOrder {
   bool mayHaveWaited(const OperationRace& race) const;
   bool takeTurns(const OperationRace& race) const;
   // A plain access to a word that the two use as a flag. No turn that is taken by that flag can order it.
-  std::optional<OperationRace> plainAccessToFlag(OperationRace race) const;
+  std::optional<OperationRace> plainAccessToFlag(const OperationRace& race) const;
   // A conflict that no flag which the two share can order: both sides come before any flag, or after the last.
   std::optional<OperationRace> unguardedConflict(const OperationRace& race) const;
   // Whether each side was seen to acquire before, and release after, all of its accesses that conflict.
@@ -40,7 +40,7 @@ class FlagOrder {
 
   const Footprint& footprintOf(WorkKey work) const;
   bool hasGuards(WorkKey work) const { return observed_.contains(work) && observed_.at(work).guards; }
-  std::optional<OperationRace> conflictOf(OperationRace race, PlainAccesses Guards::* part) const;
+  std::optional<OperationRace> conflictOf(const OperationRace& race, PlainAccesses Guards::* part) const;
   bool polls(const Footprint& waiter, const Footprint& setter) const;
   // For a shared change: whether one that the same call found sets a flag of the other work.
   bool comesWithFlag(VertexId change, const Footprint& other) const;

@@ -137,7 +137,7 @@ std::optional<Finding> findLazyLoadHang(const Program& program, const Run& run) 
   const auto isFirstUse = [&](const Vertex& launch) {
     return std::ranges::any_of(program.graph().operations(), [&](const RecordedOp& op) {
       return op.get().isFunction() && op.get().getFunction().getId() == launch.work.getLaunch().getFunction() &&
-             op.stamp.entry == launch.op->stamp.entry;
+             op.isOfSameCall(*launch.op);
     });
   };
   std::optional<VertexId> waiter;

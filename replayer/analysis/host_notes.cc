@@ -21,6 +21,14 @@ std::string describeCallOf(const Program& program, Operation::Reader op) {
   return origin.empty() ? "" : fmt::format("{} from {}", trace.callName(op.getCall()), origin);
 }
 
+// The launch whose atomics met the host's, if the operation tells of one.
+std::optional<VertexId> launchMetBy(const Program& program, Operation::Reader op) {
+  if (!op.isHostAtomics()) return std::nullopt;
+  const auto met = op.getHostAtomics().getKernel();
+  const auto kernel = program.find({met.getOperation(), met.getNode()});
+  return kernel && program.vertex(*kernel).work.isLaunch() ? kernel : std::nullopt;
+}
+
 }  // namespace
 
 std::string placeOfHostWrite(const Program& program, VertexId write) {
@@ -47,25 +55,19 @@ std::string mentionMissedTurns(const Program& program) {
 std::set<VertexId> launchesBesideHostAtomics(const Program& program) {
   std::set<VertexId> launches;
   for (const RecordedOp& op : program.graph().operations()) {
-    if (!op.get().isHostAtomics()) continue;
-    const auto met = op.get().getHostAtomics().getKernel();
-    const auto kernel = program.find({met.getOperation(), met.getNode()});
-    if (kernel && program.vertex(*kernel).work.isLaunch()) launches.insert(*kernel);
+    if (const auto kernel = launchMetBy(program, op.get())) launches.insert(*kernel);
   }
   return launches;
 }
 
 void noteHostAtomics(const Program& program, Report& report) {
-  if (launchesBesideHostAtomics(program).empty()) return;
   SiteKeys keys;
   SystemScope systemScope(program);
   std::set<std::uint64_t> named;
   for (const RecordedOp& op : program.graph().operations()) {
-    if (!op.get().isHostAtomics()) continue;
+    const auto kernel = launchMetBy(program, op.get());
+    if (!kernel || !named.insert(keys.of(program, *kernel).hash).second) continue;
     const auto met = op.get().getHostAtomics();
-    const auto kernel = program.find({met.getKernel().getOperation(), met.getKernel().getNode()});
-    if (!kernel || !program.vertex(*kernel).work.isLaunch() || !named.insert(keys.of(program, *kernel).hash).second)
-      continue;
     const std::string place = allocationAt(program, met.getAddress(), met.getKernel().getOperation());
     report.notes.push_back(fmt::format(
         "the host and the atomics of {} change the same words at once, first {}. Replay takes those words from the "

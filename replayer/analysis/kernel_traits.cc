@@ -1,18 +1,12 @@
 #include "replayer/analysis/kernel_traits.h"
 
-#include <elf.h>
-
-#include <algorithm>
-#include <set>
-#include <string>
-
+#include "format/code/ptx_text.h"
 #include "replayer/core/image_parts.h"
 
 namespace rewarp {
 namespace {
 
 constexpr std::size_t kInstructionBytes = 16;
-constexpr std::string_view kTextPrefix = ".text.";
 
 // Opcodes as nvdisasm shows them for sm_75 to sm_120, without the bits that say what kinds the operands are.
 constexpr std::uint64_t kOpcodeMask = 0x1ff;
@@ -46,47 +40,20 @@ KernelTraits traitsOfInstruction(std::uint64_t low, std::uint64_t high, std::uin
   }
 }
 
-ByteView slice(ByteView bytes, std::uint64_t offset, std::uint64_t size) {
-  return offset <= bytes.size() && size <= bytes.size() - offset ? bytes.subspan(offset, size) : ByteView();
-}
-
-std::string_view asText(ByteView bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
-
-std::map<std::string_view, ByteView> sectionsOf(ByteView elf) {
-  if (elf.size() < sizeof(Elf64_Ehdr)) return {};
-  const auto header = loadUnaligned<Elf64_Ehdr>(elf.data());
-  const ByteView table = slice(elf, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  if (table.empty() || header.e_shstrndx >= header.e_shnum) return {};
-  const auto section = [&](std::size_t index) { return loadUnaligned<Elf64_Shdr>(&table[index * sizeof(Elf64_Shdr)]); };
-  const std::string_view names =
-      asText(slice(elf, section(header.e_shstrndx).sh_offset, section(header.e_shstrndx).sh_size));
-  std::map<std::string_view, ByteView> sections;
-  for (std::size_t i = 0; i < header.e_shnum; ++i) {
-    const std::string_view name = names.substr(std::min<std::size_t>(section(i).sh_name, names.size()));
-    sections[name.substr(0, name.find('\0'))] = slice(elf, section(i).sh_offset, section(i).sh_size);
-  }
-  return sections;
-}
-
-KernelTraits traitsOfMachineCode(ByteView elf, std::string_view kernel, std::uint32_t architecture) {
-  std::map<std::string_view, ByteView> sections = sectionsOf(elf);
+KernelTraits traitsOfMachineCode(const Cubin& cubin, const std::string& kernel, std::uint32_t architecture) {
   KernelTraits traits;
   bool callsOut = false;
-  const auto search = [&](ByteView text) {
+  const auto search = [&](const std::string& function) {
+    const ByteView text = cubin.section(".text." + function);
     for (std::size_t at = 0; at + kInstructionBytes <= text.size(); at += kInstructionBytes) {
       const auto low = loadUnaligned<std::uint64_t>(&text[at]);
       traits.add(traitsOfInstruction(low, loadUnaligned<std::uint64_t>(&text[at + 8]), architecture));
       callsOut |= (low & kOpcodeMask) == kCallAbsolute;
     }
   };
-  if (const auto own = sections.find(std::string(kTextPrefix) + std::string(kernel)); own != sections.end())
-    search(own->second);
-  if (!callsOut) return traits;
-  // Any function may be the one that is called. Only kernels have a bank of parameters.
-  for (const auto& [name, text] : sections) {
-    if (!name.starts_with(kTextPrefix)) continue;
-    if (!sections.contains(".nv.constant0." + std::string(name.substr(kTextPrefix.size())))) search(text);
-  }
+  search(kernel);
+  // Any function may be the one that is called.
+  if (callsOut) std::ranges::for_each(cubin.deviceFunctions(), search);
   return traits;
 }
 
@@ -99,73 +66,11 @@ KernelTraits traitsOfPtxWord(std::string_view word) {
                        has(".release") || has(".acq_rel")};
 }
 
-std::string_view takeWord(std::string_view& text) {
-  const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n{};,("));
-  text.remove_prefix(std::min(text.size(), word.size() + 1));
-  return word;
-}
-
-// From `at`, which is in a function's head, to the end of its body. Empty for a declaration.
-std::string_view bodyFrom(std::string_view ptx, std::size_t at) {
-  const std::size_t begin = ptx.find_first_of("{;", at);
-  if (begin == std::string_view::npos || ptx[begin] == ';') return {};
-  std::size_t end = begin + 1;
-  for (int depth = 1; depth > 0 && end < ptx.size(); ++end) depth += (ptx[end] == '{') - (ptx[end] == '}');
-  return ptx.substr(begin, end - begin);
-}
-
-std::map<std::string_view, std::string_view> functionsOf(std::string_view ptx) {
-  constexpr std::string_view kHead = ".func ";
-  std::map<std::string_view, std::string_view> bodies;
-  for (std::size_t at = ptx.find(kHead); at != std::string_view::npos; at = ptx.find(kHead, at + 1)) {
-    std::string_view head = ptx.substr(at + kHead.size());
-    const auto skipTo = [&](std::size_t place) { head.remove_prefix(std::min(place, head.size())); };
-    skipTo(head.find_first_not_of(' '));
-    if (head.starts_with('(')) skipTo(head.find_first_not_of(") ", head.find(')')));  // what it returns
-    if (const std::string_view body = bodyFrom(ptx, at); !body.empty()) bodies[takeWord(head)] = body;
-  }
-  return bodies;
-}
-
-KernelTraits traitsOfPtx(std::string_view ptx, std::string_view kernel) {
-  const std::size_t entry = ptx.find(".entry " + std::string(kernel) + "(");
-  if (entry == std::string_view::npos) return {};
-  std::vector<std::string_view> bodies = {bodyFrom(ptx, entry)};
-  std::map<std::string_view, std::string_view> unread;
-  if (bodies.front().find("call") != std::string_view::npos) unread = functionsOf(ptx);
-  KernelTraits traits;
-  while (!bodies.empty()) {
-    std::string_view rest = bodies.back();
-    bodies.pop_back();
-    while (!rest.empty()) {
-      const std::string_view word = takeWord(rest);
-      traits.add(traitsOfPtxWord(word));
-      if (const auto called = unread.extract(word)) bodies.push_back(called.mapped());
-      if (word != ".callprototype") continue;
-      for (const auto& [name, body] : std::exchange(unread, {})) bodies.push_back(body);  // a call through a pointer
-    }
-  }
-  return traits;
-}
-
 // PTX where the driver has compiled it, or where there is no GPU. Otherwise the machine code, which is much shorter.
-std::optional<KernelCode> codeOf(const std::vector<Bytes>& parts, std::uint32_t architecture) {
+KernelCode codeOf(const std::vector<Bytes>& parts, std::uint32_t architecture) {
   const std::vector<CodeForm> forms = codeForms(parts.front());
   const CodeForm* chosen = formFor(forms, architecture);
-  if (chosen != nullptr && !chosen->isPtx) return KernelCode(*chosen);
-  std::optional<KernelCode> code;
-  for (const Bytes& part : parts) {
-    for (const CodeForm& form : codeForms(part)) {
-      if (!form.isPtx) continue;
-      if (code) {
-        code->link(KernelCode(form));
-      } else {
-        code.emplace(form);
-      }
-      break;
-    }
-  }
-  return code;
+  return chosen != nullptr && !chosen->isPtx ? KernelCode(*chosen) : KernelCode(ptxOfParts(parts));
 }
 
 }  // namespace
@@ -176,8 +81,19 @@ void KernelTraits::add(const KernelTraits& other) {
   hasFences |= other.hasFences;
 }
 
-KernelTraits KernelCode::traitsOf(std::string_view kernel) const {
-  return form_.isPtx ? traitsOfPtx(asText(code_), kernel) : traitsOfMachineCode(code_, kernel, form_.architecture);
+KernelCode::KernelCode(const CodeForm& form) : architecture_(form.architecture) {
+  if (form.isPtx) {
+    ptx_ = textOfBytes(form.unpack());
+  } else {
+    cubin_.emplace(form.unpack());
+  }
+}
+
+KernelTraits KernelCode::traitsOf(const std::string& kernel) const {
+  if (cubin_) return traitsOfMachineCode(*cubin_, kernel, architecture_);
+  KernelTraits traits;
+  forEachWordOfKernel(ptx_, kernel, [&](std::string_view word) { traits.add(traitsOfPtxWord(word)); });
+  return traits;
 }
 
 KernelTraits TraitsOfKernels::of(VertexId work) {

@@ -1,8 +1,7 @@
 // What a kernel's code says of it, whichever engine runs it.
 #pragma once
 
-#include <string_view>
-
+#include "format/code/cubin.h"
 #include "format/code/fatbin.h"
 #include "replayer/core/program.h"
 
@@ -20,15 +19,15 @@ struct KernelTraits {
 // One module's code, unpacked to be searched.
 class KernelCode {
  public:
-  explicit KernelCode(const CodeForm& form) : form_(form), code_(form.unpack()) {}
+  explicit KernelCode(const CodeForm& form);
+  explicit KernelCode(std::string ptx) : ptx_(std::move(ptx)) {}
 
-  // For the PTX of a part that the module was linked from.
-  void link(const KernelCode& other) { append(code_, other.code_); }
-  KernelTraits traitsOf(std::string_view kernel) const;
+  KernelTraits traitsOf(const std::string& kernel) const;
 
  private:
-  CodeForm form_;
-  Bytes code_;
+  std::string ptx_;
+  std::optional<Cubin> cubin_;
+  std::uint32_t architecture_ = 0;
 };
 
 // Unpacking code takes longer than a run, so a module is read only when one of its kernels is asked for.

@@ -68,7 +68,7 @@ bool areInDifferentTurns(const Program& program, CallPaths& paths, VertexId from
   const auto [a, b] = std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend());
   // One line may make several calls.
   if (a == first.rend() || b == second.rend())
-    return &first == &second && program.vertex(from).op->stamp.entry != program.vertex(to).op->stamp.entry;
+    return &first == &second && !program.vertex(from).op->isOfSameCall(*program.vertex(to).op);
   if (a->function == b->function && a->at.file == b->at.file && b->at.line < a->at.line) return true;
   bool passedSecond = false;
   for (VertexId id = from; id < to; ++id) {

@@ -13,11 +13,9 @@ class SystemScope {
   bool isUsedBy(VertexId launch);
 
  private:
-  const std::vector<std::string>& ptxOf(std::uint32_t module);
-
   const Program& program_;
   std::unordered_map<std::uint32_t, bool> byFunction_;
-  std::unordered_map<std::uint32_t, std::vector<std::string>> ptx_;  // by module
+  std::unordered_map<std::uint32_t, std::string> ptx_;  // by module
 };
 
 }  // namespace rewarp

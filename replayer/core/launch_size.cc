@@ -5,24 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "format/code/fatbin.h"
-#include "replayer/core/image_parts.h"
+#include "format/code/ptx_text.h"
 
 namespace rewarp {
 namespace {
-
-// From the kernel's name to its body. Empty if it is not there.
-std::string headOfKernel(const std::vector<Bytes>& parts, const std::string& name) {
-  for (const Bytes& part : parts) {
-    for (const CodeForm& form : codeForms(part)) {
-      const Bytes code = form.isPtx ? form.unpack() : Bytes();
-      const std::string_view ptx(reinterpret_cast<const char*>(code.data()), code.size());
-      const std::size_t begin = ptx.rfind(".entry " + name + "(");
-      if (begin != std::string_view::npos) return std::string(ptx.substr(begin, ptx.find('{', begin) - begin));
-    }
-  }
-  return {};
-}
 
 std::uint64_t volumeOfDirective(const std::string& head, const std::string& directive) {
   const std::size_t at = head.find(directive);
@@ -48,13 +34,9 @@ LaunchSize givenSizeOf(const Program& program, VertexId launch) {
 LaunchSize trueSizeOf(const Program& program, VertexId launch) {
   const LaunchSize given = givenSizeOf(program, launch);
   const auto function = program.graph().objects().function(program.vertex(launch).work.getLaunch().getFunction());
-  for (const RecordedOp& op : program.graph().operations()) {
-    if (moduleLoadedBy(op.get()) != function.getModule()) continue;
-    const std::string head = headOfKernel(imageParts(program.trace(), op), text(function.getName()));
-    if (head.find(".blocksareclusters") == std::string::npos) break;
-    return {given.blocks * volumeOfDirective(head, ".reqnctapercluster"), volumeOfDirective(head, ".reqntid")};
-  }
-  return given;
+  const std::string head(headOfKernel(program.ptxOf(function.getModule()), text(function.getName())));
+  if (head.find(".blocksareclusters") == std::string::npos) return given;
+  return {given.blocks * volumeOfDirective(head, ".reqnctapercluster"), volumeOfDirective(head, ".reqntid")};
 }
 
 }  // namespace rewarp

@@ -9,8 +9,10 @@
 #include <unordered_set>
 
 #include "format/base/error.h"
+#include "format/code/ptx_text.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
+#include "replayer/core/image_parts.h"
 
 namespace rewarp {
 namespace {
@@ -187,8 +189,7 @@ bool Program::isChoice(VertexId id) const {
   // that the call found follow at once, since one may be the flag for the rest. Older recorders gave no `since`, and
   // their schedules have no such step.
   if (v.point == Point::Submit && v.work.isSharedChange()) {
-    const bool follows =
-        id > 0 && vertex(id - 1).work.isSharedChange() && vertex(id - 1).op->stamp.entry == v.op->stamp.entry;
+    const bool follows = id > 0 && vertex(id - 1).work.isSharedChange() && vertex(id - 1).op->isOfSameCall(*v.op);
     return !follows && v.op->get().getSince() != 0 && text(trace_.header().getEngine()) == "cpu";
   }
   if (v.point == Point::Submit) return v.op->get().isHostWrite() || v.op->get().isHostRead();
@@ -218,6 +219,11 @@ std::optional<VertexId> Program::primaryOf(VertexId launch) const {
 
 std::optional<VertexId> Program::unawaitedPrimaryOf(VertexId work) const {
   return unawaitedPrimaries_.contains(work) ? std::optional(unawaitedPrimaries_.at(work)) : std::nullopt;
+}
+
+std::optional<VertexId> Program::triggerOf(VertexId work) const {
+  const auto primary = primaryOf(work);
+  return primary ? primary : unawaitedPrimaryOf(work);
 }
 
 bool Program::mayStartEarly(VertexId id) const {
@@ -259,10 +265,29 @@ std::vector<VertexId> Program::stuckCallbacks() const {
   return {open.begin(), open.end()};
 }
 
+std::string Program::ptxOf(std::uint32_t module) const {
+  for (const RecordedOp& op : graph_.operations()) {
+    if (moduleLoadedBy(op.get()) == module) return ptxOfParts(imageParts(trace_, op));
+  }
+  return {};
+}
+
 std::string Program::kernelName(VertexId id) const {
   const Work::Reader work = vertex(id).work;
   if (!work.isLaunch()) return {};
   return shortKernelName(text(graph_.objects().function(work.getLaunch().getFunction()).getName()));
+}
+
+std::map<std::string, std::vector<VertexId>> Program::launchesByKernel() const {
+  std::map<std::string, std::vector<VertexId>> kernels;
+  std::unordered_map<std::uint32_t, std::vector<VertexId>*> byFunction;  // a name is slow to demangle
+  for (VertexId id = 0; id < size(); ++id) {
+    if (!vertex(id).work.isLaunch()) continue;
+    std::vector<VertexId>*& launches = byFunction[vertex(id).work.getLaunch().getFunction()];
+    if (launches == nullptr) launches = &kernels[kernelName(id)];
+    launches->push_back(id);
+  }
+  return kernels;
 }
 
 std::string Program::describe(VertexId id) const {

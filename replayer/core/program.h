@@ -66,6 +66,8 @@ class Program {
   std::optional<VertexId> primaryOf(VertexId launch) const;
   // The launch at whose trigger this work may start, though it has no way to wait for that launch.
   std::optional<VertexId> unawaitedPrimaryOf(VertexId work) const;
+  // Whichever of the two it has.
+  std::optional<VertexId> triggerOf(VertexId work) const;
   // Whether CUDA may let the vertex overtake any work that the graph puts before it.
   bool mayStartEarly(VertexId id) const;
   // The launch that the record of a trigger belongs to; any other vertex itself.
@@ -78,7 +80,11 @@ class Program {
   // Why the program ends before the trace does, or empty.
   const std::string& stopReason() const { return stopReason_; }
 
+  // Empty if the module has none. It is unpacked at each call.
+  std::string ptxOf(std::uint32_t module) const;
+
   std::string kernelName(VertexId id) const;
+  std::map<std::string, std::vector<VertexId>> launchesByKernel() const;
   // Such as "operation 12 (cuLaunchKernel scale)".
   std::string describe(VertexId id) const;
 

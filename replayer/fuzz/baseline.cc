@@ -68,9 +68,7 @@ bool Baseline::differs(const Outcome& outcome) const {
 bool Baseline::isCausedBy(const RunRequest& request, const Outcome& outcome) const {
   // A hang or fault needs no second look, which would cost a worker and perhaps a timeout.
   if (engine().isRepeatable || outcome.hungOrFaulted() || recorded_.hungOrFaulted()) return true;
-  const std::vector<Rule>& rules = request.schedule.rules;
-  const bool isTimed = std::ranges::any_of(
-      rules, [](const Rule& rule) { return rule.movesKernelThreads() || rule.kind == Rule::Kind::StartEarly; });
+  const bool isTimed = std::ranges::any_of(request.schedule.rules, &Rule::dependsOnTiming);
   bool cameAgain = false;
   for (std::uint64_t i = 0; i < (isTimed ? thresholds::kTriesOfSeed : thresholds::kControlRuns) && !cameAgain; ++i)
     cameAgain = differs(executor_.tryRun(request));
@@ -124,29 +122,25 @@ void Baseline::mergeObservations(Outcome run) {
   }
   seen_.merge(run.seen);
   for (const auto& [work, span] : recorded_.spans) {
-    const Footprint* footprint = span.waited ? footprints_.find(work) : nullptr;
-    if (footprint != nullptr) footprints_.set(work, {footprint->touched, footprint->coarse, true, footprint->gridWait});
+    if (span.waited) footprints_.markWaited(work);
   }
 }
 
 void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList others) {
   takeFootprints(hostOrders, std::move(others));
-  if (watched_ && engine().seesEveryAccess) takeGuards();
-  if (watched_) executor_.variation().useFootprints(footprints_);
-  hasRunWatch_ = true;
+  if (takesFootprints_ && engine().seesEveryAccess) takeGuards();
+  if (takesFootprints_) executor_.variation().useFootprints(footprints_);
+  isWatched_ = true;
 }
 
 // Of the launches that have flags and are in a conflict.
 void Baseline::takeGuards() {
-  const auto hasFlags = [](const Footprint& footprint) {
-    return !footprint[Touch::ATOMIC_READ].empty() || !footprint[Touch::ATOMIC_WRITE].empty();
-  };
-  if (std::ranges::none_of(footprints_.distinct(), hasFlags)) return;
+  if (std::ranges::none_of(footprints_.distinct(), &Footprint::hasFlags)) return;
   WatchList list;
   forEachOperationRace(program, footprints_, [&](const OperationRace& race) {
     for (const WorkKey work : {race.first, race.second}) {
       const Footprint* footprint = footprints_.find(work);
-      if (footprint != nullptr && hasFlags(*footprint)) list.instead[work].guards = true;
+      if (footprint != nullptr && footprint->hasFlags()) list.instead[work].guards = true;
     }
   });
   if (!list.any()) return;
@@ -157,7 +151,7 @@ void Baseline::takeGuards() {
 void Baseline::takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, WatchList others) {
   WatchList coarse = std::move(others);
   if (focus.levels.has(Level::Streams) || focus.levels.has(Level::Threads)) {
-    watched_ = true;
+    takesFootprints_ = true;
     coarse.all.footprint = Watch::Grain::Coarse;
     for (auto& [work, watch] : coarse.instead) watch.footprint = Watch::Grain::Coarse;
   }
@@ -269,7 +263,7 @@ std::vector<Candidate> Baseline::operationRaces(const std::vector<Rule>& hostOrd
 }
 
 std::vector<Candidate> Baseline::operationRacesIn(const Outcome& outcome, const std::vector<Rule>& rules) const {
-  if (!watched_) return {};
+  if (!takesFootprints_) return {};
   const std::vector<Rule> hostOrder = hostOrderOf(rules);
   std::set<std::pair<WorkKey, WorkKey>> named;
   for (const Rule& rule : rules) {

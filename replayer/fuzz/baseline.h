@@ -63,7 +63,7 @@ class Baseline {
 
   // Runs it again, watched: coarsely, and then exactly where that leaves a doubt under any of the `hostOrders`.
   void watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList others);
-  bool isWatched() const { return hasRunWatch_; }
+  bool isWatched() const { return isWatched_; }
   const Observations& seen() const { return seen_; }
   const Footprints& footprints() const { return footprints_; }
   // Orders of the host's threads, as rules: the recorded one, for each thread one in which that thread is late, and a
@@ -98,8 +98,8 @@ class Baseline {
   Judge& executor_;
   Outcome recorded_;
   bool repeatable_ = true;
-  bool watched_ = false;  // for footprints
-  bool hasRunWatch_ = false;
+  bool takesFootprints_ = false;
+  bool isWatched_ = false;
   Observations seen_;
   Footprints footprints_;
   FlagOrder flags_;

@@ -181,6 +181,7 @@ bool Campaign::advance() {
       return !state_.planned.empty();
     case Phase::Running:
       if (outcomes_.empty()) runBatch();
+      leaveNamedKernelsOut(state_.planned.front(), outcomes_.front());
       takeOutcome(outcomes_.front());
       outcomes_.pop_front();
       break;
@@ -242,6 +243,18 @@ void Campaign::runBatch() {
   std::vector<RunRequest> requests(std::min(state_.planned.size(), runsLeft()));
   for (std::size_t i = 0; i < requests.size(); ++i) requests[i] = requestFor(state_.planned[i]);
   std::ranges::move(executor_.runAll(requests), std::back_inserter(outcomes_));
+}
+
+// A batch is drawn before its first run names a kernel, so its later runs may delay that kernel too. Timing may keep
+// the shrinker from finding that one again, and it would then blame others. So a run that fails is made again without
+// it.
+void Campaign::leaveNamedKernelsOut(CampaignState::PlannedRun& planned, Outcome& outcome) {
+  if (planned.entry || !outcome.hasSymptom() || outcome.hungOrFaulted()) return;
+  const auto delaysNamedKernel = [&](const Rule& rule) {
+    return rule.kind == Rule::Kind::Delay &&
+           state_.explored.avoided.contains(program_.kernelName(program_.find(rule.work).value_or(0)));
+  };
+  if (std::erase_if(planned.rules, delaysNamedKernel) > 0) outcome = executor_.tryRun(requestFor(planned));
 }
 
 // Of the first planned run.
@@ -321,13 +334,6 @@ void Campaign::takeDraw(const Outcome& outcome, std::vector<Rule> rules) {
     }
   }
   if (fails && isExplainedByKnownRace(outcome, rules)) return;
-  // A batch is drawn before its first run names a kernel. Timing may keep the shrinker from finding that one again, and
-  // it would then blame the others of the run too.
-  const auto delaysNamedKernel = [&](const Rule& rule) {
-    return rule.kind == Rule::Kind::Delay &&
-           state_.explored.avoided.contains(program_.kernelName(program_.find(rule.work).value_or(0)));
-  };
-  if (fails && !outcome.hungOrFaulted() && std::ranges::any_of(rules, delaysNamedKernel)) return;
   const std::size_t known = state_.entries.size();
   addCandidates(baseline_->kernelRacesIn(outcome.seen, rules), rules);
   for (std::size_t fresh = known; fresh < state_.entries.size(); ++fresh) state_.entriesToShrink.push_back(fresh);

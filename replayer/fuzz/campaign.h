@@ -88,6 +88,7 @@ class Campaign {
   void planDraws();
   RunRequest requestFor(const CampaignState::PlannedRun& planned) const;
   void runBatch();
+  void leaveNamedKernelsOut(CampaignState::PlannedRun& planned, Outcome& outcome);
   void takeOutcome(const Outcome& outcome);
   void takeFlip(Entry& entry, const Outcome& outcome, bool isCaused, std::vector<Rule> rules);
   void adoptReversals(const Outcome& outcome);

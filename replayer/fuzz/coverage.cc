@@ -4,25 +4,13 @@
 
 #include "format/model/names.h"
 #include "format/model/thresholds.h"
+#include "replayer/core/launch_size.h"
 #include "replayer/schedule/host_order.h"
 
 namespace rewarp {
 namespace {
 
 constexpr std::size_t kKernelsNamed = 3;
-
-// Each with its launches.
-std::map<std::string, std::vector<VertexId>> kernelsOf(const Program& program) {
-  std::map<std::string, std::vector<VertexId>> kernels;
-  std::unordered_map<std::uint32_t, std::vector<VertexId>*> byFunction;  // a name is slow to demangle
-  for (VertexId id = 0; id < program.size(); ++id) {
-    if (!program.vertex(id).work.isLaunch()) continue;
-    std::vector<VertexId>*& launches = byFunction[program.vertex(id).work.getLaunch().getFunction()];
-    if (launches == nullptr) launches = &kernels[program.kernelName(id)];
-    launches->push_back(id);
-  }
-  return kernels;
-}
 
 std::string someOf(const std::vector<std::string>& kernels) {
   std::vector<std::string> named;
@@ -42,6 +30,12 @@ Coverage coverageOfOutputs(const std::map<std::string, std::vector<VertexId>>& k
   if (!report.findings.empty() && report.findings.back().isHangOrFault())
     coverage.gaps.push_back("the work behind the " + nameOf(report.findings.back().kind()));
   return coverage;
+}
+
+bool hasOneThread(const Program& program, const std::vector<VertexId>& launches) {
+  const auto isOne = [](LaunchSize size) { return size.blocks == 1 && size.threads == 1; };
+  return std::ranges::all_of(launches, [&](VertexId id) { return isOne(givenSizeOf(program, id)); }) &&
+         isOne(trueSizeOf(program, launches.front()));
 }
 
 void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
@@ -66,7 +60,7 @@ void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
 }  // namespace
 
 Coverage coverageOfReplay(const Program& program, const Report& report, const std::set<Analysis>& analyses) {
-  Coverage coverage = coverageOfOutputs(kernelsOf(program), report);
+  Coverage coverage = coverageOfOutputs(program.launchesByKernel(), report);
   const bool looksForRaces = analyses.contains(Analysis::Operations) || analyses.contains(Analysis::Kernels);
   coverage.gaps.emplace_back(looksForRaces
                                  ? "other races than those of the schedule, and other orders; `fuzz` looks for them"
@@ -78,7 +72,7 @@ Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string
   const Program& program = baseline.program;
   const Levels& levels = baseline.focus.levels;
   const Capabilities& engine = baseline.engine();
-  const auto kernels = kernelsOf(program);
+  const auto kernels = program.launchesByKernel();
   Coverage coverage = coverageOfOutputs(kernels, baseline.recorded().report);
 
   const bool seesInside = engine.runsKernels && baseline.replayOptions.seesInsideKernels();
@@ -98,13 +92,8 @@ Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string
   for (const auto& [name, launches] : kernels) {
     const auto hasFootprint = [&](VertexId id) { return baseline.footprints().find(program.keyOf(id)) != nullptr; };
     if (std::ranges::none_of(launches, hasFootprint)) unwatched.push_back(name);
-    const auto hasOneThread = [&](VertexId id) {
-      const auto launch = program.vertex(id).work.getLaunch();
-      return volumeOf(launch.getGrid()) == 1 && volumeOf(launch.getBlock()) == 1;
-    };
-    const bool isOpened = engine.seesThreadRaces
-                              ? baseline.focus.takes(name)
-                              : perturbed.contains(name) || std::ranges::all_of(launches, hasOneThread);
+    const bool isOpened = engine.seesThreadRaces ? baseline.focus.takes(name)
+                                                 : perturbed.contains(name) || hasOneThread(program, launches);
     if (!isOpened || !seesInside || !levels.insideKernels()) unopened.push_back(name);
   }
   coverage.kernelsWithFootprints = kernels.size() - unwatched.size();

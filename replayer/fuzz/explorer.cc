@@ -21,13 +21,7 @@ Explorer::Explorer(const Baseline& baseline, Strategy strategy, std::vector<std:
       explored_(explored),
       orders_(program_, std::move(hostOrders), baseline.focus.levels.has(Level::Streams)) {
   if (baseline.focus.levels.has(Level::Threads)) callSwaps_.emplace(program_);
-  std::unordered_map<std::uint32_t, KernelChoices*> byFunction;  // a name is slow to demangle
-  for (VertexId id = 0; id < program_.size(); ++id) {
-    if (!program_.isChoice(id) || !program_.vertex(id).work.isLaunch()) continue;
-    KernelChoices*& kernel = byFunction[program_.vertex(id).work.getLaunch().getFunction()];
-    if (kernel == nullptr) kernel = &kernels_[program_.kernelName(id)];
-    kernel->launches.push_back(id);
-  }
+  for (auto& [name, launches] : program_.launchesByKernel()) kernels_[name].launches = std::move(launches);
   for (auto& [name, kernel] : kernels_) {
     if (baseline.focus.takes(name)) listPerturbations(kernel);
     if (kernel.perturbations.empty()) continue;

@@ -140,7 +140,6 @@ std::set<OpId> Judge::excuseOutputs(const RunRequest& request, Outcome& outcome)
   if (excused.empty() && suspect == nullptr) return excused;
 
   std::erase_if(report.findings, [](const Finding& finding) { return finding.kind() == FindingKind::Divergence; });
-  if (report.differing == 0) report.firstDiffering = 0;
   if (outcome.unequal.empty()) return excused;
   report.firstDiffering = outcome.unequal.front().id;
   Finding divergence = describeDivergence(program_, outcome.spans, outcome.unequal, report.checked);
@@ -181,8 +180,8 @@ std::vector<Control> Judge::controlsFor(const RunRequest& request, bool hasExcus
   if (isFlip(request)) {
     const Rule& flip = request.schedule.rules.back();
     if (flip.kind == Rule::Kind::Before) add({vertexOf(flip.other), vertexOf(flip.work)});
-    if (flip.kind == Rule::Kind::StartEarly)
-      add({program_.primaryOf(vertexOf(flip.work)).value_or(0), vertexOf(flip.work)});
+    const auto primary = flip.kind == Rule::Kind::StartEarly ? program_.triggerOf(vertexOf(flip.work)) : std::nullopt;
+    if (primary) add({*primary, vertexOf(flip.work)});
     if (flip.movesKernelThreads()) add({vertexOf(flip.work)});
     if (!controls.empty()) return controls;
   }

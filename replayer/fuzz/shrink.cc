@@ -5,10 +5,7 @@
 namespace rewarp {
 
 bool Shrinker::dependsOnTiming(const std::vector<Rule>& rules) const {
-  const auto byTiming = [](const Rule& rule) {
-    return rule.movesKernelThreads() || rule.kind == Rule::Kind::StartEarly;
-  };
-  return !isRepeatable_ && std::ranges::any_of(rules, byTiming);
+  return !isRepeatable_ && std::ranges::any_of(rules, &Rule::dependsOnTiming);
 }
 
 std::uint64_t Shrinker::countShown(const std::vector<Rule>& rules, std::uint64_t tries) {

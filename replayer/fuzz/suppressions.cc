@@ -62,7 +62,7 @@ Suppressions::Suppressions(const std::string& path) {
   if (file.size() > kMaxSuppressionBytes)
     fail(Status::BadFile, "{} is over 1 MiB, which is too much for suppressions", path);
   const Bytes bytes = file.read(0, file.size());
-  std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  std::string_view rest = textOfBytes(bytes);
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
   const std::vector<std::string_view> kinds = suppressibleKinds();
   for (std::size_t number = 1; !rest.empty(); ++number) {

@@ -47,9 +47,7 @@ const DataFlow& Variation::flow() {
     noteRecordedOrder(run);
     footprints_ = std::move(run.footprints);
     for (const auto& [work, span] : run.spans) {
-      const Footprint* footprint = span.waited ? footprints_.find(work) : nullptr;
-      if (footprint != nullptr)
-        footprints_.set(work, {footprint->touched, footprint->coarse, true, footprint->gridWait});
+      if (span.waited) footprints_.markWaited(work);
     }
   }
   return flow_.emplace(program_, footprints_);

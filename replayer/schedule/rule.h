@@ -31,6 +31,8 @@ struct Rule {
 
   bool movesCalls() const { return kind == Kind::CallBefore || kind == Kind::HoldThread; }
   bool movesKernelThreads() const { return kind == Kind::Hold || kind == Kind::Shuffle || kind == Kind::Delay; }
+  // On a GPU, whether such a rule has its effect is a matter of chance.
+  bool dependsOnTiming() const { return movesKernelThreads() || kind == Kind::StartEarly; }
   bool operator==(const Rule&) const = default;
 };
 

@@ -89,8 +89,7 @@ class RuledScheduler final : public Scheduler {
         const VertexId id = vertexOf(rule.work);
         if (!program_.mayStartEarly(id))
           fail(Status::BadFile, "the schedule starts {} early, which is no dependent launch", program_.describe(id));
-        const auto primary = program_.primaryOf(id) ? program_.primaryOf(id) : program_.unawaitedPrimaryOf(id);
-        if (primary) plans_[*primary].dependent = id;
+        if (const auto primary = program_.triggerOf(id)) plans_[*primary].dependent = id;
         return;
       }
       case Rule::Kind::Overlap:

@@ -12,6 +12,9 @@
 namespace rewarp {
 namespace {
 
+constexpr const char* kNotAnalysed =
+    "not checked: outputs and races, since no result of `replay` or `fuzz` on this trace was given";
+
 constexpr std::uint64_t kLargestResults = 64 * kMiB;
 
 std::string textAt(const Json& object, const char* key) {
@@ -166,8 +169,7 @@ SavedRun readEndingAsRun(const std::string& trace) {
   const auto ending = reader.ending();
   SavedRun run{"record " + trace, 1, ending.getKind() == schema::Ending::Kind::CUT ? describeEnding(ending) : "", {}};
   run.isAnalysed = false;
-  run.remarks = {"checked: only how the recording ended",
-                 "not checked: outputs and races, since no result of `replay` or `fuzz` on this trace was given"};
+  run.remarks = {"checked: only how the recording ended", kNotAnalysed};
   if (ending.getKind() != schema::Ending::Kind::HANG && ending.getKind() != schema::Ending::Kind::FAULT) return run;
   Finding finding = describeEnding(reader, false);
   finding.reproducer.tracePath = trace;
@@ -205,7 +207,7 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
     const std::string id = text(TraceReader(trace).header().getTraceId());
     if (withFindings.contains(id)) continue;
     SavedRun run = readEndingAsRun(trace);
-    if (examined.contains(id)) run.remarks.pop_back();
+    if (examined.contains(id)) std::erase(run.remarks, kNotAnalysed);
     if (!examined.contains(id) || !run.findings.empty()) runs.push_back(std::move(run));
   }
   return runs;

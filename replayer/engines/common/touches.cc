@@ -31,7 +31,7 @@ VertexId placeOfChange(const Program& program, VertexId change) {
   for (VertexId id = place; id > 0; --id) {
     const RecordedOp& earlier = *program.vertex(id).op;
     const Operation::Reader op = earlier.get();
-    if (op.getThread() != found.get().getThread() || earlier.stamp.entry != found.stamp.entry) break;
+    if (!earlier.isOfSameCall(found)) break;
     if (!op.isReturned() && !op.isQuery() && !op.isCallbackBegin()) continue;
     for (place = id - 1; program.vertex(place).point != Point::Submit;) --place;
     break;

@@ -37,7 +37,7 @@ std::vector<CUlib_st::Variable> variablesOf(const cpu::Module& code) {
 // The driver takes whatever is neither a fatbin nor a cubin for PTX, and that always names its version.
 bool isCode(ByteView image) {
   const std::vector<CodeForm> forms = codeForms(image);
-  const std::string_view text(reinterpret_cast<const char*>(image.data()), image.size());
+  const std::string_view text = textOfBytes(image);
   const bool isText = forms.size() == 1 && forms.front().stored.data() == image.data() && forms.front().isPtx;
   return !forms.empty() && (!isText || text.find(".version") != std::string_view::npos);
 }
