@@ -107,6 +107,16 @@ def live(bench):
     return report["notes"][-1]
 
 
+def named_once(bench):
+    """The runs of a batch go on delaying a kernel that its first run has named."""
+    bench.record("t.rwt", bench.tree / "libexec/rewarp/gallery/missing_barrier")
+    seeds = range(4)
+    for seed in seeds:
+        findings = bench.fuzz("t.rwt", "--seed", seed, "--runs", 20, status=1)["findings"]
+        assert len(findings) == 1, (seed, [finding["summary"] for finding in findings])
+    return f"one finding with each of {len(seeds)} seeds"
+
+
 def merge_sort(bench):
     bench.record("t.rwt", bench.build("merge_sort"))
     reports = [bench.fuzz("t.rwt", "--engine", engine, status=None) for engine in ("cpu", "gpu")]
@@ -126,11 +136,13 @@ def warm_runs(bench):
 
 GALLERY = sorted(path.stem for path in ROOT.glob("kernels/gallery/*.cu"))
 WORKLOADS = ["transformer", "resnet", "gpt2", "compiled", "side_streams", "jax_gradient", "cupy_fft", "triton_softmax"]
+WORKLOADS += ["llama_trainer", "timm_prefetch", "lightning_module"]
 BUGGY = ["forgets_wait_stream", "forgets_record_stream", "reuses_pinned_batch"]
+SINGLE = [copy_engines, static_runtime, live, named_once, merge_sort, warm_runs]
 CHECKS = {
     **{f"fuzz_clean_{name}": partial(clean_workload, name) for name in WORKLOADS},
     **{f"fuzz_torch_{name}": partial(pytorch, name) for name in BUGGY},
     **{f"fuzz_gallery_{name}": partial(gallery, name) for name in GALLERY},
-    **{f"fuzz_{check.__name__}": check for check in (copy_engines, static_runtime, live, merge_sort, warm_runs)},
+    **{f"fuzz_{check.__name__}": check for check in SINGLE},
     **{f"sanitizer_{name}": partial(sanitizer, name) for name in GALLERY},
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks rewarp on a real GPU of sm_90 or newer. Needs nvcc, PyTorch, torchvision, transformers, JAX and CuPy."""
+"""Checks rewarp on a real GPU of sm_90 or newer. docs/testing.md says what it needs."""
 
 import argparse
 import os
