@@ -1,6 +1,6 @@
 #include "format/model/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -12,6 +12,9 @@ extern "C" int __gcclibcxx_demangle_callback(const char*, void (*)(const char*, 
 
 namespace rewarp {
 namespace {
+
+// The demangler recurses, and so refuses a longer one.
+constexpr std::size_t kLongestSymbol = 1024;
 
 // Splits at `separator` wherever no bracket is open.
 std::vector<std::string> splitOutsideBrackets(std::string_view text, char separator) {
@@ -39,11 +42,21 @@ std::size_t parameterListStart(const std::string& signature) {
   return std::string::npos;
 }
 
+// Of a symbol that is too long for the demangler: the name before its first template arguments. Those begin at a
+// letter I, and a cut at one inside an identifier leaves no valid symbol.
+std::string templateNameOf(const std::string& symbol) {
+  for (std::size_t at = symbol.find('I'); at < kLongestSymbol; at = symbol.find('I', at + 1)) {
+    const std::string head = symbol.substr(0, at) + (symbol.starts_with("_ZN") ? "E" : "");
+    if (const std::string name = shortKernelName(head); name != head) return name + "<...>";
+  }
+  return symbol;
+}
+
 }  // namespace
 
 std::string demangle(const std::string& symbol) {
-  // The demangler recurses, and a crafted name can double with each few letters. Very long ones stay as they are.
-  if (!symbol.starts_with("_Z") || symbol.size() > 4 * kKiB) return symbol;
+  if (!symbol.starts_with("_Z") || symbol.size() > kLongestSymbol) return symbol;
+  // A crafted name can double with each few letters.
   const auto take = [](const char* piece, std::size_t size, void* name) {
     if (static_cast<std::string*>(name)->append(piece, size).size() > kMiB) throw std::length_error("name");
   };
@@ -56,15 +69,23 @@ std::string demangle(const std::string& symbol) {
 }
 
 std::string shortKernelName(const std::string& symbol) {
+  constexpr std::string_view kConst = " const";
   std::string name = demangle(symbol);
+  if (name.ends_with(kConst)) name.resize(name.size() - kConst.size());
   name.resize(std::min(name.size(), parameterListStart(name)));
   return name.starts_with("void ") ? name.substr(5) : name;
 }
 
 std::string briefName(const std::string& name) {
   constexpr std::size_t kLongestName = 120;
-  const std::size_t arguments = name.find('<');
-  return name.size() <= kLongestName || arguments == std::string::npos ? name : name.substr(0, arguments) + "<...>";
+  if (name.size() <= kLongestName) return name;
+  if (name.starts_with("_Z")) return templateNameOf(name);
+  std::vector<std::string> scopes = splitOutsideBrackets(name, ':');
+  for (std::string& scope : scopes) {
+    if (const std::size_t arguments = scope.find('<'); arguments != std::string::npos)
+      scope.replace(arguments, std::string::npos, "<...>");
+  }
+  return fmt::to_string(fmt::join(scopes, ":"));
 }
 
 std::vector<std::string> parameterTypes(const std::string& symbol) {

@@ -13,7 +13,7 @@ std::string demangle(const std::string& symbol);
 // A demangled kernel name without its return type and parameter list.
 std::string shortKernelName(const std::string& symbol);
 
-// Without its template arguments, if those are long.
+// Without its template arguments, if those are long. It also takes a symbol that was too long to demangle.
 std::string briefName(const std::string& name);
 
 // The parameter types of a mangled function name; none for an extern "C" one.

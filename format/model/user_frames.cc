@@ -24,9 +24,8 @@ bool startsWithAny(std::string_view name, std::initializer_list<std::string_view
 }
 
 // Without the suffix of a copy that the optimiser made.
-std::string functionOf(schema::Frame::Reader frame) {
-  const std::string symbol = text(frame.getFunction());
-  return shortKernelName(symbol.substr(0, symbol.find('.')));
+std::string functionOf(const std::string& symbol) {
+  return briefName(shortKernelName(symbol.substr(0, symbol.find('.'))));
 }
 
 // Without its scopes and template arguments.
@@ -39,7 +38,7 @@ std::string identifierOf(std::string name) {
 // ends in the kernel's name. The inner one ends in its symbol.
 bool isTwinOfStub(schema::Frame::Reader frame, const std::string& stub) {
   const std::string kernel = stub.substr(stub.find(kStub) + kStub.size());
-  return identifierOf(functionOf(frame)) == identifierOf(shortKernelName(kernel));
+  return identifierOf(functionOf(text(frame.getFunction()))) == identifierOf(functionOf(kernel));
 }
 
 bool isInRuntime(schema::Frame::Reader frame, const std::string& name) {
@@ -71,7 +70,7 @@ bool isWrapperHeader(std::string_view file) {
 unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site) {
   unsigned caller = 0;
   for (unsigned i = 0; i + 1 < site.size(); ++i) {
-    const std::string name = functionOf(site[i]);
+    const std::string name = functionOf(text(site[i].getFunction()));
     if (!isInRuntime(site[i], name)) continue;
     const bool hasTwin = name.find(kStub) != std::string::npos && isTwinOfStub(site[i + 1], name);
     caller = std::min(i + 1 + hasTwin, site.size() - 1);

@@ -21,7 +21,7 @@ const Kernel& Module::kernel(std::string_view name) const {
     fail(Status::CannotRun,
          "the CPU engine cannot run the kernel {0}: it has no PTX for this GPU. Use --engine gpu, or build it with PTX "
          "for sm_{1} or older: nvcc -arch=sm_{1} or -lineinfo, or CUPY_COMPILE_WITH_PTX=1 for CuPy",
-         shown, deviceArchitecture_);
+         briefName(shown), deviceArchitecture_);
   }
   try {
     if (!problem().empty()) throw BadPtx(problem());
@@ -29,7 +29,8 @@ const Kernel& Module::kernel(std::string_view name) const {
     linked->name = shown;
     return *kernels_.emplace(name, std::move(linked)).first->second;
   } catch (const BadPtx& error) {
-    fail(Status::CannotRun, "the CPU engine cannot run the kernel {}: {}. Use --engine gpu", shown, error.what());
+    fail(Status::CannotRun, "the CPU engine cannot run the kernel {}: {}. Use --engine gpu", briefName(shown),
+         error.what());
   }
 }
 

@@ -9,8 +9,23 @@ TEST(Names, AKernelLosesItsReturnTypeAndParameters) {
   const std::string symbol = "_Z5scaleIfEvPT_St4pairIiiEPFllE";
   EXPECT_EQ(shortKernelName(symbol), "scale<float>");
   EXPECT_EQ(parameterTypes(symbol), (std::vector<std::string>{"float*", "std::pair<int, int>", "long (*)(long)"}));
+  EXPECT_EQ(shortKernelName("_ZNK4Tile4loadEPi"), "Tile::load");
   EXPECT_EQ(shortKernelName("triton_fused_0"), "triton_fused_0");
   EXPECT_TRUE(parameterTypes("triton_fused_0").empty());
+}
+
+TEST(Names, ALongNameKeepsAllButItsTemplateArguments) {
+  const std::string argument(200, 'x');
+  EXPECT_EQ(briefName("gemm::Tile<" + argument + ", a::B<1>>::store<2>"), "gemm::Tile<...>::store<...>");
+  EXPECT_EQ(briefName("gemm::Tile<1>::store"), "gemm::Tile<1>::store");
+  EXPECT_EQ(briefName(argument), argument);
+}
+
+TEST(Names, ASymbolThatIsTooLongToDemangleIsShownUpToItsTemplateArguments) {
+  const std::string arguments = "I2000" + std::string(2000, 'x') + "E";
+  EXPECT_EQ(briefName(shortKernelName("_Z6kernel" + arguments + "vT_")), "kernel<...>");
+  EXPECT_EQ(briefName(shortKernelName("_ZN3API12TileIterator" + arguments + "EvT_")), "API::TileIterator<...>");
+  EXPECT_EQ(briefName(shortKernelName("_ZNK4Tile" + arguments + "4loadEv")), "Tile<...>");
 }
 
 TEST(Names, ControlCharactersAreEscapedAndOtherTextIsKept) {
@@ -45,6 +60,15 @@ TEST(Names, TheCallerLiesAboveStubsAndWrappersWithOrWithoutLines) {
                          {"cudaUpload", "/home/me/cuda-work/src/upload.cu"},
                          {"main", "main.cu"}}),
             2U);
+}
+
+TEST(Names, TheCallerLiesAboveStubsThatAreTooLongToDemangle) {
+  const std::string arguments = "I2000" + std::string(2000, 'x') + "EEvT_";
+  const std::string twin = "_ZN4gemm6Kernel" + arguments;
+  const std::string stub = "_ZL" + std::to_string(twin.size() + 14) + "__device_stub_" + twin + "v";
+  const std::string wrapper = "_ZN4gemmL29__wrapper__device_stub_Kernel" + arguments;
+  EXPECT_EQ(callerAmong({{"cudaLaunchKernel"}, {stub.c_str()}, {wrapper.c_str()}, {twin.c_str()}, {"main"}}), 4U);
+  EXPECT_EQ(callerAmong({{"cudaLaunchKernel"}, {stub.c_str()}, {twin.c_str()}, {"main"}}), 3U);
 }
 
 }  // namespace
