@@ -95,22 +95,36 @@ void addAcquire(const ThreadRace& race, KernelSource& source, FixBuilder& fix) {
           placeBehindFlag(race, source, std::nullopt));
 }
 
+// The last place before the write of the flag, so that one change does for all that precedes.
+std::optional<KernelSource::Place> placeBeforeFlag(const ThreadRace& race, KernelSource& source,
+                                                   KernelSource::Group group) {
+  const std::vector<KernelSource::Place> places =
+      source.placesBetween(source.routeTo(race.first.site.stack), source.routeTo(race.flagWrite), group);
+  return places.empty() ? std::nullopt : std::optional(places.front());
+}
+
 // A fence covers other threads' accesses only if a barrier lies between them and it.
 void addRelease(const ThreadRace& race, KernelSource& source, FixBuilder& fix) {
   const DeviceStack& access = race.first.site.stack;
-  const KernelSource::Route from = source.routeTo(access);
-  const KernelSource::Route to = source.routeTo(race.flagWrite);
   const bool hasBarrier = std::ranges::any_of(source.landmarks(), [&](const Landmark* landmark) {
     return landmark->kind == Landmark::Kind::BlockBarrier && standsBefore(access, landmark->stack) &&
            standsBefore(landmark->stack, race.flagWrite);
   });
   const bool needsBarrier = !race.firstSetsFlag && !hasBarrier && race.level == Level::Blocks;
   const std::string code = needsBarrier ? "__threadfence(); __syncthreads()" : "__threadfence()";
-  const std::vector<KernelSource::Place> places =
-      source.placesBetween(from, to, needsBarrier ? KernelSource::Group(Level::Warps) : std::nullopt);
   fix.add(fmt::format("put {} before setting a flag{}", needsBarrier ? "__threadfence() and __syncthreads()" : code,
                       atLineOf(race.flagWrite)),
-          code, places.empty() ? std::nullopt : std::optional(places.front()));
+          code, placeBeforeFlag(race, source, needsBarrier ? KernelSource::Group(Level::Warps) : std::nullopt));
+}
+
+// A release covers its own thread's accesses, so a race of those has another cause.
+std::optional<ThreadRaceFix> fixOfEarlyRelease(const ThreadRace& race, KernelSource& source) {
+  if (race.firstSetsFlag || race.level != Level::Blocks) return std::nullopt;
+  FixBuilder fix("a thread of the first block releases the flag, but no barrier makes it wait for the others");
+  fix.add("put __syncthreads() before setting the flag" + atLineOf(race.flagWrite), "__syncthreads()",
+          placeBeforeFlag(race, source, Level::Warps));
+  if (!race.flagAcquired) addAcquire(race, source, fix);
+  return fix.finish();
 }
 
 }  // namespace
@@ -134,6 +148,7 @@ std::optional<ThreadRaceFix> fixOfHandOver(const ThreadRace& race, KernelSource&
   if (race.flagWrite.empty() || !standsBefore(race.first.site.stack, race.flagWrite) ||
       !standsBefore(race.flagRead, race.second.site.stack))
     return std::nullopt;
+  if (race.flagReleased) return fixOfEarlyRelease(race, source);
   FixBuilder fix("no fence lies between the first access and the flag that the second thread saw");
   addRelease(race, source, fix);
   if (!race.flagAcquired) addAcquire(race, source, fix);

@@ -63,6 +63,7 @@ struct ThreadRace {
   bool flagAcquired = false;   // that warp has had a fence since, or read with acquire order
   bool firstSetsFlag = false;  // the thread of that write has the index of the first
   bool knownToBlock = false;   // another thread of the second's block is ordered after the first
+  bool flagReleased = false;   // the flag's write has release order
 };
 
 // A place in a kernel that bears on where the fix of a race goes.

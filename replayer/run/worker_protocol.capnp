@@ -182,6 +182,7 @@ struct ThreadRace {
   flagAcquired @11 :Bool;
   firstSetsFlag @12 :Bool;
   knownToBlock @13 :Bool;
+  flagReleased @14 :Bool;
 }
 
 struct Landmark {

@@ -25,7 +25,7 @@ REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site, atomic);
 REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async, use, isMoved);
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope,
-                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock);
+                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock, flagReleased);
 REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
 REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased);

@@ -146,6 +146,17 @@ __global__ void laterAcquire(int* data, bool fixed) {
   data[2] = data[1] + seen;
 }
 
+// The blocks add to one row in turn. One thread passes the turn on, while the others may still be adding.
+__global__ void earlyRelease(int* data, bool fixed) {
+  const int turn = static_cast<int>(blockIdx.x);
+  while (threadIdx.x == 0 && acquireLoad(data) != turn) {
+  }
+  __syncthreads();
+  data[64 + threadIdx.x] += turn;
+  if (fixed) __syncthreads();
+  if (threadIdx.x == 0) releaseStore(data, turn + 1);  // earlyRelease: fix
+}
+
 // Lanes that trust each other's pace, behind many atomics that are right.
 __global__ void lanesBehindAtomics(int* data, bool fixed) {
   volatile __shared__ int sums[32];
@@ -212,9 +223,10 @@ __global__ void filterAndLostUpdate(int* data, bool fixed) {
 int main(int count, char** words) {
 #define NAMED(kernel) {#kernel, kernel}
   const std::map<std::string, void (*)(int*, bool)> kernels = {
-      NAMED(widestPair), NAMED(twoMisuses), NAMED(twoTiles),     NAMED(mergedLoads),        NAMED(insideBranch),
-      NAMED(plainCount), NAMED(laterStore), NAMED(laterAcquire), NAMED(lanesBehindAtomics), NAMED(filter),
-      NAMED(workQueue),  NAMED(lockedList), NAMED(linkedList),   NAMED(lostUpdate),         NAMED(filterAndLostUpdate)};
+      NAMED(widestPair),  NAMED(twoMisuses), NAMED(twoTiles),     NAMED(mergedLoads),        NAMED(insideBranch),
+      NAMED(plainCount),  NAMED(laterStore), NAMED(laterAcquire), NAMED(lanesBehindAtomics), NAMED(filter),
+      NAMED(workQueue),   NAMED(lockedList), NAMED(linkedList),   NAMED(lostUpdate),         NAMED(filterAndLostUpdate),
+      NAMED(earlyRelease)};
   int* data = deviceInts();
   cudaStream_t stream = newStream();
   std::string rest = words[1];

@@ -70,6 +70,10 @@ class Races(Advice):
             with self.subTest(name):
                 self.assertEqual([finding["kind"] for finding in self.findings(name)], ["race"])
 
+    def test_a_flag_that_one_thread_releases_for_its_block_needs_a_barrier_first(self):
+        [finding] = self.findings("earlyRelease")
+        self.assertEqual(edits_of(finding), [("before", line("earlyRelease: fix"), "__syncthreads();")])
+
 
 class Orders(Advice):
     def test_the_default_search_reaches_the_lanes_and_blames_their_pair(self):

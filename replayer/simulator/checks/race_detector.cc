@@ -114,11 +114,15 @@ void RaceDetector::noteStrongAccess(const Warp& warp, Ordering ordering, const P
   trail.acquired = ordering.acquires;
 }
 
-void RaceDetector::noteUnorderedAtomics(const PastAccess& past, const PastAccess& now, bool reads) {
+// A flag that orders its own two threads may still leave out the rest of the writer's block.
+void RaceDetector::noteAtomics(const PastAccess& past, const PastAccess& now, bool reads, bool ordered) {
   const Level level = levelOf(past, now);
-  if (reads && past.writes && level != Level::Lanes && useOf(past) > StrongUse::Wait)
-    history_.noteHandOver(now.site, {static_cast<std::uint32_t>(past.site), static_cast<std::uint32_t>(past.thread)});
-  if (!isOrderSuspect(useOf(past), useOf(now))) return;
+  if (reads && past.writes && (ordered ? level == Level::Blocks : level != Level::Lanes) &&
+      useOf(past) > StrongUse::Wait) {
+    history_.noteHandOver(now.site, {static_cast<std::uint32_t>(past.site), static_cast<std::uint32_t>(past.thread),
+                                     launch_.kernel->code[past.instruction].ordering.releases});
+  }
+  if (ordered || !isOrderSuspect(useOf(past), useOf(now))) return;
   history_.noteContest(past.instruction, level);
   history_.noteContest(now.instruction, level);
 }
@@ -176,7 +180,7 @@ void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& in
                         causality.scopeAround(past.block, now.block) <= std::min<Scope>(past.scope, now.scope);
     if (!ordered && (!atomic || watch_.atomicsToo) && !looksAhead(past, now) && !looksAhead(now, past))
       report(warp, past, now, word, access);
-    if (!ordered && atomic) noteUnorderedAtomics(past, now, reads);
+    if (atomic) noteAtomics(past, now, reads, ordered);
     // Whatever follows a strong read also follows the strong write that it observed.
     const bool observed = atomic && reads && past.writes && (now.writes || !watch_.atomicsToo);
     if (observed || (ordered && now.writes && (past.strong || !now.strong))) past.bytes &= ~now.bytes;

@@ -103,7 +103,7 @@ class RaceDetector final : public SyncObserver {
   void check(const Warp& warp, unsigned lane, PastAccess now, bool reads, std::uint64_t word, const Access& access);
   void report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word, const Access& access);
   void noteStrongAccess(const Warp& warp, Ordering ordering, const PastAccess& now, const Access& access);
-  void noteUnorderedAtomics(const PastAccess& past, const PastAccess& now, bool reads);
+  void noteAtomics(const PastAccess& past, const PastAccess& now, bool reads, bool ordered);
   ThreadAccess describe(const PastAccess& access) const;
   void describeFlag(const Warp& warp, const PastAccess& past, unsigned lane, ThreadRace& race);
   std::uint64_t ownLinesOf(std::uint32_t site) const;

@@ -55,6 +55,7 @@ void RaceDetector::describeFlag(const Warp& warp, const PastAccess& past, unsign
   race.flagRead = history_.stackAt(trail.flagRead);
   race.flagWrite = history_.stackAt(write.site);
   race.flagAcquired = trail.acquired;
+  race.flagReleased = write.releases;
   race.firstSetsFlag = write.thread == past.thread;
 }
 

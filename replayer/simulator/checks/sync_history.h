@@ -22,6 +22,7 @@ class SyncHistory {
   struct FlagWrite {
     std::uint32_t site = CallSites::kNone;
     std::uint32_t thread = 0;
+    bool releases = false;
   };
 
   SyncHistory(const Kernel& kernel, const CallSites& sites, Observation& seen)
