@@ -1,5 +1,6 @@
 #include "replayer/analysis/hang_findings.h"
 
+#include "format/container/blocking.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "replayer/analysis/hang_cause.h"
@@ -129,6 +130,27 @@ void explainHang(const Program& program, const Run& run, Finding& finding) {
   for (const auto& [work, blocks] : run.stall.unstartedBlocks) hang.unstartedBlocks += blocks;
   hang.waitGraph = waitGraphOf(program, run, chain, hang.stuck.size());
   finding.details = std::move(hang);
+}
+
+void refuseWaitForHost(const Program& program, const Run& run) {
+  const bool exited = program.trace().ending().getKind() == schema::Ending::Kind::EXIT;
+  if (!exited || !run.stall.unstartedBlocks.empty() || chainOfWaits(program, run).empty()) return;
+  for (const StuckGroup& group : run.stall.groups) {
+    if (!group.first || !group.word || group.word->shared) continue;
+    const auto launch = static_cast<VertexId>(group.work);
+    const OpId time = program.vertex(launch).op->id;
+    const std::optional<VertexId> holder = allocationHolding(program, group.word->address, time);
+    if (!holder || !program.vertex(*holder).work.isAllocate()) continue;
+    const auto allocation = program.vertex(*holder).work.getAllocate();
+    // Kernels wait for each other in managed memory too, so there the host must have been seen to take part.
+    const bool hostWroteLast =
+        group.writer && group.writer->work > launch && program.vertex(group.writer->work).isHostWrite();
+    if (allocation.getManaged() ? !hostWroteLast : !onHost(allocation.getKind())) continue;
+    fail(Status::CannotRun,
+         "{} waits for a store of the host that the trace does not have: {} polls a word {}. It did not hang in the "
+         "recording. Of several stores to one word with no CUDA call in between, only the last is recorded",
+         program.describe(launch), group.first->describe(), allocationAt(program, group.word->address, time));
+  }
 }
 
 std::optional<Finding> findLazyLoadHang(const Program& program, const Run& run) {

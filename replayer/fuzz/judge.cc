@@ -7,10 +7,6 @@ namespace {
 
 using Cause = VaryingKernel::Cause;
 
-bool isRecordedOrder(const RunRequest& request) {
-  return request.schedule.rules.empty() && request.schedule.decisions.empty() && !request.seed;
-}
-
 bool movesKernelThreads(const RunRequest& request) {
   return std::ranges::any_of(request.schedule.rules, &Rule::movesKernelThreads);
 }
@@ -37,7 +33,7 @@ std::vector<Outcome> Judge::runAll(const std::vector<RunRequest>& requests) {
   for (std::size_t i = 0; i < requests.size(); ++i) {
     Outcome& outcome = outcomes[i];
     if (outcome.error || !options_.capabilities().runsKernels) continue;
-    if (isRecordedOrder(requests[i])) variation_.noteRecordedOrder(outcome);
+    if (requests[i].isRecordedOrder()) variation_.noteRecordedOrder(outcome);
     if (!outcome.unequal.empty()) searchForSources(requests[i], outcome);
     std::set<OpId> excused = excuseOutputs(requests[i], outcome);
     if (outcome.hasSymptom()) continue;
@@ -101,7 +97,7 @@ void Judge::searchForSources(const RunRequest& request, const Outcome& outcome) 
   // On an exact engine the schedule is the cause of all that the recorded order does not show.
   const bool mayBeChance =
       !options_.capabilities().isRepeatable && (movesKernelThreads(request) || !isRepeatedBy(request, outcome));
-  if (isRecordedOrder(request) || mayBeChance) variation_.searchOtherKernels(outputs);
+  if (request.isRecordedOrder() || mayBeChance) variation_.searchOtherKernels(outputs);
 }
 
 std::set<OpId> Judge::excuseOutputs(const RunRequest& request, Outcome& outcome) {
@@ -126,7 +122,7 @@ std::set<OpId> Judge::excuseOutputs(const RunRequest& request, Outcome& outcome)
       // Where its threads can be steered into the harm, the schedule that does so is worth more than its name.
       const bool needsSteering = source->shown && source->shown->natural == Spread::None;
       if (options_.capabilities().isRepeatable || (needsSteering && steers(*source))) {
-        if (suspect == nullptr && isRecordedOrder(request)) suspect = source;
+        if (suspect == nullptr && request.isRecordedOrder()) suspect = source;
         return false;
       }
     } else if (source->cause != Cause::AtomicOrder || !findsAtomicOrder_) {

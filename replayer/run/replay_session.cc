@@ -150,6 +150,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   ObservationLog unobserved(program, nothing);
   const RunContext scratch{program, again, signals, unobserved, ruled, true};
   findLastWriters(run, scratch, scheduler);
+  if (run.end == Run::End::Hang && request.isRecordedOrder()) refuseWaitForHost(program, run);
   const auto runRecordedOrder = [&] {
     again.clear();
     if (backend_->isUsable()) runOnce(scratch, recordedOrder, {});

@@ -16,6 +16,8 @@ struct RunRequest {
   std::optional<WorkKey> stopsBefore{};
   std::vector<Control> controls{};  // if there are any, the run ends behind the last
   std::set<OpId> drifting{};        // see `Outputs`
+
+  bool isRecordedOrder() const { return schedule.rules.empty() && schedule.decisions.empty() && !seed; }
 };
 
 // Why rewarp could not make a run. A hang or fault of the program is no error, but a finding.

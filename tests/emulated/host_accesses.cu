@@ -39,6 +39,15 @@ __global__ void addAroundHost(int* words, int* found) {
   turn[2] = 1;
 }
 
+// Asks the host, and waits for each answer. It has no clock, so it is for the CPU engine only.
+__global__ void ask(volatile int* question, const volatile int* answer, int rounds) {
+  for (int round = 1; round <= rounds; ++round) {
+    *question = round;
+    while (*answer != -round) {  // the wait for the host
+    }
+  }
+}
+
 namespace {
 
 volatile int lastRead;
@@ -162,6 +171,17 @@ void addTogether(bool apart) {
   check(*words != 12);
 }
 
+// No race and no hang, but the trace keeps only the last answer.
+void converseIn(volatile int* question, bool inOneWord) {
+  constexpr int kRounds = 3;
+  volatile int* answer = inOneWord ? question : question + 1;
+  ask<<<1, 1>>>(question, answer, kRounds);
+  for (int round = 1; round <= kRounds; ++round) {
+    while (*question != round) usleep(100);
+    *answer = -round;
+  }
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -176,6 +196,8 @@ int main(int count, char** words) {
       {"writeUpload", writeUpload},
       {"writeInput", writeInput},
       {"feed", feedKernel},
+      {"converseMapped", [](bool inOneWord) { converseIn(mappedInts(), inOneWord); }},
+      {"converseManaged", [](bool inOneWord) { converseIn(managedInts(), inOneWord); }},
       {"addTogether", addTogether}};
   cases.at(words[1])(count > 2);
   check(cudaDeviceSynchronize());

@@ -1,5 +1,7 @@
 """The host's threads, and the host's own accesses to memory that the device is using."""
 
+import itertools
+
 from case import Case
 from emulated import Emulated, line_of
 
@@ -89,6 +91,14 @@ class Accesses(Twins):
         self.emulate(self.program, "feed")
         self.assertEqual(self.replay()["outputs"]["differing"], 0)
         self.assertEqual(self.fuzz("--runs", 4)["findings"], [])
+
+    def test_a_wait_for_stores_that_the_trace_lacks_is_no_hang(self):
+        poll = f"host_accesses.cu:{line_of('host_accesses.cu', 'the wait for the host')} polls"
+        for name, words in itertools.product(["converseMapped", "converseManaged"], [[], ["oneWord"]]):
+            with self.subTest(name, words=words):
+                self.emulate(self.program, name, *words)
+                for verb in ("replay", "fuzz"):
+                    self.assertIn(poll, self.rewarp(verb, "t.rwt", status=4).stderr)
 
     def test_atomics_of_the_host_and_a_kernel_get_a_note(self):
         self.emulate(self.program, "addTogether")
