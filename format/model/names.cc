@@ -42,6 +42,12 @@ std::size_t parameterListStart(const std::string& signature) {
   return std::string::npos;
 }
 
+std::string withoutParameters(std::string signature) {
+  constexpr std::string_view kConst = " const";
+  if (signature.ends_with(kConst)) signature.resize(signature.size() - kConst.size());
+  return signature.substr(0, parameterListStart(signature));
+}
+
 // Of a symbol that is too long for the demangler: the name before its first template arguments. Those begin at a
 // letter I, and a cut at one inside an identifier leaves no valid symbol.
 std::string templateNameOf(const std::string& symbol) {
@@ -69,10 +75,7 @@ std::string demangle(const std::string& symbol) {
 }
 
 std::string shortKernelName(const std::string& symbol) {
-  constexpr std::string_view kConst = " const";
-  std::string name = demangle(symbol);
-  if (name.ends_with(kConst)) name.resize(name.size() - kConst.size());
-  name.resize(std::min(name.size(), parameterListStart(name)));
+  const std::string name = withoutParameters(demangle(symbol));
   return name.starts_with("void ") ? name.substr(5) : name;
 }
 
@@ -80,7 +83,9 @@ std::string briefName(const std::string& name) {
   constexpr std::size_t kLongestName = 120;
   if (name.size() <= kLongestName) return name;
   if (name.starts_with("_Z")) return templateNameOf(name);
-  std::vector<std::string> scopes = splitOutsideBrackets(name, ':');
+  const std::size_t lambda = name.find("::{lambda");
+  std::vector<std::string> scopes =
+      splitOutsideBrackets(lambda == std::string::npos ? name : withoutParameters(name.substr(0, lambda)), ':');
   for (std::string& scope : scopes) {
     if (const std::size_t arguments = scope.find('<'); arguments != std::string::npos)
       scope.replace(arguments, std::string::npos, "<...>");

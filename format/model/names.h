@@ -13,7 +13,8 @@ std::string demangle(const std::string& symbol);
 // A demangled kernel name without its return type and parameter list.
 std::string shortKernelName(const std::string& symbol);
 
-// Without its template arguments, if those are long. It also takes a symbol that was too long to demangle.
+// A long name loses its template arguments, and a long lambda is named by the function that it stands in. It also takes
+// a symbol that was too long to demangle.
 std::string briefName(const std::string& name);
 
 // The parameter types of a mangled function name; none for an extern "C" one.

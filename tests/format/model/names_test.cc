@@ -18,6 +18,8 @@ TEST(Names, ALongNameKeepsAllButItsTemplateArguments) {
   const std::string argument(200, 'x');
   EXPECT_EQ(briefName("gemm::Tile<" + argument + ", a::B<1>>::store<2>"), "gemm::Tile<...>::store<...>");
   EXPECT_EQ(briefName("gemm::Tile<1>::store"), "gemm::Tile<1>::store");
+  EXPECT_EQ(briefName("at::add(" + argument + ")::{lambda()#1}::operator()"), "at::add");
+  EXPECT_EQ(briefName("at::each<4, at::add(" + argument + ")::{lambda()#1}>"), "at::each<...>");
   EXPECT_EQ(briefName(argument), argument);
 }
 
