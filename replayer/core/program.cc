@@ -217,13 +217,9 @@ std::optional<VertexId> Program::primaryOf(VertexId launch) const {
   return primaries_.contains(launch) ? std::optional(primaries_.at(launch)) : std::nullopt;
 }
 
-std::optional<VertexId> Program::unawaitedPrimaryOf(VertexId work) const {
-  return unawaitedPrimaries_.contains(work) ? std::optional(unawaitedPrimaries_.at(work)) : std::nullopt;
-}
-
 std::optional<VertexId> Program::triggerOf(VertexId work) const {
-  const auto primary = primaryOf(work);
-  return primary ? primary : unawaitedPrimaryOf(work);
+  if (const auto primary = primaryOf(work)) return primary;
+  return unawaitedPrimaries_.contains(work) ? std::optional(unawaitedPrimaries_.at(work)) : std::nullopt;
 }
 
 bool Program::mayStartEarly(VertexId id) const {

@@ -64,9 +64,7 @@ class Program {
   WorkKey keyOf(VertexId id) const { return {vertex(id).op->id, vertex(id).node}; }
   // The launch at whose trigger this one may start, and for which its griddepcontrol.wait waits.
   std::optional<VertexId> primaryOf(VertexId launch) const;
-  // The launch at whose trigger this work may start, though it has no way to wait for that launch.
-  std::optional<VertexId> unawaitedPrimaryOf(VertexId work) const;
-  // Whichever of the two it has.
+  // The launch at whose trigger this work may start, even if it has no way to wait for that launch.
   std::optional<VertexId> triggerOf(VertexId work) const;
   // Whether CUDA may let the vertex overtake any work that the graph puts before it.
   bool mayStartEarly(VertexId id) const;
