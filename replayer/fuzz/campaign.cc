@@ -4,6 +4,7 @@
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/analysis/race_findings.h"
+#include "replayer/fuzz/coverage.h"
 #include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/shrink.h"
 
@@ -140,6 +141,8 @@ void Campaign::run() {
 
 bool Campaign::makeBaseline() {
   Baseline& baseline = baseline_.emplace(program_, executor_, replayOptions_, options_.focus);
+  if (engine().runsKernels && !engine().seesThreadRaces && replayOptions_.seesInsideKernels())
+    kernelsOfOneThread_ = kernelsOfOneThread(program_);
   const Report& recorded = baseline.recorded().report;
   const bool isResumed = state_.phase != Phase::Baseline;
   if (!isResumed) {

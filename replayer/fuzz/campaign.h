@@ -120,9 +120,10 @@ class Campaign {
   std::optional<Baseline> baseline_;
   std::vector<std::vector<Rule>> hostOrders_;
   std::optional<Explorer> explorer_;
-  std::deque<Outcome> outcomes_;  // of the first planned runs
-  std::vector<Rule> shrunk_;      // the failing run's rules, as far as they have been cut down
-  std::string whyNoExploring_;    // empty if schedules may be drawn
+  std::set<std::string> kernelsOfOneThread_;  // where coverage counts by perturbations
+  std::deque<Outcome> outcomes_;              // of the first planned runs
+  std::vector<Rule> shrunk_;                  // the failing run's rules, as far as they have been cut down
+  std::string whyNoExploring_;                // empty if schedules may be drawn
 };
 
 }  // namespace rewarp

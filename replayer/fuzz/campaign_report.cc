@@ -74,11 +74,12 @@ void Campaign::reportEntries(Report& report) const {
 Coverage Campaign::coverage() const {
   Coverage coverage;
   if (baseline_) {
-    std::set<std::string> perturbed = state_.explored.avoided;
+    std::set<std::string> explored = state_.explored.avoided;
+    explored.insert(kernelsOfOneThread_.begin(), kernelsOfOneThread_.end());
     for (const auto& [kernel, uses] : state_.explored.uses) {
-      if (std::ranges::any_of(uses, std::identity())) perturbed.insert(kernel);
+      if (std::ranges::any_of(uses, std::identity())) explored.insert(kernel);
     }
-    coverage = coverageOfCampaign(*baseline_, perturbed);
+    coverage = coverageOfCampaign(*baseline_, explored);
   } else {
     coverage.gaps.emplace_back("anything, since not even the recorded order came to its end");
   }

@@ -32,12 +32,6 @@ Coverage coverageOfOutputs(const std::map<std::string, std::vector<VertexId>>& k
   return coverage;
 }
 
-bool hasOneThread(const Program& program, const std::vector<VertexId>& launches) {
-  const auto isOne = [](LaunchSize size) { return size.blocks == 1 && size.threads == 1; };
-  return std::ranges::all_of(launches, [&](VertexId id) { return isOne(givenSizeOf(program, id)); }) &&
-         isOne(trueSizeOf(program, launches.front()));
-}
-
 void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
   std::set<std::uint32_t> threads;
   for (const RecordedOp& op : program.graph().operations()) {
@@ -68,7 +62,17 @@ Coverage coverageOfReplay(const Program& program, const Report& report, const st
   return coverage;
 }
 
-Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& perturbed) {
+std::set<std::string> kernelsOfOneThread(const Program& program) {
+  const auto isOne = [](LaunchSize size) { return size.blocks == 1 && size.threads == 1; };
+  std::set<std::string> kernels;
+  for (const auto& [name, launches] : program.launchesByKernel()) {
+    const bool isGivenOne = std::ranges::all_of(launches, [&](VertexId id) { return isOne(givenSizeOf(program, id)); });
+    if (isGivenOne && isOne(trueSizeOf(program, launches.front()))) kernels.insert(name);
+  }
+  return kernels;
+}
+
+Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored) {
   const Program& program = baseline.program;
   const Levels& levels = baseline.focus.levels;
   const Capabilities& engine = baseline.engine();
@@ -92,8 +96,7 @@ Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string
   for (const auto& [name, launches] : kernels) {
     const auto hasFootprint = [&](VertexId id) { return baseline.footprints().find(program.keyOf(id)) != nullptr; };
     if (std::ranges::none_of(launches, hasFootprint)) unwatched.push_back(name);
-    const bool isOpened = engine.seesThreadRaces ? baseline.focus.takes(name)
-                                                 : perturbed.contains(name) || hasOneThread(program, launches);
+    const bool isOpened = engine.seesThreadRaces ? baseline.focus.takes(name) : explored.contains(name);
     if (!isOpened || !seesInside || !levels.insideKernels()) unopened.push_back(name);
   }
   coverage.kernelsWithFootprints = kernels.size() - unwatched.size();

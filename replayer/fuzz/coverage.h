@@ -7,7 +7,9 @@ namespace rewarp {
 
 // Of runs that only compare outputs, and look for the races of these analyses.
 Coverage coverageOfReplay(const Program& program, const Report& report, const std::set<Analysis>& analyses);
-// `perturbed` names the kernels whose threads were put in other orders.
-Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& perturbed);
+// Those that have no threads to reorder. This unpacks their modules, so it is too slow for each report of progress.
+std::set<std::string> kernelsOfOneThread(const Program& program);
+// `explored` names those, and the kernels whose threads were put in other orders.
+Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored);
 
 }  // namespace rewarp
