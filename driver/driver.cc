@@ -88,13 +88,14 @@ std::string_view withoutPerThreadSuffix(std::string_view function) {
   return hasSuffix ? function.substr(0, function.rfind('_')) : function;
 }
 
-bool hasGpu() {
-  std::signal(SIGCHLD, SIG_DFL);  // ignoring it would discard the answer
+bool hasGpu(int oldestCudaVersion) {
+  // Ignoring it would discard the answer. A recorded program must still inherit that.
+  const auto restore = kj::defer([before = std::signal(SIGCHLD, SIG_DFL)] { std::signal(SIGCHLD, before); });
   const pid_t child = fork();
   if (child == 0) {
     try {
       const Driver driver;
-      const bool starts = driver.cudaVersion() >= kOldestCudaVersion && driver.cuInit(0) == CUDA_SUCCESS;
+      const bool starts = driver.cudaVersion() >= oldestCudaVersion && driver.cuInit(0) == CUDA_SUCCESS;
       _exit(starts && driver.deviceCount() > 0 ? 0 : 1);
     } catch (const Error&) {
       _exit(1);

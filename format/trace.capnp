@@ -22,6 +22,7 @@ struct Header {
   firstOperation @13 :UInt64;     # operations with smaller ids build the initial state
   chaos @14 :Bool;                # the run was delayed on purpose, as this seed drew
   chaosSeed @15 :UInt64;
+  capture @16 :Text;              # what saw the calls: "hooks", "cupti" or "emulator"
 }
 
 struct Device {
@@ -423,6 +424,7 @@ struct Note {
     site @2 :List(Frame);         # innermost first
     thread @3 :Thread;
     footprint @4 :Footprint;
+    remark @5 :Text;              # what the recorder left out, and why
   }
 }
 
@@ -502,6 +504,8 @@ struct Ending {
     lockHolder @8 :UInt32;        # the OS id of the thread that has the mutex which it waits for
     stack @9 :List(Frame);
     python @10 :List(Frame);
+    process @11 :UInt32;          # 0, or the id of a process that the recorded one started
+    lastCall @12 :Text;           # if it could not be looked at. The stacks are then those of that call
   }
   struct StreamStop {             # a stream with work that is not known to have ended
     stream @0 :UInt32;
@@ -524,4 +528,5 @@ struct Ending {
   hangTimeoutNs @7 :UInt64;       # of the watchdog, if that found the hang
   launches @8 :UInt64;            # since the program started, also where the trace holds fewer
   ranges @9 :List(Text);          # NVTX ranges that were open, outermost first
+  idleTimeoutNs @10 :UInt64;      # in place of hangTimeoutNs, if the host hung and left the device idle
 }

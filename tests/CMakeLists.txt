@@ -11,6 +11,7 @@ set_target_properties(fake_driver_objects PROPERTIES POSITION_INDEPENDENT_CODE O
 function(add_fake_driver name folder)
   add_library(${name} SHARED)
   target_link_libraries(${name} PUBLIC cuda_headers PRIVATE fake_driver_objects)
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic)  # as in the real one, its own calls are not hooked
   set_target_properties(${name} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${folder})
 endfunction()
 add_fake_driver(fake_driver ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <system_error>
 
 #include "format/base/error.h"
@@ -56,6 +57,19 @@ void PrivateFile::write(std::uint64_t offset, ByteView bytes) {
 
 void PrivateFile::truncate(std::uint64_t size) {
   checkErrno(ftruncate(fd_.get(), static_cast<off_t>(size)) == 0, "cannot truncate");
+}
+
+void replaceFile(const std::string& path, const std::function<void(const std::string& unfinished)>& write) {
+  if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) return write(path);
+  const std::string target = std::filesystem::weakly_canonical(path);
+  const std::string unfinished = fmt::format("{}.{}.part", target, getpid());
+  try {
+    write(unfinished);
+    std::filesystem::rename(unfinished, target);
+  } catch (...) {
+    unlink(unfinished.c_str());
+    throw;
+  }
 }
 
 }  // namespace rewarp

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -58,6 +59,10 @@ class PrivateFile final : public Output {
  private:
   Descriptor fd_;
 };
+
+// Has `write` fill a file beside `path`, which takes that name only if nothing is thrown. A link is followed, and a
+// device is written directly.
+void replaceFile(const std::string& path, const std::function<void(const std::string& unfinished)>& write);
 
 // Throws std::system_error for errno unless `ok`.
 void checkErrno(bool ok, const std::string& doing);

@@ -26,9 +26,9 @@ constexpr std::uint64_t kMostImageBytes = 2 * kGiB;
 constexpr std::uint64_t kMostKeptBytes = kGiB;
 constexpr std::uint64_t kMostParameterBytes = 64 * kKiB;
 
-[[noreturn]] void overLimit(const InputFile& file, const std::string& subject, std::uint64_t count, std::uint64_t most,
-                            std::string_view what) {
-  fail(Status::BadFile, "{} is over a limit: {} has {} {}, and may have {}", file.path(), subject, count, what, most);
+[[noreturn]] void overLimit(const std::string& path, const std::string& subject, std::uint64_t count,
+                            std::uint64_t most, std::string_view what) {
+  fail(Status::BadFile, "{} is over a limit: {} has {} {}, and may have {}", path, subject, count, what, most);
 }
 
 std::uint64_t listEntriesOf(capnp::AnyStruct::Reader message);
@@ -81,25 +81,25 @@ void requireChunksInLimits(const InputFile& file, const std::vector<IndexEntry>&
     bytes += readFixed<ChunkHead>(file, chunk.offset).value_or(ChunkHead()).rawSize;
     if (chunk.kind != ChunkKind::Operations && chunk.kind != ChunkKind::LatestState) continue;
     if (chunk.key[1] > kMostOperationsOfChunk) {
-      overLimit(file, fmt::format("the chunk at offset {}", chunk.offset), chunk.key[1], kMostOperationsOfChunk,
+      overLimit(file.path(), fmt::format("the chunk at offset {}", chunk.offset), chunk.key[1], kMostOperationsOfChunk,
                 "operations");
     }
     operations += chunk.key[1];
   }
   const std::string subject = fmt::format("a file of {} bytes", file.size());
   if (const std::uint64_t most = kFreeOperations + kOperationsPerByte * file.size(); operations > most)
-    overLimit(file, subject, operations, most, "operations");
+    overLimit(file.path(), subject, operations, most, "operations");
   if (const std::uint64_t most = kFreeMessageBytes + kMessageBytesPerByte * file.size(); bytes > most)
-    overLimit(file, subject, bytes, most, "bytes of unpacked messages");
+    overLimit(file.path(), subject, bytes, most, "bytes of unpacked messages");
 }
 
 void requireListsInLimits(const InputFile& file, capnp::AnyStruct::Reader message, const char* name) {
   if (const std::uint64_t entries = listEntriesOf(message); entries > kMostListEntries)
-    overLimit(file, name, entries, kMostListEntries, "entries in lists");
+    overLimit(file.path(), name, entries, kMostListEntries, "entries in lists");
 }
 
 void OperationLimits::require(std::uint64_t count, std::uint64_t most, const char* what) const {
-  if (count > most) overLimit(file_, fmt::format("operation {}", id_), count, most, what);
+  if (count > most) overLimit(path_, fmt::format("operation {}", id_), count, most, what);
 }
 
 bool OperationLimits::expandsMuch() const { return expanded_ > kExpandedUnchecked; }

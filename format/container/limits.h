@@ -22,7 +22,7 @@ void requireListsInLimits(const InputFile& file, capnp::AnyStruct::Reader messag
 // Takes a trace's operations in order.
 class OperationLimits {
  public:
-  explicit OperationLimits(const InputFile& file) : file_(file) {}
+  explicit OperationLimits(std::string path) : path_(std::move(path)) {}
 
   void admit(OpId id, Operation::Reader op);
   // Whether graph launches have made so much of so few operations that it pays to check the rest before going on.
@@ -42,7 +42,7 @@ class OperationLimits {
   void admitFunction(schema::Function::Reader function) const;
   void admitNode(schema::GraphNode::Reader node);
 
-  const InputFile& file_;
+  std::string path_;
   OpId id_ = 0;
   std::unordered_set<std::uint32_t> threads_;
   std::unordered_set<std::uint32_t> streams_;

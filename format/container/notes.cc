@@ -28,4 +28,11 @@ schema::Thread::Reader Notes::thread(std::uint32_t id) const {
   return found.isThread() ? found.getThread() : schema::Thread::Reader();
 }
 
+std::vector<std::string> Notes::remarks() const {
+  std::vector<std::string> all;
+  for (auto at = notes_.lower_bound({schema::Note::REMARK, 0}); at != notes_.end() && at->second.get().isRemark(); ++at)
+    all.push_back(text(at->second.get().getRemark()));
+  return all;
+}
+
 }  // namespace rewarp

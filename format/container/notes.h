@@ -18,6 +18,7 @@ class Notes {
   std::string callName(std::uint32_t id) const;
   capnp::List<schema::Frame>::Reader site(std::uint32_t id) const;
   schema::Thread::Reader thread(std::uint32_t id) const;
+  std::vector<std::string> remarks() const;
 
  private:
   std::map<std::pair<schema::Note::Which, std::uint32_t>, Owned<schema::Note>> notes_;

@@ -47,8 +47,8 @@ void requireRecoverable(const InputFile& file, const std::vector<IndexEntry>& ch
     }
   };
   requireChunksInLimits(file, chunks);
-  OperationLimits limits(file);
-  OperationLimits limitsOfLatest(file);
+  OperationLimits limits(file.path());
+  OperationLimits limitsOfLatest(file.path());
   for (const IndexEntry& chunk : chunks) {
     if (chunk.kind == ChunkKind::Operations || chunk.kind == ChunkKind::LatestState) {
       for (const RecordedOp& op : unlessDamaged(readOperations, chunk))

@@ -123,7 +123,7 @@ void TraceReader::loadTables() {
 }
 
 void TraceReader::forEachOperation(const std::function<bool(RecordedOp&)>& visit) const {
-  OperationLimits limits(file_);
+  OperationLimits limits(file_.path());
   bool allAdmitted = false;
   visitStoredOperations(*this, [&](RecordedOp& op) {
     if (!allAdmitted) {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "format/model/names.h"
+#include "format/model/python_frames.h"
 
 namespace rewarp {
 namespace {
@@ -40,12 +41,15 @@ std::string placeOfSample(capnp::List<schema::Frame>::Reader stack) {
 
 std::string describeThread(schema::Ending::Reader ending, ThreadStop::Reader thread) {
   std::string line = nameThread(ending, thread.getOsId());
-  if (thread.hasCall()) {
-    const std::string origin = describeOrigin(thread.getStack(), thread.getPython());
+  if (thread.getProcess() != 0) line += fmt::format(" of child process {}", thread.getProcess());
+  const std::string origin = explainOrigin(thread.getStack(), thread.getPython());
+  if (thread.hasLastCall()) {
+    line += fmt::format(" last called {}{}", text(thread.getLastCall()), origin.empty() ? "" : ", from " + origin);
+  } else if (thread.hasCall()) {
     line += fmt::format(" {} {}{}", thread.getPolls() ? "polls with" : "is in", text(thread.getCall()),
                         origin.empty() ? "" : ", from " + origin);
   } else {
-    const std::string place = placeOfSample(thread.getStack());
+    const std::string place = thread.getPython().size() > 0 ? origin : placeOfSample(thread.getStack());
     line += thread.getCallback() != 0 ? fmt::format(" is in the host callback of operation {}", thread.getCallback())
                                       : " is in no CUDA call";
     if (!place.empty()) line += ", at " + place;
@@ -87,11 +91,16 @@ std::vector<std::string> describeWaits(schema::Ending::Reader ending) {
   for (const auto thread : ending.getThreads()) holders.push_back(thread.getLockHolder());
   std::vector<std::string> lines;
   for (const auto thread : ending.getThreads()) {
-    if (thread.getThread() != 0 || std::ranges::count(holders, thread.getOsId()) > 0)
+    const bool runsUsersCode = !ownPythonFrames(thread.getPython()).empty();
+    // With the device idle, the culprit is likely a thread that has nothing to do with CUDA.
+    const bool isSuspect =
+        ending.getIdleTimeoutNs() != 0 &&
+        (thread.getPython().size() > 0 || thread.getLockHolder() != 0 || thread.getOsId() == thread.getProcess());
+    if (thread.getThread() != 0 || runsUsersCode || isSuspect || std::ranges::count(holders, thread.getOsId()) > 0)
       lines.push_back(describeThread(ending, thread));
   }
   for (const auto stream : ending.getStreams()) {
-    const std::string origin = describeOrigin(stream.getStack(), stream.getPython());
+    const std::string origin = explainOrigin(stream.getStack(), stream.getPython());
     std::string line = fmt::format("stream {} {} {}{}", stream.getStream(),
                                    ending.getExact() ? "has not finished" : "is not known to have finished",
                                    describeFirstWork(stream), origin.empty() ? "" : ", from " + origin);

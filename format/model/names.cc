@@ -1,5 +1,7 @@
 #include "format/model/names.h"
 
+#include "format/model/python_frames.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -112,6 +114,13 @@ std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<
   if (const auto frame = pythonFrame(python); frame.hasFile()) return describeFrame(frame);
   const auto caller = callerFrame(site);
   return caller.hasObject() ? describeFrame(caller) : "";
+}
+
+std::string explainOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python) {
+  std::string origin = describeOrigin(site, python);
+  if (const auto library = libraryFrame(python); library.hasFile()) origin += " through " + describeFrame(library);
+  if (const std::string node = autogradNodeOf(site); !node.empty()) origin += ", in autograd node " + node;
+  return origin;
 }
 
 bool isToolkitHeader(std::string_view file) {

@@ -27,11 +27,14 @@ std::string describeFrame(schema::Frame::Reader frame);
 unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site);
 schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site);
 
-// The innermost frame that is not part of an installed package.
-schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site);
+// The user's own innermost line of a Python stack: not that of a package, nor of code that a compiler wrote.
+schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader python);
 
 // The Python line of a call, or else its caller's. Empty if neither is known.
 std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python);
+
+// The same for a reader, with the library frame and the autograd node that explain it.
+std::string explainOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python);
 
 // Whether a source file is one of the CUDA Toolkit's headers.
 bool isToolkitHeader(std::string_view file);

@@ -8,6 +8,9 @@
 namespace rewarp {
 namespace {
 
+// Each may wait for all others, and the ending must stay within the limits of a message.
+constexpr std::size_t kMostDescribedStreams = 512;
+
 bool isPoll(Work::Reader work) {
   if (!work.isCopy() || !onHost(work.getCopy().getTo().getKind())) return false;
   const auto extent = work.getCopy().getExtent();
@@ -98,10 +101,13 @@ OpId PendingWork::oldest() const {
   return streams_.empty() ? 0 : id;
 }
 
-std::vector<Work::Reader> PendingWork::heads() const {
+std::vector<Work::Reader> PendingWork::heads(std::size_t depth) const {
   std::vector<Work::Reader> works;
-  works.reserve(streams_.size());
-  for (const auto& [stream, queued] : streams_) works.push_back(queued.front().op.get().getWork());
+  for (std::size_t place = 0; place < depth; ++place) {
+    for (const auto& [stream, queued] : streams_) {
+      if (place < queued.size()) works.push_back(queued[place].op.get().getWork());
+    }
+  }
   return works;
 }
 
@@ -117,8 +123,9 @@ std::vector<std::uint32_t> PendingWork::streamsBehind(const Clock& clock, std::u
 
 void PendingWork::describeStreams(schema::Ending::Builder ending, const Notes& notes,
                                   const LiveObjects& objects) const {
-  auto stops = ending.initStreams(streams_.size());
+  auto stops = ending.initStreams(std::min(streams_.size(), kMostDescribedStreams));
   for (unsigned i = 0; const auto& [stream, queued] : streams_) {
+    if (i == stops.size()) break;
     const Operation::Reader op = queued.front().op.get();
     auto stop = stops[i++];
     stop.setStream(stream);
@@ -139,12 +146,15 @@ void PendingWork::describeThread(std::uint32_t id, schema::Ending::ThreadStop::B
                                  const Glimpses& glimpses) const {
   const Thread thread = threads_.contains(id) ? threads_.at(id) : Thread();
   const bool waits = thread.waitsIn.call != 0;
-  const Glimpse call = waits || !glimpses.openCalls.contains(id) ? thread.waitsIn : glimpses.openCalls.at(id);
+  const Glimpse call = waits || !glimpses.lastCalls.contains(id) ? thread.waitsIn : glimpses.lastCalls.at(id);
   stop.setThread(id);
   stop.setOsId(notes.thread(id).getOsId());
   stop.setName(notes.thread(id).getName());
   stop.setCallback(thread.callback);
-  if (call.call == 0) return;
+  if (call.call == 0 || (call.hasReturned && (stop.hasStack() || thread.callback != 0))) return;
+  stop.setStack(notes.site(call.site));  // it starts at the program's frames, and a sampled one at the driver's
+  if (call.pythonSite != 0) stop.setPython(notes.site(call.pythonSite));
+  if (call.hasReturned) return stop.setLastCall(notes.callName(call.call));
   stop.setCall(notes.callName(call.call));
   stop.setPolls(thread.polls);
   // A call that should not wait is held by a full queue; or else by all running work, as a lazy load of code is.
@@ -156,8 +166,6 @@ void PendingWork::describeThread(std::uint32_t id, schema::Ending::ThreadStop::B
   stop.setImplicit(waits ? thread.implicit : drains);
   const std::vector<std::uint32_t> awaits = streamsBehind(waits ? thread.awaited : drains ? everything : Clock());
   fillList(stop.initAwaits(awaits.size()), awaits);
-  stop.setStack(notes.site(call.site));  // it starts at the program's frames, and a sampled one at the driver's
-  stop.setPython(notes.site(call.pythonSite));
 }
 
 void PendingWork::describe(schema::Ending::Builder ending, const Notes& notes, const LiveObjects& objects,
@@ -170,7 +178,7 @@ void PendingWork::describe(schema::Ending::Builder ending, const Notes& notes, c
   for (const auto& stack : glimpses.stacks) sampled[stack.get().getOsId()] = stack.get();
   std::set<std::uint32_t> ids;
   std::vector<std::string> ranges;
-  for (const auto& [id, call] : glimpses.openCalls) ids.insert(id);
+  for (const auto& [id, call] : glimpses.lastCalls) ids.insert(id);
   for (const auto& [id, thread] : threads_) {
     if (thread.waitsIn.call != 0 || thread.callback != 0 || sampled.contains(notes.thread(id).getOsId()))
       ids.insert(id);

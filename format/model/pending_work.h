@@ -23,9 +23,10 @@ class PendingWork {
     std::uint32_t site = 0;
     std::uint32_t pythonSite = 0;
     bool stuck = false;  // in that call, at a hang
+    bool hasReturned = false;
   };
   struct Glimpses {
-    std::map<std::uint32_t, Glimpse> openCalls;               // by thread
+    std::map<std::uint32_t, Glimpse> lastCalls;               // by thread
     std::vector<Owned<schema::Ending::ThreadStop>> stacks{};  // with OS id, name, stack and lock holder
   };
   // The newest operation of a stream that has ended.
@@ -41,8 +42,8 @@ class PendingWork {
   OpId oldest() const;
   // Leaves out small downloads, which are how some hosts poll.
   std::uint64_t endedCount() const { return ended_; }
-  // The first of each stream.
-  std::vector<Work::Reader> heads() const;
+  // The first so many of each stream, the very first ones in front.
+  std::vector<Work::Reader> heads(std::size_t depth) const;
 
   // Fills in threads, streams and ranges.
   void describe(schema::Ending::Builder ending, const Notes& notes, const LiveObjects& objects,

@@ -27,7 +27,7 @@ void Clock::join(const Clock& other) {
 }
 
 void StreamOrder::addStream(std::uint32_t id, std::uint32_t context, StreamKind kind) {
-  if (!streams_.emplace(id, Stream{context, kind, 0, false, {}}).second) {
+  if (!streams_.emplace(id, Stream{context, kind, 0, 0, false, {}}).second) {
     fail(Status::BadFile, "the trace defines stream {} twice", id);
   }
   Context& owner = contexts_[context];
@@ -122,10 +122,11 @@ Clock StreamOrder::of(schema::Target::Reader target) const {
 void StreamOrder::retire(const Clock& clock) {
   for (const Mark mark : clock.marks()) {
     if (mark.isTrigger()) continue;  // a kernel behind it can still wait for the rest of that launch
-    std::uint64_t& done = done_[mark.stream];
+    const auto stream = streams_.find(mark.wholeStream());
+    if (stream == streams_.end()) continue;
+    std::uint64_t& done = mark.isPart() ? stream->second.doneOfParts[mark.stream] : stream->second.done;
     done = std::max(done, mark.position);
-    const auto stream = mark.isPart() ? streams_.end() : streams_.find(mark.stream);
-    if (stream == streams_.end() || stream->second.tail > done) continue;
+    if (mark.isPart() || stream->second.tail > done) continue;
     Context& context = contexts_[stream->second.context];
     context.busy.erase(stream->first);
     context.aheadOfLegacy.erase(stream->first);
@@ -138,8 +139,11 @@ bool StreamOrder::isAllDone() const {
 }
 
 bool StreamOrder::isDone(Mark mark) const {
-  const auto found = done_.find(mark.stream);
-  return found != done_.end() && found->second >= mark.position;
+  const auto stream = streams_.find(mark.wholeStream());
+  if (stream == streams_.end()) return true;
+  if (!mark.isPart()) return stream->second.done >= mark.position;
+  const auto part = stream->second.doneOfParts.find(mark.stream);
+  return part != stream->second.doneOfParts.end() && part->second >= mark.position;
 }
 
 }  // namespace rewarp

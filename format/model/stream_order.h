@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -78,8 +79,10 @@ class StreamOrder {
     std::uint32_t context = 0;
     schema::Stream::Kind kind{};
     std::uint64_t tail = 0;
+    std::uint64_t done = 0;
     bool removed = false;
     Clock clock;
+    std::map<std::uint64_t, std::uint64_t> doneOfParts{};
   };
   struct Context {
     std::uint32_t legacy = 0;
@@ -90,10 +93,9 @@ class StreamOrder {
 
   void absorb(Stream& stream, const Clock& clock, std::vector<Mark>& added) const;
 
-  std::unordered_map<std::uint32_t, Stream> streams_;
+  std::unordered_map<std::uint32_t, Stream> streams_;  // a removed one goes when all its work is done
   std::unordered_map<std::uint32_t, Context> contexts_;
   std::unordered_map<std::uint32_t, Clock> events_;
-  std::unordered_map<std::uint64_t, std::uint64_t> done_;
 };
 
 }  // namespace rewarp

@@ -16,7 +16,8 @@ void Summary::add(OpId id, Stamp stamp, Operation::Reader op) {
     Unsupported& call = unsupported[op.getCall()];
     if (call.count++ == 0) call = {id, 1, text(op.getUnsupported())};
   }
-  if (op.isWork() && op.getStream() != 0) streams.insert(op.getStream());
+  if (op.isWork() && op.getStream() != 0) streams += liveStreams_.insert(op.getStream()).second;
+  if (op.isStreamDestroy()) liveStreams_.erase(op.getStreamDestroy());
 
   const bool whole = lostPlaces == 0;  // after a loss, definitions may be missing
   if (whole) objects_.apply(id, op);

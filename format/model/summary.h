@@ -30,12 +30,13 @@ class Summary {
   std::uint64_t missedTurns = 0;
   std::uint64_t payloadBytes = 0;
   std::uint64_t durationNs = 0;
-  std::set<std::uint32_t> streams;  // that carry work
+  std::uint64_t streams = 0;  // that carry work
   std::set<std::uint32_t> threads;
   std::map<std::uint16_t, Unsupported> unsupported;  // by call
 
  private:
   LiveObjects objects_;
+  std::set<std::uint32_t> liveStreams_;  // of those that are counted
 };
 
 }  // namespace rewarp

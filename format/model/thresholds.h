@@ -25,6 +25,22 @@ constexpr std::chrono::microseconds kHeadStartOfBlockingCall{200};
 // call may itself be stuck in the driver.
 constexpr std::chrono::seconds kLongestRelease{1};
 
+// The id of a thread that has ended is given out again once there are so many, which bounds all that is kept by thread.
+constexpr std::uint32_t kThreadsUntilReuse = 1024;
+
+// A recursive program may have ever new Python stacks. Past so many, calls get none.
+constexpr std::size_t kMostPythonSites = 1 << 15;
+constexpr std::size_t kDeepestPythonStack = 200;
+
+// Up to this size, a buffer that kernels reach is read whole at each look.
+constexpr std::uint64_t kLargestBufferAlwaysRead = 64 * kKiB;
+// Of a larger one, a sync reads so much behind each pointer that a kernel was given.
+constexpr std::uint64_t kCheckedBytesOfThread = 256;
+constexpr std::uint64_t kLeastCheckedBytesOfPointer = 4 * kKiB;
+// It reads the rest too while that has taken no more than the first, plus one part in so many of the program's time.
+constexpr std::chrono::nanoseconds kFreeTimeOfWholeReads = 20ms;
+constexpr std::int64_t kTimePerTimeOfWholeReads = 50;
+
 // Enough to tell stale bytes from landed ones.
 constexpr std::uint64_t kCheckedBytesOfHostRead = 256;
 
@@ -75,6 +91,16 @@ constexpr std::uint64_t kOperationsOfChaosEpoch = 2048;
 // A longer gap between two looks means that the supervisor was stopped, and the job most likely with it.
 constexpr std::chrono::nanoseconds kLongestWatchdogStep = 200ms;
 
+// Work is quick if its kernel was seen to end this soon after a launch, or if it moves no more than so many bytes. A
+// stream reports only once for so many quick pieces, and a thread of the recorder's asks after the rest.
+constexpr std::chrono::nanoseconds kLongestQuickWork = 5ms;
+constexpr std::uint64_t kLargestQuickCopy = 64 * kMiB;
+constexpr std::uint32_t kQuickWorkPerReport = 32;
+constexpr auto kTimeBetweenQueries = 20ms;
+
+// How long a process that is about to end waits for the supervisor to take its stacks.
+constexpr std::chrono::nanoseconds kTimeForStacks = 10s;
+
 // A thread that stays this long in one call at a hang is stuck in it.
 constexpr auto kTimeInOneCall = 50ms;
 
@@ -90,6 +116,14 @@ constexpr std::size_t kShortStreamQueue = 128;
 
 // Some hosts poll with small downloads. That those end is no progress.
 constexpr std::uint64_t kLargestPollingDownload = 4 * kKiB;
+
+// The supervisor.
+
+// A batch system signals each process in turn. A signal that reaches the next one this soon was meant for all.
+constexpr std::chrono::nanoseconds kTimeToSignalAll = 50ms;
+
+// How long the processes that a recorded program leaves behind get to start CUDA.
+constexpr auto kTimeForOrphans = 2s;
 
 // Emulation.
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "format/model/names.h"
+#include "format/model/python_frames.h"
 
 namespace rewarp {
 namespace {
@@ -56,10 +57,6 @@ bool isWrapper(schema::Frame::Reader frame) {
                        {"_ZN6thrust", "_ZNK6thrust", "_ZN3cub", "_ZNK3cub", "_ZN4cuda", "_ZNK4cuda"});
 }
 
-bool isInstalledPython(std::string_view file) {
-  return file.find("/lib/python") != std::string_view::npos || file.find("-packages/") != std::string_view::npos;
-}
-
 }  // namespace
 
 bool isWrapperHeader(std::string_view file) {
@@ -85,20 +82,10 @@ schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
   return site.size() == 0 ? schema::Frame::Reader() : site[indexOfCaller(site)];
 }
 
-schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader site) {
-  for (const auto frame : site) {
-    if (!isInstalledPython(text(frame.getFile()))) return frame;
-  }
-  return site.size() == 0 ? schema::Frame::Reader() : site[0];
-}
-
 std::vector<schema::Frame::Reader> userFrames(capnp::List<schema::Frame>::Reader site,
                                               capnp::List<schema::Frame>::Reader python) {
-  std::vector<schema::Frame::Reader> frames;
-  for (const auto frame : python) {
-    if (frame.hasFile() && !isInstalledPython(text(frame.getFile()))) frames.push_back(frame);
-  }
-  if (frames.empty() && python.size() > 0) frames.push_back(python[0]);
+  std::vector<schema::Frame::Reader> frames = ownPythonFrames(python);
+  if (frames.empty() && python.size() > 0) frames.push_back(pythonFrame(python));
   if (!frames.empty()) return frames;
   for (unsigned i = indexOfCaller(site); i < site.size(); ++i) {
     if (site[i].hasFile() && site[i].getLine() != 0 && !isWrapper(site[i])) frames.push_back(site[i]);

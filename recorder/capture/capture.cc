@@ -9,33 +9,36 @@ Capture* theCapture = nullptr;
 
 Capture* Capture::active() { return Recording::active() != nullptr ? theCapture : nullptr; }
 
-void Capture::activate(const char* engine) {
+void Capture::activate(const char* engine, const char* frontend) {
   theCapture = this;
-  process.recording.onThreadEnd = [this](Call& call) { process.handles.endThread(call); };
+  process.recording.onThreadEnd = [this](Call& call) {
+    for (const std::uint32_t stream : process.handles.endThread(call)) process.marks.beforeStreamGoes(call, stream);
+  };
   process.recording.journal.control().watchdog.alwaysReported = process.device.capabilities().reportsProgress;
-  process.recording.activate(engine);
+  process.recording.activate(engine, frontend);
   process.watchdog.start(process.recording);
 }
 
-void Capture::enter(Call& call, const CallTable::Row& row) {
+void Capture::enter(Call& call, const CallTable::Row& row, void* arguments) {
   const InsideRewarp inside = call.thread.hideFromProgram();
-  if (process.snapshots.hasGate() && !call.inCallback && !std::exchange(call.admitted, true))
-    call.thread.locked([&] { process.snapshots.admit(call); });
-  if (!row.isNamedInTrace.load(std::memory_order_acquire)) {
-    call.thread.locked([&] {
-      call.thread.nameCall(row.id, row.name.c_str());
-      row.isNamedInTrace = true;
-    });
-  }
   call.entering = true;
   call.result = CUDA_SUCCESS;
   call.perThreadSpelling = row.perThread;
   call.thread.beginCall(row.id);
-  if (process.recording.options().hostReads) call.thread.locked([&] { process.hostMemory.beginCall(call); });
-  if (process.recording.options().chaosSeed) {
-    call.thread.locked([&] { process.chaos.beforeCall(call); });
-    call.thread.restartClock();
-  }
+  call.thread.locked([&] {
+    if (process.snapshots.hasGate() && !call.inCallback && !std::exchange(call.admitted, true))
+      process.snapshots.admit(call);
+    if (!row.isNamedInTrace) {
+      call.thread.nameCall(row.id, row.name.c_str());
+      row.isNamedInTrace = true;
+    }
+    if (process.recording.options().hostReads) process.hostMemory.beginCall(call);
+    if (process.recording.options().chaosSeed) {
+      process.chaos.beforeCall(call);
+      call.thread.restartClock();
+    }
+    if (arguments != nullptr && row.handlers.atEntry != nullptr) row.handlers.atEntry(process, call, arguments);
+  });
 }
 
 void Capture::runEntryHandler(Call& call, const CallTable::Row& row, void* arguments) {
@@ -45,6 +48,7 @@ void Capture::runEntryHandler(Call& call, const CallTable::Row& row, void* argum
 void Capture::finish(Call& call, const CallTable::Row& row, void* arguments, CUresult result) {
   call.entering = false;
   call.result = result;
+  if (result != CUDA_SUCCESS && isDeviceFault(result)) process.recording.beforeFault();
   call.thread.locked([&] {
     const bool resultRecorded = call.blocks || result == CUDA_ERROR_NOT_READY;
     if (call.blocks) process.hostMemory.endWait(call);
@@ -66,9 +70,11 @@ void Capture::finish(Call& call, const CallTable::Row& row, void* arguments, CUr
     }
     if (call.onExit) call.onExit(call);
     process.hostMemory.endCall(call);
-    process.watchdog.afterCall(call);
+    if (call.timedWork != 0) process.deviceOrder.expect(call.correlation, call.timedWork);
+    process.marks.afterCall(call);
     process.work.endTurn(call);
     process.snapshots.afterCall(call);
+    if (std::exchange(call.admitted, false)) process.snapshots.dismiss(call);
   });
   leave(call);
 }

@@ -8,7 +8,6 @@
 #include "format/code/linkage.h"
 
 namespace rewarp {
-namespace {
 
 std::string findProgram(const std::string& name) {
   const char* folders = std::getenv("PATH");
@@ -18,8 +17,6 @@ std::string findProgram(const std::string& name) {
   }
   return name;
 }
-
-}  // namespace
 
 void requireEmulable(const std::string& program) {
   const CudaLinkage linkage = cudaLinkageOf(findProgram(program));

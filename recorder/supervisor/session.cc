@@ -1,10 +1,14 @@
 #include "recorder/supervisor/session.h"
 
-#include <csignal>
-
 #include <fmt/format.h>
+#include <poll.h>
+
+#include <csignal>
+#include <thread>
+
 #include "format/model/names.h"
 #include "recorder/supervisor/futures.h"
+#include "recorder/supervisor/process_tree.h"
 #include "recorder/supervisor/sealing.h"
 #include "recorder/supervisor/thread_stacks.h"
 
@@ -41,8 +45,14 @@ Session::Session(Descriptor socket, pid_t process, const RecordingOptions& optio
       report_(std::move(report)),
       stalls_(ring_->control()) {
   ring_->control().options = options;
-  const int id = ring_->id();
-  checkErrno(send(socket_.get(), &id, sizeof id, MSG_NOSIGNAL) == sizeof id, "cannot answer");
+  const Greeting greeting{ring_->id(), lifeline_.id()};
+  checkErrno(send(socket_.get(), &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting, "cannot answer");
+}
+
+// It attaches the lifeline before it hangs up.
+bool Session::processStays() const {
+  pollfd watched{socket_.get(), POLLRDHUP, 0};
+  return (socket_.get() >= 0 && poll(&watched, 1, 0) == 0) || lifeline_.holds();
 }
 
 void Session::guarded(const std::function<void()>& writes) {
@@ -62,13 +72,17 @@ void Session::drain() {
   });
   hung_ =
       hung_ || (waits_ && endReason_.empty() && trace_->fault() == 0);  // the process died while it saved its memory
+  if (waits_) descendants_ = descendantsOf(process_);
   ring_->control().stopped = true;
 }
 
 bool Session::whileEmpty() {
   tick();
   if (saveRequested_) startCopy();
-  return watchForHang() && !stopRequested_ && peerStays(socket_.get(), 1000);
+  if (ring_->control().attached) socket_ = Descriptor();
+  if (!watchForHang() || stopRequested_) return false;
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return processStays();
 }
 
 void Session::tick() {
@@ -76,6 +90,7 @@ void Session::tick() {
   if (stopRequested_ || (haltRequested_ && !waits_ && ring_->control().written > ring_->control().consumed + kMiB)) {
     ring_->control().stopped = true;
   }
+  if (ring_->control().wantsStacks) answerRequestForStacks();
   if (!trace_) return;
   if (!waits_) trace_->window().tick();
   const auto now = std::chrono::steady_clock::now();
@@ -88,7 +103,7 @@ void Session::tick() {
     lastFlush_ = now;
     trace_->window().flush();
   }
-  trace_->pending().askProgress();
+  if (stalls_.hasWorked(trace_->pending())) hasWorked_ = true;
   if (cap != 0 && trace_->window().snapshotBytes() > cap / 4 * 3 && !std::exchange(toldOfCap_, true)) {
     report_(fmt::format("{}: a snapshot alone takes {}, so the trace will pass --window-size", path_,
                         formatBytes(trace_->window().snapshotBytes())));
@@ -98,8 +113,11 @@ void Session::tick() {
 // The copy that saves memory also tells a fault, of which the program has not heard yet, from a hang.
 bool Session::watchForHang() {
   const std::chrono::nanoseconds timeout = ring_->control().options.hangTimeout;
-  if (timeout.count() == 0 || !endReason_.empty() || hung_) return !hung_ && endReason_.empty();
-  const bool watches = trace_ && trace_->fault() == 0;
+  if (trace_ && ring_->control().options.idleTimeout.count() != 0 && stalls_.hasWorked(trace_->pending()))
+    hasWorked_ = true;
+  if (idleDeclared_ && !hung_ && !waits_ && hasOperations_) endAsIdle();
+  if (!ring_->control().options.followsProgress() || !endReason_.empty() || hung_) return !hung_ && endReason_.empty();
+  const bool watches = timeout.count() != 0 && trace_ && trace_->fault() == 0;
   if (watches && waits_) {
     hung_ = !stalls_.awaitsMemory() && ring_->control().written == ring_->control().consumed;
     return !hung_;
@@ -116,6 +134,23 @@ bool Session::watchForHang() {
   if (stalled) stalls_.askForMemory(trace_->pending());
   if (halts && !stalled) endReason_ = "another process of the job hung";
   return endReason_.empty();
+}
+
+void Session::endAsIdle() {
+  if (!trace_) open();
+  Draft<schema::Ending> ending;
+  trace_->describeWaits(ending.root(), sampleFamily(process_));
+  ending.root().setIdleTimeoutNs(ring_->control().options.idleTimeout.count());
+  waits_.emplace(ending.reader());
+  hung_ = true;
+}
+
+void Session::answerRequestForStacks() {
+  const auto release = [this] { ring_->control().wantsStacks = false; };
+  // What it wrote before may be its first work.
+  if (!trace_ && ring_->control().written != ring_->control().consumed) return;
+  if (!trace_) return release();
+  trace_->keepStacks(sampleThreads(process_, release));
 }
 
 void Session::startCopy() {
@@ -155,7 +190,7 @@ bool Session::readRecord() {
 
 void Session::take(const RecordHead& head, ByteView bytes) {
   busy_ = true;
-  hasOperations_ |= head.kind == RecordKind::Operation;
+  if (head.kind == RecordKind::Operation && !hasOperations_) hasOperations_ = true;
   if (head.kind == RecordKind::Header) {
     header_ = decodeMessage<schema::Header>(bytes);
   } else if (head.kind == RecordKind::Failure) {
@@ -179,6 +214,7 @@ void Session::take(const RecordHead& head, ByteView bytes) {
 void Session::open() {
   path_ = names_.claim(header_.get());
   opened_ = std::chrono::steady_clock::now();
+  older_.emplace(path_);
   trace_ = std::make_unique<TraceBuilder>(path_, header_.get(), ring_->control());
   ring_->populate();
   for (const Record& record : std::exchange(backlog_, {})) trace_->add(record.head, record.bytes);
@@ -189,7 +225,8 @@ void Session::keepAnyway() {
 }
 
 void Session::killProcess() const {
-  if (peerStays(socket_.get(), 0)) kill(process_, SIGKILL);
+  if (processStays()) kill(process_, SIGKILL);
+  for (const pid_t descendant : descendants_) kill(descendant, SIGKILL);
 }
 
 }  // namespace rewarp

@@ -19,7 +19,7 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   ending.setLaunches(trace_->summary().launches);
   if (hung_) {
     set(Kind::HANG, 0);
-    ending.setHangTimeoutNs(control.options.hangTimeout.count());
+    if (ending.getIdleTimeoutNs() == 0) ending.setHangTimeoutNs(control.options.hangTimeout.count());
   } else if (trace_->fault() != 0 && !writeFailed_) {
     set(Kind::FAULT, trace_->fault());
   } else if (endedEarly()) {
@@ -28,16 +28,18 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
     set(Kind::HANG, 0);
   } else if (waitStatus) {
     WIFSIGNALED(*waitStatus) ? set(Kind::SIGNAL, WTERMSIG(*waitStatus)) : set(Kind::EXIT, WEXITSTATUS(*waitStatus));
+  } else if (control.fatalSignal != 0) {
+    set(Kind::SIGNAL, control.fatalSignal);
   } else if (control.exited) {
     set(Kind::EXIT, control.exitStatus);
   } else {
-    ending.setReason("the process ended by a signal, _exit or exec; only its parent knows which. No call is missing");
+    ending.setReason("the process was killed or ran another program; only its parent knows which. No call is missing");
   }
   if (!waits_ && (ending.getKind() != Kind::EXIT || ending.getCode() != 0)) trace_->describeWaits(ending);
 
-  std::vector<const RingControl::OpenCall*> open;
-  for (const auto& slot : control.openCalls) {
-    if (slot.call != 0) open.push_back(&slot);
+  std::vector<const RingControl::LastCall*> open;
+  for (const auto& slot : control.lastCalls) {
+    if (slot.call != 0 && slot.isOpen) open.push_back(&slot);
   }
   auto calls = ending.initOpenCalls(open.size());
   for (unsigned i = 0; i < open.size(); ++i) {
@@ -47,41 +49,62 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
   }
 }
 
-void Session::seal(std::optional<int> waitStatus) {
-  if (!trace_) return;
+void Session::sealWhole(std::optional<int> waitStatus) {
   Window& window = trace_->window();
-  if (!writeFailed_) {
-    guarded([&] {
-      std::optional<LatestSnapshot> latest = window.close();
-      Draft<schema::Ending> ending(waits_.value_or(Owned<schema::Ending>()).get());
-      describeEnding(waitStatus, ending.root());
-      const std::string leftOut = sealTrace(window.file().writer, trace_->notes(), ending.root(), std::move(latest),
-                                            ring_->control().options.windowBytes);
-      if (!leftOut.empty()) report_(fmt::format("{} is without its latest snapshot: {}", path_, leftOut));
-      reportSealed(ending.reader());
-    });
+  std::optional<LatestSnapshot> latest = window.close();
+  Draft<schema::Ending> ending(waits_.value_or(Owned<schema::Ending>()).get());
+  describeEnding(waitStatus, ending.root());
+  const std::string leftOut = sealTrace(window.file().writer, trace_->notes(), ending.root(), std::move(latest),
+                                        ring_->control().options.windowBytes);
+  if (!leftOut.empty()) report_(fmt::format("{} is without its latest snapshot: {}", path_, leftOut));
+  reportSealed(ending.reader());
+}
+
+bool Session::sealStart(std::optional<int> waitStatus) {
+  Draft<schema::Ending> ending;
+  describeEnding(waitStatus, ending.root());
+  TraceWriter& writer = trace_->window().file().writer;
+  if (!writer.sealShort(ending.reader())) return false;
+  report_(fmt::format("{} holds the start of the run ({})", path_, formatBytes(writer.size())));
+  return true;
+}
+
+void Session::settleOlderTrace(bool isWritten) {
+  const OlderTrace older = std::exchange(older_, std::nullopt).value();
+  if (!isWritten) {
+    older.restore();
+    report_(fmt::format("{} is not written{}{}", path_,
+                        writeFailed_ ? "" : ": the part of the run to record never began",
+                        older.keptAs().empty() ? "" : ". The older file of that name stays"));
+  } else if (!writeFailed_ && !libraryFailed_) {
+    older.remove();
+  } else if (!older.keptAs().empty()) {
+    report_("the older file of that name is kept as " + older.keptAs());
   }
-  window.giveUp();
-  if (!window.hasStarted()) {
-    unlink(window.file().path.c_str());
-    report_(
-        fmt::format("{} is not written{}", path_, writeFailed_ ? "" : ": the part of the run to record never began"));
-  } else if (writeFailed_) {
-    Draft<schema::Ending> ending;
-    describeEnding(waitStatus, ending.root());
-    TraceWriter& writer = window.file().writer;
-    report_(writer.sealShort(ending.reader())
-                ? fmt::format("{} holds the start of the run ({})", path_, formatBytes(writer.size()))
-                : fmt::format("{} could not be finished", path_));
+}
+
+void Session::seal(std::optional<int> waitStatus) {
+  bool isWritten = false;
+  if (trace_) {
+    if (!writeFailed_) guarded([&] { sealWhole(waitStatus); });
+    trace_->window().giveUp();
+    isWritten = trace_->window().hasStarted() && (!writeFailed_ || sealStart(waitStatus));
   }
+  isLost_ = writeFailed_ && !isWritten;
+  if (!older_) return;
   copying_ = {};
   trace_.reset();
   ring_.reset();
+  settleOlderTrace(isWritten);
+  names_.release(path_);
 }
 
 void Session::reportSealed(schema::Ending::Reader ending) {
   using Kind = schema::Ending::Kind;
-  if (hung_) {
+  if (ending.getIdleTimeoutNs() != 0) {
+    report_(fmt::format("process {} hangs: the job has given the device no work for {:g} s", process_,
+                        static_cast<double>(ending.getIdleTimeoutNs()) / std::nano::den));
+  } else if (hung_) {
     report_(fmt::format("process {} hangs: its device has finished nothing for {:g} s", process_,
                         static_cast<double>(ending.getHangTimeoutNs()) / std::nano::den));
   } else if (ending.getKind() == Kind::FAULT) {
@@ -97,6 +120,7 @@ void Session::reportSealed(schema::Ending::Reader ending) {
   report_(fmt::format("wrote {}: {} operations, {} launches, {}{}", path_, file.operations,
                       summary.launches - file.launchesBefore, formatBytes(file.writer.size()),
                       startsLate ? fmt::format(", from a snapshot after launch {}", file.launchesBefore) : ""));
+  for (const std::string& remark : trace_->notes().remarks()) report_(remark);
   for (const auto& [call, unsupported] : summary.unsupported) {
     report_(fmt::format("unsupported: {} (operation {}, {} in all): {}. Replay stops at the first such call",
                         trace_->notes().callName(call), unsupported.first, unsupported.count, unsupported.reason));

@@ -20,13 +20,19 @@ std::chrono::nanoseconds StallWatch::measure(PendingWork& pending) {
   return stalled_ = moves ? 0ns : stalled_ + step;
 }
 
+bool StallWatch::hasWorked(PendingWork& pending) {
+  pending.askProgress();
+  const bool hasEnded = std::exchange(endedAtLastAsking_, pending.endedCount()) != pending.endedCount();
+  return hasEnded || pending.oldest() != 0 || control_.broken;
+}
+
 std::set<std::uint32_t> StallWatch::stuckThreads() const {
-  std::vector<std::uint64_t> entries(openCalls_.size());
-  std::ranges::transform(openCalls_, entries.begin(), [](const auto& slot) { return slot.entry.load(); });
+  std::vector<std::uint64_t> entries(lastCalls_.size());
+  std::ranges::transform(lastCalls_, entries.begin(), [](const auto& slot) { return slot.entry.load(); });
   std::this_thread::sleep_for(thresholds::kTimeInOneCall);
   std::set<std::uint32_t> threads;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (openCalls_[i].call != 0 && openCalls_[i].entry == entries[i]) threads.insert(openCalls_[i].thread);
+    if (lastCalls_[i].isOpen && lastCalls_[i].entry == entries[i]) threads.insert(lastCalls_[i].thread);
   }
   return threads;
 }
@@ -34,9 +40,9 @@ std::set<std::uint32_t> StallWatch::stuckThreads() const {
 void StallWatch::askForMemory(const PendingWork& pending) {
   std::size_t count = 0;
   const auto note = [&](std::uint64_t word) {
-    if (count < control_.saveFirst.size()) control_.saveFirst.at(count++) = word;
+    if (word > UINT32_MAX && count < control_.saveFirst.size()) control_.saveFirst.at(count++) = word;
   };
-  for (const Work::Reader work : pending.heads()) {
+  for (const Work::Reader work : pending.heads(thresholds::kQuickWorkPerReport)) {
     if (work.isLaunch()) forEachWord(view(work.getLaunch().getParameters()), note);
     forEachDeclaredAccess(work, [&](const DeclaredAccess& access) {
       if (access.isAtomic()) note(access.region.address);

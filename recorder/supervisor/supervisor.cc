@@ -1,74 +1,86 @@
 #include "recorder/supervisor/supervisor.h"
 
-#include <spawn.h>
-#include <sys/signalfd.h>
+#include <poll.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <future>
 #include <list>
 #include <random>
 
 #include "format/base/error.h"
-#include "format/base/installation.h"
+#include "format/model/thresholds.h"
+#include "recorder/supervisor/child.h"
 #include "recorder/supervisor/emulation.h"
+#include "recorder/supervisor/environment.h"
 #include "recorder/supervisor/futures.h"
 
 namespace rewarp {
 namespace {
 
-constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+using std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kTimeForLauncher{10};
+constexpr std::chrono::seconds kTimeUntilExplaining{5};
 
-void requireWritable(const std::filesystem::path& output, bool replaces) {
-  if (replaces && std::filesystem::exists(output) && !std::filesystem::is_regular_file(output)) {
-    fail(Status::RecorderFailed, "{} is not a regular file, which a recording with snapshots needs", output.string());
+void requireUsableOutput(const RecordRequest& request) {
+  const std::filesystem::path output = request.output;
+  if (std::filesystem::is_directory(output)) fail(Status::RecorderFailed, "{} is a folder", request.output);
+  std::error_code missing;
+  const auto isOutput = [&](const std::string& word) { return std::filesystem::equivalent(word, output, missing); };
+  // A script may well be told the name of its trace.
+  if (isOutput(findProgram(request.command.front())) ||
+      (output.extension() != ".rwt" && std::ranges::any_of(request.command, isOutput))) {
+    fail(Status::RecorderFailed, "-o would overwrite {}, which the command uses", request.output);
   }
+  if (!request.options.takesSnapshots()) return;
+  if (std::filesystem::is_other(output))
+    fail(Status::RecorderFailed, "{} is not a regular file, which a recording with snapshots needs", request.output);
   const std::filesystem::path folder = std::filesystem::absolute(output).parent_path();
-  if (std::filesystem::is_directory(output)) fail(Status::RecorderFailed, "{} is a folder", output.string());
-  checkErrno(access(std::filesystem::exists(output) ? output.c_str() : folder.c_str(), W_OK) == 0,
-             "cannot write " + output.string());
-  checkErrno(!replaces || access(folder.c_str(), W_OK) == 0, "cannot write in " + folder.string());
+  checkErrno(access(folder.c_str(), W_OK) == 0, "cannot write in " + folder.string());
 }
 
-void prependTo(const char* variable, const std::string& entry) {
-  const char* rest = std::getenv(variable);
-  setenv(variable, (rest == nullptr || *rest == 0 ? entry : entry + ':' + rest).c_str(), 1);
-}
-
-void preload(const std::filesystem::path& library) {
-  // LD_PRELOAD cannot hold a space, and LD_LIBRARY_PATH can.
-  const bool hasSpace = library.string().find(' ') != std::string::npos;
-  if (hasSpace) prependTo("LD_LIBRARY_PATH", library.parent_path());
-  prependTo("LD_PRELOAD", hasSpace ? library.filename() : library);
+// Also points the program's environment to it.
+Descriptor listenFor(const RecordRequest& request) {
+  std::random_device random;
+  const std::string name = fmt::format("rewarp-{}-{:08x}{:08x}", getpid(), random(), random());
+  const sockaddr_un address = socketAddress(name);
+  Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  checkErrno(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+                 listen(listener.get(), SOMAXCONN) == 0,
+             "cannot listen for the program");
+  prepareEnvironment(request, name);
+  return listener;
 }
 
 class Supervisor {
  public:
   Supervisor(const RecordRequest& request, const Session::Report& report)
-      : request_(request), report_(report), names_(request.output) {}
+      : request_(request),
+        report_(report),
+        names_(request.output),
+        listener_(listenFor(request)),
+        child_(request.command, signals_) {}
 
   int run() {
-    listen();
-    spawn();
     // Processes that the program left behind are recorded to their end.
-    for (bool told = false; !childStatus_ || anyRunning();) {
-      std::array<pollfd, 2> watched{{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
-      const int timeoutMs = childStatus_ ? 5 : 100;
+    for (bool told = false; !childStatus_ || anyRunning() || awaitsOrphans();) {
+      std::array<pollfd, 2> watched{{{listener_.get(), POLLIN, 0}, {signals_.descriptor(), POLLIN, 0}}};
+      const int timeoutMs = childStatus_ && anyRunning() ? 5 : 50;
       poll(watched.data(), watched.size(), timeoutMs);
       if (watched[0].revents != 0) accept();
-      if (watched[1].revents != 0) handleSignal();
-      reapChild();
+      followChild();
       dropFinished();
+      watchForIdleness();
       endIfHung();
-      if (childStatus_ && std::chrono::steady_clock::now() - childEnded_ > std::chrono::seconds(5) && anyDraining() &&
-          !std::exchange(told, true)) {
-        report_(
-            "the program has ended, but processes that it started still use CUDA; interrupt to stop recording them");
-      }
+      const bool lingers = childStatus_ && steady_clock::now() - childEnded_ > kTimeUntilExplaining;
+      if (lingers && (anyDraining() || !anyRunning()) && !std::exchange(told, true))
+        report_("the program has ended, but processes that it started still run; interrupt to stop recording them");
     }
     return finish(*childStatus_);
+  }
+
+  bool endedByInterrupt() const {
+    return child_.wasInterrupted() && childStatus_ && WIFSIGNALED(*childStatus_) && WTERMSIG(*childStatus_) == SIGINT;
   }
 
  private:
@@ -93,6 +105,7 @@ class Supervisor {
         return true;
       }
       libraryFailed_ |= client.session->libraryFailed();
+      anyLost_ |= client.session->isLost();
       if (!idle_ && !names_.anyClaimed() && client.session->hasOperations()) idle_ = std::move(client.session);
       return true;
     });
@@ -107,90 +120,57 @@ class Supervisor {
     if (!halting_) return;
     for (Client& client : clients_) client.session->halt();
     if (anyDraining()) return;
-    const auto now = std::chrono::steady_clock::now();
-    if (!killedAt_ && !childStatus_ && !childUsesCuda_) kill(child_, SIGTERM);
+    const auto now = steady_clock::now();
+    if (!killedAt_ && !childStatus_ && !childUsesCuda_) kill(child_.pid(), SIGTERM);
     if (!killedAt_) killedAt_ = now;
     for (const auto& session : std::exchange(doomed_, {})) session->killProcess();
     const bool childIsDue = childUsesCuda_ || now - *killedAt_ > kTimeForLauncher;
-    if (!childStatus_ && childIsDue) kill(child_, SIGKILL);
+    if (!childStatus_ && childIsDue) kill(child_.pid(), SIGKILL);
   }
 
-  void listen() {
-    std::random_device random;
-    const std::string name = fmt::format("rewarp-{}-{:08x}{:08x}", getpid(), random(), random());
-    const sockaddr_un address = socketAddress(name);
-    listener_ = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    checkErrno(bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
-                   ::listen(listener_.get(), SOMAXCONN) == 0,
-               "cannot listen for the program");
-    setenv(kSupervisorVariable, name.c_str(), 1);
-    if (!request_.hostSyncLibrary.empty()) {
-      preload(request_.hostSyncLibrary);
-      prependTo("ASAN_OPTIONS", "verify_asan_link_order=0");  // or it would refuse to start behind any preload
+  // A job is idle only if all its processes are: one may well wait while the others work.
+  void watchForIdleness() {
+    const auto now = steady_clock::now();
+    const std::chrono::nanoseconds step =
+        std::min(now - std::exchange(lastLook_, now), thresholds::kLongestWatchdogStep);
+    if (request_.options.idleTimeout.count() == 0) return;
+    bool usesCuda = false;
+    bool hasWorked = false;
+    for (Client& client : clients_) {
+      usesCuda |= client.draining && client.session->hasOperations();
+      hasWorked |= client.session->hasWorked();
     }
-    if (request_.emulated) {
-      preload(emulatedRuntimePath());
-      preload(request_.library);
-      prependTo("LD_LIBRARY_PATH", emulatedDriverPath().parent_path());  // for those that open "libcuda.so"
-    } else {
-      setenv(kInjectionVariable, request_.library.c_str(), 1);
-    }
-    setenv("NVTX_INJECTION64_PATH", request_.library.c_str(), 1);
+    idleFor_ = hasWorked || !usesCuda ? std::chrono::nanoseconds() : idleFor_ + step;
+    if (idleFor_ < request_.options.idleTimeout) return;
+    for (Client& client : clients_) client.session->declareIdle();
   }
 
-  // Signals are blocked, not handled or ignored, so the program inherits its dispositions untouched. Blocking SIGXFSZ
-  // and SIGPIPE turns them into errors of the write.
-  void spawn() {
-    sigset_t taken;
-    sigset_t original;
-    sigemptyset(&taken);
-    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGXCPU,
-                             SIGXFSZ, SIGPIPE, SIGABRT, SIGURG}) {
-      sigaddset(&taken, signal);
-    }
-    for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&taken, signal);
-    std::signal(SIGCHLD, SIG_DFL);  // ignoring it would discard the program's status
-    pthread_sigmask(SIG_BLOCK, &taken, &original);
-    signals_ = Descriptor(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
-
-    std::vector<char*> arguments(request_.command.size() + 1);
-    std::ranges::transform(request_.command, arguments.begin(),
-                           [](auto& word) { return const_cast<char*>(word.c_str()); });
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &original);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    errno = posix_spawnp(&child_, arguments[0], nullptr, &attributes, arguments.data(), environ);
-    checkErrno(errno == 0, "cannot run " + request_.command[0]);
-    posix_spawnattr_destroy(&attributes);
+  // A program that ends well before anything was recorded has most likely made a daemon of its job.
+  bool awaitsOrphans() const {
+    if (stopping_ || halting_) return false;
+    const bool mayBeDaemon = childStatus_ == 0 && !names_.anyClaimed() && !libraryFailed_;
+    return (mayBeDaemon || steady_clock::now() - childEnded_ < thresholds::kTimeForOrphans) && child_.hasOrphans();
   }
 
-  // Not only on SIGCHLD, which a thread of some library may take instead.
-  void reapChild() {
-    // A look at its stack stops it, and waitpid would take that news away too.
-    siginfo_t info{};
-    waitid(P_PID, child_, &info, WEXITED | WNOHANG | WNOWAIT);
-    int status = 0;
-    if (childStatus_ || info.si_code == CLD_TRAPPED || info.si_pid != child_ ||
-        waitpid(child_, &status, WNOHANG) != child_)
-      return;
+  // A signal that ended the program was ours before it had ended, and must not pass for a later one.
+  void followChild() {
+    const std::optional<int> status = child_.reap();
+    while (const auto signal = signals_.take()) handleSignal(*signal, status.has_value());
+    if (!status || childStatus_) return;
     childStatus_ = status;
-    childEnded_ = std::chrono::steady_clock::now();
-    childPromise_.set_value(status);
+    childEnded_ = steady_clock::now();
+    childPromise_.set_value(*status);
   }
 
-  void handleSignal() {
-    signalfd_siginfo info{};
-    if (read(signals_.get(), &info, sizeof info) != sizeof info) return;
+  void handleSignal(const signalfd_siginfo& info, bool hasJustEnded) {
     const auto signal = static_cast<int>(info.ssi_signo);
-    const auto sender = static_cast<pid_t>(info.ssi_pid);
     if (signal == request_.saveSignal) {
       for (Client& client : clients_) client.session->saveCopy();
-    } else if (childStatus_) {
-      if (signal != SIGINT && signal != SIGTERM && signal != SIGHUP) return;
+    } else if (!childStatus_) {
+      if (child_.isUnawareOf(info) && !hasJustEnded) child_.send(info);
+    } else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP) {
+      stopping_ = true;
       for (Client& client : clients_) client.session->stop();
-    } else if (signal != SIGCHLD && info.ssi_code != SI_KERNEL && sender != getpid() && sender != child_) {
-      kill(child_, signal);  // the terminal's signals reach the program by themselves
     }
   }
 
@@ -206,10 +186,10 @@ class Supervisor {
       libraryFailed_ = true;
       return report_(fmt::format("process {} is not recorded: {}", peer.pid, error.what()));
     }
-    childUsesCuda_ |= peer.pid == child_;
+    childUsesCuda_ |= peer.pid == child_.pid();
     Client& client = clients_.emplace_back();
     client.session = std::move(session);
-    client.done = std::async(std::launch::async, [&client, isChild = peer.pid == child_, status = childFuture_] {
+    client.done = std::async(std::launch::async, [&client, isChild = peer.pid == child_.pid(), status = childFuture_] {
       client.session->drain();
       client.draining = false;
       client.session->seal(isChild && !client.session->endedEarly() ? std::optional(status.get()) : std::nullopt);
@@ -223,6 +203,7 @@ class Supervisor {
     if (!names_.anyClaimed() && idle_) {
       idle_->keepAnyway();
       idle_->seal(waitStatus);
+      anyLost_ |= idle_->isLost();
     }
     if (!names_.anyClaimed()) {
       if (libraryFailed_) return static_cast<int>(Status::RecorderFailed);
@@ -230,44 +211,50 @@ class Supervisor {
           "no trace was written: the program never used CUDA. If it should have, {}, and check that its launcher "
           "passes on {} and {}",
           request_.emulated ? "build it with `nvcc -cudart shared`" : "run `rewarp doctor`",
-          request_.emulated ? "LD_PRELOAD" : kInjectionVariable, kSupervisorVariable));
+          request_.emulated ? "LD_PRELOAD" : std::string("LD_PRELOAD, ") + kInjectionVariable, kSupervisorVariable));
     }
+    if (anyLost_ && waitStatus == 0) return static_cast<int>(Status::RecorderFailed);
     return WIFSIGNALED(waitStatus) ? 128 + WTERMSIG(waitStatus) : WEXITSTATUS(waitStatus);
   }
 
   const RecordRequest& request_;
   const Session::Report& report_;
+  BlockedSignals signals_;
   TraceNames names_;
   Descriptor listener_;
-  Descriptor signals_;
-  pid_t child_ = 0;
+  Child child_;
   std::optional<int> childStatus_;
-  std::chrono::steady_clock::time_point childEnded_;
+  steady_clock::time_point childEnded_;
   std::promise<int> childPromise_;
   std::shared_future<int> childFuture_ = childPromise_.get_future();
   std::unique_ptr<Session> idle_;
   std::list<Client> clients_;
   bool libraryFailed_ = false;
   bool childUsesCuda_ = false;
+  bool anyLost_ = false;
   bool halting_ = false;
+  bool stopping_ = false;
+  steady_clock::time_point lastLook_;
+  std::chrono::nanoseconds idleFor_{};
   std::vector<std::unique_ptr<Session>> doomed_;  // sealed, with their processes still to end
-  std::optional<std::chrono::steady_clock::time_point> killedAt_;
+  std::optional<steady_clock::time_point> killedAt_;
 };
 
 }  // namespace
 
 int record(const RecordRequest& request, const Session::Report& report) {
-  if (const char* other = std::getenv(kInjectionVariable); !request.emulated && other != nullptr && *other != 0) {
-    fail(
-        Status::RecorderFailed,
-        "another tool is already injected ({}={}), and CUPTI serves only one. Record without it, or unset the variable",
-        kInjectionVariable, other);
-  }
+  requireNoRival(request);
   try {
     checkErrno(access(request.library.c_str(), R_OK) == 0, "cannot read " + request.library);
-    requireWritable(request.output, request.options.takesSnapshots());
+    requireUsableOutput(request);
     if (request.emulated) requireEmulable(request.command.front());
-    return Supervisor(request, report).run();
+    auto supervisor = std::make_unique<Supervisor>(request, report);
+    const int status = supervisor->run();
+    if (supervisor->endedByInterrupt()) {
+      supervisor.reset();
+      BlockedSignals::suffer(SIGINT);
+    }
+    return status;
   } catch (const std::system_error& error) {
     throw Error(Status::RecorderFailed, error.what());
   }

@@ -7,8 +7,8 @@ namespace rewarp {
 struct RecordRequest {
   std::vector<std::string> command;
   std::string output;
-  std::string library;          // the one to inject
-  std::string hostSyncLibrary;  // or empty
+  std::string library;                 // the one to inject
+  std::vector<std::string> preloaded;  // the libraries that watch threads and hook the driver, if they are wanted
   RecordingOptions options;
   bool emulated = false;  // `library` is then the emulated driver
   int saveSignal = 0;     // saves a copy of each trace, and is not passed on

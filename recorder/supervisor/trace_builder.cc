@@ -7,8 +7,8 @@ namespace rewarp {
 namespace {
 
 PendingWork::Progress progressOf(RingControl& control) {
-  if (control.options.hangTimeout.count() == 0 && !control.watchdog.alwaysReported) return nullptr;
-  return [&control](std::uint32_t stream) { return control.watchdog.progressOf(stream).load(); };
+  if (!control.options.followsProgress() && !control.watchdog.alwaysReported) return nullptr;
+  return [&control](std::uint32_t stream) { return control.watchdog.progressOf(stream); };
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
   if (fault_ == 0) pending_.apply(std::move(op));
 }
 
-void TraceBuilder::describeWaits(schema::Ending::Builder ending, std::vector<Owned<schema::Ending::ThreadStop>> stacks,
+void TraceBuilder::describeWaits(schema::Ending::Builder ending, ThreadStacks stacks,
                                  const std::set<std::uint32_t>& stuckThreads) {
   if (fault_ != 0) {
     ending.setThreads(atFault_.get().getThreads());
@@ -98,14 +98,18 @@ void TraceBuilder::describeWaits(schema::Ending::Builder ending, std::vector<Own
     ending.setRanges(atFault_.get().getRanges());
     return ending.setExact(atFault_.get().getExact());
   }
-  PendingWork::Glimpses glimpses{{}, std::move(stacks)};
-  for (const auto& slot : control_.openCalls) {
+  PendingWork::Glimpses glimpses{{}, stacks.empty() ? lastStacks_ : std::move(stacks)};
+  for (const auto& slot : control_.lastCalls) {
     if (const std::uint32_t call = slot.call)
-      glimpses.openCalls[slot.thread] = {call, slot.site, slot.pythonSite, stuckThreads.contains(slot.thread)};
+      glimpses.lastCalls[slot.thread] = {call, slot.site, slot.pythonSite, stuckThreads.contains(slot.thread),
+                                         !slot.isOpen};
   }
   pending_.askProgress();
   pending_.describe(ending, notes_, summary_.objects(), glimpses);
   if (control_.watchdog.broken) ending.setExact(false);
+  for (auto stream : ending.getStreams()) {
+    if (stream.getFirst() <= control_.watchdog.unmarked[stream.getStream()]) ending.setExact(false);
+  }
 }
 
 }  // namespace rewarp

@@ -3,6 +3,7 @@
 #include "format/model/pending_work.h"
 #include "format/model/summary.h"
 #include "recorder/supervisor/stamp_rounder.h"
+#include "recorder/supervisor/thread_stacks.h"
 #include "recorder/supervisor/window.h"
 
 namespace rewarp {
@@ -15,8 +16,11 @@ class TraceBuilder {
   // A payload record may come in pieces.
   void add(const RecordHead& head, ByteView bytes);
   // Adds who waits for what now; or, after a fault, did when the program first heard of it.
-  void describeWaits(schema::Ending::Builder ending, std::vector<Owned<schema::Ending::ThreadStop>> stacks = {},
+  void describeWaits(schema::Ending::Builder ending, ThreadStacks stacks = {},
                      const std::set<std::uint32_t>& stuckThreads = {});
+
+  // Of a process that is about to end or to hear of a fault. They stand in when `describeWaits` is given none.
+  void keepStacks(ThreadStacks stacks) { lastStacks_ = std::move(stacks); }
 
   Window& window() { return window_; }
   PendingWork& pending() { return pending_; }
@@ -44,6 +48,7 @@ class TraceBuilder {
   std::uint64_t payloadSize_ = 0;
   int fault_ = 0;
   Owned<schema::Ending> atFault_;
+  ThreadStacks lastStacks_;
 };
 
 }  // namespace rewarp

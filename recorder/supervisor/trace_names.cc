@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <random>
 
+#include "format/base/error.h"
 #include "recorder/transport/launchers.h"
 
 namespace rewarp {
@@ -36,6 +38,16 @@ TraceNames::TraceNames(std::filesystem::path requested)
     if (shared_ && launcher.startedSeveral() && launcher.mayShareHost())
       places_.emplace_back(launcher.name, std::getenv(launcher.rank));
   }
+  if (shared_) {
+    NameLock::take(fmt::format("{}.{:08x}", requested_.string(), std::random_device()()));  // to try the folder
+  } else if (!lock(requested_)) {
+    fail(Status::RecorderFailed, "another recording is writing {}: give this one its own name", requested_.string());
+  }
+}
+
+bool TraceNames::lock(const std::string& name) {
+  std::unique_ptr<NameLock> taken = locks_.contains(name) ? nullptr : NameLock::take(name);
+  return taken != nullptr && locks_.emplace(name, std::move(taken)).second;
 }
 
 std::string TraceNames::nameOfCopy(const std::filesystem::path& trace) {
@@ -55,18 +67,22 @@ std::string TraceNames::claim(schema::Header::Reader header) {
   std::ranges::replace_if(owner, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
   const std::string stem = stemOf(requested_);
 
-  const std::lock_guard lock(mutex_);
-  if (!shared_ && claimed_.insert(requested_).second) return requested_;
+  const std::lock_guard guard(mutex_);
+  if (!std::exchange(anyClaimed_, true) && !shared_) return requested_;
   std::string name = fmt::format("{}.{}.rwt", stem, owner);
   // A process that execs keeps its pid, and a rank's children its rank.
-  for (int attempt = 2; !claimed_.insert(name).second; ++attempt)
-    name = fmt::format("{}.{}.{}.rwt", stem, owner, attempt);
+  for (int attempt = 2; !lock(name); ++attempt) name = fmt::format("{}.{}.{}.rwt", stem, owner, attempt);
   return name;
 }
 
+void TraceNames::release(const std::string& name) {
+  const std::lock_guard guard(mutex_);
+  if (locks_.contains(name) && name != requested_) locks_.at(name).reset();
+}
+
 bool TraceNames::anyClaimed() const {
-  const std::lock_guard lock(mutex_);
-  return !claimed_.empty();
+  const std::lock_guard guard(mutex_);
+  return anyClaimed_;
 }
 
 }  // namespace rewarp

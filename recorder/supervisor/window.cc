@@ -17,7 +17,7 @@ constexpr std::uint64_t kBlobWorthAThread = 256 * kKiB;
 }  // namespace
 
 Window::File::File(std::string name, schema::Header::Reader head, Window& window)
-    : path(std::move(name)), header(head), writer(std::make_unique<PrivateFile>(path), head) {
+    : path(std::move(name)), header(head), writer(std::make_unique<PrivateFile>(path), head), limits("the trace") {
   writer.beforeOperations = [&window] { window.awaitBlobs(); };
   writer.isBehind = [&window] { return window.ringShare() > kRingShareOfHurriedOperations; };
 }
@@ -79,6 +79,7 @@ void Window::addOperation(const RecordedOp& op, ByteView message) {
   if (options_.takesSnapshots()) live_.apply(op.id, op.stamp, op.get());
   for (File* file : {started_ ? current_.get() : nullptr, next_.get()}) {
     if (file != nullptr) {
+      file->limits.admit(op.id, op.get());
       file->writer.addOperation(op.id, op.stamp, message);
       ++file->operations;
     }
@@ -137,6 +138,7 @@ void Window::begin(RecordedOp memory, std::uint64_t launches) {
 
   next_ = std::make_unique<File>(current_->path + (++control_.snapshots.beginsSeen % 2 == 0 ? ".even" : ".odd"),
                                  header.reader(), *this);
+  for (const RecordedOp& op : state_) next_->limits.admit(op.id, op.get());
   next_->operations = state_.size();
   next_->launchesBefore = launches;
   next_->writer.holdOperations();

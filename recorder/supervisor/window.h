@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "format/container/limits.h"
 #include "format/container/notes.h"
 #include "format/model/initial_state.h"
 #include "recorder/supervisor/latest_snapshot.h"
@@ -22,6 +23,7 @@ class Window {
     std::string path;
     Owned<schema::Header> header;
     TraceWriter writer;
+    OperationLimits limits;  // a file that passed them would be of no use to any reader
     std::uint64_t operations = 0;
     std::uint64_t launchesBefore = 0;
     std::vector<RecordedOp> state;  // once it is written, and while this is the second file

@@ -1,8 +1,7 @@
 // How the injected library and the supervisor talk. The library connects to the socket that the environment names and
-// is sent the id of a ring. After that the socket only tells each side when the other is gone.
+// is sent a Greeting. It then closes the socket, so the program has no descriptor of ours.
 #pragma once
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -14,6 +13,12 @@
 namespace rewarp {
 
 constexpr const char* kSupervisorVariable = "REWARP_SUPERVISOR";
+
+// The ids of shared memory.
+struct Greeting {
+  int ring = -1;
+  int lifeline = -1;
+};
 
 enum class RecordKind : std::uint64_t {  // NOLINT(performance-enum-size): leaves no padding in RecordHead
   Header,                                // a later one replaces it
@@ -49,13 +54,6 @@ inline sockaddr_un socketAddress(const std::string& name) {
   sockaddr_un address{AF_UNIX, {}};
   name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
   return address;
-}
-
-// Waits that long for the other side to hang up.
-inline bool peerStays(int socket, long microseconds) {
-  pollfd watched{socket, POLLRDHUP, 0};
-  const timespec timeout{0, microseconds * 1000};
-  return ppoll(&watched, 1, &timeout, nullptr) <= 0;
 }
 
 }  // namespace rewarp

@@ -20,7 +20,9 @@ Ring::Ring(SharedMemory memory)
       control_(reinterpret_cast<RingControl*>(memory_.bytes())),
       capacity_(control_->capacity) {}
 
-void Ring::populate() const { madvise(memory_.bytes(), sizeof(RingControl) + capacity_, MADV_POPULATE_WRITE); }
+void Ring::populate() {
+  if (!std::exchange(populated_, true)) madvise(memory_.bytes(), sizeof(RingControl) + capacity_, MADV_POPULATE_WRITE);
+}
 
 std::uint64_t Ring::room(std::uint64_t wanted) {
   if (capacity_ - (position_ - otherSide_) < wanted) otherSide_ = control_->consumed.load(std::memory_order_acquire);
@@ -40,11 +42,11 @@ bool Ring::tryWrite(std::initializer_list<ByteView> parts) {
   std::uint8_t* to = here();
   for (const ByteView part : parts) to = copyBytes(part, to);
   advance(control_->written, size);
-  if (position_ >= kMiB && !std::exchange(populated_, true)) populate();
+  if (position_ >= kMiB && !populated_) populate();
   // Far enough ahead for a launch with many parameters.
   constexpr std::uint64_t kAhead = 4 * kKiB;
   for (std::uint64_t back = 0; back < std::min(size, kAhead); back += kCacheLine)
-    __builtin_prefetch(pointerTo(addressOf(here()) + kAhead - back), 1);
+    asm("prefetchw (%0)" : : "r"(addressOf(here()) + kAhead - back));  // the builtin would only ask to read
   return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -16,10 +17,11 @@ struct RecordingOptions {
   std::uint64_t keptDownloadBytes = kMiB;
   DeviceOrderMode deviceOrder = DeviceOrderMode::Auto;
   std::optional<std::uint64_t> chaosSeed;
-  bool pythonLines = false;
+  bool pythonLines = true;
   bool hostReads = false;
 
   std::chrono::nanoseconds hangTimeout{};  // 0 for no watchdog
+  std::chrono::nanoseconds idleTimeout{};
   std::uint64_t hangMemoryBytes = 256 * kMiB;
   bool leavesHung = false;
 
@@ -30,6 +32,7 @@ struct RecordingOptions {
   std::uint64_t lastLaunch = UINT64_MAX;
   std::array<char, 256> nvtxRange{};
 
+  bool followsProgress() const { return hangTimeout.count() != 0 || idleTimeout.count() != 0; }
   bool startsLate() const { return firstLaunch > 1 || nvtxRange[0] != 0; }
   bool takesSnapshots() const { return window.count() != 0 || windowBytes != 0 || startsLate(); }
 };
@@ -50,37 +53,47 @@ struct SnapshotControl {
 struct WatchdogControl {
   enum class Saving : std::uint8_t { No, Asked, Busy, Done };
 
-  // Each stream writes the id of the work that it has just finished. Whole pages, so that they can be pinned.
-  alignas(4096) std::array<std::atomic<std::uint64_t>, 65536> progress;
+  struct ByStream {
+    std::array<std::atomic<std::uint64_t>, 65536> ids;
+
+    std::atomic<std::uint64_t>& operator[](std::uint32_t stream) { return ids[stream % ids.size()]; }
+  };
+
+  alignas(4096) ByStream reported;   // what a stream says that it has finished. Whole pages, so that they can be pinned
+  ByStream queried;                  // what it had finished when the library found it idle
+  ByStream unmarked;                 // its newest work that it will not report by itself
   std::atomic<bool> alwaysReported;  // by the device itself, so also without a watchdog
   std::atomic<bool> broken;
   std::atomic<Saving> saving;
-  std::array<std::uint64_t, 256> saveFirst;  // words that may be pointers
+  std::array<std::uint64_t, 4096> saveFirst;  // words that may be pointers
 
-  std::atomic<std::uint64_t>& progressOf(std::uint32_t stream) { return progress[stream % progress.size()]; }
+  std::uint64_t progressOf(std::uint32_t stream) { return std::max(reported[stream].load(), queried[stream].load()); }
 };
 
 // What both sides can read at any time, also after the other has died.
 struct RingControl {
-  struct OpenCall {
-    std::atomic<std::uint32_t> call;  // 0 between calls
+  struct alignas(64) LastCall {
+    std::atomic<std::uint32_t> call;  // 0 if there is none
+    std::atomic<bool> isOpen;
     std::atomic<std::uint32_t> thread;
     std::atomic<std::uint64_t> entry;
     std::atomic<std::uint32_t> site;
     std::atomic<std::uint32_t> pythonSite;
-    std::uint8_t ownCacheLine[40];
   };
 
   RecordingOptions options;
   std::uint64_t capacity = 0;
-  std::atomic<bool> stopped;  // nobody reads any more
+  std::atomic<bool> stopped;   // nobody reads any more
+  std::atomic<bool> attached;  // from now on the lifeline counts
   std::atomic<bool> exited;
   std::atomic<bool> hung;  // the process found that it could never go on, and ended itself
   std::atomic<int> exitStatus;
+  std::atomic<int> fatalSignal;
+  std::atomic<bool> wantsStacks;  // a thread waits until the supervisor has taken those of all, and clears this
   // Processors fetch cache lines in pairs.
   alignas(128) std::atomic<std::uint64_t> written;
   alignas(128) std::atomic<std::uint64_t> consumed;
-  alignas(128) std::array<OpenCall, 1024> openCalls;  // by thread, modulo the size
+  alignas(128) std::array<LastCall, 1024> lastCalls;  // by thread, modulo the size
   SnapshotControl snapshots;
   WatchdogControl watchdog;
 };
@@ -99,7 +112,7 @@ class Ring {
   RingControl& control() const { return *control_; }
 
   // Takes this side's page faults all at once. A writer does so by itself once it has written much.
-  void populate() const;
+  void populate();
 
   // The reader sees all parts at once. False, with nothing written, unless they fit before the ring wraps or is full.
   bool tryWrite(std::initializer_list<ByteView> parts);

@@ -24,6 +24,12 @@ SharedMemory::SharedMemory(int id, bool isNew) : id_(id) {
   madvise(address, facts.shm_segsz, MADV_DONTDUMP);
 }
 
+std::uint64_t SharedMemory::attachments() const {
+  shmid_ds facts{};
+  shmctl(id_, IPC_STAT, &facts);
+  return facts.shm_nattch;
+}
+
 void SharedMemory::Detach::operator()(std::uint8_t* bytes) const { shmdt(bytes); }
 
 }  // namespace rewarp

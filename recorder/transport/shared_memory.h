@@ -15,6 +15,7 @@ class SharedMemory {
 
   int id() const { return id_; }
   std::uint8_t* bytes() const { return bytes_.get(); }
+  std::uint64_t attachments() const;
 
  private:
   struct Detach {

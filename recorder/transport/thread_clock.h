@@ -12,6 +12,7 @@ constexpr unsigned kClockLanes = 32;
 struct ThreadClock {
   std::uint64_t known[kClockLanes];
   int muted;         // while not 0, the thread's locks are rewarp's or CUDA's
+  unsigned waits;    // counts those on a condition variable
   bool usesFutexes;  // so it has locks of its own making, whose fast paths nobody sees
 };
 

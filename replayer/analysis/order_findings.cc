@@ -127,6 +127,7 @@ Finding describeEnding(const TraceReader& trace, bool timedOut) {
   if (kind == Kind::FAULT) finding.details = FaultDetails();
   finding.summary = "the command that ran the program failed";
   if (kind == Kind::HANG) finding.summary = "the program did not end";
+  if (trace.ending().getIdleTimeoutNs() != 0) finding.summary = "the program stopped giving the device work";
   if (kind == Kind::FAULT) finding.summary = fmt::format("the program's work faulted with CUDA error {}", code);
   if (kind == Kind::SIGNAL) finding.summary = fmt::format("the program was ended by signal {}", code);
   if (kind == Kind::EXIT && code != 0) finding.summary = fmt::format("the program ended with status {}", code);

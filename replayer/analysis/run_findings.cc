@@ -79,10 +79,14 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
 
   if (auto lazy = run.end == Run::End::Finished ? findLazyLoadHang(program, run) : std::nullopt) {
     report.findings.push_back(std::move(*lazy));
+  } else if (program.trace().ending().getIdleTimeoutNs() != 0) {
+    report.notes.emplace_back(
+        "the recording ended in a hang of the host, with the device idle: `rewarp report` shows where");
   } else if (program.trace().ending().getKind() == schema::Ending::Kind::HANG && run.end != Run::End::Hang) {
     report.notes.emplace_back(
         "the recording ended in a hang, which this run did not show: try `fuzz`, or `replay --match`");
   }
+  for (const std::string& remark : program.trace().remarks()) report.notes.push_back("in the recording, " + remark);
   noteHostAtomics(program, report);
   if (run.stall.stopped) report.notes.emplace_back("the stuck kernels were ended through their patches");
   if (rounding.inexact) {

@@ -21,7 +21,8 @@ Site siteOf(const Program& program, VertexId id) {
   const auto call = callerFrame(program.trace().site(op.getSite()));
   const auto python = pythonFrame(program.trace().site(op.getPythonSite()));
   const bool onlyNoticed = vertex.isHostWrite();
-  const std::string origin = originOf(program, op);
+  const std::string origin =
+      explainOrigin(program.trace().site(op.getSite()), program.trace().site(op.getPythonSite()));
   Site site;
   site.operation = vertex.op->id;
   site.node = vertex.node;

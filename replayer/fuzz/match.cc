@@ -41,8 +41,9 @@ class Matcher {
   bool endsAsRecorded(const Report& report) const {
     using Kind = schema::Ending::Kind;
     const Kind recorded = baseline_.program.trace().ending().getKind();
+    const bool deviceHung = recorded == Kind::HANG && baseline_.program.trace().ending().getIdleTimeoutNs() == 0;
     return report.endsIn(FindingKind::Fault) == (recorded == Kind::FAULT) &&
-           report.endsIn(FindingKind::Hang) == (recorded == Kind::HANG);
+           report.endsIn(FindingKind::Hang) == deviceHung;
   }
   bool matches(const Report& report) const { return report.differing == 0 && endsAsRecorded(report); }
   bool isOver() const { return matches(best_) || made_ >= options_.runs; }

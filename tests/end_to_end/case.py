@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -17,17 +18,25 @@ NVCC = Path(os.environ.get("NVCC", "/usr/local/cuda/bin/nvcc"))
 FROZEN = ROOT / "tests/traces"
 
 
+def wait_for(condition):
+    end = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.01)
+
+
 class Case(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory(prefix="rewarp-test-")
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def start(self, *command, **variables):
+    def start(self, *command, own_group=False, **variables):
         environment = {**os.environ, "LD_PRELOAD": BUILD / "tests/libcuda.so.1", **variables}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         environment = {name: str(value) for name, value in environment.items()}
-        process = subprocess.Popen(list(map(str, command)), cwd=self.folder, env=environment, errors="replace", **pipes)
+        options = {"cwd": self.folder, "env": environment, "errors": "replace", "start_new_session": own_group}
+        process = subprocess.Popen(list(map(str, command)), **options, **pipes)
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process

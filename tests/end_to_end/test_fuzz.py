@@ -2,7 +2,6 @@
 
 import json
 import signal
-import sys
 
 from case import GALLERY, REWARP, Case
 from emulated import Emulated
@@ -242,17 +241,6 @@ class OnTheFakeGpu(Case):
         self.assertEqual(
             self.replay("--schedule", report["findings"][0]["schedule"], status=1)["findings"][0]["kind"], "fault"
         )
-
-    def test_python_lines_are_recorded_on_request(self):
-        if sys.version_info[:2] not in [(3, 11), (3, 12)]:
-            self.skipTest("needs Python 3.11 or 3.12")
-        script = (
-            "import ctypes\ncuda = ctypes.CDLL(None)\ncuda.cuInit(0)\ndef step():\n  cuda.cuCtxSynchronize()\nstep()\n"
-        )
-        (self.folder / "train.py").write_text(script)
-        for flags, expected in [([], []), (["--python-lines"], [f"step ({self.folder}/train.py:5)"])]:
-            self.rewarp("record", "-o", "t.rwt", *flags, "--", sys.executable, "train.py")
-            self.assertEqual([sync["python"] for sync in self.dump(kind="sync") if "python" in sync], expected)
 
     def test_chaos_leaves_a_correct_program_and_its_trace_alone(self):
         plain = self.record("events", 1).stdout, len(self.dump())

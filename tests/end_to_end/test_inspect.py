@@ -49,7 +49,7 @@ class Doctor(Case):
     def test_this_machine(self):
         self.assertIn("a test program was recorded", self.rewarp("doctor").stdout)
         self.assertIn("CUDA_ERROR_NO_DEVICE", self.rewarp("doctor", FAKE_GPUS=0).stdout)
-        self.assertIn("another tool holds CUPTI", self.rewarp("doctor", status=4, FAKE_CUPTI_TAKEN=1).stdout)
+        self.assertIn("a test program was recorded", self.rewarp("doctor", FAKE_CUPTI_TAKEN=1).stdout)
 
     def test_a_whole_trace_passes_where_it_cannot_run(self):
         self.record("basic")

@@ -114,7 +114,7 @@ class Findings(Case):
 
     def test_a_fix_names_python_lines_where_they_were_recorded(self):
         (self.folder / "job.py").write_text(SCRIPT)
-        for flags, lines in (["--python-lines"], [12, 13]), ([], []):
+        for flags, lines in ([], [12, 13]), (["--no-python-lines"], []):
             self.emulate(sys.executable, "job.py", flags=flags)
             [finding] = self.fuzz(*QUICK, "--runs", 2, status=1)["findings"]
             self.assertEqual([edit["line"] for edit in finding["edits"] if edit["file"].endswith("job.py")], lines)

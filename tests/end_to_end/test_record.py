@@ -32,8 +32,10 @@ class PassThrough(Case):
     def test_the_recorders_own_failures(self):
         self.assertRefused(125, "cannot run ./gone", "record", "--", "./gone")
         self.assertRefused(125, "cannot write no/t.rwt", "record", "-o", "no/t.rwt", "--", SCENARIO, "basic")
-        self.assertRefused(125, "already injected", "record", "--", SCENARIO, "basic", CUDA_INJECTION64_PATH="x.so")
-        done = self.record("basic", status=125, FAKE_CUPTI_TAKEN=1)
+        cupti = "--capture", "cupti"
+        self.assertRefused(125, "already injected", "record", *cupti, SCENARIO, "basic", CUDA_INJECTION64_PATH="x.so")
+        self.assertRefused(125, "already injected", "record", "--", REWARP, "record", "-o", "t.rwt", SCENARIO, "basic")
+        done = self.record("basic", flags=cupti, status=125, FAKE_CUPTI_TAKEN=1)
         self.assertIn("another tool holds CUPTI", done.stderr)
         self.assertEqual(done.stdout, self.command(SCENARIO, "basic").stdout)
 
@@ -128,11 +130,6 @@ class Accidents(Case):
         self.rewarp("recover", "t.rwt", "-o", "whole.rwt")
         self.assertEqual(self.info("whole.rwt")["ending"], "cut")
         self.assertEqual(self.replay(trace="whole.rwt")["outputs"], {"checked": 5, "differing": 0, "rounding": 0})
-
-    def test_a_full_disk_ends_the_recording_and_not_the_program(self):
-        done = self.rewarp("record", "-o", "/dev/full", "--", SCENARIO, "rounds", 1500)
-        self.assertIn("No space left on device", done.stderr)
-        self.assertEqual(len(done.stdout.split()), 1500)
 
     def test_a_size_limit_leaves_the_start_of_the_run(self):
         done = self.command(

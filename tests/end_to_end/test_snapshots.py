@@ -70,11 +70,13 @@ class Snapshots(Emulated):
                 self.assertEqual(self.emulate(JOB, 20, 0, flags=flags).stdout, plain)
                 info = self.assertReplaysFromSnapshot()
                 self.assertEqual((info["launches"], info["ending"]), (launches, ending))
+        (self.folder / "t.rwt").unlink()
         self.assertIn("never began", self.emulate(JOB, 3, 0, flags=("--nvtx", "step 7")).stderr)
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_a_disk_that_fills_in_a_snapshot_ends_only_the_recording(self):
         plain = self.emulate(JOB, 200, 5, "", "large").stdout
+        (self.folder / "t.rwt").unlink()
         limited = ("sh", "-c", 'ulimit -f 2000; exec "$@"', "sh", REWARP, "record", "--engine", "cpu", "-o", "t.rwt")
         done = self.command(*limited, "--window", 0.1, JOB, 200, 5, "", "large")
         self.assertEqual(done.stdout, plain)
@@ -95,7 +97,7 @@ class Snapshots(Emulated):
         flags = ["--window", 0.01, "--snapshot-buffer", "1M"]
         job = self.start(REWARP, "record", "--engine", "cpu", "-o", trace, *flags, JOB, 1000000, 0, "", "uploads")
         job.stdout.readline()
-        program = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
+        program = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[0])
         while not trace.exists() or trace.stat().st_size <= 24:  # until it has its header
             time.sleep(0.001)
         time.sleep(draw.uniform(0, 0.15))

@@ -1,21 +1,13 @@
 """What `record` leaves of a job that hangs, faults or is killed, and how `report` shows several."""
 
 import signal
-import time
 from pathlib import Path
 
-from case import REWARP, Case
+from case import REWARP, SCENARIO, Case, wait_for
 from emulated import PROGRAMS, Emulated, line_of
 
 JOB = PROGRAMS / "long_job"
 WATCHDOG = ("--hang-timeout", 0.5)
-
-
-def wait_for(condition):
-    end = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < end, "it never happened"
-        time.sleep(0.01)
 
 
 class Watchdog(Emulated):
@@ -164,8 +156,52 @@ class ThroughTheDriver(Case):
         self.record("events", 1, flags=WATCHDOG, CUDA_LAUNCH_BLOCKING=1)
         self.replay()
 
+    def test_quick_work_that_no_mark_follows_is_no_hang_unless_it_is_stuck(self):
+        self.record("rests-after-quick-work", 0, flags=WATCHDOG)
+        said = self.record("rests-after-quick-work", 1, flags=WATCHDOG, status=124).stderr
+        self.assertIn("is not known to have finished", said)
+        [stream] = self.info()["ending_streams"]
+        self.assertLessEqual(stream["count"], 32)
+        self.assertEqual(self.replay(status=1)["findings"][0]["sites"][-1]["operation"], stream["last"])
+
     def test_marks_change_no_result(self):
         for scenario in ("basic", "callbacks", "graph", "stream-values", "per-thread-stream"):
             with self.subTest(scenario):
                 self.assertNotIn("watchdog", self.record(scenario, flags=("--hang-timeout", 30)).stderr)
                 self.replay()
+
+
+class Host(Case):
+    def sleeper(self):
+        threads = self.info()["ending_threads"]
+        return [thread for thread in threads if "holdsLockAndSleeps" in str(thread.get("stack"))]
+
+    def test_a_host_that_hangs_with_the_device_idle_is_caught(self):
+        for engine in ("gpu", "cpu"):
+            with self.subTest(engine):
+                flags = "--engine", engine, "--idle-timeout", 1
+                said = self.record("ends-beside-sleeper", 0, flags=flags, status=124).stderr
+                self.assertIn("the job has given the device no work for 1 s", said)
+                holder = f"OS thread {self.sleeper()[0]['os_id']}"
+                self.assertRegex(
+                    said, f"thread 1 is in no CUDA call, at .*endsBesideSleeper.*a mutex that {holder} holds"
+                )
+                self.assertRegex(self.rewarp("report", "t.rwt").stdout, f"{holder} .*holdsLockAndSleeps")
+                self.assertIn("hang of the host", self.replay("--engine", engine, "--match")["notes"][0])
+
+    def test_a_job_is_not_idle_while_any_process_works_or_the_device_is_stuck(self):
+        script = f"{SCENARIO} soaks 2 | {SCENARIO} waits"
+        self.rewarp("record", "-o", "t.rwt", "--idle-timeout", 1, "--", "sh", "-c", f"sleep 1.2; {script}")
+        self.record("killed-in-sync", flags=["--idle-timeout", 0.5], status=128 + signal.SIGALRM)
+
+    def test_each_bad_ending_has_the_stacks_of_all_threads(self):
+        for how, status, ending in (1, 5, "exit"), (2, 5, "exit"), (3, 134, "signal"), (5, 9, "fault"):
+            for engine, launcher in ("gpu", '"$@"'), ("cpu", 'exec "$@"'):
+                with self.subTest(how=how, engine=engine):
+                    command = "sh", "-c", launcher + "; exit $?", "sh", SCENARIO, "ends-beside-sleeper", how
+                    self.rewarp("record", "--engine", engine, "-o", "t.rwt", "--", *command, status=status)
+                    self.assertEqual((self.info()["ending"], len(self.sleeper())), (ending, 1))
+
+    def test_a_killed_process_leaves_the_last_call_of_each_thread(self):
+        self.record("ends-beside-sleeper", 4, status=128 + signal.SIGKILL)
+        self.assertRegex(self.rewarp("info", "t.rwt").stdout, "thread 1 last called cuMemcpyDtoH_v2, from .*showDevice")

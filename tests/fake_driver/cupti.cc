@@ -13,6 +13,7 @@ namespace {
 
 CUpti_CallbackFunc subscriber = nullptr;
 std::bitset<4096> enabled;
+bool reportsContexts = false;
 std::atomic<std::uint32_t> lastCorrelation = 0;
 thread_local std::uint32_t correlation = 0;
 
@@ -54,6 +55,13 @@ CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresu
 
 std::uint32_t currentCorrelation() { return correlation; }
 
+void reportEndOfContext() {
+  CUpti_ResourceData data{};
+  data.context = theContext();
+  if (reportsContexts)
+    subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &data);
+}
+
 void reportKernel(std::uint32_t launch) {
   const std::lock_guard lock(activityMutex);
   if (!timesKernels) return;
@@ -67,15 +75,25 @@ void reportKernel(std::uint32_t launch) {
 
 using namespace fake;
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
-  if (setting("FAKE_CUPTI_TAKEN", 0) != 0) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  if (subscriber != nullptr || setting("FAKE_CUPTI_TAKEN", 0) != 0)
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (setting("FAKE_CUDA_VERSION", CUDA_VERSION) < 13000) return CUPTI_ERROR_NOT_INITIALIZED;
   subscriber = callback;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscriber);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  enabled.reset();
+  subscriber = nullptr;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId cbid) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) enabled[cbid] = enable != 0;
+  reportsContexts |= domain == CUPTI_CB_DOMAIN_RESOURCE && cbid == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
   return CUPTI_SUCCESS;
 }
 

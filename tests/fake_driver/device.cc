@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 
 #include <fstream>
+#include <map>
 #include <thread>
 
 #include "tests/fake_driver/fake.h"
@@ -27,6 +28,7 @@ CUcontext theContext() { return pointerTo<CUctx_st>(0xc0); }
 namespace {
 
 CUdevice opened = 0;
+bool isActive = false;
 
 bool isAmong(const char* mask, CUdevice device) { return (setting(mask, 0) >> device & 1) != 0; }
 
@@ -80,6 +82,14 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return CUDA_SUCCESS;
 }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = theContext();
+  return CUDA_SUCCESS;
+}
+CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = 0;
+  return CUDA_SUCCESS;
+}
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext) {
   *device = 0;
   return CUDA_SUCCESS;
@@ -87,6 +97,7 @@ CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext) {
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   opened = device;
+  isActive = true;
   if (const char* log = std::getenv("FAKE_GPU_LOG")) std::ofstream(log, std::ios::app) << std::to_string(device) + '\n';
   return FAKE_CALL(cuDevicePrimaryCtxRetain, context, device) { *context = theContext(); };
 }
@@ -96,4 +107,36 @@ CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext* context) {
   *context = theContext();
   return CUDA_SUCCESS;
+}
+
+// A function that is newer than rewarp, and a version of a known one that has no symbol.
+extern "C" CUresult cuSomethingNew(int* answer, float factor) {
+  *answer = static_cast<int>(21 * factor);
+  return CUDA_SUCCESS;
+}
+static CUresult destroyStreamAnotherWay(CUstream) { return CUDA_SUCCESS; }
+
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t, CUdriverProcAddressQueryResult*) {
+  const std::map<std::string, void*> known = {{"cuGetProcAddress", reinterpret_cast<void*>(cuGetProcAddress)},
+                                              {"cuInit", reinterpret_cast<void*>(cuInit)},
+                                              {"cuMemAlloc", reinterpret_cast<void*>(cuMemAlloc)},
+                                              {"cuSomethingNew", reinterpret_cast<void*>(cuSomethingNew)},
+                                              {"cuStreamDestroy", reinterpret_cast<void*>(destroyStreamAnotherWay)}};
+  *function = known.contains(name) ? known.at(name) : nullptr;
+  return CUDA_SUCCESS;
+}
+
+// The primary context ends at a reset, and comes back when it is next retained.
+CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* active) {
+  *flags = 0;
+  *active = isActive;
+  return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return FAKE_CALL(cuDevicePrimaryCtxRelease_v2, device){}; }
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return FAKE_CALL(cuDevicePrimaryCtxReset_v2, device) {
+    finishAll();
+    reportEndOfContext();
+    isActive = false;
+  };
 }

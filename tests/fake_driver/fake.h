@@ -37,6 +37,7 @@ CUcontext theContext();
 CUresult traced(CUpti_CallbackId id, void* arguments, const std::function<CUresult()>& body);
 std::uint32_t currentCorrelation();
 void reportKernel(std::uint32_t correlation);
+void reportEndOfContext();
 
 template <class Arguments>
 struct Call {

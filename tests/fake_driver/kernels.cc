@@ -32,6 +32,8 @@ bool mix(Parameters p, unsigned threads, Word*) {
 }
 
 bool flip(Parameters p, unsigned threads, Word*) {
+  if (p[0] == 0) raiseFault();
+  if (p[0] == 0) return true;
   for (Word& value : words(p[0], threads)) value = ~value;
   return true;
 }

@@ -147,7 +147,13 @@ using namespace fake;
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return FAKE_CALL(cuStreamCreate, stream, flags) { *stream = new CUstream_st{flags}; };
 }
-CUresult cuStreamDestroy(CUstream stream) { return FAKE_CALL(cuStreamDestroy_v2, stream){}; }
+CUresult cuStreamDestroy(CUstream stream) {
+  return FAKE_CALL(cuStreamDestroy_v2, stream) {
+    if (!queues[stream].empty()) return;
+    queues.erase(stream);
+    delete stream;
+  };
+}
 CUresult cuStreamGetCtx(CUstream, CUcontext* context) {
   *context = theContext();
   return CUDA_SUCCESS;

@@ -6,6 +6,7 @@
 namespace scenario {
 namespace {
 
+CUcontext context = nullptr;
 CUmodule loaded = nullptr;
 
 }  // namespace
@@ -17,10 +18,29 @@ void check(CUresult result) {
 }
 
 void start(const char* ptx) {
-  CUcontext context = nullptr;
   check(cuInit(0));
   check(cuDevicePrimaryCtxRetain(&context, 0));
+  check(cuCtxSetCurrent(context));
   check(cuModuleLoadData(&loaded, ptx));
+}
+
+std::string flipNamed(const std::string& name) {
+  return ".visible .entry " + name + R"((.param .u64 values) {
+      .reg .b32 %r<2>; .reg .b64 %rd<1>;
+      ld.param.u64 %rd0, [values]; mov.u32 %r0, %tid.x; mad.wide.u32 %rd0, %r0, 4, %rd0;
+      ld.global.u32 %r1, [%rd0]; not.b32 %r1, %r1; st.global.u32 [%rd0], %r1; ret;
+    })" + '\n';
+}
+
+CUdeviceptr startFlipping() {
+  start((".version 8.0\n.target sm_75\n.address_size 64\n" + flipNamed("flip")).c_str());
+  return deviceRamp();
+}
+
+void flip(CUdeviceptr values, unsigned times) {
+  check(cuCtxSetCurrent(context));
+  for (unsigned i = 0; i < times; ++i) launch("flip", nullptr, values);
+  showDevice(values);
 }
 
 CUmodule& module() { return loaded; }
@@ -70,7 +90,10 @@ void showDevice(CUdeviceptr values, std::size_t count) {
 
 int main(int count, char** arguments) {
   scenario::Scenarios all = scenario::memoryScenarios();
+  all.merge(scenario::growthScenarios());
   all.merge(scenario::orderScenarios());
+  all.merge(scenario::signalScenarios());
+  all.merge(scenario::systemScenarios());
   all.merge(scenario::processScenarios());
   all.merge(scenario::variationScenarios());
   all.merge(scenario::waitScenarios());

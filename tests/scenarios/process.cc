@@ -1,8 +1,10 @@
+#include <cupti.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <random>
 
@@ -94,13 +96,6 @@ void nestedRanges(unsigned /*unused*/) {
 
 // So many modules of a megabyte of PTX each, which the CPU engine can run too.
 void modules(unsigned count) {
-  const auto flipNamed = [](const std::string& name) {
-    return ".visible .entry " + name + R"((.param .u64 values) {
-      .reg .b32 %r<2>; .reg .b64 %rd<1>;
-      ld.param.u64 %rd0, [values]; mov.u32 %r0, %tid.x; mad.wide.u32 %rd0, %r0, 4, %rd0;
-      ld.global.u32 %r1, [%rd0]; not.b32 %r1, %r1; st.global.u32 [%rd0], %r1; ret;
-    })" + '\n';
-  };
   start();
   const CUdeviceptr values = deviceRamp();
   std::minstd_rand random(count);  // so that they compress no better than real code
@@ -124,6 +119,39 @@ void cooperative(unsigned blocks) {
   check(cuLaunchKernelEx(&config, kernel("crash"), nullptr, nullptr));
 }
 
+// Two streams have work before and after the program takes CUPTI for itself. It prints the launches that it was told
+// of.
+void profiled(unsigned startsFirst) {
+  static unsigned callbacks = 0;
+  const auto subscribe = [] {
+    CUpti_SubscriberHandle subscriber = nullptr;
+    const auto count = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) { ++callbacks; };
+    check(static_cast<CUresult>(cuptiSubscribe(&subscriber, count, nullptr)));
+    cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx);
+  };
+  if (startsFirst != 0) subscribe();
+  start();
+  const CUdeviceptr values = deviceRamp();
+  const std::array streams = {newStream(), newStream()};
+  for (unsigned round = 0; round < 10; ++round) {
+    if (round == 4 && startsFirst == 0) subscribe();
+    launch(kMix, streams.at(round % 2), values, round);
+    check(cuCtxSynchronize());
+  }
+  std::printf("%u launches\n", callbacks / 2);
+  showDevice(values);
+}
+
+// Only the reset ends the context.
+void reset(unsigned /*unused*/) {
+  for (int life = 0; life < 2; ++life) {
+    start();
+    check(cuDevicePrimaryCtxRelease(0));
+    rounds(1);
+    check(cuDevicePrimaryCtxReset(0));
+  }
+}
+
 }  // namespace
 
 Scenarios processScenarios() {
@@ -137,6 +165,8 @@ Scenarios processScenarios() {
           {"killed", killed},
           {"killed-in-sync", killedInSync},
           {"forks", forks},
+          {"profiled", profiled},
+          {"reset", reset},
           {"fault", fault},
           {"unsupported", unsupported},
           {"ranges", ranges},

@@ -20,14 +20,23 @@ constexpr std::size_t kBytes = kCount * sizeof(unsigned);
 constexpr const char* kMix = "_Z3mixPjj";
 
 using Scenarios = std::map<std::string, std::function<void(unsigned)>>;
+Scenarios growthScenarios();
 Scenarios memoryScenarios();
 Scenarios orderScenarios();
 Scenarios processScenarios();
+Scenarios signalScenarios();
+Scenarios systemScenarios();
 Scenarios variationScenarios();
 Scenarios waitScenarios();
 
 // Starts CUDA, and loads the module that `launch` uses.
 void start(const char* ptx = ".target sm_75");
+// PTX for a kernel of that name which does what the fake driver's `flip` does.
+std::string flipNamed(const std::string& name);
+// Starts CUDA with `flip`, so that the emulator can run the scenario too. Returns values for it.
+CUdeviceptr startFlipping();
+// Prints the result.
+void flip(CUdeviceptr values, unsigned times = 1);
 CUmodule& module();
 CUfunction kernel(const char* name);
 void check(CUresult result);

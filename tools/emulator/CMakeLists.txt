@@ -1,15 +1,5 @@
-# Writes ENTRY(name) for each name that `pattern` finds in a header of the toolkit.
-function(list_from_header header pattern output)
-  file(READ ${header} text)
-  string(REGEX MATCHALL "${pattern}" names "${text}")
-  list(TRANSFORM names REPLACE "${pattern}" "ENTRY(\\1)")
-  list(REMOVE_DUPLICATES names)
-  list(JOIN names "\n" names)
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${output} CONTENT "@names@\n" @ONLY)
-endfunction()
 list_from_header(${REWARP_CUDA_INCLUDE}/cuda.h "\n +(CUDA_SUCCESS|CUDA_ERROR_[A-Z_]+) += " driver_errors.inc)
 list_from_header(${REWARP_CUDA_INCLUDE}/driver_types.h "\n +(cudaSuccess|cudaError[A-Za-z]+) += " runtime_errors.inc)
-list_from_header(${REWARP_CUPTI_INCLUDE}/cupti_driver_cbid.h "CBID_(cu[A-Za-z0-9_]+) " driver_functions.inc)
 list_from_header(${REWARP_CUPTI_INCLUDE}/cupti_runtime_cbid.h "CBID_(cuda[A-Za-z0-9_]+)_v[0-9]+ " runtime_functions.inc)
 
 # They have a folder of their own, so that nothing finds them by accident.

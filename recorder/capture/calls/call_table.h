@@ -29,7 +29,7 @@ class CallTable {
     const char* whyUnsupported = "rewarp does not know this call";
     bool perThread = false;  // under this spelling, stream 0 is the per-thread default stream
     Handlers handlers;
-    mutable std::atomic<bool> isNamedInTrace = false;
+    mutable bool isNamedInTrace = false;  // under the process lock
   };
 
   CallTable();

@@ -13,6 +13,7 @@ void forgetDestroyedContexts(Process& process, Call& call) {
     commitReturn(call);  // with no look at its host memory, which is gone
     process.memory.freeContext(call, context);
     process.code.forgetContext(call, context);
+    process.marks.forgetContext(context);
     process.handles.destroyContext(call, handle);
     process.device.forget(handle);
   }
@@ -24,6 +25,7 @@ void addContextCalls(CallTable& table) {
   table.onSuccess<cuDevicePrimaryCtxRetain_args, cuCtxCreate_v2_args, cuCtxCreate_v3_args, cuCtxCreate_v4_args>(
       [](Process& process, Call& call, auto& p) {
         if constexpr (requires { p.flags; }) process.syncMemops.noteContextFlags(p.flags);
+        if constexpr (!requires { p.flags; }) process.handles.primaryContexts[p.dev] = *p.pctx;
         process.handles.context(call, *p.pctx);
       });
   table.onSuccess<cuCtxSetFlags_args, cuDevicePrimaryCtxSetFlags_args, cuDevicePrimaryCtxSetFlags_v2_args>(
@@ -33,6 +35,7 @@ void addContextCalls(CallTable& table) {
                 cuDevicePrimaryCtxRelease_v2_args, cuDevicePrimaryCtxReset_args, cuDevicePrimaryCtxReset_v2_args>(
       [](Process& process, Call& call, auto&) {
         call.announceRelease();
+        process.marks.awaitQuery(call);
         call.onSuccess = [&process](Call& done) { forgetDestroyedContexts(process, done); };
       });
 

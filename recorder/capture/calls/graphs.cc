@@ -20,8 +20,8 @@ void updateNode(Process& process, Call& call, const Parameters& p, const CUgraph
 }
 
 void beginCapture(Process& process, Call& call) {
-  process.handles.everCaptured = true;
   ++process.handles.openCaptures;
+  process.marks.beforeCapture(call);
   call.onExit = [&process](Call& done) { process.handles.openCaptures -= done.result != CUDA_SUCCESS; };
 }
 
@@ -97,6 +97,9 @@ void addUpdateCalls(CallTable& table) {
 void addGraphCalls(CallTable& table) {
   addBuildingCalls(table);
   addUpdateCalls(table);
+  table.atEntry<cuGraphInstantiate_args, cuGraphInstantiate_v2_args, cuGraphInstantiateWithFlags_args,
+                cuGraphInstantiateWithParams_args>(
+      [](Process& process, Call& call, auto&) { process.deviceOrder.beforeInstantiation(call); });
   table.onSuccess<cuGraphInstantiate_args, cuGraphInstantiate_v2_args>(
       [](Process& process, Call& call, auto& p) { process.graphs.instantiate(call, *p.phGraphExec, p.hGraph, 0); });
   table.onSuccess<cuGraphInstantiateWithFlags_args>([](Process& process, Call& call, auto& p) {

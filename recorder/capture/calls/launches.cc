@@ -46,13 +46,14 @@ void beginLaunch(Process& process, Call& call, const LaunchShape& shape, CUstrea
         break;
     }
   }
+  process.marks.beforeLaunch(call, launch);
   if (triggered.empty() && preferred[0] == 0 && process.work.queuePackedLaunch(call)) return;
   auto described = WorkQueue::begin(call, stream->id).initLaunch();
   launch.store(call.parameters, described);
   if (preferred[0] != 0) setDim3(described.initPreferredCluster(), preferred[0], preferred[1], preferred[2]);
   process.work.queue(call);
   // Or the watchdog would never hear of a kernel whose launch does not return.
-  const bool watched = process.watchdog.marksStreams(call.recording);
+  const bool watched = process.marks.areUsed(call.recording);
   if (watched && call.recording.launchesBlock && triggered.empty()) {
     process.work.submitBlocking(call, schema::Blocking::CUSTOMARY);
     return;

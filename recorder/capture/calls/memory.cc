@@ -1,5 +1,5 @@
 #include "recorder/capture/calls/call_table.h"
-#include "recorder/capture/calls/direct_storage.h"
+#include "recorder/capture/calls/callers.h"
 #include "recorder/capture/core/waits.h"
 
 namespace rewarp {

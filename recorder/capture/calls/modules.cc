@@ -1,3 +1,4 @@
+#include "format/base/file.h"
 #include "recorder/capture/calls/call_table.h"
 
 namespace rewarp {

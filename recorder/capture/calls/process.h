@@ -1,6 +1,7 @@
 #pragma once
 
 #include "recorder/capture/graphs/graph_capture.h"
+#include "recorder/capture/snapshots/watchdog.h"
 #include "recorder/capture/work/sync_memops.h"
 
 namespace rewarp {
@@ -8,8 +9,8 @@ namespace rewarp {
 // All that the library knows of the program, for handlers to work on. It only holds the parts and joins them: each is
 // given those that it needs, which stand above it here. The recording's lock guards them all. It is never destroyed.
 struct Process {
-  Process(const std::string& socketName, DeviceOrder& runs, DeviceAccess& access)
-      : recording(socketName), deviceOrder(runs), device(access) {}
+  Process(Connection connection, DeviceOrder& runs, DeviceAccess& access)
+      : recording(std::move(connection)), deviceOrder(runs), device(access) {}
 
   Recording recording;
   DeviceOrder& deviceOrder;
@@ -20,11 +21,12 @@ struct Process {
   MemoryMap memory{handles, hostMemory};
   Code code{handles, memory, hostMemory, device};
   Snapshots snapshots{recording.options(), handles, hostMemory, device, MemorySaver(memory, code, device)};
-  Watchdog watchdog{memory, hostMemory, code, device};
+  ProgressMarks marks{handles, device};
+  Watchdog watchdog{memory, hostMemory, code, device, marks};
   HostCallbacks callbacks{hostMemory};
   SyncMemops syncMemops;
   WorkDescriber describer{handles, memory, code};
-  WorkQueue work{handles, hostMemory, snapshots, watchdog, chaos, deviceOrder};
+  WorkQueue work{handles, hostMemory, snapshots, marks, chaos, deviceOrder};
   Graphs graphs{work, describer, memory, hostMemory, deviceOrder};
 };
 

@@ -1,4 +1,5 @@
 #include "recorder/capture/calls/call_table.h"
+#include "recorder/capture/calls/callers.h"
 
 namespace rewarp {
 namespace {
@@ -23,8 +24,9 @@ void queueNothing(Process& process, Call& call, CUstream streamHandle) {
 
 void queueCallback(Process& process, Call& call, const std::optional<Handles::Stream>& stream, HostFunction* function) {
   if (!stream || function == nullptr) return;
+  process.marks.beforeOtherWork(call, stream->id, false);
   call.onSuccess = [&process, id = stream->id, function](Call& done) {
-    Clock before = done.recording.order.streams().beforeNext(id);
+    Clock before = done.recording.order().streams().beforeNext(id);
     const OpId op = process.work.submit(done, id, [](Work::Builder work) { work.setCallback(); });
     function->expect({{{id, op}, nullptr}, kNoNode, std::move(before)});
   };
@@ -51,11 +53,19 @@ void queueValue(Process& process, Call& call, const Parameters& p, CUstreamBatch
 }  // namespace
 
 void addStreamCalls(CallTable& table) {
-  table.onSuccess<cuStreamCreate_args, cuStreamCreateWithPriority_args>(
-      [](Process& process, Call& call, auto& p) { process.handles.createStream(call, *p.phStream); });
+  table.onSuccess<cuStreamCreate_args, cuStreamCreateWithPriority_args>([](Process& process, Call& call, auto& p) {
+    const auto stream = process.handles.createStream(call, *p.phStream);
+    if (stream && isMadeByMathLibrary(call)) process.deviceOrder.streamsOfLibraries.insert(stream->id);
+  });
   table.onSuccess<cuEventCreate_args>(
       [](Process& process, Call& call, auto& p) { process.handles.createEvent(call, *p.phEvent, p.Flags); });
-  table.atEntry<cuStreamDestroy_args, cuStreamDestroy_v2_args, cuEventDestroy_args, cuEventDestroy_v2_args>(
+  table.atEntry<cuStreamDestroy_args, cuStreamDestroy_v2_args>([](Process& process, Call& call, auto& p) {
+    call.announceRelease();
+    const std::uint32_t stream = process.handles.findStream(p.hStream);
+    process.deviceOrder.streamsOfLibraries.erase(stream);
+    process.marks.beforeStreamGoes(call, stream);
+  });
+  table.atEntry<cuEventDestroy_args, cuEventDestroy_v2_args>(
       [](Process&, Call& call, auto&) { call.announceRelease(); });
   table.onSuccess<cuStreamDestroy_args, cuStreamDestroy_v2_args>(
       [](Process& process, Call& call, auto& p) { process.handles.destroyStream(call, p.hStream); });

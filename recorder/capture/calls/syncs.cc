@@ -24,28 +24,28 @@ Clock clockOf(const StreamOrder& order, Target::Which kind, std::uint32_t id) {
 
 // What to do at the call's exit. The answer speaks of the target as it was at entry.
 std::function<void(Call&)> queryOf(Process& process, Call& call, Target::Which kind, std::uint32_t id) {
-  Clock asked = clockOf(call.recording.order.streams(), kind, id);
-  return
-      [&process, kind, id, asked = std::move(asked), newest = newestWork(call.recording.order, kind, id)](Call& done) {
-        if (done.result != CUDA_SUCCESS && done.result != CUDA_ERROR_NOT_READY) return;
-        Draft<Operation> op;
-        op.root().setResult(done.result);
-        if (kind == Target::STREAM) op.root().setStream(id);
-        auto query = op.root().initQuery();
-        setTarget(query.initTarget(), kind, id);
-        if (done.result == CUDA_ERROR_NOT_READY) {
-          if (done.thread.startsPollRun(query.getTarget())) done.thread.commit(op);
-          return;
-        }
-        // The legacy stream also waits for what other threads have queued on blocking streams since.
-        const Clock now = clockOf(done.recording.order.streams(), kind, id);
-        const bool grown = !std::ranges::all_of(now.marks(), [&](Mark mark) { return asked.covers(mark); });
-        if (grown || newestWork(done.recording.order, kind, id) != newest) {
-          query.setOvertaken(true);
-          query.setUpTo(newest);
-        }
-        process.hostMemory.learnDone(done, asked, [&] { done.thread.commit(op); });
-      };
+  Clock asked = clockOf(call.recording.order().streams(), kind, id);
+  return [&process, kind, id, asked = std::move(asked),
+          newest = newestWork(call.recording.order(), kind, id)](Call& done) {
+    if (done.result != CUDA_SUCCESS && done.result != CUDA_ERROR_NOT_READY) return;
+    Draft<Operation> op;
+    op.root().setResult(done.result);
+    if (kind == Target::STREAM) op.root().setStream(id);
+    auto query = op.root().initQuery();
+    setTarget(query.initTarget(), kind, id);
+    if (done.result == CUDA_ERROR_NOT_READY) {
+      if (done.thread.startsPollRun(query.getTarget())) done.thread.commit(op);
+      return;
+    }
+    // The legacy stream also waits for what other threads have queued on blocking streams since.
+    const Clock now = clockOf(done.recording.order().streams(), kind, id);
+    const bool grown = !std::ranges::all_of(now.marks(), [&](Mark mark) { return asked.covers(mark); });
+    if (grown || newestWork(done.recording.order(), kind, id) != newest) {
+      query.setOvertaken(true);
+      query.setUpTo(newest);
+    }
+    process.hostMemory.learnDone(done, asked, [&] { done.thread.commit(op); });
+  };
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ void setAccess(Process& process, Call& call, const cuMemSetAccess_args& p) {
     } else if (closed) {
       process.hostMemory.unpin(range);
     } else if (!process.hostMemory.isPinned(range.begin)) {
-      process.hostMemory.pin(range, call.recording.journal.lastOperation());
+      process.hostMemory.pin(range, call.recording.journal.lastOperation(), HostMemory::Origin::Foreign);
     }
   }
 }

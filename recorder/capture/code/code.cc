@@ -89,6 +89,8 @@ void Code::beginUnload(Call& call, void* handle) {
     kernels_.erase(known);
     kernelOf_.erase(known);
   }
+  recent_ = {};
+  for (const auto& [name, kernel] : image->namedKernels) libraryOf_.erase(kernel);
   image->instances.empty() ? call.announceRelease() : beginRelease(call, handles_);
   call.onSuccess = [this, image](Call& done) {
     for (const auto& [context, instance] : image->instances) emitUnload(done, instance.module, instance.globals);
@@ -100,6 +102,7 @@ void Code::beginUnload(Call& call, void* handle) {
 
 void Code::forgetContext(Call& call, std::uint32_t context) {
   kernels_.clear();
+  recent_ = {};
   kernelOf_.clear();
   for (const auto& [handle, image] : images_) {
     if (const auto gone = image->instances.extract(context)) {
@@ -116,7 +119,17 @@ void Code::aliasModule(CUmodule module, CUlibrary library) {
 }
 
 void Code::nameKernel(CUlibrary library, const char* name, CUkernel kernel) {
-  if (const auto image = imageOf(library)) image->namedKernels[name] = kernel;
+  const auto image = imageOf(library);
+  if (!image) return;
+  image->namedKernels[name] = kernel;
+  libraryOf_[kernel] = library;
+}
+
+// The driver can tell only from CUDA 12.5 on.
+std::shared_ptr<Code::Image> Code::imageOfKernel(Call& call, CUkernel kernel) {
+  if (const auto known = libraryOf_.find(kernel); known != libraryOf_.end()) return imageOf(known->second);
+  CUlibrary library = nullptr;
+  return call.ask(&Driver::cuKernelGetLibrary, &library, kernel) ? imageOf(library) : nullptr;
 }
 
 // A graph gives back functions that the program never asked for: the driver made them from its kernels.
@@ -139,21 +152,17 @@ std::optional<Code::Kernel> Code::identify(Call& call, void* handle) {
   if (handle == nullptr) return std::nullopt;
   Kernel kernel;
   CUmodule module = nullptr;
-  CUlibrary library = nullptr;
   const char* name = nullptr;
   auto* function = static_cast<CUfunction>(handle);
   kernel.isFunction = call.ask(&Driver::cuFuncGetModule, &module, function);
   if (kernel.isFunction) {
     if (!call.ask(&Driver::cuFuncGetName, &name, function)) return std::nullopt;
     const auto origin = kernelOf_.find(handle);
-    if (origin != kernelOf_.end() && call.ask(&Driver::cuKernelGetLibrary, &library, origin->second)) {
-      kernel.image = imageOf(library);
-    }
+    if (origin != kernelOf_.end()) kernel.image = imageOfKernel(call, origin->second);
     if (!kernel.image) kernel.image = imageOf(module);
     if (!kernel.image) kernel.image = imageOfUnseenFunction(call, function, name);
-  } else if (call.ask(&Driver::cuKernelGetLibrary, &library, static_cast<CUkernel>(handle)) &&
-             call.ask(&Driver::cuKernelGetName, &name, static_cast<CUkernel>(handle))) {
-    kernel.image = imageOf(library);
+  } else if (call.ask(&Driver::cuKernelGetName, &name, static_cast<CUkernel>(handle))) {
+    kernel.image = imageOfKernel(call, static_cast<CUkernel>(handle));
   }
   if (!kernel.image || name == nullptr) return std::nullopt;
   kernel.name = name;
@@ -201,6 +210,17 @@ const Code::Function* Code::function(Call& call, void* handle, std::uint32_t con
   kernel->inLastContext = function;
   kernels_[handle] = *kernel;
   return function.get();
+}
+
+Code::Callee Code::callee(Call& call, void* handle, std::uint32_t context) {
+  RecentCallee& recent = recent_[addressOf(handle) * 0x9e3779b97f4a7c15 >> (64 - kBitsOfRecent)];
+  if (recent.handle == handle && recent.context == context) return recent.callee;
+  const Function* found = function(call, handle, context);
+  if (found == nullptr) return {};
+  const std::vector<Parameter>& layout = found->parameters;
+  const std::uint32_t bytes = layout.empty() ? 0 : layout.back().offset + layout.back().size;
+  recent = {handle, context, {found->id, bytes, layout}};
+  return recent.callee;
 }
 
 void Code::setAttribute(Call& call, void* handle, std::uint32_t attribute, std::int64_t value) {

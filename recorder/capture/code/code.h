@@ -23,6 +23,12 @@ class Code {
     std::uint32_t id = 0;
     std::vector<Parameter> parameters;
   };
+  // What a launch needs of its function, without following a pointer.
+  struct Callee {
+    std::uint32_t id = 0;
+    std::uint32_t parameterBytes = 0;
+    std::span<const Parameter> parameters;
+  };
   using Options = std::vector<std::pair<std::uint32_t, std::int64_t>>;
 
   struct Variable {
@@ -44,8 +50,8 @@ class Code {
   void aliasFunction(CUfunction function, CUkernel kernel) { kernelOf_[function] = kernel; }
   void nameKernel(CUlibrary library, const char* name, CUkernel kernel);
 
-  // `handle` is a CUfunction or a CUkernel. Null if its code is unknown. It lasts while the lock is held.
-  const Function* function(Call& call, void* handle, std::uint32_t context);
+  // `handle` is a CUfunction or a CUkernel. The id is 0 if its code is unknown. It lasts while the lock is held.
+  Callee callee(Call& call, void* handle, std::uint32_t context);
   void setAttribute(Call& call, void* handle, std::uint32_t attribute, std::int64_t value);
   void addGlobal(Call& call, void* handle, const char* name, Range range);
   // Those of all modules in the trace. `search` looks for the ones that were never asked for, which needs an idle
@@ -77,8 +83,17 @@ class Code {
     std::shared_ptr<const Function> inLastContext;
   };
 
+  struct RecentCallee {
+    void* handle = nullptr;
+    std::uint32_t context = 0;
+    Callee callee;
+  };
+  static constexpr unsigned kBitsOfRecent = 10;
+
+  const Function* function(Call& call, void* handle, std::uint32_t context);
   std::shared_ptr<Image> imageOf(void* handle) const;
   std::shared_ptr<Image> imageOfUnseenFunction(Call& call, CUfunction function, const std::string& name);
+  std::shared_ptr<Image> imageOfKernel(Call& call, CUkernel kernel);
   std::optional<Kernel> identify(Call& call, void* handle);
   std::map<std::string, Range> findVariables(Call& call, const Image& image, CUcontext context, std::uint32_t module);
   Instance& instantiate(Call& call, Image& image, std::uint32_t context);
@@ -91,7 +106,9 @@ class Code {
   DeviceAccess& device_;
   std::unordered_map<void*, std::shared_ptr<Image>> images_;
   std::unordered_map<void*, Kernel> kernels_;
+  std::array<RecentCallee, 1 << kBitsOfRecent> recent_{};  // in front of that, by a hash of the handle
   std::unordered_map<void*, CUkernel> kernelOf_;
+  std::unordered_map<void*, CUlibrary> libraryOf_;  // of the kernels that were asked for by name
   std::uint32_t lastModule_ = 0;
   std::uint32_t lastFunction_ = 0;
 };

@@ -38,6 +38,7 @@ Call::~Call() {
   thread.locked([&] {
     thread.endPollRuns();
     recording.onThreadEnd(*this);
+    thread.end();
   });
 }
 
@@ -55,6 +56,9 @@ void Call::end() {
   onSuccess = nullptr;
   onExit = nullptr;
   work.reset();
+  timedWork = 0;
+  isQuick = false;
+  isOnTrial = false;
   destroyedContexts.clear();
   clonedNodes.clear();
   thread.endCall();

@@ -34,7 +34,8 @@ class Call {
   bool perThreadSpelling = false;
   CUcontext context = nullptr;
   CUresult result = CUDA_SUCCESS;
-  std::uint32_t correlation = 0;
+  std::uint32_t correlation = 0;  // by which the device order will name its work
+  bool awaitsCorrelation = false;
   std::vector<CUcontext> destroyedContexts;
   std::vector<ClonedNode> clonedNodes;
 
@@ -46,6 +47,9 @@ class Call {
   Bytes parameters;
   CUstream streamHandle = nullptr;  // the last that a handler looked up
   std::uint32_t streamToMark = 0;   // it has queued work there, for the watchdog
+  bool isQuick = false;             // so that work needs no mark of its own
+  bool isOnTrial = false;           // it launches a kernel that is not known to be quick
+  OpId timedWork = 0;               // what the device order will hear of
   std::uint64_t turnQueues = 0;     // a bit for each in which it has a turn
   bool blocks = false;              // it has committed a blocking operation, and not yet its return
   bool waited = false;              // it has learnt that some work is done

@@ -5,6 +5,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <bit>
 #include <filesystem>
 
 namespace rewarp {
@@ -12,8 +13,15 @@ namespace {
 
 constexpr std::size_t kMaxFrames = 32;
 constexpr std::size_t kMaxFramesToCaller = 96;
-constexpr std::size_t kStacksPerDepth = 256;
+constexpr std::size_t kLongestChain = 256;
+constexpr std::size_t kMostCachedWords = 1 << 21;
 constexpr std::uint64_t kMaxStackSpan = 8 * kMiB;
+
+// Of a cached stack.
+enum Word : std::uint8_t { kNext, kSite, kLength, kFirstFrame };
+constexpr unsigned kAddressBits = 48;
+constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << kAddressBits) - 1;
+constexpr std::uint64_t kLongestStep = UINT64_MAX >> kAddressBits;
 
 struct Location {
   std::uint64_t address = 0;
@@ -117,34 +125,78 @@ bool SiteCache::mayLackCaller(const std::vector<Slot>& slots) {
   return belowTheProgram(location) || location.object.find("/libcudart.so") != std::string::npos;
 }
 
-[[gnu::noinline, gnu::no_sanitize_address]] std::uint32_t SiteCache::current(std::uint32_t call, const Intern& intern) {
-  const std::uint64_t top = addressOf(__builtin_frame_address(0));
-  std::vector<Stack>& known = stacks_[top ^ std::uint64_t{call} << 48];
-  // Innermost first, so that no place is read unless the frames below it are as they were.
-  const auto same = std::ranges::find_if(known, [](const Stack& stack) {
-    return std::ranges::all_of(
-        stack.slots, [](const Slot& slot) { return *pointerTo<std::uint64_t>(slot.place) == slot.returnAddress; });
-  });
-  if (same != known.end()) {
-    std::rotate(known.begin(), same, same + 1);
-    return known.front().site;
+SiteCache::Bucket& SiteCache::bucketOf(std::uint64_t key) {
+  constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+  for (std::uint64_t place = key * kOdd >> 32;; ++place) {
+    Bucket& bucket = buckets_[place & (buckets_.size() - 1)];
+    if (bucket.first == 0 || bucket.key == key) return bucket;
   }
+}
 
-  std::vector<Slot> slots = unwind(kMaxFrames);
+// Innermost first, so that no place is read unless the frames below it are as they were. A word with no address only
+// steps through a large frame.
+[[gnu::no_sanitize_address]] bool SiteCache::isCurrent(std::uint64_t stack, std::uint64_t top) const {
+  const auto* place = pointerTo<std::uint64_t>(top);
+  for (const std::uint64_t frame : std::span(stacks_).subspan(stack + kFirstFrame, stacks_[stack + kLength])) {
+    place += frame >> kAddressBits;
+    if ((frame & kAddressMask) != 0 && *place != (frame & kAddressMask)) return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] CallSite SiteCache::current(std::uint64_t context, bool isDeep, const Intern& intern) {
+  const std::uint64_t top = addressOf(__builtin_frame_address(0));
+  const std::uint64_t key = top ^ context;
+  Bucket& bucket = bucketOf(key);
+  std::uint64_t* link = &bucket.first;
+  for (std::size_t length = 1; *link != 0; link = &stacks_[*link + kNext], ++length) {
+    const std::uint64_t stack = *link;
+    if (isCurrent(stack, top)) {
+      if (link != &bucket.first) *link = std::exchange(stacks_[stack + kNext], std::exchange(bucket.first, stack));
+      return std::bit_cast<CallSite>(stacks_[stack + kSite]);
+    }
+    if (length == kLongestChain) stacks_[stack + kNext] = 0;
+  }
+  const CallSite site = learn(key, top, isDeep, intern);
+  asm volatile("");  // no tail call: `top` is this frame's
+  return site;
+}
+
+void SiteCache::makeRoom() {
+  if (stacks_.size() > kMostCachedWords) *this = {};
+  if (2 * keys_ < buckets_.size()) return;
+  for (const Bucket& bucket : std::exchange(buckets_, std::vector<Bucket>(2 * buckets_.size()))) {
+    if (bucket.first != 0) bucketOf(bucket.key) = bucket;
+  }
+}
+
+[[gnu::noinline, gnu::no_sanitize_address]] CallSite SiteCache::learn(std::uint64_t key, std::uint64_t top, bool isDeep,
+                                                                      const Intern& intern) {
+  std::vector<Slot> slots = unwind(isDeep ? kMaxFramesToCaller : kMaxFrames);
   if (slots.size() == kMaxFrames && mayLackCaller(slots)) slots = unwind(kMaxFramesToCaller);
-  std::erase_if(slots, [&](const Slot& slot) { return slot.place < top; });  // the unwinder's own
+  // The unwinder's own. A signal handler may have left its stack for one that lies higher.
+  slots.erase(slots.begin(), std::ranges::find_if(slots, [&](const Slot& slot) { return slot.place >= top; }));
 
   std::vector<std::uint64_t> addresses(slots.size());
   std::ranges::transform(slots, addresses.begin(), &Slot::returnAddress);
-  const std::uint32_t site = intern(addresses);
-  // Signal frames and switched stacks do not keep their return addresses in the usual place.
-  const bool checkable = std::ranges::all_of(slots, [&](const Slot& slot) {
-    return slot.place - top < kMaxStackSpan && *pointerTo<std::uint64_t>(slot.place) == slot.returnAddress;
-  });
-  if (checkable) {
-    if (known.size() == kStacksPerDepth) known.pop_back();
-    known.insert(known.begin(), {std::move(slots), site});
+  const CallSite site = intern(addresses);
+
+  std::vector<std::uint64_t> frames;
+  for (std::uint64_t place = top; const Slot& slot : slots) {
+    // Signal frames and switched stacks do not keep their return addresses in the usual place.
+    if (slot.place < place || slot.place - top >= kMaxStackSpan || slot.returnAddress > kAddressMask ||
+        *pointerTo<std::uint64_t>(slot.place) != slot.returnAddress)
+      return site;
+    std::uint64_t step = (slot.place - std::exchange(place, slot.place)) / sizeof step;
+    for (; step > kLongestStep; step -= kLongestStep) frames.push_back(kLongestStep << kAddressBits);
+    frames.push_back(step << kAddressBits | slot.returnAddress);
   }
+  makeRoom();
+  Bucket& bucket = bucketOf(key);
+  keys_ += bucket.first == 0;
+  const std::uint64_t next = std::exchange(bucket, {key, stacks_.size()}).first;
+  stacks_.insert(stacks_.end(), {next, std::bit_cast<std::uint64_t>(site), frames.size()});
+  stacks_.insert(stacks_.end(), frames.begin(), frames.end());
   return site;
 }
 

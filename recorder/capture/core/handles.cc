@@ -17,6 +17,14 @@ void sendHeaderWithDevices(Call& call) {
   call.recording.journal.send(RecordKind::Header, header.encode());
 }
 
+// Only a driver for CUDA 13 can say that of a context which is not current.
+bool askDevice(Call& call, CUcontext context, CUdevice& device) {
+  if (!call.ask(&Driver::cuCtxPushCurrent, context)) return false;
+  const bool answered = call.ask(&Driver::cuCtxGetDevice, &device);
+  call.ask(&Driver::cuCtxPopCurrent, &context);
+  return answered;
+}
+
 void retireStream(Call& call, std::uint32_t id) {
   call.thread.emit([&](auto op) { op.setStreamDestroy(id); });
 }
@@ -30,7 +38,12 @@ std::uint32_t HandleTable::find(std::uint64_t handle) const {
 
 std::uint32_t HandleTable::add(Call& call, std::uint64_t handle) {
   call.awaitRelease([&] { return !ids_.contains(handle); });
-  return ids_[handle] = ++lastId_;
+  do {
+    if (++lastId_ != 0) continue;
+    survivors_ = {0};
+    for (const auto& [known, id] : ids_) survivors_.insert(id);
+  } while (survivors_.contains(lastId_));
+  return ids_[handle] = lastId_;
 }
 
 std::uint32_t HandleTable::remove(std::uint64_t handle) {
@@ -41,7 +54,7 @@ std::uint32_t HandleTable::remove(std::uint64_t handle) {
 Handles::Context Handles::context(Call& call, CUcontext handle) {
   if (const auto found = contexts_.find(handle); found != contexts_.end()) return found->second;
   CUdevice device = 0;
-  if (handle == nullptr || !call.ask(&Driver::cuCtxGetDevice_v2, &device, handle)) return {};
+  if (handle == nullptr || !askDevice(call, handle, device)) return {};
   if (lastContext_ == 0) sendHeaderWithDevices(call);
   const auto [entry, isNew] = contexts_.try_emplace(handle);
   if (isNew) {
@@ -88,17 +101,25 @@ std::optional<Handles::Stream> Handles::createStream(Call& call, CUstream handle
   const Context home = context(call, owner);
   call.awaitRelease([&] { return !streams_.contains(handle); });
   const StreamKind kind = (flags & CU_STREAM_NON_BLOCKING) != 0 ? StreamKind::NON_BLOCKING : StreamKind::BLOCKING;
+  last_ = {};
   return streams_[handle] = defineStream(call, handle, home, kind, priority);
 }
 
 std::optional<Handles::Stream> Handles::stream(Call& call, CUstream handle) {
   if (handle == nullptr) handle = call.perThreadSpelling ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
   call.streamHandle = handle;
-  if (everCaptured && handle != CU_STREAM_LEGACY) {
+  if (openCaptures > 0 && handle != CU_STREAM_LEGACY) {
     auto status = CU_STREAM_CAPTURE_STATUS_NONE;
     call.ask(&Driver::cuStreamIsCapturing, handle, &status);
     if (status != CU_STREAM_CAPTURE_STATUS_NONE) return std::nullopt;
   }
+  if (handle == last_.handle && call.context == last_.context && call.thread.id() == last_.thread) return last_.stream;
+  const std::optional<Stream> found = lookUpStream(call, handle);
+  if (found) last_ = {handle, call.context, call.thread.id(), *found};
+  return found;
+}
+
+std::optional<Handles::Stream> Handles::lookUpStream(Call& call, CUstream handle) {
   if (handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
     const auto found = streams_.find(handle);
     return found != streams_.end() ? found->second : createStream(call, handle);
@@ -126,6 +147,7 @@ std::uint32_t Handles::event(Call& call, CUevent handle) {
 }
 
 void Handles::destroyStream(Call& call, CUstream handle) {
+  last_ = {};
   if (const auto removed = streams_.extract(handle)) retireStream(call, removed.mapped().id);
 }
 
@@ -138,6 +160,7 @@ void Handles::destroyEvent(Call& call, CUevent handle) {
 void Handles::destroyContext(Call& call, CUcontext handle) {
   const auto removed = contexts_.extract(handle);
   if (!removed) return;
+  last_ = {};
   const auto retireIfInside = [&](const auto& entry) {
     if (entry.second.context.id != removed.mapped().id) return false;
     retireStream(call, entry.second.id);
@@ -148,11 +171,14 @@ void Handles::destroyContext(Call& call, CUcontext handle) {
   call.thread.emit([&](auto op) { op.setContextDestroy(removed.mapped().id); });
 }
 
-void Handles::endThread(Call& call) {
+std::vector<std::uint32_t> Handles::endThread(Call& call) {
   const auto first = defaultStreams_.lower_bound({call.thread.id(), 0});
   const auto last = defaultStreams_.lower_bound({call.thread.id() + 1, 0});
-  for (auto entry = first; entry != last; ++entry) retireStream(call, entry->second.id);
+  last_ = {};
+  std::vector<std::uint32_t> ids;
+  for (auto entry = first; entry != last; ++entry) retireStream(call, ids.emplace_back(entry->second.id));
   defaultStreams_.erase(first, last);
+  return ids;
 }
 
 }  // namespace rewarp

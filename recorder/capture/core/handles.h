@@ -4,7 +4,7 @@
 
 namespace rewarp {
 
-// Gives the driver's handles, which it reuses, ids that are never reused.
+// Gives the driver's handles, which it reuses, ids of their own. One comes again only after 2^32 others.
 class HandleTable {
  public:
   // 0 if the handle is unknown.
@@ -15,6 +15,7 @@ class HandleTable {
  private:
   std::unordered_map<std::uint64_t, std::uint32_t> ids_;
   std::uint32_t lastId_ = 0;
+  std::set<std::uint32_t> survivors_;  // the ids that were in use when the count last started again
 };
 
 // Contexts, streams and events enter the trace when they are created or, failing that, when first used.
@@ -35,6 +36,7 @@ class Handles {
   std::uint32_t findContext(CUcontext handle) const { return contexts_.contains(handle) ? contexts_.at(handle).id : 0; }
   // Nothing while the stream is being captured, or if it is invalid.
   std::optional<Stream> stream(Call& call, CUstream handle);
+  std::uint32_t findStream(CUstream handle) const { return streams_.contains(handle) ? streams_.at(handle).id : 0; }
   std::uint32_t event(Call& call, CUevent handle);
 
   std::optional<Stream> createStream(Call& call, CUstream handle);
@@ -42,11 +44,12 @@ class Handles {
   void destroyStream(Call& call, CUstream handle);
   void destroyEvent(Call& call, CUevent handle);
   void destroyContext(Call& call, CUcontext handle);
-  void endThread(Call& call);
+  // Returns the ids of the thread's own streams, which go with it.
+  std::vector<std::uint32_t> endThread(Call& call);
 
   const std::unordered_map<CUcontext, Context>& contexts() const { return contexts_; }
 
-  bool everCaptured = false;
+  std::map<CUdevice, CUcontext> primaryContexts;
   int openCaptures = 0;
   HandleTable arrays;
   HandleTable textures;
@@ -56,6 +59,17 @@ class Handles {
   Stream defineStream(Call& call, CUstream handle, Context context, schema::Stream::Kind kind, int priority);
   Stream defaultStream(Call& call, Context context, bool perThread);
 
+  // The answer to the last `stream`, until any stream goes.
+  struct LastStream {
+    CUstream handle = nullptr;
+    CUcontext context = nullptr;
+    std::uint32_t thread = 0;
+    Stream stream;
+  };
+
+  std::optional<Stream> lookUpStream(Call& call, CUstream handle);
+
+  LastStream last_;
   std::unordered_map<CUcontext, Context> contexts_;
   std::unordered_map<CUstream, Stream> streams_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, Stream> defaultStreams_;  // by thread (0: legacy) and context

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "format/base/hash.h"
+#include "format/model/thresholds.h"
 
 namespace rewarp {
 
@@ -11,7 +11,14 @@ HostThread::HostThread(Recording& recording) : recording_(recording), lock_(reco
   char name[16] = {};
   pthread_getname_np(pthread_self(), name, sizeof name);
   locked([&] {
-    id_ = ++recording_.threadCount;
+    if (recording_.threadCount < thresholds::kThreadsUntilReuse || recording_.endedThreads.empty()) {
+      id_ = ++recording_.threadCount;
+    } else {
+      id_ = recording_.endedThreads.front();
+      recording_.endedThreads.pop_front();
+    }
+    auto& calls = recording_.journal.control().lastCalls;
+    lastCall_ = &calls[id_ % calls.size()];
     Draft<schema::Note> note;
     note.root().setId(id_);
     note.root().initThread().setOsId(gettid());
@@ -20,13 +27,24 @@ HostThread::HostThread(Recording& recording) : recording_(recording), lock_(reco
   });
 }
 
+void HostThread::end() {
+  lastCall_->call = 0;
+  recording_.endedThreads.push_back(id_);
+}
+
 void HostThread::giveUp(const std::string& reason) { recording_.journal.giveUp("the recorder failed: " + reason); }
 
 void HostThread::beginCall(std::uint32_t call) {
   call_ = call;
   entry_ = recording_.journal.now();
-  site_ = sites_.current(call, [this](const auto& addresses) { return internSite(addresses); });
-  pythonSite_ = currentInterpreterSite();
+  const std::uint64_t frames = interpreter_ ? interpreter_->read() : 0;
+  const auto intern = [this, frames](const auto& addresses) {
+    return CallSite{internSite(addresses), internInterpreterSite(frames)};
+  };
+  const bool isDeep = interpreter_ && interpreter_->needsDeepNativeStack;
+  const CallSite site = sites_.current(frames ^ std::uint64_t{call} << 48, isDeep, intern);
+  site_ = site.native;
+  pythonSite_ = site.python;
   publishCall();
 }
 
@@ -41,7 +59,7 @@ void HostThread::beginEvent() {
 void HostThread::beginFault(std::uint64_t instruction) {
   beginEvent();
   site_ = internSite(stackOfFault(instruction));
-  pythonSite_ = currentInterpreterSite();
+  pythonSite_ = internInterpreterSite(interpreter_ ? interpreter_->read() : 0);
 }
 
 void HostThread::restartClock() {
@@ -50,18 +68,13 @@ void HostThread::restartClock() {
 }
 
 void HostThread::publishCall() {
-  auto& calls = recording_.journal.control().openCalls;
-  auto& open = calls[id_ % calls.size()];
+  RingControl::LastCall& open = *lastCall_;
   open.thread.store(id_, std::memory_order_relaxed);
   open.entry.store(entry_, std::memory_order_relaxed);
   open.site.store(site_, std::memory_order_relaxed);
   open.pythonSite.store(pythonSite_, std::memory_order_relaxed);
-  open.call.store(call_, std::memory_order_release);
-}
-
-void HostThread::endCall() {
-  auto& calls = recording_.journal.control().openCalls;
-  calls[id_ % calls.size()].call.store(0, std::memory_order_release);
+  open.call.store(call_, std::memory_order_relaxed);
+  open.isOpen.store(call_ != 0, std::memory_order_release);
 }
 
 void HostThread::nameCall(std::uint32_t call, const char* name) {
@@ -81,11 +94,16 @@ std::uint32_t HostThread::internSite(const std::vector<std::uint64_t>& returnAdd
   return intern(returnAddresses, std::bind_front(describeSite, std::cref(returnAddresses)));
 }
 
-std::uint32_t HostThread::currentInterpreterSite() {
-  if (!interpreter_) return 0;
-  const std::string stack = interpreter_->read();
-  if (stack.empty()) return 0;
-  return intern({0, hash64(bytesOfText(stack))}, [&](auto note) { interpreter_->describe(stack, note); });
+std::uint32_t HostThread::internInterpreterSite(std::uint64_t frames) {
+  if (frames == 0) return 0;
+  const std::vector<std::uint64_t> key = {0, frames};
+  bool hasRoom = true;
+  locked([&] {
+    if (recording_.sites.contains(key)) return;
+    hasRoom = ++recording_.pythonSiteCount <= thresholds::kMostPythonSites;
+    if (!hasRoom) recording_.remark("some calls have no Python line: the program has too many different stacks");
+  });
+  return hasRoom ? intern(key, [&](auto note) { interpreter_->describe(note); }) : 0;
 }
 
 std::uint32_t HostThread::intern(const std::vector<std::uint64_t>& key,
@@ -117,7 +135,7 @@ OpId HostThread::commit(Draft<Operation>& op, Stamp stamp) {
   const auto after = recording_.hostSync.order(recording_.journal.lastOperation() + 1, id_, reported_);
   if (!after.empty()) fillList(op.root().initAfter(after.size()), after);
   const OpId id = recording_.journal.commit(op, stamp);
-  recording_.order.apply(op.reader(), id);
+  recording_.order().apply(op.reader(), id);
   return id;
 }
 
@@ -130,7 +148,7 @@ OpId HostThread::commit(PackedLaunch& launch, ByteView parameters) {
   launch.parameterBytes = parameters.size();
   const auto after = recording_.hostSync.order(recording_.journal.lastOperation() + 1, id_, reported_);
   const OpId id = recording_.journal.commit(launch, parameters, after, {entry_, recording_.journal.now()});
-  recording_.order.applyLaunch({launch.stream, id});
+  recording_.applyLaunch({launch.stream, id});
   return id;
 }
 

@@ -20,6 +20,8 @@ class HostThread {
 
   std::uint32_t id() const { return id_; }
   std::uint32_t site() const { return site_; }
+  // When the call began, on the journal's clock.
+  std::uint64_t entry() const { return entry_; }
 
   // These four are called without the lock. What is committed from here on belongs to that call, made from here.
   void beginCall(std::uint32_t call);
@@ -27,7 +29,7 @@ class HostThread {
   void beginEvent();
   // And for a host access that the read guard caught.
   void beginFault(std::uint64_t instruction);
-  void endCall();
+  void endCall() { lastCall_->isOpen.store(false, std::memory_order_release); }
   // After a delay on purpose, which is no part of the call.
   void restartClock();
   // While it lives, what the thread does is not the program's doing.
@@ -70,6 +72,9 @@ class HostThread {
     return commit(op);
   }
 
+  // Its id may now go to a new thread, whose calls then count as following this one's.
+  void end();
+
   void nameCall(std::uint32_t call, const char* name);
   // What `body` commits carries that name, as rewarp's own doing.
   void actAs(const char* name, const std::function<void()>& body);
@@ -92,12 +97,13 @@ class HostThread {
   std::uint32_t internSite(const std::vector<std::uint64_t>& returnAddresses);
   std::uint32_t intern(const std::vector<std::uint64_t>& key,
                        const std::function<void(schema::Note::Builder)>& describe);
-  std::uint32_t currentInterpreterSite();
+  std::uint32_t internInterpreterSite(std::uint64_t frames);
   OpId commit(Draft<Operation>& op, Stamp stamp);
 
   Recording& recording_;
   InsideRewarp::Thread& inside_ = InsideRewarp::thisThread();
   std::unique_lock<ProcessLock> lock_;
+  RingControl::LastCall* lastCall_ = nullptr;
   std::uint32_t id_ = 0;
   std::uint32_t call_ = 0;
   std::uint32_t site_ = 0;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "format/base/message.h"
 
 namespace rewarp {
@@ -10,9 +8,12 @@ namespace rewarp {
 class InterpreterStack {
  public:
   virtual ~InterpreterStack() = default;
-  // Equal for equal frames, and empty if the thread is not in the interpreter.
-  virtual std::string read() = 0;
-  virtual void describe(const std::string& stack, schema::Note::Builder note) const = 0;
+  // Reads them. The answer is equal for equal frames, and 0 if there are none.
+  virtual std::uint64_t read() = 0;
+  // Those that were read last.
+  virtual void describe(schema::Note::Builder note) const = 0;
+
+  bool needsDeepNativeStack = false;  // what explains the thread's calls lies far up there
 };
 
 }  // namespace rewarp

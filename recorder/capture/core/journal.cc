@@ -1,35 +1,52 @@
 #include "recorder/capture/core/journal.h"
 
 #include <algorithm>
+#include <thread>
+
+#include "format/base/file.h"
+#include "format/model/thresholds.h"
 
 namespace rewarp {
-namespace {
 
-int receiveRing(int socket, const std::string& name) {
-  const sockaddr_un address = socketAddress(name);
-  int id = -1;
-  checkErrno(connect(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
-             "cannot reach `rewarp record`");
-  if (TEMP_FAILURE_RETRY(recv(socket, &id, sizeof id, MSG_WAITALL)) != sizeof id) {
+Connection Connection::to(const std::string& socketName) {
+  const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_un address = socketAddress(socketName);
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  checkErrno(TEMP_FAILURE_RETRY(connect(socket.get(), generic, sizeof address)) == 0, "cannot reach `rewarp record`");
+  Greeting greeting;
+  if (TEMP_FAILURE_RETRY(recv(socket.get(), &greeting, sizeof greeting, MSG_WAITALL)) != sizeof greeting) {
     throw std::runtime_error("`rewarp record` did not take it on");
   }
-  return id;
+  Connection connection{Ring::attach(greeting.ring), Lifeline::attach(greeting.lifeline)};
+  connection.ring.control().attached = true;
+  return connection;
 }
 
-}  // namespace
+Connection Connection::none() {
+  Connection connection{Ring::create(1), Lifeline::create()};
+  connection.ring.control().options = {};
+  connection.ring.control().stopped = true;
+  return connection;
+}
 
-Journal::Journal(const std::string& socketName, ThreadPool& pool)
+Journal::Journal(Connection connection, ThreadPool& pool)
     : pool_(pool),
-      socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)),
-      ring_(Ring::attach(receiveRing(socket_.get(), socketName))),
+      lifeline_(std::move(connection.lifeline)),
+      ring_(std::move(connection.ring)),
       startedUnixNs_(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {}
+
+bool Journal::pause() {
+  std::this_thread::sleep_for(std::chrono::microseconds(100));
+  if (!lifeline_.holds()) control().stopped = true;
+  return !stopped();
+}
 
 void Journal::sendParts(RecordKind kind, Stamp stamp, ByteView first, ByteView second, ByteView third) {
   constexpr std::uint64_t kShortRecord = 64 * kKiB;
   const RecordHead head{kind, first.size() + second.size() + third.size(), stamp};
   const std::initializer_list<ByteView> parts = {bytesOf(head), first, second, third};
   if (stopped() || (head.size <= kShortRecord && ring_.tryWrite(parts))) return;
-  const Ring::Wait whileFull = [this] { return !stopped() && peerStays(socket_.get(), 100); };
+  const Ring::Wait whileFull = [this] { return pause(); };
   const Ring::Copy copy = [this](std::uint8_t* to, ByteView from) { pool_.copy(to, from); };
   if (!std::ranges::all_of(parts, [&](ByteView part) { return ring_.write(part, whileFull, copy); }))
     control().stopped = true;
@@ -53,10 +70,16 @@ OpId Journal::commit(Draft<Operation>& op, Stamp stamp) {
 }
 
 bool Journal::await(const std::function<bool()>& done) {
-  while (!stopped() && !done()) {
-    if (!peerStays(socket_.get(), 100)) control().stopped = true;
+  while (!done() && pause()) {
   }
   return !stopped();
+}
+
+void Journal::awaitStacks() {
+  const std::uint64_t limit = now() + thresholds::kTimeForStacks.count();
+  control().wantsStacks = true;
+  while (control().wantsStacks && now() < limit && pause()) {
+  }
 }
 
 void Journal::giveUp(const std::string& reason) {

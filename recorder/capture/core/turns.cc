@@ -39,8 +39,27 @@ Turns::Rivals Turns::rivalsOf(const Turn& wanted) const {
   return rivals;
 }
 
+void Turns::enqueue(Call& call, const Turn& turn) {
+  const std::uint64_t queue = std::uint64_t{1} << turn.stream.id % kQueues;
+  queues_[turn.stream.id % kQueues].taken.push_back(turn);
+  ++queued_;
+  call.turnQueues |= queue;
+  if ((everUsed_ & queue) == 0) everUsed_ |= queue;
+  if (turn.stream.kind == schema::Stream::Kind::LEGACY && (everLegacy_ & queue) == 0) everLegacy_ |= queue;
+}
+
+void Turns::endSolitude() {
+  if (loner_ != nullptr) enqueue(*std::exchange(loner_, nullptr), loneTurn_);
+}
+
 void Turns::take(Call& call, const Handles::Stream& stream, CUevent event) {
+  if (loner_ == nullptr && queued_ == 0 && waiters_ == 0) {
+    loner_ = &call;
+    loneTurn_ = {call.thread.id(), stream, event, roughlyNow() + thresholds::kLongestTurnOnStream};
+    return;
+  }
   for (bool hasWaited = false;; hasWaited = true) {
+    endSolitude();
     const Turn wanted{call.thread.id(), stream, event, roughlyNow() + thresholds::kLongestTurnOnStream};
     const Rivals rivals = rivalsOf(wanted);
     const Turn* rival = rivals.current;
@@ -48,12 +67,7 @@ void Turns::take(Call& call, const Handles::Stream& stream, CUevent event) {
       // An emulated device runs work in the order of the trace, so there a committed call needs no head start.
       const bool cutsIn = rivals.blocks && hasWaited && !call.recording.journal.onCommit;
       if (rivals.overran || cutsIn) call.thread.emit([](auto op) { op.setMissedTurn(); });
-      const std::uint64_t queue = std::uint64_t{1} << stream.id % kQueues;
-      queues_[stream.id % kQueues].taken.push_back(wanted);
-      call.turnQueues |= queue;
-      if ((everUsed_ & queue) == 0) everUsed_ |= queue;
-      if (stream.kind == schema::Stream::Kind::LEGACY && (everLegacy_ & queue) == 0) everLegacy_ |= queue;
-      return;
+      return enqueue(call, wanted);
     }
     ++waiters_;
     call.thread.await(rival->until - steady_clock::now(), [this, seen = changes_] { return changes_ != seen; });
@@ -62,6 +76,7 @@ void Turns::take(Call& call, const Handles::Stream& stream, CUevent event) {
 }
 
 void Turns::shorten(Call& call) {
+  endSolitude();
   for (std::uint64_t own = call.turnQueues; own != 0; own &= own - 1) {
     for (Turn& turn : queues_[std::countr_zero(own)].taken) {
       if (turn.thread != call.thread.id()) continue;
@@ -73,9 +88,13 @@ void Turns::shorten(Call& call) {
 }
 
 void Turns::end(Call& call) {
+  if (loner_ == &call) {
+    loner_ = nullptr;
+    wakeWaiters(call);
+  }
   for (std::uint64_t& own = call.turnQueues; own != 0; own &= own - 1) {
-    std::erase_if(queues_[std::countr_zero(own)].taken,
-                  [&](const Turn& turn) { return turn.thread == call.thread.id(); });
+    queued_ -= std::erase_if(queues_[std::countr_zero(own)].taken,
+                             [&](const Turn& turn) { return turn.thread == call.thread.id(); });
     wakeWaiters(call);
   }
 }

@@ -38,9 +38,16 @@ class Turns {
     bool blocks = false;   // some call has had its head start, and waits for the device
   };
 
+  void enqueue(Call& call, const Turn& turn);
+  // Moves the lone turn, if there is one, among the others.
+  void endSolitude();
   Rivals rivalsOf(const Turn& wanted) const;
   void wakeWaiters(Call& call);
 
+  // Mostly only one thread is in a call. Its turn then lies here, and the queues are left cold.
+  Call* loner_ = nullptr;
+  Turn loneTurn_;
+  std::uint32_t queued_ = 0;
   std::array<Queue, kQueues> queues_;
   std::uint64_t everUsed_ = 0;  // a bit for each queue
   std::uint64_t everLegacy_ = 0;

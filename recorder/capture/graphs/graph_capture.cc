@@ -221,9 +221,9 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
 }
 
 void Graphs::launch(Call& call, Exec& exec, std::uint32_t stream) {
-  const Clock before = call.recording.order.beforeGraphLaunch(stream, exec.id);
+  const Clock before = call.recording.order().beforeGraphLaunch(stream, exec.id);
   const Mark mark{stream, work_.submit(call, stream, [&](Work::Builder work) { work.setGraphLaunch(exec.id); })};
-  deviceOrder_.expect(call.correlation, mark.position);
+  call.timedWork = mark.position;
   for (const std::uint32_t index : exec.visitedAtLaunch) {
     const Node& node = exec.nodes[index];
     const Work::Reader work = node.work.get();

@@ -28,17 +28,31 @@ void forEachChangedRun(Range range, std::uint64_t block, Changed changed, Found 
   if (!run.empty()) found(run);
 }
 
+bool staysOnDevice(Work::Reader work) {
+  if (work.isFill()) return work.getFill().getTo().getKind() == Place::DEVICE;
+  return work.isCopy() && work.getCopy().getFrom().getKind() == Place::DEVICE &&
+         work.getCopy().getTo().getKind() == Place::DEVICE;
+}
+
 std::pair<std::uint64_t, std::uint64_t> wordOf(const DeclaredAccess& store) {
   return {store.region.address, store.region.width};
 }
 
 }  // namespace
 
-void HostMemory::pin(Range range, OpId since, bool managed) {
+bool HostMemory::Buffer::differsAt(Range part) {
+  return std::memcmp(shadowOf(part).data(), unprotectedPointerTo(part.begin), part.size()) != 0;
+}
+
+void HostMemory::pin(Range range, OpId since, Origin origin) {
   unpin(range);
-  buffers_.assign(range, std::make_shared<Buffer>(Buffer{range, since, false, 0, {}, {}}));
-  if (managed) managed_.assign(range, true);
+  // A real driver moves managed pages, and protects them itself.
+  const bool mayBeWatched = origin == Origin::Allocated || (origin == Origin::Managed && storeLog != nullptr);
+  buffers_.assign(range, std::make_shared<Buffer>(Buffer{range, since, mayBeWatched}));
+  if (origin == Origin::Managed) managed_.assign(range, true);
   pinnedHull_ = pinnedHull_.widenedTo(range);
+  if (range.empty() || mayBePinned_.add(range)) return;
+  for (const auto& buffer : buffers_.all()) mayBePinned_.add(buffer.range);
 }
 
 void HostMemory::unpin(Range range) {
@@ -52,7 +66,11 @@ void HostMemory::unpin(Range range) {
 
 void HostMemory::forgetContents() {
   hashes_ = {};
-  for (const auto& [range, buffer] : buffers_.all()) buffer->shadow.clear();
+  lookedAt_ = {};
+  for (const auto& [range, buffer] : buffers_.all()) {
+    buffer->shadow.clear();
+    if (buffer->watch) buffer->watch->stale = {};
+  }
 }
 
 void HostMemory::setFreeing(std::uint64_t address, bool freeing) {
@@ -60,6 +78,7 @@ void HostMemory::setFreeing(std::uint64_t address, bool freeing) {
 }
 
 std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const {
+  if (staysOnDevice(work)) return {};
   std::vector<Access> accesses;
   std::map<Region, std::vector<std::uint64_t>> shared;
   std::vector<DeclaredAccess> stores;
@@ -85,6 +104,8 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
   forEachDeclaredAccess(work, std::ref(declare));
   for (auto& [whole, pointers] : shared) {
     accesses.push_back({Use::Share, whole, false, {}, kNoNode, {}, std::move(pointers)});
+    if (work.isLaunch())
+      accesses.back().threads = volumeOf(work.getLaunch().getGrid()) * volumeOf(work.getLaunch().getBlock());
     for (const DeclaredAccess& store : stores) {
       if (whole.span().holds(store.region.address)) accesses.back().stores.push_back(store);
     }
@@ -95,7 +116,8 @@ std::vector<HostMemory::Access> HostMemory::accessesOf(Work::Reader work) const 
 bool HostMemory::touchesHost(Work::Reader work) const { return !accessesOf(work).empty(); }
 
 bool HostMemory::isReachedBy(ByteView parameters) const {
-  bool reached = hasManaged();
+  if (hasManaged() || !mayBePinned_.mayHoldWordOf(parameters)) return hasManaged();
+  bool reached = false;
   forEachWord(parameters, [&](std::uint64_t word) { reached |= bufferAt(word) != nullptr; });
   return reached;
 }
@@ -175,21 +197,43 @@ bool HostMemory::leaveAlone(const Access& access) const {
   return buffer.sharersInFlight > 0 && std::ranges::all_of(access.pointers, inFlight);
 }
 
+// There may be very many pointers, so only those are visited near which something has changed.
+void HostMemory::lookBesideOthers(Call& call, const Access& access, const Clock& ended, Look how) {
+  if (storeLog != nullptr || !readable(access)) return look(call, access, how);
+  Buffer& buffer = *buffers_.find(access.region.address)->value;
+  const Range all = access.region.span();
+  if (buffer.pointersInFlight.empty() || buffer.shadow.empty())
+    return lookBetweenPointers(call, access, all, ended, how);
+  const auto mayHaveChanged = [&](Range piece) {
+    return (buffer.watch && !buffer.watch->stale.overlapping(piece).empty()) || buffer.differsAt(piece);
+  };
+  RangeMap<bool> runs;
+  forEachChangedRun(all, kComparedBlock, mayHaveChanged, [&](Range run) { runs.assign(run, true); });
+  for (const Range unchanged : runs.gaps(all)) {
+    noteLook(call, unchanged, how);
+    if (buffer.watch) buffer.watch->written.erase(unchanged);
+  }
+  for (const auto& run : runs.all()) lookBetweenPointers(call, access, run.range, ended, how);
+}
+
 // What lies between a pointer and the next is most likely the slice of the kernel that has that pointer. If that kernel
 // is not among `ended`, replay could adopt its stores before it makes them, so the slice is left for a later look.
-void HostMemory::lookBesideOthers(Call& call, const Access& access, const Clock& ended, Look how) {
-  if (access.use != Use::Share || storeLog != nullptr || !readable(access)) return look(call, access, how);
-  std::map<std::uint64_t, bool> isForeign = {{access.region.address, false}};
-  for (const auto& [pointer, users] : buffers_.find(access.region.address)->value->pointersInFlight) {
-    isForeign[pointer] = !ended.covers(users.last);
-  }
+void HostMemory::lookBetweenPointers(Call& call, const Access& access, Range range, const Clock& ended, Look how) {
+  const auto& inFlight = buffers_.find(range.begin)->value->pointersInFlight;
+  std::map<std::uint64_t, bool> isForeign = {{0, false}};
+  auto first = inFlight.upper_bound(range.begin);
+  if (first != inFlight.begin()) --first;
+  for (; first != inFlight.end() && first->first < range.end; ++first)
+    isForeign[first->first] = !ended.covers(first->second.last);
   for (const std::uint64_t pointer : access.pointers) isForeign[pointer] = false;
-  isForeign[access.region.span().end] = true;
+  isForeign[UINT64_MAX] = true;
   Access slice = access;
   for (auto from = isForeign.begin(); from != isForeign.end();) {
     const auto to = std::find_if(from, isForeign.end(), [](const auto& entry) { return entry.second; });
-    slice.region = Region::linear({from->first, to->first});
-    if (from != to) look(call, slice, how);
+    if (const Range part = range.clippedTo({from->first, to->first}); !part.empty()) {
+      slice.region = Region::linear(part);
+      look(call, slice, how);
+    }
     from = std::next(to);
   }
 }
@@ -231,13 +275,9 @@ void HostMemory::lookByHash(Call& call, Range range, Look how) {
 
 void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how) {
   if (how.late && buffer.sharersInFlight > 0) return;  // the look after the last of them will find it
-  const auto shadowOf = [&](Range part) {
-    return std::span(buffer.shadow).subspan(part.begin - buffer.range.begin, part.size());
-  };
-  const auto changed = [&](Range piece) {
-    return std::memcmp(shadowOf(piece).data(), unprotectedPointerTo(piece.begin), piece.size()) != 0;
-  };
-  forEachChangedRun(range, kComparedBlock, changed, [&](Range run) {
+  if (buffer.watch) freshen(call, buffer, range, how);
+  const auto shadowOf = std::bind_front(&Buffer::shadowOf, &buffer);
+  forEachChangedRun(range, kComparedBlock, std::bind_front(&Buffer::differsAt, &buffer), [&](Range run) {
     const bool ambiguous = !how.silent && buffer.sharersInFlight > 0;
     Bytes before;
     if (ambiguous) append(before, shadowOf(run));
@@ -297,9 +337,9 @@ void HostMemory::beforeSubmit(Call& call, std::uint32_t stream, Work::Reader wor
   }
   const auto still = accesses.empty() ? nullptr : holdDevice(call);
   for (const Access& access : accesses) {
-    const bool reads = access.use == Use::Read || access.use == Use::Share;
-    const Clock after = call.recording.order.streams().beforeNext(stream);
-    if (reads && !leaveAlone(access)) lookBesideOthers(call, access, after, {.stream = stream});
+    const Clock after = call.recording.order().streams().beforeNext(stream);
+    if (access.use == Use::Read && !leaveAlone(access)) look(call, access, {.stream = stream});
+    if (access.use == Use::Share && !leaveAlone(access)) lookBeforeSharing(call, access, after, {.stream = stream});
     entering_[call.thread.id()].emplace_back(access).after = after;
     if (access.use != Use::Share || !readable(access)) continue;
     Buffer& buffer = *buffers_.find(access.region.address)->value;
@@ -312,12 +352,13 @@ void HostMemory::submitted(Call& call, Mark mark, std::int32_t node, Work::Reade
   for (Access& described : accessesOf(work)) {
     described.mark = mark;
     described.node = node;
-    described.after = call.recording.order.streams().ofStream(mark.stream);
+    described.after = call.recording.order().streams().ofStream(mark.stream);
     const AccessPtr access = std::make_shared<Access>(std::move(described));
     pending_[mark.stream].push_back(access);
     if (access->use == Use::Share) {
       Buffer& buffer = *buffers_.find(access->region.address)->value;
       ++buffer.sharersInFlight;
+      if (buffer.watch) std::ranges::for_each(nearPointers(*access), [&](Range part) { buffer.watch->near.add(part); });
       if (call.recording.options().hostReads && !work.isSharedChange())
         readGuard.guardShared(buffer.range, {mark.position, node});
       for (const DeclaredAccess& store : access->stores) buffer.storesInFlight[wordOf(store)].insert(store.value);
@@ -377,17 +418,17 @@ void HostMemory::check(Call& call, const Access& access, const Callback* inside)
 }
 
 void HostMemory::endWait(Call& call) {
-  const HostWait wait = *call.recording.order.openWaitOf(call.thread.id());
+  const HostWait wait = *call.recording.order().openWaitOf(call.thread.id());
   if (call.result != CUDA_SUCCESS || !wait.isProof) return commitReturn(call);
   learnDone(call, wait.proven(), [&] { commitReturn(call); });
 }
 
 void HostMemory::learnDone(Call& call, const Clock& clock, const std::function<void()>& announce,
                            const Callback* inside) {
-  call.recording.order.retire(clock);
+  call.recording.order().retire(clock);
   call.waited = true;
   if (inside != nullptr) ++openCallbacks_;
-  const std::vector<AccessPtr> done = takeDone(call.recording.order.streams(), inside);
+  const std::vector<AccessPtr> done = takeDone(call.recording.order().streams(), inside);
   const auto still = done.empty() ? nullptr : holdDevice(call);
   std::erase_if(uploads_, [&](const WatchedUpload& upload) { return std::ranges::count(done, upload.read) > 0; });
   // A loop uses the same bytes many times between two syncs; only its last use can still be seen.
@@ -428,9 +469,11 @@ void HostMemory::endShare(Call& call, const Access& access, const Callback* insi
   // Managed memory may have other sharers for good, and the host may now overwrite this one's results.
   const bool handedBack = managed_.find(access.region.address) != nullptr && !leaveAlone(access);
   const bool last = buffer.sharersInFlight == 1 && !isBeingShared(call, access);
-  if (last || (handedBack && storeLog == nullptr)) lookBesideOthers(call, access, {}, {.inside = inside});
-  if (last) settleContention(call, buffer, inside);
-  if (last) check(call, access, inside);
+  if (last) {
+    lookAfterSharing(call, access, buffer, inside);
+  } else if (handedBack && storeLog == nullptr) {
+    lookBesideOthers(call, access, {}, {.inside = inside});
+  }
   if (--buffer.sharersInFlight == 0 && call.recording.options().hostReads) readGuard.releaseShared(buffer.range);
   for (const DeclaredAccess& store : access.stores) {
     std::multiset<std::uint64_t>& values = buffer.storesInFlight[wordOf(store)];

@@ -6,7 +6,9 @@
 
 #include "format/model/work_traits.h"
 #include "recorder/capture/core/call.h"
+#include "recorder/capture/memory/address_filter.h"
 #include "recorder/capture/memory/read_guard.h"
+#include "recorder/capture/memory/written_pages.h"
 
 namespace rewarp {
 
@@ -52,7 +54,9 @@ class HostMemory {
   StoreLog* storeLog = nullptr;
   ReadGuard readGuard;
 
-  void pin(Range range, OpId since, bool managed = false);
+  enum class Origin : std::uint8_t { Allocated, Managed, Foreign };
+
+  void pin(Range range, OpId since, Origin origin);
   bool hasManaged() const { return !managed_.empty(); }
   void unpin(Range range);
   bool isPinned(std::uint64_t address) const { return buffers_.find(address) != nullptr; }
@@ -90,15 +94,33 @@ class HostMemory {
   };
   // By address and size: the values that stream memory operations write there.
   using StreamStores = std::map<std::pair<std::uint64_t, std::uint64_t>, std::multiset<std::uint64_t>>;
+  // Of a large shared buffer. See large_buffers.cc.
+  struct Watch {
+    WrittenPages pages;
+    RangeMap<bool> written{};  // by the host, and not read since
+    RangeMap<bool> stale{};
+    RangeSet near{};  // the pointers of the work since it last had no sharer
+    bool isNew = true;
+    bool needsWholeReads = false;
+
+    void catchUp();
+  };
   struct Buffer {
     Range range;
     OpId since = 0;
+    bool mayBeWatched = false;
     bool freeing = false;
     std::uint64_t sharersInFlight = 0;
-    Bytes shadow;  // of a shared buffer, as replay has it
-    std::map<std::uint64_t, Users> pointersInFlight;
+    Bytes shadow{};  // of a shared buffer, as replay has it
+    std::map<std::uint64_t, Users> pointersInFlight{};
     StreamStores storesInFlight{};
     RangeSet contended{};  // words that the host and atomics have both changed, since it last had no sharer
+    std::optional<Watch> watch{};
+
+    std::span<std::uint8_t> shadowOf(Range part) {
+      return std::span(shadow).subspan(part.begin - range.begin, part.size());
+    }
+    bool differsAt(Range part);
   };
   enum class Use : std::uint8_t { Read, Download, Fill, Share };
   struct Access {
@@ -110,6 +132,7 @@ class HostMemory {
     Clock after;
     std::vector<std::uint64_t> pointers;   // into the region, among the work's own arguments
     std::vector<DeclaredAccess> stores{};  // of a stream memory operation
+    std::uint64_t threads = 0;             // of a launch
   };
   using AccessPtr = std::shared_ptr<const Access>;
   struct Hashed {
@@ -140,6 +163,7 @@ class HostMemory {
   bool leaveAlone(const Access& access) const;
   void endShare(Call& call, const Access& access, const Callback* inside);
   void lookBesideOthers(Call& call, const Access& access, const Clock& ended, Look how);
+  void lookBetweenPointers(Call& call, const Access& access, Range range, const Clock& ended, Look how);
   void look(Call& call, const Access& access, Look how);
   void lookByHash(Call& call, Range range, Look how);
   void lookByShadow(Call& call, Buffer& buffer, Range range, Look how);
@@ -151,6 +175,19 @@ class HostMemory {
   void forgetWrite(const AccessPtr& access);
   void check(Call& call, const Access& access, const Callback* inside);
 
+  // In large_buffers.cc.
+  static void startWatch(const Call& call, Buffer& buffer);
+  static std::vector<Range> nearPointers(const Access& access);
+  void lookBeforeSharing(Call& call, const Access& access, const Clock& ended, Look how);
+  // After the last sharer in flight. It also commits the outputs.
+  void lookAfterSharing(Call& call, const Access& access, Buffer& buffer, const Callback* inside);
+  // Returns all that it looked at.
+  RangeSet lookAtWrittenAnd(Call& call, const Access& access, std::span<const Range> wanted, const Clock& ended,
+                            Look how);
+  bool canAffordWholeRead(const Call& call);
+  // Before the shadow is compared there.
+  void freshen(Call& call, Buffer& buffer, Range range, Look how);
+
   // In host_writes.cc.
   void noteLook(const Call& call, Range range, Look how);
   OpId lastSeenUnchanged(Range range, Look how) const;
@@ -161,6 +198,7 @@ class HostMemory {
   RangeMap<std::shared_ptr<Buffer>> buffers_;
   RangeMap<bool> managed_;
   Range pinnedHull_{UINT64_MAX, 0};
+  AddressFilter mayBePinned_;
   RangeMap<Hashed> hashes_;
   RangeMap<AccessPtr> landing_;                             // the newest unfinished copy or fill into each range
   std::map<std::uint64_t, std::deque<AccessPtr>> pending_;  // by stream
@@ -171,6 +209,10 @@ class HostMemory {
   std::deque<WatchedUpload> uploads_;
   OpId lastCall_ = 0;
   std::uint32_t openCallbacks_ = 0;
+
+  std::chrono::nanoseconds timeForWholeReads_ = thresholds::kFreeTimeOfWholeReads;
+  std::uint64_t lastWholeReadAsked_ = 0;
+  bool hasReadPart_ = false;
 };
 
 }  // namespace rewarp

@@ -24,7 +24,9 @@ void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std:
     op.setStream(stream);
     op.initWork().setAllocate(allocation);
   });
-  if (pinned) hostMemory_.pin(range, id, allocation.getManaged());
+  using Origin = HostMemory::Origin;
+  const Origin origin = allocation.getKind() == schema::Allocation::Kind::PINNED ? Origin::Allocated : Origin::Foreign;
+  if (pinned) hostMemory_.pin(range, id, allocation.getManaged() ? Origin::Managed : origin);
   if (allocation.getKind() == schema::Allocation::Kind::PINNED &&
       (!allocation.getManaged() || hostMemory_.storeLog != nullptr)) {
     hostMemory_.readGuard.addBuffer(range);  // a real driver protects managed pages itself

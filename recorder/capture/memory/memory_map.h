@@ -36,7 +36,10 @@ class MemoryMap {
   void add(Call& call, Range range, Block block);
   void remove(Range range);
   const RangeMap<Block>::Entry* find(std::uint64_t address) const { return blocks_.find(address); }
-  bool covers(Range range) const { return blocks_.covers(range); }
+  bool covers(Range range) const {
+    const auto* first = blocks_.find(range.begin);
+    return (first != nullptr && first->range.contains(range)) || blocks_.covers(range);
+  }
 
   // Where a copy's pointer leads: device, pinned or staged. Nothing for CUDA memory that the recorder never saw.
   std::optional<schema::Place::Kind> classify(Call& call, std::uint64_t address, CUmemorytype declared);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "recorder/capture/core/signals.h"
 #include "recorder/capture/memory/downloads.h"
 
 namespace rewarp {
@@ -13,8 +14,6 @@ constexpr greg_t kWriteFault = 2;
 constexpr greg_t kTrapFlag = 1 << 8;
 
 ReadGuard* theGuard = nullptr;
-struct sigaction programsFaultAction;
-struct sigaction programsTrapAction;
 
 // The traps that this thread has asked for, and the pages that are open until then. A handler of the program's may run
 // before a trap, and ask for another.
@@ -25,28 +24,6 @@ Range pagesOf(Range bytes) { return {roundDown(bytes.begin, getpagesize()), roun
 
 void protect(Range bytes, int protection) {
   mprotect(pointerTo(pagesOf(bytes).begin), pagesOf(bytes).size(), protection);
-}
-
-// Each time, since the program may have set a handler of its own meanwhile.
-void takeSignal(int signal, void (*handler)(int, siginfo_t*, void*), struct sigaction& programs) {
-  struct sigaction ours{};
-  struct sigaction before{};
-  ours.sa_sigaction = handler;
-  ours.sa_flags = SA_SIGINFO | SA_NODEFER;
-  sigaction(signal, &ours, &before);
-  if (before.sa_sigaction != handler) programs = before;
-}
-
-void passOn(const struct sigaction& programs, int signal, siginfo_t* info, void* context) {
-  if (programs.sa_handler == SIG_IGN && info->si_code <= 0) return;  // it was sent; a fault cannot be ignored
-  if (programs.sa_handler == SIG_DFL || programs.sa_handler == SIG_IGN) {
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  } else if ((programs.sa_flags & SA_SIGINFO) != 0) {
-    programs.sa_sigaction(signal, info, context);
-  } else {
-    programs.sa_handler(signal);
-  }
 }
 
 }  // namespace
@@ -89,7 +66,7 @@ void ReadGuard::releaseShared(Range buffer) {
 void ReadGuard::guard(RangeMap<Source>& guarded, Range bytes, Source source) {
   if (!buffers_.covers(bytes)) return;
   if (std::exchange(theGuard, this) == nullptr) HostSync::watchSystemCalls(onSystemCall);
-  takeSignal(SIGSEGV, onFault, programsFaultAction);
+  interceptSignal(SIGSEGV, SEGV_ACCERR, onFault);
   guarded.assign(bytes, source);
   close(bytes);
 }
@@ -135,7 +112,7 @@ std::optional<ReadGuard::Read> ReadGuard::follow(std::uint64_t address, bool wri
       allowance_ > 0 && repeats_ < thresholds::kRepeatsOfHostPoll && sigismember(&context.uc_sigmask, SIGTRAP) == 0;
   if (steps) {
     --allowance_;
-    takeSignal(SIGTRAP, onTrap, programsTrapAction);
+    interceptSignal(SIGTRAP, TRAP_TRACE, onTrap);
     steppedPages = steppedPages.empty() ? page : steppedPages.widenedTo(page);
     greg_t& flags = context.uc_mcontext.gregs[REG_EFL];
     if ((flags & kTrapFlag) == 0) ++dueTraps;
@@ -186,22 +163,20 @@ void ReadGuard::record(const Read& read, std::uint64_t instruction) {
   });
 }
 
-void ReadGuard::onFault(int signal, siginfo_t* info, void* context) {
-  const auto keepErrno = kj::defer([saved = errno] { errno = saved; });
-  if (info->si_code == SEGV_ACCERR && theGuard->handle(addressOf(info->si_addr), *static_cast<ucontext_t*>(context))) {
-    return;
-  }
-  passOn(programsFaultAction, signal, info, context);
+bool ReadGuard::onFault(const siginfo_t& info, ucontext_t& context) {
+  const std::uint64_t address = addressOf(info.si_addr);
+  return address >= roundDown(theGuard->lowest_, getpagesize()) &&
+         address < roundUp(theGuard->highest_, getpagesize()) && theGuard->handle(address, context);
 }
 
-void ReadGuard::onTrap(int signal, siginfo_t* info, void* context) {
-  const auto keepErrno = kj::defer([saved = errno] { errno = saved; });
-  if (dueTraps == 0 || info->si_code != TRAP_TRACE) return passOn(programsTrapAction, signal, info, context);
+bool ReadGuard::onTrap(const siginfo_t& /*info*/, ucontext_t& context) {
+  if (dueTraps == 0) return false;
   --dueTraps;
-  static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
+  context.uc_mcontext.gregs[REG_EFL] &= ~kTrapFlag;
   const InsideRewarp inside;
   const std::lock_guard lock(theGuard->mutex_);
   theGuard->close(std::exchange(steppedPages, {}));
+  return true;
 }
 
 // The bytes stay open while the call lasts. Of those that it sends, the first counts as read.

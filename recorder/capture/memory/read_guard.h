@@ -47,8 +47,8 @@ class ReadGuard {
     schema::Download::Seen seen{};
   };
 
-  static void onFault(int signal, siginfo_t* info, void* context);
-  static void onTrap(int signal, siginfo_t* info, void* context);
+  static bool onFault(const siginfo_t& info, ucontext_t& context);
+  static bool onTrap(const siginfo_t& info, ucontext_t& context);
   static void onSystemCall(std::uint64_t address, std::uint64_t size, BufferUse use);
   // False if the address is none of ours.
   bool handle(std::uint64_t address, ucontext_t& context);

@@ -15,7 +15,10 @@ using Urgency = SnapshotControl::Urgency;
 }  // namespace
 
 void Snapshots::admit(Call& call) {
-  while (!call.thread.await(1s, [&] { return !closed_; })) {
+  if (closed_) {
+    while (!call.thread.await(1s, [&] { return !closed_; })) {
+    }
+    call.thread.restartClock();
   }
   ++inside_;
 }
@@ -40,7 +43,7 @@ void Snapshots::beforeWork(Call& call) {
 void Snapshots::afterCall(Call& call) {
   if (!std::exchange(call.waited, false) || call.result != CUDA_SUCCESS || inside_ != 1) return;
   const Urgency wanted = urgency(call);
-  if (wanted == Urgency::None || !call.recording.order.streams().isAllDone()) return;
+  if (wanted == Urgency::None || !call.recording.order().streams().isAllDone()) return;
   if (wanted == Urgency::Now || !saver_.awaitsStaging(call)) attempt(call, wanted == Urgency::Now);
 }
 
@@ -52,7 +55,7 @@ void Snapshots::attempt(Call& call, bool mustSave) {
   });
   const std::uint64_t began = call.recording.journal.now();
   try {
-    const bool addsSync = inside_ != 1 || !call.recording.order.streams().isAllDone();
+    const bool addsSync = inside_ != 1 || !call.recording.order().streams().isAllDone();
     if (addsSync && !drain(call)) return putOff(call, "the device, or another thread's call, did not come to rest");
     const auto saved = saver_.save(call, mustSave);
     if (!saved) return;

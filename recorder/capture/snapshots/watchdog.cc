@@ -69,53 +69,21 @@ void Watchdog::saveMemory(Call& call) try {
   call.recording.journal.commit(op, {call.recording.journal.now(), call.recording.journal.now()});
 }
 
-bool Watchdog::marksStreams(const Recording& recording) const {
-  return recording.options().hangTimeout.count() != 0 && !device_.capabilities().reportsProgress &&
-         !recording.journal.control().watchdog.broken;
-}
-
 void Watchdog::start(Recording& recording) {
-  if (recording.options().hangTimeout.count() == 0) return;
+  if (!recording.options().followsProgress()) return;
   startOwnThread("rewarp-watchdog", [this, &recording] {
+    const InsideRewarp inside;
     std::atomic<Saving>& saving = recording.journal.control().watchdog.saving;
-    while (!recording.journal.stopped() && saving != Saving::Asked)
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    while (!recording.journal.stopped() && saving != Saving::Asked) {
+      std::this_thread::sleep_for(thresholds::kTimeBetweenQueries);
+      if (!recording.journal.control().exited) marks_.queryQuietStreams(recording);
+    }
     if (recording.journal.stopped()) return;
     Call& call = Call::ofThisThread(recording);
     call.depth = 1;
     call.thread.locked([&] { saveMemory(call); });
     saving = Saving::Done;
   });
-}
-
-// The program learns of a fault by itself.
-void Watchdog::tryTo(Call& call, const std::function<void()>& body) try {
-  call.thread.unlocked([&] { body(); });
-} catch (const DeviceAccess::Failure& failure) {
-  if (isDeviceFault(failure.result) || call.recording.journal.control().watchdog.broken.exchange(true)) return;
-  call.recording.journal.send(RecordKind::Notice, bytesOfText(std::string("the watchdog is off: ") + failure.what()));
-}
-
-// Before the context's first work, since pinning may wait for a kernel.
-void Watchdog::beforeWork(Call& call) {
-  if (!marksStreams(call.recording) || call.context == nullptr) return;
-  const auto& progress = call.recording.journal.control().watchdog.progress;
-  std::uint64_t address = progressOnDevice_;
-  tryTo(call, [&] { address = device_.pin(call.context, Range::sized(addressOf(&progress), sizeof progress)); });
-  progressOnDevice_ = address;
-}
-
-void Watchdog::afterCall(Call& call) {
-  const std::uint32_t stream = std::exchange(call.streamToMark, 0);
-  if (stream == 0 || !marksStreams(call.recording)) return;
-  WatchdogControl& control = call.recording.journal.control().watchdog;
-  const std::uint64_t address =
-      progressOnDevice_ + (addressOf(&control.progressOf(stream)) - addressOf(&control.progress));
-  // If a full queue outlasts the turn, another thread's newer mark may get in first.
-  for (OpId marked = 0; marked != call.recording.order.streams().tail(stream);) {
-    marked = call.recording.order.streams().tail(stream);
-    tryTo(call, [&] { device_.writeAfterWork(call.streamHandle, address, marked); });
-  }
 }
 
 }  // namespace rewarp

@@ -8,7 +8,7 @@ void SyncMemops::notePointerAttribute(Call& call) {
   onSomePointer_ = true;
   for (const auto& entry : std::exchange(returnedEarly_, {})) {
     const Mark work{entry.first, entry.second};
-    if (call.recording.order.streams().isDone(work)) continue;
+    if (call.recording.order().streams().isDone(work)) continue;
     call.thread.emit([&](auto op) {
       auto query = op.initQuery();
       query.initTarget().setStream(work.wholeStream());

@@ -61,15 +61,15 @@ Refusal WorkDescriber::describeSide(Call& call, const Side& side, Region extent,
 }
 
 Refusal WorkDescriber::packLaunch(Call& call, const LaunchShape& shape, std::uint32_t context) {
-  const Code::Function* function = code_.function(call, shape.function, context);
-  if (function == nullptr) return "the kernel belongs to code that the recorder did not see loaded";
-  call.launch = {.function = function->id, .grid = shape.grid, .block = shape.block, .sharedBytes = shape.sharedBytes};
+  const Code::Callee callee = code_.callee(call, shape.function, context);
+  if (callee.id == 0) return "the kernel belongs to code that the recorder did not see loaded";
+  call.launch = {.function = callee.id, .grid = shape.grid, .block = shape.block, .sharedBytes = shape.sharedBytes};
   call.parameters.clear();
-  const auto& layout = function->parameters;
+  const auto& layout = callee.parameters;
   if (shape.parameters == nullptr) {
     append(call.parameters, packedParameters(shape.extra));
   } else if (!layout.empty()) {
-    call.parameters.resize(layout.back().offset + layout.back().size);
+    call.parameters.resize(callee.parameterBytes);
     for (std::size_t i = 0; i < layout.size(); ++i) {
       if (shape.parameters[i] == nullptr) return "a kernel parameter is missing";
       std::memcpy(call.parameters.data() + layout[i].offset, shape.parameters[i], layout[i].size);

@@ -3,12 +3,22 @@
 #include "format/model/work_traits.h"
 
 namespace rewarp {
+namespace {
+
+bool movesLittle(Work::Reader work) {
+  if (!work.isCopy() && !work.isFill()) return false;
+  const auto extent = work.isCopy() ? work.getCopy().getExtent() : work.getFill().getExtent();
+  return extent.getWidth() * extent.getHeight() * extent.getDepth() <= thresholds::kLargestQuickCopy;
+}
+
+}  // namespace
 
 std::optional<Handles::Stream> WorkQueue::takeTurn(Call& call, CUstream handle, CUevent event) {
   const auto stream = handles_.stream(call, handle);
   if (!stream) return stream;
   snapshots_.beforeWork(call);  // with no turn held, so that other threads can finish their calls
-  watchdog_.beforeWork(call);
+  marks_.beforeWork(call, *stream);
+  if (event == nullptr) deviceOrder_.prepare(call, stream->id);
   turns_.take(call, *stream, event);
   return stream;
 }
@@ -26,6 +36,7 @@ Work::Builder WorkQueue::begin(Call& call, std::uint32_t stream) {
 
 void WorkQueue::queue(Call& call) {
   const Operation::Reader op = call.work.value().reader();
+  if (!op.getWork().isLaunch()) marks_.beforeOtherWork(call, op.getStream(), movesLittle(op.getWork()));
   announce(call, op.getStream());
   hostMemory_.beforeSubmit(call, op.getStream(), op.getWork());
   call.onSuccess = [this](Call& done) { submit(done); };
@@ -39,7 +50,7 @@ bool WorkQueue::queuePackedLaunch(Call& call) {
     snapshots_.countLaunch(done);
     const OpId id = done.thread.commit(done.launch, done.parameters);
     done.streamToMark = done.launch.stream;
-    deviceOrder_.expect(done.correlation, id);
+    done.timedWork = id;
   };
   return true;
 }
@@ -53,11 +64,7 @@ void WorkQueue::refuse(Call& call, std::uint32_t stream, const std::string& reas
   };
 }
 
-OpId WorkQueue::submit(Call& call) {
-  const OpId id = commit(call, call.work.value());
-  deviceOrder_.expect(call.correlation, id);
-  return id;
-}
+OpId WorkQueue::submit(Call& call) { return call.timedWork = commit(call, call.work.value()); }
 
 OpId WorkQueue::submitBlocking(Call& call, schema::Blocking blocking) {
   Operation::Builder op = call.work.value().root();

@@ -3,8 +3,8 @@
 #include "recorder/capture/core/chaos.h"
 #include "recorder/capture/core/device_order.h"
 #include "recorder/capture/core/turns.h"
+#include "recorder/capture/snapshots/progress_marks.h"
 #include "recorder/capture/snapshots/snapshots.h"
-#include "recorder/capture/snapshots/watchdog.h"
 
 namespace rewarp {
 
@@ -15,12 +15,12 @@ namespace rewarp {
 // the work orders is not decided here: committing an operation applies it to the recording's OperationOrder.
 class WorkQueue {
  public:
-  WorkQueue(Handles& handles, HostMemory& hostMemory, Snapshots& snapshots, Watchdog& watchdog, Chaos& chaos,
+  WorkQueue(Handles& handles, HostMemory& hostMemory, Snapshots& snapshots, ProgressMarks& marks, Chaos& chaos,
             DeviceOrder& deviceOrder)
       : handles_(handles),
         hostMemory_(hostMemory),
         snapshots_(snapshots),
-        watchdog_(watchdog),
+        marks_(marks),
         chaos_(chaos),
         deviceOrder_(deviceOrder) {}
 
@@ -59,7 +59,7 @@ class WorkQueue {
   Handles& handles_;
   HostMemory& hostMemory_;
   Snapshots& snapshots_;
-  Watchdog& watchdog_;
+  ProgressMarks& marks_;
   Chaos& chaos_;
   DeviceOrder& deviceOrder_;
   Turns turns_;

@@ -15,84 +15,142 @@ constexpr std::uint64_t kExpectedRounds = (std::uint64_t{1} << 32) / kExpectedCa
 constexpr std::array kActivityKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                        CUPTI_ACTIVITY_KIND_MEMSET};
 
-// Keeps the periodic flush out of CUPTI once the process has begun to exit.
-std::mutex flushMutex;
-bool exiting = false;
+constexpr const char* kProfilerStarted = "the program started a profiler";
 
-// CUPTI hands over only full buffers by itself, and a killed program would lose the rest.
-void flushPeriodically() {
-  while (Recording::active() != nullptr) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    const std::lock_guard lock(flushMutex);
-    if (exiting) return;
-    cuptiActivityFlushAll(0);
-  }
+ActivityOrder* activeOrder() {
+  Capture* capture = Capture::active();
+  return capture == nullptr ? nullptr : &static_cast<ActivityOrder&>(capture->process.deviceOrder);
 }
 
-void flushAtExit() {
-  if (Recording::active() == nullptr) return;
-  const std::lock_guard lock(flushMutex);
-  exiting = true;
-  cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+void remarkOnLoss(Recording& recording, const char* reason) {
+  recording.remark(std::string("the device order is missing, wholly or in part: ") + reason);
 }
 
 }  // namespace
 
+// Attaching takes so long that a turn would run out, and other threads would meanwhile queue work that is not timed.
+void ActivityOrder::prepare(Call& call, std::uint32_t stream) {
+  if (stream == lastStream_ || hasTriedToAttach_) return;
+  const bool isSecond = lastStream_ != 0 && !streamsOfLibraries.contains(stream);
+  if (isSecond || call.recording.options().deviceOrder == DeviceOrderMode::Always) tryToAttach(call);
+}
+
 void ActivityOrder::noteWork(Call& call, std::uint32_t stream, bool forks) {
+  if (following_ > 0) call.thread.unlocked([this] { const std::lock_guard waitsForSwitch(switching_); });
   if (state_ == State::ForGood) return;
   const DeviceOrderMode mode = call.recording.options().deviceOrder;
   if (mode == DeviceOrderMode::Never) return;
+  if (mode == DeviceOrderMode::Auto && stream != lastStream_ && streamsOfLibraries.contains(stream)) return;
   const bool switches = forks || (lastStream_ != 0 && stream != lastStream_);
   lastStream_ = stream;
   if (switches || mode == DeviceOrderMode::Always) {
     const bool maySetUp = mode == DeviceOrderMode::Auto && !forks && ++switches_ <= thresholds::kMostSwitchesOfSetup;
     const State before = state_.exchange(maySetUp && state_ != State::Paused ? State::OnTrial : State::ForGood);
     workAlone_ = 0;
-    if (before == State::NotYet) start(call);
-    if (before == State::Paused) follow(call);
+    if (before == State::NotYet || before == State::Paused) follow(call);
   } else if (state_ == State::OnTrial && ++workAlone_ > thresholds::kWorkAloneUntilPause &&
-             call.recording.order.streams().isDone({stream, call.recording.order.streams().tail(stream)})) {
+             call.recording.order().streams().isDone({stream, call.recording.order().streams().tail(stream)})) {
     state_ = State::Paused;
     follow(call);
   }
 }
 
-// Threads take turns here, and each goes by the newest state.
-void ActivityOrder::follow(Call& call) {
+// The ids of a graph's nodes show only while it is made, and it may need them later.
+void ActivityOrder::beforeInstantiation(Call& call) { tryToAttach(call); }
+
+void ActivityOrder::tryToAttach(Call& call) {
+  const auto remember = kj::defer([this] { hasTriedToAttach_ = true; });
+  if (call.recording.options().deviceOrder == DeviceOrderMode::Never) return;
   call.thread.unlocked([&] {
     const std::lock_guard lock(switching_);
-    std::ranges::for_each(kActivityKinds, state_ == State::Paused ? cuptiActivityDisable : cuptiActivityEnable);
+    attach();
   });
 }
 
-void ActivityOrder::start(Call& call) {
-  expected_ = std::vector<std::atomic<std::uint64_t>>(kExpectedCalls);
-  clockOffset_ = call.thread.unlocked([&] {
-    std::uint64_t cuptiNow = 0;
-    cuptiGetTimestamp(&cuptiNow);
-    cuptiGetTimestamp(&cuptiNow);  // the first call is slow
-    return cuptiNow - call.recording.journal.now();
+bool ActivityOrder::attach() {
+  if (whyNot_ != nullptr || subscribe == nullptr || subscriber_ != nullptr) return whyNot_ == nullptr;
+  subscriber_ = subscribe();
+  if (subscriber_ == nullptr) whyNot_ = "another tool holds CUPTI, or it does not serve this driver";
+  return whyNot_ == nullptr;
+}
+
+// Threads take turns here, and each goes by the newest state.
+void ActivityOrder::follow(Call& call) {
+  ++following_;
+  const char* whyNot = call.thread.unlocked([&] {
+    const std::lock_guard lock(switching_);
+    const bool isWanted = state_ != State::Paused;
+    if (attach() && (hasRecords_ || startRecords(call.recording.journal)))
+      std::ranges::for_each(kActivityKinds, isWanted ? cuptiActivityEnable : cuptiActivityDisable);
+    return whyNot_;
   });
+  --following_;
+  if (whyNot != nullptr) remarkOnLoss(call.recording, whyNot);
+}
+
+bool ActivityOrder::startRecords(const Journal& journal) {
   const auto provide = [](std::uint8_t** buffer, std::size_t* size, std::size_t* maxRecords) {
     *buffer = new std::uint8_t[kBufferBytes];
     *size = kBufferBytes;
     *maxRecords = 0;
   };
   const auto complete = [](CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) {
-    if (Capture* capture = Capture::active())
-      static_cast<ActivityOrder&>(capture->process.deviceOrder).deliver(buffer, used);
+    if (ActivityOrder* order = activeOrder()) order->deliver(buffer, used);
     delete[] buffer;
   };
-  call.thread.unlocked([&] {
-    if (cuptiActivityRegisterCallbacks(provide, complete) != CUPTI_SUCCESS) return;
-    std::ranges::for_each(kActivityKinds, cuptiActivityEnable);
-    std::atexit(flushAtExit);
-    startOwnThread("rewarp-flush", flushPeriodically);
+  if (cuptiActivityRegisterCallbacks(provide, complete) != CUPTI_SUCCESS) {
+    whyNot_ = "CUPTI gives no activity records here";
+    return false;
+  }
+  expected_ = std::vector<std::atomic<std::uint64_t>>(kExpectedCalls);
+  std::uint64_t cuptiNow = 0;
+  cuptiGetTimestamp(&cuptiNow);
+  cuptiGetTimestamp(&cuptiNow);  // the first call is slow
+  clockOffset_ = cuptiNow - journal.now();
+  hasRecords_ = true;
+  std::atexit([] {
+    if (ActivityOrder* order = activeOrder()) order->flushAtExit();
   });
+  startOwnThread("rewarp-flush", [this] { flushPeriodically(); });
+  return true;
+}
+
+// CUPTI hands over only full buffers by itself, and a killed program would lose the rest.
+void ActivityOrder::flushPeriodically() {
+  const InsideRewarp inside;
+  while (Recording::active() != nullptr) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    const std::lock_guard lock(switching_);
+    if (whyNot_ != nullptr) return;
+    cuptiActivityFlushAll(0);
+  }
+}
+
+void ActivityOrder::flushAtExit() {
+  const InsideRewarp inside;
+  const std::lock_guard lock(switching_);
+  if (whyNot_ == nullptr) cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  whyNot_ = "the program was ending";
+}
+
+void ActivityOrder::yield(Recording& recording) {
+  const InsideRewarp inside;
+  {
+    const std::lock_guard lock(switching_);
+    if (whyNot_ != nullptr) return;
+    whyNot_ = kProfilerStarted;
+    if (hasRecords_) {
+      std::ranges::for_each(kActivityKinds, cuptiActivityDisable);
+      cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    }
+    if (subscriber_ != nullptr) cuptiUnsubscribe(subscriber_);
+  }
+  const std::lock_guard lock(recording.mutex);
+  if (state_ == State::OnTrial || state_ == State::ForGood) remarkOnLoss(recording, kProfilerStarted);
 }
 
 void ActivityOrder::expect(std::uint32_t correlation, OpId op) {
-  if (state_ == State::NotYet || state_ == State::Paused) return;
+  if (!hasRecords_ || state_ == State::Paused) return;
   expected_[correlation % kExpectedCalls].store(op * kExpectedRounds + correlation / kExpectedCalls,
                                                 std::memory_order_relaxed);
 }

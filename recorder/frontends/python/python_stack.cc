@@ -1,71 +1,126 @@
 #include "recorder/frontends/python/python_stack.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
+#include <pthread.h>
 
-#include <sstream>
+#include <utility>
+
+#include "format/model/thresholds.h"
+#include "recorder/transport/python_reader.h"
 
 namespace rewarp {
 namespace {
 
+using Frames = std::vector<PythonReader::Frame>;
+
 struct Interpreter {
-  void* (*thisThread)() = reinterpret_cast<void* (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState"));
-  void (*dump)(int, void*) = reinterpret_cast<void (*)(int, void*)>(dlsym(RTLD_DEFAULT, "_Py_DumpTraceback"));
+  PythonReader reader;
+  void* (*stateOfThisThread)();
+  int (*isInitialized)();
 };
 
-const Interpreter& interpreter() {
-  static const Interpreter found;
-  return found;
+bool isAutogradThread() {
+  char name[16] = {};
+  pthread_getname_np(pthread_self(), name, sizeof name);
+  return std::string_view(name).starts_with("pt_autograd");
 }
 
-// Taking the interpreter's lock here could deadlock, so this goes through what faulthandler uses in signal handlers.
-class PythonStack final : public InterpreterStack {
+// PyTorch runs a backward pass on a thread of its own, while the caller waits. That thread's calls get the caller's
+// frames on top of their own.
+//
+// Other threads may change their frames at any moment, so they are looked at through the kernel, which is safe but
+// slow. It is done once for each pass: the autograd thread sleeps on a condition variable between two.
+class BackwardCaller {
  public:
-  std::string read() override;
-  void describe(const std::string& stack, schema::Note::Builder note) const override;
+  void refresh(const PythonReader& reader);
+
+  Frames frames;  // none unless exactly one thread waits for a pass
+  std::uint64_t fingerprint = 0;
 
  private:
-  Descriptor scratch_;
+  bool mayBeAnotherPass();
+  bool startsPasses(const PythonReader& reader, PythonReader::Frame frame);
+
+  const ThreadClock* clock_ = InsideRewarp::thisThread().clock;
+  std::optional<unsigned> waits_;
+  std::chrono::steady_clock::time_point lastCall_;
+  std::set<std::uint64_t> codeThatStartsPasses_;
 };
 
-std::string PythonStack::read() {
-  void* thread = interpreter().dump == nullptr ? nullptr : interpreter().thisThread();
-  if (thread == nullptr) return {};
-  if (scratch_.get() < 0) scratch_ = Descriptor(memfd_create("rewarp-python", MFD_CLOEXEC));
-  lseek(scratch_.get(), 0, SEEK_SET);
-  interpreter().dump(scratch_.get(), thread);
-  std::string stack(std::max<off_t>(lseek(scratch_.get(), 0, SEEK_CUR), 0), 0);
-  stack.resize(std::max<ssize_t>(pread(scratch_.get(), stack.data(), stack.size(), 0), 0));
-  return stack;
+// Without the preloaded library, a pause stands in for the wait.
+bool BackwardCaller::mayBeAnotherPass() {
+  constexpr std::chrono::microseconds kShortestPause{100};
+  if (clock_ != nullptr) return std::exchange(waits_, clock_->waits) != clock_->waits;
+  const auto now = std::chrono::steady_clock::now();
+  return now - std::exchange(lastCall_, now) > kShortestPause;
 }
 
-// Each frame is a line such as:  File "train.py", line 12 in step
-void PythonStack::describe(const std::string& stack, schema::Note::Builder note) const {
-  constexpr std::string_view kFile = "  File \"";
-  constexpr std::string_view kLine = "\", line ";
-  constexpr std::string_view kFunction = " in ";
-  std::vector<std::string> rows;
-  std::istringstream all(stack);
-  for (std::string row; std::getline(all, row);) {
-    if (row.starts_with(kFile) && row.find(kFunction, row.rfind(kLine)) != std::string::npos) rows.push_back(row);
-  }
-  auto frames = note.initSite(rows.size());
-  for (unsigned i = 0; i < rows.size(); ++i) {
-    const std::size_t line = rows[i].rfind(kLine);
-    frames[i].setFile(rows[i].substr(kFile.size(), line - kFile.size()));
-    frames[i].setLine(std::strtoul(&rows[i][line + kLine.size()], nullptr, 10));
-    frames[i].setFunction(rows[i].substr(rows[i].find(kFunction, line) + kFunction.size()));
-  }
+bool BackwardCaller::startsPasses(const PythonReader& reader, PythonReader::Frame frame) {
+  if (codeThatStartsPasses_.contains(frame.code)) return true;
+  if (reader.functionOf(frame) != "_engine_run_backward") return false;
+  codeThatStartsPasses_.insert(frame.code);
+  return true;
 }
+
+void BackwardCaller::refresh(const PythonReader& reader) {
+  if (!mayBeAnotherPass()) return;
+  const PythonReader careful = reader.through(getpid());
+  std::vector<std::uint64_t> callers;
+  for (const auto& [thread, state] : careful.threads()) {
+    if (thread == pthread_self()) continue;
+    careful.readFrames(state, 1, frames);
+    if (!frames.empty() && startsPasses(careful, frames.front())) callers.push_back(state);
+  }
+  frames.clear();
+  if (callers.size() == 1) reader.readFrames(callers.front(), thresholds::kDeepestPythonStack, frames);
+  fingerprint = reader.fingerprint(frames, 0);
+  lastCall_ = std::chrono::steady_clock::now();
+}
+
+class PythonStack final : public InterpreterStack {
+ public:
+  explicit PythonStack(const Interpreter& interpreter) : interpreter_(interpreter) {
+    needsDeepNativeStack = isAutogradThread();
+    if (needsDeepNativeStack) caller_.emplace();
+  }
+
+  std::uint64_t read() override {
+    if (interpreter_.isInitialized() == 0) return 0;  // it frees the frames of all threads as it ends
+    if (const void* state = interpreter_.stateOfThisThread()) {
+      interpreter_.reader.readFrames(addressOf(state), thresholds::kDeepestPythonStack, frames_);
+    } else {
+      frames_.clear();
+    }
+    if (caller_) caller_->refresh(interpreter_.reader);
+    return interpreter_.reader.fingerprint(frames_, caller_ ? caller_->fingerprint : 0);
+  }
+
+  void describe(schema::Note::Builder note) const override {
+    Frames all = frames_;
+    if (caller_) all.insert(all.end(), caller_->frames.begin(), caller_->frames.end());
+    interpreter_.reader.describe(all, [&](unsigned count) { return note.initSite(count); });
+  }
+
+ private:
+  const Interpreter& interpreter_;
+  Frames frames_;
+  std::optional<BackwardCaller> caller_;
+};
 
 }  // namespace
 
-void followPython(Recording& recording) {
+void followPython(Recording& recording) try {
   if (!recording.options().pythonLines) return;
-  // Those from 3.13 on hide the function.
-  if (interpreter().thisThread != nullptr && interpreter().dump == nullptr)
-    std::fputs("rewarp: --python-lines needs Python 3.11 or 3.12, so this trace has none\n", stderr);
-  recording.makeInterpreterStack = [] { return std::make_unique<PythonStack>(); };
+  const auto reader = PythonReader::find(PythonReader::kOwnMemory,
+                                         [](const char* symbol) { return addressOf(dlsym(RTLD_DEFAULT, symbol)); });
+  dlerror();  // the program must not find our failures there
+  if (!reader) return;
+  const Interpreter interpreter{*reader,
+                                reinterpret_cast<void* (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState")),
+                                reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"))};
+  recording.makeInterpreterStack = [interpreter] { return std::make_unique<PythonStack>(interpreter); };
+} catch (const PythonReader::Unknown& unknown) {
+  recording.remark(std::string("calls have no Python line: ") + unknown.what());
 }
 
 }  // namespace rewarp

@@ -4,7 +4,7 @@
 
 namespace rewarp {
 
-// With --python-lines, gives each call the Python frames that it was made from. Before the recording is activated.
+// Gives each call the Python frames that it was made from. Before the recording is activated.
 void followPython(Recording& recording);
 
 }  // namespace rewarp

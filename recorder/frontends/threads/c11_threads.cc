@@ -10,6 +10,8 @@ namespace {
 
 static_assert(thrd_success == 0);
 
+pthread_mutex_t* asPosix(mtx_t* mutex) { return reinterpret_cast<pthread_mutex_t*>(mutex); }
+
 int runC11Thread(void* prepared) {
   const ThreadStart start = beginThread(prepared);
   return reinterpret_cast<thrd_start_t>(start.routine)(start.argument);
@@ -33,23 +35,28 @@ int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
 
 int thrd_join(thrd_t thread, int* value) { return acquired(NEXT(thrd_join)(thread, value), thread, CALLER); }
 
-ACQUIRES(mtx_lock, mtx_t, )
-ACQUIRES(mtx_trylock, mtx_t, )
-RELEASES(mtx_unlock, mtx_t, )
+int mtx_lock(mtx_t* mutex) { return acquired(NEXT(mtx_lock)(mutex), asPosix(mutex), CALLER); }
 
-int mtx_timedlock(mtx_t* mutex, const timespec* limit) {
-  return acquired(NEXT(mtx_timedlock)(mutex, limit), keyOf(mutex), CALLER);
+int mtx_trylock(mtx_t* mutex) { return acquired(NEXT(mtx_trylock)(mutex), asPosix(mutex), CALLER); }
+
+int mtx_unlock(mtx_t* mutex) {
+  release(asPosix(mutex), CALLER);
+  return NEXT(mtx_unlock)(mutex);
 }
 
-RELEASES(cnd_signal, cnd_t, )
-RELEASES(cnd_broadcast, cnd_t, )
+int mtx_timedlock(mtx_t* mutex, const timespec* limit) {
+  return acquired(NEXT(mtx_timedlock)(mutex, limit), asPosix(mutex), CALLER);
+}
+
+SIGNALS(cnd_signal, cnd_t, )
+SIGNALS(cnd_broadcast, cnd_t, )
 
 int cnd_wait(cnd_t* condition, mtx_t* mutex) {
-  return waitFor(condition, mutex, CALLER, [&] { return NEXT(cnd_wait)(condition, mutex); });
+  return waitFor(condition, asPosix(mutex), CALLER, [&] { return NEXT(cnd_wait)(condition, mutex); });
 }
 
 int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* limit) {
-  return waitFor(condition, mutex, CALLER, [&] { return NEXT(cnd_timedwait)(condition, mutex, limit); });
+  return waitFor(condition, asPosix(mutex), CALLER, [&] { return NEXT(cnd_timedwait)(condition, mutex, limit); });
 }
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

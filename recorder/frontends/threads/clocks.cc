@@ -18,10 +18,9 @@ constexpr unsigned kIgnoredRanges = 16;
 
 // A framework takes thousands of locks, which are cold each time. With few threads, half a cache line serves for one.
 constexpr unsigned kNearLanes = 3;
-constexpr U64 kCudasBit = 1;
 
 struct alignas(32) Slot {
-  std::atomic<U64> owner;  // its key, and kCudasBit
+  std::atomic<U64> owner;  // its key
   std::atomic<U64> nearLanes[kNearLanes];
 };
 
@@ -30,7 +29,6 @@ std::atomic<U64> farLanes[kSlots][kClockLanes - kNearLanes];
 std::atomic<unsigned> lanesInUse;
 std::atomic<U64> ignored[kIgnoredRanges][2];
 std::atomic<unsigned> ignoredCount;
-std::atomic<bool> runtimeMayBeStatic;
 std::atomic<U64> knownToAll[kClockLanes];
 
 std::atomic<U64>& known(Slot& slot, unsigned lane) {
@@ -39,23 +37,24 @@ std::atomic<U64>& known(Slot& slot, unsigned lane) {
 
 // Null if the object has none yet and `claim` is false.
 Slot* slotOf(U64 key, bool claim) {
-  const auto home = static_cast<unsigned>(key * 0x9E3779B97F4A7C15 >> (64 - kSlotBits));
+  const auto home = static_cast<unsigned>(key * kGoldenRatio >> (64 - kSlotBits));
   for (unsigned i = 0; i < kLongestProbe; ++i) {
     Slot& slot = slots[home ^ i];
     U64 owner = slot.owner.load(kRelaxed);
     if (owner == 0 && !claim) return nullptr;
-    if ((owner == 0 && slot.owner.compare_exchange_strong(owner, key)) || (owner & ~kCudasBit) == key) return &slot;
+    if ((owner == 0 && slot.owner.compare_exchange_strong(owner, key)) || owner == key) return &slot;
   }
   return &slots[home];
 }
 
-bool belongsToCuda(const Slot* slot, U64 key) {
-  return slot != nullptr && slot->owner.load(kRelaxed) == (key | kCudasBit) && runtimeMayBeStatic.load(kRelaxed);
-}
+Slot* clockOf(U64 key, const void* caller, bool claim) { return isPrograms(caller) ? slotOf(key, claim) : nullptr; }
 
-Slot* clockOf(U64 key, const void* caller, bool claim) {
-  Slot* slot = isPrograms(caller) ? slotOf(key, claim) : nullptr;
-  return belongsToCuda(slot, key) ? nullptr : slot;
+// A later operation of the same lane follows the earlier, so it can stand for that too.
+void learn(unsigned lane, U64 id) {
+  if (id <= own.known[lane]) return;
+  own.known[lane] = id;
+  const bool hasOther = ownStamp == kInTable || (ownStamp != 0 && ownStamp % kClockLanes != lane);
+  ownStamp = hasOther ? kInTable : stampOf(lane, id);
 }
 
 template <class T>
@@ -103,8 +102,22 @@ void release(U64 key, const void* caller) {
 void acquire(U64 key, const void* caller) {
   Slot* slot = clockOf(key, caller, false);
   for (unsigned lane = 0; slot != nullptr && lane < lanesInUse.load(kRelaxed); ++lane) {
-    if (const U64 theirs = known(*slot, lane).load(kRelaxed); theirs > own.known[lane]) own.known[lane] = theirs;
+    learn(lane, known(*slot, lane).load(kRelaxed));
   }
+}
+
+void acquireNews(pthread_mutex_t* mutex, const void* caller) {
+  if (!hasSpareWords(mutex)) return acquire(keyOf(mutex), caller);
+  if (isCudas(markIn(mutex))) return;
+  const U64 stamp = stampIn(mutex);
+  if (stamp == kInTable) return acquire(keyOf(mutex), caller);
+  if (isPrograms(caller)) learn(stamp % kClockLanes, stamp / kClockLanes);
+}
+
+void releaseToTable(pthread_mutex_t* mutex, const void* caller) {
+  if (hasSpareWords(mutex) && isCudas(markIn(mutex))) return;
+  release(keyOf(mutex), caller);
+  if (hasSpareWords(mutex)) stampIn(mutex) = kInTable;
 }
 
 int acquired(int result, U64 key, const void* caller) {
@@ -116,18 +129,11 @@ void releaseToAll() {
   for (unsigned lane = 0; lane < kClockLanes; ++lane) raiseTo(knownToAll[lane], own.known[lane]);
 }
 
-void classify(U64 key, bool mayBeCudas) {
-  Slot* slot = slotOf(key, mayBeCudas);
-  if (slot != nullptr && (slot->owner.load(kRelaxed) & ~kCudasBit) == key)
-    slot->owner.store(mayBeCudas ? key | kCudasBit : key, kRelaxed);
-}
-
-bool isCudas(U64 key) { return belongsToCuda(slotOf(key, false), key); }
-
 ThreadStart* prepareThread(void* routine, void* argument, const void* caller) {
   auto* start = static_cast<ThreadStart*>(std::malloc(sizeof(ThreadStart)));
   if (start == nullptr) return nullptr;
-  *start = {routine, argument, isPrograms(caller) ? own : ThreadClock()};
+  *start = {routine, argument, {}, 0};
+  if (isPrograms(caller)) *start = {routine, argument, own, ownStamp};
   start->clock.usesFutexes |= isOfOpenMp(routine);
   return start;
 }
@@ -136,6 +142,7 @@ ThreadStart beginThread(void* prepared) {
   const ThreadStart start = *static_cast<ThreadStart*>(prepared);
   std::free(prepared);
   own = start.clock;
+  ownStamp = start.stamp;
   pthread_setspecific(endKey(), &own);
   return start;
 }
@@ -147,6 +154,7 @@ const HostSyncHooks rewarpHostSync = {
     [](unsigned lane, U64 id) {
       raiseTo(lanesInUse, lane + 1);
       own.known[lane] = id;
+      ownStamp = stampOf(lane, id);
     },
     [](U64 begin, U64 end) {
       if (const unsigned i = ignoredCount; i < kIgnoredRanges) {

@@ -23,11 +23,21 @@ struct OnceCall {
 // The routine takes no argument. It is read before that runs, so calls may nest.
 [[gnu::tls_model("initial-exec")]] thread_local OnceCall newestOnceCall;
 
+// A flag is released only once, so a thread need not come back to one. Any routine that has run since may have been
+// that of another flag at the same address.
+constexpr unsigned kRememberedFlags = 32;
+[[gnu::tls_model("initial-exec")]] thread_local U64 acquiredFlags[kRememberedFlags];
+std::atomic<U64> routinesRun;
+
+U64& memoryOf(const pthread_once_t* flag) { return acquiredFlags[keyOf(flag) * kGoldenRatio >> 59]; }
+U64 tokenOf(const pthread_once_t* flag) { return keyOf(flag) ^ routinesRun.load(kRelaxed) << 47; }
+
 // Only the thread that runs the routine releases: the others do not wait for each other.
 void runOnceRoutine() {
   const OnceCall call = newestOnceCall;
   call.routine();
   release(keyOf(call.flag), call.caller);
+  ++routinesRun;
 }
 
 // The guard of a static variable is kept here, bit for bit as libstdc++ keeps it. There may be no next function to
@@ -85,8 +95,13 @@ using namespace rewarp;
 extern "C" {
 
 int pthread_once(pthread_once_t* flag, void (*routine)()) {
+  constexpr int kDone = 2;  // as glibc has it
+  const bool isDone = __atomic_load_n(flag, __ATOMIC_ACQUIRE) == kDone;
+  if (isDone && (own.muted != 0 || memoryOf(flag) == tokenOf(flag))) return 0;
   newestOnceCall = {flag, routine, CALLER};
-  return acquired(NEXT(pthread_once)(flag, runOnceRoutine), keyOf(flag), CALLER);
+  const int result = acquired(NEXT(pthread_once)(flag, runOnceRoutine), keyOf(flag), CALLER);
+  if (own.muted == 0) memoryOf(flag) = tokenOf(flag);
+  return result;
 }
 
 void call_once(once_flag* flag, void (*routine)()) {

@@ -15,8 +15,8 @@ namespace {
 
 constexpr long kHighestError = 4095;
 
-// A CUDA runtime that is linked into the program cannot be told by its addresses. Its locks can: it asks for each to be
-// private to the process, which others leave to the default, and for each mutex to be recursive too.
+// CUDA asks for each of its locks to be private to the process, which others leave to the default, and for each mutex
+// to be recursive too.
 [[gnu::tls_model("initial-exec")]] thread_local const void* privateAttributes;
 
 bool takePrivate(const void* attributes) {
@@ -33,8 +33,14 @@ bool isRecursive(const pthread_mutexattr_t* attributes) {
 // Two readers may hold a lock together, so they release a clock of their own, which only writers acquire.
 U64 readersKeyOf(const pthread_rwlock_t* lock) { return keyOf(lock) + 2; }
 
+bool counts(const pthread_rwlock_t* lock) { return own.muted == 0 && !isCudas(lock->__data.__pad2); }
+
+int acquiredToRead(int result, const pthread_rwlock_t* lock, const void* caller) {
+  return counts(lock) ? acquired(result, keyOf(lock), caller) : result;
+}
+
 int acquiredToWrite(int result, const pthread_rwlock_t* lock, const void* caller) {
-  return acquired(acquired(result, keyOf(lock), caller), readersKeyOf(lock), caller);
+  return counts(lock) ? acquired(acquired(result, keyOf(lock), caller), readersKeyOf(lock), caller) : result;
 }
 
 void* runThread(void* prepared) {
@@ -48,69 +54,59 @@ void* runThread(void* prepared) {
 using namespace rewarp;
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name): they define functions
-#define ACQUIRES_IN_TIME(timed, clocked, Object, throws)                         \
-  int timed(Object* object, const timespec* limit) throws {                      \
-    return acquired(NEXT(timed)(object, limit), keyOf(object), CALLER);          \
+#define LOCKS(name, Object, acquires) \
+  int name(Object* object) noexcept { return acquires(NEXT(name)(object), object, CALLER); }
+#define LOCKS_IN_TIME(timed, clocked, Object, acquires)                          \
+  int timed(Object* object, const timespec* limit) noexcept {                    \
+    return acquires(NEXT(timed)(object, limit), object, CALLER);                 \
   }                                                                              \
-  int clocked(Object* object, clockid_t clock, const timespec* limit) throws {   \
-    return acquired(NEXT(clocked)(object, clock, limit), keyOf(object), CALLER); \
+  int clocked(Object* object, clockid_t clock, const timespec* limit) noexcept { \
+    return acquires(NEXT(clocked)(object, clock, limit), object, CALLER);        \
   }
 #define MAY_BE_PRIVATE(kind)                                                                     \
   int pthread_##kind##attr_setpshared(pthread_##kind##attr_t* attributes, int shared) noexcept { \
     privateAttributes = shared == PTHREAD_PROCESS_PRIVATE ? attributes : nullptr;                \
     return NEXT(pthread_##kind##attr_setpshared)(attributes, shared);                            \
-  }                                                                                              \
-  int pthread_##kind##_destroy(pthread_##kind##_t* lock) noexcept {                              \
-    classify(keyOf(lock), false);                                                                \
-    return NEXT(pthread_##kind##_destroy)(lock);                                                 \
   }
 
 extern "C" {
 
 int pthread_mutex_init(pthread_mutex_t* lock, const pthread_mutexattr_t* attributes) noexcept {
-  classify(keyOf(lock), takePrivate(attributes) && isRecursive(attributes));
-  return NEXT(pthread_mutex_init)(lock, attributes);
+  const int result = NEXT(pthread_mutex_init)(lock, attributes);
+  if (takePrivate(attributes) && result == 0 && isRecursive(attributes) && hasSpareWords(lock))
+    markIn(lock) = kMadeAsCudas;
+  return result;
 }
 
 MAY_BE_PRIVATE(mutex)
-ACQUIRES(pthread_mutex_lock, pthread_mutex_t, noexcept)
-ACQUIRES(pthread_mutex_trylock, pthread_mutex_t, noexcept)
-ACQUIRES_IN_TIME(pthread_mutex_timedlock, pthread_mutex_clocklock, pthread_mutex_t, noexcept)
-RELEASES(pthread_mutex_unlock, pthread_mutex_t, noexcept)
+LOCKS(pthread_mutex_lock, pthread_mutex_t, acquired)
+LOCKS(pthread_mutex_trylock, pthread_mutex_t, acquired)
+LOCKS_IN_TIME(pthread_mutex_timedlock, pthread_mutex_clocklock, pthread_mutex_t, acquired)
+
+int pthread_mutex_unlock(pthread_mutex_t* lock) noexcept {
+  release(lock, CALLER);
+  return NEXT(pthread_mutex_unlock)(lock);
+}
 
 int pthread_rwlock_init(pthread_rwlock_t* lock, const pthread_rwlockattr_t* attributes) noexcept {
-  classify(keyOf(lock), takePrivate(attributes));
-  return NEXT(pthread_rwlock_init)(lock, attributes);
+  const int result = NEXT(pthread_rwlock_init)(lock, attributes);
+  if (takePrivate(attributes) && result == 0) lock->__data.__pad2 = kMadeAsCudas;
+  return result;
 }
 
 MAY_BE_PRIVATE(rwlock)
-ACQUIRES(pthread_rwlock_rdlock, pthread_rwlock_t, noexcept)
-ACQUIRES(pthread_rwlock_tryrdlock, pthread_rwlock_t, noexcept)
-ACQUIRES_IN_TIME(pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, pthread_rwlock_t, noexcept)
-
-int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
-  return acquiredToWrite(NEXT(pthread_rwlock_wrlock)(lock), lock, CALLER);
-}
-
-int pthread_rwlock_trywrlock(pthread_rwlock_t* lock) noexcept {
-  return acquiredToWrite(NEXT(pthread_rwlock_trywrlock)(lock), lock, CALLER);
-}
-
-int pthread_rwlock_timedwrlock(pthread_rwlock_t* lock, const timespec* limit) noexcept {
-  return acquiredToWrite(NEXT(pthread_rwlock_timedwrlock)(lock, limit), lock, CALLER);
-}
-
-int pthread_rwlock_clockwrlock(pthread_rwlock_t* lock, clockid_t clock, const timespec* limit) noexcept {
-  return acquiredToWrite(NEXT(pthread_rwlock_clockwrlock)(lock, clock, limit), lock, CALLER);
-}
+LOCKS(pthread_rwlock_rdlock, pthread_rwlock_t, acquiredToRead)
+LOCKS(pthread_rwlock_tryrdlock, pthread_rwlock_t, acquiredToRead)
+LOCKS_IN_TIME(pthread_rwlock_timedrdlock, pthread_rwlock_clockrdlock, pthread_rwlock_t, acquiredToRead)
+LOCKS(pthread_rwlock_wrlock, pthread_rwlock_t, acquiredToWrite)
+LOCKS(pthread_rwlock_trywrlock, pthread_rwlock_t, acquiredToWrite)
+LOCKS_IN_TIME(pthread_rwlock_timedwrlock, pthread_rwlock_clockwrlock, pthread_rwlock_t, acquiredToWrite)
 
 // glibc keeps the writer's id in the lock for as long as it holds it.
 int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
-  if (__atomic_load_n(&lock->__data.__cur_writer, __ATOMIC_RELAXED) != 0) {
-    release(keyOf(lock), CALLER);
-  } else if (!isCudas(keyOf(lock))) {
-    release(readersKeyOf(lock), CALLER);
-  }
+  if (counts(lock))
+    release(__atomic_load_n(&lock->__data.__cur_writer, __ATOMIC_RELAXED) != 0 ? keyOf(lock) : readersKeyOf(lock),
+            CALLER);
   return NEXT(pthread_rwlock_unlock)(lock);
 }
 
@@ -120,11 +116,18 @@ RELEASES(pthread_spin_unlock, pthread_spinlock_t, noexcept)
 
 ACQUIRES(sem_wait, sem_t, )
 ACQUIRES(sem_trywait, sem_t, noexcept)
-ACQUIRES_IN_TIME(sem_timedwait, sem_clockwait, sem_t, )
 RELEASES(sem_post, sem_t, noexcept)
 
-RELEASES(pthread_cond_signal, pthread_cond_t, noexcept, "GLIBC_2.3.2")
-RELEASES(pthread_cond_broadcast, pthread_cond_t, noexcept, "GLIBC_2.3.2")
+int sem_timedwait(sem_t* semaphore, const timespec* limit) {
+  return acquired(NEXT(sem_timedwait)(semaphore, limit), keyOf(semaphore), CALLER);
+}
+
+int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* limit) {
+  return acquired(NEXT(sem_clockwait)(semaphore, clock, limit), keyOf(semaphore), CALLER);
+}
+
+SIGNALS(pthread_cond_signal, pthread_cond_t, noexcept, "GLIBC_2.3.2")
+SIGNALS(pthread_cond_broadcast, pthread_cond_t, noexcept, "GLIBC_2.3.2")
 
 int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
   return waitFor(condition, mutex, CALLER, [&] { return NEXT(pthread_cond_wait, "GLIBC_2.3.2")(condition, mutex); });

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "format/model/names.h"
+#include "format/model/python_frames.h"
 #include "tools/cli/common/message_json.h"
 #include "tools/cli/common/parameters.h"
 
@@ -84,6 +85,9 @@ Json operationJson(const TraceReader& trace, const RecordedOp& recorded, const L
     object["site"] = describeFrame(frame);
   if (const auto frame = pythonFrame(trace.site(op.getPythonSite())); frame.hasFile())
     object["python"] = describeFrame(frame);
+  if (const auto frame = libraryFrame(trace.site(op.getPythonSite())); frame.hasFile())
+    object["python_library"] = describeFrame(frame);
+  if (const std::string node = autogradNodeOf(trace.site(op.getSite())); !node.empty()) object["autograd_node"] = node;
   for (const OpId earlier : op.getAfter()) object["after"].push_back(earlier);
   return object;
 }

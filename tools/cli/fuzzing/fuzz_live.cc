@@ -31,7 +31,6 @@ LiveRuns::Request requestOf(const Fuzzing& fuzzing) {
                             fuzzing.flags.out(),
                             fuzzing.jobs.value_or(1),
                             std::chrono::seconds(fuzzing.runSeconds.value_or(kDefaultRunSeconds))};
-  if (fuzzing.pythonLines) request.recordFlags.emplace_back("--python-lines");
   if (fuzzing.allJobs && !fuzzing.usesGpu()) request.jobs = std::min(usableCores(), kMostJobs);
   if (fuzzing.allJobs && fuzzing.usesGpu() && !fuzzing.flags.namesDevice()) {
     for (std::size_t device = 0; device < visibleGpus().size(); ++device) request.gpus.push_back(selectorOf(device));

@@ -28,13 +28,12 @@ Placement placeWorkers(const Fuzzing& fuzzing, const Program& program) {
 
 // Beside the file first, since that may be the trace itself. A failure must not cost the report.
 bool saveFootprintsAs(const TraceReader& trace, const Footprints& footprints, const std::string& path) {
-  const std::string unfinished = fmt::format("{}.{}.part", path, getpid());
   try {
-    saveFootprints(trace, footprints, std::make_unique<PrivateFile>(unfinished));
-    std::filesystem::rename(unfinished, path);
+    replaceFile(path, [&](const std::string& unfinished) {
+      saveFootprints(trace, footprints, std::make_unique<PrivateFile>(unfinished));
+    });
     return true;
   } catch (const std::system_error& error) {
-    unlink(unfinished.c_str());
     say(fmt::format("the footprints are not saved: {}", error.what()));
     return false;
   }

@@ -45,6 +45,19 @@ std::filesystem::path newFolder(const std::filesystem::path& out, const char* ki
   return folder;
 }
 
+// When one end of this pipe is closed, the kernel tells the owner of the other, which is the group, with SIGKILL. So no
+// run outlives the command, however that ends.
+std::array<Descriptor, 2> leashOn(pid_t group) {
+  int ends[2] = {};
+  checkErrno(pipe2(ends, O_CLOEXEC) == 0, "cannot watch `rewarp record`");
+  for (const int end : ends) {
+    fcntl(end, F_SETOWN, -group);
+    fcntl(end, F_SETSIG, SIGKILL);
+    fcntl(end, F_SETFL, O_ASYNC);
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 }  // namespace
 
 void LiveRuns::start(std::uint64_t number, std::uint64_t seed) {
@@ -82,7 +95,8 @@ void LiveRuns::start(std::uint64_t number, std::uint64_t seed) {
   checkErrno(errno == 0, "cannot start `rewarp record`");
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
-  running_.push_back({pid, number, seed, job, folder, std::chrono::steady_clock::now() + request_.longestRun});
+  running_.push_back(
+      {pid, number, seed, job, folder, std::chrono::steady_clock::now() + request_.longestRun, leashOn(pid)});
 }
 
 bool LiveRuns::reap(Running& run) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <list>
 
@@ -37,6 +38,7 @@ class LiveRuns {
     std::size_t job = 0;
     std::filesystem::path folder;
     std::chrono::steady_clock::time_point deadline;
+    std::array<Descriptor, 2> leash;  // closing it kills the run's processes
     bool warned = false;
     int status = 0;  // once `pid` is 0
   };

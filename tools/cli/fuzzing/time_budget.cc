@@ -23,6 +23,7 @@ void TimeBudget::start(std::optional<std::uint64_t> seconds) {
   action.sa_handler = [](int) { interrupted = 1; };
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, nullptr);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // unless under nohup
   action.sa_flags |= SA_RESETHAND;
   sigaction(SIGINT, &action, nullptr);
 }

@@ -69,8 +69,10 @@ std::string examineGpus() {
   driver.check(driver.cuInit(0), "start CUDA");
   const int version = driver.cudaVersion();
   std::string found = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
-  if (version < kOldestCudaVersion)
-    fail(Status::CannotRun, "the NVIDIA driver is for {}: rewarp needs 580 or newer", found);
+  if (version < kOldestRecordedCudaVersion)
+    fail(Status::CannotRun, "the NVIDIA driver is for {}: rewarp needs 580 or newer, or one for CUDA 12 to record",
+         found);
+  if (version < kOldestCudaVersion) found += ", which serves to record; replay on a GPU needs 580 or newer";
   for (int ordinal = 0; ordinal < driver.deviceCount(); ++ordinal) {
     Draft<schema::Device> device;
     driver.describe(ordinal, device.root());
@@ -90,10 +92,12 @@ std::string tryRecording(bool emulated) {
   std::string folder = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
   checkErrno(mkdtemp(folder.data()) != nullptr, "cannot create " + folder);
   const auto remove = kj::defer([&] { std::filesystem::remove_all(folder); });
+  std::vector<std::string> preloaded = {hostSyncLibraryPath()};
+  if (!emulated) preloaded.push_back(hooksLibraryPath());
   const RecordRequest request{{commandPath(), "doctor"},
                               folder + "/probe.rwt",
                               emulated ? emulatedDriverPath() : injectedLibraryPath(),
-                              hostSyncLibraryPath(),
+                              preloaded,
                               {},
                               emulated};
   std::string said;

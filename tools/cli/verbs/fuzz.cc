@@ -49,7 +49,8 @@ class Fuzz final : public Verb {
     arguments.text("--save-footprints", fuzzing_.footprintsTo, "Write the trace, with its footprints, to this file");
     arguments.number("--run-timeout", fuzzing_.runSeconds, "Live: seconds until the program counts as hung [600]",
                      kLongestSeconds);
-    arguments.flag("--python-lines", fuzzing_.pythonLines, "Live: record the Python line of each call");
+    arguments.flag("--python-lines", fuzzing_.pythonLines,
+                   "Live: record the Python line of each call, as is the default");
     arguments.commandAfterDashes(fuzzing_.command, "In place of a trace, -- PROGRAM ARGS... runs the program itself");
   }
 

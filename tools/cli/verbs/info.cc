@@ -82,13 +82,14 @@ void printText(const TraceReader& trace, const Facts& facts) {
   printField("driver", fmt::format("{}, CUDA {}.{}",
                                    header.getDriverVersion().size() > 0 ? text(header.getDriverVersion()) : "unknown",
                                    header.getCudaVersion() / 1000, header.getCudaVersion() % 1000 / 10));
+  if (header.hasCapture()) printField("capture", text(header.getCapture()));
   for (const auto variable : header.getEnvironment()) printField("environment", text(variable));
   printField("operations", fmt::format("{}, with {} of data and {} failed calls", summary.operations,
                                        formatBytes(summary.payloadBytes), summary.failedCalls));
   printField("launches", fmt::format("{}, from {} modules; {} graph launches", summary.launches, summary.modules,
                                      summary.graphLaunches));
   printField("copies", fmt::format("{}; {} downloads to check", summary.copies, summary.downloads));
-  printField("streams", fmt::format("{}; device order {}", summary.streams.size(),
+  printField("streams", fmt::format("{}; device order {}", summary.streams,
                                     facts.kernelsRun ? fmt::format("recorded for {} kernels", *facts.kernelsRun)
                                                      : "not recorded"));
   printField("threads", std::to_string(summary.threads.size()));
@@ -103,6 +104,7 @@ void printText(const TraceReader& trace, const Facts& facts) {
     printField("unsupported",
                fmt::format("{} (operation {}, {} in all): {}", trace.callName(call), use.first, use.count, use.reason));
   }
+  for (const std::string& remark : trace.remarks()) printField("left out", remark);
   if (summary.lostPlaces > 0)
     printField("damage", fmt::format("operations were lost in {} places", summary.lostPlaces));
   printField("gpu engine", facts.notOnGpu.empty() ? "can run it" : "no: " + facts.notOnGpu);
@@ -142,10 +144,11 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"downloads", summary.downloads},
                  {"modules", summary.modules},
                  {"failed_calls", summary.failedCalls},
-                 {"streams", summary.streams.size()},
+                 {"streams", summary.streams},
                  {"threads", summary.threads.size()},
                  {"unsupported", unsupported},
                  {"engines", {{"gpu", engine(facts.notOnGpu)}, {"cpu", engine(facts.notOnCpu)}}},
+                 {"remarks", trace.remarks()},
                  {"missed_turns", summary.missedTurns},
                  {"losses", summary.lostPlaces},
                  {"ending", ending["kind"]},

@@ -21,12 +21,16 @@ class Record final : public Verb {
                      "Record when the device ran what [auto: where streams share the work]");
     arguments.number("--keep-bytes", keptBytes_, "Bytes of each download to keep beside its hash [1048576]", kGiB);
     arguments.number("--chaos", chaosSeed_, "Delay streams and host calls, as this seed draws");
-    arguments.flag("--python-lines", pythonLines_, "Record the Python line of each call");
+    arguments.choice("--capture", capture_, {"hooks", "cupti"}, "What sees the program's calls on a GPU [hooks]");
+    arguments.flag("--python-lines", pythonLines_, "Record the Python line of each call, as is the default");
+    arguments.flag("--no-python-lines", noPythonLines_, "Leave them out");
     arguments.choice("--host-reads", hostReads_, {"on", "off"},
                      "Catch reads of downloads that no sync has covered [on in emulation]");
     arguments.choice("--host-sync", hostSync_, {"on", "off"}, "Record how the program orders its threads [on]");
     arguments.seconds("--hang-timeout", hangTimeout_,
                       "Call it a hang once work is pending and none has ended for so long");
+    arguments.seconds("--idle-timeout", idleTimeout_,
+                      "Call it a hang once the job has had no work on the device for so long");
     arguments.choice("--on-hang", onHang_, {"kill", "leave"}, "What becomes of a hung program [kill]");
     arguments.bytes("--hang-memory", hangMemory_, "The most memory to save at a hang [256M]");
     arguments.seconds("--window", window_, "Keep only the last so many seconds, and at most twice that");
@@ -43,17 +47,17 @@ class Record final : public Verb {
   int run(char** /*commandLine*/) override {
     if (output_ == "") fail(Status::Usage, "the name of the trace is empty");
     const RecordingOptions limits = chooseLimits();
-    const bool emulated = engine_ ? engine_ == "cpu" : !hasGpu();
+    const bool emulated = engine_ ? engine_ == "cpu" : !hasGpu(kOldestRecordedCudaVersion);
     if (!engine_) say(emulated ? "there is no GPU here: emulating one on the CPU" : "recording on the GPU");
     RecordRequest request{command_,
                           output_.value_or(std::filesystem::path(command_.front()).filename().string() + ".rwt"),
                           emulated ? emulatedDriverPath() : injectedLibraryPath(),
-                          hostSync_ == "off" ? "" : hostSyncLibraryPath(),
+                          preloaded(emulated),
                           limits,
                           emulated,
                           saveSignal()};
     request.options.chaosSeed = chaosSeed_;
-    request.options.pythonLines = pythonLines_;
+    request.options.pythonLines = !noPythonLines_;
     request.options.hostReads = hostReads_ ? hostReads_ == "on" : emulated;
     if (chaosSeed_ && !deviceOrder_) request.options.deviceOrder = DeviceOrderMode::Always;
     if (keptBytes_) request.options.keptDownloadBytes = *keptBytes_;
@@ -65,8 +69,9 @@ class Record final : public Verb {
  private:
   RecordingOptions chooseLimits() const {
     RecordingOptions options;
-    if (!hangTimeout_ && (onHang_ || hangMemory_))
+    if (!hangTimeout_ && (hangMemory_ || (onHang_ && !idleTimeout_)))
       fail(Status::Usage, "--on-hang and --hang-memory need --hang-timeout");
+    if (pythonLines_ && noPythonLines_) fail(Status::Usage, "give --python-lines or --no-python-lines, not both");
     if (launches_ && nvtx_) fail(Status::Usage, "--launches and --nvtx each say what to record: give only one");
     if (launches_ && launches_->first == 0) fail(Status::Usage, "--launches counts from 1");
     if (windowSize_.value_or(kMiB) < kMiB || snapshotBuffer_.value_or(kMiB) < kMiB) {
@@ -76,6 +81,7 @@ class Record final : public Verb {
       fail(Status::Usage, "--nvtx takes a name of 1 to {} bytes", options.nvtxRange.size() - 1);
     }
     options.hangTimeout = hangTimeout_.value_or(options.hangTimeout);
+    options.idleTimeout = idleTimeout_.value_or(options.idleTimeout);
     options.hangMemoryBytes = hangMemory_.value_or(options.hangMemoryBytes);
     options.leavesHung = onHang_ == "leave";
     options.window = window_.value_or(options.window);
@@ -89,12 +95,20 @@ class Record final : public Verb {
     return options;
   }
 
+  std::vector<std::string> preloaded(bool emulated) const {
+    std::vector<std::string> libraries;
+    if (hostSync_ != "off") libraries.push_back(hostSyncLibraryPath());
+    if (capture_ != "cupti" && !emulated) libraries.push_back(hooksLibraryPath());
+    return libraries;
+  }
+
   int saveSignal() const {
-    const std::string name = saveOn_.value_or(hangTimeout_ || window_ || windowSize_ ? "USR1" : "none");
+    const std::string name = saveOn_.value_or(hangTimeout_ || idleTimeout_ || window_ || windowSize_ ? "USR1" : "none");
     return name == "USR1" ? SIGUSR1 : name == "USR2" ? SIGUSR2 : name == "HUP" ? SIGHUP : 0;
   }
 
   std::optional<std::chrono::nanoseconds> hangTimeout_;
+  std::optional<std::chrono::nanoseconds> idleTimeout_;
   std::optional<std::string> onHang_;
   std::optional<std::uint64_t> hangMemory_;
   std::optional<std::chrono::nanoseconds> window_;
@@ -110,7 +124,9 @@ class Record final : public Verb {
   std::optional<std::uint64_t> chaosSeed_;
   std::optional<std::string> hostReads_;
   std::optional<std::string> hostSync_;
+  std::optional<std::string> capture_;
   bool pythonLines_ = false;
+  bool noPythonLines_ = false;
   std::vector<std::string> command_;
 };
 

@@ -23,7 +23,10 @@ class Recover final : public Verb {
       fail(Status::Usage, "{} is the trace itself: name another file, so that nothing is lost", output_);
     }
     const std::vector<IndexEntry> chunks = scanChunks(file);
-    const Recovery kept = recoverTrace(file, chunks, std::make_unique<PrivateFile>(output_));
+    Recovery kept;
+    replaceFile(output_, [&](const std::string& unfinished) {
+      kept = recoverTrace(file, chunks, std::make_unique<PrivateFile>(unfinished));
+    });
     print(fmt::format("wrote {}: kept {} chunks with {} operations, skipped {}", output_, kept.chunks, kept.operations,
                       formatBytes(kept.skippedBytes)));
     if (kept.lostOperations > 0)

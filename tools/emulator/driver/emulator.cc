@@ -14,15 +14,23 @@ Capture* recorder = nullptr;
 std::atomic<Executor*> theExecutor = nullptr;
 bool forked = false;
 
+// A process that outlives `record` has no other driver to turn to.
+Connection connectIfPossible(const char* socketName) try {
+  return Connection::to(socketName);
+} catch (const std::exception& error) {
+  fmt::print(stderr, "rewarp: process {} is not recorded: {}\n", getpid(), error.what());
+  return Connection::none();
+}
+
 void startEmulation() {
   const char* socketName = std::getenv(kSupervisorVariable);
   if (socketName == nullptr) fail(Status::CannotRun, "this CUDA driver works only under `rewarp record --engine cpu`");
-  auto* capture = new Capture(socketName, *new DeviceOrder, *new EmulatedAccess);
+  auto* capture = new Capture(connectIfPossible(socketName), *new DeviceOrder, *new EmulatedAccess);
   Draft<schema::Device> model;
   capture->process.recording.driver.describe(0, model.root());
   state().model = Owned<schema::Device>(model.reader());
   followPython(capture->process.recording);
-  capture->activate("cpu");
+  capture->activate("cpu", "emulator");
   theExecutor = new Executor(capture->process, state().model);
   recorder = capture;
   pthread_atfork(nullptr, nullptr, [] { forked = true; });

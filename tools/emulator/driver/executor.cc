@@ -148,7 +148,7 @@ void Executor::release(VertexId id) {
 void Executor::finish(VertexId id) {
   const Vertex& vertex = graph_.vertices()[id];
   if (vertex.point != Point::Submit && vertex.node == kNoNode && !traitsOf(vertex.work).hasParts()) {
-    process_.recording.journal.control().watchdog.progressOf(vertex.op->get().getStream()) = vertex.op->id;
+    process_.recording.journal.control().watchdog.reported[vertex.op->get().getStream()] = vertex.op->id;
   }
   walker_.finish(id, [this](VertexId next) { release(next); });
   if (walker_.hasFinishedAll()) hostWakes_.notify_all();

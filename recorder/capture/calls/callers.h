@@ -1,3 +1,4 @@
+// What follows from the library that makes a call.
 #pragma once
 
 #include "recorder/capture/core/call.h"
@@ -7,5 +8,8 @@ namespace rewarp {
 // cuFile moves bytes between files and GPU memory by DMA, which no driver call shows. But it prepares that memory, or
 // buffers of its own, through the driver. So such a call is refused if cuFile made it.
 void refuseIfMadeByCuFile(Call& call);
+
+// Whether cuDNN or cuBLAS makes it.
+bool isMadeByMathLibrary(Call& call);
 
 }  // namespace rewarp

@@ -1,4 +1,4 @@
-#include "recorder/frontends/cupti/gpu_access.h"
+#include "recorder/frontends/inject/gpu_access.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -160,6 +160,13 @@ std::uint64_t GpuAccess::pin(CUcontext context, Range host) {
 
 void GpuAccess::writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) {
   check(driver_.cuStreamWriteValue64(stream, address, value, CU_STREAM_WRITE_VALUE_DEFAULT), "mark a stream");
+}
+
+bool GpuAccess::isIdle(CUcontext context, CUstream stream) {
+  if (driver_.cuCtxPushCurrent(context) != CUDA_SUCCESS) return false;
+  const CUresult result = driver_.cuStreamQuery(stream);
+  driver_.cuCtxPopCurrent(&context);
+  return result == CUDA_SUCCESS;
 }
 
 }  // namespace rewarp

@@ -18,6 +18,7 @@ class GpuAccess final : public DeviceAccess {
   ArrayContents readArray(CUcontext context, CUarray array) override;
   std::uint64_t pin(CUcontext context, Range host) override;
   void writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) override;
+  bool isIdle(CUcontext context, CUstream stream) override;
   void forget(CUcontext destroyed) override;
 
  private:

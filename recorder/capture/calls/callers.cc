@@ -1,0 +1,55 @@
+#include "recorder/capture/calls/callers.h"
+
+#include <execinfo.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+
+namespace rewarp {
+namespace {
+
+constexpr std::size_t kFramesToLibrary = 48;
+
+std::vector<Range> codeOf(std::string_view library) {
+  std::pair<std::string_view, std::vector<Range>> search{library, {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* data) {
+        auto& [wanted, code] = *static_cast<decltype(search)*>(data);
+        const std::string_view path = object->dlpi_name;
+        if (!path.substr(path.rfind('/') + 1).starts_with(wanted)) return 0;
+        for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (segment.p_type != PT_LOAD) continue;
+          code.push_back(Range::sized(object->dlpi_addr + segment.p_vaddr, segment.p_memsz));
+        }
+        return 0;
+      },
+      &search);
+  return search.second;
+}
+
+// That the library is loaded says nothing: PyTorch always links it. This takes the dynamic loader's lock.
+bool isInside(std::string_view library) {
+  const std::vector<Range> code = codeOf(library);
+  if (code.empty()) return false;
+  std::array<void*, kFramesToLibrary> frames{};
+  const int count = backtrace(frames.data(), frames.size());
+  return std::ranges::any_of(std::span(frames).first(count), [&](void* frame) {
+    return std::ranges::any_of(code, [&](Range range) { return range.holds(addressOf(frame)); });
+  });
+}
+
+}  // namespace
+
+void refuseIfMadeByCuFile(Call& call) {
+  if (call.thread.unlocked([] { return isInside("libcufile"); }))
+    call.refuse("cuFile writes to GPU memory straight from storage, and the trace lacks those bytes");
+}
+
+bool isMadeByMathLibrary(Call& call) {
+  return call.thread.unlocked([] { return isInside("libcudnn") || isInside("libcublas"); });
+}
+
+}  // namespace rewarp

@@ -1,0 +1,100 @@
+#include "recorder/frontends/hooks/hooked_calls.h"
+
+#include "recorder/capture/capture.h"
+#include "recorder/frontends/hooks/argument_packing.h"
+
+namespace rewarp {
+namespace {
+
+// Which context a call may destroy.
+enum class Destroys : std::uint8_t { None, Named, Current, Primary };
+
+// What to do about one function.
+struct Recipe {
+  const CallTable::Row* row = nullptr;
+  const ArgumentPacking* packing = nullptr;
+  Destroys destroys{};
+};
+
+Destroys destroysOf(std::string_view function) {
+  if (function.starts_with("cuCtxDestroy")) return Destroys::Named;
+  if (function.starts_with("cuCtxDetach")) return Destroys::Current;
+  const bool isPrimary =
+      function.starts_with("cuDevicePrimaryCtxRelease") || function.starts_with("cuDevicePrimaryCtxReset");
+  return isPrimary ? Destroys::Primary : Destroys::None;
+}
+
+const Recipe& learnRecipe(Capture& capture, HookSlot& slot) {
+  static std::mutex mutex;
+  const InsideRewarp inside;
+  const std::lock_guard lock(mutex);
+  if (slot.recipe == nullptr) {
+    const CallTable::Row& row = capture.table.rowOf(slot.name);
+    slot.recipe = new Recipe{&row, ArgumentPacking::of(withoutPerThreadSuffix(slot.name)), destroysOf(slot.name)};
+    if (row.kind == CallTable::Class::NoEffect) slot.target = slot.real.load();
+  }
+  return *static_cast<const Recipe*>(slot.recipe.load());
+}
+
+bool isPrimaryActive(const Driver& driver, CUdevice device) {
+  unsigned flags = 0;
+  int active = 0;
+  return driver.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active != 0;
+}
+
+// Makes a call that may destroy a context, and tells `call` if it did. That depends on counts in the driver.
+CUresult passAndWatchContext(Call& call, Handles& handles, const HookedCall& hooked, Destroys destroys) {
+  const Driver& driver = call.recording.driver;
+  const auto device = static_cast<CUdevice>(hooked.words[0]);
+  CUcontext doomed = destroys == Destroys::Primary ? nullptr : pointerTo<CUctx_st>(hooked.words[0]);
+  if (destroys == Destroys::Primary) call.thread.locked([&] { doomed = handles.primaryContexts[device]; });
+  const auto result = static_cast<CUresult>(hooked.passTo(hooked.slot->real));
+  driver.cuCtxGetCurrent(&call.context);
+  const bool lives = destroys == Destroys::Primary ? isPrimaryActive(driver, device)
+                                                   : destroys == Destroys::Current && call.context == doomed;
+  if (doomed != nullptr && !lives) call.destroyedContexts.push_back(doomed);
+  return result;
+}
+
+}  // namespace
+
+int onHookedCall(REWARP_HOOK_PARAMETERS) {
+  HookedCall hooked = REWARP_HOOK_ARGUMENTS;
+  const Hook real = hooked.slot->real.load(std::memory_order_relaxed);
+  Capture* capture = Capture::active();
+  if (capture == nullptr) return hooked.passTo(real);
+  int errnoOfProgram = errno;
+  const auto* recipe = static_cast<const Recipe*>(hooked.slot->recipe.load(std::memory_order_acquire));
+  if (recipe == nullptr) recipe = &learnRecipe(*capture, *hooked.slot);
+  const CallTable::Row& row = *recipe->row;
+  Call* started = Call::startedOnThisThread();
+  if (row.kind == CallTable::Class::NoEffect || (started != nullptr ? started->depth > 0 : InsideRewarp::now()))
+    return hooked.passTo(real);
+
+  Call& call = started != nullptr ? *started : capture->callOfThisThread();
+  const InsideRewarp inside = call.thread.hideFromProgram();  // the driver's locks order nothing for the program
+  call.context = nullptr;
+  // The runtime tidies up at exit, when the driver has gone already.
+  if (call.recording.driver.cuCtxGetCurrent(&call.context) == CUDA_ERROR_DEINITIALIZED) return hooked.passTo(real);
+  ++call.depth;
+  HookedCall::Words arguments;  // NOLINT(cppcoreguidelines-pro-type-member-init): room for any struct of them
+  if (recipe->packing != nullptr) recipe->packing->pack(hooked.words, &arguments);
+  capture->enter(call, row, &arguments);
+  if (recipe->packing != nullptr) recipe->packing->unpack(&arguments, hooked.words);
+
+  errno = errnoOfProgram;
+  call.correlation = 0;
+  call.awaitsCorrelation = true;
+  const CUresult result = recipe->destroys == Destroys::None
+                              ? static_cast<CUresult>(hooked.passTo(real))
+                              : passAndWatchContext(call, capture->process.handles, hooked, recipe->destroys);
+  call.awaitsCorrelation = false;
+  errnoOfProgram = errno;
+
+  capture->finish(call, row, &arguments, result);
+  --call.depth;
+  errno = errnoOfProgram;
+  return result;
+}
+
+}  // namespace rewarp
