@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import HERE, ROOT, Skipped
@@ -18,19 +19,31 @@ def same_numbers(one, other):
     return all(a == b or math.isclose(float(a), float(b), rel_tol=1e-2) for a, b in pairs)
 
 
+def count_operations(bench, trace):
+    """Timing decides which call finds some, and how many events JAX needs or attributes it sets."""
+    found = ("download", "host_write", "shared_change", "missed_turn", "function_attribute")
+    counts = Counter((op["call"], op["kind"], op.get("kernel")) for op in bench.dump(trace) if op["kind"] not in found)
+    pooled = ("query", "event_create", "event_destroy")
+    return Counter({key: 1 if key[1] in pooled else count for key, count in counts.items()})
+
+
 def round_trip(bench, *command):
-    """Records twice: as users do, and with CUPTI counting every kernel that runs."""
+    """Records as users do; with the device counting every kernel that runs; and through CUPTI, as the hooks' oracle."""
     with ThreadPoolExecutor() as pool:
         runs = [
             pool.submit(bench.run, *command),
             pool.submit(bench.record, "trace.rwt", *command),
             pool.submit(bench.record, "counted.rwt", *command, flags=["--device-order", "always"]),
+            pool.submit(bench.record, "oracle.rwt", *command, flags=["--capture", "cupti"]),
         ]
-    plain, recorded, _ = (run.result().stdout for run in runs)
+    plain, recorded, *_ = (run.result().stdout for run in runs)
     info = bench.info("trace.rwt")
     counted = bench.info("counted.rwt")
     assert info["unsupported"] == [], info["unsupported"]
-    assert info["ending"] == "exit"
+    assert (info["ending"], info["capture"], bench.info("oracle.rwt")["capture"]) == ("exit", "hooks", "cupti")
+    hooked, reported = count_operations(bench, "trace.rwt"), count_operations(bench, "oracle.rwt")
+    bench.log(f"only hooks: {hooked - reported}\nonly CUPTI: {reported - hooked}")
+    assert hooked == reported, f"only hooks: {hooked - reported}; only CUPTI: {reported - hooked}"
 
     began = time.monotonic()
     replays = [bench.replay("trace.rwt")]
@@ -220,8 +233,10 @@ def unsupported(bench):
 
 
 def other_tool(bench):
-    done = bench.record("trace.rwt", bench.build("other_tool"), status=125)
+    done = bench.record("trace.rwt", bench.build("other_tool"), flags=["--capture", "cupti"], status=125)
     assert "another tool holds CUPTI" in done.stderr and done.stdout.startswith("values")
+    assert bench.record("trace.rwt", "./other_tool").stdout == done.stdout
+    assert bench.replay("trace.rwt")["outputs"] == {"checked": 1, "differing": 0, "rounding": 0}
     return done.stderr.strip()
 
 

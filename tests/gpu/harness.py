@@ -33,6 +33,8 @@ PROGRAMS = {
     "copy_engines": ["copy_engines.cu", "-lineinfo", "-lcuda"],
     "static_event": ["../../../kernels/gallery/shared_event.cu"],
     "variables": ["variables.cu"],
+    "large_pinned": ["large_pinned.cu"],
+    "quick_work": ["quick_work.cu"],
     "rounds": ["rounds.cu"],
     "trouble": ["trouble.cu"],
     "other_tool": ["other_tool.cu", "-lcupti"],
