@@ -1,6 +1,7 @@
 # What run.py needs beside rewarp itself. `cmake --install --component benchmarks` adds it to an installed tree.
 set(folder ${PROJECT_BINARY_DIR}/libexec)
 add_cuda_program(${folder}/launches ${CMAKE_CURRENT_SOURCE_DIR}/launches.cu CODE -O2 -arch=sm_90)
+add_cuda_program(${folder}/pinned ${CMAKE_CURRENT_SOURCE_DIR}/pinned.cu CODE -O2 -arch=sm_90)
 add_cuda_program(${folder}/snapshot ${CMAKE_CURRENT_SOURCE_DIR}/snapshot.cu CODE -O2 -arch=sm_90)
 
 add_library(empty_tool MODULE empty_tool.cc)
@@ -11,7 +12,7 @@ set_target_properties(empty_tool warm_runs PROPERTIES INSTALL_RPATH $ORIGIN/../l
                       LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})
 
 install(TARGETS empty_tool warm_runs DESTINATION libexec COMPONENT benchmarks EXCLUDE_FROM_ALL)
-install(PROGRAMS ${folder}/launches ${folder}/snapshot DESTINATION libexec COMPONENT benchmarks EXCLUDE_FROM_ALL)
+install(PROGRAMS ${folder}/launches ${folder}/pinned ${folder}/snapshot DESTINATION libexec COMPONENT benchmarks EXCLUDE_FROM_ALL)
 
 add_cuda_program(${folder}/cpu_kernels.ptx ${CMAKE_CURRENT_SOURCE_DIR}/cpu_kernels/kernels.cu CODE -ptx -arch=sm_90)
 add_executable(cpu_kernels cpu_kernels/main.cc cpu_kernels/on_engine.cc cpu_kernels/on_opencl.cc cpu_kernels/workloads.cc)

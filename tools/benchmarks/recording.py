@@ -10,7 +10,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
@@ -18,6 +17,7 @@ from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
 LAUNCHES = 200_000
 WINDOW_SECONDS = 60
 STEADY_SECONDS = 5
+PRODUCTION: list[Word] = ["--window", WINDOW_SECONDS, "--hang-timeout", 120, "--idle-timeout", 600]
 
 
 def pin(pid: int, cpus: Sequence[int]) -> None:
@@ -61,7 +61,7 @@ class Jobs(ExitStack):
             pid = server.process.pid
             if server in self.traces:
                 pin(pid, self.other_cpus)
-                pid = int(self.bench.run("pgrep", "--parent", pid))
+                pid = int(self.bench.run("pgrep", "--oldest", "--parent", pid))
             pin(pid, self.own_cpus)
 
     def end(self) -> None:
@@ -129,47 +129,64 @@ def gpu_bound(bench: Bench) -> Iterator[Figure]:
         yield growth("GPU-bound")
 
 
+def in_rounds(jobs: Jobs, windowed: Sequence[Server], *sides: Sequence[Server]) -> list[list[float]]:
+    """The median time of each process. They work in turn, until each window has had its first snapshot."""
+    jobs.warm(2)
+    end = time.monotonic() + 1.5 * WINDOW_SECONDS
+    rounds = []
+    while not all(Path(f"{jobs.traces[server]}.odd").exists() for server in windowed) and time.monotonic() < end:
+        rounds.append(jobs.bench.alternate(*map(in_turn, sides)))
+    pairs = range(jobs.bench.pairs)
+    return [[statistics.median(one[side][pair] for one in rounds) for pair in pairs] for side in range(len(sides))]
+
+
+def with_pauses(jobs: Jobs, servers: Sequence[Server], times: Sequence[float]) -> list[float]:
+    pauses = [jobs.info(server)["snapshots"][-1]["pause_ns"] / 1e9 for server in servers]
+    return [step * (1 + pause / WINDOW_SECONDS) for step, pause in zip(times, pauses, strict=True)]
+
+
 def launch_bound(bench: Bench) -> Iterator[Figure]:
-    bench = replace(bench, pairs=min(bench.pairs, 3))  # each pair has processes of its own, and all are up at once
     with Jobs(bench, 4, sys.executable, HERE / "training.py", "launch") as jobs:
-        sides = (
-            jobs.plain(bench.pairs),
-            jobs.recorded(bench.pairs),
-            jobs.recorded(bench.pairs, "--window", WINDOW_SECONDS),
-            jobs.recorded(bench.pairs, "--window", WINDOW_SECONDS, "--hang-timeout", 120),
-            jobs.recorded(bench.pairs, "--host-sync=off", "--device-order=never"),
-            jobs.plain(bench.pairs, empty_tool(bench)),
+        unrecorded, by_default = jobs.plain(bench.pairs), jobs.recorded(bench.pairs)
+        in_production, by_cupti = jobs.recorded(bench.pairs, *PRODUCTION), jobs.recorded(bench.pairs, "--capture=cupti")
+        plain, default, production, cupti = in_rounds(
+            jobs, in_production, unrecorded, by_default, in_production, by_cupti
         )
-        jobs.warm(5)
-        # Until each window has had a snapshot.
-        end = time.monotonic() + WINDOW_SECONDS - STEADY_SECONDS
-        rounds = []
-        while time.monotonic() < end:
-            rounds.append(bench.alternate(*map(in_turn, sides)))
-        growth = steady_stretch(jobs, sides[1][0])
-        for _ in range(2):
-            jobs.warm(1)
-            time.sleep(1)
+        growth = steady_stretch(jobs, by_default[0])
         jobs.end()
-
-        def times(side: int) -> list[float]:
-            return [statistics.median(one[side][pair] for one in rounds) for pair in range(bench.pairs)]
-
-        def with_pauses(side: int) -> list[float]:
-            pauses = [jobs.info(server)["snapshots"][0]["pause_ns"] / 1e9 for server in sides[side]]
-            return [step * (1 + pause / WINDOW_SECONDS) for step, pause in zip(times(side), pauses, strict=True)]
-
-        yield ratio("record a launch-bound step", times(1), times(0), at_most=1.1)
-        yield ratio("  with a 60 s window", with_pauses(2), times(0), at_most=1.1)
-        yield ratio("  and the watchdog", with_pauses(3), times(0))
-        yield ratio("  with no host sync or device order", times(4), times(0))
-        yield ratio("  an empty CUPTI callback", times(5), times(0))
+        yield ratio("record a launch-bound step", default, plain, at_most=1.05)
+        yield ratio("  with --capture cupti", cupti, plain)
+        yield ratio("  with both time-outs, between snapshots", production, plain)
+        yield ratio("  with a window and both time-outs", with_pauses(jobs, in_production, production), plain)
         yield growth("launch-bound")
+
+
+def generation(bench: Bench) -> Iterator[Figure]:
+    with Jobs(bench, 4, sys.executable, HERE / "training.py", "generate") as jobs:
+        unrecorded, in_production = jobs.plain(bench.pairs), jobs.recorded(bench.pairs, *PRODUCTION)
+        plain, production = in_rounds(jobs, in_production, unrecorded, in_production)
+        jobs.end()
+        yield ratio("record generation, between snapshots", production, plain)
+        name = "  with a window and both time-outs"
+        yield ratio(name, with_pauses(jobs, in_production, production), plain, at_most=1.12)
+
+
+def pinned(bench: Bench) -> Iterator[Figure]:
+    for mode, most in ("sync", 50), ("slices", 50), ("write", None):
+        with Jobs(bench, 4, bench.require("libexec/pinned"), 160, mode) as jobs:
+            unrecorded, recorded = jobs.plain(1), jobs.recorded(1)
+            first = recorded[0].ask()
+            jobs.warm()
+            times, plain = bench.alternate(in_turn(recorded), in_turn(unrecorded))
+            detail = f"unrecorded {statistics.median(plain) * 1e6:.3g} µs; the first 200 take {first * 200:.3g} s"
+            yield Figure(
+                f"a small launch on 160 MiB pinned, {mode}", [t * 1e6 for t in times], "µs", most, detail=detail
+            )
 
 
 def empty_launches(bench: Bench) -> Iterator[Figure]:
     tool = empty_tool(bench)
-    for name, threads, environment in ("one stream", 1, [tool]), ("8 threads", 8, [tool, "EMPTY_TOOL_ACTIVITY=1"]):
+    for name, threads, environment in ("one stream", 1, []), ("8 threads", 8, [tool, "EMPTY_TOOL_ACTIVITY=1"]):
         with Jobs(bench, threads + 2, bench.require("libexec/launches"), threads, LAUNCHES) as jobs:
             empty, recorded = jobs.plain(3, *environment), jobs.recorded(3)
             jobs.warm()
@@ -196,6 +213,8 @@ def snapshots(bench: Bench) -> Iterator[Figure]:
 BENCHMARKS: dict[str, Benchmark] = {
     "record_gpu_bound": gpu_bound,
     "record_launch_bound": launch_bound,
+    "record_generation": generation,
+    "record_pinned": pinned,
     "record_empty_launches": empty_launches,
     "record_uploads": uploads,
     "snapshots": snapshots,

@@ -1,12 +1,18 @@
 """How time and memory grow with the length of a trace. The mock driver stands in for a GPU, so rewarp's share shows."""
 
 import os
+import re
+import statistics
 import subprocess
+import time
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from measure import Bench, Benchmark, Figure, Word
 
 SIZES = 1_000_000, 10_000_000
+SOAK_SECONDS = 1800
 
 
 def mock_driver(bench: Bench) -> tuple[str, str]:
@@ -39,4 +45,42 @@ def scaling(bench: Bench) -> Iterator[Figure]:
             yield Figure(f"{name}, {what}: 10 over 1 million operations", [many / few], detail=detail)
 
 
-BENCHMARKS: dict[str, Benchmark] = {"scaling": scaling}
+def memory_of(pid: int) -> float:
+    return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def soak(bench: Bench) -> Iterator[Figure]:
+    """Each millisecond a new thread makes, uses and destroys a stream, an event and two allocations."""
+    flags = "-o", "soak.rwt", "--window=10", "--hang-timeout=60", "--idle-timeout=60"
+    words = (
+        *mock_driver(bench),
+        bench.rewarp,
+        "record",
+        *flags,
+        "--",
+        bench.require("tests/scenario"),
+        "soaks",
+        SOAK_SECONDS,
+    )
+    process = subprocess.Popen([str(word) for word in words], cwd=bench.folder, stderr=subprocess.DEVNULL)
+    time.sleep(1)
+    job = int(bench.run("pgrep", "--oldest", "--parent", process.pid))
+    samples: list[tuple[float, float, float]] = []
+    while process.poll() is None:
+        with suppress(OSError, IndexError):  # the window moves on, and in the end the job does
+            disk = sum(path.stat().st_size for path in bench.folder.iterdir()) / 2**20
+            samples.append((memory_of(job), memory_of(process.pid), disk))
+        time.sleep(0.7)
+    if process.returncode != 0:
+        raise RuntimeError(f"the soak ended with status {process.returncode}")
+    bench.run(*mock_driver(bench), bench.rewarp, "replay", "soak.rwt")
+    sixth = len(samples) // 6
+    for name, values in zip(
+        ("the job's memory", "the supervisor's memory", "disk"), zip(*samples, strict=True), strict=True
+    ):
+        early, late = statistics.mean(values[sixth : 2 * sixth]), statistics.mean(values[-sixth:])
+        detail = f"{late:.4g} MiB / {early:.4g} MiB; at most {max(values):.4g}"
+        yield Figure(f"soak, {name}: last over second sixth", [late / early], at_most=1.1, detail=detail)
+
+
+BENCHMARKS: dict[str, Benchmark] = {"scaling": scaling, "soak": soak}

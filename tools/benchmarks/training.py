@@ -1,5 +1,5 @@
-"""usage: training.py gpu|launch|upload. For each line of input it trains for some steps, and prints the seconds of one.
-A line may hold the number of steps."""
+"""usage: training.py gpu|launch|upload|generate. For each line of input it works for some steps, and prints the
+seconds of one. A line may hold the number of steps."""
 
 import queue
 import sys
@@ -59,12 +59,31 @@ def uploader() -> Callable[[], float]:
     return step
 
 
+def generator() -> Callable[[], float]:
+    """A step is 12 tokens from a small Llama in eager mode, whose calls come from deep Python stacks."""
+    import transformers  # type: ignore  # noqa: PLC0415
+
+    shape = {"hidden_size": 512, "intermediate_size": 1536, "num_hidden_layers": 8, "num_attention_heads": 8}
+    with torch.device("cuda"):
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=8000, **shape)).bfloat16().eval()
+        prompt = torch.randint(8000, (1, 16))
+
+    def step() -> float:
+        return float(
+            model.generate(prompt, max_new_tokens=12, min_new_tokens=12, do_sample=False, pad_token_id=0)[0, -1]
+        )
+
+    return step
+
+
 def main() -> None:
     torch.set_num_threads(1)
     if sys.argv[1] == "gpu":
         step, steps = trainer(2048, 6, 8, 1024), 10
     elif sys.argv[1] == "launch":
         step, steps = trainer(256, 4, 16, 128), 25
+    elif sys.argv[1] == "generate":
+        step, steps = generator(), 3
     else:
         step, steps = uploader(), 64
     for _ in range(3):
