@@ -1,5 +1,7 @@
 #include "recorder/supervisor/window.h"
 
+#include <malloc.h>
+
 #include <filesystem>
 
 #include "format/model/thresholds.h"
@@ -167,6 +169,7 @@ void Window::promote() {
   renaming_ = std::async(std::launch::async, [from, older = std::exchange(current_, std::move(next_))]() mutable {
     std::filesystem::rename(from, older->path);
     older.reset();
+    malloc_trim(0);  // or each of our threads' arenas would in time keep a file's worth of buffers
   });
   store_.queue([renaming = renaming_] { renaming.get(); });
 }

@@ -186,7 +186,11 @@ def pinned(bench: Bench) -> Iterator[Figure]:
 
 def empty_launches(bench: Bench) -> Iterator[Figure]:
     tool = empty_tool(bench)
-    for name, threads, environment in ("one stream", 1, []), ("8 threads", 8, [tool, "EMPTY_TOOL_ACTIVITY=1"]):
+    baselines: list[tuple[str, int, list[str]]] = [
+        ("one stream", 1, []),
+        ("8 threads", 8, [tool, "EMPTY_TOOL_ACTIVITY=1"]),
+    ]
+    for name, threads, environment in baselines:
         with Jobs(bench, threads + 2, bench.require("libexec/launches"), threads, LAUNCHES) as jobs:
             empty, recorded = jobs.plain(3, *environment), jobs.recorded(3)
             jobs.warm()

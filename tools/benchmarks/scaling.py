@@ -80,7 +80,7 @@ def soak(bench: Bench) -> Iterator[Figure]:
     ):
         early, late = statistics.mean(values[sixth : 2 * sixth]), statistics.mean(values[-sixth:])
         detail = f"{late:.4g} MiB / {early:.4g} MiB; at most {max(values):.4g}"
-        yield Figure(f"soak, {name}: last over second sixth", [late / early], at_most=1.1, detail=detail)
+        yield Figure(f"soak, {name}: late over early", [late / early], at_most=1.1, detail=detail)
 
 
 BENCHMARKS: dict[str, Benchmark] = {"scaling": scaling, "soak": soak}
