@@ -39,6 +39,15 @@ cuda.cuSomethingNew(ctypes.byref(word), ctypes.c_float(2))
 print(word.value & 0xffffffff)
 find("cuStreamDestroy", ctypes.c_void_p)(None)
 """
+STARTS_PAST_HOOKS = """
+import ctypes, os, sys
+ctypes.CDLL(sys.argv[2], os.RTLD_DEEPBIND).start()
+cuda = ctypes.CDLL(sys.argv[1])
+word = ctypes.c_long()
+cuda.cuInit(0)
+cuda.cuMemAlloc_v2(ctypes.byref(word), ctypes.c_long(64))
+cuda.cuMemsetD32_v2(word, 7, ctypes.c_long(16))
+"""
 
 
 class Hooks(Case):
@@ -77,6 +86,15 @@ class Hooks(Case):
     def test_cupti_takes_over_where_a_script_replaces_the_preloads(self):
         self.rewarp("record", "-o", "t.rwt", "--", "env", f"LD_PRELOAD={DRIVER}", SCENARIO, "rounds", 3)
         self.assertEqual((self.info()["capture"], self.info()["launches"]), ("cupti", 3))
+
+    def test_cupti_takes_over_from_a_library_that_passes_the_hooks_unless_it_is_the_drivers_own(self):
+        (self.folder / "start.c").write_text("int cuInit(int); int start(void) { return cuInit(0) != 0; }")
+        for library, capture in ("libplugin.so", "cupti"), ("libnvidia-ml.so.1", "hooks"):
+            self.command("cc", "-shared", "-fPIC", "start.c", DRIVER, "-o", library)
+            self.rewarp("record", "-o", "t.rwt", sys.executable, "-c", STARTS_PAST_HOOKS, DRIVER, f"./{library}")
+            info = self.info()
+            self.assertEqual((info["capture"], len(self.dump(kind="fill"))), (capture, 1))
+            self.assertEqual(f"{library} started CUDA past the hooks" in str(info["remarks"]), capture == "cupti")
 
     def test_another_tool_may_be_injected_and_hold_cupti(self):
         said = self.record("events", 1, CUDA_INJECTION64_PATH="tool.so", FAKE_CUPTI_TAKEN=1).stderr

@@ -1,5 +1,6 @@
 #include "recorder/capture/calls/callers.h"
 
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
 
@@ -50,6 +51,21 @@ void refuseIfMadeByCuFile(Call& call) {
 
 bool isMadeByMathLibrary(Call& call) {
   return call.thread.unlocked([] { return isInside("libcudnn") || isInside("libcublas"); });
+}
+
+bool isLoaded(std::string_view library) { return !codeOf(library).empty(); }
+
+std::string callerOfDriver() {
+  std::array<void*, kFramesToLibrary> frames{};
+  const int count = backtrace(frames.data(), frames.size());
+  for (void* frame : std::span(frames).first(count)) {
+    Dl_info object;
+    if (dladdr(frame, &object) == 0) continue;
+    const std::string_view path = object.dli_fname;
+    const std::string_view name = path.substr(path.rfind('/') + 1);
+    if (!name.starts_with("librewarp-") && !name.starts_with("libcuda.so")) return std::string(name);
+  }
+  return "unknown code";
 }
 
 }  // namespace rewarp

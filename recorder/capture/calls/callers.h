@@ -12,4 +12,10 @@ void refuseIfMadeByCuFile(Call& call);
 // Whether cuDNN or cuBLAS makes it.
 bool isMadeByMathLibrary(Call& call);
 
+// Whether a library whose name starts so is in the process.
+bool isLoaded(std::string_view library);
+
+// The name of the program or library whose call into the driver has led here.
+std::string callerOfDriver();
+
 }  // namespace rewarp

@@ -32,6 +32,7 @@ void HostMemory::startWatch(const Call& call, Buffer& buffer) {
 
 std::vector<Range> HostMemory::nearPointers(const Access& access) {
   std::vector<Range> parts;
+  parts.reserve(access.pointers.size());
   const std::uint64_t threads = std::min(access.threads, access.region.width);
   const std::uint64_t size =
       std::max(threads * thresholds::kCheckedBytesOfThread, thresholds::kLeastCheckedBytesOfPointer);

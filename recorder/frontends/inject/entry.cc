@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "recorder/capture/calls/callers.h"
 #include "recorder/frontends/cupti/activity.h"
 #include "recorder/frontends/cupti/callbacks.h"
 #include "recorder/frontends/hooks/hooked_calls.h"
@@ -27,6 +28,14 @@ void yieldToProfiler() {
     static_cast<ActivityOrder&>(capture->process.deviceOrder).yield(capture->process.recording);
 }
 
+bool hasHooks() { return isLoaded("librewarp-hooks"); }
+
+// NVML and CUPTI have ways of their own into the driver. What they do there is not the program's, whose cuInit follows.
+bool isStartedByTool() {
+  const std::string caller = callerOfDriver();
+  return caller.starts_with("libnvidia-") || caller.starts_with("libcupti.");
+}
+
 HookHandlers start(const char* socketName, Frontend frontend) {
   const InsideRewarp inside;
   auto* order = new ActivityOrder;
@@ -39,6 +48,10 @@ HookHandlers start(const char* socketName, Frontend frontend) {
     return {onHookedCall, yieldToProfiler};
   }
   capture->activate("gpu", "cupti");
+  if (hasHooks()) {
+    capture->process.recording.remark(
+        fmt::format("{} started CUDA past the hooks, so CUPTI reports the calls", callerOfDriver()));
+  }
   subscribeForCalls(*capture);
   return {};
 }
@@ -64,6 +77,6 @@ extern "C" [[gnu::visibility("default")]] rewarp::HookHandlers rewarpStartHooks(
 
 // NOLINTNEXTLINE(readability-identifier-naming): the driver's name
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
-  rewarp::startOnce(rewarp::Frontend::Cupti);
+  if (!rewarp::hasHooks() || !rewarp::isStartedByTool()) rewarp::startOnce(rewarp::Frontend::Cupti);
   return 1;
 }
