@@ -20,11 +20,25 @@ def same_numbers(one, other):
 
 
 def count_operations(bench, trace):
-    """Timing decides which call finds some, and how many events JAX needs or attributes it sets."""
+    """Timing decides which call finds some, and how often a program polls, makes events or pins memory. In JAX it
+    also decides whether a stream must still wait for an event."""
     found = ("download", "host_write", "shared_change", "missed_turn", "function_attribute")
-    counts = Counter((op["call"], op["kind"], op.get("kernel")) for op in bench.dump(trace) if op["kind"] not in found)
-    pooled = ("query", "event_create", "event_destroy")
-    return Counter({key: 1 if key[1] in pooled else count for key, count in counts.items()})
+    operations = [op for op in bench.dump(trace) if op["kind"] not in found]
+    pooled = ["query", "event_create", "event_destroy"]
+    if any("xla_cuda_plugin" in str(op.get("site")) for op in operations):
+        pooled.append("event_wait")
+    counts = Counter((op["call"], op["kind"], op.get("kernel")) for op in operations)
+    return Counter(
+        {key: 1 if key[1] in pooled or key[0] == "cuMemHostAlloc" else count for key, count in counts.items()}
+    )
+
+
+def compare_with_oracle(bench):
+    info = bench.info("trace.rwt")
+    assert (info["capture"], bench.info("oracle.rwt")["capture"]) == ("hooks", "cupti"), info["remarks"]
+    hooked, reported = count_operations(bench, "trace.rwt"), count_operations(bench, "oracle.rwt")
+    assert hooked == reported, f"only hooks: {hooked - reported}; only CUPTI: {reported - hooked}"
+    return f"{hooked.total()} operations"
 
 
 def round_trip(bench, *command):
@@ -40,10 +54,8 @@ def round_trip(bench, *command):
     info = bench.info("trace.rwt")
     counted = bench.info("counted.rwt")
     assert info["unsupported"] == [], info["unsupported"]
-    assert (info["ending"], info["capture"], bench.info("oracle.rwt")["capture"]) == ("exit", "hooks", "cupti")
-    hooked, reported = count_operations(bench, "trace.rwt"), count_operations(bench, "oracle.rwt")
-    bench.log(f"only hooks: {hooked - reported}\nonly CUPTI: {reported - hooked}")
-    assert hooked == reported, f"only hooks: {hooked - reported}; only CUPTI: {reported - hooked}"
+    assert info["ending"] == "exit"
+    compare_with_oracle(bench)
 
     began = time.monotonic()
     replays = [bench.replay("trace.rwt")]

@@ -126,7 +126,7 @@ def folder_bytes(folder):
 
 def flight(ending, bench):
     script = HERE / "workloads/long_training.py"
-    flags = ["--window", 10, "--hang-timeout", 3, "--python-lines"]
+    flags = ["--window", 10, "--hang-timeout", 3]
     job = bench.start(bench.rewarp, "record", "-o", "t.rwt", *flags, "--", "python3", script, 120, ending)
     disk = []
     while job.poll() is None:

@@ -58,7 +58,7 @@ def pytorch(name, bench):
     script = HERE / "workloads" / f"{name}.py"
     bench.record("fixed.rwt", "python3", script, "fixed")
     bench.fuzz("fixed.rwt")
-    bench.record("t.rwt", "python3", script, flags=["--python-lines"])
+    bench.record("t.rwt", "python3", script)
     report, seconds = timed_fuzz(bench, "t.rwt", "--save-footprints", "t.rwt", status=1)
     lines = script.read_text().splitlines()
     finding = report["findings"][0]

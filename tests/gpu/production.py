@@ -1,12 +1,28 @@
 """Checks of what a recorder in production needs: a profiler beside it, Python lines, and hangs of the host."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from checks import compare_with_oracle
 from failures import line_in
 from harness import HERE
 
 FAULTS = HERE / "workloads/python_faults.py"
+# The other workloads meet their oracle in a round trip.
+RIGHT_WORKLOADS = ("lightning_module", "llama_trainer", "timm_prefetch", "triton_kernels", "cupy_raw")
+WRONG_WORKLOADS = ("drifting", "lost_update", "forgets_record_stream", "forgets_wait_stream", "reuses_pinned_batch")
+
+
+def oracle(name, bench):
+    command = sys.executable, HERE / f"workloads/{name}.py"
+    with ThreadPoolExecutor() as pool:
+        oracle_run = pool.submit(bench.record, "oracle.rwt", *command, flags=["--capture", "cupti"])
+        bench.record("trace.rwt", *command)
+    oracle_run.result()
+    if name in RIGHT_WORKLOADS:
+        assert bench.replay("trace.rwt")["outputs"]["differing"] == 0
+    return compare_with_oracle(bench)
 
 
 def profiler(mode, bench):
@@ -58,6 +74,7 @@ def quick_work(bench):
 
 
 CHECKS = {
+    **{f"oracle_{name}": partial(oracle, name) for name in RIGHT_WORKLOADS + WRONG_WORKLOADS},
     **{f"profiler_{mode}": partial(profiler, mode) for mode in ("alone", "streams")},
     "python_compiled": partial(python_line, "compiled", "through <lambda>"),
     "python_library": partial(python_line, "library", "modeling_gpt2.py"),

@@ -14,7 +14,7 @@ def drift_alone(bench):
 
 def drift_before_race(bench):
     script = HERE / "workloads/drifting.py"
-    bench.record("t.rwt", "python3", script, "racy", flags=["--python-lines"])
+    bench.record("t.rwt", "python3", script, "racy")
     [finding] = bench.fuzz("t.rwt", "--runs", 10, status=1)["findings"]
     assert (finding["kind"], finding["certainty"]) == ("race", "confirmed"), finding
     lines = script.read_text().splitlines()

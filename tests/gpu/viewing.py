@@ -55,7 +55,7 @@ def debug_failure(kind, bench):
 def debug_pytorch(bench):
     import numpy
 
-    bench.record("t.rwt", "python3", HERE / "workloads/transformer.py", flags=["--python-lines"])
+    bench.record("t.rwt", "python3", HERE / "workloads/transformer.py")
     began = time.monotonic()
     bench.run(bench.rewarp, "debug", "t.rwt", "--batch")
     prompt = time.monotonic()
@@ -96,7 +96,7 @@ def cuda_gdb(bench):
 
 
 def reports_pytorch(bench):
-    bench.record("t.rwt", "python3", HERE / "workloads/forgets_wait_stream.py", flags=["--python-lines"])
+    bench.record("t.rwt", "python3", HERE / "workloads/forgets_wait_stream.py")
     bench.fuzz("t.rwt", "--out", "out", "--runs", 10, status=1)
     result = json.loads(bench.run(bench.rewarp, "report", "out", "--format", "sarif").stdout)["runs"][0]["results"][0]
     places = [one["physicalLocation"] for one in result["locations"] + result["relatedLocations"]]
