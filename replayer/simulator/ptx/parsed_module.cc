@@ -1,5 +1,7 @@
 #include "replayer/simulator/ptx/parsed_module.h"
 
+#include <kj/encoding.h>
+
 #include <algorithm>
 
 #include "format/base/error.h"
@@ -102,7 +104,8 @@ void ParsedModule::indexDirective(Unit& unit, Lexer& lexer) {
   if (directive == ".file") {
     const std::uint64_t file = parseInteger(lexer);
     const std::string_view quoted = lexer.expect(Lexer::Kind::String, "the name of a file");
-    unit.files[file] = quoted.substr(1, quoted.size() - 2);
+    // nvcc writes each byte that is not ASCII in octal.
+    unit.files[file] = kj::decodeCEscape(kj::arrayPtr(quoted.data() + 1, quoted.size() - 2)).cStr();
     while (lexer.accept(",")) lexer.next();
   } else if (directive == ".section") {
     const bool hasNames = lexer.next() == ".debug_str";
@@ -161,7 +164,7 @@ const Variable* ParsedModule::findVariable(std::string_view name) const {
 
 std::string_view ParsedModule::fileName(std::uint32_t unit, std::uint64_t file) const {
   const auto found = units_.at(unit).files.find(file);
-  return found == units_[unit].files.end() ? std::string_view() : found->second;
+  return found == units_[unit].files.end() ? std::string_view() : std::string_view(found->second);
 }
 
 std::string ParsedModule::debugString(std::uint32_t unit, std::string_view label, std::uint64_t offset) const {

@@ -66,7 +66,7 @@ class ParsedModule {
   struct Unit {
     std::string text;
     std::unordered_map<std::string_view, std::uint32_t> symbols;
-    std::unordered_map<std::uint64_t, std::string_view> files;
+    std::unordered_map<std::uint64_t, std::string> files;
     std::string_view debugSection;
     mutable std::unordered_map<std::string_view, std::string> debugStrings;  // read from it on first use
   };

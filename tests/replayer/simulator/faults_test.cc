@@ -26,6 +26,10 @@ TEST(CpuFault, NamesTheProgramsLineAndNotTheToolkits) {
               "at own.cu:7");
 }
 
+TEST(CpuFault, NamesAFileAsItIsSpelledAndNotAsPtxEscapesIt) {
+  EXPECT_SAYS(faultOf(".loc 1 7 1\n trap;", R"(.file 1 "\346\234\215-\303\251/\"k\".cu")"), "at 服-é/\"k\".cu:7");
+}
+
 TEST(CpuFault, EachSpaceHasItsBounds) {
   EXPECT_SAYS(faultOf("ld.global.u32 %r1, [mine+-4];"), "4 bytes before the allocation");
   EXPECT_SAYS(faultOf("ld.global.u32 %r1, [0];"), "illegal read of 4 bytes at 0x0");
