@@ -114,6 +114,8 @@ void trimToOperation(const TrimJob& job, OpId operation) {
 TrimmedFinding trimToFinding(const TrimJob& job, const Schedule& schedule) {
   using Kind = schema::Ending::Kind;
   const std::vector<Finding> findings = findingsOf(job.trace, job.replayOptions, schedule);
+  if (findings.empty() && job.trace.ending().getIdleTimeoutNs() != 0)
+    fail(Status::CannotRun, "the host hung, and no work is to blame: `rewarp report` shows where. Or give a --range");
   if (findings.empty())
     fail(Status::CannotRun, "this run of the trace has no finding to trim to: give the --schedule of one");
   const bool fails = findings.back().isHangOrFault();

@@ -188,6 +188,7 @@ class Host(Case):
                 )
                 self.assertRegex(self.rewarp("report", "t.rwt").stdout, f"{holder} .*holdsLockAndSleeps")
                 self.assertIn("hang of the host", self.replay("--engine", engine, "--match")["notes"][0])
+                self.assertRefused(4, "the host hung", "trim", "t.rwt", "-o", "small.rwt", "--engine", engine)
 
     def test_a_job_is_not_idle_while_any_process_works_or_the_device_is_stuck(self):
         script = f"{SCENARIO} soaks 2 | {SCENARIO} waits"
