@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "recorder/supervisor/process_tree.h"
 
@@ -23,8 +25,21 @@ bool hasAnyChild() {
   return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+// Or the other end would not learn that the program has closed one. Standard error must stay, for our own messages.
+void letGoOfInheritedPipes() {
+  const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  std::error_code noProc;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", noProc)) {
+    const int descriptor = std::stoi(entry.path().filename());
+    struct stat status{};
+    const bool isInherited = descriptor != STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0;
+    if (isInherited && fstat(descriptor, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+      dup2(nothing.get(), descriptor);
+  }
+}
+
 // posix_spawn could not hand on an ignored SIGCHLD.
-pid_t spawn(const std::vector<std::string>& command, const BlockedSignals& signals) {
+pid_t spawn(const std::vector<std::string>& command, const BlockedSignals& signals, bool yieldsPipes) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](auto& word) { return const_cast<char*>(word.c_str()); });
   int ends[2] = {};
@@ -43,6 +58,7 @@ pid_t spawn(const std::vector<std::string>& command, const BlockedSignals& signa
   if (!runs && child > 0) waitpid(child, nullptr, 0);
   errno = error;
   checkErrno(runs, "cannot run " + command[0]);
+  if (yieldsPipes) letGoOfInheritedPipes();
   return child;
 }
 
@@ -75,9 +91,9 @@ void BlockedSignals::suffer(int signal) {
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
 }
 
-Child::Child(const std::vector<std::string>& command, const BlockedSignals& signals)
+Child::Child(const std::vector<std::string>& command, const BlockedSignals& signals, bool yieldsPipes)
     : inherited_(hasAnyChild() ? childrenOf(getpid()) : std::set<pid_t>()),
-      pid_(spawn(command, signals)),
+      pid_(spawn(command, signals, yieldsPipes)),
       witness_(command) {}
 
 bool Child::isUnawareOf(const signalfd_siginfo& signal) {

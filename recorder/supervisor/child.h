@@ -34,7 +34,7 @@ class BlockedSignals {
 class Child {
  public:
   // Throws std::system_error if it cannot be run.
-  Child(const std::vector<std::string>& command, const BlockedSignals& signals);
+  Child(const std::vector<std::string>& command, const BlockedSignals& signals, bool yieldsPipes);
 
   pid_t pid() const { return pid_; }
   // Whether a signal to the supervisor was meant for the program, and has not reached it.

@@ -90,6 +90,8 @@ void Session::seal(std::optional<int> waitStatus) {
     trace_->window().giveUp();
     isWritten = trace_->window().hasStarted() && (!writeFailed_ || sealStart(waitStatus));
   }
+  if (isWritten && access(path_.c_str(), F_OK) != 0)
+    report_(fmt::format("but {} was moved or removed while it was being written", path_));
   isLost_ = writeFailed_ && !isWritten;
   if (!older_) return;
   copying_ = {};

@@ -59,7 +59,7 @@ class Supervisor {
         report_(report),
         names_(request.output),
         listener_(listenFor(request)),
-        child_(request.command, signals_) {}
+        child_(request.command, signals_, request.yieldsPipes) {}
 
   int run() {
     // Processes that the program left behind are recorded to their end.

@@ -82,6 +82,16 @@ class Processes(Case):
         self.assertEqual(done.stdout, 2 * self.command(SCENARIO, "execs").stdout)
         self.assertIn("is not recorded", done.stderr)
 
+    def test_the_other_end_of_a_pipe_learns_that_the_job_has_closed_it(self):
+        for name in (None, "hooks"):
+            job = self.start(*record(name), "sh", "-c", "exec >&-; read line; exec <&-; echo closed >&2; exec sleep 30")
+            self.assertEqual(job.stdout.read(), "")
+            os.write(job.stdin.fileno(), b"\n")
+            self.assertEqual(job.stderr.readline(), "closed\n")
+            self.assertRaises(BrokenPipeError, os.write, job.stdin.fileno(), b"\n")
+            job.terminate()
+            job.wait()
+
     def test_a_child_from_before_the_recording_is_not_waited_for(self):
         done = self.command("bash", "-c", f"exec {REWARP} record -- echo said > >(cat)")
         self.assertEqual(done.stdout, "said\n")
@@ -161,6 +171,12 @@ class Files(Case):
         first.communicate("\n")
         self.assertEqual((first.returncode, self.names()), (0, ["link.rwt", "t.rwt"]))
         self.assertEqual(self.replay()["outputs"]["differing"], 0)
+
+    def test_a_trace_that_is_removed_meanwhile_is_not_taken_for_written(self):
+        job = self.start(REWARP, "record", "-o", "new.rwt", "--", SCENARIO, "paused", 1)
+        wait_for((self.folder / "new.rwt").exists)
+        (self.folder / "new.rwt").unlink()
+        self.assertIn("new.rwt was moved or removed", job.communicate("\n")[1])
 
     def test_a_recording_that_fails_leaves_the_older_trace(self):
         self.assertIn("The older file of that name stays", self.record("basic", flags=["--launches", "999-"]).stderr)

@@ -56,6 +56,7 @@ class Record final : public Verb {
                           limits,
                           emulated,
                           saveSignal()};
+    request.yieldsPipes = true;
     request.options.chaosSeed = chaosSeed_;
     request.options.pythonLines = !noPythonLines_;
     request.options.hostReads = hostReads_ ? hostReads_ == "on" : emulated;
