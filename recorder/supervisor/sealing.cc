@@ -1,7 +1,6 @@
 #include "recorder/supervisor/sealing.h"
 
-#include <filesystem>
-
+#include "format/base/file.h"
 #include "recorder/supervisor/symbolizer.h"
 
 namespace rewarp {
@@ -33,12 +32,11 @@ std::function<void()> prepareCopy(Window& window, const Notes& notes, schema::En
   file.writer.flush();
   return [source = std::make_shared<InputFile>(file.path), chunks = file.writer.chunks(), header = file.header, notes,
           ending = Owned<schema::Ending>(ending), path = std::move(path), latest = window.latest()] {
-    const std::string unfinished = path + ".part";
-    const auto tidy = kj::defer([&] { unlink(unfinished.c_str()); });
-    TraceWriter writer(std::make_unique<PrivateFile>(unfinished), header.get());
-    for (const IndexEntry& chunk : std::span(chunks).subspan(1)) writer.copyChunk(*source, chunk);
-    sealTrace(writer, notes, Draft<schema::Ending>(ending.get()).root(), latest, 0);
-    std::filesystem::rename(unfinished, path);
+    replaceFile(path, [&](const std::string& unfinished) {
+      TraceWriter writer(std::make_unique<PrivateFile>(unfinished), header.get());
+      for (const IndexEntry& chunk : std::span(chunks).subspan(1)) writer.copyChunk(*source, chunk);
+      sealTrace(writer, notes, Draft<schema::Ending>(ending.get()).root(), latest, 0);
+    });
   };
 }
 
