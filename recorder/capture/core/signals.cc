@@ -67,13 +67,17 @@ int setRealAction(int signal, const SignalAction* action, SignalAction* old) {
   return hooks != nullptr ? hooks->setRealAction(signal, action, old) : sigaction(signal, action, old);
 }
 
+void blockAllSignals(sigset_t* before = nullptr) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, before);
+}
+
 // No handler can interrupt the holder, so handlers may take it too.
 class TableLock {
  public:
   TableLock() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask_);
+    blockAllSignals(&mask_);
     while (tableIsLocked.exchange(true)) sched_yield();
   }
   TableLock(const TableLock&) = delete;
@@ -147,16 +151,14 @@ bool runFilter(SignalFilter filter, const siginfo_t& info, ucontext_t& context) 
 
   // Once we have left the signal stack, another signal would start at its top, where our frame still lies. So it is
   // switched off. The return from the handler brings it back, with the mask.
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  blockAllSignals();
   bool isOurs = false;
   auto body = [&] {
     const stack_t none{nullptr, SS_DISABLE, 0};
     sigaltstack(&none, nullptr);
     pthread_sigmask(SIG_SETMASK, &context.uc_sigmask, nullptr);
     isOurs = filter(info, context);
-    pthread_sigmask(SIG_SETMASK, &all, nullptr);
+    blockAllSignals();
     const stack_t again{signalStack.ss_sp, 0, signalStack.ss_size};
     sigaltstack(&again, nullptr);
   };
@@ -169,9 +171,7 @@ bool runFilter(SignalFilter filter, const siginfo_t& info, ucontext_t& context) 
 
 // The signal comes again as the handler returns, so a core file shows the place and the cause of the first.
 void endBySignal(int signal, siginfo_t* info, ucontext_t& context) {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  blockAllSignals();
   if (onFatalSignal != nullptr) onFatalSignal(signal);
   const SignalAction byDefault{};
   setRealAction(signal, &byDefault, nullptr);

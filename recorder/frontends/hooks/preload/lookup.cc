@@ -45,6 +45,14 @@ void* findIn(const char* library, const char* name) {
   return handle == nullptr ? nullptr : loadersDlsym()(handle, name);
 }
 
+// Whether the name of the file that holds the address starts so.
+bool liesIn(const void* address, const char* library) {
+  Dl_info object;
+  if (dladdr(address, &object) == 0 || object.dli_fname == nullptr) return false;
+  const char* slash = std::strrchr(object.dli_fname, '/');
+  return std::strncmp(slash == nullptr ? object.dli_fname : slash + 1, library, std::strlen(library)) == 0;
+}
+
 bool looksLikeDriverFunction(const char* name) { return name[2] >= 'A' && name[2] <= 'Z'; }
 
 void* findAndHook(void* handle, const char* name, const void* caller) {
@@ -68,13 +76,6 @@ Dlsym nextDlsym() {
   static std::atomic<void*> found;
   if (found == nullptr) found = loadersDlsym()(RTLD_NEXT, "dlsym");
   return reinterpret_cast<Dlsym>(found.load());
-}
-
-bool liesIn(const void* address, const char* library) {
-  Dl_info object;
-  if (dladdr(address, &object) == 0 || object.dli_fname == nullptr) return false;
-  const char* slash = std::strrchr(object.dli_fname, '/');
-  return std::strncmp(slash == nullptr ? object.dli_fname : slash + 1, library, std::strlen(library)) == 0;
 }
 
 // A library that the program opened for itself is not among the next. Two versions of CUPTI may be loaded, and the

@@ -18,8 +18,6 @@ Hook findReal(const char* name, const void* caller);
 // The dynamic loader's own dlsym, or that of the next preloaded library.
 using Dlsym = void* (*)(void* handle, const char* name);
 Dlsym nextDlsym();
-// Whether the name of the file that holds the address starts so.
-bool liesIn(const void* address, const char* library);
 
 // Where each slot starts.
 int onFirstCall(REWARP_HOOK_PARAMETERS);
