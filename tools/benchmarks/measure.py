@@ -1,5 +1,6 @@
 """What the benchmarks share: running commands, alternating pairs, and a figure with its spread."""
 
+import re
 import statistics
 import subprocess
 import tempfile
@@ -53,6 +54,11 @@ def ratio(
     return Figure(name, [a / b for a, b in zip(overs, unders, strict=True)], "×", at_most, at_least, detail)
 
 
+def memory_of(pid: int, field: str) -> float:
+    """In MiB. `field` names a line of the process's status."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
 @dataclass
 class Bench:
     """An installed or built rewarp, and an empty folder to work in."""
@@ -71,6 +77,10 @@ class Bench:
         if done.returncode not in statuses:
             raise RuntimeError(f"{' '.join(words)}: status {done.returncode}: {done.stderr[-600:]}")
         return done.stdout
+
+    def job_of(self, supervisor: int) -> int:
+        """Its other child only watches for signals."""
+        return int(self.run("pgrep", "--oldest", "--parent", supervisor))
 
     def seconds(self, *command: Word, statuses: Iterable[int] = (0,)) -> float:
         began = time.perf_counter()

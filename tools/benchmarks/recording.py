@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import re
 import statistics
 import struct
 import sys
@@ -12,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from measure import HERE, Bench, Benchmark, Figure, Server, Word, ratio
+from measure import HERE, Bench, Benchmark, Figure, Server, Word, memory_of, ratio
 
 LAUNCHES = 200_000
 WINDOW_SECONDS = 60
@@ -61,7 +60,7 @@ class Jobs(ExitStack):
             pid = server.process.pid
             if server in self.traces:
                 pin(pid, self.other_cpus)
-                pid = int(self.bench.run("pgrep", "--oldest", "--parent", pid))
+                pid = self.bench.job_of(pid)
             pin(pid, self.own_cpus)
 
     def end(self) -> None:
@@ -84,8 +83,7 @@ def empty_tool(bench: Bench) -> str:
 
 
 def peak_memory(name: str, supervisor: Server) -> Figure:
-    status = Path(f"/proc/{supervisor.process.pid}/status").read_text()
-    return Figure(f"{name}: supervisor's memory", [int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024], "MiB", 512)
+    return Figure(f"{name}: supervisor's memory", [memory_of(supervisor.process.pid, "VmHWM")], "MiB", 512)
 
 
 def chunks_of(trace: Path, offset: int) -> Iterator[tuple[int, int, int]]:

@@ -1,15 +1,13 @@
 """How time and memory grow with the length of a trace. The mock driver stands in for a GPU, so rewarp's share shows."""
 
 import os
-import re
 import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
-from measure import Bench, Benchmark, Figure, Word
+from measure import Bench, Benchmark, Figure, Word, memory_of
 
 SIZES = 1_000_000, 10_000_000
 SOAK_SECONDS = 1800
@@ -45,10 +43,6 @@ def scaling(bench: Bench) -> Iterator[Figure]:
             yield Figure(f"{name}, {what}: 10 over 1 million operations", [many / few], detail=detail)
 
 
-def memory_of(pid: int) -> float:
-    return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-
 def soak(bench: Bench) -> Iterator[Figure]:
     """Each millisecond a new thread makes, uses and destroys a stream, an event and two allocations."""
     flags = "-o", "soak.rwt", "--window=10", "--hang-timeout=60", "--idle-timeout=60"
@@ -64,12 +58,12 @@ def soak(bench: Bench) -> Iterator[Figure]:
     )
     process = subprocess.Popen([str(word) for word in words], cwd=bench.folder, stderr=subprocess.DEVNULL)
     time.sleep(1)
-    job = int(bench.run("pgrep", "--oldest", "--parent", process.pid))
+    job = bench.job_of(process.pid)
     samples: list[tuple[float, float, float]] = []
     while process.poll() is None:
         with suppress(OSError, IndexError):  # the window moves on, and in the end the job does
             disk = sum(path.stat().st_size for path in bench.folder.iterdir()) / 2**20
-            samples.append((memory_of(job), memory_of(process.pid), disk))
+            samples.append((memory_of(job, "RssAnon"), memory_of(process.pid, "RssAnon"), disk))
         time.sleep(0.7)
     if process.returncode != 0:
         raise RuntimeError(f"the soak ended with status {process.returncode}")
