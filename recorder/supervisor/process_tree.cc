@@ -8,7 +8,7 @@
 namespace rewarp {
 namespace {
 
-std::map<pid_t, std::set<pid_t>> childrenByParent() {
+std::map<pid_t, std::set<pid_t>> childrenByParent(bool withZombies) {
   std::map<pid_t, std::set<pid_t>> children;
   std::error_code gone;
   for (std::filesystem::directory_iterator entry("/proc", gone), end; entry != end; entry.increment(gone)) {
@@ -19,17 +19,17 @@ std::map<pid_t, std::set<pid_t>> childrenByParent() {
     std::istringstream behindName(line.substr(line.rfind(')') + 1));
     char state = 0;
     pid_t parent = 0;
-    if (behindName >> state >> parent && state != 'Z') children[parent].insert(process);
+    if (behindName >> state >> parent && (withZombies || state != 'Z')) children[parent].insert(process);
   }
   return children;
 }
 
 }  // namespace
 
-std::set<pid_t> childrenOf(pid_t parent) { return childrenByParent()[parent]; }
+std::set<pid_t> childrenOf(pid_t parent) { return childrenByParent(/*withZombies=*/true)[parent]; }
 
 std::vector<pid_t> descendantsOf(pid_t ancestor) {
-  auto children = childrenByParent();
+  auto children = childrenByParent(/*withZombies=*/false);
   std::vector<pid_t> found = {ancestor};
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (const auto own = children.extract(found[i]))

@@ -7,9 +7,9 @@
 
 namespace rewarp {
 
-// Both leave out processes that have ended.
+// With those that have ended and are not reaped: one may have left a child while the processes were listed.
 std::set<pid_t> childrenOf(pid_t parent);
-// The nearest first.
+// Those that still run, the nearest first.
 std::vector<pid_t> descendantsOf(pid_t ancestor);
 
 }  // namespace rewarp

@@ -36,11 +36,14 @@ void closesAll(unsigned /*unused*/) {
   flip(values);
 }
 
-// CUDA starts only after the program that `record` ran has ended.
+// CUDA starts only after the program that `record` ran has ended. It hands over so often that a list of the processes
+// is out of date before it is read.
 void becomesDaemon(unsigned milliseconds) {
   if (fork() != 0) return;
   setsid();
-  if (fork() != 0) _exit(0);
+  for (int generation = 0; generation < 100; ++generation) {
+    if (fork() != 0) _exit(0);
+  }
   if (chdir("/") != 0) _exit(1);
   std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
   flip(startFlipping());
