@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 
 from case import BUILD, Case
@@ -109,9 +110,12 @@ autograd._engine_run_backward()  # second pass
 
 
 def find_python(version):
+    """Asks the command for its interpreter: a version manager may offer one that does not run."""
     if version == "{}.{}".format(*sys.version_info):
         return sys.executable
-    return shutil.which(f"python{version}", path=f"{BUILD}/python{version}/bin:{os.environ['PATH']}")
+    command = shutil.which(f"python{version}", path=f"{BUILD}/python{version}/bin:{os.environ['PATH']}")
+    asked = command and subprocess.run([command, "-c", "import sys; print(sys.executable)"], capture_output=True)
+    return asked and os.fsdecode(asked.stdout).strip()
 
 
 def line_with(text, words):
