@@ -1,10 +1,12 @@
-// For each function of the table, a struct that holds the arguments of one call: cuMemAlloc_v2_args, and so on.
+// For each function of the driver's table and of NCCL's, a struct that holds the arguments of one call:
+// cuMemAlloc_v2_args, and so on.
 //
 // The members lie in the order of the parameters. That is also how CUPTI passes arguments, so its frontend hands them
 // on as they are. A test holds the two layouts together.
 #pragma once
 
 #include "driver/functions.h"
+#include "driver/nccl.h"
 
 // Turns `int a, int b` into `int a; int b;`. Each rescan takes one more, and no function has over 16.
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare members
@@ -22,11 +24,13 @@
     static constexpr const char* kFunction = #name;        \
     __VA_OPT__(REWARP_RESCAN(REWARP_MEMBERS(__VA_ARGS__))) \
   };
+#define REWARP_NCCL_ARGUMENTS(name, ...) REWARP_ARGUMENTS(name, 0, None, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace rewarp {
 
 REWARP_DRIVER_FUNCTIONS(REWARP_ARGUMENTS)
 REWARP_OTHER_SPELLINGS(REWARP_ARGUMENTS)
+REWARP_NCCL_FUNCTIONS(REWARP_NCCL_ARGUMENTS)
 
 }  // namespace rewarp

@@ -17,6 +17,8 @@
   X(cuCtxCreate_v4, 12050, None, CUcontext* pctx, CUctxCreateParams* ctxCreateParams, unsigned flags, CUdevice dev) \
   X(cuCtxDestroy_v2, 4000, None, CUcontext ctx) \
   X(cuCtxDetach, 2000, None, CUcontext ctx) \
+  X(cuCtxDisablePeerAccess, 4000, None, CUcontext peerContext) \
+  X(cuCtxEnablePeerAccess, 4000, None, CUcontext peerContext, unsigned Flags) \
   X(cuCtxGetApiVersion, 3020, None, CUcontext ctx, unsigned* version) \
   X(cuCtxGetCacheConfig, 3020, None, CUfunc_cache* pconfig) \
   X(cuCtxGetCurrent, 4000, None, CUcontext* pctx) \

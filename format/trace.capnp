@@ -100,6 +100,9 @@ struct Operation {
     memoryAtHang @49 :Memory;     # for people: what it held when the watchdog ended the recording
     missedTurn @52 :Void;         # this call stopped waiting for another thread's, so the two may stand in the wrong order
     hostAtomics @53 :HostAtomics;
+    communicatorCreate @54 :Communicator;
+    communicatorDestroy @55 :UInt32;
+    received @56 :Received;       # in no order with other operations; payload: the bytes of each call in turn
   }
 }
 
@@ -130,6 +133,7 @@ struct Work {
     graphLaunch @10 :UInt32;
     sharedChange @11 :UInt64;     # address; payload: the bytes before, then after
     triggerRecord @12 :UInt32;    # an event that fires at the trigger of the stream's last launch
+    collectives @14 :Collectives;
   }
   trigger @13 :Trigger;           # of a `triggerRecord`
 }
@@ -251,6 +255,78 @@ struct Allocation {
   flags @4 :UInt32;
   pitch @5 :UInt64;
   managed @6 :Bool;               # of kind `pinned`: any kernel may reach it, whatever its parameters
+}
+
+# One rank's handle on a group of ranks that NCCL joins.
+struct Communicator {
+  id @0 :UInt32;
+  key @1 :UInt64;                 # the same on all its ranks, and in no other run
+  rank @2 :UInt32;
+  size @3 :UInt32;
+  collectives @4 :UInt64;         # these three count its calls before an initial state
+  sends @5 :List(UInt64);         # by peer
+  receives @6 :List(UInt64);
+}
+
+# The calls of one NCCL group on one communicator, or a call outside any group. They make progress together.
+struct Collectives {
+  communicator @0 :UInt32;
+  rank @1 :UInt32;                # as the communicator has them
+  size @2 :UInt32;
+  calls @3 :List(Collective);
+}
+
+struct Collective {
+  enum Kind {
+    allReduce @0;
+    broadcast @1;
+    reduce @2;
+    allGather @3;
+    reduceScatter @4;
+    allToAll @5;
+    gather @6;
+    scatter @7;
+    send @8;
+    receive @9;
+  }
+  enum Type {                     # as ncclDataType_t
+    int8 @0;
+    uint8 @1;
+    int32 @2;
+    uint32 @3;
+    int64 @4;
+    uint64 @5;
+    float16 @6;
+    float32 @7;
+    float64 @8;
+    bfloat16 @9;
+    float8e4m3 @10;
+    float8e5m2 @11;
+  }
+  enum Reduction {                # the first five as ncclRedOp_t
+    sum @0;
+    product @1;
+    max @2;
+    min @3;
+    average @4;
+    scaledSum @5;                 # each rank first multiplies by its `factor`
+  }
+  kind @0 :Kind;
+  type @1 :Type;
+  reduction @2 :Reduction;
+  peer @3 :UInt32;                # or the root
+  count @4 :UInt64;               # as NCCL takes it: of the smaller buffer, where the two differ
+  send @5 :UInt64;                # addresses
+  receive @6 :UInt64;
+  sendPlace @7 :Place.Kind;
+  receivePlace @8 :Place.Kind;
+  factor @9 :UInt64;              # the bits of one element
+}
+
+# What some `collectives` wrote, for a rank that is replayed alone.
+struct Received {
+  source @0 :WorkRef;
+  replayed @1 :Bool;              # a replay of the job made the bytes, and not NCCL
 }
 
 struct HostWrite {
@@ -529,4 +605,5 @@ struct Ending {
   launches @8 :UInt64;            # since the program started, also where the trace holds fewer
   ranges @9 :List(Text);          # NVTX ranges that were open, outermost first
   idleTimeoutNs @10 :UInt64;      # in place of hangTimeoutNs, if the host hung and left the device idle
+  endedUnixNs @11 :UInt64;        # 0 if the trace was recovered, or is older
 }

@@ -12,5 +12,6 @@ inline std::filesystem::path hostSyncLibraryPath() { return libraryFolder() / "p
 inline std::filesystem::path hooksLibraryPath() { return libraryFolder() / "preload/librewarp-hooks.so"; }
 inline std::filesystem::path emulatedDriverPath() { return libraryFolder() / "emulation/librewarp-driver.so"; }
 inline std::filesystem::path emulatedRuntimePath() { return libraryFolder() / "emulation/librewarp-runtime.so"; }
+inline std::filesystem::path emulatedNcclPath() { return libraryFolder() / "emulation/librewarp-nccl.so"; }
 
 }  // namespace rewarp

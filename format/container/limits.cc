@@ -107,16 +107,18 @@ bool OperationLimits::expandsMuch() const { return expanded_ > kExpandedUnchecke
 void OperationLimits::admit(OpId id, Operation::Reader op) {
   id_ = id;
   if (threads_.insert(op.getThread()).second) require(threads_.size(), kMostHostThreads, "host threads so far");
-  // Most operations are such work, and it has no list but this one.
-  const bool isPlainWork = op.isWork() && !op.getWork().isValues();
-  require(isPlainWork ? op.getAfter().size() : listEntriesOf(op), kMostListEntries, "entries in lists");
+  // Most operations are such work, and it has no lists but these.
+  const Work::Reader work = op.isWork() ? op.getWork() : Work::Reader();
+  const std::uint64_t calls = work.isCollectives() ? work.getCollectives().getCalls().size() : 0;
+  const bool isPlainWork = op.isWork() && !work.isValues();
+  require(isPlainWork ? op.getAfter().size() + calls : listEntriesOf(op), kMostListEntries, "entries in lists");
   if (op.hasPayload()) admitPayload(op);
 
   switch (op.which()) {
     case Operation::WORK:
-      admitWork(op.getWork(), op.getBlocking() != schema::Blocking::NO);
-      if (op.getWork().isGraphLaunch()) {
-        const GraphSize& graph = graphs_[op.getWork().getGraphLaunch()];
+      admitWork(work, op.getBlocking() != schema::Blocking::NO);
+      if (work.isGraphLaunch()) {
+        const GraphSize& graph = graphs_[work.getGraphLaunch()];
         expanded_ += std::max(graph.nodes, graph.edges);
         require(expanded_, kMostExpanded, "launched graph nodes or edges so far");
       }
@@ -183,6 +185,9 @@ void OperationLimits::admitWork(Work::Reader work, bool mayFail) const {
     if (!mayFail || !(isAllocated(copy.getFrom()) || isAllocated(copy.getTo()))) admitExtent(copy.getExtent());
   } else if (work.isFill()) {
     if (!mayFail || !isAllocated(work.getFill().getTo())) admitExtent(work.getFill().getExtent());
+  } else if (work.isCollectives()) {
+    for (const auto call : work.getCollectives().getCalls())
+      require(call.getCount(), kMostMovedBytes, "elements in a collective");
   }
 }
 

@@ -6,7 +6,9 @@
 #include <cstring>
 
 #include "format/model/names.h"
+#include "format/model/pending_work.h"
 #include "format/model/python_frames.h"
+#include "format/model/summary.h"
 
 namespace rewarp {
 namespace {
@@ -26,15 +28,15 @@ std::string nameThread(schema::Ending::Reader ending, std::uint32_t osId) {
   return fmt::format("OS thread {}", osId);
 }
 
-// The innermost frame that is neither the system's nor a lock's from a header.
-std::string placeOfSample(capnp::List<schema::Frame>::Reader stack) {
+}  // namespace
+
+schema::Frame::Reader ownFrameOf(capnp::List<schema::Frame>::Reader stack) {
   for (const auto frame : stack) {
     const std::string object = text(frame.getObject());
     const std::string function = demangle(text(frame.getFunction()));
     const auto isIn = [&](const char* part) { return object.find(part) != std::string::npos; };
-    if (isIn("/libc.so") || isIn("/libstdc++") || isIn("/librewarp-") || isIn("/libcuda")) continue;
-    if (text(frame.getFile()).find("/c++/") == std::string::npos && !function.starts_with("std::"))
-      return describeFrame(frame);
+    if (isIn("/libc.so") || isIn("/libstdc++") || isIn("/librewarp-") || isIn("/libcuda") || isIn("/libnccl")) continue;
+    if (text(frame.getFile()).find("/c++/") == std::string::npos && !function.starts_with("std::")) return frame;
   }
   return {};
 }
@@ -49,7 +51,8 @@ std::string describeThread(schema::Ending::Reader ending, ThreadStop::Reader thr
     line += fmt::format(" {} {}{}", thread.getPolls() ? "polls with" : "is in", text(thread.getCall()),
                         origin.empty() ? "" : ", from " + origin);
   } else {
-    const std::string place = thread.getPython().size() > 0 ? origin : placeOfSample(thread.getStack());
+    const auto frame = ownFrameOf(thread.getStack());
+    const std::string place = thread.getPython().size() > 0 ? origin : frame.hasObject() ? describeFrame(frame) : "";
     line += thread.getCallback() != 0 ? fmt::format(" is in the host callback of operation {}", thread.getCallback())
                                       : " is in no CUDA call";
     if (!place.empty()) line += ", at " + place;
@@ -63,7 +66,23 @@ std::string describeThread(schema::Ending::Reader ending, ThreadStop::Reader thr
   return line;
 }
 
-}  // namespace
+Owned<schema::Ending> endingWithWaits(const TraceReader& trace) {
+  Draft<schema::Ending> ending(trace.ending());
+  const bool saysIt =
+      trace.ending().getEndedUnixNs() != 0 || trace.ending().getLaunches() != 0 || trace.ending().hasStreams();
+  if (saysIt) return Owned<schema::Ending>(trace.ending());
+  Summary summary;
+  PendingWork pending;
+  trace.forEachOperation([&](RecordedOp& op) {
+    summary.add(op.id, op.stamp, op.get());
+    if (summary.lostPlaces == 0) pending.apply(std::move(op));
+    return true;
+  });
+  ending.root().setLaunches(summary.launches);
+  if (trace.ending().getKind() != schema::Ending::Kind::EXIT || trace.ending().getCode() != 0)
+    pending.describe(ending.root(), trace, summary.objects(), {});
+  return Owned<schema::Ending>(ending.reader());
+}
 
 std::string describeEnding(schema::Ending::Reader ending) {
   using Kind = schema::Ending::Kind;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/base/message.h"
+#include "format/container/trace_reader.h"
 
 // How a recording ended, in words.
 namespace rewarp {
@@ -14,5 +14,13 @@ std::string describeFirstWork(schema::Ending::StreamStop::Reader stream);
 // Who waits for what: a line for each thread that has to do with CUDA or runs the user's Python, and for each stream
 // with unfinished work.
 std::vector<std::string> describeWaits(schema::Ending::Reader ending);
+
+// The line of that about one thread.
+std::string describeThread(schema::Ending::Reader ending, schema::Ending::ThreadStop::Reader thread);
+// The innermost frame of a thread's stack that is neither the system's nor a lock's from a header.
+schema::Frame::Reader ownFrameOf(capnp::List<schema::Frame>::Reader stack);
+
+// A trace that was recovered, or is older, does not say in its ending who waits for what. This works it out.
+Owned<schema::Ending> endingWithWaits(const TraceReader& trace);
 
 }  // namespace rewarp

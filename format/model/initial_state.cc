@@ -83,12 +83,19 @@ void InitialState::apply(OpId id, Stamp stamp, Operation::Reader op) {
       return define(op.getTextureCreate().getId());
     case Operation::TEXTURE_DESTROY:
       return drop(Operation::TEXTURE_CREATE, op.getTextureDestroy());
+    case Operation::COMMUNICATOR_CREATE:
+      communicators_.try_emplace(op.getCommunicatorCreate().getId(), op.getCommunicatorCreate());
+      return define(op.getCommunicatorCreate().getId());
+    case Operation::COMMUNICATOR_DESTROY:
+      communicators_.erase(op.getCommunicatorDestroy());
+      return drop(Operation::COMMUNICATOR_CREATE, op.getCommunicatorDestroy());
     case Operation::GRAPH_CREATE:
       dropGraph(op.getGraphCreate().getId());
       return define(op.getGraphCreate().getId());
     case Operation::GRAPH_NODE: {
       const auto node = op.getGraphNode();
-      if (traitsOf(node.getWork()).managesMemory()) memoryNodes_[node.getGraph()].insert(node.getIndex());
+      if (traitsOf(node.getWork()).managesMemory() || node.getWork().isCollectives())
+        lastingNodes_[node.getGraph()].insert(node.getIndex());
       return define(node.getGraph(), node.getIndex());
     }
     case Operation::GRAPH_NODE_ENABLE:
@@ -108,8 +115,12 @@ void InitialState::applyWork(Operation::Reader op, Work::Reader work) {
     keep({Operation::WORK, work.getAllocate().getAddress(), 0}, allocation.reader());
   } else if (work.isFree()) {
     drop(Operation::WORK, work.getFree());
-  } else if (work.isGraphLaunch() && memoryNodes_.contains(work.getGraphLaunch())) {
-    for (const std::uint32_t index : memoryNodes_.at(work.getGraphLaunch())) {
+  } else if (work.isCollectives()) {
+    const auto communicator = communicators_.find(work.getCollectives().getCommunicator());
+    if (communicator == communicators_.end()) return;
+    for (const auto call : work.getCollectives().getCalls()) communicator->second.count(call);
+  } else if (work.isGraphLaunch() && lastingNodes_.contains(work.getGraphLaunch())) {
+    for (const std::uint32_t index : lastingNodes_.at(work.getGraphLaunch())) {
       const RecordedOp node = entries_.at({Operation::GRAPH_NODE, work.getGraphLaunch(), index}).op;
       if (const auto inner = node.get().getGraphNode().getWork(); !inner.isGraphLaunch()) applyWork(op, inner);
     }
@@ -130,7 +141,7 @@ void InitialState::applyRange(Operation::Reader op) {
 
 void InitialState::dropGraph(std::uint32_t id) {
   for (const auto kind : {Operation::GRAPH_CREATE, Operation::GRAPH_NODE, Operation::GRAPH_NODE_ENABLE}) drop(kind, id);
-  memoryNodes_.erase(id);
+  lastingNodes_.erase(id);
 }
 
 void InitialState::dropModule(std::uint32_t id) {
@@ -165,6 +176,12 @@ std::vector<RecordedOp> InitialState::operations() const {
   std::vector<RecordedOp> state;
   state.reserve(byPlace.size());
   for (const auto& [place, op] : byPlace) state.push_back(*op);
+  for (RecordedOp& op : state) {
+    if (!op.get().isCommunicatorCreate()) continue;
+    Draft<Operation> counted(op.get());
+    communicators_.at(op.get().getCommunicatorCreate().getId()).storeCounts(counted.root().getCommunicatorCreate());
+    op.message = Owned<Operation>(counted.reader());
+  }
   return state;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "format/container/chunk_content.h"
+#include "format/model/collectives.h"
 
 namespace rewarp {
 
@@ -35,8 +36,9 @@ class InitialState {
   void dropIfUnused(std::uint32_t physical);
 
   Entries entries_;
-  std::map<std::uint32_t, std::set<std::uint32_t>> memoryNodes_;  // by graph
-  std::map<std::uint32_t, std::uint64_t> mappings_;               // by physical memory
+  std::map<std::uint32_t, std::set<std::uint32_t>> lastingNodes_;  // by graph: those whose launch changes this state
+  std::map<std::uint32_t, Communicator> communicators_;
+  std::map<std::uint32_t, std::uint64_t> mappings_;  // by physical memory
   std::uint64_t places_ = 0;
   OpId id_ = 0;  // of the operation in hand
   Stamp stamp_;

@@ -47,8 +47,12 @@ std::optional<HostWait> OperationOrder::apply(Operation::Reader op, Placement& p
       streams_.removeEvent(op.getEventDestroy());
       lastRecords_.erase(op.getEventDestroy());
       break;
+    case Operation::COMMUNICATOR_DESTROY:
+      lastCollectives_.erase(op.getCommunicatorDestroy());
+      break;
     case Operation::GRAPH_CREATE:
       graphs_[op.getGraphCreate().getId()].eventNodes.clear();
+      graphs_[op.getGraphCreate().getId()].communicators.clear();
       break;
     case Operation::GRAPH_NODE:
       defineNode(op.getGraphNode());
@@ -78,6 +82,11 @@ void OperationOrder::queue(std::uint32_t stream, Work::Reader work, Placement& p
     recordTrigger(stream, work, start);
   } else if (work.isCopy()) {
     serialize(stream, work.getCopy(), placement);
+  } else if (work.isCollectives()) {
+    // NCCL runs the calls of one communicator in their order, whatever their streams.
+    Clock& last = lastCollectives_[work.getCollectives().getCommunicator()];
+    placement.follows(start, streams_.holdBehind(stream, last), EdgeKind::Event);
+    last = streams_.ofStream(stream);
   } else if (work.isEventWait()) {
     placement.follows(start, streams_.holdBehind(stream, streams_.ofEvent(work.getEventWait())), EdgeKind::Event);
   } else if (work.isGraphLaunch()) {
@@ -142,6 +151,13 @@ void OperationOrder::launchGraph(std::uint32_t stream, Graph& graph, const Clock
       streams_.holdBehind(stream, awaited);  // the launch ends after all its nodes
     }
   }
+  for (const auto& [index, communicator] : graph.communicators) {
+    Clock& last = lastCollectives_[communicator];
+    placement.follows(placement.ofNode(index), last.marks(), EdgeKind::Event);
+    streams_.holdBehind(stream, last);
+    last = before;
+    last.raise(Mark::ofPart(stream, Mark::kPartOfFirstNode + index, placement.ofNode(index)));
+  }
   streams_.submit({stream, placement.end()});
   graph.lastLaunch = streams_.ofStream(stream);
 }
@@ -149,6 +165,9 @@ void OperationOrder::launchGraph(std::uint32_t stream, Graph& graph, const Clock
 void OperationOrder::defineNode(schema::GraphNode::Reader node) {
   auto& nodes = graphs_[node.getGraph()].eventNodes;
   const Work::Reader work = node.getWork();
+  auto& communicators = graphs_[node.getGraph()].communicators;
+  communicators.erase(node.getIndex());
+  if (work.isCollectives()) communicators[node.getIndex()] = work.getCollectives().getCommunicator();
   if (!work.isEventRecord() && !work.isEventWait()) {
     nodes.erase(node.getIndex());
     return;

@@ -89,8 +89,9 @@ class OperationOrder {
     bool enabled = true;
   };
   struct Graph {
-    std::map<std::uint32_t, EventNode> eventNodes;  // by index
-    Clock lastLaunch;                               // launches of one graph never overlap
+    std::map<std::uint32_t, EventNode> eventNodes;         // by index
+    std::map<std::uint32_t, std::uint32_t> communicators;  // of the nodes that are collectives, by index
+    Clock lastLaunch;                                      // launches of one graph never overlap
   };
   // Copies at the end of a stream that have no order among themselves.
   struct Batch {
@@ -111,6 +112,7 @@ class OperationOrder {
   std::unordered_map<std::uint32_t, Graph> graphs_;
   std::unordered_map<std::uint32_t, Batch> batches_;              // by stream
   std::unordered_map<std::uint32_t, std::uint64_t> lastRecords_;  // by event
+  std::unordered_map<std::uint32_t, Clock> lastCollectives_;      // by communicator
 };
 
 }  // namespace rewarp

@@ -26,6 +26,7 @@ void Summary::add(OpId id, Stamp stamp, Operation::Reader op) {
   for (const Work::Reader work : whole ? objects_.expand(op.getWork()) : std::vector{op.getWork()}) {
     launches += work.isLaunch();
     copies += work.isCopy();
+    if (work.isCollectives()) collectives += work.getCollectives().getCalls().size();
   }
 }
 

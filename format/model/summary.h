@@ -23,6 +23,7 @@ class Summary {
   std::uint64_t launches = 0;  // kernels, those in launched graphs included
   std::uint64_t graphLaunches = 0;
   std::uint64_t copies = 0;
+  std::uint64_t collectives = 0;  // sends and receives included
   std::uint64_t downloads = 0;
   std::uint64_t modules = 0;
   std::uint64_t failedCalls = 0;

@@ -72,6 +72,8 @@ constexpr std::uint32_t kMostSwitchesOfSetup = 64;
 
 // Past this share of the window, a snapshot no longer waits for one of the program's own syncs.
 constexpr double kShareOfWindowUntilSnapshot = 1.25;
+// Before that, a rank takes no snapshot at a cut of its job: it does not know the rate of collectives well enough.
+constexpr double kShareOfWindowUntilCut = 0.2;
 
 // Recording with --chaos.
 
@@ -131,6 +133,17 @@ constexpr auto kTimeForOrphans = 2s;
 // kernel that stays busy while it waits.
 constexpr std::uint64_t kEmulatedIdleRoundsBeforeOverlap = 64;
 constexpr auto kLongestEmulatedAlone = 2s;
+// The same beside a collective that waits for its other ranks.
+constexpr auto kLongestEmulatedWaitForRanks = 250ms;
+
+// A rank that makes a call so long after another is named as late. Hosts' clocks are taken to agree better than that.
+constexpr auto kLateRank = 1s;
+// Traces that lie further apart in time are of different runs, whatever their keys.
+constexpr auto kWidestGapOfJob = 60s;
+// Of a rank's unfinished collectives, the lineup follows so many of the newest.
+constexpr std::size_t kMostPendingCollectives = 1024;
+// Orders of its threads' calls that `fuzz` tries on the whole job, for each rank.
+constexpr std::size_t kMostSwapsOfCollectives = 8;
 
 // Replay.
 

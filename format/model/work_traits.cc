@@ -1,5 +1,6 @@
 #include "format/model/work_traits.h"
 
+#include "format/model/collectives.h"
 #include "format/model/value_steps.h"
 
 namespace rewarp {
@@ -31,6 +32,16 @@ void visitValues(Work::Reader work, const WorkTraits::Visit& visit) {
   }
 }
 
+void visitCollectives(Work::Reader work, const WorkTraits::Visit& visit) {
+  const Collectives::Reader group = work.getCollectives();
+  for (const auto call : group.getCalls()) {
+    if (const Range sent = sentBy(group, call); !sent.empty())
+      visit({AccessMode::Read, call.getSendPlace(), Region::linear(sent)});
+    if (const Range received = receivedBy(group, call); !received.empty())
+      visit({AccessMode::Copied, call.getReceivePlace(), Region::linear(received)});
+  }
+}
+
 // In the order of the schema.
 constexpr std::pair<Work::Which, WorkTraits> kWorkTraits[] = {
     {Work::NOTHING, {Role::Orders}},
@@ -46,6 +57,7 @@ constexpr std::pair<Work::Which, WorkTraits> kWorkTraits[] = {
     {Work::GRAPH_LAUNCH, {Role::HasParts}},
     {Work::SHARED_CHANGE, {Role::HostStore}},
     {Work::TRIGGER_RECORD, {Role::Orders}},
+    {Work::COLLECTIVES, {Role::Executes, "collective node", true, visitCollectives}},
 };
 
 static_assert([] {
@@ -57,7 +69,12 @@ static_assert([] {
 
 }  // namespace
 
-bool isKnownWork(Work::Reader work) { return work.which() < std::size(kWorkTraits); }
+bool isKnownWork(Work::Reader work) {
+  if (!work.isCollectives()) return work.which() < std::size(kWorkTraits);
+  bool isKnown = true;
+  for (const auto call : work.getCollectives().getCalls()) isKnown &= isKnownCollective(call);
+  return isKnown;
+}
 
 const WorkTraits& traitsOf(Work::Reader work) {
   return kWorkTraits[isKnownWork(work) ? work.which() : Work::NOTHING].second;

@@ -56,4 +56,7 @@ const WorkTraits& traitsOf(Work::Reader work);
 // Throws Status::BadFile for rows that overlap or leave the address space.
 void forEachDeclaredAccess(Work::Reader work, const WorkTraits::Visit& visit);
 
+// Whether it is a collective, and one that this rewarp knows.
+inline bool isCollective(Work::Reader work) { return work.isCollectives() && isKnownWork(work); }
+
 }  // namespace rewarp
