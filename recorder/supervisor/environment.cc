@@ -41,6 +41,7 @@ void prepareEnvironment(const RecordRequest& request, const std::string& socketN
   if (!request.preloaded.empty()) prependTo("ASAN_OPTIONS", "verify_asan_link_order=0");
   const bool hasOtherTool = !request.emulated && !valueOf(kInjectionVariable).empty();
   if (request.emulated) {
+    preload(emulatedNcclPath());
     preload(emulatedRuntimePath());
     preload(request.library);
     prependTo("LD_LIBRARY_PATH", emulatedDriverPath().parent_path());  // for those that open "libcuda.so"

@@ -32,6 +32,7 @@ bool needsFile(const RecordHead& head, ByteView bytes) {
   if (head.kind != RecordKind::Operation)
     return head.kind == RecordKind::Launch || head.kind == RecordKind::StagingWanted;
   const auto op = decodeMessage<Operation>(bytes);
+  if (op.get().isCommunicatorCreate()) return true;  // its other ranks may never come
   return (op.get().isWork() || op.get().isUnsupported()) && op.get().getStream() != 0;
 }
 
@@ -163,6 +164,7 @@ void Session::startCopy() {
   trace_->describeWaits(ending.root(), sampleThreads(process_));
   ending.root().setReason("saved on demand while the process ran");
   ending.root().setLaunches(trace_->summary().launches);
+  ending.root().setEndedUnixNs(unixNanoseconds());
   const std::string path = TraceNames::nameOfCopy(path_);
   copying_ = std::async(std::launch::async,
                         [this, path, copy = prepareCopy(trace_->window(), trace_->notes(), ending.reader(), path)] {

@@ -46,6 +46,10 @@ class Session {
     Bytes bytes;
   };
 
+  static std::uint64_t unixNanoseconds() {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
+
   bool processStays() const;
   bool readRecord();
   bool whileEmpty();

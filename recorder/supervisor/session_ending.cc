@@ -17,6 +17,7 @@ void Session::describeEnding(std::optional<int> waitStatus, schema::Ending::Buil
     ending.setCode(code);
   };
   ending.setLaunches(trace_->summary().launches);
+  ending.setEndedUnixNs(unixNanoseconds());
   if (hung_) {
     set(Kind::HANG, 0);
     if (ending.getIdleTimeoutNs() == 0) ending.setHangTimeoutNs(control.options.hangTimeout.count());
@@ -95,6 +96,7 @@ void Session::seal(std::optional<int> waitStatus) {
   isLost_ = writeFailed_ && !isWritten;
   if (!older_) return;
   copying_ = {};
+  if (isWritten) names_.noteRank(path_, header_.get(), rankOf(header_.get(), trace_->communicators()));
   trace_.reset();
   ring_.reset();
   settleOlderTrace(isWritten);

@@ -199,12 +199,13 @@ class Supervisor {
   int finish(int waitStatus) {
     dropFinished();
     endIfHung();
-    if (halting_) return static_cast<int>(Status::Hung);
-    if (!names_.anyClaimed() && idle_) {
+    if (!halting_ && !names_.anyClaimed() && idle_) {
       idle_->keepAnyway();
       idle_->seal(waitStatus);
       anyLost_ |= idle_->isLost();
     }
+    names_.settle(report_);
+    if (halting_) return static_cast<int>(Status::Hung);
     if (!names_.anyClaimed()) {
       if (libraryFailed_) return static_cast<int>(Status::RecorderFailed);
       report_(fmt::format(

@@ -6,6 +6,8 @@
 namespace rewarp {
 namespace {
 
+constexpr std::size_t kCommunicatorsThatTellRank = 64;
+
 PendingWork::Progress progressOf(RingControl& control) {
   if (!control.options.followsProgress() && !control.watchdog.alwaysReported) return nullptr;
   return [&control](std::uint32_t stream) { return control.watchdog.progressOf(stream); };
@@ -85,6 +87,7 @@ void TraceBuilder::addOperation(Stamp stamp, ByteView message) {
     unfinishedBlob_.clear();
     blobKeys_.clear();
   }
+  if (communicators_.all().size() < kCommunicatorsThatTellRank) communicators_.apply(op.get());
   summary_.add(op.id, op.stamp, op.get());
   window_.addOperation(op, message);
   if (fault_ == 0) pending_.apply(std::move(op));

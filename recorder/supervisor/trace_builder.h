@@ -26,6 +26,8 @@ class TraceBuilder {
   PendingWork& pending() { return pending_; }
   StampRounder& stamps() { return stamps_; }
   const Summary& summary() const { return summary_; }
+  // The first few, which tell the process's rank.
+  const Communicators& communicators() const { return communicators_; }
   const Notes& notes() const { return notes_; }
   // The first result that said a kernel went wrong, or 0.
   int fault() const { return fault_; }
@@ -40,6 +42,7 @@ class TraceBuilder {
   Window window_;
   PendingWork pending_;
   Summary summary_;
+  Communicators communicators_;
   StampRounder stamps_;
   OpId lastId_ = 0;
   Bytes launch_;

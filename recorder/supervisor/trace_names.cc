@@ -6,6 +6,7 @@
 #include <random>
 
 #include "format/base/error.h"
+#include "format/base/numbers.h"
 #include "recorder/transport/launchers.h"
 
 namespace rewarp {
@@ -57,22 +58,61 @@ std::string TraceNames::nameOfCopy(const std::filesystem::path& trace) {
   }
 }
 
-std::string TraceNames::claim(schema::Header::Reader header) {
-  std::string owner = header.hasRank() ? fmt::format("{}.rank{}", text(header.getHost()), text(header.getRank()))
-                                       : fmt::format("{}.{}", text(header.getHost()), header.getPid());
+std::string TraceNames::nameWith(schema::Header::Reader header, const std::string& rank) const {
+  std::string owner = !rank.empty() ? fmt::format("{}.rank{}", text(header.getHost()), rank)
+                                    : fmt::format("{}.{}", text(header.getHost()), header.getPid());
   // Launchers inside a launcher may each count from 0.
-  for (const auto& [launcher, rank] : places_) {
-    if (rank != text(header.getRank())) owner += fmt::format(".{}{}", launcher, rank);
+  for (const auto& [launcher, outer] : places_) {
+    if (outer != rank) owner += fmt::format(".{}{}", launcher, outer);
   }
   std::ranges::replace_if(owner, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
-  const std::string stem = stemOf(requested_);
+  return fmt::format("{}.{}.rwt", stemOf(requested_), owner);
+}
 
+// A process that execs keeps its pid, and a rank's children its rank.
+std::string TraceNames::lockFree(const std::string& name) {
+  std::string free = name;
+  for (int attempt = 2; !lock(free); ++attempt) free = fmt::format("{}.{}.rwt", stemOf(name), attempt);
+  return free;
+}
+
+std::string TraceNames::claim(schema::Header::Reader header) {
+  const std::string rank = text(header.getRank());
+  const bool mayBeLowest =
+      parseNumber(rank).value_or(0) == 0 || rank == rankOfProcess() || std::filesystem::is_other(requested_);
   const std::lock_guard guard(mutex_);
-  if (!std::exchange(anyClaimed_, true) && !shared_) return requested_;
-  std::string name = fmt::format("{}.{}.rwt", stem, owner);
-  // A process that execs keeps its pid, and a rank's children its rank.
-  for (int attempt = 2; !lock(name); ++attempt) name = fmt::format("{}.{}.{}.rwt", stem, owner, attempt);
-  return name;
+  anyClaimed_ = true;
+  if (!shared_ && mayBeLowest && !std::exchange(isRequestedTaken_, true)) return requested_;
+  return lockFree(nameWith(header, rank));
+}
+
+void TraceNames::noteRank(const std::string& name, schema::Header::Reader header, std::optional<std::uint32_t> rank) {
+  const std::lock_guard guard(mutex_);
+  if (rank)
+    ranked_.emplace(*rank,
+                    Ranked{name, nameWith(header, std::to_string(*rank)), header.hasRank() && name != requested_});
+}
+
+void TraceNames::settle(const std::function<void(const std::string&)>& report) {
+  const std::lock_guard guard(mutex_);
+  if (ranked_.empty() || shared_ || std::filesystem::is_other(requested_) || std::filesystem::is_symlink(requested_))
+    return;
+  const auto rename = [&](std::uint32_t rank, const std::string& from, const std::string& to) {
+    std::error_code error;
+    std::filesystem::rename(from, to, error);
+    if (!error) report(fmt::format("{} is rank {}, and is now named {}", from, rank, to));
+    return !error;
+  };
+  const auto& [lowestRank, lowest] = *ranked_.begin();
+  for (const auto& [rank, trace] : ranked_) {
+    if (trace.isNamedByRank || &trace == &lowest || (trace.name == requested_ && rank == lowestRank)) continue;
+    if (rename(rank, trace.name, lockFree(trace.ownName)) && trace.name == requested_) isRequestedTaken_ = false;
+  }
+  if (!std::exchange(isRequestedTaken_, true)) {
+    rename(lowestRank, lowest.name, requested_);
+  } else if (lowest.name != requested_ && !lowest.isNamedByRank) {
+    rename(lowestRank, lowest.name, lockFree(lowest.ownName));
+  }
 }
 
 void TraceNames::release(const std::string& name) {

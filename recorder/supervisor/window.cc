@@ -129,6 +129,7 @@ void Window::addSnapshotRecord(const RecordHead& head, ByteView bytes, OpId next
 
 void Window::begin(RecordedOp memory, std::uint64_t launches) {
   control_.snapshots.wanted = SnapshotControl::Urgency::None;
+  control_.snapshots.usedShare = 0;
   awaitBlobs();
   finishStoring();
   if (next_) promote();
@@ -203,7 +204,9 @@ void Window::tick() {
   const bool outgrows = storing_ && options_.windowBytes != 0 && usedShare() >= 1;
   if (outgrows || store_.isIdle()) finishStoring();
   const double share = usedShare();
-  if (!started_ || !state_.empty() || share < 1) return;
+  if (!started_ || !state_.empty()) return;
+  control_.snapshots.usedShare = share;
+  if (share < 1) return;
   using Urgency = SnapshotControl::Urgency;
   control_.snapshots.wanted = share < thresholds::kShareOfWindowUntilSnapshot ? Urgency::AtSync : Urgency::Now;
 }

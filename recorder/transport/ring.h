@@ -19,6 +19,7 @@ struct RecordingOptions {
   std::optional<std::uint64_t> chaosSeed;
   bool pythonLines = true;
   bool hostReads = false;
+  bool keepsPeerData = false;
 
   std::chrono::nanoseconds hangTimeout{};  // 0 for no watchdog
   std::chrono::nanoseconds idleTimeout{};
@@ -44,6 +45,7 @@ struct SnapshotControl {
   enum class Urgency : std::uint8_t { None, AtSync, Now };
 
   std::atomic<Urgency> wanted;
+  std::atomic<double> usedShare;          // of the time, or of the room, that the last snapshot may serve for
   std::atomic<std::uint64_t> beginsSeen;  // until it has seen the last, the supervisor may still be asking for that one
   std::atomic<std::uint64_t> stagingBytes;
   std::atomic<std::uint64_t> batchesStored;

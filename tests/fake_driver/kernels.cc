@@ -108,6 +108,8 @@ const Kernel* findKernel(const std::string& name) {
       {"_Z3mixPjj", {{8, 4}, mix}},
       {kMarkupKernel, {{8, 4}, mix}},
       {"flip", {{8}, flip}},
+      {"ncclDevKernel_Generic", {{8}, flip}},
+      {"nvshmemi_barrier", {{8}, flip}},
       {"mixThrough", {{8}, mixThrough}},
       {"follow", {{8}, follow}},
       {"accumulate",

@@ -92,6 +92,7 @@ int main(int count, char** arguments) {
   scenario::Scenarios all = scenario::memoryScenarios();
   all.merge(scenario::growthScenarios());
   all.merge(scenario::orderScenarios());
+  all.merge(scenario::rankScenarios());
   all.merge(scenario::signalScenarios());
   all.merge(scenario::systemScenarios());
   all.merge(scenario::processScenarios());

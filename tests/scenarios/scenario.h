@@ -24,6 +24,7 @@ Scenarios growthScenarios();
 Scenarios memoryScenarios();
 Scenarios orderScenarios();
 Scenarios processScenarios();
+Scenarios rankScenarios();
 Scenarios signalScenarios();
 Scenarios systemScenarios();
 Scenarios variationScenarios();

@@ -60,8 +60,8 @@ constexpr Group kGroups[] = {
      "cuLinkCreate cuLinkAddData cuLinkAddFile cuLinkComplete cuLinkDestroy cuCompilePtx cuBinaryFree cuFuncLoad "
      "cuTensorMapEncodeTiled cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapReplaceAddress "
      "cuMemAddressReserve cuMemAddressFree cuMemPoolDestroy cuMemPoolTrimTo cuMemPoolSetAttribute cuMemPoolSetAccess "
-     "cuDeviceSetMemPool cuMemSetMemPool cuGraphCreate cuGraphClone cuGraphDestroy "
-     "cuGraphDestroyNode cuGraphAddDependencies cuGraphRemoveDependencies cuGraphAddKernelNode cuGraphAddMemcpyNode "
+     "cuDeviceSetMemPool cuMemSetMemPool cuGraphCreate cuGraphClone "
+     "cuGraphAddDependencies cuGraphRemoveDependencies cuGraphAddKernelNode cuGraphAddMemcpyNode "
      "cuGraphAddMemsetNode cuGraphAddChildGraphNode cuGraphAddEmptyNode cuGraphAddEventRecordNode "
      "cuGraphAddEventWaitNode cuGraphAddMemAllocNode cuGraphAddMemFreeNode cuGraphAddBatchMemOpNode "
      "cuGraphKernelNodeSetParams cuGraphKernelNodeSetAttribute cuGraphKernelNodeCopyAttributes "
@@ -69,10 +69,16 @@ constexpr Group kGroups[] = {
      "cuGraphEventWaitNodeSetEvent cuGraphBatchMemOpNodeSetParams cuGraphConditionalHandleCreate "
      "cuStreamUpdateCaptureDependencies cuUserObjectCreate cuUserObjectRetain cuUserObjectRelease "
      "cuGraphRetainUserObject cuGraphReleaseUserObject"},
+    {Class::Recorded, "is NCCL's own affair: only failures are kept",
+     "ncclCommFinalize ncclCommRevoke ncclCommSuspend ncclCommResume ncclCommRegister ncclCommDeregister "
+     "ncclCommWindowRegister ncclCommWindowDeregister"},
+    {Class::Unsupported, "other ranks reach its memory outside any collective, and the trace lacks those bytes",
+     "ncclDevCommCreate ncclGet* ncclPutSignal ncclSignal ncclWaitSignal"},
+    {Class::Unsupported, "rewarp does not record this call of NCCL", "nccl*"},
     {Class::Unsupported, "it leaves the bytes of managed memory undefined", "cuMemDiscard*"},
     {Class::Unsupported, kRemoteWrites, "cuFlushGPUDirectRDMAWrites"},
-    {Class::Unsupported, "it shares memory or events with another process or GPU",
-     "cuIpc* cuCtxEnablePeerAccess cuCtxDisablePeerAccess cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
+    {Class::Unsupported, "it shares memory or events with another process, or by multicast",
+     "cuIpc* cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
      "cuMemImportFromShareableHandle cuMemGetHandleForAddressRange cuMemPoolExport* cuMemPoolImport* "
      "cuLaunchCooperativeKernelMultiDevice"},
     {Class::Unsupported, "it shares memory or semaphores with a graphics or other external API",

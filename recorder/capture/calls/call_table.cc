@@ -3,9 +3,9 @@
 namespace rewarp {
 
 CallTable::CallTable() {
-  for (const auto addFamily :
-       {addArrayCalls, addBatchCopyCalls, addContextCalls, addCopyCalls, addFillCalls, addGraphCalls, addLaunchCalls,
-        addMemoryCalls, addModuleCalls, addStreamCalls, addSyncCalls, addVirtualMemoryCalls}) {
+  for (const auto addFamily : {addArrayCalls, addBatchCopyCalls, addCollectiveCalls, addContextCalls, addCopyCalls,
+                               addFillCalls, addGraphCalls, addLaunchCalls, addMemoryCalls, addModuleCalls,
+                               addStreamCalls, addSyncCalls, addVirtualMemoryCalls}) {
     addFamily(*this);
   }
 }

@@ -66,6 +66,7 @@ class CallTable {
 // One file here for each family.
 void addArrayCalls(CallTable& table);
 void addBatchCopyCalls(CallTable& table);
+void addCollectiveCalls(CallTable& table);
 void addContextCalls(CallTable& table);
 void addCopyCalls(CallTable& table);
 void addFillCalls(CallTable& table);

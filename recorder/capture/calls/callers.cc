@@ -9,10 +9,20 @@
 #include <span>
 #include <string_view>
 
+#include "recorder/capture/code/foreign_code.h"
+
 namespace rewarp {
 namespace {
 
 constexpr std::size_t kFramesToLibrary = 48;
+constexpr std::size_t kFramesToThreadStart = 128;
+
+// Of the program or library that holds the address.
+std::string_view fileNameAt(void* address) {
+  Dl_info object;
+  const std::string_view path = dladdr(address, &object) == 0 ? "" : object.dli_fname;
+  return path.substr(path.rfind('/') + 1);
+}
 
 std::vector<Range> codeOf(std::string_view library) {
   std::pair<std::string_view, std::vector<Range>> search{library, {}};
@@ -44,13 +54,25 @@ bool isInside(std::string_view library) {
 
 }  // namespace
 
-void refuseIfMadeByCuFile(Call& call) {
+void refuseIfMadeForDma(Call& call) {
   if (call.thread.unlocked([] { return isInside("libcufile"); }))
     call.refuse("cuFile writes to GPU memory straight from storage, and the trace lacks those bytes");
+  if (call.thread.unlocked([] { return isInside("libnvshmem"); })) call.refuse(kUsesNvshmem);
 }
 
 bool isMadeByMathLibrary(Call& call) {
   return call.thread.unlocked([] { return isInside("libcudnn") || isInside("libcublas"); });
+}
+
+bool isThreadOfNccl() {
+  std::array<void*, kFramesToThreadStart> frames{};
+  const std::size_t count = backtrace(frames.data(), frames.size());
+  for (std::size_t i = count; count < frames.size() && i-- > 0;) {
+    const std::string_view name = fileNameAt(frames.at(i));
+    const auto isIn = [&](const char* library) { return name.starts_with(library); };
+    if (!isIn("libc.so") && !isIn("libpthread") && !isIn("libstdc++") && !isIn("librewarp-")) return isIn("libnccl");
+  }
+  return false;
 }
 
 bool isLoaded(std::string_view library) { return !codeOf(library).empty(); }
@@ -59,11 +81,8 @@ std::string callerOfDriver() {
   std::array<void*, kFramesToLibrary> frames{};
   const int count = backtrace(frames.data(), frames.size());
   for (void* frame : std::span(frames).first(count)) {
-    Dl_info object;
-    if (dladdr(frame, &object) == 0) continue;
-    const std::string_view path = object.dli_fname;
-    const std::string_view name = path.substr(path.rfind('/') + 1);
-    if (!name.starts_with("librewarp-") && !name.starts_with("libcuda.so")) return std::string(name);
+    const std::string_view name = fileNameAt(frame);
+    if (!name.empty() && !name.starts_with("librewarp-") && !name.starts_with("libcuda.so")) return std::string(name);
   }
   return "unknown code";
 }

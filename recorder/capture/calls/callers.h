@@ -5,12 +5,15 @@
 
 namespace rewarp {
 
-// cuFile moves bytes between files and GPU memory by DMA, which no driver call shows. But it prepares that memory, or
-// buffers of its own, through the driver. So such a call is refused if cuFile made it.
-void refuseIfMadeByCuFile(Call& call);
+// cuFile and NVSHMEM bring bytes into GPU memory by DMA, which no driver call shows. But they prepare that memory, or
+// buffers of their own, through the driver. So such a call is refused if one of them made it.
+void refuseIfMadeForDma(Call& call);
 
 // Whether cuDNN or cuBLAS makes it.
 bool isMadeByMathLibrary(Call& call);
+
+// Whether NCCL has started this thread.
+bool isThreadOfNccl();
 
 // Whether a library whose name starts so is in the process.
 bool isLoaded(std::string_view library);

@@ -39,6 +39,10 @@ void addContextCalls(CallTable& table) {
         call.onSuccess = [&process](Call& done) { forgetDestroyedContexts(process, done); };
       });
 
+  // In replay, every kernel reaches all memory of its process.
+  table.onSuccess<cuCtxEnablePeerAccess_args, cuCtxDisablePeerAccess_args>(
+      [](Process&, Call& call, auto&) { call.thread.emit([](auto op) { op.setNoted(); }); });
+
   table.onSuccess<cuCtxSetLimit_args>([](Process& process, Call& call, auto& p) {
     const std::uint32_t context = process.handles.context(call, call.context).id;
     call.thread.emit(

@@ -25,18 +25,25 @@ void beginCapture(Process& process, Call& call) {
   call.onExit = [&process](Call& done) { process.handles.openCaptures -= done.result != CUDA_SUCCESS; };
 }
 
-// One that has gone wrong ends all the same.
-void endCapture(Process& process, Call& call) {
+// One that has gone wrong ends all the same, and its graph with it.
+void endCapture(Process& process, Call& call, CUgraph graph) {
   const bool ended = call.result == CUDA_SUCCESS || call.result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                      call.result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
   process.handles.openCaptures -= ended;
+  if (ended && call.result != CUDA_SUCCESS) process.capturedCollectives.forget(graph);
 }
 
 void addBuildingCalls(CallTable& table) {
   table.atEntry<cuStreamBeginCapture_args, cuStreamBeginCapture_v2_args, cuStreamBeginCaptureToGraph_args>(
       [](Process& process, Call& call, auto&) { beginCapture(process, call); });
-  table.atEntry<cuStreamEndCapture_args>(
-      [](Process& process, Call& call, auto&) { call.onExit = [&process](Call& done) { endCapture(process, done); }; });
+  table.atEntry<cuStreamEndCapture_args>([](Process& process, Call& call, auto& p) {
+    CUgraph graph = process.capturedCollectives.isEmpty() ? nullptr : askCapture(call, p.hStream).graph;
+    call.onExit = [&process, graph](Call& done) { endCapture(process, done, graph); };
+  });
+  table.atEntry<cuGraphDestroy_args>(
+      [](Process& process, Call&, auto& p) { process.capturedCollectives.forget(p.hGraph); });
+  table.atEntry<cuGraphDestroyNode_args>(
+      [](Process& process, Call&, auto& p) { process.capturedCollectives.forget(p.hNode); });
   table.onSuccess<cuStreamBeginCapture_args, cuStreamBeginCapture_v2_args, cuStreamBeginCaptureToGraph_args,
                   cuStreamEndCapture_args>(
       [](Process&, Call& call, auto&) { call.thread.emit([](auto op) { op.setNoted(); }); });

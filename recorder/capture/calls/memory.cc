@@ -54,7 +54,7 @@ void beginFree(Process& process, Call& call, std::uint64_t address) {
 void addMemoryCalls(CallTable& table) {
   table.onSuccess<cuMemAlloc_v2_args>([](Process& process, Call& call, auto& p) {
     allocate(process, call, {Kind::DEVICE, *p.dptr, p.bytesize});
-    refuseIfMadeByCuFile(call);
+    refuseIfMadeForDma(call);
   });
   table.onSuccess<cuMemAllocPitch_v2_args>([](Process& process, Call& call, auto& p) {
     allocate(process, call, {Kind::DEVICE, *p.dptr, *p.pPitch * p.Height, 0, *p.pPitch});
@@ -80,7 +80,7 @@ void addMemoryCalls(CallTable& table) {
     const bool isOn =
         p.attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && *static_cast<const std::uint8_t*>(p.value) != 0;
     if (isOn) process.syncMemops.notePointerAttribute(call);
-    refuseIfMadeByCuFile(call);
+    refuseIfMadeForDma(call);
   });
 
   table.atEntry<cuMemFree_v2_args>([](Process& process, Call& call, auto& p) { beginFree(process, call, p.dptr); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "recorder/capture/collectives/collective_queue.h"
 #include "recorder/capture/graphs/graph_capture.h"
 #include "recorder/capture/snapshots/watchdog.h"
 #include "recorder/capture/work/sync_memops.h"
@@ -27,7 +28,10 @@ struct Process {
   SyncMemops syncMemops;
   WorkDescriber describer{handles, memory, code};
   WorkQueue work{handles, hostMemory, snapshots, marks, chaos, deviceOrder};
-  Graphs graphs{work, describer, memory, hostMemory, deviceOrder};
+  NcclCommunicators communicators{handles};
+  CapturedCollectives capturedCollectives;
+  CollectiveQueue collectives{communicators, capturedCollectives, handles, memory, work, snapshots, marks, device};
+  Graphs graphs{work, describer, memory, hostMemory, deviceOrder, capturedCollectives};
 };
 
 }  // namespace rewarp

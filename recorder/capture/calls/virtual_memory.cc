@@ -1,4 +1,5 @@
 #include "recorder/capture/calls/call_table.h"
+#include "recorder/capture/calls/callers.h"
 
 namespace rewarp {
 namespace {
@@ -17,6 +18,7 @@ void create(Process& process, Call& call, const cuMemCreate_args& p) {
     physical.setOnHost(p.prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE);
     physical.setDevice(p.prop->location.id);
   });
+  refuseIfMadeForDma(call);
 }
 
 void release(Process& process, Call& call, CUmemGenericAllocationHandle handle) {
@@ -46,8 +48,8 @@ void setAccess(Process& process, Call& call, const cuMemSetAccess_args& p) {
   for (const CUmemAccessDesc& access : std::span(p.desc, p.count)) {
     const bool closed = access.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE;
     if (access.location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
-      RangeMap<std::uint32_t>& open = process.memory.deviceWithAccess;
-      closed ? open.erase(range) : open.assign(range, access.location.id);
+      RangeMap<bool>& open = process.memory.accessOfDevices[access.location.id];
+      closed ? open.erase(range) : open.assign(range, true);
     } else if (closed) {
       process.hostMemory.unpin(range);
     } else if (!process.hostMemory.isPinned(range.begin)) {

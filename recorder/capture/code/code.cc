@@ -1,5 +1,7 @@
 #include "recorder/capture/code/code.h"
 
+#include "recorder/capture/code/foreign_code.h"
+
 #include "format/code/variables.h"
 #include "recorder/capture/core/waits.h"
 
@@ -201,7 +203,7 @@ const Code::Function* Code::function(Call& call, void* handle, std::uint32_t con
   Instance& instance = instantiate(call, *kernel->image, context);
   std::shared_ptr<const Function>& function = instance.functions[kernel->name];
   if (!function) {
-    function = std::make_shared<Function>(Function{++lastFunction_, std::move(layout)});
+    function = std::make_shared<Function>(Function{++lastFunction_, std::move(layout), whyForeign(kernel->name)});
     emitFunction(call, *function, instance.module, kernel->name);
     for (const auto& [key, value] : kernel->image->attributes[kernel->name])
       emitAttribute(call, function->id, key, value);
@@ -219,7 +221,7 @@ Code::Callee Code::callee(Call& call, void* handle, std::uint32_t context) {
   if (found == nullptr) return {};
   const std::vector<Parameter>& layout = found->parameters;
   const std::uint32_t bytes = layout.empty() ? 0 : layout.back().offset + layout.back().size;
-  recent = {handle, context, {found->id, bytes, layout}};
+  recent = {handle, context, {found->id, bytes, layout, found->whyUnsupported}};
   return recent.callee;
 }
 
@@ -274,6 +276,7 @@ std::vector<Code::Variable> Code::variables(Call& call, bool search) {
 }
 
 void Code::addGlobal(Call& call, void* handle, const char* name, Range range) {
+  if (const char* why = whyForeign(name)) call.refuse(why);
   const std::uint32_t context = handles_.context(call, call.context).id;
   const std::shared_ptr<Image> image = imageOf(handle);
   if (!image) return call.refuse("the global belongs to code that the recorder did not see loaded");

@@ -22,12 +22,14 @@ class Code {
   struct Function {
     std::uint32_t id = 0;
     std::vector<Parameter> parameters;
+    const char* whyUnsupported = nullptr;
   };
   // What a launch needs of its function, without following a pointer.
   struct Callee {
     std::uint32_t id = 0;
     std::uint32_t parameterBytes = 0;
     std::span<const Parameter> parameters;
+    const char* whyUnsupported = nullptr;
   };
   using Options = std::vector<std::pair<std::uint32_t, std::int64_t>>;
 

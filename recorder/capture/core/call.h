@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "driver/nccl.h"
 #include "recorder/capture/core/host_thread.h"
 
 namespace rewarp {
@@ -11,6 +12,14 @@ struct ClonedNode {
   std::uint64_t toolsId;  // by which the device order will name it
   CUgraphNode node;
   CUgraphNode original;
+};
+
+// What a copy of NCCL tells of its communicators.
+struct NcclQueries {
+  using Query = ncclResult_t (*)(ncclComm_t, int*);
+
+  Query rank = nullptr;
+  Query size = nullptr;
 };
 
 // The CUDA call that a thread is in, as its handlers see it. Each thread has one Call, which serves all its calls.
@@ -36,6 +45,8 @@ class Call {
   CUresult result = CUDA_SUCCESS;
   std::uint32_t correlation = 0;  // by which the device order will name its work
   bool awaitsCorrelation = false;
+  const NcclQueries* nccl = nullptr;  // in a call of NCCL
+  bool isInProgress = false;          // it has returned, and NCCL goes on with it
   std::vector<CUcontext> destroyedContexts;
   std::vector<ClonedNode> clonedNodes;
 

@@ -49,9 +49,12 @@ class DeviceAccess {
   virtual void download(CUcontext context, std::span<const Download> downloads) = 0;
   virtual ArrayContents readArray(CUcontext /*context*/, CUarray /*array*/) { return {}; }
 
-  // These four are for a real GPU. The first answers with the address that the device sees.
+  // These five are for a real GPU. The first answers with the address that the device sees.
   virtual std::uint64_t pin(CUcontext /*context*/, Range host) { return host.begin; }
   virtual void writeAfterWork(CUstream /*stream*/, std::uint64_t /*address*/, std::uint64_t /*value*/) {}
+  // `take` gets the bytes of all ranges in turn, on a thread of the driver's.
+  virtual void readAfterWork(CUcontext /*context*/, CUstream /*stream*/, std::span<const Range> /*ranges*/,
+                             const ByteSink& /*take*/) {}
   virtual bool isIdle(CUcontext /*context*/, CUstream /*stream*/) { return false; }
   virtual void forget(CUcontext /*destroyed*/) {}
 };

@@ -51,11 +51,18 @@ std::uint32_t HandleTable::remove(std::uint64_t handle) {
   return removed ? removed.mapped() : 0;
 }
 
+void Handles::describeDevices(Call& call) {
+  if (hasDescribedDevices_) return;
+  if (call.context == nullptr && call.nccl != nullptr) call.ask(&Driver::cuInit, 0U);  // as NCCL is about to
+  sendHeaderWithDevices(call);
+  hasDescribedDevices_ = true;
+}
+
 Handles::Context Handles::context(Call& call, CUcontext handle) {
   if (const auto found = contexts_.find(handle); found != contexts_.end()) return found->second;
   CUdevice device = 0;
   if (handle == nullptr || !askDevice(call, handle, device)) return {};
-  if (lastContext_ == 0) sendHeaderWithDevices(call);
+  describeDevices(call);
   const auto [entry, isNew] = contexts_.try_emplace(handle);
   if (isNew) {
     const Context created = entry->second = {++lastContext_, static_cast<std::uint32_t>(device)};

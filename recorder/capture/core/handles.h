@@ -31,6 +31,8 @@ class Handles {
     schema::Stream::Kind kind{};
   };
 
+  // Before whatever makes the supervisor write the header.
+  void describeDevices(Call& call);
   // Id 0 if there is no such context.
   Context context(Call& call, CUcontext handle);
   std::uint32_t findContext(CUcontext handle) const { return contexts_.contains(handle) ? contexts_.at(handle).id : 0; }
@@ -74,6 +76,7 @@ class Handles {
   std::unordered_map<CUstream, Stream> streams_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, Stream> defaultStreams_;  // by thread (0: legacy) and context
   HandleTable events_;
+  bool hasDescribedDevices_ = false;
   std::uint32_t lastContext_ = 0;
   std::uint32_t lastStream_ = 0;
 };

@@ -22,6 +22,8 @@ class InsideRewarp {
   explicit InsideRewarp(Thread& thread = thisThread()) : thread_(thread) { change(1); }
   InsideRewarp(const InsideRewarp&) = delete;
   ~InsideRewarp() { change(-1); }
+  // For a thread that is not the program's.
+  static void stayForGood() { InsideRewarp().change(1); }
   static bool now() { return thisThread().depth > 0; }
 
  private:

@@ -16,10 +16,18 @@ namespace rewarp {
 // whatever was looked up before `unlocked` or `await` may have changed after.
 class HostThread {
  public:
+  // Which call it is, and from where it was made.
+  struct Origin {
+    std::uint32_t call = 0;
+    std::uint32_t site = 0;
+    std::uint32_t pythonSite = 0;
+  };
+
   explicit HostThread(Recording& recording);
 
   std::uint32_t id() const { return id_; }
   std::uint32_t site() const { return site_; }
+  Origin origin() const { return {call_, site_, pythonSite_}; }
   // When the call began, on the journal's clock.
   std::uint64_t entry() const { return entry_; }
 
@@ -78,6 +86,11 @@ class HostThread {
   void nameCall(std::uint32_t call, const char* name);
   // What `body` commits carries that name, as rewarp's own doing.
   void actAs(const char* name, const std::function<void()>& body);
+  // Or that of an earlier call, whose work this one queues. Returns what it replaces.
+  Origin exchangeOrigin(Origin earlier) {
+    return {std::exchange(call_, earlier.call), std::exchange(site_, earlier.site),
+            std::exchange(pythonSite_, earlier.pythonSite)};
+  }
 
   // Runs of failed polls are folded into one operation: true for the first of a run.
   bool startsPollRun(schema::Target::Reader target);

@@ -42,11 +42,12 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
     return kUnreadable;
   }
 
+  collectives_.sortAmong(handles);
   const std::size_t base = nodes.size();
   std::unordered_map<CUgraphNode, std::uint32_t> indices;
   std::vector<CUgraphNodeParams> parameters;
   for (CUgraphNode handle : handles) {
-    const auto node = askNode(call, handle);
+    const auto node = collectives_.find(handle) ? asNode(CU_GRAPH_NODE_TYPE_EMPTY, 0) : askNode(call, handle);
     if (!node) return kUnreadable;
     if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {  // first, so that the copies below find it
       memory_.add(call, Range::sized(node->alloc.dptr, node->alloc.bytesize), {MemoryMap::Kind::Graph, 0});
@@ -70,6 +71,10 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
       if (auto refusal = askKernelAttributes(call, node.handle, work.root().getLaunch())) return refusal;
     }
     node.work = Owned<Work>(work.reader());
+    if (const CapturedCollectives::Node* captured = collectives_.find(node.handle)) {
+      if (captured->refusal) return captured->refusal;
+      node.work = captured->work;
+    }
     node.function = hostFunctionOf(parameters[i]);
     if (node.after.empty()) node.after = after;
     std::ranges::sort(node.after);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "recorder/capture/collectives/captured_collectives.h"
 #include "recorder/capture/work/host_callbacks.h"
 #include "recorder/capture/work/work_describer.h"
 #include "recorder/capture/work/work_queue.h"
@@ -12,8 +13,14 @@ namespace rewarp {
 // that capture or edit one need no handlers.
 class Graphs {
  public:
-  Graphs(WorkQueue& work, WorkDescriber& describer, MemoryMap& memory, HostMemory& hostMemory, DeviceOrder& deviceOrder)
-      : work_(work), describer_(describer), memory_(memory), hostMemory_(hostMemory), deviceOrder_(deviceOrder) {}
+  Graphs(WorkQueue& work, WorkDescriber& describer, MemoryMap& memory, HostMemory& hostMemory, DeviceOrder& deviceOrder,
+         const CapturedCollectives& collectives)
+      : work_(work),
+        describer_(describer),
+        memory_(memory),
+        hostMemory_(hostMemory),
+        deviceOrder_(deviceOrder),
+        collectives_(collectives) {}
 
   void instantiate(Call& call, CUgraphExec exec, CUgraph graph, std::uint64_t flags);
   void update(Call& call, CUgraphExec exec, CUgraph graph);
@@ -57,6 +64,7 @@ class Graphs {
   MemoryMap& memory_;
   HostMemory& hostMemory_;
   DeviceOrder& deviceOrder_;
+  const CapturedCollectives& collectives_;
   std::unordered_map<CUgraphExec, std::shared_ptr<Exec>> execs_;
   std::deque<std::vector<std::uint64_t>> retiredIds_;
   std::uint32_t lastId_ = 0;

@@ -29,6 +29,12 @@ void forEachChangedRun(Range range, std::uint64_t block, Changed changed, Found 
 }
 
 bool staysOnDevice(Work::Reader work) {
+  if (work.isCollectives()) {
+    bool stays = true;
+    for (const auto call : work.getCollectives().getCalls())
+      stays &= call.getSendPlace() == Place::DEVICE && call.getReceivePlace() == Place::DEVICE;
+    return stays;
+  }
   if (work.isFill()) return work.getFill().getTo().getKind() == Place::DEVICE;
   return work.isCopy() && work.getCopy().getFrom().getKind() == Place::DEVICE &&
          work.getCopy().getTo().getKind() == Place::DEVICE;

@@ -11,7 +11,7 @@ void MemoryMap::add(Call& call, Range range, Block block) {
 
 void MemoryMap::remove(Range range) {
   blocks_.erase(range);
-  deviceWithAccess.erase(range);
+  for (auto& [device, open] : accessOfDevices) open.erase(range);
   hostMemory_.unpin(range);
 }
 
@@ -62,10 +62,21 @@ std::vector<MemoryMap::Readable> MemoryMap::readable() const {
     if (kind == Kind::Pinned || home != handles_.contexts().end())
       found.push_back({range, kind, kind == Kind::Pinned ? nullptr : home->first});
   };
+  // Each part through the first device that reaches it.
+  const auto takeMapping = [&](Range mapping) {
+    RangeMap<bool> taken;
+    for (const auto& [device, access] : accessOfDevices) {
+      const std::size_t before = found.size();
+      for (const auto& open : access.overlapping(mapping)) {
+        for (const Range part : taken.gaps(open.range.clippedTo(mapping)))
+          take(part, Kind::Mapped, &Handles::Context::device, device);
+      }
+      for (const Readable& part : std::span(found).subspan(before)) taken.assign(part.range, true);
+    }
+  };
   for (const auto& [range, block] : blocks_.all()) {
     if (block.kind == Kind::Mapped) {
-      for (const auto& [open, device] : deviceWithAccess.overlapping(range))
-        take(open.clippedTo(range), block.kind, &Handles::Context::device, device);
+      takeMapping(range);
     } else if (block.kind != Kind::Graph && block.kind != Kind::Global) {
       take(range, block.kind, &Handles::Context::id, block.owner);
     }

@@ -36,6 +36,7 @@ class MemoryMap {
   void add(Call& call, Range range, Block block);
   void remove(Range range);
   const RangeMap<Block>::Entry* find(std::uint64_t address) const { return blocks_.find(address); }
+  bool isPinned(std::uint64_t address) const { return hostMemory_.isPinned(address); }
   bool covers(Range range) const {
     const auto* first = blocks_.find(range.begin);
     return (first != nullptr && first->range.contains(range)) || blocks_.covers(range);
@@ -50,7 +51,7 @@ class MemoryMap {
   std::vector<Readable> readable() const;
 
   std::unordered_map<std::uint64_t, int> extraPhysicalReferences;  // by handle
-  RangeMap<std::uint32_t> deviceWithAccess;                        // to mappings
+  std::map<std::uint32_t, RangeMap<bool>> accessOfDevices;         // to mappings
   std::map<std::uint32_t, Array> arrays;                           // by id; not mipmaps, but their levels
 
  private:

@@ -73,6 +73,11 @@ SnapshotControl::Urgency MemorySaver::wanted(const Call& call) const {
   return control.beginsSeen == beginsSent_ ? control.wanted.load() : SnapshotControl::Urgency::None;
 }
 
+double MemorySaver::usedShare(const Call& call) const {
+  const SnapshotControl& control = call.recording.journal.control().snapshots;
+  return control.beginsSeen == beginsSent_ ? control.usedShare.load() : 0;
+}
+
 bool MemorySaver::awaitsStaging(const Call& call) const {
   return call.recording.journal.control().snapshots.stagingBytes < stagingWanted_;
 }

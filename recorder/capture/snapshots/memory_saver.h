@@ -30,6 +30,8 @@ class MemorySaver {
   // If the staging memory is too small it asks for more, and unless it `mustSave` gives up rather than wait for that.
   std::optional<Saved> save(Call& call, bool mustSave);
   SnapshotControl::Urgency wanted(const Call& call) const;
+  // Of the window. 0 until the supervisor can take another snapshot.
+  double usedShare(const Call& call) const;
   bool awaitsStaging(const Call& call) const;
 
  private:

@@ -27,12 +27,24 @@ void Snapshots::dismiss(Call& call) {
   if (--inside_ == 1 && closed_) call.recording.changed.announce();
 }
 
+bool Snapshots::isPossible(const Call& call) const {
+  if (!hasGate() || closed_ || call.inCallback || call.recording.journal.stopped()) return false;
+  return handles_.openCaptures == 0 || device_.capabilities().usableDuringCapture;
+}
+
 Urgency Snapshots::urgency(const Call& call) const {
-  if (!hasGate() || closed_ || call.inCallback || call.recording.journal.stopped()) return Urgency::None;
-  if (handles_.openCaptures > 0 && !device_.capabilities().usableDuringCapture) return Urgency::None;
+  if (!isPossible(call) || call.nccl != nullptr) return Urgency::None;
   const bool startIsDue = options_.nvtxRange[0] != 0 ? range_.has_value() : launches_ + 1 >= options_.firstLaunch;
   const Urgency wanted = call.recording.hasStarted ? saver_.wanted(call) : startIsDue ? Urgency::Now : Urgency::None;
+  if (wanted == Urgency::AtSync && cuts_.isInUse()) return Urgency::None;
   return wanted != Urgency::None && std::chrono::steady_clock::now() >= nextAttempt_ ? wanted : Urgency::None;
+}
+
+void Snapshots::beforeCollectives(Call& call, Collectives::Reader work, bool isFirst) {
+  if (!hasGate()) return;
+  cuts_.count(work, saver_.usedShare(call), [&] {
+    if (isFirst && isPossible(call) && std::chrono::steady_clock::now() >= nextAttempt_) attempt(call, true);
+  });
 }
 
 void Snapshots::beforeWork(Call& call) {
@@ -61,6 +73,7 @@ void Snapshots::attempt(Call& call, bool mustSave) {
     if (!saved) return;
     call.recording.hasStarted = true;
     failures_ = 0;
+    cuts_.noteSnapshot();
     hostMemory_.forgetContents();
     call.thread.actAs(kCallOfSnapshots, [&] {
       call.thread.emit([&](auto op) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "recorder/capture/snapshots/job_cuts.h"
 #include "recorder/capture/snapshots/memory_saver.h"
 
 namespace rewarp {
@@ -9,6 +10,8 @@ namespace rewarp {
 // A snapshot needs an idle device and no other thread inside a call. So one of the program's own threads takes it, at
 // the end of the sync that brought that about, while a gate holds the others. If no such sync comes, the next call that
 // queues work waits for the device instead. That wait is given up in the end, as a kernel may need that very work.
+//
+// A rank of a job waits for no sync, but for the next of its JobCuts.
 class Snapshots {
  public:
   Snapshots(const RecordingOptions& options, const Handles& handles, HostMemory& hostMemory, DeviceAccess& device,
@@ -21,6 +24,8 @@ class Snapshots {
   void dismiss(Call& call);
 
   void beforeWork(Call& call);
+  // `isFirst` of the work of its call: behind that, the device cannot come to rest.
+  void beforeCollectives(Call& call, Collectives::Reader work, bool isFirst);
   void afterCall(Call& call);
   // Before it is committed.
   void countLaunch(Call& call);
@@ -36,6 +41,7 @@ class Snapshots {
     std::uint64_t id = 0;  // of a started one
   };
 
+  bool isPossible(const Call& call) const;
   SnapshotControl::Urgency urgency(const Call& call) const;
   void attempt(Call& call, bool mustSave);
   bool drain(Call& call);
@@ -47,6 +53,7 @@ class Snapshots {
   HostMemory& hostMemory_;
   DeviceAccess& device_;
   MemorySaver saver_;
+  JobCuts cuts_;
   bool closed_ = false;
   std::uint32_t inside_ = 0;
   std::uint64_t launches_ = 0;

@@ -63,6 +63,7 @@ Refusal WorkDescriber::describeSide(Call& call, const Side& side, Region extent,
 Refusal WorkDescriber::packLaunch(Call& call, const LaunchShape& shape, std::uint32_t context) {
   const Code::Callee callee = code_.callee(call, shape.function, context);
   if (callee.id == 0) return "the kernel belongs to code that the recorder did not see loaded";
+  if (callee.whyUnsupported != nullptr) return callee.whyUnsupported;
   call.launch = {.function = callee.id, .grid = shape.grid, .block = shape.block, .sharedBytes = shape.sharedBytes};
   call.parameters.clear();
   const auto& layout = callee.parameters;

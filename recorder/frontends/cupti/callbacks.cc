@@ -52,7 +52,8 @@ void CUPTIAPI dispatchCalls(void* /*unused*/, CUpti_CallbackDomain domain, CUpti
 void CUPTIAPI dispatchIds(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* details) {
   if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return onResource(id, *static_cast<const CUpti_ResourceData*>(details));
   Call* call = Call::startedOnThisThread();
-  if (call != nullptr && std::exchange(call->awaitsCorrelation, false))
+  // NCCL may prepare its kernel with copies, so there the last one counts.
+  if (call != nullptr && std::exchange(call->awaitsCorrelation, call->awaitsCorrelation && call->nccl != nullptr))
     call->correlation = static_cast<const CUpti_CallbackData*>(details)->correlationId;
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "driver/functions.h"
+#include "driver/nccl.h"
 
 namespace rewarp {
 namespace {
@@ -16,7 +17,11 @@ struct Shape {
 // Functions whose parameters have the same shapes share their code.
 template <Shape... Shapes>
 struct Packing {
-  static_assert(((Shapes.size <= sizeof(std::uint64_t)) && ...), "each argument must fit one word");
+  static constexpr std::size_t kFirstOnStack = std::tuple_size_v<decltype(HookedCall::Words::registers)>;
+  static_assert(((Shapes.size <= sizeof(std::uint64_t) ||
+                  (Shapes.size == sizeof(StackWords) && sizeof...(Shapes) <= kFirstOnStack)) &&
+                 ...),
+                "each argument must fit one word, or have the stack to itself");
 
   template <class Copy>
   static void forEachArgument([[maybe_unused]] Copy copy) {
@@ -24,13 +29,13 @@ struct Packing {
     [[maybe_unused]] std::size_t word = 0;
     [[maybe_unused]] const auto next = [&](Shape shape) {
       const std::size_t offset = (end + shape.alignment - 1) / shape.alignment * shape.alignment;
-      copy(word++, offset, shape.size);
+      copy(shape.size == sizeof(StackWords) ? kFirstOnStack : word++, offset, shape.size);
       end = offset + shape.size;
     };
     (next(Shapes), ...);
   }
 
-  [[gnu::flatten]] static void pack(const HookedCall::Words& words, void* arguments) {
+  [[gnu::flatten]] static void pack(HookedCall::Words& words, void* arguments) {
     forEachArgument([&](std::size_t word, std::size_t offset, std::size_t size) {
       std::memcpy(static_cast<char*>(arguments) + offset, &words[word], size);
     });
@@ -56,7 +61,10 @@ struct NamedPacking {
 
 // NOLINTBEGIN(readability-identifier-naming): the parameters have the driver's names
 #define REWARP_PACKING(name, since, perThread, ...) {#name, packingOf(static_cast<void (*)(__VA_ARGS__)>(nullptr))},
-constexpr NamedPacking kPackings[] = {REWARP_DRIVER_FUNCTIONS(REWARP_PACKING) REWARP_OTHER_SPELLINGS(REWARP_PACKING)};
+#define REWARP_NCCL_PACKING(name, ...) REWARP_PACKING(name, 0, None, __VA_ARGS__)
+constexpr NamedPacking kPackings[] = {REWARP_DRIVER_FUNCTIONS(REWARP_PACKING) REWARP_OTHER_SPELLINGS(REWARP_PACKING)
+                                          REWARP_NCCL_FUNCTIONS(REWARP_NCCL_PACKING)};
+#undef REWARP_NCCL_PACKING
 #undef REWARP_PACKING
 // NOLINTEND(readability-identifier-naming)
 

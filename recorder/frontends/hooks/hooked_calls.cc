@@ -1,5 +1,8 @@
 #include "recorder/frontends/hooks/hooked_calls.h"
 
+#include <dlfcn.h>
+
+#include "recorder/capture/calls/callers.h"
 #include "recorder/capture/capture.h"
 #include "recorder/frontends/hooks/argument_packing.h"
 
@@ -14,7 +17,17 @@ struct Recipe {
   const CallTable::Row* row = nullptr;
   const ArgumentPacking* packing = nullptr;
   Destroys destroys{};
+  std::optional<NcclQueries> nccl{};  // for one of its functions
 };
+
+// A process may hold two copies of NCCL, and only its own can be asked about a communicator.
+NcclQueries queriesBeside(Hook function) {
+  Dl_info object;
+  if (dladdr(reinterpret_cast<void*>(function), &object) == 0) return {};
+  void* library = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  return {reinterpret_cast<NcclQueries::Query>(dlsym(library, "ncclCommUserRank")),
+          reinterpret_cast<NcclQueries::Query>(dlsym(library, "ncclCommCount"))};
+}
 
 Destroys destroysOf(std::string_view function) {
   if (function.starts_with("cuCtxDestroy")) return Destroys::Named;
@@ -27,10 +40,11 @@ Destroys destroysOf(std::string_view function) {
 const Recipe& learnRecipe(Capture& capture, HookSlot& slot) {
   static std::mutex mutex;
   const InsideRewarp inside;
+  const auto nccl = isOfNccl(slot.name) ? std::optional(queriesBeside(slot.real)) : std::nullopt;
   const std::lock_guard lock(mutex);
   if (slot.recipe == nullptr) {
     const CallTable::Row& row = capture.table.rowOf(slot.name);
-    slot.recipe = new Recipe{&row, ArgumentPacking::of(withoutPerThreadSuffix(slot.name)), destroysOf(slot.name)};
+    slot.recipe = new Recipe{&row, ArgumentPacking::of(withoutPerThreadSuffix(slot.name)), destroysOf(slot.name), nccl};
     if (row.kind == CallTable::Class::NoEffect) slot.target = slot.real.load();
   }
   return *static_cast<const Recipe*>(slot.recipe.load());
@@ -70,6 +84,11 @@ int onHookedCall(REWARP_HOOK_PARAMETERS) {
   Call* started = Call::startedOnThisThread();
   if (row.kind == CallTable::Class::NoEffect || (started != nullptr ? started->depth > 0 : InsideRewarp::now()))
     return hooked.passTo(real);
+  if (started == nullptr && isThreadOfNccl()) {
+    InsideRewarp::stayForGood();
+    errno = errnoOfProgram;
+    return hooked.passTo(real);
+  }
 
   Call& call = started != nullptr ? *started : capture->callOfThisThread();
   const InsideRewarp inside = call.thread.hideFromProgram();  // the driver's locks order nothing for the program
@@ -77,6 +96,7 @@ int onHookedCall(REWARP_HOOK_PARAMETERS) {
   // The runtime tidies up at exit, when the driver has gone already.
   if (call.recording.driver.cuCtxGetCurrent(&call.context) == CUDA_ERROR_DEINITIALIZED) return hooked.passTo(real);
   ++call.depth;
+  call.nccl = recipe->nccl ? &*recipe->nccl : nullptr;
   HookedCall::Words arguments;  // NOLINT(cppcoreguidelines-pro-type-member-init): room for any struct of them
   if (recipe->packing != nullptr) recipe->packing->pack(hooked.words, &arguments);
   capture->enter(call, row, &arguments);
@@ -85,13 +105,16 @@ int onHookedCall(REWARP_HOOK_PARAMETERS) {
   errno = errnoOfProgram;
   call.correlation = 0;
   call.awaitsCorrelation = true;
-  const CUresult result = recipe->destroys == Destroys::None
-                              ? static_cast<CUresult>(hooked.passTo(real))
-                              : passAndWatchContext(call, capture->process.handles, hooked, recipe->destroys);
+  const int result = recipe->destroys == Destroys::None
+                         ? hooked.passTo(real)
+                         : passAndWatchContext(call, capture->process.handles, hooked, recipe->destroys);
   call.awaitsCorrelation = false;
+  call.isInProgress = call.nccl != nullptr && result == ncclInProgress;
   errnoOfProgram = errno;
 
-  capture->finish(call, row, &arguments, result);
+  capture->finish(
+      call, row, &arguments,
+      call.nccl != nullptr ? resultForTrace(static_cast<ncclResult_t>(result)) : static_cast<CUresult>(result));
   --call.depth;
   errno = errnoOfProgram;
   return result;

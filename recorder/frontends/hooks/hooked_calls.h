@@ -4,7 +4,7 @@
 
 namespace rewarp {
 
-// Reports one of the program's driver calls to capture, and makes it.
+// Reports one of the program's calls of the driver or of NCCL to capture, and makes it.
 int onHookedCall(REWARP_HOOK_PARAMETERS);
 
 }  // namespace rewarp

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <bit>
 #include <filesystem>
 #include <thread>
 
@@ -160,6 +161,37 @@ std::uint64_t GpuAccess::pin(CUcontext context, Range host) {
 
 void GpuAccess::writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) {
   check(driver_.cuStreamWriteValue64(stream, address, value, CU_STREAM_WRITE_VALUE_DEFAULT), "mark a stream");
+}
+
+// To free one would wait for the device, so they are used again.
+std::uint8_t* GpuAccess::takeBuffer(Tools& tools, std::uint64_t size) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto idle = tools.idleBuffers.extract(size)) return idle.mapped();
+  }
+  void* buffer = nullptr;
+  check(driver_.cuMemHostAlloc(&buffer, size, 0), "allocate pinned memory");
+  return static_cast<std::uint8_t*>(buffer);
+}
+
+void GpuAccess::readAfterWork(CUcontext context, CUstream stream, std::span<const Range> ranges, const ByteSink& take) {
+  using Closure = std::function<void()>;
+  const Inside inside(*this, context);
+  std::uint64_t size = 0;
+  for (const Range range : ranges) size += range.size();
+  const std::uint64_t room = std::bit_ceil(std::max(size, 4 * kKiB));
+  std::uint8_t* const buffer = takeBuffer(inside.tools, room);
+  for (std::uint64_t to = addressOf(buffer); const Range range : ranges) {
+    if (!range.empty()) check(driver_.cuMemcpyAsync(to, range.begin, range.size(), stream), "copy memory");
+    to += range.size();
+  }
+  const auto runOnce = [](void* closure) { (*std::unique_ptr<Closure>(static_cast<Closure*>(closure)))(); };
+  auto* deliver = new Closure([=, this] {
+    take({buffer, size});
+    const std::lock_guard lock(mutex_);
+    if (tools_.contains(context)) tools_.at(context).idleBuffers.emplace(room, buffer);
+  });
+  check(driver_.cuLaunchHostFunc(stream, runOnce, deliver), "copy memory");
 }
 
 bool GpuAccess::isIdle(CUcontext context, CUstream stream) {

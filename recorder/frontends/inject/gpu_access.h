@@ -18,6 +18,7 @@ class GpuAccess final : public DeviceAccess {
   ArrayContents readArray(CUcontext context, CUarray array) override;
   std::uint64_t pin(CUcontext context, Range host) override;
   void writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) override;
+  void readAfterWork(CUcontext context, CUstream stream, std::span<const Range> ranges, const ByteSink& take) override;
   bool isIdle(CUcontext context, CUstream stream) override;
   void forget(CUcontext destroyed) override;
 
@@ -27,11 +28,13 @@ class GpuAccess final : public DeviceAccess {
     CUevent event = nullptr;
     CUfunction kernel = nullptr;
     block_hash::Job* jobs = nullptr;
-    std::map<std::uint64_t, std::uint64_t> pinned;  // the device's address, by the host's
+    std::map<std::uint64_t, std::uint64_t> pinned;            // the device's address, by the host's
+    std::multimap<std::uint64_t, std::uint8_t*> idleBuffers;  // for `readAfterWork`, by size
   };
   class Inside;
 
   void check(CUresult result, const char* doing) const;
+  std::uint8_t* takeBuffer(Tools& tools, std::uint64_t size);
   void loadKernel(Tools& tools) const;
 
   Driver driver_;

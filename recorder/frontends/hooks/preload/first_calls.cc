@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "driver/nccl.h"
 #include "recorder/frontends/hooks/preload/stubs.h"
 
 namespace rewarp {
@@ -59,7 +60,7 @@ int onFirstCall(REWARP_HOOK_PARAMETERS) {
   const char* name = call.slot->name;
   Hook real = call.slot->real;
   if (real == nullptr) real = findReal(name, __builtin_return_address(0));
-  if (real == nullptr) return CUDA_ERROR_NOT_FOUND;
+  if (real == nullptr) return isOfNccl(name) ? int{ncclSystemError} : CUDA_ERROR_NOT_FOUND;
 
   if (startsWith(name, "cupti")) {
     hasProfiler = true;
@@ -68,7 +69,8 @@ int onFirstCall(REWARP_HOOK_PARAMETERS) {
   }
   call.slot->real = real;
   if (startsWith(name, "cuGetProcAddress")) return getProcAddress(call, real);
-  if (!hasStarted && startsWith(name, "cuInit")) startRecording();
+  // A call of NCCL may be the one that starts CUDA.
+  if (!hasStarted && (startsWith(name, "cuInit") || isOfNccl(name))) startRecording();
   if (!hasStarted) return call.passTo(real);
   const Hook target = onCall != nullptr ? onCall.load() : real;
   call.slot->target = target;

@@ -1,4 +1,4 @@
-// Programs that do not link the driver find its functions with dlsym. They are given our stubs.
+// Programs that do not link the driver or NCCL find their functions with dlsym. They are given our stubs.
 #include <dlfcn.h>
 
 #include <cstring>
@@ -53,14 +53,15 @@ bool liesIn(const void* address, const char* library) {
   return std::strncmp(slash == nullptr ? object.dli_fname : slash + 1, library, std::strlen(library)) == 0;
 }
 
-bool looksLikeDriverFunction(const char* name) { return name[2] >= 'A' && name[2] <= 'Z'; }
+bool looksLikeDriverFunction(const char* name) { return name[0] == 'c' && name[2] >= 'A' && name[2] <= 'Z'; }
 
 void* findAndHook(void* handle, const char* name, const void* caller) {
   void* found = nextDlsym()(handle, name);
   if (isStub(found)) {
     // The program must not find what only we define.
     found = reinterpret_cast<void*>(findReal(name, caller));
-    if (found == nullptr) return loadersDlsym()(RTLD_NEXT, name);  // for its error
+    // For its error. Returning its result would make it a jump, and what is next after the program is our stub.
+    if (found == nullptr) loadersDlsym()(RTLD_NEXT, name);
   }
   // The tools' own calls are not the program's.
   if (found == nullptr || liesIn(caller, "librewarp-") || liesIn(caller, "libcupti.")) return found;
@@ -94,7 +95,8 @@ Hook findReal(const char* name, const void* caller) {
 
 // Sanitizers come here before they can stand any other call. The caller stays in the third register for `findAndHook`.
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void* rewarpChooseDlsym(void* handle, const char* name) {
-  const bool mayBeHooked = name != nullptr && name[0] == 'c' && name[1] == 'u' && handle != RTLD_NEXT &&
+  const bool isOfNvidia = name != nullptr && ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'c'));
+  const bool mayBeHooked = isOfNvidia && handle != RTLD_NEXT &&
                            (exportedSlot(name) != nullptr || (looksLikeDriverFunction(name) && handle != RTLD_DEFAULT));
   return mayBeHooked ? reinterpret_cast<void*>(findAndHook) : reinterpret_cast<void*>(nextDlsym());
 }

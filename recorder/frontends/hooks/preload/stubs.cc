@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "driver/nccl.h"
+
 // What a profiler calls first.
 #define REWARP_PROFILER_FUNCTIONS               \
   ENTRY(cuptiSubscribe)                         \
@@ -11,6 +13,10 @@
   ENTRY(cuptiActivitySetAttribute)              \
   ENTRY(cuptiActivityEnable)                    \
   ENTRY(cuptiProfilerInitialize)
+
+#define REWARP_NCCL_ENTRY(name, ...) ENTRY(name)
+#define REWARP_OTHER_ENTRIES \
+  REWARP_PROFILER_FUNCTIONS REWARP_NCCL_FUNCTIONS(REWARP_NCCL_ENTRY) REWARP_OTHER_NCCL_FUNCTIONS(REWARP_NCCL_ENTRY)
 
 #define ENTRY(name) "stub " #name "\n"
 asm(R"(
@@ -32,7 +38,7 @@ asm(R"(
 rewarpStubs:
 )"
 #include "driver_functions.inc"
-    REWARP_PROFILER_FUNCTIONS R"(
+    REWARP_OTHER_ENTRIES R"(
   .rept 1024
     stub
   .endr
@@ -50,7 +56,7 @@ static_assert(sizeof(HookSlot) == 32);
 #define ENTRY(name) +1  // NOLINT(bugprone-macro-parentheses): it counts
 constexpr std::size_t kExportedSlots = 0
 #include "driver_functions.inc"
-    REWARP_PROFILER_FUNCTIONS;
+    REWARP_OTHER_ENTRIES;
 #undef ENTRY
 
 std::atomic<std::size_t> usedSlots = kExportedSlots;
@@ -63,7 +69,7 @@ extern char rewarpStubs[];
 #define ENTRY(name) {onFirstCall, nullptr, #name, nullptr},
 [[gnu::used]] constinit HookSlot rewarpSlots[kExportedSlots + kSpareSlots] = {
 #include "driver_functions.inc"
-    REWARP_PROFILER_FUNCTIONS};
+    REWARP_OTHER_ENTRIES};
 #undef ENTRY
 }
 #pragma GCC visibility pop

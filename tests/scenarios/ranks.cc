@@ -1,0 +1,100 @@
+// One rank of two, as RANK says, on the fake NCCL. The other is another run of the same.
+#include <dlfcn.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "driver/nccl.h"
+#include "tests/scenarios/scenario.h"
+
+// NOLINTBEGIN(readability-identifier-naming): NCCL's names
+#define REWARP_DECLARE(name, ...) extern "C" ncclResult_t name(__VA_ARGS__);
+REWARP_NCCL_FUNCTIONS(REWARP_DECLARE)
+#undef REWARP_DECLARE
+extern "C" ncclResult_t ncclSignal();
+// NOLINTEND(readability-identifier-naming)
+
+namespace scenario {
+namespace {
+
+void expect(ncclResult_t result, ncclResult_t expected = ncclSuccess) {
+  check(result == expected ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
+}
+
+// Before anything else has started CUDA.
+ncclComm_t join(unsigned run, decltype(&ncclCommInitRank) init = ncclCommInitRank) {
+  ncclUniqueId id{};
+  id.internal[0] = static_cast<char>(run + 1);
+  id.internal[100] = 0x40;
+  id.internal[127] = static_cast<char>(id.internal[0] ^ id.internal[100]);
+  ncclComm_t world = nullptr;
+  const char* rank = std::getenv("RANK");
+  expect(init(&world, 2, id, rank == nullptr ? 0 : std::stoi(rank)));
+  start();
+  return world;
+}
+
+void linked(unsigned run) {
+  ncclComm_t world = join(run);
+  ncclComm_t reversed = nullptr;
+  expect(ncclGroupStart());
+  expect(ncclCommSplit(world, 0, 0, &reversed, nullptr));
+  expect(ncclGroupEnd());
+  const CUdeviceptr values = deviceRamp();
+  const CUdeviceptr all = deviceRamp(2 * kCount);
+  CUstream stream = newStream(CU_STREAM_DEFAULT);
+  launch(kMix, stream, values, 1U);
+  expect(ncclAllReduce(pointerTo(values), pointerTo(values), kCount, ncclUint32, ncclSum, world, stream));
+  launch(kMix, stream, values, 2U);
+  expect(ncclGroupStart());
+  expect(ncclAllGather(pointerTo(values), pointerTo(all), kCount, ncclUint32, reversed, stream));
+  expect(ncclGroupEnd());
+  showDevice(all, 2 * kCount);
+  expect(ncclCommDestroy(reversed));
+}
+
+void opened(unsigned run) {
+  void* library = dlopen("libnccl.so.2", RTLD_NOW);
+  ncclComm_t world = join(run, reinterpret_cast<decltype(&ncclCommInitRank)>(dlsym(library, "ncclCommInitRank")));
+  const auto allReduce = reinterpret_cast<decltype(&ncclAllReduce)>(dlsym(library, "ncclAllReduce"));
+  check(dlsym(library, "ncclSend") == nullptr && dlsym(RTLD_DEFAULT, "ncclSend") == nullptr ? CUDA_SUCCESS
+                                                                                            : CUDA_ERROR_UNKNOWN);
+  const CUdeviceptr values = deviceRamp();
+  expect(allReduce(pointerTo(values), pointerTo(values), kCount, ncclUint32, ncclSum, world, nullptr));
+  showDevice(values);
+}
+
+void refused(unsigned which) {
+  ncclComm_t world = join(0);
+  const CUdeviceptr values = deviceRamp();
+  std::vector<unsigned> pageable(kCount);
+  if (which == 0) expect(ncclSignal());
+  if (which == 1)
+    expect(ncclAllReduce(pointerTo(values), pointerTo(values), kCount, ncclFloat32, ncclSum, world, nullptr),
+           ncclInvalidArgument);
+  if (which == 2)
+    expect(ncclAllReduce(pageable.data(), pointerTo(values), kCount, ncclUint32, ncclSum, world, nullptr));
+  if (which == 3) launch("ncclDevKernel_Generic", nullptr, values);
+  if (which == 4) launch("nvshmemi_barrier", nullptr, values);
+  showDevice(values);
+}
+
+// Prints the nanoseconds that one takes.
+void many(unsigned count) {
+  ncclComm_t world = join(0);
+  const CUdeviceptr values = deviceRamp();
+  const auto began = std::chrono::steady_clock::now();
+  for (unsigned i = 0; i < count; ++i) {
+    void* bucket = pointerTo(values + i % 8 * 16);
+    expect(ncclAllReduce(bucket, bucket, 1 + i % 4, ncclUint32, ncclMax, world, nullptr));
+  }
+  std::printf("%ld\n", (std::chrono::steady_clock::now() - began).count() / count);
+}
+
+}  // namespace
+
+Scenarios rankScenarios() {
+  return {{"nccl_linked", linked}, {"nccl_opened", opened}, {"nccl_unsupported", refused}, {"nccl_many", many}};
+}
+
+}  // namespace scenario
