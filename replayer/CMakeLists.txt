@@ -17,6 +17,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(rewarp_simulator PRIVATE -fno-tree-loop-distribute-patterns -Wno-stringop-overflow)
 endif()
 
+# The emulator links this too.
+file(GLOB sources CONFIGURE_DEPENDS collectives/*.cc)
+add_library(rewarp_collectives STATIC ${sources})
+target_link_libraries(rewarp_collectives PUBLIC rewarp_format)
+target_compile_options(rewarp_collectives PRIVATE -ffp-contract=off)
+
 # The messages between the replayer's processes, and the saved state of a campaign.
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB_RECURSE schemas CONFIGURE_DEPENDS *.capnp)
@@ -30,9 +36,9 @@ add_custom_command(
   DEPENDS ${schemas} ${PROJECT_SOURCE_DIR}/format/trace.capnp
   VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc engines/*.cc fuzz/*.cc run/*.cc trim/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc engines/*.cc fuzz/*.cc job/*.cc run/*.cc trim/*.cc)
 add_library(rewarp_replayer STATIC ${sources} ${schema_sources})
-target_link_libraries(rewarp_replayer PUBLIC rewarp_simulator rewarp_driver PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(rewarp_replayer PUBLIC rewarp_collectives rewarp_simulator rewarp_driver PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB sources CONFIGURE_DEPENDS debug/*.cc)
 add_library(rewarp_debug STATIC ${sources})

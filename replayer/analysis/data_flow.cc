@@ -90,6 +90,7 @@ RangeSet DataFlow::readBy(VertexId work) const {
 }
 
 RangeSet DataFlow::downloadedBy(VertexId work) const {
+  if (program_.vertex(work).work.isCollectives()) return unionOf(footprintOf(work), kReadingTouches);
   const RecordedOp* output = outputAt(program_, work);
   if (output == nullptr) return {};
   if (program_.vertex(work).work.isCopy()) return unionOf(footprintOf(work), kReadingTouches);

@@ -23,7 +23,7 @@ class DataFlow {
   const Footprint* footprintOf(VertexId work) const;
   RangeSet writtenBy(VertexId work) const;
   RangeSet readBy(VertexId work) const;
-  // The bytes that it hands to the host, if replay checks them there and then.
+  // The bytes that it hands to other ranks; or to the host, if replay checks them there and then.
   RangeSet downloadedBy(VertexId work) const;
   // In the order in which they run.
   std::vector<VertexId> launches() const;

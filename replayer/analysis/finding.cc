@@ -9,9 +9,11 @@ namespace {
 
 // Each in the order of its enum.
 constexpr std::array kCertaintyNames = {"confirmed", "unordered", "possible"};
-constexpr std::array kHangCauseNames = {"host-callback", "budget",          "barrier-phase",       "lock-order",
-                                        "barrier-reset", "implicit-sync",   "non-resident-blocks", "divergent-barrier",
-                                        "livelock",      "unanswered-wait", "endless-loop",        "timeout"};
+constexpr std::array kHangCauseNames = {
+    "host-callback", "budget",           "barrier-phase",       "lock-order",
+    "barrier-reset", "implicit-sync",    "non-resident-blocks", "divergent-barrier",
+    "livelock",      "unanswered-wait",  "endless-loop",        "timeout",
+    "absent-rank",   "collective-order", "stuck-rank",          "stalled-collective"};
 constexpr std::array kAccessNames = {"",
                                      "allocate",
                                      "free",
@@ -45,14 +47,15 @@ Enum parseEnumName(std::string_view name, std::size_t count, const char* what) {
 }  // namespace
 
 std::span<const FindingKindInfo> findingKinds() {
-  static const auto kinds = std::to_array<FindingKindInfo>({
+  static const FindingKindInfo kinds[] = {
       {"race", "Two conflicting accesses, or an access and a free, that nothing orders", RaceDetails()},
       {"order-dependent", "Outputs change with the schedule, though no data race shows", OrderDetails()},
       {"hang", "A deadlock, livelock, divergent barrier or endless loop", HangDetails()},
       {"fault", "An illegal or misaligned address, a trap or a failed assert", FaultDetails()},
       {"divergence", "The replay's outputs differ from the recording's", DivergenceDetails()},
-  });
-  static_assert(std::tuple_size_v<decltype(kinds)> == std::variant_size_v<Finding::Details>);
+      {"mismatch", "Ranks disagree about a collective", MismatchDetails()},
+  };
+  static_assert(std::size(kinds) == std::variant_size_v<Finding::Details>);
   return kinds;
 }
 

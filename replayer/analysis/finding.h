@@ -13,7 +13,7 @@
 namespace rewarp {
 
 // In the order of `Finding::Details`.
-enum class FindingKind : std::uint8_t { Race, OrderDependent, Hang, Fault, Divergence };
+enum class FindingKind : std::uint8_t { Race, OrderDependent, Hang, Fault, Divergence, Mismatch };
 
 enum class Certainty : std::uint8_t {
   Confirmed,  // a run showed a symptom
@@ -34,6 +34,10 @@ enum class HangCause : std::uint8_t {
   UnansweredWait,
   EndlessLoop,
   Timeout,
+  AbsentRank,
+  CollectiveOrder,
+  StuckRank,
+  StalledCollective,
 };
 
 // What one side of a conflict does to the bytes.
@@ -66,6 +70,7 @@ struct Site {
   SourceLine python;
   AccessKind access = AccessKind::None;
   std::optional<ThreadSite> gpuThread;
+  std::optional<std::uint32_t> rank;  // in its job
 
   WorkKey work() const { return {operation, node}; }
 };
@@ -131,6 +136,8 @@ struct FaultDetails {
 
 struct DivergenceDetails {};
 
+struct MismatchDetails {};
+
 struct Occurrences {
   std::uint64_t count = 1;  // of a race, in the trace; of the others, in a campaign's runs
   std::uint64_t firstRun = 1;
@@ -145,11 +152,13 @@ struct Reproducer {
   std::string tracePath;
   std::string schedulePath;
   std::vector<std::string> replacements;
+  std::vector<std::string> job{};  // what stands for all its traces, if the finding needs them
 };
 
 // One bug, as the user is told of it.
 struct Finding {
-  using Details = std::variant<RaceDetails, OrderDetails, HangDetails, FaultDetails, DivergenceDetails>;
+  using Details =
+      std::variant<RaceDetails, OrderDetails, HangDetails, FaultDetails, DivergenceDetails, MismatchDetails>;
 
   Details details = DivergenceDetails();
   Certainty certainty = Certainty::Confirmed;

@@ -19,13 +19,18 @@ struct Coverage {
   std::string ending;                      // why there were no more runs
 };
 
+// How a note starts that points at a hang which the run does not explain.
+constexpr std::string_view kEndedInHang = "the recording ended in a hang";
+
 // What one run, or a campaign of them, showed.
 struct Report {
   std::string digest;
   std::uint64_t checked = 0;  // these three count outputs
   std::uint64_t differing = 0;
   std::uint64_t rounding = 0;
+  std::uint64_t unchecked = 0;  // outputs that stand behind a collective whose values the run lacked
   OpId firstDiffering = 0;
+  OpId unanswered = 0;  // the collective at which the run ended, since its other ranks never get there
   std::uint64_t steps = 0;
   std::uint64_t runs = 1;
   std::vector<Finding> suppressed;

@@ -63,7 +63,9 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   report.digest = outputs.digest();
   report.checked = outputs.checked().size();
   report.rounding = rounding.outputs.size();
+  report.unchecked = outputs.skipped();
   report.steps = run.order.size();
+  if (run.unanswered) report.unanswered = program.vertex(*run.unanswered).op->id;
 
   const std::vector<UnequalOutput> unequal = unequalOutputs(outputs, rounding);
   report.differing = unequal.size();
@@ -80,25 +82,31 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   if (auto lazy = run.end == Run::End::Finished ? findLazyLoadHang(program, run) : std::nullopt) {
     report.findings.push_back(std::move(*lazy));
   } else if (program.trace().ending().getIdleTimeoutNs() != 0) {
-    report.notes.emplace_back(
-        "the recording ended in a hang of the host, with the device idle: `rewarp report` shows where");
+    report.notes.push_back(
+        fmt::format("{} of the host, with the device idle: `rewarp report` shows where", kEndedInHang));
+  } else if (run.unanswered) {
+    report.notes.push_back(
+        fmt::format("the run ends at {}, which no other trace answers", program.describe(*run.unanswered)));
   } else if (program.trace().ending().getKind() == schema::Ending::Kind::HANG && run.end != Run::End::Hang) {
-    report.notes.emplace_back(
-        "the recording ended in a hang, which this run did not show: try `fuzz`, or `replay --match`");
+    report.notes.push_back(fmt::format("{}, which this run did not show: try {}", kEndedInHang,
+                                       program.peerData().hasStandIns() ? "`rewarp report` on the traces of all ranks"
+                                                                        : "`fuzz`, or `replay --match`"));
   }
   for (const std::string& remark : program.trace().remarks()) report.notes.push_back("in the recording, " + remark);
   noteHostAtomics(program, report);
   if (run.stall.stopped) report.notes.emplace_back("the stuck kernels were ended through their patches");
   if (rounding.inexact) {
     const std::string work = program.describe(*rounding.inexact);
-    constexpr const char* kDoes = "has approximate, fused or matrix arithmetic";
+    const char* does = program.vertex(*rounding.inexact).work.isCollectives()
+                           ? "reduces floats in an order of NCCL's choice"
+                           : "has approximate, fused or matrix arithmetic";
     if (report.rounding > 0) {
       report.notes.push_back(fmt::format(
           "{} outputs differ only in rounding: the program {}, whose last digits are the engine's, first in {}",
-          report.rounding, kDoes, work));
+          report.rounding, does, work));
     }
     if (report.firstDiffering > program.vertex(*rounding.inexact).op->id)
-      report.notes.push_back(fmt::format("{} {}, but the divergence is too large to be put down to that", work, kDoes));
+      report.notes.push_back(fmt::format("{} {}, but the divergence is too large to be put down to that", work, does));
   }
   if (run.learntPointers > 0) {
     report.notes.push_back(

@@ -4,6 +4,7 @@
 
 #include "format/container/blocking.h"
 #include "format/model/names.h"
+#include "format/model/work_traits.h"
 #include "replayer/analysis/host_notes.h"
 
 namespace rewarp {
@@ -32,6 +33,7 @@ Site siteOf(const Program& program, VertexId id) {
   site.python = {text(python.getFile()), python.getLine()};
   site.stream = onlyNoticed ? 0 : op.getStream();
   site.thread = op.getThread();
+  site.rank = isCollective(vertex.work) && !program.rank() ? vertex.work.getCollectives().getRank() : program.rank();
   site.description = program.describe(id) + (onlyNoticed      ? placeOfHostWrite(program, id)
                                              : origin.empty() ? ""
                                                               : " from " + origin);

@@ -10,6 +10,11 @@ Site siteOf(const Program& program, VertexId id);
 // The same, down to one thread of a kernel.
 Site siteOf(const Program& program, VertexId id, const ThreadSite& thread);
 
+// A finding about a job has sites in several traces.
+inline bool isOfProgram(const Site& site, const Program& program) {
+  return !site.rank || !program.rank() || site.rank == program.rank();
+}
+
 // Equal for the same work from the same line, as in each turn of a loop.
 std::string siteKeyOf(const Program& program, VertexId id);
 

@@ -22,6 +22,11 @@ class DeviceFault : public std::runtime_error {
   std::uint64_t address = 0;  // if it is known
 };
 
+// All that is left of a run waits for a collective whose other ranks never get there.
+struct Unanswered {
+  VertexId collective = 0;
+};
+
 // Throws Error for work that no engine can do.
 inline void requireRunnable(const Vertex& vertex) {
   const Work::Reader work = vertex.work;
@@ -65,7 +70,7 @@ class MemoryView {
 // real time go by. An exact engine, the CPU engine, runs one round in each `pass` and has a clock of its own, so that
 // its time-outs and results do not depend on the machine.
 //
-// Any call may throw DeviceFault. EngineBase has what the real engines share.
+// Any call may throw DeviceFault, and `pass` Unanswered. EngineBase has what the real engines share.
 class Engine {
  public:
   enum class State : std::uint8_t {

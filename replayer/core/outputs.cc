@@ -5,6 +5,10 @@
 namespace rewarp {
 
 void Outputs::check(const RecordedOp& download, const Reader& read, Translation& translation) {
+  if (checkOf(download.get()).getSource().getOperation() >= firstSkipped_) {
+    ++skipped_;
+    return;
+  }
   CheckedOutput& output = checked_[download.id] = {&download, 0, std::nullopt};
   const schema::Payload::Reader kept = download.get().getPayload();
   Bytes replayed;

@@ -41,7 +41,11 @@ class Outputs {
   void clear() {
     checked_.clear();
     unequal_.clear();
+    skipped_ = 0;
   }
+  // Those of work from this operation on are only counted.
+  void skipFrom(OpId first) { firstSkipped_ = first; }
+  std::uint64_t skipped() const { return skipped_; }
 
   const std::map<OpId, CheckedOutput>& checked() const { return checked_; }
   // In the order in which they were checked.
@@ -54,6 +58,8 @@ class Outputs {
   std::set<OpId> drifting_;
   std::map<OpId, CheckedOutput> checked_;
   std::vector<OpId> unequal_;
+  OpId firstSkipped_ = UINT64_MAX;
+  std::uint64_t skipped_ = 0;
 };
 
 }  // namespace rewarp

@@ -57,22 +57,40 @@ std::vector<VertexId> firstWorkFrom(const Program& program, std::vector<VertexId
 }  // namespace
 
 Program::Program(const TraceReader& trace, OpId before) : trace_(trace) {
-  trace.forEachOperation([&](RecordedOp& op) { return op.id < before && take(op); });
-  prepare();
+  load([&](RecordedOp& op) { return op.id < before && take(op); });
 }
 
 Program::Program(const TraceReader& trace, Viewing) : trace_(trace) {
-  trace.forEachOperation([&](RecordedOp& op) {
+  load([&](RecordedOp& op) {
     if (!op.get().isUnsupported()) return take(op);
     graph_.append(std::move(op));
     return true;
   });
-  prepare();
 }
 
 Program::Program(const Program& recorded, const std::vector<OrderedCall>& calls)
-    : trace_(recorded.trace_), stopReason_(recorded.stopReason_) {
+    : trace_(recorded.trace_), stopReason_(recorded.stopReason_), peerData_(recorded.peerData_), rank_(recorded.rank_) {
   for (const OrderedCall& call : calls) graph_.append(*call.op, call.after);
+  prepare();
+}
+
+// What a collective received may stand anywhere behind it, so also behind the program's end.
+void Program::load(const std::function<bool(RecordedOp&)>& take) {
+  const auto peerData = std::make_shared<PeerData>();
+  bool goesOn = true;
+  bool hasCommunicator = false;
+  trace_.forEachOperation([&](RecordedOp& op) {
+    hasCommunicator |= op.get().isCommunicatorCreate();
+    if (op.get().isReceived()) {
+      peerData->keep(std::move(op));
+    } else if (goesOn) {
+      goesOn = take(op);
+    }
+    return goesOn || hasCommunicator;
+  });
+  if (hasCommunicator || std::ranges::any_of(graph_.vertices(), isCollective, &Vertex::work)) peerData->resolve(graph_);
+  peerData_ = peerData;
+  rank_ = rankOf(trace_.header(), peerData->communicators());
   prepare();
 }
 
@@ -96,7 +114,21 @@ void Program::prepare() {
     while (stuck < order.size() && order[stuck] == stuck) ++stuck;
     fail(Status::BadFile, "operation {} waits for work that waits for it", vertex(stuck).op->id);
   }
+  if (peerData_->hasCollectives()) linkRanks(order);
   time(order);
+}
+
+// With a deadlock among them, no such order is promised.
+void Program::linkRanks(std::vector<VertexId>& order) {
+  std::vector<Edge> edges = edgesBetweenRanks(graph_, *peerData_);
+  if (edges.empty()) return;
+  edges.insert(edges.end(), graph_.edges().begin(), graph_.edges().end());
+  successors_ = SuccessorLists(size(), edges);
+  if (std::vector<VertexId> linked = topologicalOrder(); linked.size() == size()) {
+    order = std::move(linked);
+  } else {
+    link();
+  }
 }
 
 bool Program::take(RecordedOp& recorded) {

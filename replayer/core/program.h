@@ -7,6 +7,7 @@
 #include "format/model/footprint.h"
 #include "format/model/order_graph.h"
 #include "replayer/core/graph_walker.h"
+#include "replayer/core/peer_data.h"
 
 namespace rewarp {
 
@@ -78,6 +79,10 @@ class Program {
   // Why the program ends before the trace does, or empty.
   const std::string& stopReason() const { return stopReason_; }
 
+  const PeerData& peerData() const { return *peerData_; }
+  // See `rankOf`.
+  std::optional<std::uint32_t> rank() const { return rank_; }
+
   // Empty if the module has none. It is unpacked at each call.
   std::string ptxOf(std::uint32_t module) const;
 
@@ -90,9 +95,11 @@ class Program {
   struct Viewing {};
 
   Program(const TraceReader& trace, Viewing);
+  void load(const std::function<bool(RecordedOp&)>& take);
   bool take(RecordedOp& op);
   void prepare();
   void link();
+  void linkRanks(std::vector<VertexId>& order);
   void findPrimaries();
   void time(const std::vector<VertexId>& order);
 
@@ -108,6 +115,8 @@ class Program {
   std::unordered_map<VertexId, VertexId> launchesOfRecords_;
   VertexId firstPrimary_ = UINT32_MAX;
   std::string stopReason_;
+  std::shared_ptr<const PeerData> peerData_;  // other orders of the same calls share it
+  std::optional<std::uint32_t> rank_;
 };
 
 // Such as "operation 12, node 3".

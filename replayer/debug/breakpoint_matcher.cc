@@ -287,7 +287,8 @@ void BreakpointMatcher::noteVertexAccesses() {
       watched.add(breakpoint.place.bytes);
       const auto common = footprint[how].firstCommon(watched);
       if (!common || !(writes(how) ? breakpoint.writes : breakpoint.reads)) continue;
-      const Hit hit{.source = writes(how) ? sourceOfCopy(vertex.work, common->begin) : std::nullopt};
+      Hit hit{.source = writes(how) ? sourceOfCopy(vertex.work, common->begin) : std::nullopt};
+      if (writes(how) && vertex.work.isCollectives()) hit.collective = replay_.program.keyOf(id);
       const std::uint64_t step = compares ? ValueType::named(breakpoint.type)->size() : common->size();
       for (std::uint64_t at = common->begin; at < common->end; at += step)
         noteAccess(index, {Range::sized(at, step)},

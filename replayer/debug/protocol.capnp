@@ -66,6 +66,7 @@ struct Hit {
   level @4 :Shared.Number;
   lines @5 :List(Text);
   source @6 :Shared.Number;
+  collective @7 :Shared.WorkKey;
 }
 
 struct Stop {

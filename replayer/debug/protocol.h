@@ -78,6 +78,7 @@ struct Hit {
   std::optional<std::uint32_t> level{};
   std::vector<std::string> lines{};
   std::optional<std::uint64_t> source{};  // where a copy took the bytes from
+  std::optional<WorkKey> collective{};    // that wrote them
 };
 
 struct Stop {

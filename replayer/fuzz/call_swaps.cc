@@ -12,7 +12,7 @@ namespace {
 
 // Where calls meet.
 struct Meeting {
-  enum class Kind : std::uint8_t { Event, Stream, LegacyOf, BlockingOf };  // the last two, a context
+  enum class Kind : std::uint8_t { Event, Communicator, Stream, LegacyOf, BlockingOf };  // the last two, a context
 
   Kind kind{};
   std::uint32_t id = 0;
@@ -39,6 +39,7 @@ std::vector<Attendance> attendancesOf(Operation::Reader op,
   if (!op.isWork() || op.getStream() == 0) return found;
   if (op.getWork().isEventRecord()) attend({Event, op.getWork().getEventRecord()});
   if (op.getWork().isEventWait()) attend({Event, op.getWork().getEventWait()});
+  if (op.getWork().isCollectives()) attend({Communicator, op.getWork().getCollectives().getCommunicator()});
   attend({Stream, op.getStream()});
   const auto stream = streams.find(op.getStream());
   if (stream == streams.end() || stream->second.getKind() == schema::Stream::Kind::NON_BLOCKING) return found;
@@ -103,6 +104,18 @@ std::vector<std::vector<Rule>> CallSwaps::forAnalysis() const {
     if (isLegal({swap})) orders.push_back({swap});
   }
   return orders;
+}
+
+std::vector<Rule> CallSwaps::ofCollectives() const {
+  const auto isCollectiveCall = [&](WorkKey work) {
+    const auto id = program_.graph().find(work.operation, kNoNode, Point::Start);
+    return id && program_.vertex(*id).work.isCollectives();
+  };
+  std::vector<Rule> swaps;
+  std::ranges::copy_if(swaps_, std::back_inserter(swaps), [&](const Rule& swap) {
+    return isCollectiveCall(swap.work) && isCollectiveCall(swap.other) && isLegal({swap});
+  });
+  return swaps;
 }
 
 std::optional<std::vector<Rule>> CallSwaps::draw(std::uint64_t seed, Shard shard,

@@ -25,6 +25,10 @@ Coverage coverageOfOutputs(const std::map<std::string, std::vector<VertexId>>& k
   coverage.kernels = kernels.size();
   for (const auto& [name, launches] : kernels) coverage.launches += launches.size();
   if (report.checked == 0) coverage.gaps.emplace_back("results, since no output was compared");
+  if (report.unchecked > 0) {
+    coverage.gaps.push_back(fmt::format(
+        "the values of {} outputs behind a collective, since the trace lacks what other ranks sent", report.unchecked));
+  }
   if (report.rounding > 0)
     coverage.gaps.push_back(fmt::format("the values of {} outputs that count as rounding", report.rounding));
   if (!report.findings.empty() && report.findings.back().isHangOrFault())

@@ -37,7 +37,7 @@ std::vector<Outcome> Judge::runAll(const std::vector<RunRequest>& requests) {
     if (!outcome.unequal.empty()) searchForSources(requests[i], outcome);
     std::set<OpId> excused = excuseOutputs(requests[i], outcome);
     if (outcome.hasSymptom()) continue;
-    std::vector<Control> controls = controlsFor(requests[i], !excused.empty());
+    std::vector<Control> controls = controlsFor(requests[i], !excused.empty() || outcome.report.unchecked > 0);
     if (controls.empty()) continue;
     // A delay takes long, and only those of the controls are of use here.
     Schedule schedule = requests[i].schedule;
@@ -229,7 +229,9 @@ bool Judge::reachesUser(const Control& control, const ControlResult& result, con
   }
   // Outputs that could have shown it, and did not, have the last word.
   const std::map<OpId, VertexId> outputs = flow.outputsOf(changed);
-  const auto isExcused = [&](const auto& output) { return excused.contains(output.first); };
+  const auto isExcused = [&](const auto& output) {
+    return excused.contains(output.first) || output.first > program_.peerData().firstStandIn();
+  };
   return outputs.empty() ? changed.size() > 1 : std::ranges::any_of(outputs, isExcused);
 }
 

@@ -58,8 +58,10 @@ std::optional<Control> Variation::controlOf(Control::Kind kind, const std::vecto
   for (const VertexId id : works) {
     const Footprint* footprint = flow().footprintOf(id);
     const Work::Reader work = program_.vertex(id).work;
+    const bool endsAlone =
+        work.isCollectives() && program_.peerData().of(program_.keyOf(id)).origin != PeerData::Origin::Local;
     const bool canRepeat =
-        work.isLaunch() || work.isCopy() || work.isFill() || program_.vertex(id).point == Point::Submit;
+        work.isLaunch() || endsAlone || work.isCopy() || work.isFill() || program_.vertex(id).point == Point::Submit;
     if (footprint == nullptr || footprint->waited || !program_.isChoice(id) || !canRepeat) return std::nullopt;
     control.works.push_back({program_.keyOf(id), MappingAliases::withoutAliases(flow().downloadedBy(id))});
     control.written.add(MappingAliases::withoutAliases(flow().writtenBy(id)));

@@ -147,8 +147,8 @@ void ControlledEngine::execute(const Control& control, const KernelOrder& order,
   result.downloaded.clear();
   for (const ControlledWork& one : control.works) {
     noteDownload(one, result);
-    if (!one.downloaded.empty()) continue;
     const VertexId id = program_.find(one.work).value_or(0);
+    if (!one.downloaded.empty() && !program_.vertex(id).work.isCollectives()) continue;
     engine_.orderThreads(order);
     engine_.start(id);
     for (Duration began = engine_.now(); engine_.poll(id) != State::Done;) {

@@ -142,6 +142,7 @@ struct Site {
   python @8 :SourceLine;
   access @9 :AccessKind;
   gpuThread @10 :ThreadSite;
+  rank @11 :Number;
 }
 
 enum Doing {
@@ -207,6 +208,10 @@ enum HangCause {
   unansweredWait @9;
   endlessLoop @10;
   timeout @11;
+  absentRank @12;
+  collectiveOrder @13;
+  stuckRank @14;
+  stalledCollective @15;
 }
 
 struct OptionalHangCause {
@@ -238,6 +243,7 @@ struct Reproducer {
   tracePath @1 :Text;
   schedulePath @2 :Text;
   replacements @3 :List(Text);
+  job @4 :List(Text);
 }
 
 enum Certainty {
@@ -280,6 +286,7 @@ struct Finding {
     hang @2 :HangDetails;
     fault @3 :FaultDetails;
     divergence @4 :Void;
+    mismatch @13 :Void;
   }
   certainty @5 :Certainty;
   summary @6 :Text;

@@ -17,7 +17,7 @@ REWARP_MESSAGE_FIELDS(Decision, step, action, operation, node, value);
 REWARP_MESSAGE_FIELDS(Schedule, traceId, engine, decisions, residentBlocks, version, rules, analyses);
 REWARP_MESSAGE_FIELDS(SourceLine, file, line);
 REWARP_MESSAGE_FIELDS(Site, operation, node, kernel, source, description, stream, thread, call, python, access,
-                      gpuThread);
+                      gpuThread, rank);
 REWARP_MESSAGE_FIELDS(StuckSite, site, doing, threads, blocks, text, word, shared, value, writer, details);
 REWARP_MESSAGE_FIELDS(WaitEdge, waiter, awaited);
 REWARP_MESSAGE_FIELDS(Conflict, bytes, inShared, allocation, missing);
@@ -27,7 +27,7 @@ REWARP_MESSAGE_FIELDS(OrderDetails, conflict);
 REWARP_MESSAGE_FIELDS(HangDetails, cause, stuck, unstartedBlocks, waits, waitGraph);
 REWARP_MESSAGE_FIELDS(FaultDetails, address, waits);
 REWARP_MESSAGE_FIELDS(Occurrences, count, firstRun, repeated, tries);
-REWARP_MESSAGE_FIELDS(Reproducer, schedule, tracePath, schedulePath, replacements);
+REWARP_MESSAGE_FIELDS(Reproducer, schedule, tracePath, schedulePath, replacements, job);
 REWARP_MESSAGE_FIELDS(Edit, at, placement, action, text, replaces, stream, fromNode, toNode);
 REWARP_MESSAGE_FIELDS(Finding, details, certainty, summary, sites, fix, key, occurrences, reproducer, edits);
 

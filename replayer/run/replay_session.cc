@@ -4,8 +4,10 @@
 #include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/host_notes.h"
 #include "replayer/analysis/run_findings.h"
+#include "replayer/analysis/sites.h"
 #include "replayer/engines/cpu/backend.h"
 #include "replayer/engines/gpu/backend.h"
+#include "replayer/run/collective_engine.h"
 #include "replayer/run/controlled_engine.h"
 #include "replayer/schedule/host_order.h"
 
@@ -34,6 +36,30 @@ std::unique_ptr<Backend> backendFor(const Program& program, const ReplayOptions&
   return std::make_unique<FootprintBackend>(program.trace());
 } catch (const Error& error) {
   fail(error.status(), "{}{}{}", error.what(), program.stopReason().empty() ? "" : ". Besides, ", program.stopReason());
+}
+
+constexpr const char* kHowToGetPeerData =
+    "give the traces of all ranks, or one that `rewarp trim FOLDER --rank N` has made";
+
+// A kernel may well fail on values that no rank would have sent.
+void refuseFailureBehindStandIn(const Program& program, const Run& run) {
+  const OpId standIn = program.peerData().firstStandIn();
+  const auto isBehind = [&](VertexId id) {
+    return program.vertex(id).op->id > standIn && program.vertex(id).work.isLaunch();
+  };
+  if (run.end == Run::End::Finished || std::ranges::none_of(run.unfinished, isBehind)) return;
+  fail(Status::CannotRun, "{} fails, but it may need what other ranks sent from operation {} on: {}",
+       program.describe(*std::ranges::find_if(run.unfinished, isBehind)), standIn, kHowToGetPeerData);
+}
+
+Finding deadlockOfLocalRanks(const Program& program, VertexId collective) {
+  Finding finding;
+  finding.details = HangDetails{.cause = HangCause::CollectiveOrder};
+  finding.summary = "ranks of this process wait for each other in different calls";
+  finding.sites = {siteOf(program, collective)};
+  finding.fix = "make these calls in the same order on all ranks";
+  finding.key = "deadlock of ranks";
+  return finding;
 }
 
 }  // namespace
@@ -84,18 +110,26 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
     std::optional<Run> run;
     const std::unique_ptr<Engine> engine = backend_->makeEngine(context);
     if (observer_ != nullptr) observer_->beforeRun(context, *engine);
+    std::optional<CollectiveEngine> withCollectives;
+    if (context.program.peerData().hasCollectives() && engine->memory() != nullptr)
+      withCollectives.emplace(context.program, *engine, peers_);
+    Engine& whole = withCollectives ? *withCollectives : *engine;
     std::optional<ControlledEngine> controlled;
     if (!extras.controls.empty()) {
       extras.results->clear();
-      controlled.emplace(context.program, *engine, extras.controls, timeouts.beforeHang, onProgress_, *extras.results);
+      controlled.emplace(context.program, whole, extras.controls, timeouts.beforeHang, onProgress_, *extras.results);
     }
     const auto stopsBefore = [&](VertexId id) {
       return extras.stopsBefore == context.program.keyOf(id) || (controlled && !controlled->hasControlsLeft());
     };
     try {
-      run = runProgram(context.program, controlled ? *controlled : *engine, *makeScheduler(), timeouts,
+      run = runProgram(context.program, controlled ? *controlled : whole, *makeScheduler(), timeouts,
                        {onProgress_, observer_, &context.observations, stopsBefore});
     } catch (const HostSignals::StartOver&) {
+      if (peers_ != nullptr)
+        fail(Status::CannotRun,
+             "a kernel polls what the host writes, which takes runs that a job cannot repeat. Record with --peer-data "
+             "keep");
       run.reset();
     }
     onProgress_(0);
@@ -109,10 +143,17 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
 }
 
 void ReplaySession::inspect(const std::function<void(MemoryView&)>& visit) {
+  if (program_.peerData().hasStandIns()) {
+    fail(Status::CannotRun, "the memory there depends on what other ranks sent to operation {}: {}",
+         program_.peerData().firstStandIn(), kHowToGetPeerData);
+  }
   const WatchList nothing;
   Outputs outputs(program_.trace());
   ObservationLog unobserved(program_, nothing);
   const Run run = runOnce({program_, outputs, signals_, unobserved, false, true}, recordedOrder, {.visit = visit});
+  if (run.unanswered)
+    fail(Status::CannotRun, "the device is never idle there: {} waits for other ranks",
+         program_.describe(*run.unanswered));
   if (run.end == Run::End::Finished) return;
   fail(Status::CannotRun, "the device is never idle there: {}",
        reportRun(program_, run, outputs, {}).findings.back().summary);
@@ -123,7 +164,7 @@ void ReplaySession::findLastWriters(Run& run, RunContext context, const MakeSche
        std::span(run.stall.groups).first(std::min(run.stall.groups.size(), kMostStuckGroups))) {
     if (group.word) context.traced.push_back(*group.word);
   }
-  if (!context.traced.empty() && run.stall.proof != Stall::Proof::None)
+  if (!context.traced.empty() && run.stall.proof != Stall::Proof::None && peers_ == nullptr)
     run.stall = runOnce(context, makeScheduler, {}).stall;
 }
 
@@ -141,10 +182,12 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   };
 
   Outputs outputs(program.trace(), request.drifting);
+  if (peers_ == nullptr) outputs.skipFrom(program.peerData().firstStandIn());
   ObservationLog observations(program, request.watch);
   std::vector<ControlResult> controls;
   Run run = runOnce({program, outputs, signals, observations, ruled, request.quiet}, scheduler,
                     {request.stopsBefore, request.controls, &controls});
+  if (peers_ == nullptr && request.isRecordedOrder()) refuseFailureBehindStandIn(program, run);
   const WatchList nothing;
   Outputs again(program.trace());
   ObservationLog unobserved(program, nothing);
@@ -152,18 +195,26 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   findLastWriters(run, scratch, scheduler);
   if (run.end == Run::End::Hang && request.isRecordedOrder()) refuseWaitForHost(program, run);
   const auto runRecordedOrder = [&] {
+    if (peers_ != nullptr) return outputs.checked();
     again.clear();
     if (backend_->isUsable()) runOnce(scratch, recordedOrder, {});
     return again.checked();
   };
-  const Rounding rounding =
-      explainRounding(program, run, outputs, {[&] { return backend_->firstInexact(program, run); }, runRecordedOrder});
+  const auto findInexact = [&] {
+    const auto launch = backend_->firstInexact(program, run);
+    const auto collective = firstInexactCollective(program, run.order, peers_ != nullptr);
+    return launch && collective ? std::min(launch, collective) : std::max(launch, collective);
+  };
+  const Rounding rounding = explainRounding(program, run, outputs, {findInexact, runRecordedOrder});
 
   observations.settleAll();
   Outcome outcome{reportRun(program, run, outputs, rounding), spansOf(program, run), std::move(observations.seen),
                   std::move(observations.footprints)};
   outcome.unequal = unequalOutputs(outputs, rounding);
   outcome.controls = std::move(controls);
+  if (reordered && run.unanswered && peers_ == nullptr &&
+      program.trace().ending().getKind() == schema::Ending::Kind::EXIT && program.stopReason().empty())
+    outcome.report.findings.push_back(deadlockOfLocalRanks(program, *run.unanswered));
   if (outcome.hungOrFaulted()) explainCallOrder(program, request.schedule.rules, outcome.report.findings.back());
   Schedule& schedule = outcome.report.schedule;
   schedule = request.schedule;

@@ -7,6 +7,8 @@
 
 namespace rewarp {
 
+class Peers;
+
 // One run to make. The order is that of the seed if there is one, else the schedule's.
 struct RunRequest {
   Schedule schedule;
@@ -91,6 +93,8 @@ class ReplaySession final : public RunExecutor {
   void releaseMemory() { backend_->releaseMemory(); }
   // The observer follows every run from now on.
   void setObserver(RunObserver& observer) { observer_ = &observer; }
+  // The next run meets the other ranks of its job there. They do not come twice, so it cannot be repeated.
+  void setPeers(Peers& peers) { peers_ = &peers; }
 
  private:
   struct Extras {
@@ -111,6 +115,7 @@ class ReplaySession final : public RunExecutor {
   std::unique_ptr<Backend> backend_;
   HostSignals signals_;
   RunObserver* observer_ = nullptr;
+  Peers* peers_ = nullptr;
 };
 
 }  // namespace rewarp

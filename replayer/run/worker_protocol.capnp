@@ -134,6 +134,8 @@ struct Report {
   notes @10 :List(Text);
   schedule @11 :Shared.Schedule;
   coverage @12 :Coverage;
+  unchecked @13 :UInt64;
+  unanswered @14 :UInt64;
 }
 
 struct Footprint {

@@ -19,8 +19,8 @@ REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, con
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
 REWARP_MESSAGE_FIELDS(Coverage, levels, kernels, launches, kernelsWithFootprints, kernelsCheckedInside, lostRuns, gaps,
                       ending);
-REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, firstDiffering, steps, runs, suppressed, matched,
-                      findings, notes, schedule, coverage);
+REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, unchecked, firstDiffering, unanswered, steps, runs,
+                      suppressed, matched, findings, notes, schedule, coverage);
 REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site, atomic);
 REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async, use, isMoved);

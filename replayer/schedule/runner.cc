@@ -79,6 +79,9 @@ class Runner {
       }
     } catch (const Stopped&) {
       return;
+    } catch (const Unanswered& unanswered) {
+      run_.unanswered = unanswered.collective;
+      return;
     } catch (const Hung&) {
       if (onProgress_) onProgress_(program_.vertex(running_.front()).op->id);
       run_.stall = engine_.explainHang();

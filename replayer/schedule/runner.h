@@ -49,6 +49,7 @@ struct Run {
   bool steered = false;     // it left the recorded order of work or threads
   bool delayedFrees = false;
   std::uint64_t learntPointers = 0;
+  std::optional<VertexId> unanswered;  // a collective at which it ended, and counts as finished
 };
 
 // Who follows a run.

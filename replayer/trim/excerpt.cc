@@ -11,7 +11,7 @@ namespace {
 
 bool definesObject(Operation::Reader op) {
   return (op.which() >= Operation::CONTEXT_CREATE && op.which() <= Operation::GRAPH_DESTROY) ||
-         (op.isWork() && op.getWork().isAllocate());
+         op.isCommunicatorCreate() || (op.isWork() && op.getWork().isAllocate());
 }
 
 // 0 for an operation that is about no graph.
@@ -44,9 +44,11 @@ Cut withCallbacksWhole(const TraceReader& trace, Cut cut) {
 
 Excerpt::Excerpt(const TraceReader& trace, const Cut& cut) : first(cut.first) {
   InitialState live;
+  bool hasCommunicator = false;  // what it received may stand behind the cut
   trace.forEachOperation([&](RecordedOp& recorded) {
     const Operation::Reader op = recorded.get();
-    if (recorded.id > cut.last) return false;
+    hasCommunicator |= op.isCommunicatorCreate();
+    if (recorded.id > cut.last && !op.isReceived()) return hasCommunicator;
     if (recorded.id >= cut.first) {
       takeIntoBody(std::move(recorded), cut);
       return true;
@@ -73,6 +75,8 @@ void Excerpt::takeIntoBody(RecordedOp recorded, const Cut& cut) {
     if (blockedThreads_.erase(op.getThread()) == 0) return;
   } else if (op.isDownload() || op.isHostRead()) {
     if (!keeps(checkOf(op).getSource().getOperation())) return;
+  } else if (op.isReceived()) {
+    if (!keeps(op.getReceived().getSource().getOperation())) return;
   } else if (op.isCallbackBegin() || op.isCallbackEnd()) {
     if (!keeps((op.isCallbackBegin() ? op.getCallbackBegin() : op.getCallbackEnd()).getOperation())) return;
     if (op.isCallbackBegin()) {
