@@ -24,8 +24,15 @@ function(add_emulated_library target part name version alias)
 endfunction()
 
 add_emulated_library(rewarp_emulated_driver driver cuda 1 driver)
-target_link_libraries(rewarp_emulated_driver PRIVATE rewarp_capture rewarp_simulator)
+target_link_libraries(rewarp_emulated_driver PRIVATE rewarp_capture rewarp_collectives rewarp_simulator)
+file(GLOB sources CONFIGURE_DEPENDS nccl/*.cc)
+target_sources(rewarp_emulated_driver PRIVATE ${sources})
+compile_alone(nccl/missing.cc)
 file(CREATE_LINK libcuda.so.1 ${folder}/libcuda.so SYMBOLIC)
 
 add_emulated_library(rewarp_emulated_runtime cudart cudart 13 runtime)
 target_link_libraries(rewarp_emulated_runtime PRIVATE rewarp_emulated_driver cuda_headers)
+
+add_emulated_library(rewarp_emulated_nccl nccl/library nccl 2 nccl)
+target_link_libraries(rewarp_emulated_nccl PRIVATE rewarp_emulated_driver cuda_headers)
+file(CREATE_LINK libnccl.so.2 ${folder}/libnccl.so SYMBOLIC)

@@ -1,5 +1,7 @@
 #include "tools/emulator/cudart/runtime.h"
 
+#include <map>
+
 #include "tools/emulator/driver/runtime_hooks.h"
 
 namespace rewarp::cudart {
@@ -8,7 +10,7 @@ namespace {
 CUresult runBody(void* body) try {
   CUcontext current = nullptr;
   drive(cuCtxGetCurrent, &current);
-  if (current == nullptr) usePrimaryContext();
+  if (current == nullptr) drive(cuCtxSetCurrent, primaryContextOf(0));
   (*static_cast<kj::FunctionParam<void()>*>(body))();
   return CUDA_SUCCESS;
 } catch (const Failure& failure) {
@@ -35,10 +37,11 @@ cudaError_t api(kj::FunctionParam<void()> body, const char* name) { return runCa
 cudaError_t apiAnywhere(kj::FunctionParam<void()> body, const char* name) { return runCall(body, name, true); }
 
 // The runtime holds one reference for good. The driver's lock guards this.
-void usePrimaryContext() {
-  static CUcontext primary = nullptr;
-  if (primary == nullptr) drive(cuDevicePrimaryCtxRetain, &primary, 0);
-  drive(cuCtxSetCurrent, primary);
+CUcontext primaryContextOf(int device) {
+  static auto* all = new std::map<int, CUcontext>;
+  CUcontext& primary = (*all)[device];
+  if (primary == nullptr) drive(cuDevicePrimaryCtxRetain, &primary, device);
+  return primary;
 }
 
 }  // namespace rewarp::cudart

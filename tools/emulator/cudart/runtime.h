@@ -31,8 +31,6 @@ T& at(T* pointer) {
   return *pointer;
 }
 
-inline void requireDevice(int device) { require(device == 0, cudaErrorInvalidDevice); }
-
 // The runtime's handles, enums, errors and most of its structs are the driver's under other names.
 template <class To, class From>
 To as(From value) {
@@ -52,6 +50,14 @@ void drive(CUresult (*function)(Parameters...), Arguments... arguments) {
   require(result == CUDA_SUCCESS, as<cudaError_t>(result));
 }
 
+inline void requireDevice(int device) { drive(cuDeviceGet, &device, device); }
+
+inline int currentDevice() {
+  int device = 0;
+  drive(cuCtxGetDevice, &device);
+  return device;
+}
+
 inline int attributeOfDevice(CUdevice_attribute attribute) {
   int value = 0;
   drive(cuDeviceGetAttribute, &value, attribute, 0);
@@ -66,11 +72,11 @@ struct ThreadState {
 
 ThreadState& thisThread();
 
-// Runs the body of an exported function, in the thread's context or else the primary one. A Failure becomes its result.
+// Runs the body of an exported function, in the thread's context or else the first primary one. A Failure becomes its
+// result.
 cudaError_t api(kj::FunctionParam<void()> body, const char* name = __builtin_FUNCTION());
 // The same, but allowed inside a host function.
 cudaError_t apiAnywhere(kj::FunctionParam<void()> body, const char* name = __builtin_FUNCTION());
-// Makes the primary context this thread's.
-void usePrimaryContext();
+CUcontext primaryContextOf(int device);
 
 }  // namespace rewarp::cudart

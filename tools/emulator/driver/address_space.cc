@@ -113,7 +113,9 @@ bool AddressSpace::isManaged(std::uint64_t address) const {
 
 void AddressSpace::requireUsable(Range range, bool pageableToo) const {
   if (const Entry* entry = find(range.begin)) {
-    const auto isOpen = [](const Mapping& mapping) { return mapping.access != CU_MEM_ACCESS_FLAGS_PROT_NONE; };
+    const auto isOpen = [](const Mapping& mapping) {
+      return std::ranges::max(mapping.access) != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    };
     require(entry->range.contains(range));
     return require(entry->value.kind != Kind::Reserved || mappings.gaps(range, isOpen).empty());
   }

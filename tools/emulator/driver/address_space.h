@@ -4,6 +4,7 @@
 
 #include "format/base/bytes.h"
 #include "format/base/range_map.h"
+#include "tools/emulator/driver/contexts.h"
 
 namespace rewarp::emulator {
 
@@ -29,6 +30,7 @@ class AddressSpace {
     unsigned flags = 0;
     CUcontext owner = nullptr;  // null for what outlives contexts
     bool syncsMemops = false;
+    CUdevice device = Contexts::top() == nullptr ? 0 : Contexts::top()->device;
   };
   using Entry = RangeMap<Block>::Entry;
 
@@ -57,7 +59,7 @@ class AddressSpace {
   struct Mapping {
     CUmemGenericAllocationHandle physical = 0;
     Range whole;
-    CUmemAccess_flags access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    std::array<CUmemAccess_flags, kMostDevices> access{};
   };
   RangeMap<Mapping> mappings;
 

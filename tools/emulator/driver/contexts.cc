@@ -18,15 +18,22 @@ thread_local ContextLink topOfThread{};
 
 }  // namespace
 
+Contexts::Contexts() {
+  for (CUdevice device = 0; device < kMostDevices; ++device) all_.push_back({.device = device});
+}
+
 CUctx_st& Contexts::operator[](CUcontext handle) {
   require(std::ranges::any_of(all_, [&](const CUctx_st& known) { return &known == handle; }),
           CUDA_ERROR_INVALID_CONTEXT);
-  if (handle == primary() && handle->id == 0 && primaryReferences > 0) handle->id = ++lastId_;
+  if (handle == primary(handle->device) && handle->id == 0 && primaryReferences.at(handle->device) > 0)
+    handle->id = ++lastId_;
   require(handle->id != 0, CUDA_ERROR_CONTEXT_IS_DESTROYED);
   return *handle;
 }
 
-CUcontext Contexts::create(unsigned flags) { return &all_.emplace_back(CUctx_st{++lastId_, flags}); }
+CUcontext Contexts::create(unsigned flags, CUdevice device) {
+  return &all_.emplace_back(CUctx_st{++lastId_, flags, device});
+}
 
 CUcontext Contexts::top() { return topOfThread.context; }
 

@@ -45,6 +45,7 @@ Call& enterCall() {
   recorder->enter(call, recorder->table.rowOf(thisThread().call));
   call.perThreadSpelling = thisThread().perThreadSpelling;
   call.context = Contexts::top();
+  call.nccl = thisThread().nccl;
   return call;
 }
 
@@ -134,6 +135,14 @@ void recordCall(const char* function, void* arguments, Answer answer) {
   recorder->finish(call, row, arguments, result);
   thisThread().resultRecorded = result != CUDA_SUCCESS;
   require(result == CUDA_SUCCESS, result);
+}
+
+void waitInCall(Call& call, kj::FunctionParam<void()> wait) {
+  call.thread.unlocked([&] {
+    state().mutex.unlock();
+    const auto relock = kj::defer([] { state().mutex.lock(); });
+    wait();
+  });
 }
 
 void withRecorder(kj::FunctionParam<void(Process&, Call&)> body) {

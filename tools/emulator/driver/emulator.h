@@ -55,6 +55,7 @@ struct ThreadState {
   bool perThreadSpelling = false;
   bool resultRecorded = false;
   bool answersCapture = false;
+  const NcclQueries* nccl = nullptr;  // in a call of NCCL
   CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 };
 
@@ -64,7 +65,9 @@ Executor& executor();
 Process& recordedProcess();
 inline GraphStore& graphStore() { return state().graphs; }
 inline CUctx_st& currentContext() { return state().contexts[Contexts::top()]; }
-inline void requireDevice(CUdevice device) { require(device == 0, CUDA_ERROR_INVALID_DEVICE); }
+inline void requireDevice(CUdevice device) {
+  require(device >= 0 && device < deviceCount(), CUDA_ERROR_INVALID_DEVICE);
+}
 
 // No batch may go to the legacy stream.
 inline void requireBatchStream(CUstream stream) {
@@ -84,6 +87,9 @@ template <class Arguments>
 void record(Arguments arguments, Answer answer = [](Call&) { return CUDA_SUCCESS; }) {
   recordCall(Arguments::kFunction, &arguments, answer);
 }
+
+// For an `answer` that takes long. Other threads may make calls meanwhile.
+void waitInCall(Call& call, kj::FunctionParam<void()> wait);
 
 // For what no driver call says. The body runs under the recorder's lock.
 void withRecorder(kj::FunctionParam<void(Process&, Call&)> body);

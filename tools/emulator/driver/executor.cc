@@ -15,6 +15,7 @@ using std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr auto kPauseWhileStuck = 200us;
+constexpr auto kPauseForRanks = 2ms;
 
 thread_local bool callsHostFunctions = false;
 
@@ -105,6 +106,7 @@ void Executor::expectModule(std::shared_ptr<const cpu::Module> code) {
 }
 
 void Executor::append(OpId id, Stamp stamp, Operation::Reader op) {
+  if (op.isReceived()) return;
   if (op.isUnsupported()) {
     flush();
     endProgram(static_cast<int>(Status::CannotRun), "cannot emulate this program: " + text(op.getUnsupported()));
@@ -123,6 +125,8 @@ void Executor::append(OpId id, Stamp stamp, Operation::Reader op) {
     if (!inside) walker_.addEdge(edge.from, edge.to);
   }
   for (VertexId vertex = firstVertex; vertex < walker_.size(); ++vertex) {
+    const Work::Reader work = graph_.vertices()[vertex].work;
+    if (work.isCollectives()) lastCollectives_[work.getCollectives().getCommunicator()] = vertex;
     if (walker_.waitCount(vertex) == 0) release(vertex);
   }
 }
@@ -167,7 +171,33 @@ bool Executor::isDone(schema::Target::Reader target) {
 
 void Executor::awaitCallOf(std::uint32_t thread) {
   Lock lock(mutex_);
-  const Clock clock = graph_.awaitedBy(thread);
+  await(lock, Clock(graph_.awaitedBy(thread)));
+}
+
+void Executor::awaitCommunicator(std::uint32_t communicator) {
+  Lock lock(mutex_);
+  Clock clock;
+  if (const auto last = lastCollectives_.extract(communicator))
+    clock.raise({graph_.vertices()[last.mapped()].op->get().getStream(), last.mapped()});
+  await(lock, clock);
+}
+
+std::shared_ptr<Endpoint> Executor::openEndpoint(std::uint64_t key, std::uint32_t rank, std::uint32_t size) {
+  auto endpoint = std::make_shared<Endpoint>(key, rank, size, [this] {
+    const Lock lock(mutex_);
+    hasNewsOfRanks_ = true;
+    deviceWakes_.notify_one();
+  });
+  collectives_.add(endpoint);
+  return endpoint;
+}
+
+void Executor::closeEndpoint(Endpoint& endpoint) {
+  collectives_.remove(endpoint);
+  endpoint.close();
+}
+
+void Executor::await(Lock& lock, const Clock& clock) {
   const auto entry = waiters_.insert(waiters_.end(), &clock);
   const auto over = [&] { return fault_ != CUDA_SUCCESS || allDone(clock); };
   while (!over() || !printed_.empty()) {
@@ -250,13 +280,22 @@ void Executor::awaitWork(Lock& lock) {
     while (!delayed_.empty() && delayed_.begin()->first <= steady_clock::now()) {
       release(delayed_.extract(delayed_.begin()).mapped());
     }
-    if (!atOnce_.empty() || !runnable_.empty() || !running_.empty() || !visits_.empty()) return;
-    if (delayed_.empty()) {
+    if (!atOnce_.empty() || mayStartWork() || !running_.empty() || !visits_.empty() || hasNewsOfRanks_) return;
+    if (!collectives_.isEmpty()) {
+      if (!collectives_.whyNoneEnds().empty() && nobodyElseCanAct()) endHungProgram(lock);
+      deviceWakes_.wait_for(lock, kPauseForRanks);
+    } else if (delayed_.empty()) {
       deviceWakes_.wait(lock);
     } else {
       deviceWakes_.wait_until(lock, delayed_.begin()->first);
     }
   }
+}
+
+bool Executor::mayStartWork() const {
+  if (runnable_.empty()) return false;
+  return collectives_.isEmpty() || graph_.vertices()[*runnable_.begin()].work.isCollectives() ||
+         steady_clock::now() - lastCollectiveStart_ > thresholds::kLongestEmulatedWaitForRanks;
 }
 
 VertexId Executor::takeRunnable() {
@@ -280,7 +319,8 @@ void Executor::runDevice() {
         return stuck_ || idleRounds_ >= thresholds::kEmulatedIdleRoundsBeforeOverlap ||
                steady_clock::now() - lastChange_ > thresholds::kLongestEmulatedAlone;
       };
-      if (!runnable_.empty() && (running_.empty() || needsCompany())) {
+      if (std::exchange(hasNewsOfRanks_, false)) collectCollectives(lock);
+      if (mayStartWork() && (running_.empty() || needsCompany())) {
         start(lock, takeRunnable());
       } else if (!running_.empty()) {
         advance(lock);
@@ -319,6 +359,7 @@ void Executor::start(Lock& lock, VertexId id) {
     // Only now, or older work would make the engine lay out a module that has just some of its variables placed.
     if (op.getStream() != 0 && op.isWork()) mapPlacedGlobals();
     device_.apply(op);
+    collectives_.apply(op);
   } else if (work.isEventRecord() || work.isTriggerRecord()) {
     eventTimes_[work.isEventRecord() ? work.getEventRecord() : work.getTriggerRecord()] =
         std::chrono::nanoseconds(process_.recording.journal.now());
@@ -330,9 +371,18 @@ void Executor::start(Lock& lock, VertexId id) {
     stuck_ = stuckAlone_ = false;
     lastChange_ = steady_clock::now();
   }
-  running_.push_back(
-      {id,
-       {traitsOf(work).isTimed ? vertex.op->id : 0, vertex.node, work.isLaunch(), process_.recording.journal.now()}});
+  const DeviceRun run{traitsOf(work).isTimed ? vertex.op->id : 0, vertex.node, work.isLaunch(),
+                      process_.recording.journal.now()};
+  if (work.isCollectives()) {
+    runsOfCollectives_[id] = run;
+    lastCollectiveStart_ = steady_clock::now();
+    unlocked(lock, [&] {
+      device_.start(id, work);
+      collectives_.start(device_, id, work.getCollectives());
+    });
+    return collectCollectives(lock);
+  }
+  running_.push_back({id, run});
   const auto staged = stagedBytes_.extract(vertex.op->id);
   auto threads = chaosSeed_ ? shuffledThreads(drawFrom(*chaosSeed_, vertex.op->id)) : nullptr;
   unlocked(lock, [&] {
@@ -343,19 +393,34 @@ void Executor::start(Lock& lock, VertexId id) {
 
 void Executor::collectFinished(Lock& lock) {
   for (std::size_t i = running_.size(); i-- > 0;) {
-    auto [id, run] = running_[i];
-    if (device_.isRunning(id)) continue;
+    const Running work = running_[i];
+    if (device_.isRunning(work.id)) continue;
     running_.erase(running_.begin() + static_cast<std::ptrdiff_t>(i));
-    process_.hostMemory.readGuard.rearm();
-    run.duration = process_.recording.journal.now() - run.start;
-    if (run.operation != 0 && process_.recording.options().deviceOrder != DeviceOrderMode::Never) {
-      unlocked(lock, [&] {
-        const std::lock_guard sending(process_.recording.mutex);
-        process_.recording.journal.send(RecordKind::DeviceRuns, bytesOf(run));
-      });
-    }
-    finish(id);
+    endRun(lock, work);
   }
+}
+
+void Executor::collectCollectives(Lock& lock) {
+  for (const auto& ended : unlocked(lock, [&] { return collectives_.collect(device_); })) {
+    const Vertex vertex = graph_.vertices()[ended.work];
+    if (ended.received && process_.recording.options().keepsPeerData && needsPeers(vertex.work.getCollectives()))
+      unlocked(lock, [&] { commitReceived(process_.recording, {vertex.op->id, vertex.node}, *ended.received); });
+    stuckAlone_ = false;
+    endRun(lock, {static_cast<VertexId>(ended.work), runsOfCollectives_.extract(ended.work).mapped()});
+  }
+}
+
+void Executor::endRun(Lock& lock, Running work) {
+  DeviceRun& run = work.run;
+  process_.hostMemory.readGuard.rearm();
+  run.duration = process_.recording.journal.now() - run.start;
+  if (run.operation != 0 && process_.recording.options().deviceOrder != DeviceOrderMode::Never) {
+    unlocked(lock, [&] {
+      const std::lock_guard sending(process_.recording.mutex);
+      process_.recording.journal.send(RecordKind::DeviceRuns, bytesOf(run));
+    });
+  }
+  finish(work.id);
 }
 
 Executor::Pace Executor::runRound(Lock& lock) {
@@ -373,7 +438,7 @@ void Executor::advance(Lock& lock) {
   const Pace pace = runRound(lock);
   stuck_ = pace == Pace::Stuck;
   if (stuck_) {
-    const bool alone = nobodyElseCanAct();
+    const bool alone = nobodyElseCanAct() && (collectives_.isEmpty() || !collectives_.whyNoneEnds().empty());
     if (std::exchange(stuckAlone_, alone) && alone) endHungProgram(lock);
   }
   if (pace == Pace::Finishing) {
@@ -407,6 +472,10 @@ void Executor::endHungProgram(Lock& lock) {
   for (const Running& work : running_) {
     const auto site = device_.whereIs(work.id);
     message += fmt::format("; {}{}", describe(work.id), site ? " waits in " + site->describe() : "");
+  }
+  for (const auto& [id, reason] : collectives_.whyNoneEnds()) {
+    const Collective::Reader call = graph_.vertices()[id].work.getCollectives().getCalls()[0];
+    message += fmt::format("; the {} ({}) never ends, as {}", describeCollective(call), describe(id), reason);
   }
   lock.unlock();
   flush();

@@ -8,6 +8,7 @@
 #include "replayer/core/graph_walker.h"
 #include "replayer/simulator/device.h"
 #include "tools/emulator/driver/failure.h"
+#include "tools/emulator/driver/running_collectives.h"
 
 namespace rewarp::emulator {
 
@@ -15,7 +16,8 @@ namespace rewarp::emulator {
 // alone says what may run and what a sync waits for.
 //
 // One thread drives the engine. It runs the oldest runnable work alone, as most programs expect, and starts the next
-// beside it only when it seems to wait for something. Another thread calls host functions.
+// beside it only when it seems to wait for something, as a collective does whose other ranks are late. Another thread
+// calls host functions.
 class Executor final : public HostMemory::StoreLog {
  public:
   Executor(Process& process, const Owned<schema::Device>& model);
@@ -28,6 +30,8 @@ class Executor final : public HostMemory::StoreLog {
   // These two return early for a fault.
   bool isDone(schema::Target::Reader target);
   void awaitCallOf(std::uint32_t thread);
+  // By its id in the trace.
+  void awaitCommunicator(std::uint32_t communicator);
   // False if the work outlasts the limit.
   bool awaitIdle(std::chrono::nanoseconds limit);
   // On the device's thread, once all that needs no waiting is done. Not at all after a fault.
@@ -39,6 +43,10 @@ class Executor final : public HostMemory::StoreLog {
 
   void pause(const std::function<void(const Update&)>& updated, const cpu::HostStores::Visit& stored) override;
   void resume() override;
+
+  // For a rank of a communicator, until it is closed.
+  std::shared_ptr<Endpoint> openEndpoint(std::uint64_t key, std::uint32_t rank, std::uint32_t size);
+  void closeEndpoint(Endpoint& endpoint);
 
   static bool insideHostFunction();
 
@@ -54,8 +62,10 @@ class Executor final : public HostMemory::StoreLog {
   void append(OpId id, Stamp stamp, Operation::Reader op);
   void release(VertexId id);
   void finish(VertexId id);
+  void await(Lock& lock, const Clock& clock);
   // Waits until there is something to do.
   void awaitWork(Lock& lock);
+  bool mayStartWork() const;
   VertexId takeRunnable();
   bool allDone(const Clock& clock) const;
   bool nobodyElseCanAct() const;
@@ -68,6 +78,8 @@ class Executor final : public HostMemory::StoreLog {
   void mapPlacedGlobals();
   void unmapWhatIsDue(Range reused = {});
   void collectFinished(Lock& lock);
+  void collectCollectives(Lock& lock);
+  void endRun(Lock& lock, Running work);
   Pace runRound(Lock& lock);
   void advance(Lock& lock);
   [[noreturn]] void endHungProgram(Lock& lock);
@@ -96,6 +108,8 @@ class Executor final : public HostMemory::StoreLog {
   std::deque<std::shared_ptr<const cpu::Module>> modules_;
   std::unordered_map<OpId, Bytes> stagedBytes_;
   std::unordered_map<std::uint32_t, std::chrono::nanoseconds> eventTimes_;
+  std::unordered_map<std::uint32_t, VertexId> lastCollectives_;  // by communicator
+  bool hasNewsOfRanks_ = false;
   std::list<const Clock*> waiters_;
   std::deque<const std::function<void(cpu::Device&)>*> visits_;
   std::string printed_;
@@ -107,6 +121,9 @@ class Executor final : public HostMemory::StoreLog {
   cpu::Device device_;
   std::vector<Operation::Reader> placedGlobals_;
   std::vector<Running> running_;
+  RunningCollectives collectives_;
+  std::map<VertexId, DeviceRun> runsOfCollectives_;
+  std::chrono::steady_clock::time_point lastCollectiveStart_;
   std::vector<VertexId> delayedUnmaps_;
   VertexId oldestUnfinished_ = 0;
   std::uint64_t idleRounds_ = 0;  // in a row

@@ -103,6 +103,8 @@ void GraphStore::removeNode(CUgraphNode node) {
 CUgraph GraphStore::clone(CUgraph graph) {
   const CUgraph_st& original = graphs[graph];
   require(!original.hasMemoryNodes(), CUDA_ERROR_NOT_SUPPORTED);
+  if (std::ranges::any_of(original.nodes, [](CUgraphNode node) { return node->content.isCollective; }))
+    fail(Status::CannotRun, "it copies a graph that holds a collective");
   CUgraph copy = graphs.add();
   std::unordered_map<CUgraphNode, CUgraphNode> twins;
   for (CUgraphNode node : original.nodes) {

@@ -26,6 +26,7 @@ struct Content {
   std::shared_ptr<Arguments> arguments;                          // what a kernel's parameters point to
   std::shared_ptr<std::vector<CUstreamBatchMemOpParams>> steps;  // and those of stream memory operations
   LaunchAttributes attributes;
+  bool isCollective = false;  // an empty node, which the recorder knows by its handle
 };
 
 struct GraphEdge {

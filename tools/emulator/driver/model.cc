@@ -62,6 +62,16 @@ constexpr std::pair<CUdevice_attribute, std::uint64_t> kDeviceAttributes[] = {
 
 }  // namespace
 
+int deviceCount() {
+  static const int count = [] {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const std::string_view list = visible == nullptr ? "" : visible;
+    const bool hidesRealOnes = list.empty() || list.starts_with('-');
+    return hidesRealOnes ? kMostDevices : std::min(static_cast<int>(std::ranges::count(list, ',')) + 1, kMostDevices);
+  }();
+  return count;
+}
+
 std::optional<int> findAttribute(CUdevice_attribute attribute) {
   for (const auto& [name, value] : kDeviceAttributes) {
     if (name == attribute) return static_cast<int>(value);

@@ -29,13 +29,13 @@ cudaMemcpy3DParms peerCopy(void* to, int toDevice, const void* from, int fromDev
   return linearCopy(to, from, count, cudaMemcpyDeviceToDevice);
 }
 
-// With no contexts, which leaves the current one for both sides.
 CUDA_MEMCPY3D_PEER driverPeerCopy(const cudaMemcpy3DPeerParms& p) {
-  requireDevice(p.srcDevice);
-  requireDevice(p.dstDevice);
   const CUDA_MEMCPY3D copy =
       driverCopy({p.srcArray, p.srcPos, p.srcPtr, p.dstArray, p.dstPos, p.dstPtr, p.extent, cudaMemcpyDeviceToDevice});
-  return std::bit_cast<CUDA_MEMCPY3D_PEER>(copy);  // it has its contexts where the other has reserved fields
+  auto peer = std::bit_cast<CUDA_MEMCPY3D_PEER>(copy);  // it has its contexts where the other has reserved fields
+  peer.srcContext = primaryContextOf(p.srcDevice);
+  peer.dstContext = primaryContextOf(p.dstDevice);
+  return peer;
 }
 
 void* insideSymbol(const void* symbol, std::size_t count, std::size_t offset) {
@@ -139,11 +139,7 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
 }
 
 cudaError_t cudaMemcpyPeer(void* to, int toDevice, const void* from, int fromDevice, size_t count) {
-  return api([&] {
-    requireDevice(toDevice);
-    requireDevice(fromDevice);
-    drive(cuMemcpyPeer, to, nullptr, from, nullptr, count);
-  });
+  return api([&] { drive(cuMemcpyPeer, to, primaryContextOf(toDevice), from, primaryContextOf(fromDevice), count); });
 }
 
 cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* p) {

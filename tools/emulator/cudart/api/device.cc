@@ -11,6 +11,8 @@ cudaDeviceProp properties(int device) {
   cudaDeviceProp p{};
   drive(cuDeviceGetName, p.name, static_cast<int>(sizeof p.name), device);
   drive(cuDeviceTotalMem, &p.totalGlobalMem, device);
+  drive(cuDeviceGetUuid, &p.uuid, device);
+  p.pciBusID = device;
   p.totalConstMem = attributeOfDevice(CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY);
   p.l2CacheSize = attributeOfDevice(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   p.memoryBusWidth = attributeOfDevice(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
@@ -64,7 +66,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  return api([&] { at(device) = 0; });
+  return api([&] { at(device) = currentDevice(); });
 }
 
 cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
@@ -75,10 +77,7 @@ cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return api([&] {
-    requireDevice(device);
-    usePrimaryContext();
-  });
+  return api([&] { drive(cuCtxSetCurrent, primaryContextOf(device)); });
 }
 
 cudaError_t cudaInitDevice(int device, unsigned deviceFlags, unsigned flags) {
@@ -119,9 +118,12 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
   return api([&] { drive(cuDeviceCanAccessPeer, can, device, peer); });
 }
 
-// There is no other.
-cudaError_t cudaDeviceEnablePeerAccess(int, unsigned) {
-  return api([] { throw Failure{cudaErrorInvalidDevice}; });
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
+  return api([&] { drive(cuCtxEnablePeerAccess, primaryContextOf(peer), flags); });
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer) {
+  return api([&] { drive(cuCtxDisablePeerAccess, primaryContextOf(peer)); });
 }
 
 cudaError_t cudaDriverGetVersion(int* version) {
@@ -161,7 +163,7 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaDeviceReset() {
-  return api([] { drive(cuDevicePrimaryCtxReset, 0); });
+  return api([] { drive(cuDevicePrimaryCtxReset, currentDevice()); });
 }
 
 cudaError_t cudaCtxResetPersistingL2Cache() {

@@ -29,12 +29,12 @@ void destroyContext(CUctx_st& context) {
   state().graphs.execs.removeIf([&](const CUgraphExec_st& exec) { return exec.context == &context; });
   state().code.forgetContext(&context);
   state().memory.releaseContext(&context);
-  context = {};
+  context = {.device = context.device};
 }
 
 CUctx_st& primaryOf(CUdevice device) {
   requireDevice(device);
-  return *contexts().primary();
+  return *contexts().primary(device);
 }
 
 unsigned checkedFlags(unsigned flags) {
@@ -49,16 +49,18 @@ extern "C" {
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return api([&] {
     at(context) = &primaryOf(device);
-    ++contexts().primaryReferences;
+    ++contexts().primaryReferences.at(device);
     contexts()[*context];
+    const std::lock_guard lock(recordedProcess().recording.mutex);
+    recordedProcess().handles.primaryContexts[device] = *context;
   });
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return api([&] {
     CUctx_st& primary = primaryOf(device);
-    require(contexts().primaryReferences > 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--contexts().primaryReferences == 0) destroyContext(primary);
+    require(contexts().primaryReferences.at(device) > 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (--contexts().primaryReferences.at(device) == 0) destroyContext(primary);
   });
 }
 
@@ -86,7 +88,7 @@ CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* parameters, unsigned
     require(context != nullptr);
     if (parameters != nullptr && (parameters->numExecAffinityParams > 0 || parameters->cigParams != nullptr))
       fail(Status::CannotRun, "it asks for a part of the device, or to share it with graphics");
-    *context = contexts().create(checkedFlags(flags));
+    *context = contexts().create(checkedFlags(flags), device);
     Contexts::push(*context);
     record(cuCtxCreate_v4_args{context, parameters, flags, device});
   });
@@ -95,7 +97,7 @@ CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* parameters, unsigned
 CUresult cuCtxDestroy(CUcontext context) {
   return api([&] {
     require(context != nullptr);
-    require(context != contexts().primary(), CUDA_ERROR_INVALID_CONTEXT);
+    require(context != contexts().primary(contexts()[context].device), CUDA_ERROR_INVALID_CONTEXT);
     destroyContext(contexts()[context]);
     if (Contexts::top() == context) Contexts::pop();
   });
@@ -118,17 +120,11 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {
-  return api([&] {
-    currentContext();
-    at(device) = 0;
-  });
+  return api([&] { at(device) = currentContext().device; });
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
-  return api([&] {
-    namedOrCurrent(context);
-    at(device) = 0;
-  });
+  return api([&] { at(device) = namedOrCurrent(context).device; });
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
@@ -189,6 +185,23 @@ CUresult cuCtxSynchronize() {
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
   return api([&] { synchronizeContext(namedOrCurrent(context)); });
+}
+
+// The engine has one memory, so kernels reach a peer's without this too.
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return api([&] {
+    require(flags == 0);
+    require(contexts()[peer].device != currentContext().device, CUDA_ERROR_INVALID_DEVICE);
+    require(currentContext().peers.insert(peer).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    record(cuCtxEnablePeerAccess_args{peer, flags});
+  });
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext peer) {
+  return api([&] {
+    require(currentContext().peers.erase(&contexts()[peer]) > 0, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+    record(cuCtxDisablePeerAccess_args{peer});
+  });
 }
 
 // The engine has no caches or banks to tune.

@@ -5,7 +5,7 @@
 namespace rewarp::emulator {
 namespace {
 
-constexpr const char* kBusId = "0000:00:00.0";
+std::string busIdOf(CUdevice device) { return fmt::format("0000:{:02x}:00.0", device); }
 
 void giveText(const char* text, char* into, int size) {
   require(size > 0);
@@ -17,7 +17,7 @@ void giveText(const char* text, char* into, int size) {
 extern "C" {
 
 CUresult cuDeviceGetCount(int* count) {
-  return api([&] { at(count) = 1; });
+  return api([&] { at(count) = deviceCount(); });
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
@@ -38,20 +38,23 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   return api([&] {
     requireDevice(device);
     at(uuid) = {};
+    uuid->bytes[sizeof uuid->bytes - 1] = static_cast<char>(device);
   });
 }
 
 CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice device) {
   return api([&] {
     requireDevice(device);
-    giveText(kBusId, id, size);
+    giveText(busIdOf(device).c_str(), id, size);
   });
 }
 
 CUresult cuDeviceGetByPCIBusId(CUdevice* device, const char* id) {
   return api([&] {
-    require(std::string_view(&at(id)) == kBusId, CUDA_ERROR_INVALID_DEVICE);
-    at(device) = 0;
+    CUdevice found = 0;
+    while (found < deviceCount() && busIdOf(found) != &at(id)) ++found;
+    requireDevice(found);
+    at(device) = found;
   });
 }
 
@@ -83,7 +86,7 @@ CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
   return api([&] {
     requireDevice(device);
     requireDevice(peer);
-    at(can) = 0;
+    at(can) = device != peer ? 1 : 0;
   });
 }
 

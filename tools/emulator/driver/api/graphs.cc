@@ -32,13 +32,17 @@ CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
-  return api([&] { graphStore().destroy(graph); });
+  return api([&] {
+    graphStore().destroy(graph);
+    record(cuGraphDestroy_args{graph});
+  });
 }
 
 CUresult cuGraphDestroyNode(CUgraphNode node) {
   return api([&] {
     requireShrinkable(graphStore().nodes[node].graph);
     graphStore().removeNode(node);
+    record(cuGraphDestroyNode_args{node});
   });
 }
 

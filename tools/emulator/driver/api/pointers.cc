@@ -33,7 +33,7 @@ void givePointerAttribute(CUpointer_attribute attribute, CUdeviceptr address, vo
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
       return give(known && block->value.syncsMemops ? 1U : 0U);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      return give(known ? 0 : CU_DEVICE_INVALID);
+      return give(known ? block->value.device : CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       return give(known ? block->range.begin : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:

@@ -67,10 +67,7 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* gree
 }
 
 CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
-  return api([&] {
-    state().streams[stream];
-    at(device) = 0;
-  });
+  return api([&] { at(device) = state().streams[stream].context->device; });
 }
 
 CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID name, CUstreamAttrValue* value) {

@@ -123,10 +123,10 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* access, size_t count) {
   return api([&] {
-    require(count == 1);
-    requireDeviceMemory(at(access).location);
+    require(count > 0);
+    for (const CUmemAccessDesc& one : listAt(access, count)) requireDeviceMemory(one.location);
     for (auto [range, mapping] : wholeMappingsIn(granules(address, size))) {
-      mapping.access = access->flags;
+      for (const CUmemAccessDesc& one : listAt(access, count)) mapping.access.at(one.location.id) = one.flags;
       mappings().assign(range, mapping);
     }
     record(cuMemSetAccess_args{address, size, access, count});
@@ -136,7 +136,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
 CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location, CUdeviceptr address) {
   return api([&] {
     requireDeviceMemory(at(location));
-    at(flags) = at(mappings().find(address)).value.access;
+    at(flags) = at(mappings().find(address)).value.access.at(location->id);
   });
 }
 
