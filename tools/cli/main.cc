@@ -3,6 +3,8 @@
 
 #include "format/base/error.h"
 #include "replayer/debug/replay_server.h"
+#include "replayer/job/rank_protocol.h"
+#include "replayer/job/rank_worker.h"
 #include "replayer/run/worker_pool.h"
 #include "tools/cli/common/verb.h"
 #include "tools/reports/console.h"
@@ -33,6 +35,7 @@ int main(int count, char** words) {
   endCleanlyWithoutMemory(records ? Status::RecorderFailed : Status::CannotRun);
   try {
     if (count == 2 && std::string_view(words[1]) == kPoolWorkerArgument) serveRuns();
+    if (count == 2 && std::string_view(words[1]) == kRankWorkerArgument) serveRank();
     if (count == 2 && std::string_view(words[1]) == debug::kReplayServerArgument) debug::serveDebugger();
     Verb* verb = parseCommandLine(count, words,
                                   {recordVerb(), replayVerb(), fuzzVerb(), debugVerb(), infoVerb(), dumpVerb(),

@@ -7,6 +7,7 @@
 #include "format/model/names.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/fuzz/shard.h"
+#include "replayer/job/lineup.h"
 #include "tools/reports/merge.h"
 
 namespace rewarp {
@@ -37,6 +38,7 @@ Site readSite(const Json& json) {
   site.python = readSourceLine(json.at("python"));
   site.stream = json.at("stream");
   site.thread = json.at("thread");
+  if (const Json rank = json.value("rank", Json()); !rank.is_null()) site.rank = rank;
   if (!json.at("gpu_block").is_null()) site.gpuThread = {json.at("gpu_block"), json.at("gpu_thread"), {}, 0};
   for (const Json& frame : json.value("gpu_stack", Json::array())) {
     if (site.gpuThread) site.gpuThread->stack.push_back({frame.at("function"), frame.at("file"), frame.at("line")});
@@ -103,6 +105,37 @@ SavedFinding readFinding(const Json& json, const std::filesystem::path& folder, 
   return saved;
 }
 
+// Without what `others` have found already. A rank's own hang or fault counts only if the lineup does not explain it.
+SavedRun readJobAsRun(JobTraces traces, const std::vector<SavedRun>& others,
+                      const std::set<std::string>& withFindings) {
+  const auto job = std::make_shared<const JobTraces>(std::move(traces));
+  const std::vector<RankLog>& logs = job->logs();
+  const std::string more = logs.size() > 1 ? fmt::format(" and {} more", logs.size() - 1) : "";
+  SavedRun run{"record " + logs.front().path + more, 1, "", {}};
+  run.isAnalysed = false;
+  run.job = job;
+  run.remarks = {"checked: how the recordings ended, and that the ranks agree about their collectives", kNotAnalysed};
+  const Lineup lineup = lineUp(*job);
+  for (const std::string& note : lineup.notes) run.remarks.push_back("note: " + note);
+  std::set<std::string> known;
+  for (const SavedRun& other : others) {
+    for (const SavedFinding& saved : other.findings) known.insert(fingerprintOf(saved.finding));
+  }
+  for (const Finding& finding : lineup.findings) {
+    if (!known.contains(fingerprintOf(finding))) run.findings.push_back({finding, {}, findingLines(finding), {}});
+  }
+  for (const RankLog& log : logs) {
+    const auto ending = log.ending.get().getKind();
+    const bool isOwn =
+        ending == schema::Ending::Kind::FAULT || (ending == schema::Ending::Kind::HANG && lineup.findings.empty());
+    if (!isOwn || withFindings.contains(text(log.header.get().getTraceId()))) continue;
+    for (SavedFinding& saved : readEndingAsRun(log.path).findings) {
+      if (known.insert(fingerprintOf(saved.finding)).second) run.findings.push_back(std::move(saved));
+    }
+  }
+  return run;
+}
+
 }  // namespace
 
 ReportInputs::ReportInputs(const std::vector<std::string>& given) {
@@ -139,7 +172,8 @@ SavedRun readResults(const std::filesystem::path& path) try {
                {}};
   run.suppressed = report.at("suppressed");
   run.lostRuns = report.value("lost_runs", run.lostRuns);
-  run.traceId = json.value("trace_id", run.traceId);
+  run.traceIds = {json.value("trace_id", "")};
+  for (const Json& trace : report.value("traces", Json::array())) run.traceIds.push_back(trace.at("trace_id"));
   run.remarks = json.value("remarks", run.remarks);
   // The first release saved no remarks. These two follow from what it did save.
   if (!json.contains("remarks")) {
@@ -200,15 +234,23 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   std::set<std::string> examined;
   std::set<std::string> withFindings;
   for (const SavedRun& run : runs) {
-    examined.insert(std::string(withoutStartMark(run.traceId)));
+    for (const std::string& id : run.traceIds) examined.insert(withoutStartMark(id));
     for (const SavedFinding& saved : run.findings) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
   }
-  for (const std::string& trace : inputs.traces) {
-    const std::string id = text(TraceReader(trace).header().getTraceId());
-    if (withFindings.contains(id)) continue;
-    SavedRun run = readEndingAsRun(trace);
-    if (examined.contains(id)) std::erase(run.remarks, kNotAnalysed);
-    if (!examined.contains(id) || !run.findings.empty()) runs.push_back(std::move(run));
+  SortedTraces sorted = sortIntoJobs(inputs.traces);
+  for (JobTraces& job : sorted.jobs) {
+    const auto allAmong = [&](const std::set<std::string>& ids) {
+      return std::ranges::all_of(job.logs(),
+                                 [&](const RankLog& log) { return ids.contains(text(log.header.get().getTraceId())); });
+    };
+    const bool isExamined = allAmong(examined);
+    if (!job.hasCommunicators() && allAmong(withFindings)) continue;
+    SavedRun run = job.hasCommunicators() ? readJobAsRun(std::move(job), runs, withFindings)
+                                          : readEndingAsRun(job.logs().front().path);
+    if (isExamined) std::erase(run.remarks, kNotAnalysed);
+    for (const std::string& note : run.job ? sorted.notes : std::vector<std::string>())
+      run.remarks.push_back("note: " + note);
+    if (!isExamined || !run.findings.empty() || run.job) runs.push_back(std::move(run));
   }
   return runs;
 }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "replayer/job/job_traces.h"
 #include "tools/reports/results.h"
 
 namespace rewarp {
@@ -25,8 +26,9 @@ struct SavedRun {
   std::vector<std::string> remarks{};  // see `remarksOn`
   std::uint64_t suppressed = 0;
   std::uint64_t lostRuns = 0;
-  bool isAnalysed = true;  // false for a recording that nothing has replayed
-  std::string traceId{};   // if the results have it
+  bool isAnalysed = true;                  // false for a recording that nothing has replayed
+  std::vector<std::string> traceIds{};     // if the results have them
+  std::shared_ptr<const JobTraces> job{};  // for the recording of one
 };
 
 struct ReportInputs {
@@ -41,7 +43,8 @@ struct ReportInputs {
 SavedRun readResults(const std::filesystem::path& path);
 // With a finding if the recording ended in a hang or a fault.
 SavedRun readEndingAsRun(const std::string& trace);
-// Results are merged, as `mergeRuns` says. A trace that a run was about adds nothing.
+// Results are merged, as `mergeRuns` says. A trace that a run was about adds nothing. The traces of a job that has
+// communicators make one run.
 std::vector<SavedRun> gatherRuns(const ReportInputs& inputs);
 
 // Equal for the same bug in another recording or checkout. `placeOf` stands for a site's line.

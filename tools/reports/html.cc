@@ -3,6 +3,7 @@
 
 #include "format/base/installation.h"
 #include "format/model/names.h"
+#include "tools/reports/rank_timeline.h"
 #include "tools/reports/timelines.h"
 #include "tools/reports/writers.h"
 
@@ -42,12 +43,12 @@ Json pageJsonOf(const Site& site, Sources& sources) {
       site.gpuThread ? ThreadSite{site.gpuThread->block, site.gpuThread->thread, {}, 0}.describe() + "; " : "";
   return {{"access", nameOf(site.access)},
           {"description", site.description},
-          {"who", fmt::format("{}{}host thread {}", who,
+          {"who", fmt::format("{}{}{}host thread {}", who, site.rank ? fmt::format("rank {}, ", *site.rank) : "",
                               site.stream == 0 ? "" : fmt::format("stream {}, ", site.stream), site.thread)},
           {"excerpts", excerpts}};
 }
 
-Json pageJsonOf(const SavedFinding& saved, Sources& sources, Timelines& timelines) {
+Json pageJsonOf(const SavedFinding& saved, Sources& sources, Timelines& timelines, const RankTimeline* ranks) {
   const Finding& finding = saved.finding;
   Json json = {{"kind", nameOf(finding.kind())},
                {"certainty", nameOf(finding.certainty)},
@@ -63,7 +64,7 @@ Json pageJsonOf(const SavedFinding& saved, Sources& sources, Timelines& timeline
   for (const WaitEdge& edge : finding.get<HangDetails>().waitGraph)
     json["waitFor"].push_back(Json::array({edge.waiter, edge.awaited}));
   try {
-    json["timelines"] = timelines.of(saved);
+    json["timelines"] = ranks != nullptr ? Json::array({ranks->marking(finding.sites)}) : timelines.of(saved);
   } catch (const Error& error) {
     json["noTimeline"] = error.what();
     say(fmt::format("a {} has no timeline: {}", nameOf(finding.kind()), error.what()));
@@ -78,7 +79,9 @@ std::string htmlReport(const std::vector<SavedRun>& runs, Sources& sources) {
   Json data = {{"runs", Json::array()}};
   for (const SavedRun& run : runs) {
     Json findings = Json::array();
-    for (const SavedFinding& saved : run.findings) findings.push_back(pageJsonOf(saved, sources, timelines));
+    const auto ranks = run.job ? std::make_unique<RankTimeline>(*run.job, timelines.sequences) : nullptr;
+    for (const SavedFinding& saved : run.findings)
+      findings.push_back(pageJsonOf(saved, sources, timelines, ranks.get()));
     data["runs"].push_back({{"name", run.name},
                             {"runs", run.runs},
                             {"stopped", run.stopped},
@@ -86,6 +89,7 @@ std::string htmlReport(const std::vector<SavedRun>& runs, Sources& sources) {
                             {"suppressed", run.suppressed},
                             {"lostRuns", run.lostRuns},
                             {"isAnalysed", run.isAnalysed},
+                            {"timelines", ranks ? Json::array({ranks->marking({})}) : Json::array()},
                             {"findings", std::move(findings)}});
   }
   data["sequences"] = std::move(timelines.sequences);

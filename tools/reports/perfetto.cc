@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "format/model/names.h"
+#include "replayer/analysis/sites.h"
 #include "tools/reports/console.h"
 #include "tools/reports/waits.h"
 #include "tools/reports/writers.h"
@@ -25,16 +26,22 @@ struct Slice {
   std::uint64_t end = 0;
 };
 
+// Of one trace.
 class PerfettoWriter {
  public:
-  PerfettoWriter(const Program& program, const std::function<void(std::string_view)>& write)
-      : program_(program), trace_(program.trace()), write_(write), slices_(program.size()) {}
+  PerfettoWriter(const Program& program, PerfettoFile::Shared& file)
+      : program_(program),
+        trace_(program.trace()),
+        file_(file),
+        firstGroup_(4 * file.traces++),
+        firstTrack_(file.tracks),
+        offset_(std::min(trace_.header().getStartedUnixNs() - file.startUnixNs, kLatestNs)),
+        slices_(program.size()) {}
 
-  void writeAll(const std::vector<SavedFinding>& findings) {
-    write_("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+  void writeAll(const std::string& owner, const std::vector<SavedFinding>& findings) {
     for (const auto& [group, name] :
          {std::pair(kHostGroup, "host"), {kDeviceGroup, "GPU"}, {kFindingsGroup, "findings"}})
-      emitName("process_name", {group}, name);
+      emitName("process_name", {group}, owner.empty() ? name : owner + ' ' + name);
     layOutCalls();
     layOutWork();
     writeCalls();
@@ -48,12 +55,14 @@ class PerfettoWriter {
             slices_[wait.from], slices_[wait.to], toHost);
     }
     for (const SavedFinding& saved : findings) writeFinding(saved);
-    write_("\n]}\n");
+    if (!named_.empty()) file_.tracks = roundUp(*named_.rbegin() + 1, 4);
   }
 
  private:
   // Tracks of different groups must not share a number.
-  static std::uint64_t numberOf(const Slice& slice) { return 4 * std::uint64_t{slice.track} + slice.group; }
+  std::uint64_t numberOf(const Slice& slice) const {
+    return firstTrack_ + 4 * std::uint64_t{slice.track} + slice.group;
+  }
 
   static std::string dumped(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
@@ -64,15 +73,18 @@ class PerfettoWriter {
   }
 
   void emitName(const char* kind, const Slice& slice, const std::string& name) {
-    write_(fmt::format(R"({}{{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})",
-                       std::exchange(separator_, ",\n"), kind, int{slice.group}, numberOf(slice), quoted(name)));
+    file_.write(fmt::format(R"({}{{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})",
+                            std::exchange(file_.separator, ",\n"), kind, firstGroup_ + slice.group, numberOf(slice),
+                            quoted(name)));
   }
 
   // A trace has millions of events, so they are formatted as text: `fields` are the further members of the object.
   void emit(char phase, const std::string& name, const char* category, const Slice& slice, std::uint64_t ns,
             std::string_view fields) {
-    write_(fmt::format(R"({}{{"ph":"{}","name":{},"cat":"{}","pid":{},"tid":{},"ts":{}.{:03},{}}})", separator_, phase,
-                       quoted(name), category, int{slice.group}, numberOf(slice), ns / 1000, ns % 1000, fields));
+    ns += offset_;
+    file_.write(fmt::format(R"({}{{"ph":"{}","name":{},"cat":"{}","pid":{},"tid":{},"ts":{}.{:03},{}}})",
+                            file_.separator, phase, quoted(name), category, firstGroup_ + slice.group, numberOf(slice),
+                            ns / 1000, ns % 1000, fields));
   }
 
   void emitSlice(const std::string& name, const char* category, const Slice& slice, std::string_view arguments) {
@@ -95,8 +107,8 @@ class PerfettoWriter {
   void arrow(const char* name, const Slice& from, const Slice& to, bool atEnd = false) {
     const std::uint64_t arrival = atEnd ? to.end - 1 : to.begin + 1;
     if (from.end == 0 || to.end == 0 || arrival <= from.begin + 1) return;
-    emit('s', name, name, from, from.begin + 1, fmt::format(R"("id":{})", ++lastId_));
-    emit('f', name, name, to, arrival, fmt::format(R"("id":{},"bp":"e")", lastId_));
+    emit('s', name, name, from, from.begin + 1, fmt::format(R"("id":{})", ++file_.lastId));
+    emit('f', name, name, to, arrival, fmt::format(R"("id":{},"bp":"e")", file_.lastId));
   }
 
   bool isShown(VertexId id) const { return program_.vertex(id).op->id >= trace_.header().getFirstOperation(); }
@@ -251,7 +263,7 @@ class PerfettoWriter {
     std::vector<Slice> sides;
     for (const Site& site : finding.sites) {
       const auto id = program_.find(site.work());
-      if (!id || slices_[*id].end == 0) continue;
+      if (!id || slices_[*id].end == 0 || !isOfProgram(site, program_)) continue;
       const Slice& side = sides.emplace_back(slices_[*id]);
       bar.begin = std::min(bar.begin, side.begin);
       bar.end = std::max(bar.end, side.end);
@@ -274,23 +286,29 @@ class PerfettoWriter {
 
   const Program& program_;
   const TraceReader& trace_;
-  const std::function<void(std::string_view)>& write_;
+  PerfettoFile::Shared& file_;
+  std::uint64_t firstGroup_;
+  std::uint64_t firstTrack_;
+  std::uint64_t offset_;                          // of its times
   std::vector<Slice> slices_;                     // by vertex; empty for one that is not shown
   std::vector<std::pair<VertexId, OpId>> calls_;  // the first vertex of each, and the operation that says most
   std::vector<VertexId> work_;
   std::set<std::uint64_t> named_;
   std::unordered_map<std::string, std::string> quoted_;
   std::uint64_t end_ = 0;
-  std::uint64_t lastId_ = 0;
   std::uint64_t lastFinding_ = 0;
-  const char* separator_ = "\n";
 };
 
 }  // namespace
 
-void writePerfetto(const Program& program, const std::vector<SavedFinding>& findings,
-                   const std::function<void(std::string_view)>& write) {
-  PerfettoWriter(program, write).writeAll(findings);
+PerfettoFile::PerfettoFile(std::function<void(std::string_view)> write, std::uint64_t startUnixNs)
+    : shared_{std::move(write), startUnixNs} {}
+
+void PerfettoFile::add(const Program& program, const std::string& name, const std::vector<SavedFinding>& findings) {
+  if (shared_.traces == 0) shared_.write(R"({"displayTimeUnit":"ns","traceEvents":[)");
+  PerfettoWriter(program, shared_).writeAll(name, findings);
 }
+
+void PerfettoFile::finish() { shared_.write("\n]}\n"); }
 
 }  // namespace rewarp

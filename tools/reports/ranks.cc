@@ -3,48 +3,30 @@
 #include <fmt/format.h>
 
 #include "format/base/numbers.h"
-#include "format/container/trace_reader.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
-#include "format/model/pending_work.h"
-#include "format/model/summary.h"
+#include "replayer/job/lineup.h"
+#include "tools/reports/replay_report.h"
 
 namespace rewarp {
 namespace {
 
-enum Column : std::uint8_t { kRank, kTrace, kEnding, kLaunches, kHost, kDevice, kRange, kColumns };
+enum Column : std::uint8_t { kRank, kTrace, kEnding, kLaunches, kCollectives, kHost, kDevice, kRange, kColumns };
 using Cells = std::array<std::string, kColumns>;
 
 struct Rank {
   Cells cells;
   std::vector<std::string> waits;
+  bool isGroup = false;
 };
-
-// A trace that was recovered, or is older, does not say it in its ending.
-Owned<schema::Ending> endingWithWaits(const TraceReader& trace) {
-  Draft<schema::Ending> ending(trace.ending());
-  if (trace.ending().getLaunches() != 0 || trace.ending().hasStreams()) return Owned<schema::Ending>(trace.ending());
-  Summary summary;
-  PendingWork pending;
-  trace.forEachOperation([&](RecordedOp& op) {
-    summary.add(op.id, op.stamp, op.get());
-    if (summary.lostPlaces == 0) pending.apply(std::move(op));
-    return true;
-  });
-  ending.root().setLaunches(summary.launches);
-  if (trace.ending().getKind() != schema::Ending::Kind::EXIT || trace.ending().getCode() != 0)
-    pending.describe(ending.root(), trace, summary.objects(), {});
-  return Owned<schema::Ending>(ending.reader());
-}
 
 std::string joined(const std::vector<std::string>& parts, const char* between) {
   return parts.empty() ? "-" : fmt::format("{}", fmt::join(parts, between));
 }
 
-Rank readRank(const std::string& path) {
-  const TraceReader trace(path);
-  const auto owned = endingWithWaits(trace);
-  const schema::Ending::Reader ending = owned.get();
+Rank describeRank(const RankLog& log) {
+  const auto withWaits = log.sizes.empty() ? endingWithWaits(TraceReader(log.path)) : log.ending;
+  const schema::Ending::Reader ending = withWaits.get();
   std::vector<std::string> calls;
   std::vector<std::string> works;
   std::vector<std::string> ranges;
@@ -55,11 +37,10 @@ Rank readRank(const std::string& path) {
   for (const auto stream : ending.getStreams())
     works.push_back(stream.hasKernel() ? briefName(text(stream.getKernel())) : text(stream.getCall()));
   for (const auto range : ending.getRanges()) ranges.push_back(text(range));
-  const auto header = trace.header();
   const std::string how = describeEnding(ending);
   const bool isCut = ending.getKind() == schema::Ending::Kind::CUT;
-  Rank rank{{header.hasRank() ? text(header.getRank()) : fmt::format("{}:{}", text(header.getHost()), header.getPid()),
-             path, isCut ? "cut" : how, std::to_string(ending.getLaunches()), joined(calls, ", "), joined(works, ", "),
+  Rank rank{{log.label(), log.path, isCut ? "cut" : how, std::to_string(ending.getLaunches()),
+             log.sizes.empty() ? "" : std::to_string(log.collectives), joined(calls, ", "), joined(works, ", "),
              joined(ranges, " > ")},
             describeWaits(ending)};
   if (isCut) rank.waits.insert(rank.waits.begin(), how);
@@ -68,8 +49,11 @@ Rank readRank(const std::string& path) {
 }
 
 void addTable(const std::vector<Rank>& ranks, std::vector<std::string>& lines) {
-  std::vector<Cells> rows = {{"rank", "trace", "ending", "launches", "host is in", "device is in", "range"}};
-  for (const Rank& rank : ranks) rows.push_back(rank.cells);
+  std::vector<Cells> rows = {{"rank", "trace", "ending", "launches", "", "host is in", "device is in", "range"}};
+  for (const Rank& rank : ranks) {
+    rows.push_back(rank.cells);
+    if (!rank.cells[kCollectives].empty()) rows.front()[kCollectives] = "collectives";
+  }
   std::array<std::size_t, kColumns> widths{};
   for (const Cells& row : rows) {
     for (std::size_t i = 0; i < kColumns; ++i) widths.at(i) = std::max(widths.at(i), row.at(i).size());
@@ -77,7 +61,7 @@ void addTable(const std::vector<Rank>& ranks, std::vector<std::string>& lines) {
   for (const Cells& row : rows) {
     std::string& line = lines.emplace_back();
     for (std::size_t i = 0; i < kColumns; ++i)
-      line += fmt::format("{:<{}}", row.at(i), i + 1 < kColumns ? widths.at(i) + 2 : 0);
+      line += fmt::format("{:<{}}", row.at(i), i + 1 < kColumns && widths.at(i) > 0 ? widths.at(i) + 2 : 0);
   }
 }
 
@@ -101,21 +85,77 @@ void addOddOnes(const std::vector<Rank>& ranks, std::vector<std::string>& lines)
   lines.emplace_back("all ranks stopped in the same place");
 }
 
-}  // namespace
-
-std::vector<std::string> reportRanks(const std::vector<std::string>& traces) {
-  std::vector<Rank> ranks(traces.size());
-  std::ranges::transform(traces, ranks.begin(), readRank);
-  std::ranges::stable_sort(ranks, {},
-                           [](const Rank& rank) { return parseNumber(rank.cells[kRank]).value_or(UINT64_MAX); });
-  std::vector<std::string> lines;
-  addTable(ranks, lines);
-  addOddOnes(ranks, lines);
+void addWaits(const std::vector<Rank>& ranks, std::vector<std::string>& lines) {
   for (const Rank& rank : ranks) {
     if (rank.waits.empty()) continue;
-    lines.insert(lines.end(), {"", fmt::format("rank {}:", rank.cells[kRank])});
+    lines.insert(lines.end(), {"", fmt::format("{} {}:", rank.isGroup ? "ranks" : "rank", rank.cells[kRank])});
     for (const std::string& wait : rank.waits) lines.push_back("  " + printable(wait));
   }
+}
+
+// The first of them speaks for all.
+Rank describeGroup(const std::vector<const RankLog*>& group) {
+  Rank row = describeRank(*group.front());
+  row.cells[kRank] = printable(formatRanks(group));
+  row.isGroup = group.size() > 1;
+  if (row.isGroup) row.cells[kTrace] += fmt::format(" and {} more", group.size() - 1);
+  const auto launchesOf = [](const RankLog* log) { return log->ending.get().getLaunches(); };
+  const auto [fewest, most] = std::ranges::minmax(group, {}, launchesOf);
+  if (launchesOf(fewest) != launchesOf(most))
+    row.cells[kLaunches] = fmt::format("{}-{}", launchesOf(fewest), launchesOf(most));
+  return row;
+}
+
+void addJob(const JobTraces& job, std::vector<std::string>& lines) {
+  std::vector<Rank> rows;
+  std::ranges::transform(groupRanks(job), std::back_inserter(rows), describeGroup);
+  addTable(rows, lines);
+  const Lineup lineup = lineUp(job);
+  lines.emplace_back();
+  for (const Finding& finding : lineup.findings)
+    std::ranges::transform(findingLines(finding), std::back_inserter(lines), printable);
+  if (lineup.findings.empty())
+    lines.emplace_back("the traces agree about their collectives, and show no rank holding up another");
+  for (const std::string& note : lineup.notes) lines.push_back(printable("note: " + note));
+  addWaits(rows, lines);
+}
+
+}  // namespace
+
+std::vector<std::vector<const RankLog*>> groupRanks(const JobTraces& job) {
+  std::vector<std::vector<const RankLog*>> groups;
+  std::map<Cells, std::size_t> places;
+  for (const RankLog& log : job.logs()) {
+    Cells alike = describeRank(log).cells;
+    alike[kRank] = lineOf(whereaboutsOf(log, ""));
+    alike[kTrace] = log.recent.empty() ? "" : job.pool()[log.recent.back().signature].origin;
+    alike[kLaunches] = log.recent.empty() ? "" : job.pool()[log.recent.back().signature].description;
+    const auto [place, isNew] = places.try_emplace(alike, groups.size());
+    (isNew ? groups.emplace_back() : groups[place->second]).push_back(&log);
+  }
+  return groups;
+}
+
+std::vector<std::string> reportRanks(const SortedTraces& traces) {
+  std::vector<std::string> lines;
+  std::vector<Rank> others;
+  for (const JobTraces& job : traces.jobs) {
+    if (!job.hasCommunicators()) {
+      others.push_back(describeRank(job.logs().front()));
+      continue;
+    }
+    if (!lines.empty()) lines.insert(lines.end(), {"", "The traces of another run:"});
+    addJob(job, lines);
+  }
+  if (!others.empty()) {
+    if (!lines.empty()) lines.insert(lines.end(), {"", "Processes with no communicator:"});
+    std::ranges::stable_sort(others, {},
+                             [](const Rank& rank) { return parseNumber(rank.cells[kRank]).value_or(UINT64_MAX); });
+    addTable(others, lines);
+    addOddOnes(others, lines);
+    addWaits(others, lines);
+  }
+  for (const std::string& note : traces.notes) lines.push_back(printable("note: " + note));
   return lines;
 }
 

@@ -1,11 +1,14 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include "replayer/job/job_traces.h"
 
 namespace rewarp {
 
-// Where each process of a job stopped, side by side, and then in full. The lines are safe to print.
-std::vector<std::string> reportRanks(const std::vector<std::string>& traces);
+// The ranks that stopped alike, by the lowest of each.
+std::vector<std::vector<const RankLog*>> groupRanks(const JobTraces& job);
+
+// Where each process of a job stopped, side by side; what its collectives show; and then each in full. The lines are
+// safe to print.
+std::vector<std::string> reportRanks(const SortedTraces& traces);
 
 }  // namespace rewarp

@@ -73,6 +73,7 @@ Json jsonOf(const Site& site) {
           {"access", textOrNull(nameOf(site.access))},
           {"stream", site.stream},
           {"thread", site.thread},
+          {"rank", site.rank ? Json(*site.rank) : Json()},
           {"call", jsonOf(site.call)},
           {"python", jsonOf(site.python)},
           {"gpu_block", site.gpuThread ? Json(site.gpuThread->block) : Json()},
@@ -160,8 +161,10 @@ Json findingJson(const Finding& finding) { return jsonOf(finding); }
 
 std::string commandOf(const Finding& finding) {
   if (finding.reproducer.schedulePath.empty()) return {};
-  std::string command = fmt::format("rewarp replay {} --schedule {}", shellWord(finding.reproducer.tracePath),
-                                    shellWord(finding.reproducer.schedulePath));
+  std::string command = "rewarp replay";
+  for (const std::string& trace : finding.reproducer.job) command += ' ' + shellWord(trace);
+  if (finding.reproducer.job.empty()) command += ' ' + shellWord(finding.reproducer.tracePath);
+  command += " --schedule " + shellWord(finding.reproducer.schedulePath);
   if (startOfTraceId(finding.reproducer.schedule.traceId) == TraceStart::Latest) command += " --from latest";
   for (const std::string& replacement : finding.reproducer.replacements)
     command += " --replace " + shellWord(replacement);
@@ -173,9 +176,10 @@ std::vector<std::string> findingLines(const Finding& finding) {
       fmt::format("{} ({}): {}", nameOf(finding.kind()), nameOf(finding.certainty), finding.summary)};
   for (const Site& site : finding.sites) {
     const std::string stream = site.stream == 0 ? "" : fmt::format("stream {}, ", site.stream);
+    const std::string rank = site.rank ? fmt::format("rank {}, ", *site.rank) : "";
     lines.push_back(site.access == AccessKind::None ? "  " + site.description
-                                                    : fmt::format("  {}: {}; {}host thread {}", nameOf(site.access),
-                                                                  site.description, stream, site.thread));
+                                                    : fmt::format("  {}: {}; {}{}host thread {}", nameOf(site.access),
+                                                                  site.description, rank, stream, site.thread));
     if (!site.gpuThread) continue;
     lines.push_back("    " + site.gpuThread->describe());
     for (const std::string& call : site.gpuThread->describeStack()) lines.push_back("      " + call);
@@ -228,6 +232,7 @@ Json reportJson(const Report& report, const ReportContext& context) {
       {"steps", report.steps},
       {"digest", report.digest},
       {"outputs", {{"checked", report.checked}, {"differing", report.differing}, {"rounding", report.rounding}}},
+      {"unchecked_outputs", report.unchecked},
       {"findings", findings},
       {"suppressed", report.suppressed.size()},
       {"notes", report.notes},
@@ -236,6 +241,14 @@ Json reportJson(const Report& report, const ReportContext& context) {
   if (report.matched) {
     object["matched"] = *report.matched;
     object["schedule"] = textOrNull(context.schedule);
+  }
+  for (const TraceResult& trace : context.traces) {
+    object["traces"].push_back(
+        {{"trace", trace.path},
+         {"trace_id", trace.id},
+         {"rank", trace.rank ? Json(*trace.rank) : Json()},
+         {"digest", trace.digest},
+         {"outputs", {{"checked", trace.checked}, {"differing", trace.differing}, {"rounding", trace.rounding}}}});
   }
   if (context.fuzzed) object["kept_traces"] = context.keptTraces;
   return object;

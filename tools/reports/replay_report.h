@@ -7,6 +7,17 @@
 
 namespace rewarp {
 
+// What one of several traces showed.
+struct TraceResult {
+  std::string path;
+  std::string id;
+  std::optional<std::uint32_t> rank;
+  std::string digest;
+  std::uint64_t checked = 0;
+  std::uint64_t differing = 0;
+  std::uint64_t rounding = 0;
+};
+
 struct ReportContext {
   std::string engine;
   std::optional<std::uint64_t> seed;
@@ -14,7 +25,8 @@ struct ReportContext {
   bool fuzzed = false;
   std::string schedule{};                 // of a replay: its path, or empty if it was not saved
   std::vector<std::string> keptTraces{};  // of live runs that failed
-  std::string traceId{};                  // empty for a live program
+  std::string traceId{};                  // empty for a live program, or for several
+  std::vector<TraceResult> traces{};
 };
 
 // A hang or fault is what the user came for, and other bytes before it may be a mere consequence of timing.

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "replayer/analysis/sites.h"
 #include "replayer/schedule/host_order.h"
 #include "replayer/simulator/machine/grid.h"
 #include "tools/reports/waits.h"
@@ -74,7 +75,9 @@ std::vector<bool> neverRuns(const Program& program, const Finding& finding) {
   std::vector<bool> behind(program.size());
   std::vector<VertexId> open;
   for (const Site& site : finding.sites) {
-    if (const auto id = program.find(site.work()); id && finding.kind() == FindingKind::Hang) open.push_back(*id);
+    if (const auto id = program.find(site.work());
+        id && isOfProgram(site, program) && finding.kind() == FindingKind::Hang)
+      open.push_back(*id);
   }
   const std::vector<VertexId> stuck = open;
   while (!open.empty()) {
@@ -144,7 +147,7 @@ Json Timelines::timeline(const char* title, const char* tone, const Order& order
   }
   Json marks = Json::array();
   for (const Site& site : finding.sites) {
-    const auto id = loaded_->program.find(site.work());
+    const auto id = isOfProgram(site, loaded_->program) ? loaded_->program.find(site.work()) : std::nullopt;
     marks.push_back(id && loaded_->stepOf[*id] != kNoStep ? Json(loaded_->stepOf[*id]) : Json());
   }
   return {{"title", title}, {"tone", tone},   {"sequence", loaded_->sequence},

@@ -1,5 +1,6 @@
 #include "tools/reports/waits.h"
 
+#include "format/model/collectives.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
 
@@ -14,6 +15,10 @@ std::string captionOf(const Program& program, VertexId id) {
   const Vertex& vertex = program.vertex(id);
   const Work::Reader work = vertex.work;
   if (work.isLaunch()) return briefName(program.kernelName(id));
+  if (isCollective(work) && work.getCollectives().getCalls().size() > 0) {
+    const auto calls = work.getCollectives().getCalls();
+    return describeCollective(calls[0]) + (calls.size() > 1 ? fmt::format(" and {} more", calls.size() - 1) : "");
+  }
   if (vertex.isHostWrite() || vertex.op->get().isHostRead()) return vertex.isHostWrite() ? "host write" : "host read";
   if (vertex.node == kNoNode) return program.trace().callName(vertex.op->get().getCall());
   return traitsOf(work).nodeName;

@@ -10,7 +10,8 @@ namespace rewarp {
 namespace {
 
 bool isHexadecimal(std::string_view field) {
-  return field == "address" || field == "handle" || field == "hash" || field == "free" || field == "shared_change";
+  return field == "address" || field == "handle" || field == "hash" || field == "free" || field == "shared_change" ||
+         field == "send" || field == "receive";
 }
 
 Json structJson(capnp::DynamicStruct::Reader message) {

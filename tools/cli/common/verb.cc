@@ -83,6 +83,10 @@ void Arguments::required(const std::string& name, std::vector<std::string>& targ
   app_.add_option(name, target, help)->required();
 }
 
+void Arguments::optional(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+  app_.add_option(name, target, help);
+}
+
 void Arguments::seconds(const std::string& name, std::optional<std::chrono::nanoseconds>& target,
                         const std::string& help) {
   const auto take = [&target, name](const std::string& value) {

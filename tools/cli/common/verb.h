@@ -29,6 +29,7 @@ class Arguments {
   void flag(const std::string& name, bool& target, const std::string& help);
   void required(const std::string& name, std::string& target, const std::string& help);
   void required(const std::string& name, std::vector<std::string>& target, const std::string& help);
+  void optional(const std::string& name, std::vector<std::string>& target, const std::string& help);
   void text(const std::string& name, std::optional<std::string>& target, const std::string& help);
   // These two may be given again and again. `take` is called in the order of the command line.
   void list(const std::string& name, std::vector<std::string>& target, const std::string& help);

@@ -115,6 +115,8 @@ std::vector<Command> movingCommands() {
        Repeat::Line},
       {"who-wrote", "", Takes::Argument, " ADDRESS", "Back to the last write, with the focus on its thread",
        [](Invocation call) { call.session.whoWrote(call.argument); }},
+      {"rank", "", Takes::Argument, " [N]", "To that rank of the job; after who-wrote, to what wrote its part of a sum",
+       [](Invocation call) { call.session.goToRank(call.argument); }},
       {"first", "", Takes::Nothing, "", "To the race's first access",
        [](Invocation call) { call.session.goToAccess(0); }},
       {"second", "", Takes::Nothing, "", "To its second", [](Invocation call) { call.session.goToAccess(1); }},

@@ -8,6 +8,8 @@
 namespace rewarp::debug {
 namespace {
 
+constexpr std::size_t kMostContributions = 16;
+
 std::string nameOfBreakpoint(std::uint64_t number, const Breakpoint& breakpoint, const char* event = "") {
   const char* kind = breakpoint.kind != Breakpoint::Kind::Access ? "Breakpoint"
                      : !breakpoint.reads                         ? "Watchpoint"
@@ -164,16 +166,72 @@ void Session::goTo(const std::string& argument) {
 }
 
 void Session::whoWrote(const std::string& argument) {
-  const Breakpoint breakpoint = ask({Query::Kind::Watch, argument}).breakpoints.at(0);
+  findWriter(ask({Query::Kind::Watch, argument}).breakpoints.at(0));
+}
+
+void Session::findWriter(const Breakpoint& watched) {
+  contributions_.clear();
   const Moment from = history().now();
-  const std::vector<Hit> hits = history().findLast({{breakpoint}}, from);
+  const std::vector<Hit> hits = history().findLast({{watched}}, from);
   if (hits.empty()) {
     history().seek(from);
-    return print(fmt::format("Nothing before this moment wrote {}.", breakpoint.label));
+    return print(fmt::format("Nothing before this moment wrote {}.", watched.label));
   }
   seekTo(hits.front().moment, hits.front().thread);
   std::ranges::for_each(hits.front().lines, print);
   if (hits.front().source) view_.source = hits.front().source;
+  std::vector<Contribution> parts;
+  if (const std::optional<WorkKey> collective = hits.front().collective)
+    parts = contributionsTo(rank_().job(), rank_().log(), *collective, watched.place.bytes.begin, kMostContributions);
+  for (const Contribution& part : parts) {
+    print(part.log == nullptr
+              ? fmt::format("It comes from {}, whose call is in no trace here.", part.who)
+              : fmt::format("It comes from {:#x} on {}, by its {}.", part.address, part.who, nameOf(part.work)));
+  }
+  if (parts.size() == 1 && parts.front().log != nullptr) return followContribution(parts.front(), watched);
+  if (parts.size() > 1) print("`rank N` goes on to what wrote that rank's part.");
+  contributions_ = std::move(parts);
+  reduced_ = watched;
+  showStop();
+}
+
+// Addresses and operations mean nothing in another rank's trace.
+void Session::noteNewRank() {
+  print(fmt::format("Now debugging {}{}.", nameRanks({&rank_().log()}),
+                    breakpoints_.empty() && displays_.empty() ? "" : ", without the breakpoints and displays"));
+  history_.reset();
+  breakpoints_.clear();
+  displays_.clear();
+  accesses_.clear();
+  contributions_.clear();
+  finding_.reset();
+  examine_ = nullptr;
+  view_ = {};
+  cause_.reset();
+}
+
+void Session::followContribution(const Contribution& contribution, Breakpoint watched) {
+  if (contribution.log != &rank_().log()) {
+    rank_().choose(*contribution.log);
+    noteNewRank();
+  }
+  watched.place.bytes = Range::sized(contribution.address, watched.place.bytes.size());
+  watched.shown = watched.place.bytes;
+  watched.label = fmt::format("{:#x}", contribution.address);
+  seekTo(0, std::nullopt);
+  history().runOn({{{.kind = Breakpoint::Kind::Operation, .work = contribution.work}}});
+  findWriter(watched);
+}
+
+void Session::goToRank(const std::string& argument) {
+  if (argument.empty()) return print(fmt::format("This is {}.", nameRanks({&rank_().log()})));
+  const std::optional<std::uint64_t> rank = parseNumber(argument);
+  if (!rank) fail(Status::Usage, "`rank` takes a number, not \"{}\"", argument);
+  const std::string who = fmt::format("rank {}", *rank);
+  const auto part = std::ranges::find(contributions_, who, &Contribution::who);
+  if (part != contributions_.end() && part->log != nullptr) return followContribution(Contribution(*part), reduced_);
+  rank_().choose(*rank);
+  noteNewRank();
   showStop();
 }
 

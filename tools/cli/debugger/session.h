@@ -1,15 +1,19 @@
 #pragma once
 
 #include "replayer/debug/accesses.h"
+#include "replayer/job/contributions.h"
+#include "tools/cli/jobs/job_setup.h"
 
 namespace rewarp::debug {
 
 // What the user has set up, and the commands that move the replay. Each prints its result, or throws Error.
 class Session {
  public:
-  // Each is called when it is first needed, so that the prompt need not wait for it.
-  Session(std::function<History()> makeHistory, std::function<std::optional<Finding>()> examine)
-      : makeHistory_(std::move(makeHistory)), examine_(std::move(examine)) {}
+  // Each is called when it is first needed, so that the prompt need not wait for it. A history is of the rank
+  // that is chosen when it is made.
+  Session(std::function<History()> makeHistory, std::function<std::optional<Finding>()> examine,
+          std::function<ChosenRank&()> rank)
+      : makeHistory_(std::move(makeHistory)), examine_(std::move(examine)), rank_(std::move(rank)) {}
 
   // Prints the replay server's answer.
   void show(Query::Kind kind, const std::string& argument = {}, const std::string& format = {});
@@ -27,6 +31,7 @@ class Session {
   void step(Step step, std::uint64_t count);
   void goTo(const std::string& argument);
   void whoWrote(const std::string& argument);
+  void goToRank(const std::string& argument);
   void focus(const std::string& argument);
 
   void startAtFinding();
@@ -47,11 +52,18 @@ class Session {
   void reportHit(const Hit& hit);
   void reportEnd();
   const std::optional<Finding>& finding();
+  void findWriter(const Breakpoint& watched);
+  void followContribution(const Contribution& contribution, Breakpoint watched);
+  void noteNewRank();
   void seekTo(Moment moment, const std::optional<GpuThread>& thread);
 
   std::function<History()> makeHistory_;
   std::optional<History> history_;
   std::function<std::optional<Finding>()> examine_;  // until it has run
+  std::function<ChosenRank&()> rank_;
+  // Of the reduction that `whoWrote` came to last.
+  std::vector<Contribution> contributions_;
+  Breakpoint reduced_;
   std::optional<Finding> finding_;
   std::vector<AccessPoint> accesses_;
   Selection view_;

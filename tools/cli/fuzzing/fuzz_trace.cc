@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "replayer/fuzz/capacity.h"
+#include "replayer/job/lineup.h"
 #include "replayer/run/worker_pool.h"
 #include "tools/cli/fuzzing/fuzzing.h"
 
@@ -141,6 +142,10 @@ Report fuzzTrace(Fuzzing& fuzzing) {
   }
   TraceCampaign campaign(fuzzing, program, std::move(options), std::move(state), true);
   Report report = campaign.run();
+  // A process may hold all ranks of its job.
+  if (fuzzing.job.empty() && program.peerData().hasCollectives() && !program.rank())
+    std::ranges::move(lineUp(sortIntoJobs({trace.file().path()}).jobs.front()).findings,
+                      std::back_inserter(report.findings));
   if (!fuzzing.cutShort && !program.stopReason().empty()) {
     fuzzing.context.stopReason = program.stopReason();
     fuzzing.incomplete = true;

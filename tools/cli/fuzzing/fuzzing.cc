@@ -28,7 +28,7 @@ std::optional<SavedState> Fuzzing::begin(std::map<std::string, std::string> sett
   checkpoint.emplace(flags.out(), std::move(name), options.shard);
   std::optional<SavedState> state = resumes ? checkpoint->load() : std::nullopt;
   if (!state && checkpoint->exists()) say("starting over; --resume would go on from " + checkpoint->path().string());
-  if (logPath) {
+  if (logPath && !log_.is_open()) {
     log_.open(*logPath, std::ios::app);
     if (!log_) fail(Status::Usage, "cannot open {}: {}", *logPath, std::strerror(errno));
   }
@@ -54,9 +54,14 @@ void Fuzzing::logRun(std::uint64_t run, const std::string& fields) {
 void Fuzzing::publish(Report& report, const ReportContext& how) const {
   suppressions.apply(report);
   putDivergencesLast(report.findings);
-  for (Finding& finding : report.findings)
-    finding.reproducer.schedulePath = saveScheduleIn(finding.reproducer.schedule, flags.out(), nameOf(finding.kind()));
-  const RunName name{"fuzz", trace.value_or(fmt::format("{}", fmt::join(command, " "))),
+  for (Finding& finding : report.findings) {
+    // What the ranks' calls show by themselves has none.
+    if (!finding.reproducer.schedule.engine.empty())
+      finding.reproducer.schedulePath =
+          saveScheduleIn(finding.reproducer.schedule, flags.out(), nameOf(finding.kind()));
+  }
+  const RunName name{"fuzz",
+                     trace && job.empty() ? *trace : fmt::format("{}", fmt::join(job.empty() ? command : job, " ")),
                      fmt::format("{} {}/{}", options.seed, options.shard.index, options.shard.count),
                      PartOfCampaign{fmt::format("{:016x}", campaignHash_), options.shard}};
   saveResults(report, how, name, flags.out(), flags.namesOut() || options.shard.count > 1 || !report.findings.empty());

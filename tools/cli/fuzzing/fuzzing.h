@@ -32,6 +32,7 @@ class Fuzzing {
 
   EngineFlags flags;
   std::optional<std::string> trace;
+  std::vector<std::string> job;  // the folder or traces that were given, of which `trace` is the one in hand
   std::vector<std::string> command;
   CampaignOptions options;
   Suppressions suppressions;

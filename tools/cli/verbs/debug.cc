@@ -6,6 +6,7 @@
 #include "replayer/run/replacement.h"
 #include "replayer/run/worker_pool.h"
 #include "tools/cli/common/engine_flags.h"
+#include "tools/cli/common/trace_list.h"
 #include "tools/cli/debugger/prompt.h"
 #include "tools/reports/console.h"
 
@@ -18,7 +19,9 @@ constexpr std::uint64_t kMostCheckpoints = 500;
 class DebugVerb final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.required("TRACE", trace_, "The trace to debug");
+    arguments.required("TRACE", traces_, "The trace to debug; or the folder or traces of a job");
+    arguments.number("--rank", rank_, "Of a job: the rank to start in [the schedule's, or the one at fault, or 0]",
+                     UINT32_MAX);
     flags_.declareEngine(arguments);
     flags_.declareReplacements(arguments);
     arguments.text("--schedule", schedule_, "Follow a saved order, and start at its finding");
@@ -44,7 +47,7 @@ class DebugVerb final : public Verb {
     flags_.timeouts();
     checkFiles();
     debug::Session session([&] { return debug::History(job(), sources_, checkpoints_.value_or(kDefaultCheckpoints)); },
-                           [&] { return findFinding(); });
+                           [&] { return findFinding(); }, [&]() -> ChosenRank& { return chosen(); });
     if (schedule_ && !fromStart_) session.startAtFinding();
     int status = 0;
     try {
@@ -68,8 +71,19 @@ class DebugVerb final : public Verb {
   }
 
  private:
+  ChosenRank& chosen() {
+    if (!chosen_) chosen_.emplace(traces_, rank_, schedule_ ? readSchedule(*schedule_) : Schedule());
+    return *chosen_;
+  }
+
+  bool isOfJob() const { return namesSeveral(traces_) || rank_; }
+  // For a rank of a job, one that replays alone.
+  std::string tracePath() { return isOfJob() ? chosen().keep(flags_, engine()) : traces_.front(); }
+
   void checkFiles() {
-    TraceReader trace = flags_.openTrace(trace_, schedule_);
+    firstTrace_ = isOfJob() ? chosen().log().path : traces_.front();
+    if (isOfJob()) say(fmt::format("starting in {}; `rank N` goes to another", nameRanks({&chosen().log()})));
+    TraceReader trace = flags_.openTrace(firstTrace_, schedule_);
     flags_.replaceKernelsOf(trace);
     if (schedule_) request_.schedule = readLegalSchedule(Program(trace), *schedule_);
     request_.seed = seed_;
@@ -77,14 +91,14 @@ class DebugVerb final : public Verb {
 
   // As `replay` would.
   std::optional<Finding> findFinding() {
-    TraceReader trace = flags_.openTrace(trace_, schedule_);
+    TraceReader trace = flags_.openTrace(tracePath(), schedule_);
     replaceKernels(trace, flags_.replacements());
     const Program program(trace);
     ReplayOptions replayOptions = job().replayOptions;
     const bool needsPatches = replayOptions.capabilities().needsPatches;
     replayOptions.patches |= needsPatches && request_.schedule.analyses.contains(Analysis::Operations);
     replayOptions.patchesOnDemand = needsPatches;
-    WorkerPool pool(trace_, replayOptions, 1);
+    WorkerPool pool(tracePath(), replayOptions, 1);
     const Report report = examine(program, pool, replayOptions, request_, 1);
     if (report.findings.empty()) return std::nullopt;
     // A failure that follows a wrong output says more than that.
@@ -106,9 +120,14 @@ class DebugVerb final : public Verb {
     return *engine_;
   }
 
-  Job job() { return {trace_, flags_.optionsToFollow(request_.schedule, engine()), request_}; }
+  // The order that was asked for is that of the first rank only.
+  Job job() {
+    const bool isFirst = !isOfJob() || chosen().log().path == firstTrace_;
+    return {tracePath(), flags_.optionsToFollow(request_.schedule, engine()), isFirst ? request_ : RunRequest()};
+  }
 
-  std::string trace_;
+  std::vector<std::string> traces_;
+  std::optional<std::uint64_t> rank_;
   EngineFlags flags_;
   std::optional<std::string> schedule_;
   std::optional<std::uint64_t> seed_;
@@ -118,6 +137,8 @@ class DebugVerb final : public Verb {
   bool fromStart_ = false;
   bool batch_ = false;
 
+  std::optional<ChosenRank> chosen_;
+  std::string firstTrace_;
   RunRequest request_;
   std::optional<EngineKind> engine_;
 };

@@ -1,8 +1,9 @@
 #include <ranges>
 
 #include "format/base/numbers.h"
-#include "tools/cli/fuzzing/fuzzing.h"
+#include "tools/cli/common/trace_list.h"
 #include "tools/cli/fuzzing/shard_choice.h"
+#include "tools/cli/jobs/fuzz_jobs.h"
 
 namespace rewarp {
 namespace {
@@ -29,7 +30,7 @@ Levels parseLevels(const std::string& list) {
 class Fuzz final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.text("TRACE", fuzzing_.trace, "The trace to fuzz");
+    arguments.optional("TRACE", traces_, "The trace to fuzz; or the folder or traces of a job");
     fuzzing_.flags.declare(arguments);
     arguments.number("--runs", runs_, "Schedules to try [50, or no end with --time]");
     arguments.number("--seed", seed_, "Draws the schedules [0]");
@@ -55,6 +56,8 @@ class Fuzz final : public Verb {
   }
 
   int run(char** /*commandLine*/) override {
+    if (!traces_.empty()) fuzzing_.trace = traces_.front();
+    if (namesSeveral(traces_)) fuzzing_.job = traces_;
     chooseOptions();
     requireValidFlags();
     fuzzing_.suppressions = fuzzing_.flags.suppressions();
@@ -62,7 +65,9 @@ class Fuzz final : public Verb {
     fuzzing_.budget.start(seconds_);
     fuzzing_.context = {capabilitiesOf(fuzzing_.engine).name, fuzzing_.options.seed, {}, true};
     const ReportContext& context = fuzzing_.context;
-    Report report = fuzzing_.trace ? fuzzTrace(fuzzing_) : fuzzLive(fuzzing_);
+    Report report = !fuzzing_.job.empty() ? fuzzJobs(fuzzing_, seconds_)
+                    : fuzzing_.trace      ? fuzzTrace(fuzzing_)
+                                          : fuzzLive(fuzzing_);
 
     fuzzing_.publish(report, context);
     printReport(report, context, fuzzing_.flags.json);
@@ -111,12 +116,15 @@ class Fuzz final : public Verb {
       fail(Status::Usage, "--from latest needs a trace, and does not go with --save-footprints");
     if (asked.footprintsTo && (asked.noPatches || !asked.options.focus.levels.has(Level::Streams)))
       fail(Status::Usage, "--save-footprints needs patches, and streams among the levels");
-    if (std::error_code missing;
-        asked.trace && asked.logPath && std::filesystem::equivalent(*asked.trace, *asked.logPath, missing))
-      fail(Status::Usage, "--log would write into {}", *asked.trace);
+    if (asked.footprintsTo && !asked.job.empty()) fail(Status::Usage, "--save-footprints takes one trace");
+    for (const std::string& trace : listTraces(traces_)) {
+      if (std::error_code missing; asked.logPath && std::filesystem::equivalent(trace, *asked.logPath, missing))
+        fail(Status::Usage, "--log would write into {}", trace);
+    }
   }
 
   Fuzzing fuzzing_;
+  std::vector<std::string> traces_;
   std::optional<std::uint64_t> runs_;
   std::optional<std::uint64_t> seed_;
   std::optional<std::uint64_t> seconds_;

@@ -7,6 +7,7 @@
 #include "format/model/names.h"
 #include "format/model/summary.h"
 #include "replayer/engines/common/ptx_code.h"
+#include "replayer/job/collective_walker.h"
 #include "tools/cli/common/message_json.h"
 #include "tools/cli/common/verb.h"
 #include "tools/reports/console.h"
@@ -16,8 +17,20 @@ namespace {
 
 struct Facts {
   explicit Facts(const TraceReader& trace) {
+    CollectiveWalker walker;
+    std::set<WorkKey> lackingPeerData;
+    const CollectiveWalker::Visit noteNeed = [&](const CollectiveWalker::Queued& queued) {
+      const Communicators& known = walker.communicators();
+      if (needsPeers(queued.work) && !known.isLocal(known.all().at(queued.work.getCommunicator())))
+        lackingPeerData.insert({queued.op.id, queued.node});
+    };
     trace.forEachOperation([&](const RecordedOp& op) {
       summary.add(op.id, op.stamp, op.get());
+      if (summary.lostPlaces == 0) walker.apply(op, noteNeed);
+      if (op.get().isReceived()) {
+        const auto source = op.get().getReceived().getSource();
+        lackingPeerData.erase({source.getOperation(), source.getNode()});
+      }
       if (op.id < trace.header().getFirstOperation()) {
         startBytes += op.get().isMemory() ? op.get().getPayload().getSize() : 0;
         return true;
@@ -31,11 +44,17 @@ struct Facts {
     latestNs = std::min(latestNs, summary.durationNs);
     trace.forEachRun([&](const DeviceRun& run) { kernelsRun = kernelsRun.value_or(0) + run.kernel; });
     if (!summary.unsupported.empty() || summary.lostPlaces > 0) notOnGpu = "replay stops before the trace ends";
+    if (notOnGpu.empty() && !lackingPeerData.empty())
+      notOnGpu = "alone, it lacks what other ranks sent; replay it with their traces";
+    rank = rankOf(trace.header(), walker.communicators());
+    communicators = walker.communicators().all().size();
     notOnCpu = PtxCode(trace).refusal();
     if (notOnCpu.empty()) notOnCpu = notOnGpu;
   }
 
   Summary summary;
+  std::optional<std::uint32_t> rank;
+  std::uint64_t communicators = 0;
   std::uint64_t startBytes = 0;
   std::uint64_t startNs = UINT64_MAX;
   std::uint64_t latestNs = UINT64_MAX;
@@ -55,7 +74,9 @@ void printText(const TraceReader& trace, const Facts& facts) {
                                   formatBytes(trace.file().size()), text(header.getWriter())));
   printField("command", command);
   printField("process", fmt::format("{} on {}{}", header.getPid(), text(header.getHost()),
-                                    header.hasRank() ? ", rank " + text(header.getRank()) : ""));
+                                    header.hasRank() ? ", rank " + text(header.getRank())
+                                    : facts.rank     ? fmt::format(", rank {}", *facts.rank)
+                                                     : ""));
   printField("recorded", fmt::format("{:%F %T} UTC, for {:.3f} s",
                                      fmt::gmtime(static_cast<std::time_t>(header.getStartedUnixNs() / std::nano::den)),
                                      static_cast<double>(summary.durationNs) / std::nano::den));
@@ -75,10 +96,11 @@ void printText(const TraceReader& trace, const Facts& facts) {
                            snapshot["pause_ns"].get<double>() / std::nano::den, formatBytes(snapshot["moved_bytes"]),
                            formatBytes(snapshot["bytes"]), snapshot["added_sync"] ? ", and added a sync" : ""));
   }
-  for (const auto device : header.getDevices()) {
-    printField("gpu", fmt::format("{}, sm_{}{}, {}", text(device.getName()), device.getMajor(), device.getMinor(),
-                                  formatBytes(device.getMemory())));
-  }
+  std::map<std::string, unsigned> gpus;
+  for (const auto device : header.getDevices())
+    ++gpus[fmt::format("{}, sm_{}{}, {}", text(device.getName()), device.getMajor(), device.getMinor(),
+                       formatBytes(device.getMemory()))];
+  for (const auto& [gpu, count] : gpus) printField("gpu", count > 1 ? fmt::format("{}; {} of them", gpu, count) : gpu);
   printField("driver", fmt::format("{}, CUDA {}.{}",
                                    header.getDriverVersion().size() > 0 ? text(header.getDriverVersion()) : "unknown",
                                    header.getCudaVersion() / 1000, header.getCudaVersion() % 1000 / 10));
@@ -89,6 +111,8 @@ void printText(const TraceReader& trace, const Facts& facts) {
   printField("launches", fmt::format("{}, from {} modules; {} graph launches", summary.launches, summary.modules,
                                      summary.graphLaunches));
   printField("copies", fmt::format("{}; {} downloads to check", summary.copies, summary.downloads));
+  if (facts.communicators > 0)
+    printField("collectives", fmt::format("{}, on {} communicators", summary.collectives, facts.communicators));
   printField("streams", fmt::format("{}; device order {}", summary.streams,
                                     facts.kernelsRun ? fmt::format("recorded for {} kernels", *facts.kernelsRun)
                                                      : "not recorded"));
@@ -141,6 +165,7 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"kernels_run", facts.kernelsRun ? Json(*facts.kernelsRun) : Json()},
                  {"graph_launches", summary.graphLaunches},
                  {"copies", summary.copies},
+                 {"collectives", summary.collectives},
                  {"downloads", summary.downloads},
                  {"modules", summary.modules},
                  {"failed_calls", summary.failedCalls},

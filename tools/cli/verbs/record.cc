@@ -20,6 +20,8 @@ class Record final : public Verb {
     arguments.choice("--device-order", deviceOrder_, {"auto", "always", "never"},
                      "Record when the device ran what [auto: where streams share the work]");
     arguments.number("--keep-bytes", keptBytes_, "Bytes of each download to keep beside its hash [1048576]", kGiB);
+    arguments.choice("--peer-data", peerData_, {"drop", "keep"},
+                     "Store what collectives receive, so that a rank replays alone [drop]");
     arguments.number("--chaos", chaosSeed_, "Delay streams and host calls, as this seed draws");
     arguments.choice("--capture", capture_, {"hooks", "cupti"}, "What sees the program's calls on a GPU [hooks]");
     arguments.flag("--python-lines", pythonLines_, "Record the Python line of each call, as is the default");
@@ -58,6 +60,7 @@ class Record final : public Verb {
                           saveSignal()};
     request.yieldsPipes = true;
     request.options.chaosSeed = chaosSeed_;
+    request.options.keepsPeerData = peerData_ == "keep";
     request.options.pythonLines = !noPythonLines_;
     request.options.hostReads = hostReads_ ? hostReads_ == "on" : emulated;
     if (chaosSeed_ && !deviceOrder_) request.options.deviceOrder = DeviceOrderMode::Always;
@@ -126,6 +129,7 @@ class Record final : public Verb {
   std::optional<std::string> hostReads_;
   std::optional<std::string> hostSync_;
   std::optional<std::string> capture_;
+  std::optional<std::string> peerData_;
   bool pythonLines_ = false;
   bool noPythonLines_ = false;
   std::vector<std::string> command_;

@@ -1,9 +1,14 @@
+#include <fmt/format.h>
+
 #include <csignal>
 
 #include "replayer/fuzz/examine.h"
 #include "replayer/fuzz/match.h"
+#include "replayer/job/lineup.h"
 #include "replayer/run/first_run_here.h"
 #include "tools/cli/common/engine_flags.h"
+#include "tools/cli/common/trace_list.h"
+#include "tools/cli/jobs/replay_jobs.h"
 #include "tools/reports/console.h"
 #include "tools/reports/results.h"
 
@@ -37,7 +42,7 @@ class SigtrapObserver final : public RunObserver {
 class Replay final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.required("TRACE", trace_, "The trace to replay");
+    arguments.required("TRACE", traces_, "The trace to replay; or the folder or traces of a job");
     flags_.declare(arguments);
     arguments.number("--seed", seed_, "Draw another legal order [the recorded order]");
     arguments.text("--schedule", schedule_, "Follow a saved order");
@@ -55,6 +60,8 @@ class Replay final : public Verb {
     if (runs_ && ((!match_ && !schedule_) || runs_ == 0U))
       fail(Status::Usage, "--runs goes with --match or --schedule, and must be 1 or more");
     inProcess_ |= breakAt_.has_value();
+    if (namesSeveral(traces_)) return replaySeveral();
+    trace_ = traces_.front();
     Heartbeat heartbeat;
     if (!inProcess_ && !heartbeat.inWorker()) return runWorker(commandLine, flags_.timeouts().beforeHang);
     try {
@@ -119,6 +126,7 @@ class Replay final : public Verb {
     const EngineKind engine =
         flags_.chooseEngine(schedule, schedule_.value_or(""), mayMakeSeveralRuns(program) ? nullptr : &program);
     Report report = runOnEngine(program, schedule, engine, heartbeat);
+    if (report.unanswered != 0 && !schedule_) explainUnanswered(report);
     suppressions.apply(report);
     putDivergencesLast(report.findings);
 
@@ -133,14 +141,45 @@ class Replay final : public Verb {
     const RunName run{"replay", trace_, seed_ ? std::to_string(*seed_) : schedule_.value_or("")};
     saveResults(report, context, run, flags_.out(),
                 flags_.namesOut() || (!report.findings.empty() && !schedule_ && !saveAs_));
+    return conclude(report, context);
+  }
+
+  int replaySeveral() const {
+    if (match_ || runs_ || saveAs_ || inProcess_) {
+      fail(Status::Usage,
+           "--match, --runs, --save-schedule, --in-process and --break-at take one trace: `rewarp trim --rank` makes "
+           "one of a rank");
+    }
+    const Suppressions suppressions = flags_.suppressions();
+    ReportContext context{{}, seed_, {}};
+    Report report = replayJobs({flags_, traces_, seed_, schedule_}, context);
+    suppressions.apply(report);
+    putDivergencesLast(report.findings);
+    const RunName run{"replay", fmt::format("{}", fmt::join(traces_, " ")),
+                      seed_ ? std::to_string(*seed_) : schedule_.value_or("")};
+    saveResults(report, context, run, flags_.out(), flags_.namesOut() || (!report.findings.empty() && !schedule_));
+    return conclude(report, context);
+  }
+
+  // A process may hold all ranks of its job.
+  void explainUnanswered(Report& report) const {
+    std::ranges::move(lineUp(sortIntoJobs({trace_}).jobs.front()).findings, std::back_inserter(report.findings));
+  }
+
+  int conclude(const Report& report, const ReportContext& context) const {
     printReport(report, context, flags_.json);
     flushResults();
-    if (!program.stopReason().empty()) say("replay stopped early: " + program.stopReason());
+    if (!context.stopReason.empty()) say("replay stopped early: " + context.stopReason);
+    if (report.unchecked > 0) {
+      say(fmt::format(
+          "{} outputs need what other ranks sent: give the traces of all ranks, or record with --peer-data keep",
+          report.unchecked));
+    }
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
     if (report.matched == false && report.coverage.lostRuns > 0)
       fail(Status::CannotRun, "no order matched, but {} runs were lost", report.coverage.lostRuns);
     if (report.matched == false) fail(Status::Finding, "no order ends as the recording did");
-    return static_cast<int>(program.stopReason().empty() ? Status::Ok : Status::CannotRun);
+    return static_cast<int>(context.stopReason.empty() && report.unchecked == 0 ? Status::Ok : Status::CannotRun);
   }
 
   std::string save(const Report& report) const {
@@ -149,7 +188,8 @@ class Replay final : public Verb {
     return saveScheduleIn(report.schedule, flags_.out(), match_ ? "match" : nameOf(report.findings.front().kind()));
   }
 
-  std::string trace_;
+  std::vector<std::string> traces_;
+  std::string trace_;  // if that is the only one
   EngineFlags flags_;
   std::optional<std::uint64_t> seed_;
   std::optional<std::uint64_t> runs_;

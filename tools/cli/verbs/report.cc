@@ -10,7 +10,8 @@ namespace rewarp {
 namespace {
 
 std::string textReport(const ReportInputs& inputs) {
-  std::vector<std::string> lines = inputs.traces.empty() ? std::vector<std::string>() : reportRanks(inputs.traces);
+  std::vector<std::string> lines =
+      inputs.traces.empty() ? std::vector<std::string>() : reportRanks(sortIntoJobs(inputs.traces));
   ReportInputs results = inputs;
   results.traces.clear();
   for (const SavedRun& run : gatherRuns(results)) {

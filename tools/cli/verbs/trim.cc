@@ -5,6 +5,8 @@
 #include "format/model/names.h"
 #include "replayer/core/worker.h"
 #include "tools/cli/common/engine_flags.h"
+#include "tools/cli/common/trace_list.h"
+#include "tools/cli/jobs/job_setup.h"
 #include "tools/reports/console.h"
 #include "tools/reports/replay_report.h"
 #include "tools/reports/results.h"
@@ -15,8 +17,10 @@ namespace {
 class Trim final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.required("TRACE", trace_, "The trace to cut, which is left as it is");
+    arguments.required("TRACE", traces_, "The trace to cut, which is left as it is; or the folder or traces of a job");
     arguments.required("-o,--output", output_, "The trace to write");
+    arguments.number("--rank", rank_,
+                     "Of a job: keep this rank with what it received, whole unless another flag cuts it", UINT32_MAX);
     arguments.range("--range", range_, "Keep these operations, with all memory: 10-20 or 10-");
     arguments.number("--operation", operation_, "Keep this operation, with the memory and code that it needs");
     arguments.text("--kernel", kernel_, "The same for the last launch of a kernel whose name contains this");
@@ -32,7 +36,9 @@ class Trim final : public Verb {
       fail(Status::Usage,
            "give only one of --range, --operation, --kernel and --finding; --schedule goes with the last");
     std::error_code missing;
-    for (const std::string& input : {trace_, schedule_.value_or(trace_)}) {
+    std::vector<std::string> inputs = listTraces(traces_);
+    if (schedule_) inputs.push_back(*schedule_);
+    for (const std::string& input : inputs) {
       if (std::filesystem::equivalent(input, output_, missing))
         fail(Status::Usage, "{} is an input: name another file, so that nothing is lost", output_);
     }
@@ -42,7 +48,8 @@ class Trim final : public Verb {
     if (!heartbeat.inWorker()) return runWorker(commandLine, flags_.timeouts().beforeHang);
     Status status = Status::Ok;
     try {
-      trim(heartbeat);
+      namesSeveral(traces_) || rank_ ? trimRank(heartbeat, choices > 0 || !rank_)
+                                     : trim(heartbeat, traces_.front(), traces_.front());
     } catch (const AddressClash& clash) {
       heartbeat.askForAnotherWorker(clash);
     } catch (const Error& error) {
@@ -63,19 +70,30 @@ class Trim final : public Verb {
   }
 
   // The memory at a cut is nearest to the recording's, and soonest made, from the last snapshot before it.
-  TraceReader openTrace() const {
-    if (flags_.namesStart() || (!range_ && !operation_ && !kernel_)) return flags_.openTrace(trace_, schedule_);
-    TraceReader latest(trace_, TraceStart::Latest);
+  TraceReader openTrace(const std::string& path) const {
+    if (flags_.namesStart() || (!range_ && !operation_ && !kernel_)) return flags_.openTrace(path, schedule_);
+    TraceReader latest(path, TraceStart::Latest);
     if (!latest.latestSnapshot()) return latest;
     const OpId first = kernel_  ? lastLaunchOfKernel(Program(latest), *kernel_).value_or(0)
                        : range_ ? range_->first
                                 : *operation_;
     if (first >= *latest.latestSnapshot()) return latest;
-    return TraceReader(trace_);
+    return TraceReader(path);
   }
 
-  void trim(Heartbeat& heartbeat) const {
-    const TraceReader trace = openTrace();
+  void trimRank(Heartbeat& heartbeat, bool cuts) const {
+    const Schedule schedule = schedule_ ? readSchedule(*schedule_) : Schedule();
+    const EngineKind engine = flags_.chooseEngine(schedule, schedule_.value_or(""));
+    ChosenRank chosen(traces_, rank_, schedule);
+    if (cuts) return trim(heartbeat, chosen.keep(flags_, engine), chosen.log().path);
+    chosen.keepAs(output_, flags_, engine);
+    print(fmt::format("wrote {}: {}, {} with what it received", output_,
+                      formatBytes(std::filesystem::file_size(output_)), nameRanks({&chosen.log()})));
+  }
+
+  // `name` is what the user knows the trace by.
+  void trim(Heartbeat& heartbeat, const std::string& path, const std::string& name) const {
+    const TraceReader trace = openTrace(path);
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const EngineKind engine = flags_.chooseEngine(schedule, schedule_.value_or(""));
@@ -83,20 +101,20 @@ class Trim final : public Verb {
                 [&](OpId op) { heartbeat.beat(op); }};
     const auto tidy = kj::defer([&] { unlink(job.output.c_str()); });
     keepResultsApart();
-    say(fmt::format("trimming {} on {}{}", trace_, capabilitiesOf(engine).title,
+    say(fmt::format("trimming {} on {}{}", name, capabilitiesOf(engine).title,
                     trace.start() == TraceStart::Latest ? ", from its latest snapshot" : ""));
 
     const OpId start = std::max<OpId>(trace.header().getFirstOperation(), 1);
-    if (range_ && range_->last < start) fail(Status::Usage, "{} starts at operation {}", trace_, start);
+    if (range_ && range_->last < start) fail(Status::Usage, "{} starts at operation {}", name, start);
     if (operation_ && (*operation_ < start || !program.graph().find(*operation_, kNoNode, Point::Start))) {
-      fail(Status::Usage, "operation {} of {} gives the device no work", *operation_, trace_);
+      fail(Status::Usage, "operation {} of {} gives the device no work", *operation_, name);
     }
     std::optional<TrimmedFinding> found;
     if (range_) {
       trimToRange(job, {std::max(range_->first, start), range_->last});
     } else if (operation_ || kernel_) {
       const std::optional<OpId> operation = kernel_ ? lastLaunchOfKernel(program, *kernel_) : operation_;
-      if (!operation) fail(Status::Usage, "{} launches no kernel whose name contains \"{}\"", trace_, *kernel_);
+      if (!operation) fail(Status::Usage, "{} launches no kernel whose name contains \"{}\"", name, *kernel_);
       trimToOperation(job, *operation);
     } else {
       found = trimToFinding(job, schedule);
@@ -104,7 +122,7 @@ class Trim final : public Verb {
     std::filesystem::rename(job.output, output_);
     const std::uint64_t size = std::filesystem::file_size(output_);
     print(fmt::format("wrote {}: {}, {:.2f}% of {}", output_, formatBytes(size),
-                      100.0 * static_cast<double>(size) / static_cast<double>(trace.file().size()), trace_));
+                      100.0 * static_cast<double>(size) / static_cast<double>(trace.file().size()), name));
     if (found) announce(*found, engine);
   }
 
@@ -116,7 +134,8 @@ class Trim final : public Verb {
     print("see it: " + command);
   }
 
-  std::string trace_;
+  std::vector<std::string> traces_;
+  std::optional<std::uint64_t> rank_;
   std::string output_;
   EngineFlags flags_;
   std::optional<Interval> range_;
@@ -130,7 +149,7 @@ class Trim final : public Verb {
 
 VerbEntry trimVerb() {
   static Trim verb;
-  return {"trim", "Cut a trace down to a range, one kernel or a finding", verb};
+  return {"trim", "Cut a trace down to a range, one kernel, a finding or one rank", verb};
 }
 
 }  // namespace rewarp

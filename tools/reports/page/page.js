@@ -35,6 +35,7 @@ function addSite(parent, site) {
   }
 }
 
+// Of a finding, or of a job's run.
 function addTimelines(finding) {
   const controls = add(main, 'div', 'controls');
   add(controls, 'h3', '', 'Order');
@@ -70,7 +71,10 @@ function showVerdict() {
   const caveats = [[total('suppressed'), 'suppressed'], [total('lostRuns'), 'runs lost'], [unanalysed, 'not analysed']];
   const but = caveats.filter(([count]) => count).map(([count, what]) => `; ${count} ${what}`).join('');
   add(main, 'h2', '', unanalysed === data.runs.length ? 'Nothing was analysed' : `No findings${but}`);
-  data.runs.forEach(run => addRemarks(run, run.name));
+  for (const run of data.runs) {
+    addRemarks(run, run.name);
+    if (run.timelines.length) addTimelines(run);
+  }
 }
 
 function show(run, finding, button) {

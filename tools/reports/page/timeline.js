@@ -173,7 +173,8 @@ class Timeline {
     const step = this.order[Math.floor(this.view.from + (x - this.left) / this.scale)];
     if (step === undefined || x < this.left || Math.floor((y - 10) / kLaneHeight) !== this.rowOf(step)) return '';
     const lane = this.sequence.lanes[this.sequence.lane[step]];
-    return `operation ${this.sequence.operation[step]}, ${lane}: ${this.caption(step)}`;
+    const operation = this.sequence.operation[step];
+    return `${operation ? `operation ${operation}, ` : ''}${lane}: ${this.caption(step)}`;
   }
 }
 

@@ -1,0 +1,106 @@
+#include "tools/cli/jobs/job_setup.h"
+
+#include "replayer/fuzz/capacity.h"
+#include "replayer/job/lineup.h"
+#include "tools/cli/common/trace_list.h"
+#include "tools/reports/console.h"
+
+namespace rewarp {
+
+JobReplay prepareJob(const JobTraces& job, const EngineFlags& flags, EngineKind engine, const Schedule& schedule,
+                     std::function<void()> tick) {
+  std::vector<int> devices;
+  if (capabilitiesOf(engine).usesGpu && !flags.namesDevice()) {
+    // Another kind may round otherwise.
+    const std::vector<std::string>& gpus = visibleGpus();
+    for (std::size_t i = 0; i < gpus.size(); ++i) {
+      if (gpus[i] == gpus.front()) devices.push_back(static_cast<int>(i));
+    }
+  }
+  return {job, flags.optionsToFollow(schedule, engine), std::move(devices), std::move(tick)};
+}
+
+std::optional<std::size_t> rankOfSchedule(const JobTraces& job, const Schedule& schedule) {
+  for (const RankLog& log : job.logs()) {
+    if (withoutStartMark(text(log.header.get().getTraceId())) == withoutStartMark(schedule.traceId))
+      return &log - job.logs().data();
+  }
+  return std::nullopt;
+}
+
+std::map<std::size_t, std::string> pathsOfRanks(const JobTraces& job, const std::set<std::size_t>& ranks,
+                                                const std::filesystem::path& folder) {
+  std::filesystem::create_directories(folder / "ranks");
+  std::map<std::size_t, std::string> paths;
+  for (const std::size_t place : ranks) {
+    const RankLog& log = job.logs()[place];
+    const std::uint64_t id = hash64(bytesOfText(text(log.header.get().getTraceId())));
+    paths[place] =
+        folder / "ranks" / fmt::format("{}-{:08x}.rwt", log.rank ? "rank" + log.label() : "process", id >> 32);
+  }
+  return paths;
+}
+
+ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std::uint64_t> rank,
+                       const Schedule& schedule)
+    : traces_(sortIntoJobs(listTraces(given))), schedule_(schedule) {
+  std::ranges::for_each(traces_.notes, say);
+  std::vector<const JobTraces*> fitting;
+  for (const JobTraces& job : traces_.jobs) {
+    const bool hasRank = std::ranges::any_of(job.logs(), [&](const RankLog& log) { return log.rank == rank; });
+    const bool fits = !schedule.traceId.empty() ? rankOfSchedule(job, schedule).has_value() : !rank || hasRank;
+    if (fits) fitting.push_back(&job);
+  }
+  if (fitting.empty() && !schedule.traceId.empty()) fail(Status::BadFile, "the schedule is of none of these traces");
+  if (fitting.empty()) fail(Status::Usage, "there is no trace of rank {}", rank.value_or(0));
+  if (fitting.size() > 1) {
+    fail(Status::Usage, "{} and {} are not of one job: give the traces of one", fitting[0]->logs().front().path,
+         fitting[1]->logs().front().path);
+  }
+  job_ = fitting.front();
+  if (rank) {
+    choose(*rank);
+  } else if (const auto scheduled = rankOfSchedule(*job_, schedule)) {
+    place_ = *scheduled;
+  } else if (const Lineup lineup = lineUp(*job_); !lineup.findings.empty()) {
+    choose(*std::ranges::find(job_->logs(), lineup.findings.front().reproducer.tracePath, &RankLog::path));
+  }
+}
+
+ChosenRank::~ChosenRank() {
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+}
+
+void ChosenRank::choose(std::uint64_t rank) {
+  const auto found = std::ranges::find_if(job_->logs(), [&](const RankLog& log) { return log.rank == rank; });
+  if (found == job_->logs().end()) fail(Status::Usage, "there is no trace of rank {}", rank);
+  choose(*found);
+}
+
+void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, EngineKind engine) const {
+  const JobReplay replay = prepareJob(*job_, flags, engine, schedule_);
+  say(fmt::format("replaying {} traces together on {}, to learn what {} receives", job_->logs().size(),
+                  capabilitiesOf(engine).title, nameRanks({&log()})));
+  const std::vector<Outcome> outcomes = replay.keep(replay.recordedOrder(), {{place_, path}});
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    if (i != place_ && outcomes[i].hasSymptom()) {
+      say(fmt::format("{} has a {}, so what it sends may not be what it sent in the recording",
+                      nameRanks({&job_->logs()[i]}), nameOf(outcomes[i].report.findings.back().kind())));
+    }
+  }
+}
+
+std::string ChosenRank::keep(const EngineFlags& flags, EngineKind engine) {
+  if (job_->logs().size() == 1) return log().path;
+  if (folder_.empty()) {
+    std::string pattern = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
+    checkErrno(mkdtemp(pattern.data()) != nullptr, "cannot make a folder for the ranks' traces");
+    folder_ = pattern;
+  }
+  std::string path = pathsOfRanks(*job_, {place_}, folder_).at(place_);
+  if (!std::filesystem::exists(path)) keepAs(path, flags, engine);
+  return path;
+}
+
+}  // namespace rewarp
