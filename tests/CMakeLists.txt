@@ -20,9 +20,13 @@ set(hidden ${CMAKE_CURRENT_SOURCE_DIR}/fake_driver/old_driver.map)
 target_link_options(old_fake_driver PRIVATE LINKER:--version-script=${hidden})
 set_target_properties(old_fake_driver PROPERTIES LINK_DEPENDS ${hidden})
 
+add_library(fake_nccl SHARED fake_driver/nccl/nccl.cc)
+target_link_libraries(fake_nccl PRIVATE fake_driver)
+set_target_properties(fake_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 file(GLOB sources CONFIGURE_DEPENDS scenarios/*.cc)
 add_executable(scenario ${sources})
-target_link_libraries(scenario PRIVATE fake_driver)
+target_link_libraries(scenario PRIVATE fake_driver fake_nccl)
 target_compile_options(scenario PRIVATE -O0 -g)
 set_target_properties(scenario PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -83,7 +87,7 @@ endforeach()
 # Those that run work on the fake driver do so once more with it lazy.
 foreach(name test_campaigns.Workers test_ci_reports.Scenarios test_debug_commands.ByOperation test_drift.OnTheFakeGpu
              test_export test_frozen
-             test_fuzz.OnTheFakeGpu test_html_report.Scenarios test_inspect test_launchers test_record test_replay
+             test_fuzz.OnTheFakeGpu test_html_report.Scenarios test_inspect test_launchers test_nccl_hooks test_record test_replay
              test_round_trip test_snapshots.ThroughTheDriver test_watchdog.ThroughTheDriver
              test_cuda_rules.OnTheFakeDriver)
   add_end_to_end_test(lazy_driver ${name} FAKE_LAZY=1)

@@ -36,3 +36,8 @@ add_emulated_program(cuda_rules cuda_rules.cu -g -lineinfo ${ptx} ${driver})
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/driver_races ${CMAKE_CURRENT_SOURCE_DIR}/driver_races.cu CODE -g ${ptx} ${driver})
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/libown_runtime.so ${CMAKE_CURRENT_SOURCE_DIR}/own_runtime.cu
                  CODE -shared -Xcompiler=-fPIC ${ptx})
+
+foreach(name collectives rank_bugs)
+  add_emulated_program(${name} ${name}.cu -g -lineinfo ${ptx} ${REWARP_LINK_NCCL})
+  add_dependencies(${name} rewarp_emulated_nccl)
+endforeach()

@@ -6,6 +6,7 @@ import unittest
 from browser import CHROMIUM, Browser
 from case import GALLERY, ROOT, Case
 from emulated import Emulated
+from jobs import Jobs
 
 RED_PIXELS = """canvas => {
   const pixels = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data;
@@ -123,3 +124,18 @@ class Scenarios(Page):
         self.record("events", 1)
         self.fuzz("--out", "out")
         self.assertEqual(self.open_report("out").texts("h2"), ["No findings"])
+
+
+class Ranks(Page, Jobs):
+    def test_all_ranks_of_a_job_share_a_timeline(self):
+        self.record_job(GALLERY / "ranks/skipped_collective", status=124)
+        page = self.open_report("job")
+        self.assertRegex(page.texts("h2")[0], "^rank 2 never came to collective 3")
+        self.assertEqual(page.texts(".timeline h4"), ["The last collectives of all ranks"])
+        self.assertEqual(page.evaluate("data.sequences[0].lanes"), ["ranks 0-1, 3", "rank 2"])
+        marked = "data.runs[0].findings[0].timelines[0].marks.map(step => data.sequences[0].captions[step])"
+        self.assertEqual(page.evaluate(marked), ["exit with status 0", "all-reduce (sum) of 1024 int32"])
+
+    def test_a_job_with_no_finding_has_it_too(self):
+        self.record_job(GALLERY / "ranks/skipped_collective_fixed")
+        self.assertEqual(self.open_report("job").texts(".timeline h4"), ["The last collectives of all ranks"])

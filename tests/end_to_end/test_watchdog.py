@@ -88,7 +88,7 @@ class Watchdog(Emulated):
         self.assertEqual(job.wait(60), 128 + signal.SIGUSR1)
 
     def test_one_hang_ends_all_ranks_and_the_report_shows_the_odd_one(self):
-        # The third is late, as if it had missed a collective. The others start once it has its name.
+        # The third is late, as if it had missed a collective. It is first to give the device work.
         script = (
             f"RANK=2 {JOB} 2 60000 | (read line; for rank in 0 1; do RANK=$rank {JOB} 3 0 poll & done; wait) & wait"
         )
@@ -99,8 +99,8 @@ class Watchdog(Emulated):
         self.assertEqual([infos[rank]["ending"] for rank in "012"], ["hang", "hang", "cut"])
         lines = self.rewarp("report", ".").stdout.splitlines()
         self.assertRegex(lines[0], "rank +trace +ending +launches +host is in +device is in +range")
-        self.assertRegex(lines[1], r"0 +\S+rank0.rwt +hang +9 +cudaStreamQuery +awaitPeer +finish$")
-        self.assertRegex(lines[3], r"2 +./t.rwt +cut +3 +- +- +-$")
+        self.assertRegex(lines[1], r"0 +./t.rwt +hang +9 +cudaStreamQuery +awaitPeer +finish$")
+        self.assertRegex(lines[3], r"2 +\S+rank2.rwt +cut +3 +- +- +-$")
         self.assertEqual(lines[4], "rank 2 stopped elsewhere than the rest")
         self.rewarp("report", ".", "--format", "text", "-o", "report.txt")
         self.assertEqual((self.folder / "report.txt").read_text().splitlines(), lines)

@@ -1,0 +1,57 @@
+"""NCCL's calls through the hooks, on the fake driver and the fake NCCL."""
+
+from case import SCENARIO, Case
+
+
+class Hooks(Case):
+    def record_ranks(self, *scenario, flags=(), folder="job"):
+        (self.folder / folder).mkdir(exist_ok=True)
+        for rank in range(2):
+            self.rewarp("record", "-o", f"{folder}/{rank}.rwt", *flags, "--", SCENARIO, *scenario, RANK=rank)
+
+    def test_only_the_programs_calls_are_in_the_trace(self):
+        self.record_ranks("nccl_linked")
+        info = self.info("job/1.rwt")
+        self.assertEqual(
+            (info["unsupported"], info["collectives"], info["threads"], len(info["devices"])), ([], 2, 1, 1)
+        )
+        self.assertEqual(len(self.dump(trace="job/1.rwt", kind="allocate")), 2)
+        made = [one["details"] for one in self.dump(trace="job/1.rwt", kind="communicator_create")]
+        self.assertEqual([(one["rank"], one["size"]) for one in made], [(1, 2), (0, 2)])
+        calls = self.dump(trace="job/1.rwt", kind="collectives")
+        self.assertEqual([one["call"] for one in calls], ["ncclAllReduce", "ncclAllGather"])
+        self.assertTrue(all("ranks.cc" in one["site"] for one in calls))
+
+    def test_the_job_replays_on_the_gpu_engine(self):
+        for scenario in "nccl_linked", "nccl_opened":
+            with self.subTest(scenario):
+                self.record_ranks(scenario, flags=["--hang-timeout", 60])
+                report = self.replay(trace="job", FAKE_GPUS=2, FAKE_GPU_LOG=self.folder / "gpus")
+                self.assertEqual(
+                    (report["engine"], report["outputs"]), ("gpu", {"checked": 2, "differing": 0, "rounding": 0})
+                )
+                self.assertEqual(set((self.folder / "gpus").read_text().split()), {"0", "1"})
+                self.assertEqual(self.fuzz("--runs", 4, trace="job")["findings"], [])
+
+    def test_peer_data_is_kept(self):
+        self.record_ranks("nccl_linked", flags=["--peer-data", "keep"])
+        self.assertEqual([one["payload_bytes"] for one in self.dump(trace="job/0.rwt", kind="received")], [256, 512])
+        self.assertEqual(self.replay(trace="job/0.rwt")["outputs"], {"checked": 1, "differing": 0, "rounding": 0})
+
+    def test_the_program_prints_the_same(self):
+        plain = self.command(SCENARIO, "nccl_linked").stdout
+        self.assertEqual(self.record("nccl_linked").stdout, plain)
+
+    def test_runs_that_share_an_id_are_refused(self):
+        self.record_ranks("nccl_linked")
+        self.record_ranks("nccl_linked", folder="again")
+        self.assertRefused(2, "are of different runs", "replay", "job", "again")
+
+    def test_foreign_bytes_are_marked_as_unsupported(self):
+        reasons = ["outside any collective", "NCCL failed", "did not see allocated", "kernel of an NCCL", "NVSHMEM"]
+        for which, reason in enumerate(reasons):
+            with self.subTest(reason):
+                self.record("nccl_unsupported", which)
+                [unsupported] = self.info()["unsupported"]
+                self.assertIn(reason, unsupported["reason"])
+                self.assertEqual(self.replay(status=4)["outputs"]["checked"], 0)
