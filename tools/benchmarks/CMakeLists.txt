@@ -8,7 +8,9 @@ add_library(empty_tool MODULE empty_tool.cc)
 target_link_libraries(empty_tool PRIVATE cuda_headers ${REWARP_BUNDLED_CUPTI})
 add_executable(warm_runs warm_runs.cc)
 target_link_libraries(warm_runs PRIVATE rewarp_replayer)
-set_target_properties(empty_tool warm_runs PROPERTIES INSTALL_RPATH $ORIGIN/../lib/rewarp
+add_executable(many_ranks many_ranks.cc)
+target_link_libraries(many_ranks PRIVATE rewarp_format)
+set_target_properties(empty_tool warm_runs many_ranks PROPERTIES INSTALL_RPATH $ORIGIN/../lib/rewarp
                       LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})
 
 install(TARGETS empty_tool warm_runs DESTINATION libexec COMPONENT benchmarks EXCLUDE_FROM_ALL)

@@ -4,13 +4,16 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from measure import Bench, Benchmark, Figure, Word, memory_of
 
 SIZES = 1_000_000, 10_000_000
 SOAK_SECONDS = 1800
+COLLECTIVES = 1_000_000
+RANKS = 1024
+OPERATIONS_OF_RANK = 100_000
 
 
 def mock_driver(bench: Bench) -> tuple[str, str]:
@@ -77,4 +80,42 @@ def soak(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"soak, {name}: late over early", [late / early], at_most=1.1, detail=detail)
 
 
-BENCHMARKS: dict[str, Benchmark] = {"scaling": scaling, "soak": soak}
+def record_collectives(bench: Bench) -> Iterator[Figure]:
+    """The mock's all-reduce does nothing, so all of its time is the recorder's."""
+    program = bench.require("tests/scenario"), "nccl_many", COLLECTIVES
+
+    def nanoseconds(*recorder: Word) -> Callable[[], float]:
+        return lambda: float(bench.run(*mock_driver(bench), *recorder, *program))
+
+    for name, flags in (("", ()), (", window and watchdog", ("--window=60", "--hang-timeout=60"))):
+        recorded, plain = bench.alternate(nanoseconds(bench.rewarp, "record", "-o", "t.rwt", *flags), nanoseconds())
+        added = [(with_it - without) / 1000 for with_it, without in zip(recorded, plain, strict=True)]
+        yield Figure(f"record a collective{name}", added, "µs", at_most=3)
+    nanoseconds(bench.rewarp, "record", "-o", "t.rwt")()
+    yield Figure(
+        "trace growth: a collective", [(bench.folder / "t.rwt").stat().st_size / COLLECTIVES], "bytes", at_most=32
+    )
+
+
+def report_ranks(bench: Bench) -> Iterator[Figure]:
+    """All operations are collectives, which is the worst case."""
+    program = bench.require("tests/scenario"), "nccl_many", OPERATIONS_OF_RANK
+    bench.run(*mock_driver(bench), bench.rewarp, "record", "-o", "t.rwt", *program)
+    (bench.folder / "job").mkdir()
+    bench.run(bench.require("libexec/many_ranks"), "t.rwt", "job", RANKS)
+    began = time.perf_counter()
+    seconds, mebibytes = usage(bench, "report", "job", "-o", "report.txt")
+    elapsed = time.perf_counter() - began
+    if f"rank {RANKS - 1} never came" not in (bench.folder / "report.txt").read_text():
+        raise RuntimeError("the report does not name the rank")
+    name = f"report on {RANKS} ranks of {OPERATIONS_OF_RANK} operations"
+    yield Figure(name, [elapsed], "s", at_most=60, detail=f"{seconds:.4g} s of processor time")
+    yield Figure(f"{name}, memory", [mebibytes], "MiB", at_most=2048)
+
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "scaling": scaling,
+    "soak": soak,
+    "record_collectives": record_collectives,
+    "report_ranks": report_ranks,
+}
