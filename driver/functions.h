@@ -203,6 +203,11 @@
   X(cuMemFreeAsync, 11020, Ptsz, CUdeviceptr dptr, CUstream hStream) \
   X(cuMemFreeHost, 2000, None, void* p) \
   X(cuMemFree_v2, 3020, None, CUdeviceptr dptr) \
+  X(cuIpcCloseMemHandle, 4010, None, CUdeviceptr dptr) \
+  X(cuIpcGetEventHandle, 4010, None, CUipcEventHandle* pHandle, CUevent event) \
+  X(cuIpcGetMemHandle, 4010, None, CUipcMemHandle* pHandle, CUdeviceptr dptr) \
+  X(cuIpcOpenEventHandle, 4010, None, CUevent* phEvent, CUipcEventHandle handle) \
+  X(cuIpcOpenMemHandle_v2, 11000, None, CUdeviceptr* pdptr, CUipcMemHandle handle, unsigned Flags) \
   X(cuMemGetAccess, 10020, None, unsigned long long* flags, const CUmemLocation* location, CUdeviceptr ptr) \
   X(cuMemGetAddressRange_v2, 3020, None, CUdeviceptr* pbase, size_t* psize, CUdeviceptr dptr) \
   X(cuMemGetAllocationGranularity, 10020, None, size_t* granularity, const CUmemAllocationProp* prop, \

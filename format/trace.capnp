@@ -23,6 +23,8 @@ struct Header {
   chaos @14 :Bool;                # the run was delayed on purpose, as this seed drew
   chaosSeed @15 :UInt64;
   capture @16 :Text;              # what saw the calls: "hooks", "cupti" or "emulator"
+  startedMonotonicNs @17 :UInt64; # the same moment as startedUnixNs, on the clock that a host's processes share
+  joinedRanks @18 :List(UInt32);  # of a joint trace: those of its processes that have one
 }
 
 struct Device {
@@ -134,6 +136,7 @@ struct Work {
     sharedChange @11 :UInt64;     # address; payload: the bytes before, then after
     triggerRecord @12 :UInt32;    # an event that fires at the trigger of the stream's last launch
     collectives @14 :Collectives;
+    share @15 :Share;
   }
   trigger @13 :Trigger;           # of a `triggerRecord`
 }
@@ -255,6 +258,16 @@ struct Allocation {
   flags @4 :UInt32;
   pitch @5 :UInt64;
   managed @6 :Bool;               # of kind `pinned`: any kernel may reach it, whatever its parameters
+}
+
+# A handle of CUDA IPC was made or opened. What was opened is defined just before, like any other object.
+struct Share {
+  key @0 :UInt64;                 # a hash of the handle
+  imports @1 :Bool;
+  union {
+    allocation @2 :UInt64;        # its address
+    event @3 :UInt32;
+  }
 }
 
 # One rank's handle on a group of ranks that NCCL joins.
@@ -483,6 +496,7 @@ struct Memory {                   # payload: the packed bytes of each piece in t
   }
   pieces @0 :List(Piece);         # in `memory`, each is whole blobs, and an allocation is zero outside them
   globals @1 :List(Global);       # those that the program never asked for
+  idleSinceNs @2 :UInt64;         # of a process that shares memory: all its work had ended by then; or 0
 }
 
 struct Snapshot {
@@ -544,6 +558,7 @@ struct Frame {
 struct Thread {
   osId @0 :UInt32;
   name @1 :Text;
+  rank @2 :Text;                  # in a joint trace; HOST:PID for a process that has none
 }
 
 # When the device ran what, on the clock of the stamps. The lists are columns of one table.

@@ -92,10 +92,17 @@ void fillList(Builder list, const Values& values) {
   for (const auto& value : values) list.set(index++, value);
 }
 
+template <class Builder, class Root>
+void fillStructs(Builder list, const std::vector<Owned<Root>>& values) {
+  for (unsigned index = 0; index < values.size(); ++index) list.setWithCaveats(index, values[index].get());
+}
+
 // Of an operation that is checked against the recording: a download or a host read.
 inline schema::Download::Reader checkOf(Operation::Reader op) {
   return op.isHostRead() ? op.getHostRead() : op.getDownload();
 }
+
+inline bool isShare(Operation::Reader op) { return op.isWork() && op.getWork().isShare(); }
 
 inline std::uint64_t volumeOf(schema::Dim3::Reader dim) { return std::uint64_t{dim.getX()} * dim.getY() * dim.getZ(); }
 

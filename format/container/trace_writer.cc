@@ -42,6 +42,15 @@ std::optional<IndexEntry> TraceWriter::findBlob(const Key& key) const {
   return found == blobs_.end() ? std::nullopt : std::optional(index_[found->second]);
 }
 
+void TraceWriter::storePayload(ByteView bytes, schema::Payload::Builder payload) {
+  payload.setSize(bytes.size());
+  if (bytes.size() <= kInlinePayloadBytes) return payload.setBytes(asData(bytes));
+  Bytes keys;
+  for (; !bytes.empty(); bytes = bytes.subspan(std::min(bytes.size(), kBlobBytes)))
+    append(keys, bytesOf(addBlob(bytes.first(std::min(bytes.size(), kBlobBytes)))));
+  payload.setBlobs(asData(keys));
+}
+
 // The place is taken first, so that threads write side by side.
 void TraceWriter::addEncoded(ByteView chunk) {
   const auto head = loadUnaligned<ChunkHead>(chunk.data());

@@ -19,6 +19,8 @@ class TraceWriter {
   void addEncoded(ByteView chunk);
   void copyChunk(const InputFile& from, const IndexEntry& chunk);
   std::optional<IndexEntry> findBlob(const Key& key) const;
+  // In place if it is short, or else as blobs.
+  void storePayload(ByteView bytes, schema::Payload::Builder payload);
   // Ids must increase.
   void addOperation(OpId id, Stamp stamp, ByteView message);
   void addNote(ByteView message);

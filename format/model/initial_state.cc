@@ -115,6 +115,11 @@ void InitialState::applyWork(Operation::Reader op, Work::Reader work) {
     keep({Operation::WORK, work.getAllocate().getAddress(), 0}, allocation.reader());
   } else if (work.isFree()) {
     drop(Operation::WORK, work.getFree());
+  } else if (work.isShare()) {  // it goes with its object
+    const auto share = work.getShare();
+    keep(share.isEvent() ? Object{Operation::EVENT_CREATE, share.getEvent(), share.getKey()}
+                         : Object{Operation::WORK, share.getAllocation(), share.getKey()},
+         op);
   } else if (work.isCollectives()) {
     const auto communicator = communicators_.find(work.getCollectives().getCommunicator());
     if (communicator == communicators_.end()) return;

@@ -58,6 +58,7 @@ constexpr std::pair<Work::Which, WorkTraits> kWorkTraits[] = {
     {Work::SHARED_CHANGE, {Role::HostStore}},
     {Work::TRIGGER_RECORD, {Role::Orders}},
     {Work::COLLECTIVES, {Role::Executes, "collective node", true, visitCollectives}},
+    {Work::SHARE, {Role::Orders}},
 };
 
 static_assert([] {

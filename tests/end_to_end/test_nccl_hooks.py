@@ -22,6 +22,15 @@ class Hooks(Case):
         self.assertEqual([one["call"] for one in calls], ["ncclAllReduce", "ncclAllGather"])
         self.assertTrue(all("ranks.cc" in one["site"] for one in calls))
 
+    def test_a_handle_of_ipc_passes_through_whole(self):
+        for capture in "hooks", "cupti":
+            with self.subTest(capture):
+                self.rewarp("record", "-o", "t.rwt", "--capture", capture, "--", SCENARIO, "ipc")
+                made, opened = (one["details"] for one in self.dump(kind="share"))
+                self.assertEqual((made["key"], made["imports"], opened["imports"]), (opened["key"], False, True))
+                sizes = [one["details"]["size"] for one in self.dump(kind="allocate")]
+                self.assertEqual((sizes, len(self.dump(kind="free"))), ([sizes[0]] * 2, 1))
+
     def test_the_job_replays_on_the_gpu_engine(self):
         for scenario in "nccl_linked", "nccl_opened":
             with self.subTest(scenario):

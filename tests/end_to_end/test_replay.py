@@ -89,11 +89,11 @@ class Refusals(Case):
         self.assertRefused(4, "needs 3 blocks resident at once, and this GPU holds 2", "replay", "t.rwt")
 
     def test_replay_stops_at_an_unsupported_call(self):
-        self.assertIn("unsupported: cuIpcGetMemHandle", self.record("unsupported").stderr)
-        self.assertEqual([entry["call"] for entry in self.info()["unsupported"]], ["cuIpcGetMemHandle"])
+        self.assertIn("unsupported: cuMemExportToShareableHandle", self.record("unsupported").stderr)
+        self.assertEqual([entry["call"] for entry in self.info()["unsupported"]], ["cuMemExportToShareableHandle"])
         replay = self.replay(status=4)
         self.assertEqual(replay["outputs"]["checked"], 1)
-        self.assertIn("cuIpcGetMemHandle", replay["stopped"])
+        self.assertIn("cuMemExportToShareableHandle", replay["stopped"])
 
     def test_a_worker_that_dies_is_reported(self):
         self.record("cooperative", 1)

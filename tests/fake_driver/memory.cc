@@ -66,8 +66,30 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
 CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags) {
   return FAKE_CALL(cuStreamAttachMemAsync, stream, address, size, flags){};
 }
+CUresult cuMemExportToShareableHandle(void* shared, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
+                                      unsigned long long flags) {
+  return FAKE_CALL(cuMemExportToShareableHandle, shared, handle, type, flags){};
+}
+// Nothing is really shared. A handle holds the size in its last word, and each opens as memory of its own.
 CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
-  return FAKE_CALL(cuIpcGetMemHandle, handle, address){};
+  return FAKE_CALL(cuIpcGetMemHandle, handle, address) {
+    *handle = std::bit_cast<CUipcMemHandle>(std::array<std::uint64_t, 8>{1, 2, 3, 4, 5, 6, 7, sizes.at(address)});
+  };
+}
+CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
+  return FAKE_CALL(cuIpcOpenMemHandle_v2, address, handle, flags) {
+    if (flags != CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) return CUDA_ERROR_INVALID_VALUE;
+    return allocate(address, std::bit_cast<std::array<std::uint64_t, 8>>(handle).back(), MemoryKind::Device);
+  };
+}
+CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
+  return FAKE_CALL(cuIpcCloseMemHandle, address) { return release(address); };
+}
+CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
+  const auto block = std::prev(sizes.upper_bound(address));
+  *base = block->first;
+  *size = block->second;
+  return CUDA_SUCCESS;
 }
 CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
   return FAKE_CALL(cuMemHostAlloc, address, size, flags) { return allocate(address, size, MemoryKind::Pinned); };

@@ -70,8 +70,9 @@ void fault(unsigned /*unused*/) {
 void unsupported(unsigned /*unused*/) {
   start();
   rounds(1);
-  CUipcMemHandle shared{};
-  check(cuIpcGetMemHandle(&shared, deviceRamp()));
+  deviceRamp();
+  int descriptor = 0;
+  check(cuMemExportToShareableHandle(&descriptor, 1, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
   rounds(1);
 }
 

@@ -79,6 +79,16 @@ void refused(unsigned which) {
   showDevice(values);
 }
 
+void sharing(unsigned /*unused*/) {
+  start();
+  CUipcMemHandle handle{};
+  check(cuIpcGetMemHandle(&handle, deviceRamp()));
+  CUdeviceptr opened = 0;
+  check(cuIpcOpenMemHandle(&opened, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+  launch(kMix, nullptr, opened, 1U);
+  check(cuIpcCloseMemHandle(opened));
+}
+
 // Prints the nanoseconds that one takes.
 void many(unsigned count) {
   ncclComm_t world = join(0);
@@ -94,7 +104,11 @@ void many(unsigned count) {
 }  // namespace
 
 Scenarios rankScenarios() {
-  return {{"nccl_linked", linked}, {"nccl_opened", opened}, {"nccl_unsupported", refused}, {"nccl_many", many}};
+  return {{"nccl_linked", linked},
+          {"nccl_opened", opened},
+          {"nccl_unsupported", refused},
+          {"nccl_many", many},
+          {"ipc", sharing}};
 }
 
 }  // namespace scenario

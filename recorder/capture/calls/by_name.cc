@@ -77,8 +77,8 @@ constexpr Group kGroups[] = {
     {Class::Unsupported, "rewarp does not record this call of NCCL", "nccl*"},
     {Class::Unsupported, "it leaves the bytes of managed memory undefined", "cuMemDiscard*"},
     {Class::Unsupported, kRemoteWrites, "cuFlushGPUDirectRDMAWrites"},
-    {Class::Unsupported, "it shares memory or events with another process, or by multicast",
-     "cuIpc* cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
+    {Class::Unsupported, "it shares memory in another way than by CUDA IPC",
+     "cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
      "cuMemImportFromShareableHandle cuMemGetHandleForAddressRange cuMemPoolExport* cuMemPoolImport* "
      "cuLaunchCooperativeKernelMultiDevice"},
     {Class::Unsupported, "it shares memory or semaphores with a graphics or other external API",
@@ -91,7 +91,8 @@ constexpr Group kGroups[] = {
      "cu64* cuTexRef* cuSurfRef* cuModuleGetTexRef cuModuleGetSurfRef cuParamSet* cuFuncSetBlockShape "
      "cuFuncSetSharedSize cuLaunch cuLaunchGrid cuLaunchGridAsync"},
     {Class::Unsupported, "rewarp has no handler for this version of the call",
-     "cuCtxCreate cuModuleGetGlobal cuMemAlloc cuMemAllocPitch cuMemAllocHost cuMemFree cuMemHostGetDevicePointer "
+     "cuCtxCreate cuIpcOpenMemHandle cuModuleGetGlobal cuMemAlloc cuMemAllocPitch cuMemAllocHost cuMemFree "
+     "cuMemHostGetDevicePointer "
      "cuMemcpy* cuMemset* cuArrayCreate cuArray3DCreate cuLaunchHostFunc"},
     {Class::Unsupported, "rewarp does not record this call",
      "cuArrayGetPlane cuMemMapArrayAsync cuMemBatchDecompressAsync cuLibraryGetUnifiedFunction cuStreamSetFlags "

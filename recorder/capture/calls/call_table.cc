@@ -4,7 +4,7 @@ namespace rewarp {
 
 CallTable::CallTable() {
   for (const auto addFamily : {addArrayCalls, addBatchCopyCalls, addCollectiveCalls, addContextCalls, addCopyCalls,
-                               addFillCalls, addGraphCalls, addLaunchCalls, addMemoryCalls, addModuleCalls,
+                               addFillCalls, addGraphCalls, addIpcCalls, addLaunchCalls, addMemoryCalls, addModuleCalls,
                                addStreamCalls, addSyncCalls, addVirtualMemoryCalls}) {
     addFamily(*this);
   }

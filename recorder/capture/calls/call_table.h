@@ -71,6 +71,7 @@ void addContextCalls(CallTable& table);
 void addCopyCalls(CallTable& table);
 void addFillCalls(CallTable& table);
 void addGraphCalls(CallTable& table);
+void addIpcCalls(CallTable& table);
 void addLaunchCalls(CallTable& table);
 void addMemoryCalls(CallTable& table);
 void addModuleCalls(CallTable& table);

@@ -33,6 +33,7 @@ class Journal {
   std::uint64_t now() const { return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count(); }
   pid_t process() const { return process_; }
   std::uint64_t startedUnixNs() const { return startedUnixNs_; }
+  std::uint64_t startedMonotonicNs() const { return std::chrono::nanoseconds(start_.time_since_epoch()).count(); }
   OpId lastOperation() const { return lastOperation_; }
 
   void send(RecordKind kind, ByteView bytes, Stamp stamp = {});

@@ -52,6 +52,7 @@ Recording* Recording::active() {
 
 void Recording::activate(const char* engine, const char* capture) {
   describeProcess(header.root(), journal.startedUnixNs());
+  header.root().setStartedMonotonicNs(journal.startedMonotonicNs());
   header.root().setEngine(engine);
   header.root().setCapture(capture);
   header.root().setChaos(options().chaosSeed.has_value());

@@ -11,6 +11,7 @@ void MemoryMap::add(Call& call, Range range, Block block) {
 
 void MemoryMap::remove(Range range) {
   blocks_.erase(range);
+  opensOfImports.erase(range.begin);
   for (auto& [device, open] : accessOfDevices) open.erase(range);
   hostMemory_.unpin(range);
 }

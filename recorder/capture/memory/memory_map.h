@@ -51,6 +51,7 @@ class MemoryMap {
   std::vector<Readable> readable() const;
 
   std::unordered_map<std::uint64_t, int> extraPhysicalReferences;  // by handle
+  std::unordered_map<std::uint64_t, int> opensOfImports;           // by address
   std::map<std::uint32_t, RangeMap<bool>> accessOfDevices;         // to mappings
   std::map<std::uint32_t, Array> arrays;                           // by id; not mipmaps, but their levels
 

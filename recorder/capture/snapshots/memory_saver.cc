@@ -138,9 +138,10 @@ std::size_t MemorySaver::stageBatch(Call& call, std::span<const Source> sources)
   return batch.size();
 }
 
-std::optional<MemorySaver::Saved> MemorySaver::save(Call& call, bool mustSave) {
+std::optional<MemorySaver::Saved> MemorySaver::save(Call& call, bool mustSave, std::uint64_t idleSinceNs) {
   Journal& journal = call.recording.journal;
   SnapshotControl& control = journal.control().snapshots;
+  const std::uint64_t began = journal.now();
   Inventory found = takeInventory(call);
   if (!provideStaging(call, found.totals.movedBytes, mustSave)) return std::nullopt;
 
@@ -149,8 +150,9 @@ std::optional<MemorySaver::Saved> MemorySaver::save(Call& call, bool mustSave) {
   Draft<Operation> op;
   op.root().setThread(call.thread.id());
   found.image.store(op.root().initMemory(), op.root().initPayload());
+  op.root().getMemory().setIdleSinceNs(idleSinceNs);
   ++beginsSent_;
-  journal.send(RecordKind::SnapshotBegin, op.encode(), {journal.now(), journal.now()});
+  journal.send(RecordKind::SnapshotBegin, op.encode(), {began, journal.now()});
   bool whole = false;
   const auto end = kj::defer([&] { journal.send(RecordKind::SnapshotEnd, bytesOf(whole)); });
   for (std::span<const Source> rest = found.changed; !rest.empty(); rest = rest.subspan(stageBatch(call, rest))) {

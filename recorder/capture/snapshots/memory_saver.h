@@ -28,7 +28,7 @@ class MemorySaver {
       : memory_(memory), code_(code), device_(device) {}
 
   // If the staging memory is too small it asks for more, and unless it `mustSave` gives up rather than wait for that.
-  std::optional<Saved> save(Call& call, bool mustSave);
+  std::optional<Saved> save(Call& call, bool mustSave, std::uint64_t idleSinceNs);
   SnapshotControl::Urgency wanted(const Call& call) const;
   // Of the window. 0 until the supervisor can take another snapshot.
   double usedShare(const Call& call) const;

@@ -35,7 +35,11 @@ bool Snapshots::isPossible(const Call& call) const {
 Urgency Snapshots::urgency(const Call& call) const {
   if (!isPossible(call) || call.nccl != nullptr) return Urgency::None;
   const bool startIsDue = options_.nvtxRange[0] != 0 ? range_.has_value() : launches_ + 1 >= options_.firstLaunch;
-  const Urgency wanted = call.recording.hasStarted ? saver_.wanted(call) : startIsDue ? Urgency::Now : Urgency::None;
+  Urgency wanted = call.recording.hasStarted ? saver_.wanted(call) : startIsDue ? Urgency::Now : Urgency::None;
+  if (period_ && call.recording.hasStarted && !cuts_.isInUse()) {
+    const bool isDue = periodNow() != *period_ && saver_.usedShare(call) > 0;
+    if (isDue || options_.windowBytes == 0) wanted = isDue ? Urgency::Now : Urgency::None;
+  }
   if (wanted == Urgency::AtSync && cuts_.isInUse()) return Urgency::None;
   return wanted != Urgency::None && std::chrono::steady_clock::now() >= nextAttempt_ ? wanted : Urgency::None;
 }
@@ -49,11 +53,18 @@ void Snapshots::beforeCollectives(Call& call, Collectives::Reader work, bool isF
 
 void Snapshots::beforeWork(Call& call) {
   if (urgency(call) == Urgency::Now) attempt(call, true);
+  if (period_) idleSinceNs_ = 0;
+}
+
+void Snapshots::noteSharing() {
+  if (!period_ && options_.window.count() != 0) period_ = periodNow();
 }
 
 // An emulated module is whole only once work follows it, so other calls than waits do not count.
 void Snapshots::afterCall(Call& call) {
   if (!std::exchange(call.waited, false) || call.result != CUDA_SUCCESS || inside_ != 1) return;
+  if (period_ && idleSinceNs_ == 0 && call.recording.order().streams().isAllDone())
+    idleSinceNs_ = call.recording.journal.now();
   const Urgency wanted = urgency(call);
   if (wanted == Urgency::None || !call.recording.order().streams().isAllDone()) return;
   if (wanted == Urgency::Now || !saver_.awaitsStaging(call)) attempt(call, wanted == Urgency::Now);
@@ -69,11 +80,12 @@ void Snapshots::attempt(Call& call, bool mustSave) {
   try {
     const bool addsSync = inside_ != 1 || !call.recording.order().streams().isAllDone();
     if (addsSync && !drain(call)) return putOff(call, "the device, or another thread's call, did not come to rest");
-    const auto saved = saver_.save(call, mustSave);
+    const auto saved = saver_.save(call, mustSave, addsSync ? 0 : idleSinceNs_);
     if (!saved) return;
     call.recording.hasStarted = true;
     failures_ = 0;
     cuts_.noteSnapshot();
+    if (period_) period_ = periodNow();
     hostMemory_.forgetContents();
     call.thread.actAs(kCallOfSnapshots, [&] {
       call.thread.emit([&](auto op) {

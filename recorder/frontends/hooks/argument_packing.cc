@@ -18,8 +18,10 @@ struct Shape {
 template <Shape... Shapes>
 struct Packing {
   static constexpr std::size_t kFirstOnStack = std::tuple_size_v<decltype(HookedCall::Words::registers)>;
+  static constexpr std::size_t kMostInRegisters = 2 * sizeof(std::uint64_t);  // a larger struct goes on the stack
   static_assert(((Shapes.size <= sizeof(std::uint64_t) ||
-                  (Shapes.size == sizeof(StackWords) && sizeof...(Shapes) <= kFirstOnStack)) &&
+                  (Shapes.size > kMostInRegisters && Shapes.size <= sizeof(StackWords) &&
+                   sizeof...(Shapes) <= kFirstOnStack)) &&
                  ...),
                 "each argument must fit one word, or have the stack to itself");
 
@@ -29,7 +31,7 @@ struct Packing {
     [[maybe_unused]] std::size_t word = 0;
     [[maybe_unused]] const auto next = [&](Shape shape) {
       const std::size_t offset = (end + shape.alignment - 1) / shape.alignment * shape.alignment;
-      copy(shape.size == sizeof(StackWords) ? kFirstOnStack : word++, offset, shape.size);
+      copy(shape.size > kMostInRegisters ? kFirstOnStack : word++, offset, shape.size);
       end = offset + shape.size;
     };
     (next(Shapes), ...);
