@@ -22,6 +22,22 @@ OperationRace withConflict(OperationRace race, Touch ofFirst, Touch ofSecond, Ra
 
 }  // namespace
 
+DevicesOfWork::DevicesOfWork(const Program& program) : program_(program) {
+  std::unordered_map<std::uint32_t, std::uint32_t> ofContexts;
+  for (const RecordedOp& recorded : program.graph().operations()) {
+    const Operation::Reader op = recorded.get();
+    if (op.isContextCreate()) ofContexts[op.getContextCreate().getId()] = op.getContextCreate().getDevice();
+    if (op.isStreamCreate()) ofStreams_[op.getStreamCreate().getId()] = ofContexts[op.getStreamCreate().getContext()];
+  }
+}
+
+bool DevicesOfWork::differ(WorkKey one, WorkKey other) const {
+  const auto find = [&](WorkKey work) {
+    return ofStreams_.find(program_.vertex(program_.find(work).value_or(0)).op->get().getStream());
+  };
+  return find(one) != ofStreams_.end() && find(other) != ofStreams_.end() && find(one)->second != find(other)->second;
+}
+
 FlagOrder::FlagOrder(const Program& program, const Footprints& seen, const Observations& observed, bool seesVolatile)
     : program_(program), seen_(seen), observed_(observed), seesVolatile_(seesVolatile), traits_(program) {}
 
@@ -120,6 +136,21 @@ std::optional<OperationRace> FlagOrder::unguardedConflict(const OperationRace& r
   if (!shareFlags(footprintOf(race.first), footprintOf(race.second))) return std::nullopt;
   const std::optional<OperationRace> late = conflictOf(race, &Guards::unreleased);
   return late ? late : conflictOf(race, &Guards::unacquired);
+}
+
+std::optional<WorkKey> FlagOrder::unfencedSetter(const OperationRace& race) const {
+  if (race.early || !hasGuards(race.first) || !hasGuards(race.second)) return std::nullopt;
+  for (const auto& [setter, waiter] : {std::pair(race.first, race.second), std::pair(race.second, race.first)}) {
+    const Guards ofSetter = observed_.at(setter).guards.value_or(Guards());
+    const Guards ofWaiter = observed_.at(waiter).guards.value_or(Guards());
+    const bool onlySets =
+        ofSetter.unacquired.written.meets(race.bytes) && ofSetter.unreleased.written.meets(race.bytes);
+    const bool awaits = !ofWaiter.unacquired.read.meets(race.bytes) && !ofWaiter.unacquired.written.meets(race.bytes);
+    if (onlySets && awaits && footprintOf(waiter)[Touch::READ].meets(race.bytes) &&
+        shareFlags(footprintOf(setter), footprintOf(waiter)))
+      return setter;
+  }
+  return std::nullopt;
 }
 
 bool FlagOrder::areBothLocked(const OperationRace& race) const {

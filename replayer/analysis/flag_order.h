@@ -7,6 +7,18 @@
 
 namespace rewarp {
 
+// Tells work on two devices from work on one.
+class DevicesOfWork {
+ public:
+  explicit DevicesOfWork(const Program& program);
+  // False if either is the host's.
+  bool differ(WorkKey one, WorkKey other) const;
+
+ private:
+  const Program& program_;
+  std::unordered_map<std::uint32_t, std::uint32_t> ofStreams_;
+};
+
 // Decides whether flags in memory order two pieces of work that the graph leaves unordered.
 //
 // That work was slow, or that two kernels share a counter, shows nothing. Either one side was seen to wait for a word
@@ -27,6 +39,8 @@ class FlagOrder {
   std::optional<OperationRace> plainAccessToFlag(const OperationRace& race) const;
   // A conflict that no flag which the two share can order: both sides come before any flag, or after the last.
   std::optional<OperationRace> unguardedConflict(const OperationRace& race) const;
+  // The side that writes the bytes and then sets a flag which the other awaits, if no fence lies between the two.
+  std::optional<WorkKey> unfencedSetter(const OperationRace& race) const;
   // Whether each side was seen to acquire before, and release after, all of its accesses that conflict.
   bool areBothLocked(const OperationRace& race) const;
 

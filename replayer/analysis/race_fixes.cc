@@ -197,6 +197,15 @@ RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait)
   }
   if (areInDifferentTurns(program, paths, wait.from, wait.to))
     fix.missing += ". The two are in different turns of a loop on the host";
+  const auto processOf = [&](VertexId id) { return program.trace().thread(opAt(program, id).getThread()).getRank(); };
+  if (processOf(wait.from) != processOf(wait.to)) {
+    fix.words +=
+        ". The two are in different processes: share the event with cudaIpcGetEventHandle, and tell the waiting "
+        "process "
+        "once it is recorded";
+    fix.edits.clear();
+    return fix;
+  }
   if (!program.vertex(wait.to).isHostWrite() && !callsAreOrdered(program, wait.from, wait.to)) {
     fix.words += fmt::format("; host thread {} must also wait until thread {} has come that far",
                              opAt(program, wait.to).getThread(), opAt(program, wait.from).getThread());
@@ -205,6 +214,13 @@ RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait)
   }
   fix.edits = ifAllPlaced(std::move(fix.edits));
   return fix;
+}
+
+RaceFix fixOfUnfencedFlag(const Program& program, VertexId setter, bool acrossDevices) {
+  return {std::string(kMissingFence), fmt::format("in {}, call {} after the write and before the flag is set{}",
+                                                  briefName(program.kernelName(setter)),
+                                                  acrossDevices ? "__threadfence_system()" : "__threadfence()",
+                                                  acrossDevices ? ": the reader is on another device" : "")};
 }
 
 RaceFix fixBetweenThreads(const Program& program, CallPaths& paths, VertexId from, VertexId to) {

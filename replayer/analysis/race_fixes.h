@@ -13,6 +13,11 @@ struct RaceFix {
 
 RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait);
 
+// What a race lacks whose writer sets a flag too soon. A wait between the streams is no cure: it may well deadlock.
+constexpr std::string_view kMissingFence =
+    "no fence of a wide enough scope lies between the write and the flag behind it";
+RaceFix fixOfUnfencedFlag(const Program& program, VertexId setter, bool acrossDevices);
+
 // For a pair that is ordered only because the host's threads made their calls as they did.
 RaceFix fixBetweenThreads(const Program& program, CallPaths& paths, VertexId from, VertexId to);
 

@@ -196,7 +196,8 @@ void mergeRaces(const Program& program, const Footprints& seen, std::vector<Find
     const Finding& finding = findings[index];
     const bool isBetweenOperations = finding.kind() == FindingKind::Race && finding.sites.size() == 2 &&
                                      finding.sites[0].work() != finding.sites[1].work();
-    if (isBetweenOperations && !(isLeftAlone && isLeftAlone(finding))) taken.push_back(index);
+    const bool lacksWait = isBetweenOperations && finding.conflict().missing != kMissingFence;
+    if (lacksWait && !(isLeftAlone && isLeftAlone(finding))) taken.push_back(index);
   }
   if (!taken.empty()) RaceMerger(program, seen, findings).run(taken);
   mergeThreadRaces(findings, isLeftAlone);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/base/numbers.h"
 #include "format/container/blocking.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
@@ -34,6 +35,7 @@ Site siteOf(const Program& program, VertexId id) {
   site.stream = onlyNoticed ? 0 : op.getStream();
   site.thread = op.getThread();
   site.rank = isCollective(vertex.work) && !program.rank() ? vertex.work.getCollectives().getRank() : program.rank();
+  if (const auto joined = parseNumber(text(program.trace().thread(op.getThread()).getRank()))) site.rank = *joined;
   site.description = program.describe(id) + (onlyNoticed      ? placeOfHostWrite(program, id)
                                              : origin.empty() ? ""
                                                               : " from " + origin);

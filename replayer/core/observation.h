@@ -19,8 +19,9 @@ struct Watch {
   bool threadRaces = false;                // CPU engine
   bool atomicsToo = false;                 // count as racing, to tell where an order matters
 
-  bool failure = false;  // GPU engine: where its warps are at a hang, and which access faults
-  bool guards = false;   // CPU engine
+  bool failure = false;        // GPU engine: where its warps are at a hang, and which access faults
+  bool guards = false;         // CPU engine
+  bool acrossDevices = false;  // for those, only a fence of the system's scope releases
 
   bool slows() const { return footprint != Grain::None || !addresses.empty() || threadRaces || guards; }
   bool any() const { return slows() || failure; }

@@ -6,6 +6,7 @@
 #include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/polled_flags.h"
 #include "replayer/analysis/race_findings.h"
+#include "replayer/analysis/race_fixes.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/thread_race_findings.h"
 #include "replayer/analysis/thread_race_merging.h"
@@ -137,10 +138,13 @@ void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList
 void Baseline::takeGuards() {
   if (std::ranges::none_of(footprints_.distinct(), &Footprint::hasFlags)) return;
   WatchList list;
+  const DevicesOfWork devices(program);
   forEachOperationRace(program, footprints_, [&](const OperationRace& race) {
     for (const WorkKey work : {race.first, race.second}) {
       const Footprint* footprint = footprints_.find(work);
-      if (footprint != nullptr && footprint->hasFlags()) list.instead[work].guards = true;
+      if (footprint == nullptr || !footprint->hasFlags()) continue;
+      Watch& watch = list.instead.try_emplace(work, Watch{.guards = true, .acrossDevices = true}).first->second;
+      watch.acrossDevices &= devices.differ(race.first, race.second);
     }
   });
   if (!list.any()) return;
@@ -242,7 +246,13 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
     candidate.needsSymptom = unsure || std::ranges::all_of(group.pairs, &OperationRace::needsSymptom);
     const OperationRace& shown = group.pairs.front();
     candidate.isUnderLock = candidate.needsSymptom && candidate.doubt == kTakeTurns && flags_.areBothLocked(shown);
-    if (!shown.early && flags_.unguardedConflict(shown)) {
+    if (const std::optional<WorkKey> setter = flags_.unfencedSetter(shown)) {
+      const bool acrossDevices = DevicesOfWork(program).differ(shown.first, shown.second);
+      RaceFix fix = fixOfUnfencedFlag(program, program.find(*setter).value_or(0), acrossDevices);
+      std::get<RaceDetails>(candidate.finding.details).conflict.missing = std::move(fix.missing);
+      candidate.finding.fix = std::move(fix.words);
+      candidate.finding.edits.clear();
+    } else if (!shown.early && flags_.unguardedConflict(shown)) {
       candidate.finding.fix +=
           ". If a flag or lock is meant to order the two, each access must come after the flag is read, or before a "
           "__threadfence() and the store that sets it";

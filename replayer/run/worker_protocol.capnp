@@ -49,6 +49,7 @@ struct Watch {
   atomicsToo @3 :Bool;
   failure @4 :Bool;
   guards @5 :Bool;
+  acrossDevices @6 :Bool;
 }
 
 struct WatchOfWork {

@@ -11,6 +11,8 @@ namespace rewarp::cpu {
 // so it can miss an access that no flag orders, but not invent one.
 class GuardTracker {
  public:
+  explicit GuardTracker(bool acrossDevices) : acrossDevices_(acrossDevices) {}
+
   void access(std::uint64_t block, Range bytes, bool writes, Ordering ordering, Guards& guards) {
     OfBlock& own = blocks_[block];
     if (!ordering.strong || ordering.scope != Scope::Device) {
@@ -26,7 +28,7 @@ class GuardTracker {
   }
 
   void fence(std::uint64_t block, Ordering ordering) {
-    if (!ordering.releases || ordering.scope != Scope::Device) return;
+    if (!ordering.releases || ordering.scope != Scope::Device || (acrossDevices_ && !ordering.ofSystem)) return;
     OfBlock& own = blocks_[block];
     add(own.fenced, std::exchange(own.unfenced, {}));
   }
@@ -50,6 +52,7 @@ class GuardTracker {
     into.written.add(more.written);
   }
 
+  bool acrossDevices_;
   std::unordered_map<std::uint64_t, OfBlock> blocks_;
 };
 

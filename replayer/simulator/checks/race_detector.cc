@@ -19,7 +19,8 @@ RaceDetector::RaceDetector(const Launch& launch, Watch watch, Observation& seen,
       shadowBytes_(shadowBytes),
       shadow_(shadowBytes),
       sites_(*launch.kernel),
-      history_(*launch.kernel, sites_, seen) {
+      history_(*launch.kernel, sites_, seen),
+      guards_(watch_.acrossDevices) {
   if (watch_.guards) seen_.guards.emplace();
 }
 

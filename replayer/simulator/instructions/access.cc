@@ -60,7 +60,8 @@ bool takeOrderAndHints(Decoder& decoder) {
   const bool mayWait = ordering.acquires || decoder.takeOne({"volatile", "relaxed", "cv"});
   ordering.strong = mayWait || ordering.releases;
   if (const auto scope = decoder.takeOne({"cta", "cluster"})) ordering.scope = static_cast<Scope>(*scope);
-  while (decoder.takeOne({"weak", "mmio", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
+  ordering.ofSystem = decoder.take("sys");
+  while (decoder.takeOne({"weak", "mmio", "gpu", "nc", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
          !decoder.takeStarting("L1::").empty() || !decoder.takeStarting("L2::").empty()) {
   }
   return mayWait;

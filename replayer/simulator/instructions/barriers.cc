@@ -124,11 +124,10 @@ void runFence(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 void decodeFence(Decoder& decoder) {
-  const bool reachesHost = decoder.take("sys");
   const bool betweenProxies = decoder.take("proxy");
   takeOrderAndHints(decoder);
   if (!decoder.ordering.strong) decoder.ordering.strong = decoder.ordering.acquires = decoder.ordering.releases = true;
-  if (reachesHost || (decoder.isWatched() && !betweenProxies)) decoder.emit(runFence, {});
+  if (decoder.ordering.ofSystem || (decoder.isWatched() && !betweenProxies)) decoder.emit(runFence, {});
   decodeIgnored(decoder);
 }
 

@@ -55,6 +55,7 @@ struct Ordering {
   bool ofBarrier : 1 = false;  // in memory
   Scope scope : 2 = Scope::Device;
   Agent agent : 2 = Agent::Thread;
+  bool ofSystem : 1 = false;  // its scope holds other devices too
 };
 
 class Warp;
