@@ -27,6 +27,7 @@ ORDER = {
     "recorder/frontends/hooks": "preload .",
     "recorder/capture": ". calls graphs collectives work snapshots code memory core",
     "replayer": "debug job trim fuzz run analysis engines collectives simulator schedule core",
+    "replayer/job": "sharing .",
     "replayer/engines": "gpu|cpu common",
     "replayer/simulator": ". instructions decode checks machine ptx",
     "kernels": "instrumentation|gallery .",

@@ -62,7 +62,7 @@ Program::Program(const TraceReader& trace, OpId before) : trace_(trace) {
 
 Program::Program(const TraceReader& trace, Viewing) : trace_(trace) {
   load([&](RecordedOp& op) {
-    if (!op.get().isUnsupported()) return take(op);
+    if (!op.get().isUnsupported() && !isShare(op.get())) return take(op);
     graph_.append(std::move(op));
     return true;
   });
@@ -136,6 +136,10 @@ bool Program::take(RecordedOp& recorded) {
   if (op.isUnsupported()) {
     stopReason_ = fmt::format("operation {} ({}) is unsupported: {}", recorded.id, trace_.callName(op.getCall()),
                               text(op.getUnsupported()));
+  } else if (isShare(op)) {
+    stopReason_ = fmt::format(
+        "operation {} ({}) shares {} with another process: give the traces of both, or their folder", recorded.id,
+        trace_.callName(op.getCall()), op.getWork().getShare().isEvent() ? "an event" : "memory");
   } else if (op.isLost()) {
     stopReason_ = fmt::format("operation {} was lost to damage before the trace was recovered", recorded.id);
   } else {

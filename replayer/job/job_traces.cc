@@ -73,7 +73,7 @@ void dropCopies(std::vector<RankLog>& logs, std::vector<std::string>& notes) {
   std::set<std::string> kept;
   std::erase_if(logs, [&](const RankLog& log) {
     const std::string& path = best.at(processOf(log)).first;
-    if (log.sizes.empty() || (log.path == path && kept.insert(path).second)) return false;
+    if (!log.hasPeers() || (log.path == path && kept.insert(path).second)) return false;
     notes.push_back(fmt::format("{} is left out: it is of the same process as {}", log.path, path));
     return true;
   });
@@ -98,16 +98,21 @@ std::vector<std::size_t> findJobs(const std::vector<RankLog>& logs) {
     while (parents[i] != i) i = parents[i] = parents[parents[i]];
     return i;
   };
+  const auto join = [&](std::size_t one, std::size_t other) {
+    const std::array roots = {rootOf(one), rootOf(other)};
+    parents[std::ranges::max(roots)] = std::ranges::min(roots);
+  };
   std::map<std::uint64_t, std::size_t> firstOfKey;
+  std::map<std::uint64_t, std::size_t> firstOfHandle;
   std::map<std::pair<std::uint64_t, std::uint32_t>, std::size_t> holders;
   for (std::size_t i = 0; i < logs.size(); ++i) {
     for (const auto& [membership, size] : logs[i].sizes) {
       const auto [holder, isAlone] = holders.try_emplace(membership, i);
       const std::size_t first = firstOfKey.try_emplace(membership.first, i).first->second;
       requireOneRun(logs[isAlone ? first : holder->second], logs[i], !isAlone);
-      const std::array roots = {rootOf(first), rootOf(i)};
-      parents[std::ranges::max(roots)] = std::ranges::min(roots);
+      join(first, i);
     }
+    for (const std::uint64_t key : logs[i].sharedKeys) join(firstOfHandle.try_emplace(key, i).first->second, i);
   }
   std::set<std::size_t> roots;
   std::set<std::optional<std::uint32_t>> ranks = {std::nullopt};
@@ -118,7 +123,7 @@ std::vector<std::size_t> findJobs(const std::vector<RankLog>& logs) {
   }
   // A rank that never got as far as its first communicator is known only by what its launcher said.
   for (std::size_t i = 0; i < logs.size() && roots.size() == 1; ++i) {
-    if (logs[i].sizes.empty() && ranks.insert(logs[i].rank).second) parents[i] = *roots.begin();
+    if (!logs[i].hasPeers() && ranks.insert(logs[i].rank).second) parents[i] = *roots.begin();
   }
   return parents;
 }
@@ -244,22 +249,27 @@ SortedTraces sortIntoJobs(const std::vector<std::string>& traces) {
   return sorted;
 }
 
+JobTraces readJob(const std::vector<std::string>& traces) {
+  const auto pool = std::make_shared<CallPool>();
+  ReadTraces read = readLogs(traces, *pool);
+  if (!read.errors.empty()) throw Error(read.errors.front());
+  return {std::move(read.logs), pool};
+}
+
 std::string formatRanks(const std::vector<const RankLog*>& logs) {
   std::set<std::uint32_t> numbers;
   std::vector<std::string> parts;
   for (const RankLog* log : logs) {
-    if (log->rank) {
-      numbers.insert(*log->rank);
-    } else {
-      parts.push_back(log->label());
-    }
+    if (log->ranks().empty()) parts.push_back(log->label());
+    numbers.merge(log->ranks());
   }
   if (!numbers.empty()) parts.insert(parts.begin(), formatNumbers(numbers));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string nameRanks(const std::vector<const RankLog*>& logs) {
-  return (logs.size() > 1 ? "ranks " : logs.front()->rank ? "rank " : "process ") + formatRanks(logs);
+  const std::size_t count = logs.size() > 1 ? logs.size() : logs.front()->ranks().size();
+  return (count > 1 ? "ranks " : count == 1 ? "rank " : "process ") + formatRanks(logs);
 }
 
 }  // namespace rewarp

@@ -4,7 +4,7 @@
 
 namespace rewarp {
 
-// The traces of one run of a job: those that are joined by the keys of their communicators.
+// The traces of one run of a job: those that are joined by the keys of their communicators, or of what they share.
 class JobTraces {
  public:
   struct Member {
@@ -55,6 +55,9 @@ struct SortedTraces {
 // Reads them on all cores. One that cannot be read is left out if it may be a rank of a job that the others form, and
 // else throws. Also throws Status::Usage for two runs whose keys are the same.
 SortedTraces sortIntoJobs(const std::vector<std::string>& traces);
+
+// For traces that are known to be of one.
+JobTraces readJob(const std::vector<std::string>& traces);
 
 // Such as "0-2, 5".
 std::string formatRanks(const std::vector<const RankLog*>& logs);

@@ -132,6 +132,20 @@ class LogReader {
   OpId firstPending_ = UINT64_MAX;
 };
 
+std::set<std::uint64_t> sharedKeysOf(const TraceReader& trace) {
+  bool callsIpc = false;
+  trace.forEachNote([&](schema::Note::Reader note) {
+    callsIpc |= note.isCall() && text(note.getCall()).find("Ipc") != std::string::npos;
+  });
+  std::set<std::uint64_t> keys;
+  if (!callsIpc) return keys;
+  trace.forEachOperation([&](const RecordedOp& op) {
+    if (isShare(op.get())) keys.insert(op.get().getWork().getShare().getKey());
+    return true;
+  });
+  return keys;
+}
+
 }  // namespace
 
 SignatureId CallPool::intern(const Posting::Head& head, Collective::Reader call, const std::string& origin) {
@@ -187,6 +201,14 @@ RankLog::RankLog(const std::string& trace, CallPool& pool) : path(trace) {
   hasLatestSnapshot = reader.latestSnapshot().has_value();
   rank = rankOf(reader.header(), {});
   if (callsNccl) LogReader(reader, pool, *this).read();
+  sharedKeys = sharedKeysOf(reader);
+}
+
+std::set<std::uint32_t> RankLog::ranks() const {
+  std::set<std::uint32_t> all;
+  for (const std::uint32_t joined : header.get().getJoinedRanks()) all.insert(joined);
+  if (rank) all.insert(*rank);
+  return all;
 }
 
 std::string RankLog::label() const {

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <mutex>
+#include <set>
 
 #include "format/model/stream_order.h"
 #include "replayer/job/collective_walker.h"
@@ -92,6 +93,9 @@ struct RankLog {
 
   // Such as "3", or "host:1234" for a process with no rank.
   std::string label() const;
+  // A joint trace has several.
+  std::set<std::uint32_t> ranks() const;
+  bool hasPeers() const { return !sizes.empty() || !sharedKeys.empty(); }
   // Whether a call that it lacks was never made. One that is cut short may have lost it.
   bool isConclusive() const {
     return !hasLosses && (showsThreads || ending.get().getKind() != schema::Ending::Kind::CUT);
@@ -108,6 +112,7 @@ struct RankLog {
   std::uint32_t callingThread = 0;                                         // the last to call NCCL
   std::map<std::pair<std::uint64_t, std::uint32_t>, std::uint32_t> sizes;  // of its communicators, by key and rank
   std::uint64_t newestCommunicator = 0;
+  std::set<std::uint64_t> sharedKeys;  // of CUDA IPC
   std::map<Side, SideLog> sides;
   std::deque<PendingCollective> pending;
   std::deque<RecentCollective> recent;

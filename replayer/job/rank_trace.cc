@@ -14,16 +14,7 @@ void RankTrace::addReceived(const RecordedOp& source, std::int32_t node, ByteVie
   received.setReplayed(true);
   received.initSource().setOperation(source.id);
   received.getSource().setNode(node);
-  auto payload = op.root().initPayload();
-  payload.setSize(bytes.size());
-  if (bytes.size() <= kInlinePayloadBytes) {
-    payload.setBytes(asData(bytes));
-  } else {
-    Bytes keys;
-    for (; !bytes.empty(); bytes = bytes.subspan(std::min(bytes.size(), kBlobBytes)))
-      append(keys, bytesOf(writer_.addBlob(bytes.first(std::min(bytes.size(), kBlobBytes)))));
-    payload.setBlobs(asData(keys));
-  }
+  writer_.storePayload(bytes, op.root().initPayload());
   received_.push_back(op.encode());
 }
 

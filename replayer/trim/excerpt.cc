@@ -53,7 +53,7 @@ Excerpt::Excerpt(const TraceReader& trace, const Cut& cut) : first(cut.first) {
       takeIntoBody(std::move(recorded), cut);
       return true;
     }
-    if (op.isUnsupported() || op.isLost()) {
+    if (op.isUnsupported() || op.isLost() || isShare(op)) {
       fail(Status::CannotRun, "replay stops at operation {}, so it cannot get to operation {}", recorded.id, cut.first);
     }
     touchesMemory |= op.isMemory() || op.isHostWrite() || (op.isWork() && !op.getWork().isAllocate());

@@ -63,7 +63,11 @@ void JobReport::addFinding(const JobTraces& job, Finding finding) {
   report_.findings.push_back(std::move(finding));
 }
 
-void JobReport::addLineup(const JobTraces& job, Lineup lineup) {
+void JobReport::addJob(const RunnableJob& runnable) {
+  std::ranges::copy(runnable.notes(), std::back_inserter(report_.notes));
+  const JobTraces& job = runnable.recorded();
+  if (!job.hasCommunicators()) return;
+  Lineup lineup = lineUp(job);
   const auto isShown = [&](const Finding& finding) {
     return finding.kind() == FindingKind::Hang && std::ranges::any_of(places_, [&](const auto& entry) {
              const auto& [place, ranks] = entry.second;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/job/lineup.h"
+#include "replayer/job/sharing/runnable_job.h"
 #include "tools/reports/replay_report.h"
 
 namespace rewarp {
@@ -10,8 +11,8 @@ class JobReport {
  public:
   // `stopReason` is why its run ended before its trace, or empty.
   void addRank(const RankLog& log, Report report, const std::string& stopReason = {});
-  // After the job's ranks. It leaves out what their runs have shown in more detail.
-  void addLineup(const JobTraces& job, Lineup lineup);
+  // After the job's ranks. It lines them up, and leaves out what their runs have shown in more detail.
+  void addJob(const RunnableJob& runnable);
   void addFinding(const JobTraces& job, Finding finding);
   void addNote(std::string note) { report_.notes.push_back(std::move(note)); }
   void addRuns(std::uint64_t runs) { runs_ += runs; }

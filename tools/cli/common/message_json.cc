@@ -11,7 +11,7 @@ namespace {
 
 bool isHexadecimal(std::string_view field) {
   return field == "address" || field == "handle" || field == "hash" || field == "free" || field == "shared_change" ||
-         field == "send" || field == "receive";
+         field == "allocation" || field == "send" || field == "receive";
 }
 
 Json structJson(capnp::DynamicStruct::Reader message) {

@@ -15,9 +15,13 @@ class JobsCampaign {
   Report run() {
     const SortedTraces traces = sortIntoJobs(listTraces(fuzzing_.job));
     for (const std::string& note : traces.notes) report_.addNote(note);
-    for (const JobTraces& job : traces.jobs) ranksLeft_ += job.logs().size();
+    const std::vector<RunnableJob> jobs = runnableJobs(traces, fuzzing_.flags);
+    for (const RunnableJob& job : jobs) ranksLeft_ += job.traces().logs().size();
     try {
-      for (const JobTraces& job : traces.jobs) fuzz(job);
+      for (const RunnableJob& job : jobs) {
+        fuzz(job.traces());
+        report_.addJob(job);
+      }
     } catch (const TimeBudget::Spent& spent) {
       fuzzing_.context.stopReason = spent.reason;
       fuzzing_.incomplete = true;
@@ -49,7 +53,6 @@ class JobsCampaign {
       report_.addRuns(report.runs);
       report_.addRank(log, std::move(report), stopReason);
     }
-    if (job.hasCommunicators()) report_.addLineup(job, lineUp(job));
   }
 
   // Returns the paths of the ranks' traces.

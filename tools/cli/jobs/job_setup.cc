@@ -6,6 +6,15 @@
 #include "tools/reports/console.h"
 
 namespace rewarp {
+namespace {
+
+const RankLog* logOfRank(const JobTraces& job, std::uint64_t rank) {
+  const auto found =
+      std::ranges::find_if(job.logs(), [&](const RankLog& log) { return std::ranges::count(log.ranks(), rank) > 0; });
+  return found == job.logs().end() ? nullptr : &*found;
+}
+
+}  // namespace
 
 JobReplay prepareJob(const JobTraces& job, const EngineFlags& flags, EngineKind engine, const Schedule& schedule,
                      std::function<void()> tick) {
@@ -18,6 +27,14 @@ JobReplay prepareJob(const JobTraces& job, const EngineFlags& flags, EngineKind 
     }
   }
   return {job, flags.optionsToFollow(schedule, engine), std::move(devices), std::move(tick)};
+}
+
+std::vector<RunnableJob> runnableJobs(const SortedTraces& traces, const EngineFlags& flags) {
+  std::vector<RunnableJob> jobs;
+  jobs.reserve(traces.jobs.size());
+  for (const JobTraces& job : traces.jobs)
+    jobs.emplace_back(job, flags.startFor(), [&] { return std::filesystem::path(flags.out()) / "ranks"; });
+  return jobs;
 }
 
 std::optional<std::size_t> rankOfSchedule(const JobTraces& job, const Schedule& schedule) {
@@ -42,13 +59,16 @@ std::map<std::size_t, std::string> pathsOfRanks(const JobTraces& job, const std:
 }
 
 ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std::uint64_t> rank,
-                       const Schedule& schedule)
+                       const Schedule& schedule, TraceStart start)
     : traces_(sortIntoJobs(listTraces(given))), schedule_(schedule) {
   std::ranges::for_each(traces_.notes, say);
   std::vector<const JobTraces*> fitting;
-  for (const JobTraces& job : traces_.jobs) {
-    const bool hasRank = std::ranges::any_of(job.logs(), [&](const RankLog& log) { return log.rank == rank; });
-    const bool fits = !schedule.traceId.empty() ? rankOfSchedule(job, schedule).has_value() : !rank || hasRank;
+  for (const JobTraces& job : traces_.jobs) jobs_.emplace_back(job, start, [&] { return scratch_.folder(); });
+  for (const RunnableJob& runnable : jobs_) {
+    std::ranges::for_each(runnable.notes(), say);
+    const JobTraces& job = runnable.traces();
+    const bool fits = !schedule.traceId.empty() ? rankOfSchedule(job, schedule).has_value()
+                                                : !rank || logOfRank(job, *rank) != nullptr;
     if (fits) fitting.push_back(&job);
   }
   if (fitting.empty() && !schedule.traceId.empty()) fail(Status::BadFile, "the schedule is of none of these traces");
@@ -67,14 +87,21 @@ ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std:
   }
 }
 
-ChosenRank::~ChosenRank() {
+const std::filesystem::path& ChosenRank::Scratch::folder() {
+  if (!folder_.empty()) return folder_;
+  std::string pattern = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
+  checkErrno(mkdtemp(pattern.data()) != nullptr, "cannot make a folder for the ranks' traces");
+  return folder_ = pattern;
+}
+
+ChosenRank::Scratch::~Scratch() {
   std::error_code ignored;
   if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
 void ChosenRank::choose(std::uint64_t rank) {
-  const auto found = std::ranges::find_if(job_->logs(), [&](const RankLog& log) { return log.rank == rank; });
-  if (found == job_->logs().end()) fail(Status::Usage, "there is no trace of rank {}", rank);
+  const RankLog* found = logOfRank(*job_, rank);
+  if (found == nullptr) fail(Status::Usage, "there is no trace of rank {}", rank);
   choose(*found);
 }
 
@@ -93,12 +120,7 @@ void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, Engin
 
 std::string ChosenRank::keep(const EngineFlags& flags, EngineKind engine) {
   if (job_->logs().size() == 1) return log().path;
-  if (folder_.empty()) {
-    std::string pattern = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
-    checkErrno(mkdtemp(pattern.data()) != nullptr, "cannot make a folder for the ranks' traces");
-    folder_ = pattern;
-  }
-  std::string path = pathsOfRanks(*job_, {place_}, folder_).at(place_);
+  std::string path = pathsOfRanks(*job_, {place_}, scratch_.folder()).at(place_);
   if (!std::filesystem::exists(path)) keepAs(path, flags, engine);
   return path;
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "replayer/job/job_replay.h"
+#include "replayer/job/sharing/runnable_job.h"
 #include "tools/cli/common/engine_flags.h"
 
 namespace rewarp {
@@ -11,6 +12,9 @@ namespace rewarp {
 // `schedule` is one rank's, or empty. The ranks share out all GPUs, unless a flag names one.
 JobReplay prepareJob(const JobTraces& job, const EngineFlags& flags, EngineKind engine, const Schedule& schedule = {},
                      std::function<void()> tick = {});
+
+// Joint traces go where `pathsOfRanks` puts the others.
+std::vector<RunnableJob> runnableJobs(const SortedTraces& traces, const EngineFlags& flags);
 
 // The place among the logs of the one that the schedule is for.
 std::optional<std::size_t> rankOfSchedule(const JobTraces& job, const Schedule& schedule);
@@ -24,9 +28,8 @@ class ChosenRank {
  public:
   // The rank is that of the flag, or else of the schedule, or else the one that holds up the others, or else the
   // lowest.
-  ChosenRank(const std::vector<std::string>& given, std::optional<std::uint64_t> rank, const Schedule& schedule);
-  ChosenRank(const ChosenRank&) = delete;
-  ~ChosenRank();
+  ChosenRank(const std::vector<std::string>& given, std::optional<std::uint64_t> rank, const Schedule& schedule,
+             TraceStart start);
 
   const JobTraces& job() const { return *job_; }
   const RankLog& log() const { return job_->logs()[place_]; }
@@ -40,11 +43,24 @@ class ChosenRank {
   std::string keep(const EngineFlags& flags, EngineKind engine);
 
  private:
+  // Removed with this object.
+  class Scratch {
+   public:
+    Scratch() = default;
+    Scratch(const Scratch&) = delete;
+    ~Scratch();
+    const std::filesystem::path& folder();
+
+   private:
+    std::filesystem::path folder_;
+  };
+
+  Scratch scratch_;
   SortedTraces traces_;
+  std::vector<RunnableJob> jobs_;
   const JobTraces* job_ = nullptr;
   std::size_t place_ = 0;
   Schedule schedule_;
-  std::filesystem::path folder_;
 };
 
 }  // namespace rewarp

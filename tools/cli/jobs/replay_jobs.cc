@@ -22,12 +22,16 @@ class JobsReplay {
 
   Report run(ReportContext& context) {
     const SortedTraces traces = sortIntoJobs(listTraces(asked_.given));
+    const std::vector<RunnableJob> jobs = runnableJobs(traces, flags_);
     const auto isScheduled = [&](const JobTraces& job) { return rankOfSchedule(job, schedule_).has_value(); };
-    if (asked_.schedulePath && std::ranges::none_of(traces.jobs, isScheduled))
+    if (asked_.schedulePath && std::ranges::none_of(jobs, isScheduled, &RunnableJob::traces))
       fail(Status::BadFile, "{} is a schedule of trace {}, which is none of these", *asked_.schedulePath,
            schedule_.traceId);
     for (const std::string& note : traces.notes) report_.addNote(note);
-    for (const JobTraces& job : traces.jobs) replay(job);
+    for (const RunnableJob& job : jobs) {
+      replay(job.traces());
+      report_.addJob(job);
+    }
     report_.addRuns(1);
     context.engine = capabilitiesOf(engine_).name;
     return report_.finish(context);
@@ -52,7 +56,6 @@ class JobsReplay {
         examineAlone(job.logs()[i], job.logs()[i].path, together.startOf(i), requests[i]);
       }
     }
-    if (job.hasCommunicators()) report_.addLineup(job, lineUp(job));
   }
 
   // To judge a symptom takes more runs, which a rank makes alone, on what it received.

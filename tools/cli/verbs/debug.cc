@@ -72,7 +72,7 @@ class DebugVerb final : public Verb {
 
  private:
   ChosenRank& chosen() {
-    if (!chosen_) chosen_.emplace(traces_, rank_, schedule_ ? readSchedule(*schedule_) : Schedule());
+    if (!chosen_) chosen_.emplace(traces_, rank_, schedule_ ? readSchedule(*schedule_) : Schedule(), flags_.startFor());
     return *chosen_;
   }
 

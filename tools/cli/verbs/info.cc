@@ -27,6 +27,7 @@ struct Facts {
     trace.forEachOperation([&](const RecordedOp& op) {
       summary.add(op.id, op.stamp, op.get());
       if (summary.lostPlaces == 0) walker.apply(op, noteNeed);
+      shares |= isShare(op.get());
       if (op.get().isReceived()) {
         const auto source = op.get().getReceived().getSource();
         lackingPeerData.erase({source.getOperation(), source.getNode()});
@@ -46,6 +47,8 @@ struct Facts {
     if (!summary.unsupported.empty() || summary.lostPlaces > 0) notOnGpu = "replay stops before the trace ends";
     if (notOnGpu.empty() && !lackingPeerData.empty())
       notOnGpu = "alone, it lacks what other ranks sent; replay it with their traces";
+    if (notOnGpu.empty() && shares)
+      notOnGpu = "it shares memory or events with other processes; replay it with their traces";
     rank = rankOf(trace.header(), walker.communicators());
     communicators = walker.communicators().all().size();
     notOnCpu = PtxCode(trace).refusal();
@@ -54,6 +57,7 @@ struct Facts {
 
   Summary summary;
   std::optional<std::uint32_t> rank;
+  bool shares = false;
   std::uint64_t communicators = 0;
   std::uint64_t startBytes = 0;
   std::uint64_t startNs = UINT64_MAX;

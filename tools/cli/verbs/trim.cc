@@ -84,7 +84,7 @@ class Trim final : public Verb {
   void trimRank(Heartbeat& heartbeat, bool cuts) const {
     const Schedule schedule = schedule_ ? readSchedule(*schedule_) : Schedule();
     const EngineKind engine = flags_.chooseEngine(schedule, schedule_.value_or(""));
-    ChosenRank chosen(traces_, rank_, schedule);
+    ChosenRank chosen(traces_, rank_, schedule, flags_.startFor());
     if (cuts) return trim(heartbeat, chosen.keep(flags_, engine), chosen.log().path);
     chosen.keepAs(output_, flags_, engine);
     print(fmt::format("wrote {}: {}, {} with what it received", output_,

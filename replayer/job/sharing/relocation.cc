@@ -1,0 +1,72 @@
+#include "replayer/job/sharing/relocation.h"
+
+#include <algorithm>
+
+#include "format/base/error.h"
+
+namespace rewarp {
+namespace {
+
+constexpr std::uint64_t kStep = std::uint64_t{1} << 40;
+constexpr std::uint64_t kMostSteps = 30;
+constexpr Range kMovableAddresses{16 * kStep, 128 * kStep};
+constexpr std::uint64_t kMiddleAddress = 64 * kStep;
+
+}  // namespace
+
+Relocation::Relocation(RangeMap<bool> own, RangeMap<bool>& taken) : own_(std::move(own)) {
+  const auto placeOf = [&](Range range) { return Range::sized(address(range.begin), range.size()); };
+  const auto isTaken = [&](const auto& entry) { return !taken.overlapping(placeOf(entry.range)).empty(); };
+  const auto all = own_.all();
+  for (auto clash = std::ranges::find_if(all, isTaken); clash != all.end();
+       clash = std::ranges::find_if(all, isTaken)) {
+    if (++steps_ > kMostSteps) {
+      fail(Status::CannotRun,
+           "two of them have memory at {:#x}, which cannot be moved. Pools and virtual memory do that",
+           clash->range.begin);
+    }
+  }
+  for (const auto& entry : all) taken.assign(placeOf(entry.range), true);
+}
+
+bool Relocation::close(std::uint64_t address) {
+  const auto* import = imports_.find(address);
+  if (import == nullptr) return false;
+  imports_.erase(Range(import->range));
+  return true;
+}
+
+std::uint64_t Relocation::shifted(std::uint64_t address) const {
+  return address >= kMiddleAddress ? address - steps_ * kStep : address + steps_ * kStep;
+}
+
+std::uint64_t Relocation::address(std::uint64_t recorded) const {
+  if (const auto* import = imports_.find(recorded)) return recorded + import->value;
+  const bool stays = recorded == 0 || (!kMovableAddresses.holds(recorded) && own_.find(recorded) != nullptr);
+  return stays ? recorded : shifted(recorded);
+}
+
+// A pointer may also lie just behind its buffer.
+std::uint64_t Relocation::word(std::uint64_t value) const {
+  if (!kMovableAddresses.holds(value)) return value;
+  for (const std::uint64_t inside : {value, value - 1}) {
+    if (const auto* import = imports_.find(inside)) return value + import->value;
+    if (own_.find(inside) != nullptr) return shifted(value);
+  }
+  return value;
+}
+
+bool Relocation::words(std::span<std::uint8_t> bytes, std::uint64_t start) const {
+  constexpr std::size_t kWord = sizeof(std::uint64_t);
+  bool hasChanged = false;
+  for (std::size_t at = roundUp(start, kWord) - start; at + kWord <= bytes.size(); at += kWord) {
+    const auto recorded = loadUnaligned<std::uint64_t>(&bytes[at]);
+    const std::uint64_t moved = word(recorded);
+    if (moved == recorded) continue;
+    std::memcpy(&bytes[at], &moved, kWord);
+    hasChanged = true;
+  }
+  return hasChanged;
+}
+
+}  // namespace rewarp
