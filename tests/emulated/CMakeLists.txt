@@ -37,7 +37,7 @@ add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/driver_races ${CMAKE_CURRENT_SO
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/libown_runtime.so ${CMAKE_CURRENT_SOURCE_DIR}/own_runtime.cu
                  CODE -shared -Xcompiler=-fPIC ${ptx})
 
-foreach(name collectives rank_bugs)
+foreach(name collectives rank_bugs sharing)
   add_emulated_program(${name} ${name}.cu -g -lineinfo ${ptx} ${REWARP_LINK_NCCL})
   add_dependencies(${name} rewarp_emulated_nccl)
 endforeach()

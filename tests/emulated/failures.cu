@@ -68,8 +68,8 @@ void textureInstruction() {
 }
 
 void missingFunction() {
-  cudaIpcMemHandle_t handle{};
-  check(cudaIpcGetMemHandle(&handle, allocate()));
+  allocate();
+  check(cudaFreeArray(nullptr));
 }
 
 int main(int argc, char** argv) {

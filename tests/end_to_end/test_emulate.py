@@ -110,8 +110,8 @@ class Failures(Emulated):
         self.assertRegex(self.emulate("failures_without_ptx", "assert", status=4).stderr, "insist.*no PTX")
 
     def test_a_missing_function_is_named(self):
-        self.assertIn("lacks cudaIpcGetMemHandle", self.emulate("failures", "missing-function", status=4).stderr)
-        self.assertEqual(self.info()["unsupported"][0]["call"], "cudaIpcGetMemHandle")
+        self.assertIn("lacks cudaFreeArray", self.emulate("failures", "missing-function", status=4).stderr)
+        self.assertEqual(self.info()["unsupported"][0]["call"], "cudaFreeArray")
 
     def test_a_statically_linked_program_is_told_the_flag(self):
         program = PROGRAMS / "static_runtime"

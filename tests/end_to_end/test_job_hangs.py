@@ -10,6 +10,7 @@ from jobs import Jobs
 WATCHED = ["--hang-timeout", 2]
 # Name: the kind and cause, and for each site its rank and words of its line.
 RANK_GALLERY = {
+    "ipc_flag": ("race", None, [(0, "post<<<"), (1, "collect<<<")]),
     "opposite_orders": ("hang", "collective-order", [(0, "if (logsFirst)"), (1, "ncclAllReduce(values")]),
     "refilled_send_buffer": ("race", None, [(0, "ncclSend"), (0, "(activations, 2)")]),
     "skipped_collective": ("hang", "absent-rank", [(2, None), (0, "ncclAllReduce")]),
@@ -26,7 +27,13 @@ class Gallery(Jobs):
             with self.subTest(name):
                 self.record_job(GALLERY / "ranks" / name, flags=WATCHED, status=None if kind == "race" else 124)
                 [finding] = self.fuzz_job("--runs", 12, status=1)["findings"]
-                self.assertEqual((finding["kind"], finding["cause"], finding["certainty"]), (kind, cause, "confirmed"))
+                self.assertEqual((finding["kind"], finding["cause"]), (kind, cause))
+                if name == "ipc_flag":  # no engine makes a write late, and either rank may launch first
+                    self.assertEqual(finding["certainty"], "unordered")
+                    self.assertIn("in post, call __threadfence_system()", finding["fix"])
+                    finding["sites"].sort(key=lambda site: site["rank"])
+                else:
+                    self.assertEqual(finding["certainty"], "confirmed")
                 lines = (ROOT / f"kernels/gallery/ranks/{name}.cu").read_text().splitlines()
                 for site, (rank, words) in zip(finding["sites"], sites, strict=True):
                     self.assertEqual(site["rank"], rank)

@@ -32,6 +32,27 @@ inline ncclComm_t copyOfWorld(const Rank& rank) {
   return copy;
 }
 
+// Each rank's buffer, as this one reaches it. The handles travel by an all-gather.
+template <class T>
+std::vector<T*> shareWithAll(const Rank& rank, T* own) {
+  constexpr std::size_t kHandleBytes = sizeof(cudaIpcMemHandle_t);
+  std::vector<cudaIpcMemHandle_t> handles(rank.size);
+  cudaIpcMemHandle_t* all = nullptr;
+  check(cudaMalloc(&all, rank.size * kHandleBytes));
+  check(cudaIpcGetMemHandle(handles.data(), own));
+  check(cudaMemcpyAsync(all + rank.number, handles.data(), kHandleBytes, cudaMemcpyHostToDevice, rank.stream));
+  check(ncclAllGather(all + rank.number, all, kHandleBytes, ncclUint8, rank.world, rank.stream));
+  check(cudaStreamSynchronize(rank.stream));
+  check(cudaMemcpy(handles.data(), all, rank.size * kHandleBytes, cudaMemcpyDeviceToHost));
+  std::vector<T*> buffers(rank.size, own);
+  for (int peer = 0; peer < rank.size; ++peer) {
+    if (peer == rank.number) continue;
+    check(
+        cudaIpcOpenMemHandle(reinterpret_cast<void**>(&buffers[peer]), handles[peer], cudaIpcMemLazyEnablePeerAccess));
+  }
+  return buffers;
+}
+
 // Runs `body` in a process for each rank, as a launcher would. Returns the worst of their statuses.
 inline int runRanks(int size, int (*body)(const Rank&)) {
   ncclUniqueId id;

@@ -5,6 +5,7 @@
 #include "format/base/bytes.h"
 #include "format/base/range_map.h"
 #include "tools/emulator/driver/contexts.h"
+#include "tools/emulator/driver/shared_objects.h"
 
 namespace rewarp::emulator {
 
@@ -20,6 +21,7 @@ class AddressSpace {
     Graph,
     Variable,
     Reserved,
+    Imported,
     Pinned,
     Managed,
     ManagedVariable,
@@ -31,6 +33,8 @@ class AddressSpace {
     CUcontext owner = nullptr;  // null for what outlives contexts
     bool syncsMemops = false;
     CUdevice device = Contexts::top() == nullptr ? 0 : Contexts::top()->device;
+    std::shared_ptr<SharedObject> shared{};
+    unsigned opens = 1;  // of an import
   };
   using Entry = RangeMap<Block>::Entry;
 
@@ -44,9 +48,11 @@ class AddressSpace {
   void returnDeviceBytes(std::uint64_t size) { deviceBytesUsed_ -= size; }
 
   const Entry* find(std::uint64_t address) const { return blocks_.find(address); }
-  void setSyncsMemops(const Entry& entry, bool syncs) {
+  std::vector<Entry> all() const { return blocks_.all(); }
+  template <class Value>
+  void set(const Entry& entry, Value Block::* field, Value value) {
     Block block = entry.value;
-    block.syncsMemops = syncs;
+    block.*field = std::move(value);
     blocks_.assign(entry.range, block);
   }
   bool startsAt(std::uint64_t address, std::initializer_list<Kind> kinds) const;

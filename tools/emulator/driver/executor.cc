@@ -115,6 +115,7 @@ void Executor::append(OpId id, Stamp stamp, Operation::Reader op) {
   const Lock lock(mutex_);
   if (!staged.empty()) stagedBytes_[id] = std::move(staged);
   if (const auto delay = nextDelays_.extract(op.isWork() ? op.getStream() : 0)) delays_[id] = delay.mapped();
+  if (op.isWork()) shared_.noteQueued(id, op.getWork());
   const std::size_t firstEdge = graph_.edges().size();
   const auto firstVertex = static_cast<VertexId>(walker_.size());
   graph_.append({id, stamp, Owned<Operation>(op)});
@@ -135,6 +136,10 @@ void Executor::release(VertexId id) {
   const Vertex& vertex = graph_.vertices()[id];
   if (const auto delay = delays_.extract(vertex.point == Point::Start ? vertex.op->id : 0)) {
     delayed_.emplace(steady_clock::now() + delay.mapped(), id);
+    return deviceWakes_.notify_one();
+  }
+  if (vertex.work.isEventWait() && !shared_.mayStart(vertex.op->id)) {
+    delayed_.emplace(steady_clock::now() + kPauseWhileStuck, id);
     return deviceWakes_.notify_one();
   }
   if (vertex.work.isCallback()) {
@@ -364,6 +369,7 @@ void Executor::start(Lock& lock, VertexId id) {
     eventTimes_[work.isEventRecord() ? work.getEventRecord() : work.getTriggerRecord()] =
         std::chrono::nanoseconds(process_.recording.journal.now());
   }
+  if (work.isEventRecord() || work.isEventWait()) shared_.noteStarted(vertex.op->id);
   if (!needsEngine(work)) return finish(id);
 
   if (vertex.point == Point::Start) {
@@ -430,7 +436,9 @@ Executor::Pace Executor::runRound(Lock& lock) {
     inRound_ = false;
     roundEnds_.notify_all();
   });
-  return unlocked(lock, [&] { return device_.advance(); });
+  Pace pace{};
+  unlocked(lock, [&] { shared_.whileLocked([&] { pace = device_.advance(); }); });
+  return pace;
 }
 
 void Executor::advance(Lock& lock) {
@@ -458,7 +466,8 @@ void Executor::advance(Lock& lock) {
   }
 }
 
-bool Executor::nobodyElseCanAct() const {
+bool Executor::nobodyElseCanAct() {
+  if (!running_.empty() && shared_.hasMemory()) return false;
   const auto blocked = std::ranges::count_if(waiters_, [&](const Clock* clock) { return !allDone(*clock); });
   if (blocked == 0 || !atOnce_.empty() || !runnable_.empty() || !functionsDue_.empty() || !delayed_.empty())
     return false;

@@ -9,6 +9,7 @@
 #include "replayer/simulator/device.h"
 #include "tools/emulator/driver/failure.h"
 #include "tools/emulator/driver/running_collectives.h"
+#include "tools/emulator/driver/shared_objects.h"
 
 namespace rewarp::emulator {
 
@@ -48,6 +49,8 @@ class Executor final : public HostMemory::StoreLog {
   std::shared_ptr<Endpoint> openEndpoint(std::uint64_t key, std::uint32_t rank, std::uint32_t size);
   void closeEndpoint(Endpoint& endpoint);
 
+  SharedObjects& sharedObjects() { return shared_; }
+
   static bool insideHostFunction();
 
  private:
@@ -68,7 +71,7 @@ class Executor final : public HostMemory::StoreLog {
   bool mayStartWork() const;
   VertexId takeRunnable();
   bool allDone(const Clock& clock) const;
-  bool nobodyElseCanAct() const;
+  bool nobodyElseCanAct();
   std::string describe(VertexId id) const;
 
   // On the device's thread. Each lets go of the lock while the engine works.
@@ -90,6 +93,7 @@ class Executor final : public HostMemory::StoreLog {
   Process& process_;
   const std::optional<std::uint64_t> chaosSeed_;
   std::atomic<CUresult> fault_ = CUDA_SUCCESS;
+  SharedObjects shared_;
 
   std::mutex mutex_;  // taken after the recorder's
   std::condition_variable deviceWakes_;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "tools/emulator/driver/graph.h"
+#include "tools/emulator/driver/shared_objects.h"
 
 namespace rewarp::emulator {
 
@@ -46,6 +47,7 @@ struct CUevent_st {
   unsigned flags = 0;
   bool recorded = false;
   rewarp::emulator::CapturePoint point;
+  std::shared_ptr<rewarp::emulator::SharedObject> shared{};
 };
 
 namespace rewarp::emulator {

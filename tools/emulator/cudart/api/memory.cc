@@ -73,6 +73,18 @@ cudaError_t cudaFree(void* pointer) {
   return api([&] { drive(cuMemFree, pointer); });
 }
 
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* pointer) {
+  return api([&] { drive(cuIpcGetMemHandle, handle, pointer); });
+}
+
+cudaError_t cudaIpcOpenMemHandle(void** pointer, cudaIpcMemHandle_t handle, unsigned flags) {
+  return api([&] { drive(cuIpcOpenMemHandle, pointer, handle, flags); });
+}
+
+cudaError_t cudaIpcCloseMemHandle(void* pointer) {
+  return api([&] { drive(cuIpcCloseMemHandle, pointer); });
+}
+
 cudaError_t cudaFreeHost(void* pointer) {
   return api([&] { drive(cuMemFreeHost, pointer); });
 }

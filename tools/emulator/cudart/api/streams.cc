@@ -78,6 +78,14 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return api([&] { drive(cuEventCreate, event, flags); });
 }
 
+cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t* handle, cudaEvent_t event) {
+  return api([&] { drive(cuIpcGetEventHandle, handle, event); });
+}
+
+cudaError_t cudaIpcOpenEventHandle(cudaEvent_t* event, cudaIpcEventHandle_t handle) {
+  return api([&] { drive(cuIpcOpenEventHandle, event, handle); });
+}
+
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return api([&] { drive(cuEventDestroy, event); });
 }

@@ -35,7 +35,26 @@ CUevent waitableEvent(CUevent handle) {
 
 std::uint32_t idOf(Call& call, CUevent event) { return recordedProcess().handles.event(call, event); }
 
-CUresult queryEvent(Call& call, CUevent event) { return answerQuery(schema::Target::EVENT, idOf(call, event)); }
+CUresult queryEvent(Call& call, CUevent event) {
+  if (event->shared && !event->shared->hasReached(event->shared->lastRecord())) return CUDA_ERROR_NOT_READY;
+  return answerQuery(schema::Target::EVENT, idOf(call, event));
+}
+
+// Its record may be another process's.
+CUresult awaitShared(Call& call, const std::shared_ptr<SharedObject>& event, std::uint64_t record) {
+  const auto isOver = [&] { return !event || event->hasReached(record) || stickyError() != CUDA_SUCCESS; };
+  if (!isOver()) {
+    waitInCall(call, [&] {
+      while (!isOver()) std::this_thread::sleep_for(std::chrono::microseconds(200));
+    });
+  }
+  return CUDA_SUCCESS;
+}
+
+void announceShared(CUevent event) {
+  if (!event->shared) return;
+  withRecorder([&](Process&, Call& call) { executor().sharedObjects().addEvent(idOf(call, event), event->shared); });
+}
 
 CUresult measure(Call& call, CUevent start, CUevent end, float& milliseconds) {
   const CUresult result = std::max(queryEvent(call, start), queryEvent(call, end));
@@ -60,8 +79,29 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
   return api([&] {
     require(event != nullptr && flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
     require((flags & CU_EVENT_INTERPROCESS) == 0 || (flags & CU_EVENT_DISABLE_TIMING) != 0);
-    *event = state().streams.events.add({.context = &currentContext(), .flags = flags});
+    const auto shared = (flags & CU_EVENT_INTERPROCESS) != 0 ? SharedObject::create(0) : nullptr;
+    *event = state().streams.events.add({.context = &currentContext(), .flags = flags, .shared = shared});
     record(cuEventCreate_args{event, flags});
+    announceShared(*event);
+  });
+}
+
+CUresult cuIpcGetEventHandle(CUipcEventHandle* handle, CUevent event) {
+  return api([&] {
+    require(state().streams.events[event].shared != nullptr, CUDA_ERROR_INVALID_HANDLE);
+    at(handle) = std::bit_cast<CUipcEventHandle>(event->shared->handle());
+    record(cuIpcGetEventHandle_args{handle, event});
+  });
+}
+
+CUresult cuIpcOpenEventHandle(CUevent* event, CUipcEventHandle handle) {
+  return api([&] {
+    const auto shared = SharedObject::open(std::bit_cast<SharedObject::Handle>(handle));
+    require(event != nullptr && shared->size() == 0);
+    *event = state().streams.events.add(
+        {.context = &currentContext(), .flags = CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING, .shared = shared});
+    record(cuIpcOpenEventHandle_args{event, handle});
+    announceShared(*event);
   });
 }
 
@@ -90,7 +130,11 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return api([&] { record(cuEventSynchronize_args{waitableEvent(event)}); });
+  return api([&] {
+    const std::shared_ptr<SharedObject> shared = waitableEvent(event)->shared;
+    const std::uint64_t last = shared ? shared->lastRecord() : 0;
+    record(cuEventSynchronize_args{event}, [&](Call& call) { return awaitShared(call, shared, last); });
+  });
 }
 
 CUresult cuEventQuery(CUevent event) {

@@ -65,7 +65,8 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
   return api([&] {
     require(value != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
     // A byte is enough to tell, and programs pass a bool as well as the unsigned that the reference names.
-    state().memory.setSyncsMemops(at(blockAt(address)), *static_cast<const std::uint8_t*>(value) != 0);
+    state().memory.set(at(blockAt(address)), &AddressSpace::Block::syncsMemops,
+                       *static_cast<const std::uint8_t*>(value) != 0);
     record(cuPointerSetAttribute_args{value, attribute, address});
   });
 }
