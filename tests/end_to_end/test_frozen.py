@@ -44,6 +44,16 @@ class Frozen(Case):
                 self.assertEqual(len(self.rewarp("dump", FROZEN / name).stdout.splitlines()), info["operations"])
                 self.assertIn("can be replayed", self.rewarp("doctor", FROZEN / name).stdout)
 
+    def test_jobs_replay_together(self):
+        for name, flags, checked, digest in [
+            ("v1/collectives", [], 33, "0366c0582c33b699"),
+            ("v2/shared_window", [], 261, "0b53d973a0382327"),
+            ("v2/shared_window", ["--from", "latest"], 69, "2ec1c2abd5ab2bea"),
+        ]:
+            with self.subTest(name):
+                replay = self.replay("--engine", "cpu", *flags, trace=FROZEN / name)
+                self.assertEqual((replay["outputs"]["checked"], replay["digest"]), (checked, digest))
+
     def test_snapshots_of_a_gpu_replay_on_the_cpu_engine(self):
         self.assertEqual(self.replay("--engine", "cpu", trace=FROZEN / "v2/late_start.rwt")["outputs"]["checked"], 13)
         hang = self.replay("--engine", "cpu", trace=FROZEN / "v2/hang.rwt", status=1)
