@@ -236,11 +236,10 @@ def hang(bench):
     return finding["summary"]
 
 
-def unsupported(bench):
-    said = bench.record("trace.rwt", bench.build("trouble"), "unsupported").stderr
-    assert "cuIpcGetMemHandle" in said and bench.info("trace.rwt")["unsupported"][0]["call"] == "cuIpcGetMemHandle"
+def lone_export(bench):
+    bench.record("trace.rwt", bench.build("trouble"), "export")
     replay = bench.replay("trace.rwt", status=4)
-    assert replay["outputs"]["checked"] == 1
+    assert replay["outputs"]["checked"] == 1 and "cuIpcGetMemHandle" in replay["stopped"]
     return replay["stopped"]
 
 
@@ -321,7 +320,7 @@ CHECKS = {
             launcher,
             fault,
             hang,
-            unsupported,
+            lone_export,
             other_tool,
             debuggers,
             doctor,

@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -40,6 +42,12 @@ PROGRAMS = {
     "other_tool": ["other_tool.cu", "-lcupti"],
     **{f"self_checking_{path.stem}": [f"../../emulated/{path.name}"] for path in ROOT.glob("tests/emulated/*.cu")},
 }
+
+
+def torchrun(ranks):
+    with socket.create_server(("127.0.0.1", 0)) as spare:  # another check may have the usual port
+        master = ["--master-addr=127.0.0.1", f"--master-port={spare.getsockname()[1]}"]
+    return [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *master]
 
 
 class Skipped(Exception):

@@ -21,6 +21,7 @@ import fixing
 import fuzzing
 import host
 import installation
+import jobs
 import production
 import spreading
 import variation
@@ -31,7 +32,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS
+CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
 
 
 def run_check(name, tree, folder):

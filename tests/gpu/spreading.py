@@ -2,19 +2,15 @@
 
 import json
 import signal
-import socket
 import sys
 import time
 
-from harness import HERE
+from harness import HERE, torchrun
 
 
 def recorder_in_each_rank(bench):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    with socket.create_server(("127.0.0.1", 0)) as spare:  # another check may have the usual port
-        torchrun.append(f"--master-port={spare.getsockname()[1]}")
     record = [bench.rewarp, "record", "-o", "job.rwt", "--", sys.executable, HERE / "workloads/ranks.py"]
-    bench.run(*torchrun, "--no-python", *record)
+    bench.run(*torchrun(2), "--no-python", *record)
     traces = sorted(path.name for path in bench.folder.glob("*.rwt"))
     assert [trace.split(".")[-2] for trace in traces] == ["rank0", "rank1"], traces
     assert [bench.info(trace)["rank"] for trace in traces] == ["0", "1"]

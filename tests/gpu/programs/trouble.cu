@@ -1,4 +1,4 @@
-// "fault" stores through a bad pointer; "unsupported" exports memory to other processes.
+// "fault" stores through a bad pointer; "export" offers memory to other processes.
 #include <string_view>
 
 #include "tests/gpu/programs/common.cuh"

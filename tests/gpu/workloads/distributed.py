@@ -1,0 +1,80 @@
+"""Jobs for torchrun whose ranks share one GPU: `distributed.py CASE STEPS`."""
+
+import os
+import sys
+import time
+
+# NCCL refuses two ranks on one card, unless it takes them for two hosts.
+os.environ.update(NCCL_HOSTID=f"rank{os.environ['RANK']}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+
+import torch
+import torch.distributed as dist
+from torch.distributed.fsdp import fully_shard
+
+WIDTH = 256
+
+
+def layers():
+    torch.manual_seed(0)
+    return torch.nn.Sequential(torch.nn.Linear(WIDTH, WIDTH), torch.nn.GELU(), torch.nn.Linear(WIDTH, WIDTH)).cuda()
+
+
+def batch(step):
+    return torch.randn(32, WIDTH, generator=torch.Generator().manual_seed(step * 8 + dist.get_rank())).cuda()
+
+
+def train(model, steps):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(steps):
+        loss = model(batch(step)).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()
+
+
+def ddp(steps):
+    train(torch.nn.parallel.DistributedDataParallel(layers()), steps)
+
+
+def fsdp(steps):
+    model = layers()
+    fully_shard(model[0])
+    train(fully_shard(model), steps)
+
+
+@torch.no_grad()
+def pipeline(steps):
+    stage, rank = layers(), dist.get_rank()
+    for step in range(steps):
+        values = batch(step)
+        if rank > 0:
+            dist.recv(values, rank - 1)
+        values = stage(values)
+        if rank + 1 < dist.get_world_size():
+            dist.send(values, rank + 1)
+        values.sum().item()
+
+
+def unawaited(steps):
+    for step in range(steps):
+        gradients = batch(step)
+        work = dist.all_reduce(gradients, async_op=True)  # sums
+        update = gradients * 0.01  # steps
+        work.wait()
+        update.sum().item()
+
+
+def late(steps):
+    for step in range(steps):
+        gradients = batch(step)
+        if step == 2 and dist.get_rank() == 1:
+            time.sleep(4)
+        dist.all_reduce(gradients)  # awaited
+        gradients.sum().item()
+
+
+torch.cuda.set_device(0)
+dist.init_process_group("nccl")
+globals()[sys.argv[1]](int(sys.argv[2]))
+dist.destroy_process_group()
