@@ -36,7 +36,8 @@ def follow(page, tree, folder, **variables):
     """Returns how many commands ran."""
     (folder / "kernels").symlink_to(ROOT / "kernels")
     environment = {**os.environ, **variables}
-    environment["PATH"] = f"{tree}/bin:{tree}/libexec/rewarp/gallery:{environment['PATH']}"
+    gallery = f"{tree}/libexec/rewarp/gallery"
+    environment["PATH"] = f"{tree}/bin:{gallery}:{gallery}/ranks:{environment['PATH']}"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     steps = steps_of(page)
     for step in steps:
