@@ -1,6 +1,8 @@
 """Processes that share memory and events by CUDA IPC."""
 
-from emulated import SEEDS, line_of
+import json
+
+from emulated import PROGRAMS, SEEDS, line_of
 from jobs import Jobs
 
 CORRECT = [("turns", 3), ("event", 1), ("handles",), ("freed", 1), ("custom", 3), ("pairs", 2)]
@@ -65,6 +67,24 @@ class Sharing(Jobs):
                 self.assertGreater(self.info(self.trace_of(1))["first_operation"], 1)
                 for start in "first", "latest":
                     self.assertAllEqual(self.replay_job("--from", start))
+
+    def test_report_has_a_row_for_each_process(self):
+        self.record_job("sharing", "turns", 1)
+        self.assertEqual(
+            [line.split()[0] for line in self.rewarp("report", "job").stdout.splitlines()[1:3]], ["0", "1"]
+        )
+
+    def test_live_fuzzing_takes_all_processes(self):
+        def fuzz_live(*command, status):
+            words = "fuzz", "--engine", "cpu", "--json", "--runs", 2, "--", *command
+            return json.loads(self.rewarp(*words, status=status).stdout)["findings"]
+
+        self.assertEqual(fuzz_live(PROGRAMS / "sharing", "turns", 2, status=0), [])
+        for command in (PROGRAMS / "sharing", "event"), (PROGRAMS / "rank_bugs", "unawaited"):
+            [race] = fuzz_live(*command, status=1)
+            self.assertEqual(race["kind"], "race")
+            self.rewarp(*race["command"].split()[1:], status=1)
+        self.assertIn("mismatch", [one["kind"] for one in fuzz_live(PROGRAMS / "rank_bugs", "other_type", status=1)])
 
     def test_who_wrote_crosses_processes(self):
         self.record_job("sharing", "event", 1)

@@ -141,7 +141,7 @@ std::vector<std::string> reportRanks(const SortedTraces& traces) {
   std::vector<Rank> others;
   for (const JobTraces& job : traces.jobs) {
     if (!job.hasCommunicators()) {
-      others.push_back(describeRank(job.logs().front()));
+      std::ranges::transform(job.logs(), std::back_inserter(others), describeRank);
       continue;
     }
     if (!lines.empty()) lines.insert(lines.end(), {"", "The traces of another run:"});

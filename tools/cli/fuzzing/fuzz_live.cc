@@ -6,8 +6,10 @@
 #include "replayer/fuzz/capacity.h"
 #include "replayer/fuzz/match.h"
 #include "replayer/run/worker_pool.h"
+#include "tools/cli/common/trace_list.h"
 #include "tools/cli/fuzzing/fuzzing.h"
 #include "tools/cli/fuzzing/live_runs.h"
+#include "tools/reports/job_report.h"
 
 namespace rewarp {
 namespace {
@@ -48,6 +50,34 @@ bool dropDivergences(const Fuzzing& fuzzing, Report& report) {
          });
 }
 
+std::filesystem::path folderOf(const std::string& trace) { return std::filesystem::path(trace).parent_path(); }
+
+bool hasSeveralProcesses(const std::string& trace) { return listTraces({folderOf(trace)}).size() > 1; }
+
+// Each rank alone, since the run's own order is not to be had again; and what their collectives show.
+Report fuzzProcessesBeside(Fuzzing& fuzzing, const std::string& path) {
+  const SortedTraces traces = sortIntoJobs(listTraces({folderOf(path)}));
+  std::deque<RunnableJob> jobs;
+  JobReport all;
+  for (const JobTraces& recorded : traces.jobs) {
+    const RunnableJob& job = jobs.emplace_back(recorded, TraceStart::First, [&] { return folderOf(path) / "ranks"; });
+    for (const RankLog& log : job.traces().logs()) {
+      const TraceReader trace(log.path);
+      const Program program(trace);
+      Report report = fuzzKeptTrace(fuzzing, program);
+      dropDivergences(fuzzing, report);
+      all.addRank(log, std::move(report), program.stopReason());
+    }
+    all.addJob(job);
+  }
+  ReportContext context;
+  Report report = all.finish(context);
+  if (context.stopReason.empty()) return report;
+  fuzzing.context.stopReason = context.stopReason;
+  fuzzing.incomplete = true;
+  return report;
+}
+
 // The races in a trace that failed; or else the failure itself, with the order that comes closest.
 Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, const std::string& path) {
   Report report;
@@ -57,8 +87,11 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
   try {
     const TraceReader trace(path);
     const Program program(trace);
+    const bool isOfJob = hasSeveralProcesses(path);
+    if (isOfJob) report = fuzzProcessesBeside(fuzzing, path);
     // The emulator ends a program at a call that it lacks, so that failure is rewarp's own.
-    if (!program.stopReason().empty() && !fuzzing.usesGpu()) {
+    if (!report.findings.empty() || (isOfJob && fuzzing.incomplete && !fuzzing.usesGpu())) return report;
+    if (!isOfJob && !program.stopReason().empty() && !fuzzing.usesGpu()) {
       fuzzing.context.stopReason = program.stopReason();
       fuzzing.incomplete = true;
       return report;
@@ -66,7 +99,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
     ending = describeEnding(trace, failure.timedOut);
     ending.reproducer.schedule.traceId = text(trace.header().getTraceId());
     ending.reproducer.schedule.engine = fuzzing.context.engine;
-    report = fuzzKeptTrace(fuzzing, program);
+    if (!isOfJob) report = fuzzKeptTrace(fuzzing, program);
     dropDivergences(fuzzing, report);
     if (!report.findings.empty()) return report;
     const ReplayOptions replayOptions = fuzzing.replayOptionsFor(program);
@@ -92,6 +125,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
 Report analysePassingRun(Fuzzing& fuzzing, const std::string& path) {
   Report report;
   try {
+    if (hasSeveralProcesses(path)) return fuzzProcessesBeside(fuzzing, path);
     const TraceReader trace(path);
     const Program program(trace);
     report = fuzzKeptTrace(fuzzing, program);
@@ -188,7 +222,7 @@ Report fuzzLive(Fuzzing& fuzzing) {
   fuzzing.end(encode);
   const bool isNeeded = fuzzing.checkpoint->exists() || fuzzing.incomplete ||
                         std::ranges::any_of(report.findings, [&](const Finding& finding) {
-                          return finding.reproducer.tracePath == passingPath();
+                          return finding.reproducer.tracePath.starts_with((passingPath().parent_path() / "").string());
                         });
   if (!state.passingTrace.empty() && !isNeeded) std::filesystem::remove_all(passingPath().parent_path());
   return report;
