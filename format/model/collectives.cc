@@ -101,7 +101,7 @@ Range receivedBy(Collectives::Reader work, Collective::Reader call) {
 
 bool needsPeers(Collectives::Reader work, Collective::Reader call) {
   const bool onlyRootSends = traitsOfKind(call.getKind()).sentByOthers == Share::None && hasRoot(call.getKind());
-  return !receivedBy(work, call).empty() && !(onlyRootSends && call.getPeer() == work.getRank());
+  return !receivedBy(work, call).empty() && (!onlyRootSends || call.getPeer() != work.getRank());
 }
 
 bool needsPeers(Collectives::Reader work) {

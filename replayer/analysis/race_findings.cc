@@ -19,6 +19,7 @@ std::string actorOf(const Program& program, VertexId id) {
   const Vertex& vertex = program.vertex(id);
   if (vertex.isHostWrite() || vertex.op->get().isHostRead()) return "the host";
   if (vertex.work.isLaunch()) return briefName(program.kernelName(id));
+  if (vertex.work.isCollectives() && vertex.work.getCollectives().getCalls().size() > 1) return "a group of NCCL calls";
   return vertex.node == kNoNode ? program.trace().callName(vertex.op->get().getCall())
                                 : fmt::format("graph node {}", vertex.node);
 }

@@ -35,10 +35,15 @@ Site siteOf(const Program& program, VertexId id) {
   site.stream = onlyNoticed ? 0 : op.getStream();
   site.thread = op.getThread();
   site.rank = isCollective(vertex.work) && !program.rank() ? vertex.work.getCollectives().getRank() : program.rank();
-  if (const auto joined = parseNumber(text(program.trace().thread(op.getThread()).getRank()))) site.rank = *joined;
   site.description = program.describe(id) + (onlyNoticed      ? placeOfHostWrite(program, id)
                                              : origin.empty() ? ""
                                                               : " from " + origin);
+  const std::string process = text(program.trace().thread(op.getThread()).getRank());
+  if (const auto rank = parseNumber(process)) {
+    site.rank = *rank;
+  } else if (!process.empty()) {
+    site.description += " in process " + process;
+  }
   return site;
 }
 

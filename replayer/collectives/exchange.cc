@@ -11,7 +11,9 @@ void Exchange::post(std::optional<Ticket> ticket, Posting posting) {
   Meeting& meeting = meetings_[head.number];
   meeting.isMismatched |= !meeting.sides.empty() && !head.agreesWith(meeting.sides.begin()->second.head);
   heldBytes_ += posting.sent.size();
-  meeting.isMismatched |= !meeting.sides.try_emplace(head.side(), std::move(posting)).second;
+  const auto [side, isNew] = meeting.sides.try_emplace(head.side());
+  if (isNew) side->second = std::move(posting);
+  meeting.isMismatched |= !isNew;
   if (!ticket) return;
   ++meeting.untaken;
   tickets_[*ticket].push_back(head);

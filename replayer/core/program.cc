@@ -328,6 +328,8 @@ std::string Program::describe(VertexId id) const {
   const std::string call = v.isHostWrite()   ? "host write"
                            : op.isHostRead() ? "host read"
                                              : trace_.callName(op.getCall());
+  if (const unsigned calls = v.work.isCollectives() ? v.work.getCollectives().getCalls().size() : 0; calls > 1)
+    return fmt::format("{} (a group of {} NCCL calls)", nameOf(keyOf(id)), calls);
   return fmt::format("{} ({}{}{})", nameOf(keyOf(id)), call, v.work.isLaunch() ? " " : "", briefName(kernelName(id)));
 }
 

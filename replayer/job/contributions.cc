@@ -56,6 +56,7 @@ std::vector<Contribution> contributionsTo(const JobTraces& job, const RankLog& l
     };
     const auto call = sender == nullptr ? std::nullopt : findCall(*sender, isItsSide);
     if (!call) continue;
+    if (!call->head.agreesWith(own->head)) return {};  // such a call never ends
     contribution.log = sender;
     contribution.work = call->work;
     contribution.address = call->sent.begin + (call->sent.size() > part ? own->head.rank * part : 0) + offset % part;

@@ -220,6 +220,7 @@ std::vector<TraceStart> JobTraces::startsFrom(TraceStart first, TraceStart prefe
     }
   }
   std::vector<TraceStart> starts;
+  starts.reserve(logs_.size());
   for (std::size_t i = 0; i < logs_.size(); ++i)
     starts.push_back(logs_[i].hasLatestSnapshot ? chosen[i].value_or(preferred) : TraceStart::First);
   return starts;
@@ -268,8 +269,9 @@ std::string formatRanks(const std::vector<const RankLog*>& logs) {
 }
 
 std::string nameRanks(const std::vector<const RankLog*>& logs) {
-  const std::size_t count = logs.size() > 1 ? logs.size() : logs.front()->ranks().size();
-  return (count > 1 ? "ranks " : count == 1 ? "rank " : "process ") + formatRanks(logs);
+  const bool areSeveral = logs.size() > 1 || logs.front()->ranks().size() > 1;
+  if (logs.front()->ranks().empty()) return (areSeveral ? "processes " : "process ") + formatRanks(logs);
+  return (areSeveral ? "ranks " : "rank ") + formatRanks(logs);
 }
 
 }  // namespace rewarp

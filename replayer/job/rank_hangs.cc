@@ -158,7 +158,28 @@ class HangFinder {
       addWaitEdge(finding, fmt::format("the {} of {}", call, who), job_.nameOf({hold.side}));
     }
     finding.summary = fmt::format("ranks make their calls in opposite orders: {}", fmt::join(parts, "; "));
-    add(std::move(finding), *path.front().first.log);
+    const RankLog& culprit = adviseOnCycle(path, finding.fix);
+    add(std::move(finding), culprit);
+  }
+
+  // Returns the rank to look at first. In opposite orders, either all have made their calls or each lacks one.
+  const RankLog& adviseOnCycle(const std::vector<std::pair<Wait, Hold>>& path, std::string& fix) const {
+    const auto madeBy = [&](const Side& side) { return job_.member(side).calls->end(); };
+    const auto isBehind = [&](const auto& step) { return madeBy(step.second.side) < madeBy(step.first.side); };
+    const auto isLoneMessage = [](const auto& step) {
+      return step.first.side.channel.isPointToPoint() && step.first.work->calls.size() == 1;
+    };
+    if (std::ranges::count_if(path, isBehind) == 1) {
+      const auto& [wait, hold] = *std::ranges::find_if(path, isBehind);
+      fix = fmt::format("{} seems to have skipped a call: it has made {} where {} has made {}, such as the one{}",
+                        job_.nameOf({hold.side}), madeBy(hold.side), job_.nameOf({wait.side}), madeBy(wait.side),
+                        atLine(siteOfCall(job_, wait.side, wait.sequence, "")));
+      return *hold.log;
+    }
+    if (std::ranges::all_of(path, isLoneMessage))
+      fix =
+          "put each rank's sends and receives between ncclGroupStart and ncclGroupEnd: alone, each waits for its peer";
+    return *path.front().first.log;
   }
 
   // Nothing is pending after a clean exit, or once a framework's time-out has aborted the communicator.

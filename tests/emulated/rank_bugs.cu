@@ -152,6 +152,19 @@ int oneProcess(const Rank&) {
   return finish(values);
 }
 
+// With 0, sends and receives are not grouped. With 1, a rank skips an all-reduce between the groups.
+int ring(const Rank& rank) {
+  int* values = deviceInts();
+  for (int step = 0; step < 3; ++step) {
+    if (caseNumber == 1) check(ncclGroupStart());
+    check(ncclSend(values, 8, ncclInt32, (rank.number + 1) % rank.size, rank.world, rank.stream));
+    check(ncclRecv(values + 8, 8, ncclInt32, (rank.number + rank.size - 1) % rank.size, rank.world, rank.stream));
+    if (caseNumber == 1) check(ncclGroupEnd());
+    if (caseNumber == 0 || rank.number != 1 || step != 1) sumInPlace(values, 8, rank.world, rank.stream);
+  }
+  return finish(values);
+}
+
 int main(int count, char** words) {
   return runJobCase(count, words,
                     {{"late", {3, late}},
@@ -166,5 +179,6 @@ int main(int count, char** words) {
                      {"unawaited", {2, unawaited}},
                      {"bad_value", {3, badValue}},
                      {"one_process", {0, oneProcess}},
+                     {"ring", {3, ring}},
                      {"aborts", {2, aborts}}});
 }

@@ -128,6 +128,18 @@ class Lineup(Jobs):
         [hang] = self.replay_job(status=1)["findings"]
         self.assertEqual((hang["sites"][0]["rank"], hang["sites"][0]["call"]["line"]), (1, stuck))
 
+    def test_a_circle_of_waits_gets_the_advice_that_fits_it(self):
+        for number, advice in (
+            (0, "between ncclGroupStart and ncclGroupEnd"),
+            (1, "rank 1 seems to have skipped a call"),
+        ):
+            with self.subTest(advice):
+                self.record_job("rank_bugs", "ring", number, flags=WATCHED, status=124)
+                self.assertIn(advice, self.report())
+        debugged = self.rewarp("debug", "job", "--batch", "--ex=info finding")
+        self.assertIn("collective-order", debugged.stdout)
+        self.assertRegex(debugged.stderr, "of rank 1 never ends, so the values .* are made up")
+
     def test_a_skipped_call_is_told_from_the_mismatch_that_follows(self):
         self.record_job("rank_bugs", "skips", status=124)
         self.assertFinds("mismatch.*collective 5: rank 1 calls all-reduce.*; ranks 0, 2 call all-gather")

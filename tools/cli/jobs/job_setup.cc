@@ -110,6 +110,10 @@ void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, Engin
   say(fmt::format("replaying {} traces together on {}, to learn what {} receives", job_->logs().size(),
                   capabilitiesOf(engine).title, nameRanks({&log()})));
   const std::vector<Outcome> outcomes = replay.keep(replay.recordedOrder(), {{place_, path}});
+  if (const OpId stuck = outcomes[place_].report.unanswered) {
+    say(fmt::format("operation {} of {} never ends, so the values that it and later collectives write are made up",
+                    stuck, nameRanks({&log()})));
+  }
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     if (i != place_ && outcomes[i].hasSymptom()) {
       say(fmt::format("{} has a {}, so what it sends may not be what it sent in the recording",

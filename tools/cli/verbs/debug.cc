@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "replayer/fuzz/examine.h"
+#include "replayer/job/lineup.h"
 #include "replayer/run/replacement.h"
 #include "replayer/run/worker_pool.h"
 #include "tools/cli/common/engine_flags.h"
@@ -82,11 +83,18 @@ class DebugVerb final : public Verb {
 
   void checkFiles() {
     firstTrace_ = isOfJob() ? chosen().log().path : traces_.front();
-    if (isOfJob()) say(fmt::format("starting in {}; `rank N` goes to another", nameRanks({&chosen().log()})));
+    if (isOfJob() && chosen().job().logs().size() > 1)
+      say(fmt::format("starting in {}; `rank N` goes to another", nameRanks({&chosen().log()})));
     TraceReader trace = flags_.openTrace(firstTrace_, schedule_);
     flags_.replaceKernelsOf(trace);
     if (schedule_) request_.schedule = readLegalSchedule(Program(trace), *schedule_);
     request_.seed = seed_;
+  }
+
+  std::optional<Finding> findingOfRanks() {
+    if (!isOfJob() || schedule_) return std::nullopt;
+    Lineup lineup = lineUp(chosen().job());
+    return lineup.findings.empty() ? std::nullopt : std::optional(std::move(lineup.findings.front()));
   }
 
   // As `replay` would.
@@ -100,7 +108,7 @@ class DebugVerb final : public Verb {
     replayOptions.patchesOnDemand = needsPatches;
     WorkerPool pool(tracePath(), replayOptions, 1);
     const Report report = examine(program, pool, replayOptions, request_, 1);
-    if (report.findings.empty()) return std::nullopt;
+    if (report.findings.empty()) return findingOfRanks();
     // A failure that follows a wrong output says more than that.
     const bool isAnalysed = report.findings.front().kind() != FindingKind::Divergence;
     const Finding& finding = isAnalysed ? report.findings.front() : report.findings.back();

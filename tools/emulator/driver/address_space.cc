@@ -53,7 +53,7 @@ std::uint64_t AddressSpace::place(Arena& arena, std::uint64_t size, std::uint64_
   throw Failure{CUDA_ERROR_OUT_OF_MEMORY};
 }
 
-std::uint64_t AddressSpace::allocate(std::uint64_t size, Block block, std::uint64_t alignment) {
+std::uint64_t AddressSpace::allocate(std::uint64_t size, const Block& block, std::uint64_t alignment) {
   if (size == 0) return 0;
   const std::uint64_t room =
       onDevice(block.kind) && block.kind != Kind::Reserved ? kDeviceBytes - deviceBytesUsed_ : kArenaBytes;
@@ -69,7 +69,7 @@ std::uint64_t AddressSpace::allocate(std::uint64_t size, Block block, std::uint6
   return address;
 }
 
-void AddressSpace::adopt(Range range, Block block) {
+void AddressSpace::adopt(Range range, const Block& block) {
   require(range.begin != 0 && !range.empty());
   for (const Entry& entry : blocks_.overlapping(range)) {
     throw Failure{entry.value.kind == Kind::Registered ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED

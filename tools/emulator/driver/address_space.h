@@ -39,8 +39,8 @@ class AddressSpace {
   using Entry = RangeMap<Block>::Entry;
 
   // Fails with CUDA_ERROR_OUT_OF_MEMORY. No bytes have address 0.
-  std::uint64_t allocate(std::uint64_t size, Block block, std::uint64_t alignment = 0);
-  void adopt(Range range, Block block);
+  std::uint64_t allocate(std::uint64_t size, const Block& block, std::uint64_t alignment = 0);
+  void adopt(Range range, const Block& block);
   void release(std::uint64_t address);
   void releaseContext(CUcontext context);
   // For physical memory, which has no address.

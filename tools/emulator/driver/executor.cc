@@ -486,6 +486,7 @@ void Executor::endHungProgram(Lock& lock) {
     const Collective::Reader call = graph_.vertices()[id].work.getCollectives().getCalls()[0];
     message += fmt::format("; the {} ({}) never ends, as {}", describeCollective(call), describe(id), reason);
   }
+  if (!collectives_.isEmpty()) message += ". `rewarp report` on the traces of all ranks names the first cause";
   lock.unlock();
   flush();
   process_.recording.journal.control().hung = true;
