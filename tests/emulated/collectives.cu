@@ -196,6 +196,7 @@ int oneThread(const Rank&) {
 int threadForEachGpu(const Rank&) {
   const std::vector<Gpu> gpus = allInOneProcess(2);
   std::vector<std::jthread> threads;
+  threads.reserve(2);
   for (int device = 0; device < 2; ++device) {
     threads.emplace_back([device, gpu = gpus[device]] {
       check(cudaSetDevice(device));
