@@ -74,6 +74,10 @@ class Sharing(Jobs):
             [line.split()[0] for line in self.rewarp("report", "job").stdout.splitlines()[1:3]], ["0", "1"]
         )
 
+    def test_junit_has_a_suite_for_each_process(self):
+        self.record_job("sharing", "turns", 1)
+        self.assertEqual(self.rewarp("report", "job", "--format", "junit").stdout.count("<testsuite "), 2)
+
     def test_live_fuzzing_takes_all_processes(self):
         def fuzz_live(*command, status):
             words = "fuzz", "--engine", "cpu", "--json", "--runs", 2, "--", *command

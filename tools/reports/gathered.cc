@@ -237,20 +237,24 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
     for (const std::string& id : run.traceIds) examined.insert(withoutStartMark(id));
     for (const SavedFinding& saved : run.findings) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
   }
+  const auto idOf = [](const RankLog& log) { return text(log.header.get().getTraceId()); };
+  const auto isExamined = [&](const RankLog& log) { return examined.contains(idOf(log)); };
+  const auto add = [&](SavedRun run, bool wasExamined) {
+    if (wasExamined) std::erase(run.remarks, kNotAnalysed);
+    if (!wasExamined || !run.findings.empty() || run.job) runs.push_back(std::move(run));
+  };
   SortedTraces sorted = sortIntoJobs(inputs.traces);
   for (JobTraces& job : sorted.jobs) {
-    const auto allAmong = [&](const std::set<std::string>& ids) {
-      return std::ranges::all_of(job.logs(),
-                                 [&](const RankLog& log) { return ids.contains(text(log.header.get().getTraceId())); });
-    };
-    const bool isExamined = allAmong(examined);
-    if (!job.hasCommunicators() && allAmong(withFindings)) continue;
-    SavedRun run = job.hasCommunicators() ? readJobAsRun(std::move(job), runs, withFindings)
-                                          : readEndingAsRun(job.logs().front().path);
-    if (isExamined) std::erase(run.remarks, kNotAnalysed);
-    for (const std::string& note : run.job ? sorted.notes : std::vector<std::string>())
-      run.remarks.push_back("note: " + note);
-    if (!isExamined || !run.findings.empty() || run.job) runs.push_back(std::move(run));
+    if (!job.hasCommunicators()) {
+      for (const RankLog& log : job.logs()) {
+        if (!withFindings.contains(idOf(log))) add(readEndingAsRun(log.path), isExamined(log));
+      }
+      continue;
+    }
+    const bool areAllExamined = std::ranges::all_of(job.logs(), isExamined);
+    SavedRun run = readJobAsRun(std::move(job), runs, withFindings);
+    for (const std::string& note : sorted.notes) run.remarks.push_back("note: " + note);
+    add(std::move(run), areAllExamined);
   }
   return runs;
 }
