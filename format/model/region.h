@@ -42,4 +42,10 @@ struct Region {
   auto operator<=>(const Region&) const = default;
 };
 
+// Of an allocation, a mapping or a variable.
+template <class Block>
+Range rangeOfBlock(Block block) {
+  return Range::sized(block.getAddress(), block.getSize());
+}
+
 }  // namespace rewarp

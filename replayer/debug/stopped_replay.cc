@@ -31,19 +31,19 @@ void StoppedReplay::noteStart(VertexId id) {
   startedAt[id] = std::min(startedAt[id], now);
   const Vertex& starting = program.vertex(id);
   const Operation::Reader op = starting.op->get();
-  const auto rangeOf = [](auto block) { return Range::sized(block.getAddress(), block.getSize()); };
   if (starting.work.isAllocate()) {
     const auto allocation = starting.work.getAllocate();
     const char* what = allocation.getManaged() ? "managed" : onHost(allocation.getKind()) ? "pinned" : "device";
-    buffers.assign(rangeOf(allocation), {starting.op->id, what});
+    buffers.assign(rangeOfBlock(allocation), {starting.op->id, what});
   } else if (starting.work.isFree()) {
     buffers.erase(program.graph().freedAt(id));
   } else if (op.isMap()) {
-    buffers.assign(rangeOf(op.getMap()), {starting.op->id, "mapped"});
+    buffers.assign(rangeOfBlock(op.getMap()), {starting.op->id, "mapped"});
   } else if (op.isUnmap()) {
-    buffers.erase(rangeOf(op.getUnmap()));
+    buffers.erase(rangeOfBlock(op.getUnmap()));
   } else if (op.isGlobal()) {
-    buffers.assign(rangeOf(op.getGlobal()), {starting.op->id, "variable " + demangle(text(op.getGlobal().getName()))});
+    buffers.assign(rangeOfBlock(op.getGlobal()),
+                   {starting.op->id, "variable " + demangle(text(op.getGlobal().getName()))});
   }
 }
 

@@ -26,18 +26,17 @@ Owned<schema::Extent> extentOfArray(schema::Array::Reader shape, std::uint32_t l
 
 TrimmedTrace::TrimmedTrace(const TraceReader& trace, const Excerpt& excerpt, MemoryView& memory)
     : trace_(trace), excerpt_(excerpt), memory_(memory) {
-  const auto rangeOf = [](auto block) { return Range::sized(block.getAddress(), block.getSize()); };
   for (const Range range : excerpt.pageable.ranges()) {
     live_.assign(range, true);
     ownVariables_.add(range);
   }
   for (const RecordedOp& recorded : excerpt.state) {
     const Operation::Reader op = recorded.get();
-    if (op.isWork()) live_.assign(rangeOf(op.getWork().getAllocate()), true);
-    if (op.isMap()) live_.assign(rangeOf(op.getMap()), true);
-    if (op.isGlobal() && !op.getGlobal().getManaged()) live_.assign(rangeOf(op.getGlobal()), false);
+    if (op.isWork()) live_.assign(rangeOfBlock(op.getWork().getAllocate()), true);
+    if (op.isMap()) live_.assign(rangeOfBlock(op.getMap()), true);
+    if (op.isGlobal() && !op.getGlobal().getManaged()) live_.assign(rangeOfBlock(op.getGlobal()), false);
     if (op.isGlobal() && excerpt.launchedModules.contains(op.getGlobal().getModule()))
-      ownVariables_.add(rangeOf(op.getGlobal()));
+      ownVariables_.add(rangeOfBlock(op.getGlobal()));
   }
   for (const RecordedOp& op : excerpt.state) {
     if (op.get().isModuleLoad() && excerpt.launchedModules.contains(op.get().getModuleLoad().getId()))

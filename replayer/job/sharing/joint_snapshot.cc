@@ -54,12 +54,6 @@ void forEachSavedBlob(const Sharer& process, const std::function<void(SavedBlob&
   }
 }
 
-// An import may be larger than its export, by rounding.
-Range commonPartOf(const Sharers& sharers, const Sharer::Handle& handle) {
-  const std::uint64_t exported = sharers.exportOf(handle.key)->handle->memory.size();
-  return Range::sized(handle.memory.begin, std::min(handle.memory.size(), exported));
-}
-
 // A hash of each, by its address. That of zeros is 0.
 std::unordered_map<std::uint64_t, std::uint64_t> contentsOf(const Sharer& process, const RangeMap<bool>& copies) {
   std::unordered_map<std::uint64_t, std::uint64_t> contents;
@@ -77,27 +71,30 @@ std::unordered_map<std::uint64_t, std::uint64_t> contentsOf(const Sharer& proces
 JointSnapshot::JointSnapshot(const Sharers& sharers) : sharers_(sharers), copies_(sharers.all().size()) {
   if (!std::ranges::all_of(sharers.all(), &Sharer::startsFromSnapshot)) fail(Status::CannotRun, "{}", kNoCommonCut);
   std::map<std::uint64_t, std::vector<SharedCopy>> byAddress;
-  std::vector<std::unordered_map<std::uint64_t, std::uint64_t>> contents;
   for (const Sharer& process : sharers.all()) {
     for (const Sharer::Handle& handle : process.handles) {
       const Sharers::Export* source = sharers.exportOf(handle.key);
       if (source == nullptr || handle.memory.empty()) continue;
       const SharedCopy copy{&process, &handle};
-      if (copy.isInSnapshot()) copies_[process.index].assign(commonPartOf(sharers, handle), false);
+      if (copy.isInSnapshot()) copies_[process.index].assign(sharers.commonPartOf(handle), false);
       if (SharedCopy{source->process, source->handle}.isInSnapshot()) byAddress[source->jointAddress].push_back(copy);
     }
-    contents.push_back(contentsOf(process, copies_[process.index]));
   }
+  // That unpacks a whole snapshot, so it is done only for those that must be compared.
+  std::map<const Sharer*, std::unordered_map<std::uint64_t, std::uint64_t>> contents;
   const auto contentOf = [&](const SharedCopy& copy) {
-    return contents[copy.process->index][copy.handle->memory.begin];
+    const auto [known, isNew] = contents.try_emplace(copy.process);
+    if (isNew) known->second = contentsOf(*copy.process, copies_[copy.process->index]);
+    return known->second[copy.handle->memory.begin];
   };
   for (const auto& [address, copies] : byAddress) {
     const SharedCopy first = std::ranges::min(copies, {}, &SharedCopy::time);
     const auto agrees = [&](const SharedCopy& copy) {
-      return !copy.isInSnapshot() || copy.wasIdleBy(first.time()) || contentOf(copy) == contentOf(first);
+      return copy.handle == first.handle || !copy.isInSnapshot() || copy.wasIdleBy(first.time()) ||
+             contentOf(copy) == contentOf(first);
     };
     if (!first.isInSnapshot() || !std::ranges::all_of(copies, agrees)) fail(Status::CannotRun, "{}", kNoCommonCut);
-    copies_[first.process->index].assign(commonPartOf(sharers, *first.handle), true);
+    copies_[first.process->index].assign(sharers.commonPartOf(*first.handle), true);
   }
 }
 

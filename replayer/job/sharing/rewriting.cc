@@ -30,10 +30,8 @@ std::uint32_t Rewriter::event(std::uint32_t own) const {
 // True if nothing is left of the operation. A shared event is never destroyed, as the other side may still use it.
 bool Rewriter::resolveHandles(std::size_t place, Operation::Reader op) {
   if (const auto import = imports_.find(place); import != imports_.end()) {
-    const Sharers::Export& source = *sharers_.exportOf(import->second->key);
-    const Range opened = import->second->memory;
-    process_.relocation.open(Range::sized(opened.begin, std::min(opened.size(), source.handle->memory.size())),
-                             source.jointAddress);
+    const Sharer::Handle& handle = *import->second;
+    process_.relocation.open(sharers_.commonPartOf(handle), sharers_.exportOf(handle.key)->jointAddress);
     return true;
   }
   if (isShare(op)) return sharers_.exportOf(op.getWork().getShare().getKey()) != nullptr;

@@ -1,6 +1,7 @@
 #include "replayer/job/sharing/sharers.h"
 
 #include "format/base/error.h"
+#include "format/model/region.h"
 
 namespace rewarp {
 namespace {
@@ -14,18 +15,13 @@ std::vector<RecordedOp> operationsOf(const TraceReader& trace) {
   return operations;
 }
 
-template <class Block>
-Range extentOf(Block block) {
-  return Range::sized(block.getAddress(), block.getSize());
-}
-
 Range memoryDefinedBy(Operation::Reader op) {
-  if (op.isGlobal()) return extentOf(op.getGlobal());
-  if (op.isMap()) return extentOf(op.getMap());
+  if (op.isGlobal()) return rangeOfBlock(op.getGlobal());
+  if (op.isMap()) return rangeOfBlock(op.getMap());
   const Work::Reader work = op.isWork()        ? op.getWork()
                             : op.isGraphNode() ? op.getGraphNode().getWork()
                                                : Work::Reader();
-  return work.isAllocate() ? extentOf(work.getAllocate()) : Range();
+  return work.isAllocate() ? rangeOfBlock(work.getAllocate()) : Range();
 }
 
 std::vector<Sharer::Handle> handlesIn(const std::vector<RecordedOp>& operations) {
@@ -55,7 +51,7 @@ RangeMap<bool> ownMemoryIn(const std::vector<RecordedOp>& operations, const std:
     const Operation::Reader op = operations[place].get();
     if (!isImport[place]) own.assign(memoryDefinedBy(op), true);
     if (!op.isMemory()) continue;
-    for (const auto variable : op.getMemory().getGlobals()) own.assign(extentOf(variable), true);
+    for (const auto variable : op.getMemory().getGlobals()) own.assign(rangeOfBlock(variable), true);
   }
   return own;
 }
@@ -104,6 +100,11 @@ Sharers::Sharers(const std::vector<const RankLog*>& logs, const std::vector<Trac
 const Sharers::Export* Sharers::exportOf(std::uint64_t key) const {
   const auto found = exports_.find(key);
   return found == exports_.end() ? nullptr : &found->second;
+}
+
+Range Sharers::commonPartOf(const Sharer::Handle& handle) const {
+  const std::uint64_t exported = exports_.at(handle.key).handle->memory.size();
+  return Range::sized(handle.memory.begin, std::min(handle.memory.size(), exported));
 }
 
 }  // namespace rewarp

@@ -58,6 +58,8 @@ class Sharers {
   const std::deque<Sharer>& all() const { return all_; }
   // Null if no trace here made that handle.
   const Export* exportOf(std::uint64_t key) const;
+  // Of a handle that has an export. An import may be larger than that, by rounding.
+  Range commonPartOf(const Sharer::Handle& handle) const;
 
  private:
   std::deque<Sharer> all_;
