@@ -79,6 +79,8 @@ bool hasRoot(CollectiveKind kind) {
   return traits.sentByRoot != traits.sentByOthers || traits.receivedByRoot != traits.receivedByOthers;
 }
 
+bool onlyRootSends(CollectiveKind kind) { return traitsOfKind(kind).sentByOthers == Share::None && hasRoot(kind); }
+
 bool reduces(CollectiveKind kind) {
   return kind == CollectiveKind::ALL_REDUCE || kind == CollectiveKind::REDUCE || kind == CollectiveKind::REDUCE_SCATTER;
 }
@@ -100,8 +102,7 @@ Range receivedBy(Collectives::Reader work, Collective::Reader call) {
 }
 
 bool needsPeers(Collectives::Reader work, Collective::Reader call) {
-  const bool onlyRootSends = traitsOfKind(call.getKind()).sentByOthers == Share::None && hasRoot(call.getKind());
-  return !receivedBy(work, call).empty() && (!onlyRootSends || call.getPeer() != work.getRank());
+  return !receivedBy(work, call).empty() && (!onlyRootSends(call.getKind()) || call.getPeer() != work.getRank());
 }
 
 bool needsPeers(Collectives::Reader work) {

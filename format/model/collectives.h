@@ -18,6 +18,7 @@ constexpr std::uint32_t kLargestCommunicator = 1 << 17;
 bool isKnownCollective(Collective::Reader call);
 bool isPointToPoint(Collective::Kind kind);
 bool hasRoot(Collective::Kind kind);
+bool onlyRootSends(Collective::Kind kind);
 bool reduces(Collective::Kind kind);
 bool isFloat(Collective::Type type);
 unsigned sizeOf(Collective::Type type);

@@ -194,8 +194,7 @@ void PendingWork::describe(schema::Ending::Builder ending, const Notes& notes, c
     stops.emplace_back(stop.reader());
   }
   for (const auto& [osId, stack] : sampled) stops.emplace_back(stack);
-  auto threads = ending.initThreads(stops.size());
-  for (unsigned i = 0; i < stops.size(); ++i) threads.setWithCaveats(i, stops[i].get());
+  fillStructs(ending.initThreads(stops.size()), stops);
 }
 
 }  // namespace rewarp

@@ -201,8 +201,7 @@ RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait)
   if (processOf(wait.from) != processOf(wait.to)) {
     fix.words +=
         ". The two are in different processes: share the event with cudaIpcGetEventHandle, and tell the waiting "
-        "process "
-        "once it is recorded";
+        "process once it is recorded";
     fix.edits.clear();
     return fix;
   }

@@ -24,8 +24,7 @@ bool Exchange::isReady(const Head& head) const {
   if (meeting.isMismatched) return false;
   if (meeting.sides.size() == head.sides()) return true;
   if (waits_ == Waits::ForAllRanks) return false;
-  const bool onlyRootSends = head.kind == Collective::Kind::BROADCAST || head.kind == Collective::Kind::SCATTER;
-  return !head.needsPeers || (onlyRootSends && meeting.sides.contains(head.peer));
+  return !head.needsPeers || (onlyRootSends(head.kind) && meeting.sides.contains(head.peer));
 }
 
 bool Exchange::isReady(Ticket ticket) const {

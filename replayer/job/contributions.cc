@@ -32,8 +32,7 @@ std::optional<FoundCall> findCall(const RankLog& log, const std::function<bool(c
 std::pair<std::uint32_t, std::uint32_t> sendersOf(const Posting::Head& head, std::uint64_t offset) {
   if (reduces(head.kind)) return {0, head.size - 1};
   if (isPointToPoint(head.kind)) return {0, 0};
-  const bool isFromRoot = head.kind == Collective::Kind::BROADCAST || head.kind == Collective::Kind::SCATTER;
-  const std::uint32_t sender = isFromRoot ? head.peer : offset / head.bytesOfPart();
+  const std::uint32_t sender = onlyRootSends(head.kind) ? head.peer : offset / head.bytesOfPart();
   return {sender, sender};
 }
 

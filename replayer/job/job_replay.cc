@@ -17,10 +17,6 @@ JobReplay::JobReplay(const JobTraces& job, ReplayOptions options, std::vector<in
   }
 }
 
-std::string JobReplay::traceIdOf(std::size_t rank) const {
-  return text(TraceReader(job_.logs()[rank].path, startOf(rank)).header().getTraceId());
-}
-
 std::vector<Outcome> JobReplay::run(const Requests& requests, Exchange::Waits waits) const {
   return run(requests, waits, {});
 }

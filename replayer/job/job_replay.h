@@ -17,8 +17,6 @@ class JobReplay {
   // Why the ranks cannot run together, or empty. The rest needs that.
   const std::string& obstacle() const { return obstacle_; }
   TraceStart startOf(std::size_t rank) const { return starts_.empty() ? options_.start : starts_[rank]; }
-  // As a schedule of that rank has it.
-  std::string traceIdOf(std::size_t rank) const;
   Requests recordedOrder() const { return Requests(job_.logs().size()); }
 
   // Throws the error of a rank that cannot be run.

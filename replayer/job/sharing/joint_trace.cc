@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "format/base/error.h"
+#include "format/base/file.h"
 #include "replayer/job/sharing/joint_snapshot.h"
 
 namespace rewarp {
@@ -171,10 +171,8 @@ std::string writeJointTrace(Sharers& sharers, const std::filesystem::path& folde
   const Owned<schema::Header> header = jointHeader(sharers);
   std::filesystem::create_directories(folder);
   std::string path = folder / fmt::format("joint-{:.8}.rwt", text(header.get().getTraceId()));
-  const std::string unfinished = fmt::format("{}.{}.part", path, getpid());
-  const auto tidy = kj::defer([&] { unlink(unfinished.c_str()); });
-  JointWriter(sharers, header.get(), unfinished).write(snapshot);
-  std::filesystem::rename(unfinished, path);
+  replaceFile(path,
+              [&](const std::string& unfinished) { JointWriter(sharers, header.get(), unfinished).write(snapshot); });
   return path;
 }
 
