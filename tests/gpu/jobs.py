@@ -8,6 +8,10 @@ from harness import HERE, torchrun
 DISTRIBUTED = HERE / "workloads/distributed.py"
 
 
+def ranks_of(script, count):
+    return [*torchrun(count), HERE / "workloads/as_hosts.py", script]
+
+
 def line_of(words):
     return 1 + [line.endswith(words) for line in DISTRIBUTED.read_text().splitlines()].index(True)
 
@@ -37,7 +41,14 @@ def replays_together(bench, command, long_steps):
 
 
 def distributed(case, ranks, bench):
-    return replays_together(bench, [*torchrun(ranks), DISTRIBUTED, case], 2400 // ranks**2)
+    return replays_together(bench, [*ranks_of(DISTRIBUTED, ranks), case], 32)
+
+
+def library(name, bench):
+    record_job(bench, "job", *ranks_of(HERE / f"workloads/{name}.py", 2))
+    outputs = bench.replay("job")["outputs"]
+    assert outputs["checked"] > 0 and bench.fuzz("job", "--runs", 4)["findings"] == []
+    return f"{outputs['checked']} outputs, {outputs['rounding']} rounding"
 
 
 def shared_tensor(bench):
@@ -45,22 +56,36 @@ def shared_tensor(bench):
 
 
 def unawaited(bench):
-    record_job(bench, "job", *torchrun(2), DISTRIBUTED, "unawaited", 3)
+    record_job(bench, "job", *ranks_of(DISTRIBUTED, 2), "unawaited", 3)
     [race] = bench.fuzz("job/job.rwt", "--runs", 6, status=1)["findings"]
     assert [site["python"]["line"] for site in race["sites"]] == [line_of("# sums"), line_of("# steps")], race
     return race["summary"]
 
 
 def late(bench):
-    record_job(bench, "job", *torchrun(2), DISTRIBUTED, "late", 4)
+    record_job(bench, "job", *ranks_of(DISTRIBUTED, 2), "late", 4)
     printed = bench.run(bench.rewarp, "report", "job").stdout
     [note] = [line for line in printed.splitlines() if "rank 1 came" in line]
     assert f"distributed.py:{line_of('# awaited')}" in note, note
     return note
 
 
+def hung(bench):
+    """The tutorial's flags, with a rank that is later than the time-out."""
+    (bench.folder / "job").mkdir()
+    command = *ranks_of(DISTRIBUTED, 2), "late", 4
+    bench.record("job/job.rwt", *command, flags=["--window", 60, "--hang-timeout", 6], status=124)
+    printed = bench.run(bench.rewarp, "report", "job", status=None).stdout
+    assert "rank 1 never came" in printed, printed
+    for mark in ("# awaited", "# late"):
+        assert f"distributed.py:{line_of(mark)}" in printed, printed
+    return next(line for line in printed.splitlines() if "never came" in line)
+
+
 CHECKS = {
     **{f"job_{case}_{ranks}": partial(distributed, case, ranks) for case in ("ddp", "fsdp") for ranks in (2, 4)},
     "job_pipeline": partial(distributed, "pipeline", 3),
-    **{f"job_{check.__name__}": check for check in (shared_tensor, unawaited, late)},
+    "job_graphed": partial(distributed, "graphed", 2),
+    **{f"job_{name}": partial(library, name) for name in ("llama_trainer", "lightning_module")},
+    **{f"job_{check.__name__}": check for check in (shared_tensor, unawaited, late, hung)},
 }

@@ -1,11 +1,7 @@
-"""Jobs for torchrun whose ranks share one GPU: `distributed.py CASE STEPS`."""
+"""Jobs for torchrun: `distributed.py CASE STEPS`."""
 
-import os
 import sys
 import time
-
-# NCCL refuses two ranks on one card, unless it takes them for two hosts.
-os.environ.update(NCCL_HOSTID=f"rank{os.environ['RANK']}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
 
 import torch
 import torch.distributed as dist
@@ -20,6 +16,7 @@ def layers():
 
 
 def batch(step):
+    time.sleep(0.2)  # so that a few steps move a window
     return torch.randn(32, WIDTH, generator=torch.Generator().manual_seed(step * 8 + dist.get_rank())).cuda()
 
 
@@ -56,6 +53,19 @@ def pipeline(steps):
         values.sum().item()
 
 
+def graphed(steps):
+    stage, values = layers().requires_grad_(False), batch(0)
+    dist.all_reduce(stage(values))
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = stage(values)
+        dist.all_reduce(result)
+        result.tanh_()
+    for step in range(steps):
+        values.copy_(batch(step))
+        graph.replay()
+        result.cpu()
+
+
 def unawaited(steps):
     for step in range(steps):
         gradients = batch(step)
@@ -69,7 +79,7 @@ def late(steps):
     for step in range(steps):
         gradients = batch(step)
         if step == 2 and dist.get_rank() == 1:
-            time.sleep(4)
+            time.sleep(12)  # late
         dist.all_reduce(gradients)  # awaited
         gradients.sum().item()
 

@@ -1,5 +1,7 @@
 """Trains and validates a small network in fp16 under Lightning, with a loss scaler, clipping and a metric."""
 
+import os
+
 import lightning
 import torch
 import torchmetrics
@@ -37,7 +39,13 @@ lightning.seed_everything(0)
 data = torch.utils.data.TensorDataset(torch.randn(96, 3, 32, 32), torch.randint(10, (96,)))
 loader = torch.utils.data.DataLoader(data, batch_size=16, num_workers=2, pin_memory=True)
 trainer = lightning.Trainer(
-    devices=1, max_epochs=2, precision="16-mixed", gradient_clip_val=1, log_every_n_steps=1, enable_progress_bar=False
+    devices=1,
+    num_nodes=int(os.environ.get("WORLD_SIZE", 1)),
+    max_epochs=2,
+    precision="16-mixed",
+    gradient_clip_val=1,
+    log_every_n_steps=1,
+    enable_progress_bar=False,
 )
 trainer.fit(Classifier(), loader, loader)
 print(trainer.callback_metrics)
