@@ -200,6 +200,8 @@
   X(cuMemAlloc_v2, 3020, None, CUdeviceptr* dptr, size_t bytesize) \
   X(cuMemCreate, 10020, None, CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* prop, \
     unsigned long long flags) \
+  X(cuMemExportToShareableHandle, 10020, None, void* shareableHandle, CUmemGenericAllocationHandle handle, \
+    CUmemAllocationHandleType handleType, unsigned long long flags) \
   X(cuMemFreeAsync, 11020, Ptsz, CUdeviceptr dptr, CUstream hStream) \
   X(cuMemFreeHost, 2000, None, void* p) \
   X(cuMemFree_v2, 3020, None, CUdeviceptr dptr) \
@@ -222,11 +224,15 @@
   X(cuMemHostGetFlags, 2030, None, unsigned* pFlags, void* p) \
   X(cuMemHostRegister_v2, 6050, None, void* p, size_t bytesize, unsigned Flags) \
   X(cuMemHostUnregister, 4000, None, void* p) \
+  X(cuMemImportFromShareableHandle, 10020, None, CUmemGenericAllocationHandle* handle, void* osHandle, \
+    CUmemAllocationHandleType shHandleType) \
   X(cuMemMap, 10020, None, CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, \
     unsigned long long flags) \
   X(cuMemPoolCreate, 11020, None, CUmemoryPool* pool, const CUmemPoolProps* poolProps) \
   X(cuMemPoolDestroy, 11020, None, CUmemoryPool pool) \
+  X(cuMemPoolExportPointer, 11020, None, CUmemPoolPtrExportData* shareData_out, CUdeviceptr ptr) \
   X(cuMemPoolGetAttribute, 11020, None, CUmemoryPool pool, CUmemPool_attribute attr, void* value) \
+  X(cuMemPoolImportPointer, 11020, None, CUdeviceptr* ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData* shareData) \
   X(cuMemPoolSetAttribute, 11020, None, CUmemoryPool pool, CUmemPool_attribute attr, void* value) \
   X(cuMemPoolTrimTo, 11020, None, CUmemoryPool pool, size_t minBytesToKeep) \
   X(cuMemPrefetchAsync_v2, 12020, Ptsz, CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned flags, \

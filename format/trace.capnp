@@ -260,13 +260,15 @@ struct Allocation {
   managed @6 :Bool;               # of kind `pinned`: any kernel may reach it, whatever its parameters
 }
 
-# A handle of CUDA IPC was made or opened. What was opened is defined just before, like any other object.
+# A handle for another process was made or opened. An allocation or event that was opened is defined just before, like
+# any other. Physical memory is defined by this alone, as the driver does not tell its size.
 struct Share {
-  key @0 :UInt64;                 # a hash of the handle
+  key @0 :UInt64;                 # a hash of the handle, or the tag of a file descriptor
   imports @1 :Bool;
   union {
     allocation @2 :UInt64;        # its address
     event @3 :UInt32;
+    physical @4 :UInt32;
   }
 }
 
@@ -340,6 +342,7 @@ struct Collective {
 struct Received {
   source @0 :WorkRef;
   replayed @1 :Bool;              # a replay of the job made the bytes, and not NCCL
+  drifts @2 :Bool;                # there, a rank that sent them had added floats atomically before
 }
 
 struct HostWrite {
@@ -515,7 +518,16 @@ struct Note {
     thread @3 :Thread;
     footprint @4 :Footprint;
     remark @5 :Text;              # what the recorder left out, and why
+    ring @6 :RingLayout;
   }
+}
+
+# How NCCL cuts up the all-reduces of one shape. Both lists are in elements, and speak of the first of its rings, of
+# each in the middle, and of the last.
+struct RingLayout {
+  shape @0 :UInt64;               # a hash of the communicator's key, the group's calls, and the place of this one
+  counts @1 :List(UInt64);
+  chunks @2 :List(UInt64);
 }
 
 # Bytes that one launch touched in a replay. A launch may have several.

@@ -117,9 +117,9 @@ void InitialState::applyWork(Operation::Reader op, Work::Reader work) {
     drop(Operation::WORK, work.getFree());
   } else if (work.isShare()) {  // it goes with its object
     const auto share = work.getShare();
-    keep(share.isEvent() ? Object{Operation::EVENT_CREATE, share.getEvent(), share.getKey()}
-                         : Object{Operation::WORK, share.getAllocation(), share.getKey()},
-         op);
+    if (share.isAllocation()) keep({Operation::WORK, share.getAllocation(), share.getKey()}, op);
+    if (share.isEvent()) keep({Operation::EVENT_CREATE, share.getEvent(), share.getKey()}, op);
+    if (share.isPhysical()) keep({Operation::PHYSICAL_CREATE, share.getPhysical(), share.getKey()}, op);
   } else if (work.isCollectives()) {
     const auto communicator = communicators_.find(work.getCollectives().getCommunicator());
     if (communicator == communicators_.end()) return;

@@ -133,12 +133,13 @@ class LogReader {
 };
 
 std::set<std::uint64_t> sharedKeysOf(const TraceReader& trace) {
-  bool callsIpc = false;
+  bool mayShare = false;
   trace.forEachNote([&](schema::Note::Reader note) {
-    callsIpc |= note.isCall() && text(note.getCall()).find("Ipc") != std::string::npos;
+    for (const char* word : {"Ipc", "Export", "Import"})
+      mayShare |= note.isCall() && text(note.getCall()).find(word) != std::string::npos;
   });
   std::set<std::uint64_t> keys;
-  if (!callsIpc) return keys;
+  if (!mayShare) return keys;
   trace.forEachOperation([&](const RecordedOp& op) {
     if (isShare(op.get())) keys.insert(op.get().getWork().getShare().getKey());
     return true;

@@ -117,6 +117,10 @@ void Device::placeGlobal(schema::Global::Reader global) {
       .place(text(global.getName()), Range::sized(global.getAddress(), global.getSize()), global.getManaged());
 }
 
+void Device::backPhysical(std::uint32_t id, std::uint64_t size, Memory::Storage bytes) {
+  state_->physicals[id] = {size, std::move(bytes)};
+}
+
 void Device::apply(Operation::Reader op) {
   State& s = *state_;
   if (op.isModuleUnload() || op.isMap() || op.isUnmap()) s.prover.reset();
@@ -132,8 +136,8 @@ void Device::apply(Operation::Reader op) {
       if (op.getLimit().getKey() == kHeapSizeLimit) s.machine.heap.raiseLimit(op.getLimit().getValue());
       return;
     case Operation::PHYSICAL_CREATE:
-      s.physicals[op.getPhysicalCreate().getId()] = {op.getPhysicalCreate().getSize(),
-                                                     Memory::zeroed(op.getPhysicalCreate().getSize())};
+      if (const auto physical = op.getPhysicalCreate(); !s.physicals.contains(physical.getId()))
+        backPhysical(physical.getId(), physical.getSize(), Memory::zeroed(physical.getSize()));
       return;
     case Operation::PHYSICAL_RELEASE:
       s.physicals.erase(op.getPhysicalRelease());

@@ -67,6 +67,8 @@ class Device {
   void placeGlobal(schema::Global::Reader global);
   // What a call does besides work: functions, unloading, limits, physical memory and mappings. Ignores other kinds.
   void apply(Operation::Reader op);
+  // Gives physical memory bytes of the owner's, before it is mapped.
+  void backPhysical(std::uint32_t id, std::uint64_t size, std::shared_ptr<std::uint8_t> bytes);
 
   // Launches and stream memory operations go on in `advance`; other work is done at once. Events, callbacks, graph
   // launches and shared changes are the owner's business. `staged` gives the bytes of a staged source; a staged

@@ -1,62 +1,9 @@
 // Processes that share memory and events by CUDA IPC. A number after the case is its count of rounds, or mends its bug.
-#include <sys/socket.h>
-
-#include <array>
-#include <functional>
 #include <numeric>
 
-#include "tests/emulated/jobs.cuh"
+#include "tests/emulated/pairs.cuh"
 
 constexpr int kWidth = 64;
-
-// One end of a socket between two processes that have no ranks.
-struct Link {
-  int socket;
-
-  template <class T>
-  void send(const T& value) const {
-    EXPECT(write(socket, &value, sizeof value) == sizeof value);
-  }
-  template <class T>
-  T receive() const {
-    T value{};
-    EXPECT(read(socket, &value, sizeof value) == sizeof value);
-    return value;
-  }
-  void pass() const { send(0); }
-  void awaitTurn() const { receive<int>(); }
-
-  int* offer(int* values) const {
-    cudaIpcMemHandle_t handle{};
-    check(cudaIpcGetMemHandle(&handle, values));
-    send(handle);
-    return values;
-  }
-  int* take() const { return open(receive<cudaIpcMemHandle_t>()); }
-  static int* open(cudaIpcMemHandle_t handle) {
-    void* values = nullptr;
-    check(cudaIpcOpenMemHandle(&values, handle, cudaIpcMemLazyEnablePeerAccess));
-    return static_cast<int*>(values);
-  }
-};
-
-int runPair(const std::function<void(Link)>& owner, const std::function<void(Link)>& guest) {
-  std::array<int, 2> ends{};
-  EXPECT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0);
-  const bool isGuest = fork() == 0;
-  setenv("RANK", isGuest ? "1" : "0", 1);
-  close(ends[isGuest ? 0 : 1]);
-  if (isGuest) {
-    guest({ends[1]});
-    std::exit(0);
-  }
-  owner({ends[0]});
-  int status = 0;
-  wait(&status);
-  return status == 0 ? 0 : 1;
-}
-
-int mixed(int value, int salt) { return (value * 3 + salt) % 10007; }
 
 // Each side works on the buffer, waits for that, and tells the other.
 int inTurns(const Rank& /*unused*/) {

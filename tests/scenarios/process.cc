@@ -72,7 +72,7 @@ void unsupported(unsigned /*unused*/) {
   rounds(1);
   deviceRamp();
   int descriptor = 0;
-  check(cuMemExportToShareableHandle(&descriptor, 1, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+  check(cuMemExportToShareableHandle(&descriptor, 1, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));  // of no memory
   rounds(1);
 }
 

@@ -60,6 +60,7 @@ constexpr Group kGroups[] = {
      "cuLinkCreate cuLinkAddData cuLinkAddFile cuLinkComplete cuLinkDestroy cuCompilePtx cuBinaryFree cuFuncLoad "
      "cuTensorMapEncodeTiled cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapReplaceAddress "
      "cuMemAddressReserve cuMemAddressFree cuMemPoolDestroy cuMemPoolTrimTo cuMemPoolSetAttribute cuMemPoolSetAccess "
+     "cuMemPoolExportToShareableHandle cuMemPoolImportFromShareableHandle "
      "cuDeviceSetMemPool cuMemSetMemPool cuGraphCreate cuGraphClone "
      "cuGraphAddDependencies cuGraphRemoveDependencies cuGraphAddKernelNode cuGraphAddMemcpyNode "
      "cuGraphAddMemsetNode cuGraphAddChildGraphNode cuGraphAddEmptyNode cuGraphAddEventRecordNode "
@@ -77,10 +78,8 @@ constexpr Group kGroups[] = {
     {Class::Unsupported, "rewarp does not record this call of NCCL", "nccl*"},
     {Class::Unsupported, "it leaves the bytes of managed memory undefined", "cuMemDiscard*"},
     {Class::Unsupported, kRemoteWrites, "cuFlushGPUDirectRDMAWrites"},
-    {Class::Unsupported, "it shares memory in another way than by CUDA IPC",
-     "cuMemPeer* cuMulticast* cuMemExportToShareableHandle "
-     "cuMemImportFromShareableHandle cuMemGetHandleForAddressRange cuMemPoolExport* cuMemPoolImport* "
-     "cuLaunchCooperativeKernelMultiDevice"},
+    {Class::Unsupported, "it shares memory in another way than by CUDA IPC or an exported handle",
+     "cuMemPeer* cuMulticast* cuMemGetHandleForAddressRange cuLaunchCooperativeKernelMultiDevice"},
     {Class::Unsupported, "it shares memory or semaphores with a graphics or other external API",
      "cuGraphics* cuD3D* cuGL* cuWGL* cuEGL* cuVDPAU* cuNVN* cuNN* cuEventCreateFrom* cuImportExternal* cuExternal* "
      "cuDestroyExternal* cuSignalExternal* cuWaitExternal* cuGraphAddExternal* cuGraphExternal* cuGraphExecExternal* "

@@ -1,51 +1,85 @@
-// CUDA IPC. A handle is the same bytes in both processes, so their hash joins the two traces.
+// What processes share: by CUDA IPC, or by exported handles of virtual memory and pools. A handle is the same bytes in
+// both processes, so their hash joins the two traces. A file descriptor is not, and gets a tag instead.
 #include "format/base/hash.h"
 #include "recorder/capture/calls/call_table.h"
+#include "recorder/capture/core/descriptor_tags.h"
 #include "recorder/capture/core/waits.h"
 
 namespace rewarp {
 namespace {
 
-template <class Handle>
-void emitShare(Process& process, Call& call, const Handle& handle, bool imports, std::uint64_t object) {
+using Share = schema::Share;
+
+constexpr const char* kUnknownMemory = "it shares memory that the recorder did not see allocated";
+
+enum class Side : std::uint8_t { Exports, Imports };
+
+void emitShare(Process& process, Call& call, std::uint64_t key, Side side, Share::Which kind, std::uint64_t object) {
   call.thread.emit([&](auto op) {
     auto share = op.initWork().initShare();
-    share.setKey(hash64(bytesOf(handle)));
-    share.setImports(imports);
-    if constexpr (std::is_same_v<Handle, CUipcEventHandle>) {
-      share.setEvent(static_cast<std::uint32_t>(object));
-    } else {
-      share.setAllocation(object);
-    }
+    share.setKey(key);
+    share.setImports(side == Side::Imports);
+    if (kind == Share::ALLOCATION) share.setAllocation(object);
+    if (kind == Share::EVENT) share.setEvent(static_cast<std::uint32_t>(object));
+    if (kind == Share::PHYSICAL) share.setPhysical(static_cast<std::uint32_t>(object));
   });
   process.snapshots.noteSharing();
 }
 
-void exportMemory(Process& process, Call& call, const cuIpcGetMemHandle_args& p) {
-  const auto* block = process.memory.find(p.dptr);
-  if (block == nullptr) return call.refuse("it shares memory that the recorder did not see allocated");
-  emitShare(process, call, *p.pHandle, false, block->range.begin);
+template <class Handle>
+std::uint64_t keyOf(const Handle& handle) {
+  return hash64(bytesOf(handle));
 }
 
-// To open a handle again gives the same address, and only the last close ends the mapping.
-void importMemory(Process& process, Call& call, const cuIpcOpenMemHandle_v2_args& p) {
-  const std::uint64_t address = *p.pdptr;
-  if (const auto open = process.memory.opensOfImports.find(address); open != process.memory.opensOfImports.end()) {
-    ++open->second;
-    return;
-  }
+void exportMemory(Process& process, Call& call, std::uint64_t key, std::uint64_t address) {
+  const auto* block = process.memory.find(address);
+  if (block == nullptr) return call.refuse(kUnknownMemory);
+  emitShare(process, call, key, Side::Exports, Share::ALLOCATION, block->range.begin);
+}
+
+// False if it is refused.
+bool importMemory(Process& process, Call& call, std::uint64_t key, std::uint64_t address,
+                  schema::Allocation::Kind kind) {
   CUdeviceptr base = 0;
   std::size_t size = 0;
-  if (!call.ask(&Driver::cuMemGetAddressRange_v2, &base, &size, address))
-    return call.refuse("the driver does not tell the size of the memory that it opens");
+  if (!call.ask(&Driver::cuMemGetAddressRange_v2, &base, &size, address)) {
+    call.refuse("the driver does not tell the size of the memory that it opens");
+    return false;
+  }
   const Handles::Context context = process.handles.context(call, call.context);
   Draft<schema::Allocation> allocation;
+  allocation.root().setKind(kind);
   allocation.root().setAddress(address);
   allocation.root().setSize(base + size - address);
   allocation.root().setDevice(context.device);
   process.memory.allocate(call, allocation.reader(), context.id);
-  process.memory.opensOfImports[address] = 1;
-  emitShare(process, call, p.handle, true, address);
+  emitShare(process, call, key, Side::Imports, Share::ALLOCATION, address);
+  return true;
+}
+
+// To open a handle again gives the same address, and only the last close ends the mapping.
+void openMemory(Process& process, Call& call, const cuIpcOpenMemHandle_v2_args& p) {
+  if (process.memory.opensOfImports.contains(*p.pdptr) ||
+      importMemory(process, call, keyOf(p.handle), *p.pdptr, schema::Allocation::Kind::DEVICE))
+    ++process.memory.opensOfImports[*p.pdptr];
+}
+
+void exportPhysical(Process& process, Call& call, const cuMemExportToShareableHandle_args& p) {
+  const std::uint32_t physical = process.handles.physicals.find(p.handle);
+  if (physical == 0) return call.refuse(kUnknownMemory);
+  const std::optional<std::uint64_t> key = p.handleType == CU_MEM_HANDLE_TYPE_FABRIC
+                                               ? keyOf(*static_cast<const CUmemFabricHandle*>(p.shareableHandle))
+                                               : tagDescriptor(*static_cast<const int*>(p.shareableHandle));
+  if (!key) return call.refuse("this system has no locks by which to follow its descriptor to another process");
+  emitShare(process, call, *key, Side::Exports, Share::PHYSICAL, physical);
+}
+
+void importPhysical(Process& process, Call& call, const cuMemImportFromShareableHandle_args& p) {
+  const std::optional<std::uint64_t> key = p.shHandleType == CU_MEM_HANDLE_TYPE_FABRIC
+                                               ? keyOf(*static_cast<const CUmemFabricHandle*>(p.osHandle))
+                                               : tagOf(static_cast<int>(addressOf(p.osHandle)));
+  if (!key) return call.refuse("its descriptor was not exported by a process that is recorded");
+  emitShare(process, call, *key, Side::Imports, Share::PHYSICAL, process.handles.physicals.add(call, *p.handle));
 }
 
 void beginClose(Process& process, Call& call, std::uint64_t address) {
@@ -60,17 +94,28 @@ void beginClose(Process& process, Call& call, std::uint64_t address) {
 
 void addIpcCalls(CallTable& table) {
   table.onSuccess<cuIpcGetMemHandle_args>(
-      [](Process& process, Call& call, auto& p) { exportMemory(process, call, p); });
+      [](Process& process, Call& call, auto& p) { exportMemory(process, call, keyOf(*p.pHandle), p.dptr); });
   table.onSuccess<cuIpcOpenMemHandle_v2_args>(
-      [](Process& process, Call& call, auto& p) { importMemory(process, call, p); });
+      [](Process& process, Call& call, auto& p) { openMemory(process, call, p); });
   table.atEntry<cuIpcCloseMemHandle_args>(
       [](Process& process, Call& call, auto& p) { beginClose(process, call, p.dptr); });
   table.onSuccess<cuIpcGetEventHandle_args>([](Process& process, Call& call, auto& p) {
-    emitShare(process, call, *p.pHandle, false, process.handles.event(call, p.event));
+    emitShare(process, call, keyOf(*p.pHandle), Side::Exports, Share::EVENT, process.handles.event(call, p.event));
   });
   table.onSuccess<cuIpcOpenEventHandle_args>([](Process& process, Call& call, auto& p) {
     const unsigned flags = CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING;
-    emitShare(process, call, p.handle, true, process.handles.createEvent(call, *p.phEvent, flags));
+    const std::uint32_t event = process.handles.createEvent(call, *p.phEvent, flags);
+    emitShare(process, call, keyOf(p.handle), Side::Imports, Share::EVENT, event);
+  });
+
+  table.onSuccess<cuMemExportToShareableHandle_args>(
+      [](Process& process, Call& call, auto& p) { exportPhysical(process, call, p); });
+  table.onSuccess<cuMemImportFromShareableHandle_args>(
+      [](Process& process, Call& call, auto& p) { importPhysical(process, call, p); });
+  table.onSuccess<cuMemPoolExportPointer_args>(
+      [](Process& process, Call& call, auto& p) { exportMemory(process, call, keyOf(*p.shareData_out), p.ptr); });
+  table.onSuccess<cuMemPoolImportPointer_args>([](Process& process, Call& call, auto& p) {
+    importMemory(process, call, keyOf(*p.shareData), *p.ptr_out, schema::Allocation::Kind::POOL);
   });
 }
 

@@ -20,7 +20,8 @@ void MemoryMap::allocate(Call& call, schema::Allocation::Reader allocation, std:
                          std::uint32_t stream) {
   const Range range = Range::sized(allocation.getAddress(), allocation.getSize());
   const bool pinned = onHost(allocation.getKind());
-  add(call, range, {pinned ? Kind::Pinned : stream != 0 ? Kind::Pool : Kind::Device, context});
+  const bool isOfPool = allocation.getKind() == schema::Allocation::Kind::POOL;
+  add(call, range, {pinned ? Kind::Pinned : isOfPool ? Kind::Pool : Kind::Device, context});
   const OpId id = call.thread.emit([&](auto op) {
     op.setStream(stream);
     op.initWork().setAllocate(allocation);

@@ -1,27 +1,49 @@
 #include "replayer/job/sharing/joint_snapshot.h"
 
 #include "format/base/error.h"
+#include "format/model/region.h"
 
 namespace rewarp {
 namespace {
 
 constexpr const char* kNoCommonCut = "their snapshots were not taken at one cut";
 
+// Where one process sees memory that it shares.
 struct SharedCopy {
   const Sharer* process = nullptr;
-  const Sharer::Handle* handle = nullptr;
+  std::size_t definition = 0;  // the place of the operation that puts it there
+  Range whole;
+  Range common;  // with the other processes
+  const Sharers::Export* source = nullptr;
 
-  bool isInSnapshot() const { return handle->definition < process->stateSize; }
+  bool isInSnapshot() const { return definition < process->stateSize; }
+  bool isSourceInSnapshot() const { return source->handle->definition < source->process->stateSize; }
+  // The same for all copies of that memory.
+  std::pair<const Sharer*, std::size_t> identity() const { return {source->process, source->handle->definition}; }
   // When it was saved, or else opened.
   std::uint64_t time() const {
-    return process->timeOf(
-        (isInSnapshot() ? process->snapshot() : process->operations[handle->definition]).stamp.entry);
+    return process->timeOf((isInSnapshot() ? process->snapshot() : process->operations[definition]).stamp.entry);
   }
   bool wasIdleBy(std::uint64_t moment) const {
     const std::uint64_t since = process->snapshot().get().getMemory().getIdleSinceNs();
     return since != 0 && process->timeOf(since) <= moment;
   }
 };
+
+std::vector<SharedCopy> copiesOf(const Sharers& sharers, const Sharer& process) {
+  std::vector<SharedCopy> copies;
+  for (const Sharer::Handle& handle : process.handles) {
+    const Sharers::Export* source = sharers.exportOf(handle.key);
+    if (source != nullptr && !handle.memory.empty())
+      copies.push_back({&process, handle.definition, handle.memory, sharers.commonPartOf(handle), source});
+  }
+  for (std::size_t place = 0; place < process.operations.size(); ++place) {
+    const Operation::Reader op = process.operations[place].get();
+    if (const auto* origin = op.isMap() ? sharers.originOf(process, op.getMap().getPhysical()) : nullptr)
+      copies.push_back({&process, place, rangeOfBlock(op.getMap()), rangeOfBlock(op.getMap()), origin});
+  }
+  return copies;
+}
 
 struct SavedBlob {
   schema::Memory::Piece::Reader piece;
@@ -70,14 +92,13 @@ std::unordered_map<std::uint64_t, std::uint64_t> contentsOf(const Sharer& proces
 
 JointSnapshot::JointSnapshot(const Sharers& sharers) : sharers_(sharers), copies_(sharers.all().size()) {
   if (!std::ranges::all_of(sharers.all(), &Sharer::startsFromSnapshot)) fail(Status::CannotRun, "{}", kNoCommonCut);
-  std::map<std::uint64_t, std::vector<SharedCopy>> byAddress;
+  std::map<std::pair<const Sharer*, std::size_t>, std::vector<SharedCopy>> byIdentity;
   for (const Sharer& process : sharers.all()) {
-    for (const Sharer::Handle& handle : process.handles) {
-      const Sharers::Export* source = sharers.exportOf(handle.key);
-      if (source == nullptr || handle.memory.empty()) continue;
-      const SharedCopy copy{&process, &handle};
-      if (copy.isInSnapshot()) copies_[process.index].assign(sharers.commonPartOf(handle), false);
-      if (SharedCopy{source->process, source->handle}.isInSnapshot()) byAddress[source->jointAddress].push_back(copy);
+    for (const SharedCopy& copy : copiesOf(sharers, process)) {
+      // Else what this process wrote before its snapshot would be lost, when the other makes the memory anew.
+      if (copy.isInSnapshot() && !copy.isSourceInSnapshot()) fail(Status::CannotRun, "{}", kNoCommonCut);
+      if (copy.isInSnapshot()) copies_[process.index].assign(copy.common, false);
+      if (copy.isSourceInSnapshot()) byIdentity[copy.identity()].push_back(copy);
     }
   }
   // That unpacks a whole snapshot, so it is done only for those that must be compared.
@@ -85,16 +106,17 @@ JointSnapshot::JointSnapshot(const Sharers& sharers) : sharers_(sharers), copies
   const auto contentOf = [&](const SharedCopy& copy) {
     const auto [known, isNew] = contents.try_emplace(copy.process);
     if (isNew) known->second = contentsOf(*copy.process, copies_[copy.process->index]);
-    return known->second[copy.handle->memory.begin];
+    return known->second[copy.whole.begin];
   };
-  for (const auto& [address, copies] : byAddress) {
+  for (const auto& [identity, copies] : byIdentity) {
     const SharedCopy first = std::ranges::min(copies, {}, &SharedCopy::time);
     const auto agrees = [&](const SharedCopy& copy) {
-      return copy.handle == first.handle || !copy.isInSnapshot() || copy.wasIdleBy(first.time()) ||
-             contentOf(copy) == contentOf(first);
+      if (!copy.isInSnapshot()) return true;
+      if (copy.common.size() > first.common.size()) return false;
+      return copy.process == first.process || copy.wasIdleBy(first.time()) || contentOf(copy) == contentOf(first);
     };
     if (!first.isInSnapshot() || !std::ranges::all_of(copies, agrees)) fail(Status::CannotRun, "{}", kNoCommonCut);
-    copies_[first.process->index].assign(sharers.commonPartOf(*first.handle), true);
+    copies_[first.process->index].assign(first.common, true);
   }
 }
 
@@ -106,9 +128,8 @@ void JointSnapshot::write(std::deque<Rewriter>& rewriters, Operation::Builder op
   for (const Sharer& process : sharers_.all()) {
     Rewriter& rewriter = rewriters[process.index];
     RangeMap<bool> unused;
-    for (const Sharer::Handle& handle : process.handles) {
-      if (SharedCopy{&process, &handle}.isInSnapshot() && sharers_.exportOf(handle.key) != nullptr)
-        unused.assign(handle.memory, true);
+    for (const SharedCopy& copy : copiesOf(sharers_, process)) {
+      if (copy.isInSnapshot()) unused.assign(copy.whole, true);
     }
     forEachSavedBlob(process, [&](SavedBlob& blob) {
       Draft<schema::Memory::Piece> piece(blob.piece);

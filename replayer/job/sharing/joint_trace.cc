@@ -25,6 +25,8 @@ std::vector<JointStep> interleave(Sharers& sharers) {
     for (std::size_t place = 0; place + 1 < process.stateSize; ++place) steps.push_back({&process, place});
     next.push_back({&process, process.stateSize});
   }
+  // One process may map what a later one has made.
+  std::ranges::stable_partition(steps, [](const JointStep& step) { return step.op().get().isPhysicalCreate(); });
   for (Sharer& process : sharers.all()) {
     if (process.startsFromSnapshot()) steps.push_back({&process, process.stateSize - 1});
   }

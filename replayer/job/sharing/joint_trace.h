@@ -1,4 +1,4 @@
-// Processes that share memory or events by CUDA IPC, written as the threads of one.
+// Processes that share memory or events by handles, written as the threads of one.
 //
 // Their kernels must run side by side on the same bytes, and a race between them is one between two launches. In one
 // trace, both engines and every analysis give that with no knowledge of processes. What orders their hosts, such as a

@@ -9,8 +9,12 @@ namespace {
 
 constexpr std::uint64_t kStep = std::uint64_t{1} << 40;
 constexpr std::uint64_t kMostSteps = 30;
-constexpr Range kMovableAddresses{16 * kStep, 128 * kStep};
+constexpr Range kLowAddresses{4 * kGiB, 16 * kStep};
+constexpr Range kHighAddresses{16 * kStep, 128 * kStep};
 constexpr std::uint64_t kMiddleAddress = 64 * kStep;
+// The driver's low addresses start at 0x302000000. Up to this much, their lower halves are no everyday integer or
+// float.
+constexpr std::uint64_t kMostLowBytes = 512 * kMiB;
 
 }  // namespace
 
@@ -18,11 +22,14 @@ Relocation::Relocation(RangeMap<bool> own, RangeMap<bool>& taken) : own_(std::mo
   const auto placeOf = [&](Range range) { return Range::sized(address(range.begin), range.size()); };
   const auto isTaken = [&](const auto& entry) { return !taken.overlapping(placeOf(entry.range)).empty(); };
   const auto all = own_.all();
+  std::uint64_t lowBytes = 0;
+  for (const auto& entry : own_.overlapping(kLowAddresses)) lowBytes += entry.range.size();
   for (auto clash = std::ranges::find_if(all, isTaken); clash != all.end();
        clash = std::ranges::find_if(all, isTaken)) {
-    if (++steps_ > kMostSteps) {
+    const bool isHigh = kHighAddresses.holds(clash->range.begin);
+    if (++(isHigh ? highSteps_ : lowSteps_) > kMostSteps || (!isHigh && lowBytes > kMostLowBytes)) {
       fail(Status::CannotRun,
-           "two of them have memory at {:#x}, which cannot be moved. Pools and virtual memory do that",
+           "two of them have memory at {:#x}, which cannot be moved. Large pools and virtual memory do that",
            clash->range.begin);
     }
   }
@@ -37,21 +44,22 @@ bool Relocation::close(std::uint64_t address) {
 }
 
 std::uint64_t Relocation::shifted(std::uint64_t address) const {
-  return address >= kMiddleAddress ? address - steps_ * kStep : address + steps_ * kStep;
+  if (!kHighAddresses.holds(address) && own_.find(address) != nullptr)
+    return kLowAddresses.holds(address) ? address + lowSteps_ * kStep : address;
+  return address >= kMiddleAddress ? address - highSteps_ * kStep : address + highSteps_ * kStep;
 }
 
 std::uint64_t Relocation::address(std::uint64_t recorded) const {
   if (const auto* import = imports_.find(recorded)) return recorded + import->value;
-  const bool stays = recorded == 0 || (!kMovableAddresses.holds(recorded) && own_.find(recorded) != nullptr);
-  return stays ? recorded : shifted(recorded);
+  return recorded == 0 ? 0 : shifted(recorded);
 }
 
 // A pointer may also lie just behind its buffer.
 std::uint64_t Relocation::word(std::uint64_t value) const {
-  if (!kMovableAddresses.holds(value)) return value;
+  if (value < kLowAddresses.begin || value >= kHighAddresses.end) return value;
   for (const std::uint64_t inside : {value, value - 1}) {
     if (const auto* import = imports_.find(inside)) return value + import->value;
-    if (own_.find(inside) != nullptr) return shifted(value);
+    if (own_.find(inside) != nullptr) return shifted(inside) + (value - inside);
   }
   return value;
 }

@@ -13,7 +13,8 @@ namespace rewarp {
 // process, as after a fork. Then all of it moves by whole tebibytes.
 //
 // Parameters and data do not say which of their words are pointers, so an aligned word counts as one if it points into
-// such memory. That is safe only for high addresses: low ones look like ordinary numbers, and never move.
+// such memory. That is safe for high addresses. The low ones of pools and virtual memory look like pairs of integers,
+// so they move only if they collide themselves, and only if they are few.
 class Relocation {
  public:
   // `own` is all that the process ever allocates. Adds its new places to `taken`. Throws Status::CannotRun.
@@ -23,7 +24,8 @@ class Relocation {
   // False if no import starts there.
   bool close(std::uint64_t address);
 
-  bool movesAnything() const { return steps_ != 0 || !imports_.empty(); }
+  bool movesAnything() const { return highSteps_ != 0 || lowSteps_ != 0 || !imports_.empty(); }
+  bool movesLowAddresses() const { return lowSteps_ != 0; }
   // For a field that is known to be an address.
   std::uint64_t address(std::uint64_t recorded) const;
   std::uint64_t word(std::uint64_t value) const;
@@ -35,7 +37,8 @@ class Relocation {
 
   RangeMap<bool> own_;
   RangeMap<std::uint64_t> imports_;  // what to add
-  std::uint64_t steps_ = 0;
+  std::uint64_t highSteps_ = 0;
+  std::uint64_t lowSteps_ = 0;
 };
 
 }  // namespace rewarp

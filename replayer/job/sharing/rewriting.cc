@@ -9,14 +9,14 @@ std::span<std::uint8_t> spanOf(capnp::Data::Builder data) { return {data.begin()
 
 }  // namespace
 
-Rewriter::Rewriter(Sharer& process, const Sharers& sharers, TraceWriter& writer)
+Rewriter::Rewriter(Sharer& process, Sharers& sharers, TraceWriter& writer)
     : process_(process), sharers_(sharers), writer_(writer) {
   for (const IndexEntry& chunk : process.trace.chunks()) {
     if (chunk.kind == ChunkKind::Blob) blobs_.emplace(chunk.key, chunk);
   }
   for (const Sharer::Handle& handle : process.handles) {
     const Sharers::Export* source = sharers.exportOf(handle.key);
-    if (source == nullptr) continue;
+    if (source == nullptr || handle.physical != 0) continue;
     if (handle.imports) imports_[handle.definition] = &handle;
     if (handle.event != 0) sharedEvents_[handle.event] = source->process->idOf(source->handle->event);
   }
@@ -27,6 +27,11 @@ std::uint32_t Rewriter::event(std::uint32_t own) const {
   return shared == sharedEvents_.end() ? id(own) : shared->second;
 }
 
+std::uint32_t Rewriter::physical(std::uint32_t own) const {
+  const Sharers::Export* origin = sharers_.originOf(process_, own);
+  return origin == nullptr ? id(own) : origin->process->idOf(origin->handle->physical);
+}
+
 // True if nothing is left of the operation. A shared event is never destroyed, as the other side may still use it.
 bool Rewriter::resolveHandles(std::size_t place, Operation::Reader op) {
   if (const auto import = imports_.find(place); import != imports_.end()) {
@@ -34,7 +39,15 @@ bool Rewriter::resolveHandles(std::size_t place, Operation::Reader op) {
     process_.relocation.open(sharers_.commonPartOf(handle), sharers_.exportOf(handle.key)->jointAddress);
     return true;
   }
-  if (isShare(op)) return sharers_.exportOf(op.getWork().getShare().getKey()) != nullptr;
+  if (isShare(op)) {
+    const auto share = op.getWork().getShare();
+    return (share.isPhysical() ? sharers_.originOf(process_, share.getPhysical())
+                               : sharers_.exportOf(share.getKey())) != nullptr;
+  }
+  if (op.isPhysicalRelease()) {
+    const Sharers::Export* origin = sharers_.originOf(process_, op.getPhysicalRelease());
+    return origin != nullptr && !sharers_.release(*origin);
+  }
   if (op.isEventDestroy()) return sharedEvents_.contains(op.getEventDestroy());
   return op.isWork() && op.getWork().isFree() && process_.relocation.close(op.getWork().getFree());
 }
@@ -63,7 +76,7 @@ void Rewriter::rewriteDefinition(Operation::Builder op) {
   const auto rewriteSetting = [&](schema::Setting::Builder setting) { setting.setObject(id(setting.getObject())); };
   const auto rewriteMapping = [&](schema::Mapping::Builder mapping) {
     mapping.setAddress(address(mapping.getAddress()));
-    mapping.setPhysical(id(mapping.getPhysical()));
+    mapping.setPhysical(physical(mapping.getPhysical()));
   };
   switch (op.which()) {
     case Operation::CONTEXT_CREATE:
@@ -96,7 +109,7 @@ void Rewriter::rewriteDefinition(Operation::Builder op) {
       renumber(op.getPhysicalCreate());
       return;
     case Operation::PHYSICAL_RELEASE:
-      return op.setPhysicalRelease(id(op.getPhysicalRelease()));
+      return op.setPhysicalRelease(physical(op.getPhysicalRelease()));
     case Operation::MAP:
       return rewriteMapping(op.getMap());
     case Operation::UNMAP:
@@ -217,6 +230,7 @@ void Rewriter::rewrite(Work::Builder work) const {
       return work.getCollectives().setCommunicator(id(work.getCollectives().getCommunicator()));
     case Work::SHARE: {  // one whose exporter has no trace, where replay stops
       auto share = work.getShare();
+      if (share.isPhysical()) return share.setPhysical(id(share.getPhysical()));
       return share.isEvent() ? share.setEvent(id(share.getEvent()))
                              : share.setAllocation(address(share.getAllocation()));
     }

@@ -8,7 +8,7 @@ namespace rewarp {
 // Gives one process's operations the ids and addresses of the joint trace. It must see them in their order.
 class Rewriter {
  public:
-  Rewriter(Sharer& process, const Sharers& sharers, TraceWriter& writer);
+  Rewriter(Sharer& process, Sharers& sharers, TraceWriter& writer);
 
   // Of the operation at that place. Handles, and what was only opened by one, leave nothing to do. The id of its call
   // and the contents of a snapshot are left as they are.
@@ -35,10 +35,11 @@ class Rewriter {
 
   std::uint32_t id(std::uint32_t own) const { return process_.idOf(own); }
   std::uint32_t event(std::uint32_t own) const;
+  std::uint32_t physical(std::uint32_t own) const;
   std::uint64_t address(std::uint64_t own) const { return process_.relocation.address(own); }
 
   Sharer& process_;
-  const Sharers& sharers_;
+  Sharers& sharers_;
   TraceWriter& writer_;
   std::unordered_map<Key, IndexEntry, KeyHash> blobs_;
   std::unordered_map<std::size_t, const Sharer::Handle*> imports_;  // by the place of their definitions

@@ -69,11 +69,18 @@ std::vector<Starts> startsToTry(const JobTraces& job, const SharingGroup& group,
 }
 
 std::string joinGroup(const SharingGroup& group, const std::vector<Starts>& choices,
-                      const std::filesystem::path& folder) {
+                      const std::filesystem::path& folder, std::vector<std::string>& notes) {
   for (auto starts = choices.begin();; ++starts) {
     try {
       Sharers sharers(group, *starts);
-      return writeJointTrace(sharers, folder);
+      std::string path = writeJointTrace(sharers, folder);
+      if (std::ranges::any_of(sharers.all(), &Relocation::movesLowAddresses, &Sharer::relocation)) {
+        notes.push_back(
+            fmt::format("low addresses of {} collide, and were moved. A number that looks like one is moved too, which "
+                        "would show as a divergence",
+                        nameRanks(group)));
+      }
+      return path;
     } catch (const Error& error) {
       if (error.status() != Status::CannotRun || std::next(starts) == choices.end()) throw;
     }
@@ -89,7 +96,7 @@ RunnableJob::RunnableJob(const JobTraces& recorded, TraceStart preferred,
   for (const SharingGroup& group : sharingGroupsOf(recorded)) {
     if (group.size() > 1) {
       try {
-        paths.push_back(joinGroup(group, startsToTry(recorded, group, preferred), folder()));
+        paths.push_back(joinGroup(group, startsToTry(recorded, group, preferred), folder(), notes_));
         notes_.push_back(fmt::format(
             "{} share memory or events, and run as one trace, in the recorded order of their calls", nameRanks(group)));
         continue;

@@ -28,16 +28,26 @@ std::vector<Sharer::Handle> handlesIn(const std::vector<RecordedOp>& operations)
   std::vector<Sharer::Handle> handles;
   std::unordered_map<std::uint64_t, std::size_t> allocations;
   std::unordered_map<std::uint32_t, std::size_t> events;
+  std::unordered_map<std::uint32_t, std::size_t> physicals;
   for (std::size_t place = 0; place < operations.size(); ++place) {
     const Operation::Reader op = operations[place].get();
     if (const Range memory = memoryDefinedBy(op); !memory.empty()) allocations[memory.begin] = place;
     if (op.isEventCreate()) events[op.getEventCreate().getId()] = place;
+    if (op.isPhysicalCreate()) physicals[op.getPhysicalCreate().getId()] = place;
     if (!isShare(op)) continue;
     const auto share = op.getWork().getShare();
-    const std::size_t definition = share.isEvent() ? defined(events, share.getEvent(), "event")
-                                                   : defined(allocations, share.getAllocation(), "an allocation at");
-    handles.push_back({share.getKey(), share.getImports(), memoryDefinedBy(operations[definition].get()),
-                       share.isEvent() ? share.getEvent() : 0, definition});
+    Sharer::Handle& handle = handles.emplace_back(Sharer::Handle{share.getKey(), share.getImports(), {}});
+    if (share.isEvent()) {
+      handle.event = share.getEvent();
+      handle.definition = defined(events, handle.event, "event");
+    } else if (share.isPhysical()) {
+      handle.physical = share.getPhysical();
+      if (handle.imports) physicals[handle.physical] = place;
+      handle.definition = defined(physicals, handle.physical, "physical memory");
+    } else {
+      handle.definition = defined(allocations, share.getAllocation(), "an allocation at");
+      handle.memory = memoryDefinedBy(operations[handle.definition].get());
+    }
   }
   return handles;
 }
@@ -95,6 +105,27 @@ Sharers::Sharers(const std::vector<const RankLog*>& logs, const std::vector<Trac
     }
   }
   if (withTextures > 1) fail(Status::CannotRun, "several of them have textures, whose handles would collide");
+  findOrigins();
+}
+
+// What was imported may be exported again, so it goes on until no more is found.
+void Sharers::findOrigins() {
+  for (std::size_t known = SIZE_MAX; std::exchange(known, origins_.size()) != origins_.size();) {
+    for (const Sharer& process : all_) {
+      for (const Sharer::Handle& handle : process.handles) {
+        const Export* source = exportOf(handle.key);
+        if (handle.physical == 0 || source == nullptr) continue;
+        const bool isOwn = process.operations[handle.definition].get().isPhysicalCreate();
+        const Export* origin = isOwn ? source : originOf(*source->process, source->handle->physical);
+        if (origin != nullptr && origins_.try_emplace({&process, handle.physical}, origin).second) ++holders_[origin];
+      }
+    }
+  }
+}
+
+const Sharers::Export* Sharers::originOf(const Sharer& process, std::uint32_t physical) const {
+  const auto found = origins_.find({&process, physical});
+  return found == origins_.end() ? nullptr : found->second;
 }
 
 const Sharers::Export* Sharers::exportOf(std::uint64_t key) const {

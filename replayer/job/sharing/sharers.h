@@ -14,8 +14,9 @@ struct Sharer {
   struct Handle {
     std::uint64_t key = 0;
     bool imports = false;
-    Range memory;  // empty for an event
+    Range memory;  // it has one of these three
     std::uint32_t event = 0;
+    std::uint32_t physical = 0;
     std::size_t definition = 0;  // the place of its object's among the operations
   };
 
@@ -41,7 +42,7 @@ struct Sharer {
   std::vector<OpId> jointIds;  // of `operations`
 };
 
-// Processes that are joined by handles of CUDA IPC.
+// Processes that are joined by handles.
 class Sharers {
  public:
   struct Export {
@@ -60,10 +61,18 @@ class Sharers {
   const Export* exportOf(std::uint64_t key) const;
   // Of a handle that has an export. An import may be larger than that, by rounding.
   Range commonPartOf(const Sharer::Handle& handle) const;
+  // Where physical memory was first exported, by the process that made it. Null unless it is shared among these.
+  const Export* originOf(const Sharer& process, std::uint32_t physical) const;
+  // Counts one process's release of such memory. True if it is the last that any of them will make.
+  bool release(const Export& origin) { return --holders_.at(&origin) == 0; }
 
  private:
+  void findOrigins();
+
   std::deque<Sharer> all_;
   std::unordered_map<std::uint64_t, Export> exports_;
+  std::map<std::pair<const Sharer*, std::uint32_t>, const Export*> origins_;
+  std::unordered_map<const Export*, std::size_t> holders_;
 };
 
 }  // namespace rewarp

@@ -29,10 +29,15 @@ TEST(Relocation, MemoryMovesOnlyIfItsPlaceIsTaken) {
   EXPECT_EQ(second.address(kLowBuffer.begin), kLowBuffer.begin);
 }
 
-TEST(Relocation, LowAddressesThatCollideAreRefused) {
+TEST(Relocation, LowAddressesThatCollideMoveOnlyIfTheyAreFew) {
   RangeMap<bool> taken;
-  relocationOf({kLowBuffer}, taken);
-  EXPECT_THROW(relocationOf({kLowBuffer}, taken), Error);
+  EXPECT_FALSE(relocationOf({kLowBuffer}, taken).movesLowAddresses());
+  const Relocation second = relocationOf({kLowBuffer, kHighBuffer}, taken);
+  EXPECT_TRUE(second.movesLowAddresses());
+  EXPECT_NE(second.address(kLowBuffer.begin), kLowBuffer.begin);
+  EXPECT_EQ(second.word(kLowBuffer.end), second.address(kLowBuffer.begin) + kLowBuffer.size());
+  EXPECT_EQ(second.word(kHighBuffer.begin), kHighBuffer.begin);
+  EXPECT_THROW(relocationOf({Range::sized(kLowBuffer.begin, kGiB)}, taken), Error);
 }
 
 TEST(Relocation, AnImportIsItsExportersMemoryUntilItIsClosed) {

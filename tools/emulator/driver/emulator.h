@@ -27,6 +27,7 @@ namespace rewarp::emulator {
 struct PhysicalMemory {
   std::uint64_t size = 0;
   CUmemAllocationProp properties{};
+  std::shared_ptr<SharedObject> shared{};  // if it may be exported
   unsigned handles = 1;
   unsigned mappings = 0;
 };

@@ -47,10 +47,14 @@ std::shared_ptr<SharedObject> SharedObject::create(std::uint64_t size) try {
   throw Failure{CUDA_ERROR_OUT_OF_MEMORY};
 }
 
-std::shared_ptr<SharedObject> SharedObject::open(const Handle& handle) try {
+std::shared_ptr<SharedObject> SharedObject::open(const Handle& handle) {
+  require(loadUnaligned<Head::Name>(handle.data()).process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+  return attach(handle);
+}
+
+std::shared_ptr<SharedObject> SharedObject::attach(const Handle& handle) try {
   const auto name = loadUnaligned<Head::Name>(handle.data());
   require(name.nonce != 0, CUDA_ERROR_INVALID_HANDLE);
-  require(name.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
   auto object = std::make_shared<SharedObject>(SharedMemory::attach(name.id));
   require(object->head().name.nonce == name.nonce, CUDA_ERROR_INVALID_HANDLE);
   return object;

@@ -1,4 +1,4 @@
-// What emulated processes share by CUDA IPC.
+// What emulated processes share, by CUDA IPC or exported handles.
 #pragma once
 
 #include <cuda.h>
@@ -20,6 +20,8 @@ class SharedObject {
   // An event has no bytes. Both fail as the driver would.
   static std::shared_ptr<SharedObject> create(std::uint64_t size);
   static std::shared_ptr<SharedObject> open(const Handle& handle);
+  // As `open`, but also in the process that made it.
+  static std::shared_ptr<SharedObject> attach(const Handle& handle);
   explicit SharedObject(SharedMemory memory) : memory_(std::move(memory)) {}
 
   Handle handle() const;

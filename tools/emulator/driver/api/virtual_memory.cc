@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "tools/emulator/driver/emulator.h"
 
 namespace rewarp::emulator {
@@ -37,6 +40,26 @@ std::vector<RangeMap<AddressSpace::Mapping>::Entry> wholeMappingsIn(Range range)
   return found;
 }
 
+// Once the call that made it is recorded.
+void useSharedBytes(CUmemGenericAllocationHandle handle) {
+  const std::shared_ptr<SharedObject> shared = physicalOf(handle).shared;
+  std::uint32_t id = 0;
+  withRecorder([&](Process& process, Call&) { id = process.handles.physicals.find(handle); });
+  executor().sharedObjects().addMemory(shared);
+  executor().withDevice(
+      [&](cpu::Device& device) { device.backPhysical(id, shared->size(), {shared, shared->bytes()}); });
+}
+
+// What the file behind an exported descriptor holds.
+struct Exported {
+  SharedObject::Handle handle{};
+  CUmemAllocationProp properties{};
+};
+
+void requireDescriptor(CUmemAllocationHandleType type) {
+  require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
+}
+
 }  // namespace
 
 extern "C" {
@@ -72,9 +95,42 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CU
   return api([&] {
     require(handle != nullptr && flags == 0 && at(properties).type == CU_MEM_ALLOCATION_TYPE_PINNED);
     requireDeviceMemory(properties->location);
+    const bool isExportable = properties->requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
+    if (isExportable) requireDescriptor(properties->requestedHandleTypes);
     state().memory.takeDeviceBytes(granules(0, size).size());
-    *handle = addressOf(state().physicals.add({size, *properties}));
+    *handle =
+        addressOf(state().physicals.add({size, *properties, isExportable ? SharedObject::create(size) : nullptr}));
     record(cuMemCreate_args{handle, size, properties, flags});
+    if (isExportable) useSharedBytes(*handle);
+  });
+}
+
+CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
+  return api([&] {
+    const PhysicalMemory& physical = physicalOf(handle);
+    requireDescriptor(type);
+    require(shareable != nullptr && flags == 0 && physical.shared != nullptr);
+    const Exported exported{physical.shared->handle(), physical.properties};
+    const int descriptor = memfd_create("rewarp-exported", MFD_CLOEXEC);
+    require(write(descriptor, &exported, sizeof exported) == sizeof exported, CUDA_ERROR_OPERATING_SYSTEM);
+    *static_cast<int*>(shareable) = descriptor;
+    record(cuMemExportToShareableHandle_args{shareable, handle, type, flags});
+  });
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* shareable,
+                                        CUmemAllocationHandleType type) {
+  return api([&] {
+    requireDescriptor(type);
+    Exported exported;
+    const auto descriptor = static_cast<int>(addressOf(shareable));
+    require(handle != nullptr && pread(descriptor, &exported, sizeof exported, 0) == sizeof exported);
+    const std::shared_ptr<SharedObject> shared = SharedObject::attach(exported.handle);
+    state().memory.takeDeviceBytes(shared->size());
+    *handle = addressOf(state().physicals.add({shared->size(), exported.properties, shared}));
+    record(cuMemImportFromShareableHandle_args{handle, shareable, type});
+    useSharedBytes(*handle);
   });
 }
 
