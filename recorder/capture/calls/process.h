@@ -29,7 +29,7 @@ struct Process {
   WorkDescriber describer{handles, memory, code};
   WorkQueue work{handles, hostMemory, snapshots, marks, chaos, deviceOrder};
   NcclCommunicators communicators{handles};
-  CapturedCollectives capturedCollectives;
+  CapturedCollectives capturedCollectives{device};
   CollectiveQueue collectives{communicators, capturedCollectives, handles, memory, work, snapshots, marks, device};
   Graphs graphs{work, describer, memory, hostMemory, deviceOrder, capturedCollectives};
 };

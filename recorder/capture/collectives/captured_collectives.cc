@@ -38,12 +38,36 @@ std::function<void(Call&)> CapturedCollectives::begin(Call& call, std::vector<Ca
   };
 }
 
+std::vector<CUgraphNode> CapturedCollectives::adoptNewNodes(Call& call, CUgraph graph,
+                                                            const std::vector<CUgraphNode>& known) {
+  std::vector<CUgraphNode> added;
+  std::ranges::set_difference(sortedNodesOf(call, graph), known, std::back_inserter(added));
+  for (CUgraphNode node : added) nodes_[node] = {graph};
+  return added;
+}
+
+void CapturedCollectives::keepReceived(Call& call, const Captured& captured, CUgraphNode node) {
+  const std::vector<Range> ranges = rangesToKeep(call, captured.work.get().getCollectives());
+  if (ranges.empty()) return;
+  const auto received = std::make_shared<ReceivedInGraph>();
+  const auto keep = [received](ByteView bytes) {
+    if (Recording* recording = Recording::active()) received->addBytes(*recording, bytes);
+  };
+  CUgraph graph = nodes_.at(node).graph;
+  const std::vector<CUgraphNode> before = sortedNodesOf(call, graph);
+  try {
+    if (call.thread.unlocked([&] { return device_.readAtEachLaunch(captured.context, captured.stream, ranges, keep); }))
+      nodes_.at(node).received = received;
+  } catch (const DeviceAccess::Failure& failure) {
+    remarkNotKept(call, failure);
+  }
+  adoptNewNodes(call, graph, before);
+}
+
 void CapturedCollectives::finish(Call& call, const NodeLists& before, const std::vector<Captured>& captured) {
   NodeLists added;
-  for (const auto& [graph, known] : before) {
-    std::ranges::set_difference(sortedNodesOf(call, graph), known, std::back_inserter(added[graph]));
-    for (CUgraphNode node : added[graph]) nodes_[node] = {graph};
-  }
+  for (const auto& [graph, known] : before) added[graph] = adoptNewNodes(call, graph, known);
+  std::vector<std::pair<const Captured*, CUgraphNode>> placed;
   for (const Captured& one : captured) {
     const CaptureState state = askCapture(call, one.stream);
     const std::vector<CUgraphNode>& fresh = added[state.graph];
@@ -53,10 +77,12 @@ void CapturedCollectives::finish(Call& call, const NodeLists& before, const std:
     // A call that moves nothing may add no node, and then no rank's does.
     if (own != state.last.end()) {
       nodes_[*own] = {state.graph, one.work, one.refusal, ++lastSerial_};
+      if (!one.refusal) placed.emplace_back(&one, *own);
     } else if (!fresh.empty()) {
       nodes_[fresh.front()].refusal = "the recorder cannot tell which node of the graph is a collective's";
     }
   }
+  for (const auto& [one, node] : placed) keepReceived(call, *one, node);
 }
 
 const CapturedCollectives::Node* CapturedCollectives::find(CUgraphNode node) const {

@@ -8,19 +8,6 @@ constexpr const char* kRefusedByNccl = "NCCL refuses its arguments";
 
 }  // namespace
 
-void commitReceived(Recording& recording, WorkKey source, ByteView bytes) {
-  Call& call = Call::ofThisThread(recording);
-  call.beginEvent();
-  call.thread.locked([&] {
-    call.thread.stage(bytes);
-    call.thread.emit([&](auto op) {
-      auto work = op.initReceived().initSource();
-      work.setOperation(source.operation);
-      work.setNode(source.node);
-    });
-  });
-}
-
 void CollectiveQueue::add(Call& call, const NcclCall& arguments) {
   // NCCL drops an empty collective, but an empty message still meets its peer.
   if (arguments.count == 0 && !isPointToPoint(arguments.kind)) return;
@@ -88,6 +75,7 @@ Refusal CollectiveQueue::describe(Call& call, std::span<const Member> members, W
   for (unsigned i = 0; i < calls.size(); ++i) {
     if (Refusal refusal = describe(members[i], described, calls[i])) return refusal;
   }
+  layouts_.expect(call, communicator->key, described);
   return std::nullopt;
 }
 
@@ -123,10 +111,7 @@ std::optional<CollectiveQueue::Queued> CollectiveQueue::commit(Call& call, std::
   Queued queued{call.timedWork, std::exchange(call.streamToMark, 0), call.streamHandle, call.context};
   for (const std::uint32_t other : others) order(call, stream->id, other);
 
-  const Collectives::Reader work = call.work.value().reader().getWork().getCollectives();
-  if (call.recording.options().keepsPeerData && needsPeers(work)) {
-    for (const auto one : work.getCalls()) queued.kept.push_back(receivedBy(work, one));
-  }
+  queued.kept = rangesToKeep(call, call.work.value().reader().getWork().getCollectives());
   return queued;
 }
 
@@ -146,13 +131,14 @@ void CollectiveQueue::launch(Call& call, std::span<const Member> members) {
     if (std::optional<Queued> committed = commit(call, members.first(count), refusal)) {
       queued.push_back(std::move(*committed));
     } else {
-      captured.push_back({members.front().arguments.stream, Owned<Work>(work), refusal});
+      captured.push_back({members.front().arguments.stream, Owned<Work>(work), refusal, call.context});
     }
     call.thread.exchangeOrigin(own);
     call.context = current;
   }
   call.onSuccess = captured.empty() ? nullptr : captured_.begin(call, std::move(captured));
   call.onExit = [this, queued = std::move(queued)](Call& done) {
+    layouts_.learn(done);
     for (const Queued& one : queued) afterCall(done, one);
   };
 }
@@ -169,7 +155,7 @@ void CollectiveQueue::afterCall(Call& call, const Queued& queued) {
   try {
     call.thread.unlocked([&] { device_.readAfterWork(queued.context, queued.handle, queued.kept, keep); });
   } catch (const DeviceAccess::Failure& failure) {
-    call.recording.remark(std::string("what some collectives received is not kept: ") + failure.what());
+    remarkNotKept(call, failure);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "format/model/footprint.h"
 #include "recorder/capture/collectives/captured_collectives.h"
 #include "recorder/capture/collectives/nccl_communicators.h"
+#include "recorder/capture/collectives/ring_layouts.h"
 #include "recorder/capture/work/work_queue.h"
 
 namespace rewarp {
@@ -20,9 +21,6 @@ struct NcclCall {
   ncclRedOp_t reduction = ncclSum;
   int peer = 0;
 };
-
-// Commits what a collective has written, from any thread that is in no call.
-void commitReceived(Recording& recording, WorkKey source, ByteView bytes);
 
 // The way of NCCL's calls into the trace.
 //
@@ -84,6 +82,7 @@ class CollectiveQueue {
   Snapshots& snapshots_;
   ProgressMarks& marks_;
   DeviceAccess& device_;
+  RingLayouts layouts_;
   std::unordered_map<std::uint32_t, Group> groups_;  // by thread
 };
 

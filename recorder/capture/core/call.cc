@@ -56,6 +56,7 @@ void Call::end() {
   onSuccess = nullptr;
   onExit = nullptr;
   work.reset();
+  innerLaunches.reset();
   timedWork = 0;
   isQuick = false;
   isOnTrial = false;

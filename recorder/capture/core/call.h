@@ -66,6 +66,9 @@ class Call {
   bool waited = false;              // it has learnt that some work is done
   bool admitted = false;            // past the gate that snapshots close
 
+  // If a handler sets this, the frontend adds the parameters of each kernel that NCCL launches within the call.
+  std::optional<std::vector<Bytes>> innerLaunches;
+
   // For what the thread does outside any CUDA call, such as a host callback.
   void beginEvent();
   // Runs `onSuccess`, once.

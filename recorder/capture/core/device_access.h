@@ -49,12 +49,17 @@ class DeviceAccess {
   virtual void download(CUcontext context, std::span<const Download> downloads) = 0;
   virtual ArrayContents readArray(CUcontext /*context*/, CUarray /*array*/) { return {}; }
 
-  // These five are for a real GPU. The first answers with the address that the device sees.
+  // The rest is for a real GPU. The first answers with the address that the device sees.
   virtual std::uint64_t pin(CUcontext /*context*/, Range host) { return host.begin; }
   virtual void writeAfterWork(CUstream /*stream*/, std::uint64_t /*address*/, std::uint64_t /*value*/) {}
   // `take` gets the bytes of all ranges in turn, on a thread of the driver's.
   virtual void readAfterWork(CUcontext /*context*/, CUstream /*stream*/, std::span<const Range> /*ranges*/,
                              const ByteSink& /*take*/) {}
+  // The same for a stream that is being captured. False if no nodes were added.
+  virtual bool readAtEachLaunch(CUcontext /*context*/, CUstream /*stream*/, std::span<const Range> /*ranges*/,
+                                const ByteSink& /*take*/) {
+    return false;
+  }
   virtual bool isIdle(CUcontext /*context*/, CUstream /*stream*/) { return false; }
   virtual void forget(CUcontext /*destroyed*/) {}
 };

@@ -74,6 +74,7 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
     if (const CapturedCollectives::Node* captured = collectives_.find(node.handle)) {
       if (captured->refusal) return captured->refusal;
       node.work = captured->work;
+      node.received = captured->received;
     }
     node.function = hostFunctionOf(parameters[i]);
     if (node.after.empty()) node.after = after;
@@ -90,7 +91,7 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
 void Graphs::emitNode(Call& call, Exec& exec, std::uint32_t index) {
   const Node& node = exec.nodes[index];
   const Work::Reader work = node.work.get();
-  if (work.isCallback() || traitsOf(work).managesMemory() || hostMemory_.touchesHost(work)) {
+  if (work.isCallback() || traitsOf(work).managesMemory() || hostMemory_.touchesHost(work) || node.received) {
     exec.visitedAtLaunch.insert(index);
   }
   call.thread.emit([&](auto op) {
@@ -233,6 +234,7 @@ void Graphs::launch(Call& call, Exec& exec, std::uint32_t stream) {
     const Node& node = exec.nodes[index];
     const Work::Reader work = node.work.get();
     if (!node.enabled) continue;
+    if (node.received) node.received->addLaunch(call, {mark.position, static_cast<std::int32_t>(index)});
     if (traitsOf(work).managesMemory()) {
       memory_.launchNode(call, work);
     } else if (node.function != nullptr) {

@@ -38,6 +38,7 @@ class Graphs {
     std::vector<schema::Trigger> triggers;  // for each of those
     std::uint32_t firstChild = 0;           // of a child graph node, which itself stands for the child's end
     HostFunction* function = nullptr;
+    std::shared_ptr<ReceivedInGraph> received;
     bool enabled = true;
   };
   struct Exec {
@@ -46,7 +47,7 @@ class Graphs {
     std::unordered_map<CUgraphNode, std::uint32_t> indices;
     Refusal refusal;
     bool forks = false;
-    std::set<std::uint32_t> visitedAtLaunch;  // nodes that allocate, or touch host memory, or call the host
+    std::set<std::uint32_t> visitedAtLaunch;  // nodes that allocate, touch host memory, call the host, or are kept
     std::unordered_map<std::uint32_t, std::shared_ptr<const std::vector<bool>>> ancestors;  // of host nodes
     std::vector<std::uint64_t> toolsIds;
   };

@@ -70,6 +70,19 @@ CUresult passAndWatchContext(Call& call, Handles& handles, const HookedCall& hoo
   return result;
 }
 
+// NCCL hands over its parameters as one buffer, in the `extra` of cuLaunchKernelEx.
+void noteInnerLaunch(Call& call, const HookedCall& hooked) {
+  if (withoutPerThreadSuffix(hooked.slot->name) != "cuLaunchKernelEx") return;
+  const std::uint8_t* bytes = nullptr;
+  std::size_t size = 0;
+  for (void** extra = pointerTo<void*>(hooked.words[3]); extra != nullptr && *extra != CU_LAUNCH_PARAM_END;
+       extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) bytes = static_cast<const std::uint8_t*>(extra[1]);
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<const std::size_t*>(extra[1]);
+  }
+  if (bytes != nullptr) call.innerLaunches->emplace_back(bytes, bytes + size);
+}
+
 }  // namespace
 
 int onHookedCall(REWARP_HOOK_PARAMETERS) {
@@ -82,8 +95,10 @@ int onHookedCall(REWARP_HOOK_PARAMETERS) {
   if (recipe == nullptr) recipe = &learnRecipe(*capture, *hooked.slot);
   const CallTable::Row& row = *recipe->row;
   Call* started = Call::startedOnThisThread();
-  if (row.kind == CallTable::Class::NoEffect || (started != nullptr ? started->depth > 0 : InsideRewarp::now()))
+  if (row.kind == CallTable::Class::NoEffect || (started != nullptr ? started->depth > 0 : InsideRewarp::now())) {
+    if (started != nullptr && started->innerLaunches) noteInnerLaunch(*started, hooked);
     return hooked.passTo(real);
+  }
   if (started == nullptr && isThreadOfNccl()) {
     InsideRewarp::stayForGood();
     errno = errnoOfProgram;

@@ -12,7 +12,11 @@
 namespace rewarp {
 namespace {
 
+using Closure = std::function<void()>;
+
 constexpr std::size_t kJobsOfLaunch = 64 * kKiB;
+
+std::uint64_t roomFor(std::uint64_t size) { return std::bit_ceil(std::max(size, 4 * kKiB)); }
 
 std::filesystem::path kernelPath() {
   Dl_info library{};
@@ -174,24 +178,38 @@ std::uint8_t* GpuAccess::takeBuffer(Tools& tools, std::uint64_t size) {
   return static_cast<std::uint8_t*>(buffer);
 }
 
-void GpuAccess::readAfterWork(CUcontext context, CUstream stream, std::span<const Range> ranges, const ByteSink& take) {
-  using Closure = std::function<void()>;
-  const Inside inside(*this, context);
+ByteView GpuAccess::queueCopies(Tools& tools, CUstream stream, std::span<const Range> ranges) {
   std::uint64_t size = 0;
   for (const Range range : ranges) size += range.size();
-  const std::uint64_t room = std::bit_ceil(std::max(size, 4 * kKiB));
-  std::uint8_t* const buffer = takeBuffer(inside.tools, room);
+  std::uint8_t* const buffer = takeBuffer(tools, roomFor(size));
   for (std::uint64_t to = addressOf(buffer); const Range range : ranges) {
     if (!range.empty()) check(driver_.cuMemcpyAsync(to, range.begin, range.size(), stream), "copy memory");
     to += range.size();
   }
+  return {buffer, size};
+}
+
+void GpuAccess::readAfterWork(CUcontext context, CUstream stream, std::span<const Range> ranges, const ByteSink& take) {
+  const Inside inside(*this, context);
+  const ByteView bytes = queueCopies(inside.tools, stream, ranges);
   const auto runOnce = [](void* closure) { (*std::unique_ptr<Closure>(static_cast<Closure*>(closure)))(); };
   auto* deliver = new Closure([=, this] {
-    take({buffer, size});
+    take(bytes);
     const std::lock_guard lock(mutex_);
-    if (tools_.contains(context)) tools_.at(context).idleBuffers.emplace(room, buffer);
+    if (tools_.contains(context))
+      tools_.at(context).idleBuffers.emplace(roomFor(bytes.size()), pointerTo(addressOf(bytes.data())));
   });
   check(driver_.cuLaunchHostFunc(stream, runOnce, deliver), "copy memory");
+}
+
+// The buffer and the closure stay for good, as any number of executable graphs may come to hold them.
+bool GpuAccess::readAtEachLaunch(CUcontext context, CUstream stream, std::span<const Range> ranges,
+                                 const ByteSink& take) {
+  const Inside inside(*this, context);
+  const ByteView bytes = queueCopies(inside.tools, stream, ranges);
+  const auto run = [](void* closure) { (*static_cast<Closure*>(closure))(); };
+  check(driver_.cuLaunchHostFunc(stream, run, new Closure([=] { take(bytes); })), "copy memory");
+  return true;
 }
 
 bool GpuAccess::isIdle(CUcontext context, CUstream stream) {

@@ -19,6 +19,8 @@ class GpuAccess final : public DeviceAccess {
   std::uint64_t pin(CUcontext context, Range host) override;
   void writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) override;
   void readAfterWork(CUcontext context, CUstream stream, std::span<const Range> ranges, const ByteSink& take) override;
+  bool readAtEachLaunch(CUcontext context, CUstream stream, std::span<const Range> ranges,
+                        const ByteSink& take) override;
   bool isIdle(CUcontext context, CUstream stream) override;
   void forget(CUcontext destroyed) override;
 
@@ -35,6 +37,8 @@ class GpuAccess final : public DeviceAccess {
 
   void check(CUresult result, const char* doing) const;
   std::uint8_t* takeBuffer(Tools& tools, std::uint64_t size);
+  // Queues copies into a buffer, which it returns.
+  ByteView queueCopies(Tools& tools, CUstream stream, std::span<const Range> ranges);
   void loadKernel(Tools& tools) const;
 
   Driver driver_;
