@@ -104,6 +104,10 @@ class Engine {
   virtual Stall explainHang() { return {}; }
   virtual MemoryView* memory() { return nullptr; }
   virtual std::uint64_t learntPointers() const { return 0; }
+  // Moves its memory off the card until `unpark`, and must not be used meanwhile. False if running work outlasts the
+  // limit.
+  virtual bool park(Duration /*limit*/) { return true; }
+  virtual void unpark() {}
 
  protected:
   KernelOrder takeOrder() { return std::exchange(nextOrder_, {}); }

@@ -17,6 +17,12 @@ struct Simulator {
   const PtxCode* code = nullptr;
 };
 
+// Of a card's memory, in bytes.
+struct CardRoom {
+  std::uint64_t needed = 0;  // by a run, at its peak
+  std::uint64_t free = 0;
+};
+
 // What all runs of one trace on one engine share.
 class Backend {
  public:
@@ -32,6 +38,8 @@ class Backend {
   virtual bool isUsable() const { return true; }
   // Makes room on the device for another process.
   virtual void releaseMemory() {}
+  // Nothing unless it runs on a GPU.
+  virtual std::optional<CardRoom> room() const { return std::nullopt; }
   // The run's first launch with arithmetic that another engine, which made the recording, rounds in its own way.
   virtual std::optional<VertexId> firstInexact(const Program& /*program*/, const Run& /*run*/) { return std::nullopt; }
   // What the reader of a run's report should know about this engine.

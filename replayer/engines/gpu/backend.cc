@@ -35,6 +35,8 @@ class GpuBackend final : public Backend {
     if (usable_) GpuMemory(gpu_, cache_.memory, nullptr).releaseSpares({0, UINT64_MAX});
   }
 
+  std::optional<CardRoom> room() const override { return CardRoom{gpu_.needs().deviceBytes, gpu_.freeBytes()}; }
+
   std::optional<VertexId> firstInexact(const Program& program, const Run& run) override {
     if (recordingEngineOf(program.trace()) == EngineKind::Gpu) return std::nullopt;
     if (!ptx_) ptx_.emplace(program.trace());

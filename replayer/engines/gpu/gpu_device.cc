@@ -77,12 +77,16 @@ void GpuDevice::open() {
   check(driver.cuCtxSetCurrent(context), "open the GPU");
 }
 
-void GpuDevice::requireFit(const Program& program) const {
-  const std::string gpu = fmt::format("GPU {} ({}, sm_{})", device_, text(description().getName()), architecture());
+std::uint64_t GpuDevice::freeBytes() const {
   std::size_t free = 0;
   std::size_t total = 0;
   check(driver().cuMemGetInfo(&free, &total), "query the GPU");
-  if (needs_.deviceBytes > free) {
+  return free;
+}
+
+void GpuDevice::requireFit(const Program& program) const {
+  const std::string gpu = fmt::format("GPU {} ({}, sm_{})", device_, text(description().getName()), architecture());
+  if (const std::uint64_t free = freeBytes(); needs_.deviceBytes > free) {
     fail(Status::CannotRun, "{} has {} of memory free, and the trace needs {}", gpu, formatBytes(free),
          formatBytes(needs_.deviceBytes));
   }

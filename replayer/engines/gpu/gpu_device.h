@@ -21,6 +21,7 @@ class GpuDevice {
   std::uint32_t architecture() const { return description().getMajor() * 10 + description().getMinor(); }
   const Needs& needs() const { return needs_; }
 
+  std::uint64_t freeBytes() const;
   CUstream createStream() const;
   // Throws DeviceFault if a kernel went wrong, and Status::CannotRun for other errors.
   void check(CUresult result, const char* doing) const;

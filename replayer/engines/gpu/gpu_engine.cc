@@ -90,17 +90,26 @@ Range GpuEngine::findVariable(std::uint32_t module, const std::string& name) {
   return recorded;
 }
 
+bool GpuEngine::awaitIdle(Duration limit) {
+  const auto isIdle = [&](const auto& entry) {
+    return gpu_.driver().cuStreamQuery(entry.second.stream) != CUDA_ERROR_NOT_READY;
+  };
+  for (const Duration began = now(); !std::ranges::all_of(busyStreams_, isIdle); pass(now() - began)) {
+    if (now() - began >= limit) return false;
+  }
+  return true;
+}
+
+// A fault is left for `poll`, which can place it.
+bool GpuEngine::park(Duration limit) {
+  if (!awaitIdle(limit) || gpu_.driver().cuStreamQuery(hostStream_) != CUDA_SUCCESS) return false;
+  memory_.park();
+  return true;
+}
+
 Stall GpuEngine::explainHang() {
   Stall stall;
-  if (probes_ && probes_->describeAndStop(stall)) {
-    const auto isIdle = [&](const auto& entry) {
-      return gpu_.driver().cuStreamQuery(entry.second.stream) != CUDA_ERROR_NOT_READY;
-    };
-    for (const Duration began = now();; pass(thresholds::kTimeToStopKernels)) {
-      stall.stopped = std::ranges::all_of(busyStreams_, isIdle);
-      if (stall.stopped || now() - began >= thresholds::kTimeToStopKernels) break;
-    }
-  }
+  if (probes_ && probes_->describeAndStop(stall)) stall.stopped = awaitIdle(thresholds::kTimeToStopKernels);
   for (const auto& [id, done] : valueStepsDone_) {
     const Range range = rangeOf(program_.vertex(id).work.getValues()[done]);
     std::uint64_t value = 0;

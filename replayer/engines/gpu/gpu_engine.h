@@ -26,6 +26,8 @@ class GpuEngine final : public EngineBase {
   void releaseAll();
   std::optional<ThreadSite> whereIs(VertexId /*id*/) const override { return faulted_; }
   Stall explainHang() override;
+  bool park(Duration limit) override;
+  void unpark() override { memory_.unpark(); }
 
   bool holds(Range range) const override { return translation_.find(range) || memory_.isBacked(range); }
   void save(Range range, std::span<std::uint8_t> into) override { transfers_.moveAsIs(range, into, false); }
@@ -53,6 +55,8 @@ class GpuEngine final : public EngineBase {
   bool isAnyWorkRunning() const override { return !busyStreams_.empty(); }
   Source payloadOf(const RecordedOp& op) const override;
 
+  // Whether all work has ended, or faulted, within the limit.
+  bool awaitIdle(Duration limit);
   CUstream streamFor(VertexId id);
   void launch(VertexId id, CUstream stream, bool early);
   void startCopy(VertexId id, const Vertex& vertex);

@@ -27,7 +27,7 @@ CUmemGenericAllocationHandle GpuMemory::create(std::uint64_t size, Backing backi
     hostLocation_ = CU_MEM_LOCATION_TYPE_HOST;
     result = attempt();
   }
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && parked_.empty()) {
     releaseSpares({0, UINT64_MAX});
     releaseIdle({0, UINT64_MAX});
     result = attempt();
@@ -69,6 +69,7 @@ void GpuMemory::release(Range segment, Backing backing) {
              "free memory");
   segments_.erase(segment);
   plain_.erase(segment);
+  mappings_.erase(segment);
 }
 
 void GpuMemory::releaseSpares(Range range) {
@@ -143,7 +144,7 @@ void GpuMemory::free(std::uint64_t address) {
 
 void GpuMemory::createPhysical(schema::Physical::Reader physical) {
   const Backing backing = physical.getOnHost() ? Backing::Host : Backing::Device;
-  physicals_[physical.getId()] = {create(physical.getSize(), backing), backing, 0};
+  physicals_[physical.getId()] = {create(physical.getSize(), backing), backing, 0, physical.getSize()};
 }
 
 void GpuMemory::releasePhysical(std::uint32_t id) {
@@ -157,6 +158,7 @@ void GpuMemory::map(schema::Mapping::Reader mapping) {
   releaseIdle(range);
   used_.assign(range, Kind::DEVICE);
   attach(range, physical.handle, mapping.getOffset(), physical.backing);
+  mappings_.assign(range, {mapping.getPhysical(), mapping.getOffset(), physical.size});
   const std::uint64_t end = mapping.getOffset() + range.size();
   if (end <= physical.zeroed) return;
   zero({range.end - std::min(range.size(), end - physical.zeroed), range.end});
@@ -166,6 +168,53 @@ void GpuMemory::map(schema::Mapping::Reader mapping) {
 void GpuMemory::unmap(Range range) {
   used_.erase(range);
   releaseIdle(range);
+}
+
+std::vector<GpuMemory::Parked> GpuMemory::findParkable() const {
+  std::vector<Parked> found;
+  std::unordered_map<std::uint32_t, std::size_t> places;
+  for (const auto& [segment, backing] : segments_.all()) {
+    if (backing != Backing::Device) continue;
+    const auto* mapped = mappings_.find(segment.begin);
+    const Mapping mapping = mapped != nullptr ? mapped->value : Mapping{0, 0, segment.size()};
+    const std::size_t place =
+        mapped != nullptr ? places.try_emplace(mapping.physical, found.size()).first->second : found.size();
+    if (place == found.size()) found.emplace_back().physical = mapping.physical;
+    found[place].segments.emplace_back(segment, mapping.offset);
+    if (segment.size() == mapping.physicalSize) found[place].whole = segment;
+  }
+  std::erase_if(found, [](const Parked& piece) { return piece.whole.empty(); });
+  return found;
+}
+
+void GpuMemory::park() {
+  parked_ = findParkable();
+  for (Parked& piece : parked_) {
+    piece.bytes = std::make_unique_for_overwrite<std::uint8_t[]>(piece.whole.size());
+    gpu_.check(driver_.cuMemcpyAsync(addressOf(piece.bytes.get()), piece.whole.begin, piece.whole.size(), stream_),
+               "park memory");
+    gpu_.check(driver_.cuStreamSynchronize(stream_), "park memory");
+    for (const auto& [segment, offset] : piece.segments)
+      gpu_.check(driver_.cuMemUnmap(segment.begin, segment.size()), "park memory");
+    if (physicals_.contains(piece.physical)) driver_.cuMemRelease(physicals_.at(piece.physical).handle);
+  }
+}
+
+void GpuMemory::unpark() {
+  for (Parked& piece : parked_) {
+    const CUmemGenericAllocationHandle handle = create(piece.whole.size(), Backing::Device);
+    for (const auto& [segment, offset] : piece.segments) attach(segment, handle, offset, Backing::Device);
+    if (physicals_.contains(piece.physical)) {
+      physicals_.at(piece.physical).handle = handle;
+    } else {
+      driver_.cuMemRelease(handle);
+    }
+    gpu_.check(driver_.cuMemcpyAsync(piece.whole.begin, addressOf(piece.bytes.get()), piece.whole.size(), stream_),
+               "restore memory");
+    gpu_.check(driver_.cuStreamSynchronize(stream_), "restore memory");
+    piece.bytes.reset();
+  }
+  parked_.clear();
 }
 
 void GpuMemory::releaseAll() {

@@ -30,6 +30,9 @@ class GpuMemory {
   void unmap(Range range);
   void releaseAll();
   void releaseSpares(Range range);
+  // Moves the card's memory to the host and back, while no work runs. Physical memory stays unless it is mapped whole.
+  void park();
+  void unpark();
 
   bool isBacked(Range range) const { return segments_.covers(range); }
   bool isOnHost(Range range) const;
@@ -40,6 +43,20 @@ class GpuMemory {
     CUmemGenericAllocationHandle handle = 0;
     Backing backing{};
     std::uint64_t zeroed = 0;  // bytes from its start
+    std::uint64_t size = 0;
+  };
+  // The part of physical memory that a segment shows.
+  struct Mapping {
+    std::uint32_t physical = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t physicalSize = 0;
+  };
+  // One piece of the card's memory, while it is on the host.
+  struct Parked {
+    std::uint32_t physical = 0;                             // 0 for a segment of allocations
+    std::vector<std::pair<Range, std::uint64_t>> segments;  // with their offsets
+    Range whole;                                            // one of those that shows all of it
+    std::unique_ptr<std::uint8_t[]> bytes;
   };
 
   CUmemAllocationProp propertiesOf(Backing backing) const;
@@ -49,6 +66,7 @@ class GpuMemory {
   void release(Range segment, Backing backing);
   void releaseIdle(Range range, std::optional<Backing> spared = std::nullopt);
   void zero(Range range);
+  std::vector<Parked> findParkable() const;
 
   const GpuDevice& gpu_;
   const Driver& driver_;
@@ -59,6 +77,8 @@ class GpuMemory {
   RangeMap<schema::Allocation::Kind> used_;
   RangeMap<bool> plain_;  // segments that were made for an allocation which no stream orders
   std::unordered_map<std::uint32_t, Physical> physicals_;
+  RangeMap<Mapping> mappings_;
+  std::vector<Parked> parked_;
 };
 
 }  // namespace rewarp
