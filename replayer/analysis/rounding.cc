@@ -10,7 +10,9 @@ Rounding explainRounding(const Program& program, const Run& run, const Outputs& 
 
   std::optional<std::map<OpId, CheckedOutput>> inRecordedOrder;
   for (const auto& [id, output] : outputs.checked()) {
-    if (output.equal() || !output.difference || output.difference->size == Difference::Size::Large) continue;
+    const bool isSmall = output.difference && output.difference->size != Difference::Size::Large;
+    const bool mayHaveGrown = !rounding.outputs.empty() && program.vertex(*rounding.inexact).work.isCollectives();
+    if (output.equal() || (!isSmall && !mayHaveGrown)) continue;
     if (id <= program.vertex(*rounding.inexact).op->id) continue;
     if (!inRecordedOrder) inRecordedOrder = run.steered ? probes.runRecordedOrder() : outputs.checked();
     const auto other = inRecordedOrder->find(id);

@@ -20,8 +20,9 @@ struct RoundingProbes {
 };
 
 // The other engine is not at hand to be compared with, so an output is excused if it follows such a launch and its
-// difference is small. That is the same in every order, so it must also be what the recorded order gives here. Kernels
-// that vary by themselves are the business of `Judge`.
+// difference is small. That is the same in every order, so it must also be what the recorded order gives here. Behind a
+// collective only the first difference must be small, as training lets it grow. Kernels that vary by themselves are the
+// business of `Judge`.
 Rounding explainRounding(const Program& program, const Run& run, const Outputs& outputs, const RoundingProbes& probes);
 
 }  // namespace rewarp

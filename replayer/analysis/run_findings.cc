@@ -98,7 +98,7 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   if (rounding.inexact) {
     const std::string work = program.describe(*rounding.inexact);
     const char* does = program.vertex(*rounding.inexact).work.isCollectives()
-                           ? "reduces floats in an order of NCCL's choice"
+                           ? "receives floats that NCCL or another rank's atomics summed in an order of their own"
                            : "has approximate, fused or matrix arithmetic";
     if (report.rounding > 0) {
       report.notes.push_back(fmt::format(

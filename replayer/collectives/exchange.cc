@@ -32,6 +32,15 @@ bool Exchange::isReady(Ticket ticket) const {
   return calls == tickets_.end() || std::ranges::all_of(calls->second, [&](const Head& head) { return isReady(head); });
 }
 
+bool Exchange::drifts(Ticket ticket) const {
+  const auto calls = tickets_.find(ticket);
+  return calls != tickets_.end() && std::ranges::any_of(calls->second, [&](const Head& head) {
+           return head.needsPeers && std::ranges::any_of(meetings_.at(head.number).sides, [&](const auto& side) {
+                    return side.second.head.drifts && side.second.head.rank != head.rank && !side.second.sent.empty();
+                  });
+         });
+}
+
 bool Exchange::isMismatched(Ticket ticket) const {
   return std::ranges::any_of(tickets_.at(ticket),
                              [&](const Head& head) { return meetings_.at(head.number).isMismatched; });

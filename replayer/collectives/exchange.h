@@ -29,6 +29,8 @@ class Exchange {
   // Once it is ready: what each of its calls writes, in turn.
   Bytes take(Ticket ticket);
 
+  // Before `take`: whether another rank that sends to it drifts.
+  bool drifts(Ticket ticket) const;
   bool isMismatched(Ticket ticket) const;
   // The ranks of its communicator that have yet to post a call of the ticket.
   std::vector<std::uint32_t> absentFrom(Ticket ticket) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/model/collectives.h"
+#include "format/model/ring_layout.h"
 
 namespace rewarp {
 
@@ -19,6 +19,11 @@ struct Posting {
     std::uint64_t factor = 0;
     std::uint64_t receivedBytes = 0;
     bool needsPeers = false;
+    // Whether its rank has added floats atomically, or received from one that had.
+    bool drifts = false;
+    // Whether floats are summed round a ring, as NCCL does. Else it is in the order of the ranks.
+    bool sumsInRing = false;
+    RingLayout layout{};  // of such an all-reduce
 
     std::uint64_t bytesOfPart() const { return count * sizeOf(type); }
     // A collective's sides are its ranks. A message has the sender's, and then the receiver's.

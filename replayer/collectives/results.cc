@@ -42,6 +42,16 @@ T combine(Reduction reduction, T a, T b) {
   return static_cast<T>(reduction == Reduction::PRODUCT ? first * second : first + second);
 }
 
+// Visits each run of elements that are summed in one order, with the sender whose are added last.
+void forEachRun(const Posting::Head& head, std::span<const Posting* const> senders,
+                const std::function<void(Range, std::uint32_t)>& visit) {
+  const Posting::Head& common = senders.front()->head;  // so that all ranks get the same
+  if (!common.sumsInRing) return visit({0, head.count}, senders.size() - 1);
+  if (head.kind != Collective::Kind::ALL_REDUCE) return visit({0, head.count}, head.rank);
+  const RingLayout layout = common.layout.fits(head.count) ? common.layout : RingLayout::ofOneLoop(head.count);
+  layout.forEachChunk(head.count, sizeOf(head.type), senders.size(), visit);
+}
+
 // NCCL averages floats by scaling each rank's, and integers by dividing their sum.
 template <class Arithmetic>
 Bytes reduceAs(const Posting::Head& head, std::span<const Posting* const> senders, std::uint64_t offset) {
@@ -53,16 +63,18 @@ Bytes reduceAs(const Posting::Head& head, std::span<const Posting* const> sender
   const bool averages = head.reduction == Reduction::AVERAGE;
   const bool scales = head.reduction == Reduction::SCALED_SUM || (averages && std::is_floating_point_v<Value>);
   std::vector<Element> total(head.count);
-  for (const Posting* const& sender : senders) {
-    const Element factor = averages ? Arithmetic::store(static_cast<Value>(1.0 / static_cast<double>(senders.size())))
-                                    : loadUnaligned<Element>(&sender->head.factor);
-    const bool isFirst = &sender == senders.data();
-    for (std::size_t i = 0; i < total.size(); ++i) {
-      auto element = loadUnaligned<Element>(&sender->sent[offset + i * sizeof(Element)]);
-      if (scales) element = apply(Reduction::PRODUCT, element, factor);
-      total[i] = isFirst ? element : apply(head.reduction, total[i], element);
+  forEachRun(head, senders, [&](Range elements, std::uint32_t last) {
+    for (std::size_t step = 1; step <= senders.size(); ++step) {
+      const Posting& sender = *senders[(last + step) % senders.size()];
+      const Element factor = averages ? Arithmetic::store(static_cast<Value>(1.0 / static_cast<double>(senders.size())))
+                                      : loadUnaligned<Element>(&sender.head.factor);
+      for (std::size_t i = elements.begin; i < elements.end; ++i) {
+        auto element = loadUnaligned<Element>(&sender.sent[offset + i * sizeof(Element)]);
+        if (scales) element = apply(Reduction::PRODUCT, element, factor);
+        total[i] = step == 1 ? element : apply(head.reduction, total[i], element);
+      }
     }
-  }
+  });
   if constexpr (std::is_integral_v<Value>) {
     using Wide = std::conditional_t<std::is_signed_v<Value>, std::int64_t, std::uint64_t>;
     for (std::size_t i = 0; averages && i < total.size(); ++i)

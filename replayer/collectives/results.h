@@ -6,7 +6,7 @@
 namespace rewarp {
 
 // What the call of `head` writes. `senders` are all postings of that call which send anything, by rising rank.
-// Floats are summed in that order, and rounded at each step.
+// Floats are rounded at each step.
 Bytes resultOf(const Posting::Head& head, std::span<const Posting* const> senders);
 
 // For a rank that is alone: as if another had sent the same. So kernels behind it get values of the usual kind and

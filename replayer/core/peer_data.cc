@@ -12,7 +12,15 @@ void PeerData::keep(RecordedOp received) {
   kept_[{source.getOperation(), source.getNode()}] = std::move(received.message);
 }
 
-void PeerData::resolve(const OrderGraph& graph) {
+RingLayout PeerData::layoutOf(std::uint64_t shapeOfCall) const {
+  const auto found = layouts_.find(shapeOfCall);
+  return found == layouts_.end() ? RingLayout() : found->second;
+}
+
+void PeerData::resolve(const OrderGraph& graph, const Notes& notes) {
+  notes.forEachNote([&](schema::Note::Reader note) {
+    if (note.isRing()) layouts_[note.getRing().getShape()] = RingLayout::read(note.getRing());
+  });
   for (const RecordedOp& op : graph.operations()) communicators_.apply(op.get());
   for (const Vertex& vertex : graph.vertices()) {
     if (vertex.point != Point::Start || !isCollective(vertex.work)) continue;

@@ -88,7 +88,8 @@ void Program::load(const std::function<bool(RecordedOp&)>& take) {
     }
     return goesOn || hasCommunicator;
   });
-  if (hasCommunicator || std::ranges::any_of(graph_.vertices(), isCollective, &Vertex::work)) peerData->resolve(graph_);
+  if (hasCommunicator || std::ranges::any_of(graph_.vertices(), isCollective, &Vertex::work))
+    peerData->resolve(graph_, trace_);
   peerData_ = peerData;
   rank_ = rankOf(trace_.header(), peerData->communicators());
   prepare();

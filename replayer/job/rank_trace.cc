@@ -7,11 +7,12 @@ namespace rewarp {
 RankTrace::RankTrace(const std::string& trace, TraceStart start, const std::string& output)
     : trace_(trace, start), writer_(std::make_unique<PrivateFile>(output), trace_.header()) {}
 
-void RankTrace::addReceived(const RecordedOp& source, std::int32_t node, ByteView bytes) {
+void RankTrace::addReceived(const RecordedOp& source, std::int32_t node, ByteView bytes, bool drifts) {
   Draft<Operation> op;
   op.root().setThread(source.get().getThread());
   auto received = op.root().initReceived();
   received.setReplayed(true);
+  received.setDrifts(drifts);
   received.initSource().setOperation(source.id);
   received.getSource().setNode(node);
   writer_.storePayload(bytes, op.root().initPayload());

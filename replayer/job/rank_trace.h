@@ -11,7 +11,7 @@ class RankTrace {
  public:
   RankTrace(const std::string& trace, TraceStart start, const std::string& output);
 
-  void addReceived(const RecordedOp& source, std::int32_t node, ByteView bytes);
+  void addReceived(const RecordedOp& source, std::int32_t node, ByteView bytes, bool drifts);
   void seal();
 
  private:

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "replayer/analysis/kernel_traits.h"
 #include "replayer/core/channel.h"
 #include "replayer/core/worker.h"
 #include "replayer/fuzz/coverage.h"
@@ -16,40 +17,66 @@ namespace {
 
 class CoordinatedPeers final : public Peers {
  public:
-  CoordinatedPeers(const Program& program, Heartbeat& heartbeat, RankTrace* kept)
-      : program_(program), heartbeat_(heartbeat), kept_(kept) {}
+  CoordinatedPeers(const Program& program, Heartbeat& heartbeat, RankTrace* kept, Duration hangTimeout)
+      : program_(program), heartbeat_(heartbeat), kept_(kept), timeToDrain_(hangTimeout), traits_(program) {}
+
+  // Returns once it may use the card.
+  void join(CardRoom room) { exchange({RankRequest::Kind::Join}, bytesOf(room)); }
 
   void post(VertexId work, Posting posting) override {
     heartbeat_.beat(0);
+    while (firstAdder_ < work && !traits_.of(firstAdder_).addsFloats) ++firstAdder_;
+    posting.head.drifts = firstAdder_ < work || !drifting_.empty();
     sendMessage(heartbeat_.channel(), messageOf(RankRequest{RankRequest::Kind::Post, work}, posting.encode()));
   }
 
-  std::optional<Bytes> collect(VertexId work) override {
-    std::optional<Bytes> received = ask({RankRequest::Kind::Collect, work});
+  std::optional<Bytes> collect(VertexId work, Engine& engine) override {
+    std::optional<Bytes> received = ask(engine, {RankRequest::Kind::Collect, work});
     if (received && kept_ != nullptr && needsPeers(program_.vertex(work).work.getCollectives()))
-      kept_->addReceived(*program_.vertex(work).op, program_.vertex(work).node, *received);
+      kept_->addReceived(*program_.vertex(work).op, program_.vertex(work).node, *received, drifts(work));
     return received;
   }
 
-  bool awaitAny(std::span<const VertexId> works) override {
+  bool awaitAny(std::span<const VertexId> works, Engine& engine) override {
     const ByteView others(reinterpret_cast<const std::uint8_t*>(works.data()), works.size_bytes());
-    return ask({RankRequest::Kind::AwaitAny, works.front()}, others).has_value();
+    return ask(engine, {RankRequest::Kind::AwaitAny, works.front()}, others).has_value();
   }
 
+  bool drifts(VertexId work) const override { return drifting_.contains(work); }
+
  private:
-  std::optional<Bytes> ask(RankRequest request, ByteView rest = {}) {
+  Bytes exchange(RankRequest request, ByteView rest = {}) {
     heartbeat_.beat(0);
     sendMessage(heartbeat_.channel(), messageOf(request, rest));
     std::optional<Bytes> answer = receiveMessage(heartbeat_.channel());
     if (!answer) std::_Exit(0);
-    if (static_cast<RankAnswer>(answer->front()) == RankAnswer::Blocked) return std::nullopt;
-    answer->erase(answer->begin());
+    return std::move(*answer);
+  }
+
+  std::optional<Bytes> ask(Engine& engine, RankRequest request, ByteView rest = {}) {
+    Bytes answer = exchange(request, rest);
+    if (static_cast<RankAnswer>(answer.front()) == RankAnswer::Park) {
+      if (!engine.park(timeToDrain_)) {
+        timeToDrain_ = {};  // the runner's clock must get to see the hang
+        return std::nullopt;
+      }
+      answer = exchange({RankRequest::Kind::Parked});
+      engine.unpark();
+    }
+    if (static_cast<RankAnswer>(answer.front()) == RankAnswer::Blocked) return std::nullopt;
+    if (static_cast<RankAnswer>(answer.front()) == RankAnswer::Drifting && request.kind == RankRequest::Kind::Collect)
+      drifting_.insert(request.work);
+    answer.erase(answer.begin());
     return answer;
   }
 
   const Program& program_;
   Heartbeat& heartbeat_;
   RankTrace* kept_;
+  Duration timeToDrain_;
+  TraitsOfKernels traits_;
+  VertexId firstAdder_ = 0;  // no launch before it adds floats atomically
+  std::set<VertexId> drifting_;
 };
 
 [[noreturn]] void reportOutcome(Heartbeat& heartbeat, Outcome outcome) {
@@ -69,10 +96,12 @@ class CoordinatedPeers final : public Peers {
   ReplaySession session(program, job.replayOptions, [&](OpId op) { heartbeat.beat(op); });
   std::optional<RankTrace> kept;
   if (!keptAs.empty()) kept.emplace(job.trace, job.replayOptions.start, std::string(keptAs.begin(), keptAs.end()));
-  CoordinatedPeers peers(program, heartbeat, kept ? &*kept : nullptr);
+  CoordinatedPeers peers(program, heartbeat, kept ? &*kept : nullptr, job.replayOptions.timeouts.beforeHang);
+  if (const std::optional<CardRoom> room = session.backend().room()) peers.join(*room);
   session.setPeers(peers);
   Outcome outcome = session.run(job.request);
   heartbeat.beat(0);
+  session.releaseMemory();
   if (kept) kept->seal();
   outcome.report.coverage = coverageOfReplay(program, outcome.report, {});
   outcome.report.coverage.ending = program.stopReason();

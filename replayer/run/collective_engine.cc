@@ -5,7 +5,14 @@
 
 namespace rewarp {
 
+namespace {
+
 using Origin = PeerData::Origin;
+
+// Else it ran under emulation, whose collectives are ours.
+bool ranNccl(const Program& program) { return capabilitiesOf(recordingEngineOf(program.trace())).usesGpu; }
+
+}  // namespace
 
 void CollectiveEngine::start(VertexId id) {
   awaited_.clear();
@@ -25,10 +32,15 @@ void CollectiveEngine::startCollective(VertexId id) {
     for (const auto call : work.getCalls()) requireMemory(id, sentBy(work, call));
     return writeAll(id, program_.trace().payload(entry.received.get().getPayload()));
   }
+  const std::uint64_t shape = shapeOf(program_.peerData().communicators().all().at(work.getCommunicator()).key, work);
   for (unsigned i = 0; i < entry.numbers.size(); ++i) {
     const Collective::Reader call = work.getCalls()[i];
     requireMemory(id, receivedBy(work, call));
     Posting posting{Posting::headOf(work, call, entry.numbers[i]), read(id, sentBy(work, call))};
+    if (peers_ != nullptr || entry.origin == Origin::Local) {
+      posting.head.sumsInRing = ranNccl(program_);
+      posting.head.layout = program_.peerData().layoutOf(shapeOfCall(shape, i));
+    }
     if (peers_ != nullptr) {
       peers_->post(id, std::move(posting));
     } else if (entry.origin == Origin::Local) {
@@ -72,7 +84,7 @@ void CollectiveEngine::writeAll(VertexId id, Bytes received) {
 std::optional<Bytes> CollectiveEngine::collect(VertexId id) {
   if (peers_ == nullptr) return local_.isReady(id) ? std::optional(local_.take(id)) : std::nullopt;
   const Duration began = engine_.now();
-  std::optional<Bytes> received = peers_->collect(id);
+  std::optional<Bytes> received = peers_->collect(id, engine_);
   waited_ += engine_.now() - began;
   return received;
 }
@@ -98,18 +110,21 @@ bool CollectiveEngine::pass(Duration waited) {
   const std::vector<VertexId> awaited = std::exchange(awaited_, {});
   if (!otherWork_.empty() || awaited.empty()) return engine_.pass(waited);
   const Duration began = engine_.now();
-  if (peers_ == nullptr || !peers_->awaitAny(awaited)) throw Unanswered{std::ranges::min(awaited)};
+  if (peers_ == nullptr || !peers_->awaitAny(awaited, engine_)) throw Unanswered{std::ranges::min(awaited)};
   waited_ += engine_.now() - began;
   return true;
 }
 
-std::optional<VertexId> firstInexactCollective(const Program& program, std::span<const VertexId> order, bool hasPeers) {
-  if (!capabilitiesOf(recordingEngineOf(program.trace())).usesGpu) return std::nullopt;
+std::optional<VertexId> firstInexactCollective(const Program& program, std::span<const VertexId> order,
+                                               const Peers* peers) {
   for (const VertexId id : order) {
     const Work::Reader work = program.vertex(id).work;
-    if (!work.isCollectives() || !dependsOnOrder(work.getCollectives())) continue;
+    if (!work.isCollectives() || program.vertex(id).point != Point::Start) continue;
     const PeerData::Entry& entry = program.peerData().of(program.keyOf(id));
-    if (hasPeers || entry.origin != Origin::Kept || entry.received.get().getReceived().getReplayed()) return id;
+    const bool isKept = peers == nullptr && entry.origin == Origin::Kept;
+    if (isKept && !entry.received.get().getReceived().getReplayed()) continue;
+    const bool drifts = isKept ? entry.received.get().getReceived().getDrifts() : peers != nullptr && peers->drifts(id);
+    if (drifts || (ranNccl(program) && dependsOnOrder(work.getCollectives()))) return id;
   }
   return std::nullopt;
 }

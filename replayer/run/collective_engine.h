@@ -46,7 +46,8 @@ class CollectiveEngine final : public Engine {
   Duration waited_{};
 };
 
-// The first of the run's collectives whose last digits may be other than those that NCCL gave the recording.
-std::optional<VertexId> firstInexactCollective(const Program& program, std::span<const VertexId> order, bool hasPeers);
+// The first of the run's collectives whose last digits may be other than in the recording.
+std::optional<VertexId> firstInexactCollective(const Program& program, std::span<const VertexId> order,
+                                               const Peers* peers);
 
 }  // namespace rewarp

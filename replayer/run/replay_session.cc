@@ -202,7 +202,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   };
   const auto findInexact = [&] {
     const auto launch = backend_->firstInexact(program, run);
-    const auto collective = firstInexactCollective(program, run.order, peers_ != nullptr);
+    const auto collective = firstInexactCollective(program, run.order, peers_);
     return launch && collective ? std::min(launch, collective) : std::max(launch, collective);
   };
   const Rounding rounding = explainRounding(program, run, outputs, {findInexact, runRecordedOrder});

@@ -239,6 +239,25 @@ int peers(const Rank&) {
   return 0;
 }
 
+__global__ void addAtomically(float* sum) {
+  atomicAdd(sum, 1.0F / static_cast<float>(1 + threadIdx.x + blockIdx.x * 32));
+}
+
+__global__ void takeLastDigits(const float* sum, int* digits) { *digits = __float_as_int(*sum) % 1000; }
+
+// Only the first rank has a kernel that varies. The others pass its sum on, and make an integer of it.
+int drifting(const Rank& rank) {
+  float* sum = upload(std::vector{0.0F});
+  int* digits = upload(Ints{0});
+  if (rank.number == 0) addAtomically<<<64, 32, 0, rank.stream>>>(sum);
+  if (rank.number > 0) check(ncclRecv(sum, 1, ncclFloat32, rank.number - 1, rank.world, rank.stream));
+  if (rank.number + 1 < rank.size) check(ncclSend(sum, 1, ncclFloat32, rank.number + 1, rank.world, rank.stream));
+  takeLastDigits<<<1, 1, 0, rank.stream>>>(sum, digits);
+  download(sum, 1);
+  download(digits, 1);
+  return 0;
+}
+
 int main(int count, char** words) {
   return runJobCase(count, words,
                     {{"kinds", {3, everyKind}},
@@ -247,6 +266,7 @@ int main(int count, char** words) {
                      {"graph", {2, inGraph}},
                      {"train", {4, train}},
                      {"pipeline", {3, pipeline}},
+                     {"drifting", {3, drifting}},
                      {"unnamed", {0, unnamed}},
                      {"one_thread", {0, oneThread}},
                      {"threads", {0, threadForEachGpu}},

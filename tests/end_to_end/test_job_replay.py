@@ -35,6 +35,12 @@ class Together(Jobs):
                 self.assertEqual(self.fuzz_job("--runs", 12)["findings"], [])
                 self.assertEqual(self.lineup(), [])
 
+    def test_drift_that_comes_from_another_rank_is_rounding(self):
+        self.record_job("collectives", "drifting")
+        reports = [self.replay_job("--seed", seed) for seed in SEEDS]
+        self.assertEqual([report["findings"] for report in reports], [[]] * len(SEEDS))
+        self.assertIn({"checked": 6, "differing": 0, "rounding": 6}, [report["outputs"] for report in reports])
+
     def test_traces_are_named_by_rank_and_count_their_calls(self):
         self.record_job("collectives", "graph")
         traces = self.replay(self.trace_of(0), trace=self.trace_of(1))["traces"]

@@ -1,12 +1,14 @@
 """NCCL's calls through the hooks, on the fake driver and the fake NCCL."""
 
+from itertools import accumulate
+
 from case import SCENARIO, Case
 
 
 class Hooks(Case):
-    def record_ranks(self, *scenario, flags=(), folder="job"):
+    def record_ranks(self, *scenario, flags=(), folder="job", ranks=2):
         (self.folder / folder).mkdir(exist_ok=True)
-        for rank in range(2):
+        for rank in range(ranks):
             self.rewarp("record", "-o", f"{folder}/{rank}.rwt", *flags, "--", SCENARIO, *scenario, RANK=rank)
 
     def test_only_the_programs_calls_are_in_the_trace(self):
@@ -41,6 +43,22 @@ class Hooks(Case):
                 )
                 self.assertEqual(set((self.folder / "gpus").read_text().split()), {"0", "1"})
                 self.assertEqual(self.fuzz("--runs", 4, trace="job")["findings"], [])
+
+    def test_floats_are_summed_as_the_ring_did(self):
+        self.record_ranks("nccl_ring", ranks=3)
+        self.assertEqual(self.replay(trace="job")["outputs"], {"checked": 6, "differing": 0, "rounding": 0})
+
+    def test_ranks_that_do_not_fit_take_turns(self):
+        self.record_ranks("nccl_large", 4, ranks=3)
+        mib = 2**20
+        # Each worker is taken to need 256 MiB for itself, and a rank maps 10.
+        for room, most in (100, 30), (20, 20), (1, 10):
+            with self.subTest(room):
+                log = self.folder / f"{room}.log"
+                report = self.replay(trace="job", FAKE_MEMORY=(3 * 256 + room) * mib, FAKE_MAP_LOG=log)
+                self.assertEqual(report["outputs"], {"checked": 36, "differing": 0, "rounding": 0})
+                self.assertEqual(any("took turns" in note for note in report["notes"]), room < 100)
+                self.assertEqual(max(accumulate(map(int, log.read_text().split()))), most * mib)
 
     def test_peer_data_is_kept(self):
         self.record_ranks("nccl_linked", flags=["--peer-data", "keep"])

@@ -9,7 +9,8 @@
 // that was queued last; FAKE_CUPTI_TAKEN plays another tool; FAKE_DAWDLE makes every third call return so many
 // microseconds late; FAKE_CATCH_UP runs earlier work in the middle of each call. FAKE_FULL_GPUS and FAKE_OTHER_GPUS are
 // masks of the GPUs that have no memory free, and that are of another kind; FAKE_GPU_LOG names a file that gets each
-// one that is opened. FAKE_NO_NUMA plays a container that forbids placing host memory on a node.
+// one that is opened, and FAKE_MAP_LOG one that gets the bytes of each mapping and, negated, of each unmapping.
+// FAKE_NO_NUMA plays a container that forbids placing host memory on a node.
 #pragma once
 
 #include <cuda.h>

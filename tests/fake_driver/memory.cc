@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <map>
 
 #include "format/base/range_map.h"
@@ -40,6 +41,11 @@ CUresult allocate(Address* address, std::size_t size, MemoryKind kind) {
   setKind(start, size, kind);
   std::memcpy(static_cast<void*>(address), &start, sizeof start);
   return CUDA_SUCCESS;
+}
+
+void logMapping(const char* sign, std::size_t size) {
+  if (const char* log = std::getenv("FAKE_MAP_LOG"))
+    std::ofstream(log, std::ios::app) << sign + std::to_string(size) + '\n';
 }
 
 CUresult release(std::uint64_t address) {
@@ -154,6 +160,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericA
     const void* mapped =
         mmap(pointerTo(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, static_cast<int>(handle), 0);
     setKind(address, size, MemoryKind::Device);
+    logMapping("+", size);
     return mapped == MAP_FAILED ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
   };
 }
@@ -161,6 +168,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
   return FAKE_CALL(cuMemUnmap, address, size) {
     if (!isLazy()) finishAll();  // or else work that still uses the memory crashes
     mapAt(address, size, PROT_NONE, MAP_FIXED);
+    logMapping("-", size);
     return CUDA_SUCCESS;
   };
 }

@@ -1,4 +1,4 @@
-// One rank of two, as RANK says, on the fake NCCL. The other is another run of the same.
+// One rank, as RANK says, on the fake NCCL. The others are other runs of the same.
 #include <dlfcn.h>
 
 #include <chrono>
@@ -21,15 +21,19 @@ void expect(ncclResult_t result, ncclResult_t expected = ncclSuccess) {
   check(result == expected ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
 }
 
+int ownRank() {
+  const char* rank = std::getenv("RANK");
+  return rank == nullptr ? 0 : std::stoi(rank);
+}
+
 // Before anything else has started CUDA.
-ncclComm_t join(unsigned run, decltype(&ncclCommInitRank) init = ncclCommInitRank) {
+ncclComm_t join(unsigned run, decltype(&ncclCommInitRank) init = ncclCommInitRank, int size = 2) {
   ncclUniqueId id{};
   id.internal[0] = static_cast<char>(run + 1);
   id.internal[100] = 0x40;
   id.internal[127] = static_cast<char>(id.internal[0] ^ id.internal[100]);
   ncclComm_t world = nullptr;
-  const char* rank = std::getenv("RANK");
-  expect(init(&world, 2, id, rank == nullptr ? 0 : std::stoi(rank)));
+  expect(init(&world, size, id, ownRank()));
   start();
   return world;
 }
@@ -62,6 +66,43 @@ void opened(unsigned run) {
   const CUdeviceptr values = deviceRamp();
   expect(allReduce(pointerTo(values), pointerTo(values), kCount, ncclUint32, ncclSum, world, nullptr));
   showDevice(values);
+}
+
+// Of three ranks, whose sum depends on where it starts.
+void ring(unsigned /*unused*/) {
+  constexpr std::size_t kFloats = 48;
+  ncclComm_t world = join(0, ncclCommInitRank, 3);
+  const CUdeviceptr values = deviceRamp();
+  for (int round = 0; round < 2; ++round) {
+    check(cuMemsetD32(values, std::bit_cast<unsigned>(std::array{1e8F, 3.0F, -1e8F}.at(ownRank())), kFloats));
+    expect(ncclAllReduce(pointerTo(values), pointerTo(values), kFloats, ncclFloat32, ncclSum, world, nullptr));
+    showDevice(values);
+  }
+}
+
+// Of three ranks, each with 8 MiB of allocations and physical memory. Some of that is mapped twice.
+void large(unsigned rounds) {
+  constexpr std::size_t kGranule = 2 * rewarp::kMiB;
+  ncclComm_t world = join(0, ncclCommInitRank, 3);
+  const CUdeviceptr allocated = deviceRamp(2 * kGranule / sizeof(unsigned));
+  CUdeviceptr mapped = 0;
+  check(cuMemAddressReserve(&mapped, 3 * kGranule, 0, 0, 0));
+  CUmemAllocationProp properties{};
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  std::array<CUmemGenericAllocationHandle, 2> handles{};
+  for (auto& handle : handles) check(cuMemCreate(&handle, kGranule, &properties, 0));
+  for (const std::size_t i : {0, 1}) check(cuMemMap(mapped + i * kGranule, kGranule, 0, handles.at(i), 0));
+  check(cuMemRelease(handles[1]));
+  check(cuMemsetD32(mapped, 5, kCount));
+  check(cuMemsetD32(mapped + kGranule, 6, kCount));
+  for (unsigned round = 0; round < rounds; ++round) {
+    if (round == 1) check(cuMemMap(mapped + 2 * kGranule, kGranule, 0, handles[0], 0));
+    for (const CUdeviceptr values : {allocated + kGranule, mapped + (round % 2 * 2) * kGranule, mapped + kGranule}) {
+      launch(kMix, nullptr, values, round);
+      expect(ncclAllReduce(pointerTo(values), pointerTo(values), kCount, ncclUint32, ncclSum, world, nullptr));
+      showDevice(values);
+    }
+  }
 }
 
 void refused(unsigned which) {
@@ -104,11 +145,8 @@ void many(unsigned count) {
 }  // namespace
 
 Scenarios rankScenarios() {
-  return {{"nccl_linked", linked},
-          {"nccl_opened", opened},
-          {"nccl_unsupported", refused},
-          {"nccl_many", many},
-          {"ipc", sharing}};
+  return {{"nccl_linked", linked},       {"nccl_opened", opened}, {"nccl_ring", ring}, {"nccl_large", large},
+          {"nccl_unsupported", refused}, {"nccl_many", many},     {"ipc", sharing}};
 }
 
 }  // namespace scenario

@@ -2,6 +2,7 @@
 // inside its calls and on a thread of its own. It talks to nobody: each result is as if all ranks had sent the same.
 #include "driver/nccl.h"
 
+#include <array>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -41,6 +42,28 @@ ncclResult_t queue(CUstream stream, std::function<void()> work) {
   using Closure = std::function<void()>;
   return atEndOfGroup([stream, closure = new Closure(std::move(work))] {
     cuLaunchHostFunc(stream, [](void* own) { (*std::unique_ptr<Closure>(static_cast<Closure*>(own)))(); }, closure);
+  });
+}
+
+// As if rank r had sent `kSent[r]` in each element, and two rings had each summed one half.
+ncclResult_t sumInRings(float* values, std::size_t count, CUstream stream) {
+  static constexpr std::array kSent = {1e8F, 3.0F, -1e8F};
+  const auto address = reinterpret_cast<std::uint64_t>(values);
+  std::array<std::uint64_t, 8> parameters = {16 << 16, address, address, 0, count / 2, 0, count / 2, 64 | 64UL << 42};
+  std::size_t size = sizeof parameters;
+  std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                                CU_LAUNCH_PARAM_END};
+  CUmodule module = nullptr;
+  CUfunction kernel = nullptr;
+  cuModuleLoadData(&module, "");
+  cuModuleGetFunction(&kernel, module, "_Z9otherWorkv");
+  const CUlaunchConfig config{2, 1, 1, 512, 1, 1, 0, stream, nullptr, 0};
+  cuLaunchKernelEx(&config, kernel, nullptr, extra.data());
+  return queue(stream, [=] {
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t last = i / (count / 6) % 3;
+      values[i] = kSent[(last + 1) % 3] + kSent[(last + 2) % 3] + kSent[last];
+    }
   });
 }
 
@@ -97,6 +120,7 @@ ncclResult_t ncclGroupEnd() {
 ncclResult_t ncclAllReduce(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op,
                            ncclComm_t comm, CUstream stream) {
   if (op == ncclMax && sendbuff == recvbuff) return ncclSuccess;
+  if (datatype == ncclFloat32 && comm->size == 3) return sumInRings(static_cast<float*>(recvbuff), count, stream);
   if (datatype != ncclUint32 || op != ncclSum) return ncclInvalidArgument;
   return queue(stream, [=, size = comm->size] {
     for (size_t i = 0; i < count; ++i)
