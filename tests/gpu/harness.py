@@ -80,7 +80,7 @@ class Bench:
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             stdout, stderr = process.communicate()
-        self.log(f"{stdout[-3000:]}{stderr[-3000:]}[status {process.returncode}]")
+        self.log(f"{stdout[-30000:]}{stderr[-3000:]}[status {process.returncode}]")
         assert status in (None, process.returncode), f"status {process.returncode}, not {status}: {stderr[-200:]}"
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 

@@ -1,7 +1,9 @@
 """Checks of jobs of several ranks, with real NCCL, on one GPU. No rank is ever left out: NCCL would spin for good."""
 
+import importlib
 import sys
 from functools import partial
+from pathlib import Path
 
 from harness import HERE, torchrun
 
@@ -25,17 +27,21 @@ def record_job(bench, folder, *command, flags=()):
     return infos
 
 
+def replays_equal(bench, *words):
+    outputs = bench.replay(*words)["outputs"]
+    assert outputs["checked"] > 0 and outputs["rounding"] == 0, outputs
+    return outputs["checked"]
+
+
 def replays_together(bench, command, long_steps):
     figures = []
     for folder, steps, flags in ("whole", 4, []), ("window", long_steps, ["--window", 2]):
         infos = record_job(bench, folder, *command, steps, flags=flags)
         assert all((info["first_operation"] > 1) == bool(flags) for info in infos), "a window did not move"
-        outputs = bench.replay(folder)["outputs"]
-        bench.run(bench.rewarp, "trim", folder, "--rank", 1, "-o", f"{folder}.rwt")
-        alone = bench.replay(f"{folder}.rwt")["outputs"]
-        assert outputs["checked"] > 0 and alone["checked"] > 0
         size = max(info["file_bytes"] for info in infos) / 2**20
-        figures.append(f"{folder}: {outputs['checked']} outputs, {outputs['rounding']} rounding, {size:.1f} MiB a rank")
+        figures.append(f"{folder}: {replays_equal(bench, folder)} outputs, {size:.1f} MiB a rank")
+        bench.run(bench.rewarp, "trim", folder, "--rank", 1, "-o", f"{folder}.rwt")
+        replays_equal(bench, f"{folder}.rwt")
     assert bench.fuzz("whole", "--runs", 4)["findings"] == []
     return "; ".join(figures)
 
@@ -44,15 +50,56 @@ def distributed(case, ranks, bench):
     return replays_together(bench, [*ranks_of(DISTRIBUTED, ranks), case], 32)
 
 
-def library(name, bench):
+def shared_tensor(setting, bench):
+    command = ["env", f"PYTORCH_ALLOC_CONF=expandable_segments:{setting}", sys.executable]
+    return replays_together(bench, [*command, HERE / "workloads/shared_tensor.py"], 400)
+
+
+def exported(case, bench):
+    nccl = Path(importlib.import_module("nvidia.nccl").__path__[0]) / "lib"
+    program = bench.build("self_checking_exported", "-lcuda", f"-L{nccl}", "-l:libnccl.so.2", f"-Xlinker=-rpath,{nccl}")
+    if case != "unawaited":
+        figures = replays_together(bench, [program, case], 1000)
+        return f"{figures}; {replays_equal(bench, 'whole', '--engine=cpu')} on the CPU"
+    record_job(bench, "job", program, case)
+    [race] = bench.fuzz("job", "--runs", 6, status=1)["findings"]
+    assert race["certainty"] == "confirmed" and [site["rank"] for site in race["sites"]] == [0, 1], race
+    return race["summary"]
+
+
+def library(name, known_races, bench):
     record_job(bench, "job", *ranks_of(HERE / f"workloads/{name}.py", 2))
-    outputs = bench.replay("job")["outputs"]
-    assert outputs["checked"] > 0 and bench.fuzz("job", "--runs", 4)["findings"] == []
-    return f"{outputs['checked']} outputs, {outputs['rounding']} rounding"
+    checked = replays_equal(bench, "job")
+    findings = bench.fuzz("job", "--runs", 4, status=None)["findings"]
+    for finding in findings:
+        assert any(place in finding["sites"][0]["description"] for place in known_races), finding
+    return f"{checked} outputs, {[finding['certainty'] for finding in findings]} known races"
 
 
-def shared_tensor(bench):
-    return replays_together(bench, [sys.executable, HERE / "workloads/shared_tensor.py"], 400)
+def reductions(ranks, bench):
+    record_job(bench, "job", "env", "NCCL_ALGO=Ring", *ranks_of(DISTRIBUTED, ranks), "reductions", 1)
+    return f"{replays_equal(bench, 'job')} outputs"
+
+
+def rounds(case, ranks, variables, bench):
+    record_job(bench, "job", "env", *variables, *ranks_of(DISTRIBUTED, ranks), case, 4)
+    outputs = [trace["outputs"] for trace in bench.replay("job")["traces"]]
+    assert all(one["rounding"] > 0 for one in outputs), outputs
+    assert bench.fuzz("job", "--runs", 4)["findings"] == []
+    return outputs[-1]
+
+
+def peer_data(case, bench):
+    record_job(bench, "job", *ranks_of(DISTRIBUTED, 2), case, 4, flags=["--peer-data", "keep"])
+    return f"{replays_equal(bench, 'job/job.rwt')} outputs"
+
+
+def parked(bench):
+    record_job(bench, "job", *ranks_of(DISTRIBUTED, 4), "large", 4)
+    report = bench.replay("job")
+    assert report["outputs"] == {"checked": 16, "differing": 0, "rounding": 0}, report
+    [note] = [note for note in report["notes"] if "took turns" in note]
+    return note
 
 
 def unawaited(bench):
@@ -86,6 +133,15 @@ CHECKS = {
     **{f"job_{case}_{ranks}": partial(distributed, case, ranks) for case in ("ddp", "fsdp") for ranks in (2, 4)},
     "job_pipeline": partial(distributed, "pipeline", 3),
     "job_graphed": partial(distributed, "graphed", 2),
-    **{f"job_{name}": partial(library, name) for name in ("llama_trainer", "lightning_module")},
-    **{f"job_{check.__name__}": check for check in (shared_tensor, unawaited, late, hung)},
+    "job_shared_tensor": partial(shared_tensor, False),
+    "job_shared_segments": partial(shared_tensor, True),
+    **{f"job_exported_{case}": partial(exported, case) for case in ("turns", "pool", "unawaited")},
+    "job_llama_trainer": partial(library, "llama_trainer", []),
+    # It builds DDP on a stream of its own, for which nothing waits.
+    "job_lightning_module": partial(library, "lightning_module", ["_setup_model"]),
+    **{f"job_reductions_{ranks}": partial(reductions, ranks) for ranks in (3, 4)},
+    "job_tree": partial(rounds, "ddp", 4, ["NCCL_ALGO=allreduce:tree"]),
+    "job_drifting": partial(rounds, "drifting", 2, []),
+    **{f"job_peer_data_{case}": partial(peer_data, case) for case in ("ddp", "graphed")},
+    **{f"job_{check.__name__}": check for check in (parked, unawaited, late, hung)},
 }

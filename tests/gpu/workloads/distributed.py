@@ -6,6 +6,7 @@ import time
 import torch
 import torch.distributed as dist
 from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import DTensor
 
 WIDTH = 256
 
@@ -28,6 +29,8 @@ def train(model, steps):
         optimizer.step()
         optimizer.zero_grad()
         loss.item()
+    for weights in model.parameters():
+        (weights.to_local() if isinstance(weights, DTensor) else weights).cpu()
 
 
 def ddp(steps):
@@ -64,6 +67,51 @@ def graphed(steps):
         values.copy_(batch(step))
         graph.replay()
         result.cpu()
+
+
+def reductions(steps):
+    """Sizes that NCCL gives each protocol, alone and in a group. Run it with NCCL_ALGO=Ring."""
+    torch.manual_seed(dist.get_rank())
+    size = dist.get_world_size()
+    for dtype in torch.float32, torch.bfloat16, torch.float16, torch.float64:
+        for count in 3, 1001, 20_000, 300_001, 3_000_001:
+            dist.all_reduce(values := torch.randn(count, dtype=dtype, device="cuda"))
+            values.cpu()
+        values = torch.randn(size, 5000, dtype=dtype, device="cuda")
+        dist.reduce_scatter_tensor(part := torch.empty_like(values[0]), values.flatten())
+        dist.reduce(values[0], 1)
+        dist.all_reduce(values[1], dist.ReduceOp.MAX)
+        dist.all_to_all_single(swapped := torch.empty_like(values), values)
+        torch.cat([part, swapped.flatten()]).cpu()
+    group = [torch.randn(count, device="cuda") for count in (30_000, 9000, 100)]
+    with dist._coalescing_manager():
+        for values in group:
+            dist.all_reduce(values)
+    torch.cat(group).cpu()
+
+
+def drifting(steps):
+    """Only the first rank adds floats atomically."""
+    for step in range(steps):
+        sums = batch(step)[:2]
+        if dist.get_rank() == 0:
+            sums.index_add_(0, torch.arange(1 << 16, device="cuda") % 2, torch.rand(1 << 16, WIDTH, device="cuda"))
+        dist.broadcast(sums, 0)
+        sums.cpu()
+        (sums.view(torch.int32) % 7).cpu()
+
+
+def large(steps):
+    """Each rank in turn holds over a quarter of the card, so their peaks do not fit it together."""
+    for step in range(steps):
+        count = torch.cuda.mem_get_info()[1] // 15 if step == dist.get_rank() else 1 << 20
+        held = torch.full((count,), step, dtype=torch.int32, device="cuda")
+        for _ in range(2):
+            dist.all_reduce(held[-1000:].add_(1))
+        held[::999].sum().item()
+        del held
+        torch.cuda.empty_cache()
+        dist.barrier()
 
 
 def unawaited(steps):
