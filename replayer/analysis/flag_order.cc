@@ -39,13 +39,29 @@ bool DevicesOfWork::differ(WorkKey one, WorkKey other) const {
 }
 
 FlagOrder::FlagOrder(const Program& program, const Footprints& seen, const Observations& observed, bool seesVolatile)
-    : program_(program), seen_(seen), observed_(observed), seesVolatile_(seesVolatile), traits_(program) {}
+    : program_(program),
+      seen_(seen),
+      observed_(observed),
+      seesVolatile_(seesVolatile),
+      aliases_(program),
+      traits_(program) {}
 
 const Footprint& FlagOrder::footprintOf(WorkKey work) const {
-  if (const Footprint* seen = seen_.find(work)) return *seen;
-  const auto [entry, isNew] = declared_.try_emplace(work);
-  if (isNew) entry->second = rewarp::footprintOf(program_, program_.find(work).value_or(0));
+  const Footprint* seen = seen_.find(work);
+  if (seen != nullptr && aliases_.empty()) return *seen;
+  const auto [entry, isNew] = (seen != nullptr ? withTwins_ : declared_).try_emplace(work);
+  if (isNew) {
+    entry->second = seen != nullptr ? *seen : rewarp::footprintOf(program_, program_.find(work).value_or(0));
+    for (RangeSet& touched : entry->second.touched) touched = aliases_.withTwins(touched);
+  }
   return entry->second;
+}
+
+Guards FlagOrder::guardsOf(WorkKey work) const {
+  Guards guards = observed_.at(work).guards.value_or(Guards());
+  for (PlainAccesses* open : {&guards.unacquired, &guards.unreleased})
+    *open = {aliases_.withTwins(open->read), aliases_.withTwins(open->written)};
+  return guards;
 }
 
 bool FlagOrder::polls(const Footprint& waiter, const Footprint& setter) const {
@@ -117,7 +133,7 @@ bool FlagOrder::madeOneWait(const OperationRace& race, std::span<const WorkSpan>
 std::optional<OperationRace> FlagOrder::conflictOf(const OperationRace& race, PlainAccesses Guards::* part) const {
   if (!hasGuards(race.first) && !hasGuards(race.second)) return std::nullopt;
   const auto accessesOf = [&](WorkKey work) {
-    if (hasGuards(work)) return observed_.at(work).guards.value_or(Guards()).*part;
+    if (hasGuards(work)) return guardsOf(work).*part;
     const Footprint& footprint = footprintOf(work);
     return footprint.hasFlags() ? PlainAccesses() : PlainAccesses{footprint[Touch::READ], footprint[Touch::WRITE]};
   };
@@ -141,10 +157,12 @@ std::optional<OperationRace> FlagOrder::unguardedConflict(const OperationRace& r
 std::optional<WorkKey> FlagOrder::unfencedSetter(const OperationRace& race) const {
   if (race.early || !hasGuards(race.first) || !hasGuards(race.second)) return std::nullopt;
   for (const auto& [setter, waiter] : {std::pair(race.first, race.second), std::pair(race.second, race.first)}) {
-    const Guards ofSetter = observed_.at(setter).guards.value_or(Guards());
-    const Guards ofWaiter = observed_.at(waiter).guards.value_or(Guards());
-    const bool onlySets =
-        ofSetter.unacquired.written.meets(race.bytes) && ofSetter.unreleased.written.meets(race.bytes);
+    const Guards ofSetter = guardsOf(setter);
+    const Guards ofWaiter = guardsOf(waiter);
+    const bool awaitsWaiter =
+        !ofSetter.unacquired.written.meets(race.bytes) &&
+        footprintOf(setter)[Touch::ATOMIC_READ].firstCommon(footprintOf(waiter)[Touch::ATOMIC_WRITE]);
+    const bool onlySets = ofSetter.unreleased.written.meets(race.bytes) && !awaitsWaiter;
     const bool awaits = !ofWaiter.unacquired.read.meets(race.bytes) && !ofWaiter.unacquired.written.meets(race.bytes);
     if (onlySets && awaits && footprintOf(waiter)[Touch::READ].meets(race.bytes) &&
         shareFlags(footprintOf(setter), footprintOf(waiter)))
@@ -156,7 +174,7 @@ std::optional<WorkKey> FlagOrder::unfencedSetter(const OperationRace& race) cons
 bool FlagOrder::areBothLocked(const OperationRace& race) const {
   const auto isLocked = [&](WorkKey work, const Footprint& other) {
     if (!hasGuards(work)) return false;
-    const Guards guards = observed_.at(work).guards.value_or(Guards());
+    const Guards guards = guardsOf(work);
     return std::ranges::none_of(std::array{&guards.unacquired, &guards.unreleased}, [&](const PlainAccesses* open) {
       return open->read.firstCommon(other[Touch::WRITE]) || open->written.firstCommon(other[Touch::WRITE]) ||
              open->written.firstCommon(other[Touch::READ]);

@@ -3,6 +3,7 @@
 #include "replayer/analysis/kernel_traits.h"
 #include "replayer/analysis/operation_races.h"
 #include "replayer/core/observation_log.h"
+#include "replayer/engines/common/mapping_aliases.h"
 #include "replayer/schedule/runner.h"
 
 namespace rewarp {
@@ -52,7 +53,9 @@ class FlagOrder {
   };
   using Signals = std::multimap<VertexId, Signal>;  // by who sets it
 
+  // These two have each byte at all its addresses.
   const Footprint& footprintOf(WorkKey work) const;
+  Guards guardsOf(WorkKey work) const;
   bool hasGuards(WorkKey work) const { return observed_.contains(work) && observed_.at(work).guards; }
   std::optional<OperationRace> conflictOf(const OperationRace& race, PlainAccesses Guards::* part) const;
   bool polls(const Footprint& waiter, const Footprint& setter) const;
@@ -66,7 +69,9 @@ class FlagOrder {
   const Footprints& seen_;
   const Observations& observed_;
   bool seesVolatile_;
+  MappingAliases aliases_;
   mutable std::map<WorkKey, Footprint> declared_;
+  mutable std::map<WorkKey, Footprint> withTwins_;
   mutable TraitsOfKernels traits_;
 };
 

@@ -50,6 +50,9 @@ BreakpointMatcher::BreakpointMatcher(StoppedReplay& replay, Search wanted)
   bool spies = false;
   for (const Breakpoint& breakpoint : search.breakpoints) {
     conditions_.push_back(breakpoint.condition.empty() ? Expression() : parseExpression(breakpoint.condition));
+    auto& views = views_.emplace_back(1, MappingAliases::Twin{breakpoint.place.bytes, breakpoint.place.bytes.begin});
+    if (breakpoint.kind == BreakpointKind::Access)
+      std::ranges::copy(MappingAliases(replay.program).twinsOf(breakpoint.place.bytes), std::back_inserter(views));
     skips_ |= breakpoint.skipsFirst;
     checksInstructions_ |= breakpoint.kind >= BreakpointKind::Statement ||
                            (breakpoint.kind >= BreakpointKind::Kernel && breakpoint.kind <= BreakpointKind::Condition);
@@ -228,6 +231,14 @@ std::optional<Value> BreakpointMatcher::valueAt(std::size_t breakpoint, const Pl
 }
 
 // Of one moment's accesses, the last write to the first element counts.
+Range BreakpointMatcher::watchedPartOf(std::size_t breakpoint, Range range) const {
+  for (const auto& [bytes, original] : views_[breakpoint]) {
+    const Range part = range.clippedTo(bytes);
+    if (!part.empty()) return Range::sized(original + (part.begin - bytes.begin), part.size());
+  }
+  return {};
+}
+
 void BreakpointMatcher::noteAccess(std::size_t breakpoint, const Place& place, PendingAccess pending) {
   const Range watched = search.breakpoints[breakpoint].shown;
   const std::uint64_t size = ValueType::named(search.breakpoints[breakpoint].type)->size();
@@ -253,7 +264,8 @@ void BreakpointMatcher::access(const cpu::Warp& warp, const Access& access) {
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
     const Breakpoint& breakpoint = search.breakpoints[index];
     const bool reads = !access.writes || access.instruction->ordering.updates;
-    if (breakpoint.kind != BreakpointKind::Access || range.clippedTo(breakpoint.place.bytes).empty()) continue;
+    const Range watched = breakpoint.kind == BreakpointKind::Access ? watchedPartOf(index, range) : Range();
+    if (watched.empty()) continue;
     if (!(breakpoint.reads && reads) && !(breakpoint.writes && access.writes)) continue;
     const GpuThread thread = StoppedReplay::threadOf(warp, access.lane);
     const GpuThread owner{thread.launch, cpu::positionIn(warp.grid.launch.grid, word.block)};
@@ -262,7 +274,7 @@ void BreakpointMatcher::access(const cpu::Warp& warp, const Access& access) {
     const bool isOwn =
         !word.shared || (owner.launch == breakpoint.place.owner.launch && owner.block == breakpoint.place.owner.block);
     if (breakpoint.by ? !isAt(site, *breakpoint.by) : !isOwn) continue;
-    noteAccess(index, {range.clippedTo(breakpoint.place.bytes), owner},
+    noteAccess(index, {watched, owner},
                {{.thread = thread, .isOfFocus = lanesOfFocus(warp, cpu::kLaneBit[access.lane]) != 0},
                 {},
                 {},
@@ -282,15 +294,19 @@ void BreakpointMatcher::noteVertexAccesses() {
     // What these write is known only from the bytes.
     const bool compares = op.isMemory() || op.isHostWrite() || (vertex.work.isLaunch() && !replay_.stepsThreads());
     if (compares) footprint[Touch::WRITE].add(breakpoint.place.bytes);
+    RangeSet views;
+    for (const MappingAliases::Twin& view : views_[index]) {
+      // The end of another mapping leaves the bytes as they are.
+      if (views.empty() || (!compares && !op.isMap() && !op.isUnmap())) views.add(view.bytes);
+    }
     for (const Touch how : {Touch::WRITE, Touch::ATOMIC_WRITE, Touch::READ, Touch::ATOMIC_READ}) {
-      RangeSet watched;
-      watched.add(breakpoint.place.bytes);
-      const auto common = footprint[how].firstCommon(watched);
+      const auto common = footprint[how].firstCommon(views);
       if (!common || !(writes(how) ? breakpoint.writes : breakpoint.reads)) continue;
       Hit hit{.source = writes(how) ? sourceOfCopy(vertex.work, common->begin) : std::nullopt};
       if (writes(how) && vertex.work.isCollectives()) hit.collective = replay_.program.keyOf(id);
-      const std::uint64_t step = compares ? ValueType::named(breakpoint.type)->size() : common->size();
-      for (std::uint64_t at = common->begin; at < common->end; at += step)
+      const Range watched = watchedPartOf(index, *common);
+      const std::uint64_t step = compares ? ValueType::named(breakpoint.type)->size() : watched.size();
+      for (std::uint64_t at = watched.begin; at < watched.end; at += step)
         noteAccess(index, {Range::sized(at, step)},
                    {hit, {}, {}, siteOf(replay_.program, id).description, writes(how), compares});
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/debug/expression.h"
+#include "replayer/engines/common/mapping_aliases.h"
 
 namespace rewarp::debug {
 
@@ -51,6 +52,8 @@ class BreakpointMatcher final : public cpu::AccessObserver {
   void checkInstruction();
   bool mayHit(const Breakpoint& breakpoint, const KernelMap& map, std::uint32_t instruction) const;
   bool chooseLevel(const Breakpoint& breakpoint, Hit& hit) const;
+  // The watched bytes that an access to `range` touches.
+  Range watchedPartOf(std::size_t breakpoint, Range range) const;
   void noteAccess(std::size_t breakpoint, const Place& place, PendingAccess pending);
   std::optional<Value> valueAt(std::size_t breakpoint, const Place& element) const;
   void checkPendingAccesses();
@@ -58,6 +61,8 @@ class BreakpointMatcher final : public cpu::AccessObserver {
 
   StoppedReplay& replay_;
   std::vector<Expression> conditions_;  // by breakpoint
+  // By breakpoint: the bytes that it watches, and then where other mappings show them.
+  std::vector<std::vector<MappingAliases::Twin>> views_;
   std::vector<PendingAccess> pending_;
   std::size_t wrongOutputs_;
   std::optional<GpuThread> justRan_;  // the thread in focus, if it ran in the last moment

@@ -323,17 +323,33 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
 
 void Baseline::addSourceLines(std::span<Candidate> candidates) const {
   WatchList list;
+  const MappingAliases aliases(program);
+  std::map<std::pair<WorkKey, std::uint64_t>, std::uint64_t> originals;  // of what a launch reaches at another address
   for (const Candidate& candidate : candidates) {
     if (candidate.isInsideKernel()) continue;
     for (const WorkKey work : {candidate.pairs.front().first, candidate.pairs.front().second}) {
       if (!program.vertex(program.find(work).value_or(0)).work.isLaunch()) continue;
       std::vector<std::uint64_t>& addresses = list.instead[work].addresses;
-      if (std::ranges::count(addresses, candidate.finding.conflict().bytes.begin) == 0)
-        addresses.push_back(candidate.finding.conflict().bytes.begin);
+      const auto watch = [&](std::uint64_t address) {
+        if (std::ranges::count(addresses, address) == 0) addresses.push_back(address);
+      };
+      const std::uint64_t first = candidate.finding.conflict().bytes.begin;
+      watch(first);
+      for (const MappingAliases::Twin& twin : aliases.twinsOf(Range::sized(first, 1))) {
+        watch(twin.bytes.begin);
+        originals[{work, twin.bytes.begin}] = first;
+      }
     }
   }
   if (!list.any()) return;
-  const Outcome observed = executor_.unjudged().tryRun({{}, list});
+  Outcome observed = executor_.unjudged().tryRun({{}, list});
+  for (auto& [work, seen] : observed.seen) {
+    for (FirstAccess access : std::vector(seen.firstAccesses)) {
+      if (!originals.contains({work, access.address})) continue;
+      access.address = originals.at({work, access.address});
+      seen.firstAccesses.push_back(std::move(access));
+    }
+  }
   for (Candidate& candidate : candidates) {
     if (candidate.isInsideKernel()) continue;
     candidate.finding.sites =

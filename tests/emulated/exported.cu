@@ -93,6 +93,45 @@ int unawaited(const Rank& /*unused*/) {
   return runPair(owner, guest);
 }
 
+__global__ void post(int* mailbox, bool fences) {
+  if (atomicAdd_system(mailbox + kWidth + 1, 0) != 0) return;  // nobody has cancelled it
+  mailbox[threadIdx.x] = 7;                                    // posts
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  if (fences) __threadfence_system();
+  atomicExch_system(mailbox + kWidth, 1);
+}
+
+__global__ void collect(int* mailbox, int* values) {
+  if (threadIdx.x == 0) {
+    for (const Deadline limit(8'000'000); atomicAdd_system(mailbox + kWidth, 0) == 0 && !limit.passed();) {
+    }
+    __threadfence_system();
+  }
+  __syncthreads();
+  values[threadIdx.x] = mailbox[threadIdx.x];  // collects
+}
+
+// The guest's kernel is waiting when the owner's starts.
+int byFlag(const Rank& /*unused*/) {
+  const auto owner = [](Link link) {
+    int* mailbox = exchangeBuffers(link).own;
+    link.awaitTurn();
+    post<<<1, kWidth>>>(mailbox, caseNumber != 0);
+    check(cudaDeviceSynchronize());
+    link.awaitTurn();
+  };
+  const auto guest = [](Link link) {
+    int* mailbox = exchangeBuffers(link).peers;
+    int* values = deviceInts(kWidth);
+    collect<<<1, kWidth>>>(mailbox, values);
+    link.pass();
+    download(values, kWidth);
+    link.pass();
+  };
+  return runPair(owner, guest);
+}
+
 // Not for the emulator.
 int inPool(const Rank& /*unused*/) {
   const auto owner = [](Link link) {
@@ -140,5 +179,7 @@ int inPool(const Rank& /*unused*/) {
 }
 
 int main(int count, char** words) {
-  return runJobCase(count, words, {{"turns", {0, inTurns}}, {"unawaited", {0, unawaited}}, {"pool", {0, inPool}}});
+  return runJobCase(
+      count, words,
+      {{"turns", {0, inTurns}}, {"unawaited", {0, unawaited}}, {"flag", {0, byFlag}}, {"pool", {0, inPool}}});
 }

@@ -13,22 +13,47 @@ constexpr std::uint64_t kLargestAllocation = std::uint64_t{1} << 40;
 }  // namespace
 
 MappingAliases::MappingAliases(const Program& program) : program_(program) {
-  std::map<std::uint32_t, std::vector<VertexId>> ofPhysical;
   for (VertexId id = 0; id < program.size(); ++id) {
     const Operation::Reader op = program.vertex(id).op->get();
     if (op.isMap() && op.getMap().getOffset() < kLargestAllocation && op.getMap().getSize() < kLargestAllocation)
-      ofPhysical[op.getMap().getPhysical()].push_back(id);
+      ofPhysical_[op.getMap().getPhysical()].push_back(id);
   }
   std::uint64_t next = kFirstSharedAddress;
-  for (const auto& [physical, calls] : ofPhysical) {
+  for (const auto& [physical, calls] : ofPhysical_) {
     if (calls.size() < 2) continue;
     const std::uint64_t first = next;
     for (const VertexId id : calls) {
       const auto mapping = program.vertex(id).op->get().getMap();
-      mappings_[id] = {Range::sized(mapping.getAddress(), mapping.getSize()), first + mapping.getOffset()};
+      mappings_[id] = {Range::sized(mapping.getAddress(), mapping.getSize()), first + mapping.getOffset(), physical};
       next = std::max(next, first + mapping.getOffset() + mapping.getSize() + 1);
     }
   }
+}
+
+std::vector<MappingAliases::Twin> MappingAliases::twinsOf(Range bytes) const {
+  std::vector<Twin> twins;
+  for (const auto& [call, own] : mappings_) {
+    const Range part = bytes.clippedTo(own.range);
+    if (part.empty()) continue;
+    const Range shared = Range::sized(own.shared + (part.begin - own.range.begin), part.size());
+    for (const VertexId id : ofPhysical_.at(own.physical)) {
+      const Mapping& other = mappings_.at(id);
+      const Range common = shared.clippedTo(Range::sized(other.shared, other.range.size()));
+      if (id == call || common.empty()) continue;
+      twins.push_back({Range::sized(other.range.begin + (common.begin - other.shared), common.size()),
+                       part.begin + (common.begin - shared.begin)});
+    }
+  }
+  return twins;
+}
+
+RangeSet MappingAliases::withTwins(const RangeSet& bytes) const {
+  RangeSet all = bytes;
+  if (empty()) return all;
+  for (const Range range : bytes.ranges()) {
+    for (const Twin& twin : twinsOf(range)) all.add(twin.bytes);
+  }
+  return all;
 }
 
 std::vector<Accessor> MappingAliases::extend(std::vector<Accessor> accessors, Footprints& store) const {

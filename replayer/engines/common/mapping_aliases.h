@@ -13,7 +13,18 @@ namespace rewarp {
 // counts as one to that range. It keeps its real address too, since an unmapping conflicts only with what uses that.
 class MappingAliases {
  public:
+  // Some bytes at another address.
+  struct Twin {
+    Range bytes;
+    std::uint64_t original = 0;  // the address that the first of them was asked for by
+  };
+
   explicit MappingAliases(const Program& program);
+  bool empty() const { return mappings_.empty(); }
+
+  // Where other mappings show these bytes, at any time in the program.
+  std::vector<Twin> twinsOf(Range bytes) const;
+  RangeSet withTwins(const RangeSet& bytes) const;
 
   // The new footprints are kept in `store`.
   std::vector<Accessor> extend(std::vector<Accessor> accessors, Footprints& store) const;
@@ -25,10 +36,12 @@ class MappingAliases {
   struct Mapping {
     Range range;
     std::uint64_t shared = 0;  // where its first byte lies in its allocation's own range
+    std::uint32_t physical = 0;
   };
 
   const Program& program_;
   std::map<VertexId, Mapping> mappings_;  // by the call that made it
+  std::map<std::uint32_t, std::vector<VertexId>> ofPhysical_;
 };
 
 }  // namespace rewarp
