@@ -86,8 +86,13 @@ std::string explainSkip(const JobTraces& job, const Side& behind, const Side& ah
   const std::array pair = {other.at(*parting), own.at(*parting)};
   const std::array reversed = {pair[1], pair[0]};
   const auto holds = [&](const auto& calls) { return !std::ranges::search(*other.calls, calls).empty(); };
-  const bool comesNext =
-      other.holds(*parting + 1) ? other.at(*parting + 1) == pair[1] : holds(pair) && !holds(reversed);
+  const std::optional<SignatureId> before =
+      other.holds(*parting - 1) ? std::optional(other.at(*parting - 1)) : std::nullopt;
+  const bool camePreviously =
+      (before && holds(std::array{*before, pair[0], pair[1]})) || (holds(pair) && !holds(reversed));
+  const bool comesNext = other.holds(*parting + 1) ? other.at(*parting + 1) == pair[1] : camePreviously;
+  // In a loop of two calls, a rank that skips one makes the other twice. Its peers have not skipped that second one.
+  if (before == pair[0] && std::ranges::search_n(*own.calls, 2, pair[0]).empty()) return {};
   const Signature& skipped = job.pool()[pair[0]];
   if (!comesNext || skipped.origin == job.pool()[pair[1]].origin) return {};
   return fmt::format("{} seems to have skipped {}, the {} from {}: make every rank call it", job.nameOf({behind}),

@@ -42,6 +42,18 @@ int skips(const Rank& rank) {
   return finish(values);
 }
 
+// The rank of `caseNumber` skips the second of a loop's two calls, and so makes the first twice in a row.
+int skipsOneOfTwo(const Rank& rank) {
+  int* values = deviceInts();
+  for (int step = 0; step < 4; ++step) {
+    allReduce(rank, values);
+    if (rank.number != caseNumber || step != 2)
+      check(ncclAllReduce(values, values, 1, ncclInt32, ncclSum, rank.world, rank.stream));  // left out
+    if (rank.number != caseNumber) check(cudaStreamSynchronize(rank.stream));
+  }
+  return finish(values);
+}
+
 int otherType(const Rank& rank) {
   int* values = deviceInts();
   check(ncclAllReduce(values, values, 8, rank.number == 0 ? ncclInt32 : ncclFloat32, ncclSum, rank.world, rank.stream));
@@ -170,6 +182,7 @@ int main(int count, char** words) {
                     {{"late", {3, late}},
                      {"crashes", {2, crashes}},
                      {"skips", {3, skips}},
+                     {"skips_one_of_two", {2, skipsOneOfTwo}},
                      {"other_type", {2, otherType}},
                      {"stuck", {3, stuckKernel}},
                      {"opposite_syncs", {2, oppositeWithSyncs}},

@@ -140,6 +140,12 @@ class Lineup(Jobs):
         self.assertIn("collective-order", debugged.stdout)
         self.assertRegex(debugged.stderr, "of rank 1 never ends, so the values .* are made up")
 
+    def test_the_peers_of_a_rank_that_skips_are_not_blamed(self):
+        skipped = line_of("rank_bugs.cu", "// left out")
+        for rank in range(2):
+            self.record_job("rank_bugs", "skips_one_of_two", rank, status=124)
+            self.assertRegex(self.report(), rf"rank {rank} seems to have skipped collective 6.*:{skipped}\)")
+
     def test_a_skipped_call_is_told_from_the_mismatch_that_follows(self):
         self.record_job("rank_bugs", "skips", status=124)
         self.assertFinds("mismatch.*collective 5: rank 1 calls all-reduce.*; ranks 0, 2 call all-gather")
