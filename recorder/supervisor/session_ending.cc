@@ -105,6 +105,9 @@ void Session::seal(std::optional<int> waitStatus) {
 
 void Session::reportSealed(schema::Ending::Reader ending) {
   using Kind = schema::Ending::Kind;
+  // Each process has a session of its own, and their lines must not mingle.
+  static std::mutex oneAtATime;
+  const std::lock_guard lock(oneAtATime);
   if (ending.getIdleTimeoutNs() != 0) {
     report_(fmt::format("process {} hangs: the job has given the device no work for {:g} s", process_,
                         static_cast<double>(ending.getIdleTimeoutNs()) / std::nano::den));

@@ -199,9 +199,7 @@ RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait)
     fix.missing += ". The two are in different turns of a loop on the host";
   const auto processOf = [&](VertexId id) { return program.trace().thread(opAt(program, id).getThread()).getRank(); };
   if (processOf(wait.from) != processOf(wait.to)) {
-    fix.words +=
-        ". The two are in different processes: share the event with cudaIpcGetEventHandle, and tell the waiting "
-        "process once it is recorded";
+    fix.words += kBetweenProcesses;
     fix.edits.clear();
     return fix;
   }

@@ -11,6 +11,11 @@ struct RaceFix {
   std::vector<Edit> edits{};  // none unless all the lines are known
 };
 
+// How the words of a fix end that joins two processes.
+constexpr std::string_view kBetweenProcesses =
+    ". The two are in different processes: share the event with cudaIpcGetEventHandle, and tell the waiting process "
+    "once it is recorded";
+
 RaceFix fixOf(const Program& program, CallPaths& paths, const MissingWait& wait);
 
 // What a race lacks whose writer sets a flag too soon. A wait between the streams is no cure: it may well deadlock.

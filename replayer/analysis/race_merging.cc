@@ -121,6 +121,8 @@ class RaceMerger {
     bool isWhole = !fix.edits.empty();
     for (const std::size_t other : further) {
       const RaceFix more = fixOf(program_, paths_, waits[other].wait);
+      if (fix.words.ends_with(kBetweenProcesses) && more.words.ends_with(kBetweenProcesses))
+        fix.words.resize(fix.words.size() - kBetweenProcesses.size());
       fix.words += ". Also " + more.words;
       fix.edits.insert(fix.edits.end(), more.edits.begin(), more.edits.end());
       isWhole &= !more.edits.empty();

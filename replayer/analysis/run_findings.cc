@@ -44,6 +44,23 @@ Finding failure(const Program& program, const Run& run) {
   return finding;
 }
 
+void noteRounding(const Program& program, VertexId inexact, Report& report) {
+  const std::string work = program.describe(inexact);
+  const bool isCollective = program.vertex(inexact).work.isCollectives();
+  const char* does = isCollective
+                         ? "receives floats that NCCL, or another rank's atomics, may have summed in another order"
+                         : "has approximate, fused or matrix arithmetic";
+  if (report.rounding > 0 && isCollective) {
+    report.notes.push_back(fmt::format("outputs behind {} count as rounding: it {}", work, does));
+  } else if (report.rounding > 0) {
+    report.notes.push_back(fmt::format(
+        "{} outputs differ only in rounding: the program {}, whose last digits are the engine's, first in {}",
+        report.rounding, does, work));
+  }
+  if (report.firstDiffering > program.vertex(inexact).op->id)
+    report.notes.push_back(fmt::format("{} {}, but the divergence is too large to be put down to that", work, does));
+}
+
 }  // namespace
 
 std::vector<UnequalOutput> unequalOutputs(const Outputs& outputs, const Rounding& rounding) {
@@ -95,19 +112,7 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   for (const std::string& remark : program.trace().remarks()) report.notes.push_back("in the recording, " + remark);
   noteHostAtomics(program, report);
   if (run.stall.stopped) report.notes.emplace_back("the stuck kernels were ended through their patches");
-  if (rounding.inexact) {
-    const std::string work = program.describe(*rounding.inexact);
-    const char* does = program.vertex(*rounding.inexact).work.isCollectives()
-                           ? "receives floats that NCCL or another rank's atomics summed in an order of their own"
-                           : "has approximate, fused or matrix arithmetic";
-    if (report.rounding > 0) {
-      report.notes.push_back(fmt::format(
-          "{} outputs differ only in rounding: the program {}, whose last digits are the engine's, first in {}",
-          report.rounding, does, work));
-    }
-    if (report.firstDiffering > program.vertex(*rounding.inexact).op->id)
-      report.notes.push_back(fmt::format("{} {}, but the divergence is too large to be put down to that", work, does));
-  }
+  if (rounding.inexact) noteRounding(program, *rounding.inexact, report);
   if (run.learntPointers > 0) {
     report.notes.push_back(
         fmt::format("{} downloaded pointers to device code or heap moved, and count as equal", run.learntPointers));

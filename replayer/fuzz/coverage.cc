@@ -25,12 +25,7 @@ Coverage coverageOfOutputs(const std::map<std::string, std::vector<VertexId>>& k
   coverage.kernels = kernels.size();
   for (const auto& [name, launches] : kernels) coverage.launches += launches.size();
   if (report.checked == 0) coverage.gaps.emplace_back("results, since no output was compared");
-  if (report.unchecked > 0) {
-    coverage.gaps.push_back(fmt::format(
-        "the values of {} outputs behind a collective, since the trace lacks what other ranks sent", report.unchecked));
-  }
-  if (report.rounding > 0)
-    coverage.gaps.push_back(fmt::format("the values of {} outputs that count as rounding", report.rounding));
+  std::ranges::move(gapsOfValues(report), std::back_inserter(coverage.gaps));
   if (!report.findings.empty() && report.findings.back().isHangOrFault())
     coverage.gaps.push_back("the work behind the " + nameOf(report.findings.back().kind()));
   return coverage;
@@ -56,6 +51,17 @@ void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
 }
 
 }  // namespace
+
+std::vector<std::string> gapsOfValues(const Report& report) {
+  std::vector<std::string> gaps;
+  if (report.unchecked > 0) {
+    gaps.push_back(fmt::format("{} {} outputs behind a collective, since the trace lacks what other ranks sent",
+                               kGapOfValues, report.unchecked));
+  }
+  if (report.rounding > 0)
+    gaps.push_back(fmt::format("{} {} outputs that count as rounding", kGapOfValues, report.rounding));
+  return gaps;
+}
 
 Coverage coverageOfReplay(const Program& program, const Report& report, const std::set<Analysis>& analyses) {
   Coverage coverage = coverageOfOutputs(program.launchesByKernel(), report);

@@ -5,6 +5,10 @@
 
 namespace rewarp {
 
+// The gaps that count outputs, and how each starts.
+std::vector<std::string> gapsOfValues(const Report& report);
+constexpr std::string_view kGapOfValues = "the values of";
+
 // Of runs that only compare outputs, and look for the races of these analyses.
 Coverage coverageOfReplay(const Program& program, const Report& report, const std::set<Analysis>& analyses);
 // Those that have no threads to reorder. This unpacks their modules, so it is too slow for each report of progress.

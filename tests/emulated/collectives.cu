@@ -253,8 +253,9 @@ int drifting(const Rank& rank) {
   if (rank.number > 0) check(ncclRecv(sum, 1, ncclFloat32, rank.number - 1, rank.world, rank.stream));
   if (rank.number + 1 < rank.size) check(ncclSend(sum, 1, ncclFloat32, rank.number + 1, rank.world, rank.stream));
   takeLastDigits<<<1, 1, 0, rank.stream>>>(sum, digits);
-  download(sum, 1);
+  if (rank.number == 1) download(sum, 1);
   download(digits, 1);
+  if (rank.number != 1) download(sum, 1);
   return 0;
 }
 

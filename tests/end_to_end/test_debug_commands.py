@@ -69,6 +69,9 @@ class Input(Debugging, Emulated):
         done = self.rewarp("debug", "t.rwt", "-x", "script", "--batch", status=2)
         self.assertEqual(done.stdout, "1 = 1\n")
         self.assertIn('script:2: there is no command "frob"', done.stderr)
+        self.assertIn(
+            "--ex:2: ", self.rewarp("debug", "t.rwt", "-ex", "print 1", "-ex", "frob", "--batch", status=2).stderr
+        )
         self.assertEqual(self.rewarp("debug", "t.rwt", stdin="frob\np 2\nquit\np 3\n", status=2).stdout, "2 = 2\n")
 
     def test_a_bad_command_names_its_cause_and_loses_nothing(self):

@@ -35,11 +35,19 @@ class Together(Jobs):
                 self.assertEqual(self.fuzz_job("--runs", 12)["findings"], [])
                 self.assertEqual(self.lineup(), [])
 
+    def test_another_order_leaves_the_ranks_traces_of_the_recorded_one_alone(self):
+        self.record_job("collectives", "drifting")
+        self.fuzz_job("--runs", 1)
+        kept = {path: path.read_bytes() for path in self.folder.glob("rewarp-out/ranks/*")}
+        self.replay_job("--seed", SEEDS[0])
+        self.assertEqual((len(kept), {path: path.read_bytes() for path in kept}), (3, kept))
+
     def test_drift_that_comes_from_another_rank_is_rounding(self):
         self.record_job("collectives", "drifting")
         reports = [self.replay_job("--seed", seed) for seed in SEEDS]
         self.assertEqual([report["findings"] for report in reports], [[]] * len(SEEDS))
         self.assertIn({"checked": 6, "differing": 0, "rounding": 6}, [report["outputs"] for report in reports])
+        self.assertIn("the values of 6 outputs that count as rounding", str([one["not_checked"] for one in reports]))
 
     def test_traces_are_named_by_rank_and_count_their_calls(self):
         self.record_job("collectives", "graph")

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "replayer/fuzz/coverage.h"
 #include "tools/reports/gathered.h"
 
 namespace rewarp {
@@ -92,7 +93,9 @@ Report JobReport::finish(ReportContext& context) {
   for (const TraceResult& trace : traces_) digest.add(bytesOfText(trace.digest));
   report_.digest = ranks == 1 ? traces_.front().digest : fmt::format("{:016x}", digest.value());
   std::ranges::move(notes_.lines(ranks), std::back_inserter(report_.notes));
-  report_.coverage.gaps = gaps_.lines(ranks);
+  gaps_.removeThoseStarting(kGapOfValues);
+  report_.coverage.gaps = gapsOfValues(report_);
+  std::ranges::move(gaps_.lines(ranks), std::back_inserter(report_.coverage.gaps));
   report_.coverage.ending = fmt::format("{}", fmt::join(endings_.lines(ranks), "; "));
   if (context.stopReason.empty()) context.stopReason = fmt::format("{}", fmt::join(stops_.lines(ranks), "; "));
   context.traces = std::move(traces_);

@@ -29,9 +29,10 @@ int reportError(const std::string& place) {
 
 }  // namespace
 
-void runLines(Session& session, std::istream& input, const std::string& name, bool isScript, int& status) {
+void runLines(Session& session, std::istream& input, const std::string& name, bool isScript, int& status,
+              std::size_t firstLine) {
   std::string buffer(kLongestLine + 1, 0);
-  for (std::size_t number = 1; input.peek() != EOF; ++number) {
+  for (std::size_t number = firstLine; input.peek() != EOF; ++number) {
     const std::string place = fmt::format("{}:{}: ", name, number);
     if (!input.getline(buffer.data(), kLongestLine + 1))
       fail(Status::BadFile, "{}a line is over {} bytes long", place, kLongestLine);

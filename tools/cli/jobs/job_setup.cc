@@ -46,12 +46,12 @@ std::optional<std::size_t> rankOfSchedule(const JobTraces& job, const Schedule& 
 }
 
 std::map<std::size_t, std::string> pathsOfRanks(const JobTraces& job, const std::set<std::size_t>& ranks,
-                                                const std::filesystem::path& folder) {
+                                                const std::filesystem::path& folder, const std::string& order) {
   std::filesystem::create_directories(folder / "ranks");
   std::map<std::size_t, std::string> paths;
   for (const std::size_t place : ranks) {
     const RankLog& log = job.logs()[place];
-    const std::uint64_t id = hash64(bytesOfText(text(log.header.get().getTraceId())));
+    const std::uint64_t id = hash64(bytesOfText(text(log.header.get().getTraceId()) + order));
     paths[place] =
         folder / "ranks" / fmt::format("{}-{:08x}.rwt", log.rank ? "rank" + log.label() : "process", id >> 32);
   }

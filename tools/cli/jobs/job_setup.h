@@ -19,9 +19,10 @@ std::vector<RunnableJob> runnableJobs(const SortedTraces& traces, const EngineFl
 // The place among the logs of the one that the schedule is for.
 std::optional<std::size_t> rankOfSchedule(const JobTraces& job, const Schedule& schedule);
 
-// Where the trace that replays alone goes, for each of these ranks: into `folder`/ranks, which it makes.
+// Where the trace that replays alone goes, for each of these ranks: into `folder`/ranks, which it makes. Another
+// `order` may give a rank other values, so it gets other files than the recorded one, which is empty.
 std::map<std::size_t, std::string> pathsOfRanks(const JobTraces& job, const std::set<std::size_t>& ranks,
-                                                const std::filesystem::path& folder);
+                                                const std::filesystem::path& folder, const std::string& order = {});
 
 // One rank of the given traces, for a verb that works on one.
 class ChosenRank {

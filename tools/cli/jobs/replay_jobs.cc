@@ -79,7 +79,9 @@ class JobsReplay {
     std::map<std::size_t, std::string> paths;
     if (!suspects.empty()) {
       for (RunRequest& request : plain) request.quiet = true;
-      paths = pathsOfRanks(job, suspects, flags_.out());
+      const bool isRecorded = std::ranges::all_of(plain, &RunRequest::isRecordedOrder);
+      const std::string order = asked_.seed ? std::to_string(*asked_.seed) : formatSchedule(schedule_);
+      paths = pathsOfRanks(job, suspects, flags_.out(), isRecorded ? "" : order);
       together.keep(plain, paths);
     }
     for (std::size_t i = 0; i < outcomes.size(); ++i) {

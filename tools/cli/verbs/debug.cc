@@ -52,12 +52,12 @@ class DebugVerb final : public Verb {
     if (schedule_ && !fromStart_) session.startAtFinding();
     int status = 0;
     try {
-      for (const auto& [input, isFile] : inputs_) {
+      for (std::size_t commands = 0; const auto& [input, isFile] : inputs_) {
         std::ifstream file(isFile ? input : "");
         std::istringstream line(input);
         if (status == 0)
           debug::runLines(session, isFile ? static_cast<std::istream&>(file) : line, isFile ? input : "--ex", true,
-                          status);
+                          status, isFile ? 1 : ++commands);
       }
       if (batch_) return status;
       if (isatty(STDIN_FILENO) != 0) {
