@@ -30,7 +30,7 @@ def gallery(name, bench):
     flags = ["--host-reads", "on"] if name == "early_host_read" else []
     bench.record("fixed.rwt", f"{program}_fixed", flags=flags)
     bench.fuzz("fixed.rwt")
-    bench.record("t.rwt", program, flags=flags)
+    bench.record_passing("t.rwt", program, flags=flags)
     engine = ["--engine", "cpu"] if name in CPU_ONLY else []
     report, seconds = timed_fuzz(bench, "t.rwt", *engine, status=1)
     finding = report["findings"][0]

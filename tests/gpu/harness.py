@@ -94,6 +94,11 @@ class Bench:
     def record(self, trace, *command, flags=(), status=0):
         return self.run(self.rewarp, "record", "-o", trace, *flags, "--", *command, status=status)
 
+    def record_passing(self, trace, *command, flags=()):
+        """On a busy card, a program with a race may really fail."""
+        runs = (self.record(trace, *command, flags=flags, status=None) for _ in range(10))
+        assert any(run.returncode == 0 for run in runs), "it never passes"
+
     def info(self, trace):
         return json.loads(self.run(self.rewarp, "info", trace, "--json").stdout)
 

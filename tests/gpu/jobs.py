@@ -58,6 +58,10 @@ def shared_tensor(setting, bench):
 def exported(case, bench):
     nccl = Path(importlib.import_module("nvidia.nccl").__path__[0]) / "lib"
     program = bench.build("self_checking_exported", "-lcuda", f"-L{nccl}", "-l:libnccl.so.2", f"-Xlinker=-rpath,{nccl}")
+    if case == "flag":
+        record_job(bench, "job", program, case, 1)
+        assert bench.fuzz("job", "--runs", 6)["findings"] == []
+        return f"{replays_equal(bench, 'job')} outputs"
     if case != "unawaited":
         figures = replays_together(bench, [program, case], 1000)
         return f"{figures}; {replays_equal(bench, 'whole', '--engine=cpu')} on the CPU"
@@ -135,7 +139,7 @@ CHECKS = {
     "job_graphed": partial(distributed, "graphed", 2),
     "job_shared_tensor": partial(shared_tensor, False),
     "job_shared_segments": partial(shared_tensor, True),
-    **{f"job_exported_{case}": partial(exported, case) for case in ("turns", "pool", "unawaited")},
+    **{f"job_exported_{case}": partial(exported, case) for case in ("turns", "pool", "unawaited", "flag")},
     "job_llama_trainer": partial(library, "llama_trainer", []),
     # It builds DDP on a stream of its own, for which nothing waits.
     "job_lightning_module": partial(library, "lightning_module", ["_setup_model"]),
