@@ -58,10 +58,11 @@ const Footprint& FlagOrder::footprintOf(WorkKey work) const {
 }
 
 Guards FlagOrder::guardsOf(WorkKey work) const {
-  Guards guards = observed_.at(work).guards.value_or(Guards());
-  for (PlainAccesses* open : {&guards.unacquired, &guards.unreleased})
-    *open = {aliases_.withTwins(open->read), aliases_.withTwins(open->written)};
-  return guards;
+  const std::optional<Guards>& seen = observed_.at(work).guards;
+  const auto withTwins = [&](const PlainAccesses& open) {
+    return PlainAccesses{aliases_.withTwins(open.read), aliases_.withTwins(open.written)};
+  };
+  return seen ? Guards{withTwins(seen->unacquired), withTwins(seen->unreleased)} : Guards();
 }
 
 bool FlagOrder::polls(const Footprint& waiter, const Footprint& setter) const {
@@ -167,6 +168,50 @@ std::optional<WorkKey> FlagOrder::unfencedSetter(const OperationRace& race) cons
     if (onlySets && awaits && footprintOf(waiter)[Touch::READ].meets(race.bytes) &&
         shareFlags(footprintOf(setter), footprintOf(waiter)))
       return setter;
+  }
+  return std::nullopt;
+}
+
+bool FlagOrder::isReadLater(WorkKey writer, WorkKey reader, std::uint64_t address) const {
+  const std::optional<Guards>& ofWriter = observed_.at(writer).guards;
+  const std::optional<Guards>& ofReader = observed_.at(reader).guards;
+  if (!ofWriter || !ofReader) return false;
+  std::vector<MappingAliases::Twin> views = aliases_.twinsOf(Range::sized(address, 1));
+  views.push_back({Range::sized(address, 1)});
+  std::uint64_t written = 0;
+  std::uint64_t read = UINT64_MAX;
+  for (const MappingAliases::Twin& view : views) {
+    const std::uint64_t block = view.bytes.begin / Guards::kTimedBytes;
+    if (ofWriter->lastWrites.contains(block)) written = std::max(written, ofWriter->lastWrites.at(block));
+    if (ofReader->firstReads.contains(block)) read = std::min(read, ofReader->firstReads.at(block));
+  }
+  return written < read && read != UINT64_MAX;
+}
+
+bool FlagOrder::mayLearnOfEnd(WorkKey writer, WorkKey reader, std::span<const WorkSpan> spans) const {
+  const auto spanOf = [&](WorkKey work) {
+    const auto found = std::ranges::lower_bound(spans, work, {}, &WorkSpan::work);
+    return found == spans.end() || found->work != work ? Span() : found->span;
+  };
+  const std::uint64_t written = spanOf(writer).end;
+  const std::uint64_t read = spanOf(reader).end;
+  return std::ranges::any_of(spans, [&](const WorkSpan& other) {
+    return other.work != writer && other.work != reader && other.span.end > written && other.span.begin < read &&
+           polls(footprintOf(reader), footprintOf(other.work));
+  });
+}
+
+std::optional<UnfencedHandOver> FlagOrder::unfencedHandOver(const OperationRace& race,
+                                                            std::span<const WorkSpan> spans) const {
+  if (race.early || !hasGuards(race.first) || !hasGuards(race.second)) return std::nullopt;
+  for (const auto& [writer, reader] : {std::pair(race.first, race.second), std::pair(race.second, race.first)}) {
+    const auto bytes = guardsOf(writer).unreleased.written.firstCommon(footprintOf(reader)[Touch::READ]);
+    if (!bytes || guardsOf(reader).unacquired.read.meets(*bytes) || !polls(footprintOf(reader), footprintOf(writer)))
+      continue;
+    if (!isReadLater(writer, reader, bytes->begin) || mayLearnOfEnd(writer, reader, spans)) continue;
+    const bool firstWrites = writer == race.first;
+    return UnfencedHandOver{writer, withConflict(race, firstWrites ? Touch::WRITE : Touch::READ,
+                                                 firstWrites ? Touch::READ : Touch::WRITE, *bytes)};
   }
   return std::nullopt;
 }

@@ -20,6 +20,11 @@ class DevicesOfWork {
   std::unordered_map<std::uint32_t, std::uint32_t> ofStreams_;
 };
 
+struct UnfencedHandOver {
+  WorkKey writer;
+  OperationRace conflict;
+};
+
 // Decides whether flags in memory order two pieces of work that the graph leaves unordered.
 //
 // That work was slow, or that two kernels share a counter, shows nothing. Either one side was seen to wait for a word
@@ -42,6 +47,10 @@ class FlagOrder {
   std::optional<OperationRace> unguardedConflict(const OperationRace& race) const;
   // The side that writes the bytes and then sets a flag which the other awaits, if no fence lies between the two.
   std::optional<WorkKey> unfencedSetter(const OperationRace& race) const;
+  // Bytes that one side writes before the other reads them, with a flag between the two but no fence before it. It
+  // goes by the times of the accesses, so it also knows which way the data went where each side awaits the other.
+  // `spans` are of the run that the guards are from.
+  std::optional<UnfencedHandOver> unfencedHandOver(const OperationRace& race, std::span<const WorkSpan> spans) const;
   // Whether each side was seen to acquire before, and release after, all of its accesses that conflict.
   bool areBothLocked(const OperationRace& race) const;
 
@@ -58,6 +67,9 @@ class FlagOrder {
   Guards guardsOf(WorkKey work) const;
   bool hasGuards(WorkKey work) const { return observed_.contains(work) && observed_.at(work).guards; }
   std::optional<OperationRace> conflictOf(const OperationRace& race, PlainAccesses Guards::* part) const;
+  bool isReadLater(WorkKey writer, WorkKey reader, std::uint64_t address) const;
+  // Whether other work may tell the reader that the writer has ended, which releases all that it wrote.
+  bool mayLearnOfEnd(WorkKey writer, WorkKey reader, std::span<const WorkSpan> spans) const;
   bool polls(const Footprint& waiter, const Footprint& setter) const;
   // For a shared change: whether one that the same call found sets a flag of the other work.
   bool comesWithFlag(VertexId change, const Footprint& other) const;

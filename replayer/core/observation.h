@@ -92,6 +92,11 @@ struct PlainAccesses {
 struct Guards {
   PlainAccesses unacquired{};  // before their block read any flag
   PlainAccesses unreleased{};  // after which it set none behind a fence, at the scope of the device
+  // When it first read and last wrote each block of `kTimedBytes`, by the block's number, on the engine's clock.
+  std::map<std::uint64_t, std::uint64_t> firstReads{};
+  std::map<std::uint64_t, std::uint64_t> lastWrites{};
+
+  static constexpr std::uint64_t kTimedBytes = 512;
 };
 
 struct Observation {

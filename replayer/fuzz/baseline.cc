@@ -183,6 +183,10 @@ void Baseline::takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, 
 std::string Baseline::doubtAbout(OperationRace& pair) const {
   if (pair.needsSymptom) return "the bytes are a guess, from a tensor map or a coarse footprint";
   if (pair.early) return {};
+  if (const std::optional<UnfencedHandOver> handOver = flags_.unfencedHandOver(pair, recorded_.spans)) {
+    pair = handOver->conflict;
+    return {};
+  }
   if (engine().runsKernels ? waitedForFlag(pair, recorded_) : flags_.mayHaveWaited(pair))
     return "one waited for a flag that the other leads to";
   if (!flags_.takeTurns(pair)) return {};
@@ -237,6 +241,10 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
       candidate.doubt = doubtAbout(pair);
       pair.needsSymptom = !candidate.doubt.empty();
     }
+    const auto lacksFence = [&](const OperationRace& pair) {
+      return flags_.unfencedHandOver(pair, recorded_.spans).has_value();
+    };
+    std::ranges::stable_partition(group.pairs, lacksFence);
     candidate.finding = describeRace(program, group.pairs.front(), {}, candidate.betweenThreads);
     candidate.finding.occurrences.count = group.count;
     // A GPU does not say which accesses are volatile, nor which bytes are its heap's.
@@ -246,7 +254,8 @@ std::vector<Candidate> Baseline::group(const std::vector<Rule>& hostOrder,
     candidate.needsSymptom = unsure || std::ranges::all_of(group.pairs, &OperationRace::needsSymptom);
     const OperationRace& shown = group.pairs.front();
     candidate.isUnderLock = candidate.needsSymptom && candidate.doubt == kTakeTurns && flags_.areBothLocked(shown);
-    if (const std::optional<WorkKey> setter = flags_.unfencedSetter(shown)) {
+    const std::optional<UnfencedHandOver> handOver = flags_.unfencedHandOver(shown, recorded_.spans);
+    if (const std::optional<WorkKey> setter = handOver ? handOver->writer : flags_.unfencedSetter(shown)) {
       const bool acrossDevices = DevicesOfWork(program).differ(shown.first, shown.second);
       RaceFix fix = fixOfUnfencedFlag(program, program.find(*setter).value_or(0), acrossDevices);
       std::get<RaceDetails>(candidate.finding.details).conflict.missing = std::move(fix.missing);

@@ -80,7 +80,7 @@ class Baseline {
   std::vector<Candidate> kernelRacesIn(const Observations& observed, const std::vector<Rule>& rules) const;
   // Whether the run shows that a flag in memory keeps the two in their order.
   bool waitedForFlag(const OperationRace& pair, const Outcome& outcome) const {
-    return flags_.madeOneWait(pair, outcome.spans);
+    return flags_.madeOneWait(pair, outcome.spans) && !flags_.unfencedHandOver(pair, recorded_.spans);
   }
   // Finds the thread and source line of each side, with one more run.
   void addSourceLines(std::span<Candidate> candidates) const;

@@ -203,9 +203,16 @@ struct PlainAccesses {
   written @1 :List(Data);
 }
 
+struct TimeOfBlock {
+  block @0 :UInt64;
+  ns @1 :UInt64;
+}
+
 struct Guards {
   unacquired @0 :PlainAccesses;
   unreleased @1 :PlainAccesses;
+  firstReads @2 :List(TimeOfBlock);
+  lastWrites @3 :List(TimeOfBlock);
 }
 
 struct Observation {

@@ -28,7 +28,7 @@ REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue
                       lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock, flagReleased);
 REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
-REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased);
+REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased, firstReads, lastWrites);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
                       landmarks, contested, guards);
 REWARP_MESSAGE_FIELDS(RunError, status, message);

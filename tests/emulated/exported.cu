@@ -94,8 +94,9 @@ int unawaited(const Rank& /*unused*/) {
 }
 
 __global__ void post(int* mailbox, bool fences) {
-  if (atomicAdd_system(mailbox + kWidth + 1, 0) != 0) return;  // nobody has cancelled it
-  mailbox[threadIdx.x] = 7;                                    // posts
+  if (atomicAdd_system(mailbox + kWidth + 1, 0) != 0) return;  // it has been answered already
+  __threadfence_system();
+  mailbox[threadIdx.x] = 7;  // posts
   __syncthreads();
   if (threadIdx.x != 0) return;
   if (fences) __threadfence_system();
@@ -110,6 +111,9 @@ __global__ void collect(int* mailbox, int* values) {
   }
   __syncthreads();
   values[threadIdx.x] = mailbox[threadIdx.x];  // collects
+  __syncthreads();
+  __threadfence_system();
+  if (threadIdx.x == 0) atomicExch_system(mailbox + kWidth + 1, 1);
 }
 
 // The guest's kernel is waiting when the owner's starts.

@@ -29,6 +29,7 @@ class ExportedHandles(Jobs):
         lines = {line_of("exported.cu", "// posts"), line_of("exported.cu", "// collects")}
         self.assertEqual({site["line"] for site in race["sites"]}, lines)
         self.assertIn("__threadfence", race["fix"])
+        self.rewarp(*race["command"].split()[1:], status=1)
 
     def test_who_wrote_sees_the_other_mapping(self):
         self.record_job("exported", "flag", 1)

@@ -13,12 +13,14 @@ class GuardTracker {
  public:
   explicit GuardTracker(bool acrossDevices) : acrossDevices_(acrossDevices) {}
 
-  void access(std::uint64_t block, Range bytes, bool writes, Ordering ordering, Guards& guards) {
+  void access(std::uint64_t block, Range bytes, bool writes, Ordering ordering, std::uint64_t nowNs, Guards& guards) {
     OfBlock& own = blocks_[block];
     if (!ordering.strong || ordering.scope != Scope::Device) {
       const auto kind = writes ? &PlainAccesses::written : &PlainAccesses::read;
       if (!own.hasReadFlag) (guards.unacquired.*kind).add(bytes);
       (own.unfenced.*kind).add(bytes);
+      if (writes) guards.lastWrites[bytes.begin / Guards::kTimedBytes] = nowNs;
+      if (!writes) guards.firstReads.try_emplace(bytes.begin / Guards::kTimedBytes, nowNs);
       return;
     }
     own.hasReadFlag |= !writes || (ordering.updates && !ordering.blind);

@@ -138,7 +138,8 @@ void RaceDetector::access(const Warp& warp, unsigned lane, const Instruction& in
     if (watch_.footprint != Watch::Grain::None) noteFootprint(warp, lane, ordering, given);
     noteFirstAccesses(warp, lane, instruction, given);
     if (seen_.guards)
-      guards_.access(warp.block.number, Range::sized(given.place, given.size), given.writes, ordering, *seen_.guards);
+      guards_.access(warp.block.number, Range::sized(given.place, given.size), given.writes, ordering,
+                     warp.grid.machine.nowNs, *seen_.guards);
   }
   if (watch_.threadRaces) {
     PastAccess now{causality.now(),

@@ -90,6 +90,17 @@ def reductions(steps):
     torch.cat(group).cpu()
 
 
+def plain_sums(steps):
+    """With no kernel of its own, so that the CPU engine can replay it. `tests/traces/v1/ring` has three ranks of it."""
+    torch.manual_seed(dist.get_rank())
+    for count, dtype in (1001, torch.float32), (8200, torch.float32), (501, torch.bfloat16):
+        dist.all_reduce(values := torch.randn(count).to(dtype).cuda())
+        values.cpu()
+    part = torch.empty(100, device="cuda")
+    dist.reduce_scatter_tensor(part, torch.randn(100 * dist.get_world_size()).cuda())
+    part.cpu()
+
+
 def drifting(steps):
     """Only the first rank adds floats atomically."""
     for step in range(steps):
