@@ -54,6 +54,13 @@ class Frozen(Case):
                 replay = self.replay("--engine", "cpu", *flags, trace=FROZEN / name)
                 self.assertEqual((replay["outputs"]["checked"], replay["digest"]), (checked, digest))
 
+    def test_jobs_of_a_gpu_give_its_bits(self):
+        """The first has NCCL's own sums over three ranks. In the others, low addresses collide."""
+        for name, checked in ("v1/ring", 12), ("v1/exported_pool", 9), ("v2/exported_window", 1200):
+            with self.subTest(name):
+                outputs = self.replay("--engine", "cpu", trace=FROZEN / name)["outputs"]
+                self.assertEqual(outputs, {"checked": checked, "differing": 0, "rounding": 0})
+
     def test_snapshots_of_a_gpu_replay_on_the_cpu_engine(self):
         self.assertEqual(self.replay("--engine", "cpu", trace=FROZEN / "v2/late_start.rwt")["outputs"]["checked"], 13)
         hang = self.replay("--engine", "cpu", trace=FROZEN / "v2/hang.rwt", status=1)
