@@ -67,6 +67,9 @@ class Hooks(Case):
                     seen[capture] = self.operations(), info["kernels_run"]
                 self.assertEqual(seen["hooks"], seen["cupti"])
 
+    def test_a_copy_leaves_no_host_address_for_a_kernels_unset_parameters(self):
+        self.assertEqual(self.record("stale-pointers").stdout, "0\n")
+
     def test_only_a_reset_ends_the_primary_context(self):
         self.record("reset")
         calls = [op["call"] for op in self.dump(kind="context_destroy")]

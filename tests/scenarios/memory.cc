@@ -1,4 +1,5 @@
 #include <array>
+#include <cstdio>
 #include <numeric>
 
 #include "tests/scenarios/scenario.h"
@@ -22,6 +23,22 @@ void bulk(unsigned megabytes) {
   start();
   const std::size_t count = megabytes * rewarp::kMiB / sizeof(unsigned) + 3;
   for (int copy = 0; copy < 3; ++copy) showDevice(deviceRamp(count), count);
+}
+
+// Counts the words of the unused stack that point into the buffer.
+[[gnu::noinline]] unsigned stalePointersInto(const unsigned* buffer) {
+  constexpr std::size_t kWords = 1536;
+  const auto* below = static_cast<const volatile std::uint64_t*>(__builtin_frame_address(0)) - 64;
+  unsigned count = 0;
+  for (std::size_t i = 0; i < kWords; ++i) count += *(below - i) - addressOf(buffer) < kBytes;
+  return count;
+}
+
+void stalePointers(unsigned /*unused*/) {
+  start();
+  const unsigned* batch = pinnedRamp();
+  check(cuMemcpyAsync(deviceRamp(), addressOf(batch), kBytes, nullptr));
+  std::printf("%u\n", stalePointersInto(batch));
 }
 
 void unwritten(unsigned /*unused*/) {
@@ -276,6 +293,7 @@ Scenarios memoryScenarios() {
   return {{"basic", basic},
           {"bulk", bulk},
           {"library", library},
+          {"stale-pointers", stalePointers},
           {"unwritten", unwritten},
           {"strided", strided},
           {"pinned", pinned},

@@ -283,11 +283,21 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
   if (how.late && buffer.sharersInFlight > 0) return;  // the look after the last of them will find it
   if (buffer.watch) freshen(call, buffer, range, how);
   const auto shadowOf = std::bind_front(&Buffer::shadowOf, &buffer);
-  forEachChangedRun(range, kComparedBlock, std::bind_front(&Buffer::differsAt, &buffer), [&](Range run) {
+  // The long pass is shared among threads, and leaves only the blocks that differ to be looked at closely.
+  const std::uint64_t first = range.begin / kHashedBlock;
+  std::vector<std::uint8_t> differs(roundUp(range.end, kHashedBlock) / kHashedBlock - first);
+  call.recording.pool.share(differs.size(), kHashedBlock, [&](std::uint64_t begin, std::uint64_t end) {
+    for (std::uint64_t i = begin; i < end; ++i)
+      differs[i] = buffer.differsAt(Range::sized((first + i) * kHashedBlock, kHashedBlock).clippedTo(range));
+  });
+  const auto changed = [&](Range piece) {
+    return differs[piece.begin / kHashedBlock - first] != 0 && buffer.differsAt(piece);
+  };
+  forEachChangedRun(range, kComparedBlock, changed, [&](Range run) {
     const bool ambiguous = !how.silent && buffer.sharersInFlight > 0;
     Bytes before;
     if (ambiguous) append(before, shadowOf(run));
-    std::memcpy(shadowOf(run).data(), unprotectedPointerTo(run.begin), run.size());
+    call.recording.pool.copy(shadowOf(run).data(), {unprotectedPointerTo(run.begin), run.size()});
     if (ambiguous) {
       if (storeLog == nullptr) creditStreams(buffer, run, before);
       if (std::ranges::equal(before, shadowOf(run))) return;

@@ -17,6 +17,7 @@ struct Recipe {
   const CallTable::Row* row = nullptr;
   const ArgumentPacking* packing = nullptr;
   Destroys destroys{};
+  bool copies = false;
   std::optional<NcclQueries> nccl{};  // for one of its functions
 };
 
@@ -44,7 +45,8 @@ const Recipe& learnRecipe(Capture& capture, HookSlot& slot) {
   const std::lock_guard lock(mutex);
   if (slot.recipe == nullptr) {
     const CallTable::Row& row = capture.table.rowOf(slot.name);
-    slot.recipe = new Recipe{&row, ArgumentPacking::of(withoutPerThreadSuffix(slot.name)), destroysOf(slot.name), nccl};
+    slot.recipe = new Recipe{&row, ArgumentPacking::of(withoutPerThreadSuffix(slot.name)), destroysOf(slot.name),
+                             std::string_view(slot.name).starts_with("cuMemcpy"), nccl};
     if (row.kind == CallTable::Class::NoEffect) slot.target = slot.real.load();
   }
   return *static_cast<const Recipe*>(slot.recipe.load());
@@ -81,6 +83,14 @@ void noteInnerLaunch(Call& call, const HookedCall& hooked) {
     if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<const std::size_t*>(extra[1]);
   }
   if (bytes != nullptr) call.innerLaunches->emplace_back(bytes, bytes + size);
+}
+
+// A copy leaves its host address all over the stack. PyTorch builds a later kernel's parameters there, and leaves some
+// of their words unset. If one held that address, the whole buffer would count as one that kernels reach, and be read
+// several times in each step.
+[[gnu::noinline]] void wipeStackBelow() {
+  std::array<std::uint8_t, 16 * kKiB> below;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  explicit_bzero(below.data(), below.size());
 }
 
 }  // namespace
@@ -131,6 +141,11 @@ int onHookedCall(REWARP_HOOK_PARAMETERS) {
       call, row, &arguments,
       call.nccl != nullptr ? resultForTrace(static_cast<ncclResult_t>(result)) : static_cast<CUresult>(result));
   --call.depth;
+  if (recipe->copies) {
+    explicit_bzero(&hooked, sizeof hooked);
+    explicit_bzero(&arguments, sizeof arguments);
+    wipeStackBelow();
+  }
   errno = errnoOfProgram;
   return result;
 }
