@@ -204,6 +204,7 @@ bool FlagOrder::mayLearnOfEnd(WorkKey writer, WorkKey reader, std::span<const Wo
 std::optional<UnfencedHandOver> FlagOrder::unfencedHandOver(const OperationRace& race,
                                                             std::span<const WorkSpan> spans) const {
   if (race.early || !hasGuards(race.first) || !hasGuards(race.second)) return std::nullopt;
+  if (plainAccessToFlag(race)) return std::nullopt;  // that is the fault, and no fence would cure it
   for (const auto& [writer, reader] : {std::pair(race.first, race.second), std::pair(race.second, race.first)}) {
     const auto bytes = guardsOf(writer).unreleased.written.firstCommon(footprintOf(reader)[Touch::READ]);
     if (!bytes || guardsOf(reader).unacquired.read.meets(*bytes) || !polls(footprintOf(reader), footprintOf(writer)))
