@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::uint64_t kStep = std::uint64_t{1} << 40;
 constexpr std::uint64_t kMostSteps = 30;
-constexpr Range kLowAddresses{4 * kGiB, 16 * kStep};
-constexpr Range kHighAddresses{16 * kStep, 128 * kStep};
+constexpr Range kLowPointers{4 * kGiB, 16 * kStep};
+constexpr Range kHighPointers{16 * kStep, 128 * kStep};
 constexpr std::uint64_t kMiddleAddress = 64 * kStep;
 // The driver's low addresses start at 0x302000000. Up to this much, their lower halves are no everyday integer or
 // float.
@@ -23,10 +23,10 @@ Relocation::Relocation(RangeMap<bool> own, RangeMap<bool>& taken) : own_(std::mo
   const auto isTaken = [&](const auto& entry) { return !taken.overlapping(placeOf(entry.range)).empty(); };
   const auto all = own_.all();
   std::uint64_t lowBytes = 0;
-  for (const auto& entry : own_.overlapping(kLowAddresses)) lowBytes += entry.range.size();
+  for (const auto& entry : own_.overlapping(kLowPointers)) lowBytes += entry.range.size();
   for (auto clash = std::ranges::find_if(all, isTaken); clash != all.end();
        clash = std::ranges::find_if(all, isTaken)) {
-    const bool isHigh = kHighAddresses.holds(clash->range.begin);
+    const bool isHigh = kHighPointers.holds(clash->range.begin);
     if (++(isHigh ? highSteps_ : lowSteps_) > kMostSteps || (!isHigh && lowBytes > kMostLowBytes)) {
       fail(Status::CannotRun,
            "two of them have memory at {:#x}, which cannot be moved. Large pools and virtual memory do that",
@@ -44,8 +44,8 @@ bool Relocation::close(std::uint64_t address) {
 }
 
 std::uint64_t Relocation::shifted(std::uint64_t address) const {
-  if (!kHighAddresses.holds(address) && own_.find(address) != nullptr)
-    return kLowAddresses.holds(address) ? address + lowSteps_ * kStep : address;
+  if (!kHighPointers.holds(address) && own_.find(address) != nullptr)
+    return kLowPointers.holds(address) ? address + lowSteps_ * kStep : address;
   return address >= kMiddleAddress ? address - highSteps_ * kStep : address + highSteps_ * kStep;
 }
 
@@ -56,7 +56,7 @@ std::uint64_t Relocation::address(std::uint64_t recorded) const {
 
 // A pointer may also lie just behind its buffer.
 std::uint64_t Relocation::word(std::uint64_t value) const {
-  if (value < kLowAddresses.begin || value >= kHighAddresses.end) return value;
+  if (value < kLowPointers.begin || value >= kHighPointers.end) return value;
   for (const std::uint64_t inside : {value, value - 1}) {
     if (const auto* import = imports_.find(inside)) return value + import->value;
     if (own_.find(inside) != nullptr) return shifted(inside) + (value - inside);
