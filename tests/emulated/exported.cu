@@ -11,6 +11,11 @@ constexpr std::size_t kGranule = 2 << 20;
 constexpr auto kDescriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 constexpr CUmemLocation kDevice{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 
+template <class T>
+T* pointerTo(std::uintptr_t number) {
+  return reinterpret_cast<T*>(number);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // The mapping alone keeps the memory.
 int* mapAndRelease(CUmemGenericAllocationHandle handle) {
   CUdeviceptr address = 0;
@@ -19,7 +24,7 @@ int* mapAndRelease(CUmemGenericAllocationHandle handle) {
   check(cuMemMap(address, kGranule, 0, handle, 0));
   check(cuMemSetAccess(address, kGranule, &access, 1));
   check(cuMemRelease(handle));
-  return reinterpret_cast<int*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return pointerTo<int>(address);
 }
 
 struct Buffers {
@@ -43,9 +48,7 @@ Buffers exchangeBuffers(Link link) {
   check(cudaDeviceSynchronize());
   link.sendDescriptor(descriptor);
   close(descriptor);
-  const std::intptr_t received = link.receiveDescriptor();
-  check(cuMemImportFromShareableHandle(&handle, reinterpret_cast<void*>(received),
-                                       kDescriptor));  // NOLINT(performance-no-int-to-ptr)
+  check(cuMemImportFromShareableHandle(&handle, pointerTo<void>(link.receiveDescriptor()), kDescriptor));
   return {own, mapAndRelease(handle)};
 }
 
@@ -156,7 +159,7 @@ int inPool(const Rank& /*unused*/) {
     check(cuMemPoolExportPointer(&exported, address));
     link.sendDescriptor(descriptor);
     link.send(exported);
-    playInTurns(link, {reinterpret_cast<int*>(address)}, 0);  // NOLINT(performance-no-int-to-ptr)
+    playInTurns(link, {pointerTo<int>(address)}, 0);
     link.awaitTurn();
     check(cuMemFreeAsync(address, nullptr));
     check(cudaDeviceSynchronize());
@@ -166,14 +169,13 @@ int inPool(const Rank& /*unused*/) {
     int* own = nullptr;
     check(cudaMallocAsync(&own, kWidth * sizeof(int), nullptr));
     fillWith<<<1, kWidth>>>(own, 7);
-    const std::intptr_t received = link.receiveDescriptor();
+    const int received = link.receiveDescriptor();
     auto exported = link.receive<CUmemPoolPtrExportData>();
     CUmemoryPool pool = nullptr;
     CUdeviceptr address = 0;
-    check(cuMemPoolImportFromShareableHandle(&pool, reinterpret_cast<void*>(received), kDescriptor,
-                                             0));  // NOLINT(performance-no-int-to-ptr)
+    check(cuMemPoolImportFromShareableHandle(&pool, pointerTo<void>(received), kDescriptor, 0));
     check(cuMemPoolImportPointer(&address, pool, &exported));
-    playInTurns(link, {reinterpret_cast<int*>(address)}, 1);  // NOLINT(performance-no-int-to-ptr)
+    playInTurns(link, {pointerTo<int>(address)}, 1);
     EXPECT(download(own, 1).front() == 7);
     check(cuMemFreeAsync(address, nullptr));
     check(cudaDeviceSynchronize());
