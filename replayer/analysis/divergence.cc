@@ -27,10 +27,10 @@ std::vector<VertexId> suspects(const Program& program, std::span<const WorkSpan>
                                     ? schema::Extent::Reader()
                                     : download.getExtent())
                          .span();
-  const auto own = std::ranges::find(spans, program.keyOf(source), &WorkSpan::work);
+  const Span* own = findSpan(spans, program.keyOf(source));
   std::vector<WorkSpan> earlier;
   std::ranges::copy_if(spans, std::back_inserter(earlier),
-                       [&](const WorkSpan& one) { return own == spans.end() || one.span.begin < own->span.begin; });
+                       [&](const WorkSpan& one) { return own == nullptr || one.span.begin < own->begin; });
   std::ranges::sort(earlier, std::greater(), [](const WorkSpan& one) { return one.span.begin; });
   std::vector<VertexId> found;
   for (const WorkSpan& one : earlier) {

@@ -189,12 +189,12 @@ bool FlagOrder::isReadLater(WorkKey writer, WorkKey reader, std::uint64_t addres
 }
 
 bool FlagOrder::mayLearnOfEnd(WorkKey writer, WorkKey reader, std::span<const WorkSpan> spans) const {
-  const auto spanOf = [&](WorkKey work) {
-    const auto found = std::ranges::lower_bound(spans, work, {}, &WorkSpan::work);
-    return found == spans.end() || found->work != work ? Span() : found->span;
+  const auto endOf = [&](WorkKey work) {
+    const Span* span = findSpan(spans, work);
+    return span == nullptr ? UINT64_MAX : span->end;
   };
-  const std::uint64_t written = spanOf(writer).end;
-  const std::uint64_t read = spanOf(reader).end;
+  const std::uint64_t written = endOf(writer);
+  const std::uint64_t read = endOf(reader);
   return std::ranges::any_of(spans, [&](const WorkSpan& other) {
     return other.work != writer && other.work != reader && other.span.end > written && other.span.begin < read &&
            polls(footprintOf(reader), footprintOf(other.work));

@@ -36,6 +36,8 @@ class FlagOrder {
   // `seesVolatile` if footprints tell a polling read from a plain one.
   FlagOrder(const Program& program, const Footprints& seen, const Observations& observed, bool seesVolatile);
 
+  const MappingAliases& aliases() const { return aliases_; }
+
   // In a run with these spans.
   bool madeOneWait(const OperationRace& race, std::span<const WorkSpan> spans) const;
   // With no run to look at: whether either side waited when its footprint was taken.

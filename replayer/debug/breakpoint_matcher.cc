@@ -48,11 +48,14 @@ std::optional<std::uint32_t> levelOfLine(const KernelMap& map, std::uint32_t ins
 BreakpointMatcher::BreakpointMatcher(StoppedReplay& replay, Search wanted)
     : search(std::move(wanted)), replay_(replay), wrongOutputs_(replay.outputs.unequal().size()) {
   bool spies = false;
+  std::optional<MappingAliases> aliases;  // takes a pass over the program, which most searches do not need
   for (const Breakpoint& breakpoint : search.breakpoints) {
     conditions_.push_back(breakpoint.condition.empty() ? Expression() : parseExpression(breakpoint.condition));
     auto& views = views_.emplace_back(1, MappingAliases::Twin{breakpoint.place.bytes, breakpoint.place.bytes.begin});
-    if (breakpoint.kind == BreakpointKind::Access)
-      std::ranges::copy(MappingAliases(replay.program).twinsOf(breakpoint.place.bytes), std::back_inserter(views));
+    if (breakpoint.kind == BreakpointKind::Access) {
+      if (!aliases) aliases.emplace(replay.program);
+      std::ranges::copy(aliases->twinsOf(breakpoint.place.bytes), std::back_inserter(views));
+    }
     skips_ |= breakpoint.skipsFirst;
     checksInstructions_ |= breakpoint.kind >= BreakpointKind::Statement ||
                            (breakpoint.kind >= BreakpointKind::Kernel && breakpoint.kind <= BreakpointKind::Condition);
@@ -230,7 +233,6 @@ std::optional<Value> BreakpointMatcher::valueAt(std::size_t breakpoint, const Pl
   return std::nullopt;
 }
 
-// Of one moment's accesses, the last write to the first element counts.
 Range BreakpointMatcher::watchedPartOf(std::size_t breakpoint, Range range) const {
   for (const auto& [bytes, original] : views_[breakpoint]) {
     const Range part = range.clippedTo(bytes);
@@ -239,6 +241,7 @@ Range BreakpointMatcher::watchedPartOf(std::size_t breakpoint, Range range) cons
   return {};
 }
 
+// Of one moment's accesses, the last write to the first element counts.
 void BreakpointMatcher::noteAccess(std::size_t breakpoint, const Place& place, PendingAccess pending) {
   const Range watched = search.breakpoints[breakpoint].shown;
   const std::uint64_t size = ValueType::named(search.breakpoints[breakpoint].type)->size();

@@ -332,7 +332,6 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
 
 void Baseline::addSourceLines(std::span<Candidate> candidates) const {
   WatchList list;
-  const MappingAliases aliases(program);
   std::map<std::pair<WorkKey, std::uint64_t>, std::uint64_t> originals;  // of what a launch reaches at another address
   for (const Candidate& candidate : candidates) {
     if (candidate.isInsideKernel()) continue;
@@ -344,7 +343,7 @@ void Baseline::addSourceLines(std::span<Candidate> candidates) const {
       };
       const std::uint64_t first = candidate.finding.conflict().bytes.begin;
       watch(first);
-      for (const MappingAliases::Twin& twin : aliases.twinsOf(Range::sized(first, 1))) {
+      for (const MappingAliases::Twin& twin : flags_.aliases().twinsOf(Range::sized(first, 1))) {
         watch(twin.bytes.begin);
         originals[{work, twin.bytes.begin}] = first;
       }

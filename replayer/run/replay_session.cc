@@ -65,12 +65,8 @@ Finding deadlockOfLocalRanks(const Program& program, VertexId collective) {
 }  // namespace
 
 bool Outcome::ranBefore(WorkKey first, WorkKey second) const {
-  const auto find = [&](WorkKey work) {
-    const auto found = std::ranges::lower_bound(spans, work, {}, &WorkSpan::work);
-    return found == spans.end() || found->work != work ? nullptr : &found->span;
-  };
-  const Span* one = find(first);
-  const Span* other = find(second);
+  const Span* one = findSpan(spans, first);
+  const Span* other = findSpan(spans, second);
   return one != nullptr && (other == nullptr || one->end < other->begin);
 }
 

@@ -404,6 +404,11 @@ std::vector<WorkSpan> spansOf(const Program& program, const Run& run) {
   return spans;
 }
 
+const Span* findSpan(std::span<const WorkSpan> spans, WorkKey work) {
+  const auto found = std::ranges::lower_bound(spans, work, {}, &WorkSpan::work);
+  return found == spans.end() || found->work != work ? nullptr : &found->span;
+}
+
 Run dryRun(const Program& program, Scheduler& scheduler) {
   IdleEngine engine;
   return runProgram(program, engine, scheduler);

@@ -62,6 +62,8 @@ struct RunObservers {
 
 // Of what began, by rising key.
 std::vector<WorkSpan> spansOf(const Program& program, const Run& run);
+// Among those. Null for work that did not begin.
+const Span* findSpan(std::span<const WorkSpan> spans, WorkKey work);
 
 Run runProgram(const Program& program, Engine& engine, Scheduler& scheduler, const Timeouts& timeouts = {},
                const RunObservers& observers = {});

@@ -31,8 +31,8 @@ std::uint64_t bytesOfUnit(unsigned warps) {
 }  // namespace
 
 std::optional<RingLayout> findRingLayout(ByteView parameters, Collective::Reader call) {
-  std::vector<std::uint64_t> words(parameters.size() / sizeof(std::uint64_t));
-  for (std::size_t i = 0; i < words.size(); ++i) words[i] = loadUnaligned<std::uint64_t>(&parameters[i * 8]);
+  std::vector<std::uint64_t> words;
+  forEachWord(parameters, [&](std::uint64_t word) { words.push_back(word); });
   for (std::size_t pointers = 0; pointers + 1 < words.size(); ++pointers) {
     if (words[pointers] != call.getReceive() || words[pointers + 1] != call.getSend()) continue;
     const std::uint64_t unit = bytesOfUnit(warpsBefore(std::span(words).first(pointers))) / sizeOf(call.getType());

@@ -28,6 +28,18 @@ void forEachChangedRun(Range range, std::uint64_t block, Changed changed, Found 
   if (!run.empty()) found(run);
 }
 
+// Applies `measure` to each hashed block of `range`, on the pool. The result looks up the block that holds a piece.
+template <class Value, class Measure>
+auto measureBlocks(Call& call, Range range, Measure measure) {
+  const std::uint64_t first = range.begin / kHashedBlock;
+  std::vector<Value> values(roundUp(range.end, kHashedBlock) / kHashedBlock - first);
+  call.recording.pool.share(values.size(), kHashedBlock, [&](std::uint64_t begin, std::uint64_t end) {
+    for (std::uint64_t i = begin; i < end; ++i)
+      values[i] = measure(Range::sized((first + i) * kHashedBlock, kHashedBlock).clippedTo(range));
+  });
+  return [first, values = std::move(values)](Range piece) { return values[piece.begin / kHashedBlock - first]; };
+}
+
 bool staysOnDevice(Work::Reader work) {
   if (work.isCollectives()) {
     bool stays = true;
@@ -260,14 +272,9 @@ void HostMemory::look(Call& call, const Access& access, Look how) {
 }
 
 void HostMemory::lookByHash(Call& call, Range range, Look how) {
-  const std::uint64_t first = range.begin / kHashedBlock;
-  std::vector<std::uint64_t> hashes(roundUp(range.end, kHashedBlock) / kHashedBlock - first);
-  call.recording.pool.share(hashes.size(), kHashedBlock, [&](std::uint64_t begin, std::uint64_t end) {
-    for (std::uint64_t i = begin; i < end; ++i)
-      hashes[i] = hash64(memoryAt(Range::sized((first + i) * kHashedBlock, kHashedBlock).clippedTo(range)));
-  });
+  const auto hashOf = measureBlocks<std::uint64_t>(call, range, [](Range block) { return hash64(memoryAt(block)); });
   const auto changed = [&](Range piece) {
-    const std::uint64_t hash = hashes[piece.begin / kHashedBlock - first];
+    const std::uint64_t hash = hashOf(piece);
     const auto* known = hashes_.find(piece.begin);
     if (known != nullptr && known->range == piece && known->value.range == piece && known->value.hash == hash) {
       return false;
@@ -284,15 +291,9 @@ void HostMemory::lookByShadow(Call& call, Buffer& buffer, Range range, Look how)
   if (buffer.watch) freshen(call, buffer, range, how);
   const auto shadowOf = std::bind_front(&Buffer::shadowOf, &buffer);
   // The long pass is shared among threads, and leaves only the blocks that differ to be looked at closely.
-  const std::uint64_t first = range.begin / kHashedBlock;
-  std::vector<std::uint8_t> differs(roundUp(range.end, kHashedBlock) / kHashedBlock - first);
-  call.recording.pool.share(differs.size(), kHashedBlock, [&](std::uint64_t begin, std::uint64_t end) {
-    for (std::uint64_t i = begin; i < end; ++i)
-      differs[i] = buffer.differsAt(Range::sized((first + i) * kHashedBlock, kHashedBlock).clippedTo(range));
-  });
-  const auto changed = [&](Range piece) {
-    return differs[piece.begin / kHashedBlock - first] != 0 && buffer.differsAt(piece);
-  };
+  // Not `bool`, since threads cannot write neighbouring bits of a vector at once.
+  const auto blockDiffers = measureBlocks<std::uint8_t>(call, range, std::bind_front(&Buffer::differsAt, &buffer));
+  const auto changed = [&](Range piece) { return blockDiffers(piece) != 0 && buffer.differsAt(piece); };
   forEachChangedRun(range, kComparedBlock, changed, [&](Range run) {
     const bool ambiguous = !how.silent && buffer.sharersInFlight > 0;
     Bytes before;

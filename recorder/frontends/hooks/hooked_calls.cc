@@ -4,6 +4,7 @@
 
 #include "recorder/capture/calls/callers.h"
 #include "recorder/capture/capture.h"
+#include "recorder/capture/work/work_describer.h"
 #include "recorder/frontends/hooks/argument_packing.h"
 
 namespace rewarp {
@@ -75,14 +76,8 @@ CUresult passAndWatchContext(Call& call, Handles& handles, const HookedCall& hoo
 // NCCL hands over its parameters as one buffer, in the `extra` of cuLaunchKernelEx.
 void noteInnerLaunch(Call& call, const HookedCall& hooked) {
   if (withoutPerThreadSuffix(hooked.slot->name) != "cuLaunchKernelEx") return;
-  const std::uint8_t* bytes = nullptr;
-  std::size_t size = 0;
-  for (void** extra = pointerTo<void*>(hooked.words[3]); extra != nullptr && *extra != CU_LAUNCH_PARAM_END;
-       extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) bytes = static_cast<const std::uint8_t*>(extra[1]);
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<const std::size_t*>(extra[1]);
-  }
-  if (bytes != nullptr) call.innerLaunches->emplace_back(bytes, bytes + size);
+  const ByteView parameters = packedParameters(pointerTo<void*>(hooked.words[3]));
+  if (!parameters.empty()) call.innerLaunches->emplace_back(parameters.begin(), parameters.end());
 }
 
 // A copy leaves its host address all over the stack. PyTorch builds a later kernel's parameters there, and leaves some

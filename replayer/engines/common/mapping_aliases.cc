@@ -24,7 +24,7 @@ MappingAliases::MappingAliases(const Program& program) : program_(program) {
     const std::uint64_t first = next;
     for (const VertexId id : calls) {
       const auto mapping = program.vertex(id).op->get().getMap();
-      mappings_[id] = {Range::sized(mapping.getAddress(), mapping.getSize()), first + mapping.getOffset(), physical};
+      mappings_[id] = {rangeOfBlock(mapping), first + mapping.getOffset(), physical};
       next = std::max(next, first + mapping.getOffset() + mapping.getSize() + 1);
     }
   }
