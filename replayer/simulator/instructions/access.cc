@@ -69,7 +69,7 @@ bool takeOrderAndHints(Decoder& decoder) {
 
 AddressOperand bindAddressAsWritten(Decoder& decoder, const Term& term, Space space) {
   using Kind = FunctionBuilder::Meaning::Kind;
-  if (term.kind != Term::Kind::Address) decoder.unsupported();
+  if (term.kind != Term::Kind::Address || !term.elements.empty()) decoder.unsupported();
   if (term.name.empty()) return {decoder.constant(0, Type::U64), term.value, space};
   const auto meaning = decoder.function().find(term.name);
   if (!meaning) throw BadPtx(fmt::format("it uses {}, which it does not declare", term.name));

@@ -71,6 +71,16 @@ Term parseScalar(Lexer& lexer) {
   return term;
 }
 
+Term parseGroupOrScalar(Lexer& lexer) {
+  if (lexer.peek() != "{" && lexer.peek() != "(") return parseScalar(lexer);
+  Term term;
+  term.kind = lexer.next() == "{" ? Term::Kind::Vector : Term::Kind::List;
+  const std::string_view close = term.kind == Term::Kind::Vector ? "}" : ")";
+  for (bool more = lexer.peek() != close; more; more = lexer.accept(",")) term.elements.push_back(parseScalar(lexer));
+  lexer.expect(close);
+  return term;
+}
+
 // Such as "generic(table)+8", or "0xFF00(table)" for one of its bytes.
 void parseInitialValue(Lexer& lexer, Variable& variable) {
   const unsigned size = std::min(sizeOf(variable.type), 8U);
@@ -175,14 +185,10 @@ Term parseTerm(Lexer& lexer) {
   if (lexer.accept("[")) {
     term = parseScalar(lexer);
     term.kind = Term::Kind::Address;
+    while (lexer.accept(",")) term.elements.push_back(parseGroupOrScalar(lexer));
     lexer.expect("]");
-  } else if (lexer.peek() == "{" || lexer.peek() == "(") {
-    term.kind = lexer.next() == "{" ? Term::Kind::Vector : Term::Kind::List;
-    const std::string_view close = term.kind == Term::Kind::Vector ? "}" : ")";
-    for (bool more = lexer.peek() != close; more; more = lexer.accept(",")) term.elements.push_back(parseScalar(lexer));
-    lexer.expect(close);
   } else {
-    term = parseScalar(lexer);
+    term = parseGroupOrScalar(lexer);
   }
   if (!lexer.accept("|")) return term;
   return {.kind = Term::Kind::Pair, .name = {}, .elements = {term, parseScalar(lexer)}};

@@ -36,7 +36,7 @@ struct Term {
     Integer,  // `value`
     Float,    // `value` has the bits of a float
     Double,   // `value` has the bits of a double
-    Address,  // [name + value]; the name may be empty
+    Address,  // [name + value]; the name may be empty. Any `elements` follow a comma, as in [map, {x, y}]
     Vector,   // {a, b}
     Pair,     // a|b
     List,     // (a, b)
