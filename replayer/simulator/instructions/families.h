@@ -22,6 +22,7 @@ void addMemoryBarrierInstructions(InstructionTable& table);
 void addMemoryInstructions(InstructionTable& table);
 void addMoveInstructions(InstructionTable& table);
 void addVideoInstructions(InstructionTable& table);
+void addWarpgroupInstructions(InstructionTable& table);
 void addWarpInstructions(InstructionTable& table);
 
 }  // namespace rewarp::cpu

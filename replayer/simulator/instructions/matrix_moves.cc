@@ -11,9 +11,10 @@ struct alignas(8) MatrixMove {
   Space space;
   Use use;
   bool crosswise;  // transposed, or with each position, not each line, contiguous in memory
-  MatrixShape shape{};
+  WmmaShape shape{};
   MatrixRole role{};
-  Type type{};
+  Element type{};
+  U16 unused = 0;
 };
 
 // The operands of loads and stores, after the mask.
@@ -62,18 +63,19 @@ void moveTiles(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 // wmma.load and wmma.store.
+template <class Word>
 void moveFragment(Warp& warp, const Instruction& instruction, Mask lanes) {
   const auto move = std::bit_cast<MatrixMove>(instruction.immediate);
-  const Fragment fragment(move.shape, move.role, move.type);
-  const unsigned size = fragment.bytesOfElement();
-  std::array<Row<U32>, 8> rows{};
+  const Fragment fragment(extentsOf(move.shape), move.role, move.type);
+  const unsigned size = fragment.bytesOfElement;
+  std::array<Row<Word>, 8> rows{};
   fragment.forEachElement([&](unsigned index, unsigned shift, unsigned lane, unsigned line, unsigned position) {
     if ((lanes & kLaneBit[lane]) == 0) return;
-    const U64 stride = warp.read<U32>(instruction[kMatrixStride])[lane];
+    const U64 stride = warp.read<U32>(instruction[kMatrixStride])[lane] / fragment.packed;
     const U64 element = move.crosswise ? position * stride + line : line * stride + position;
     U8* const bytes = reach(warp, instruction, lane, move.space,
                             matrixAddress(warp, instruction, lane) + element * size, size, size, move.use);
-    U32 bits = move.use == Use::Write ? warp.read<U32>(instruction[kMatrixRegisters + index])[lane] >> shift : 0;
+    Word bits = move.use == Use::Write ? warp.read<Word>(instruction[kMatrixRegisters + index])[lane] >> shift : 0;
     if (move.use == Use::Write) {
       std::memcpy(bytes, &bits, size);
     } else {
@@ -94,7 +96,7 @@ void emitMatrixMove(Decoder& decoder, Handler run, MatrixMove move, std::span<co
   move.space = address.space;
   std::vector operands = {decoder.constant(kAllLanes, Type::B32), address.base,
                           decoder.constant(address.offset, Type::U64), stride};
-  const Type word = move.type == Type::F32 ? Type::F32 : Type::B32;
+  const Type word = wordOf(move.type);
   for (const Term& term : registers) {
     operands.push_back(move.use == Use::Read ? decoder.out(term, word) : decoder.in(term, word));
   }
@@ -124,7 +126,7 @@ void decodeMovmatrix(Decoder& decoder) {
 }
 
 void decodeWmma(Decoder& decoder) {
-  if (decoder.take("mma")) return decodeMatrixProduct(decoder);
+  if (decoder.take("mma")) return decodeWmmaProduct(decoder);
   const Use use = decoder.take("store") ? Use::Write : Use::Read;
   const auto matrix = decoder.takeOne({"a", "b", "c", "d"});
   const auto layout = decoder.takeOne({"col", "row"});
@@ -132,14 +134,16 @@ void decodeWmma(Decoder& decoder) {
     decoder.unsupported();
   }
   const auto role = static_cast<MatrixRole>(std::min(*matrix, bitsOf(MatrixRole::Sum)));
-  const MatrixShape shape = takeMatrixShape(decoder);
-  const Fragment fragment(shape, role, takeMatrixType(decoder, shape, role));
-  const MatrixMove move{takeSpace(decoder), use, fragment.linesAreRows != (layout == 1U), shape, role, fragment.type};
-  const Operand stride = decoder.count() == 3
-                             ? decoder.in(2, Type::U32)
-                             : decoder.constant(move.crosswise ? fragment.lines : fragment.length, Type::U32);
-  emitMatrixMove(decoder, moveFragment, move, fragmentTerms(decoder, registersIndex(use), shape, role, fragment.type),
-                 stride);
+  const WmmaShape shape = takeWmmaShape(decoder);
+  const Element type = takeElement(decoder);
+  checkWmmaType(decoder, extentsOf(shape), role, type);
+  const Fragment fragment(extentsOf(shape), role, type);
+  const MatrixMove move{takeSpace(decoder), use, fragment.linesAreRows != (layout == 1U), shape, role, type};
+  if (move.crosswise && fragment.packed != 1) decoder.unsupported();
+  const unsigned tightStride = move.crosswise ? fragment.lines : fragment.length * fragment.packed;
+  const Operand stride = decoder.count() == 3 ? decoder.in(2, Type::U32) : decoder.constant(tightStride, Type::U32);
+  emitMatrixMove(decoder, type == Element::F64 ? moveFragment<U64> : moveFragment<U32>, move,
+                 fragmentTerms(decoder, registersIndex(use), role, type, fragment.registers()), stride);
 }
 
 }  // namespace

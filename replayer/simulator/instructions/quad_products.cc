@@ -60,9 +60,7 @@ void decodeQuadProducts(Decoder& decoder) {
   const auto halfResult = decoder.takeOne({"f32", "f16"});
   const bool ofHalves = decoder.takeType() == Type::F16 && decoder.takeType() == Type::F16;
   const auto halfAddend = decoder.takeOne({"f32", "f16"});
-  if (!columnsOfA || !rowsOfB || !halfResult || !ofHalves || !halfAddend || !decoder.take("sync"))
-    decoder.unsupported();
-  decoder.take("aligned");
+  if (!columnsOfA || !rowsOfB || !halfResult || !ofHalves || !halfAddend) decoder.unsupported();
 
   std::vector operands = {decoder.constant(kAllLanes, Type::B32)};
   const std::array counts = {kSumsOfLane >> *halfResult, kQuadDepth / 2, kQuadDepth / 2, kSumsOfLane >> *halfAddend};

@@ -28,23 +28,12 @@ const InstructionTable& InstructionTable::instance() {
   static const InstructionTable& table = *[] {
     auto* filled = new InstructionTable;  // never destroyed: an emulated program may launch from an exit handler
     for (const auto addFamily : {
-             addApproximateInstructions,
-             addAsyncInstructions,
-             addAtomicInstructions,
-             addBarrierInstructions,
-             addBitInstructions,
-             addCompareInstructions,
-             addControlInstructions,
-             addConvertInstructions,
-             addDependentLaunchInstructions,
-             addFloatInstructions,
-             addIntegerInstructions,
-             addMatrixMoveInstructions,
-             addMatrixProductInstructions,
-             addMemoryBarrierInstructions,
-             addMemoryInstructions,
-             addMoveInstructions,
-             addVideoInstructions,
+             addApproximateInstructions,   addAsyncInstructions,         addAtomicInstructions,
+             addBarrierInstructions,       addBitInstructions,           addCompareInstructions,
+             addControlInstructions,       addConvertInstructions,       addDependentLaunchInstructions,
+             addFloatInstructions,         addIntegerInstructions,       addMatrixMoveInstructions,
+             addMatrixProductInstructions, addMemoryBarrierInstructions, addMemoryInstructions,
+             addMoveInstructions,          addVideoInstructions,         addWarpgroupInstructions,
              addWarpInstructions,
          }) {
       addFamily(*filled);

@@ -42,9 +42,10 @@ TEST(CpuModule, AKernelWithoutPtxIsRefusedWithTheWayOut) {
 }
 
 TEST(CpuModule, WhatTheEngineLacksIsNamed) {
-  EXPECT_EQ(
-      refusalOf("wgmma.fence.sync.aligned;"),
-      "the CPU engine cannot run the kernel k: it has the instruction wgmma.fence.sync.aligned. Use --engine gpu");
+  EXPECT_EQ(refusalOf("levitate.sync.aligned;"),
+            "the CPU engine cannot run the kernel k: it has the instruction levitate.sync.aligned. Use --engine gpu");
+  EXPECT_SAYS(refusalOf("tcgen05.fence::before_thread_sync;"),
+              "tcgen05 instructions, whose results and races cannot be");
   EXPECT_SAYS(refusalOf("tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [%rd1, {%r1}];"), "instruction tex.1d.v4.s32.s32.");
   EXPECT_SAYS(refusalOf("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%rd1, {%r1}], [%r2];"), "bulk.tensor");
   EXPECT_SAYS(refusalOf("add.wild.u32 %r1, %r1, 1;"), "instruction add.wild.u32.");
@@ -52,7 +53,7 @@ TEST(CpuModule, WhatTheEngineLacksIsNamed) {
 }
 
 TEST(CpuModule, AKernelIsDecodedOnlyWhenItIsUsed) {
-  EXPECT_EQ(wordsAfter(moduleWith("st.u32 [mine], 3;", ".entry other() { wgmma.fence.sync.aligned; }"), 1), Words{3});
+  EXPECT_EQ(wordsAfter(moduleWith("st.u32 [mine], 3;", ".entry other() { levitate; }"), 1), Words{3});
 }
 
 TEST(CpuModule, MalformedPtxSaysWhatIsWrong) {
