@@ -34,6 +34,7 @@ class Form:
     bound: Bound | None = None
     rows: int = ROWS
     cluster: int = 0  # blocks
+    target: str = "sm_90"
 
     @property
     def name(self):
@@ -91,7 +92,7 @@ class Module:
             self.places[kind, position] = len(self.operands)
             for value in column(kind, position, rows):
                 self.operands += value.to_bytes(bits_of(kind) // 8, "little")
-        self.ptx = ".version 8.8\n.target sm_90\n.address_size 64\n"
+        self.ptx = f".version 8.8\n.target {max(form.target for form in forms)}\n.address_size 64\n"
         for space in ("const", "global"):
             self.ptx += f".{space} .align {SLOT} .b8 {space}_table[{len(TABLE)}] = {{{str(list(TABLE))[1:-1]}}};\n"
         self.ptx += "".join(map(self.kernel, forms))

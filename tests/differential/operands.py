@@ -8,7 +8,7 @@ import functools
 import math
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ROWS = 4096
 PAIRED = 40
@@ -22,6 +22,7 @@ class Kind:
     edges: tuple[int, ...] = ()
     run: int = 1  # so many rows in turn are often equal
     first: Sequence[int] = ()  # the first rows of a kind without edges
+    by_block: Sequence["Kind"] = ()  # each 128 rows in turn are of one of these
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ def bands(of):
         "small": band(-of.bias // 2 - 10, -of.bias // 2 - 1, zeros=1 / 2),
         "large": band(of.bias // 2 - 3, of.bias // 2),
         "huge": band(of.bias - 3, of.bias),
+        "wide": band(-min(of.bias, 30), min(of.bias, 30)),
+        "zero": band(0, 0, zeros=1),
     }
 
 
@@ -157,6 +160,49 @@ KINDS |= {
 }
 
 
+# The bands of a, b and c, for each block of a form of products.py.
+PRODUCT_BANDS = [
+    ("moderate", "moderate", "moderate"),
+    ("sparse", "sparse", "sparse"),
+    ("special", "special", "special"),
+    ("tiny", "huge", "moderate"),
+    ("small", "small", "tiny"),
+    ("large", "large", "huge"),
+    ("tiny", "tiny", "tiny"),
+    ("tiny", "moderate", "sparse"),
+    ("zero", "moderate", "tiny"),
+    ("wide", "wide", "wide"),
+]
+
+
+def in_a_word(bits: int, draw: Callable[[random.Random], int]) -> Kind:
+    return Kind(max(bits, 32), lambda rng: sum(draw(rng) << at for at in range(0, max(bits, 32), bits)))
+
+
+def product_kinds() -> dict[str, Kind]:
+    kinds = {}
+    for name, of in (FORMATS | {"e4m3": Format(4, 3), "e5m2": Format(5, 2)}).items():
+        words = {band: in_a_word(of.bits, kind.draw) for band, kind in bands(of).items()}
+        for role, chosen in zip(("left", "right", "addend"), zip(*PRODUCT_BANDS, strict=True), strict=True):
+            kinds[f"{role}_{name}"] = replace(words["moderate"], by_block=[words[band] for band in chosen])
+    anything = Kind(32, lambda rng: rng.getrandbits(32))
+    extreme = in_a_word(8, lambda rng: rng.choice((0x7F, 0x80, 0xFF, 0x77, 0x88)))
+    near_overflow = Kind(32, lambda rng: 2**31 + rng.choice((1, -1)) * rng.getrandbits(rng.randint(1, 20)))
+    kinds["left_integer"] = kinds["right_integer"] = replace(anything, by_block=[anything, anything, extreme])
+    kinds["addend_integer"] = replace(anything, by_block=[anything, near_overflow])
+    # Four bits name two of four places, which must differ.
+    for name, valid in (("", "1234679bcde8"), ("_ordered", "489cde"), ("_tf32", "4e")):
+        kinds[f"metadata{name}"] = in_a_word(4, functools.partial(random_digit, valid))
+    return kinds
+
+
+def random_digit(digits: str, rng: random.Random) -> int:
+    return int(rng.choice(digits), 16)
+
+
+KINDS |= product_kinds()
+
+
 def kind_name(name):
     """Operands of a type are those of its size, unless it has a kind of its own."""
     if name in KINDS:
@@ -168,6 +214,8 @@ def kind_name(name):
 def column(name, position, rows=ROWS):
     kind = KINDS[name]
     rng = random.Random(f"{name} {position}")
+    if kind.by_block:
+        return [kind.by_block[row // 128 % len(kind.by_block)].draw(rng) for row in range(rows)]
     values = list(kind.first)
     for size, places in ((PAIRED, 2), (TRIPLED, 3)) if kind.edges else ():
         for row in range(size**places):

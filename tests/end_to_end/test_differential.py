@@ -23,6 +23,10 @@ class Differential(Emulated):
         count, replay = self.assertAgrees("exact")
         self.assertEqual(replay["outputs"], {"checked": count, "differing": 0, "rounding": 0})
 
+    def test_matrix_products_give_the_gpus_bits(self):
+        count, replay = self.assertAgrees("products")
+        self.assertEqual(replay["outputs"], {"checked": count, "differing": 0, "rounding": 0})
+
     def test_approximate_forms_keep_their_bounds_and_are_reported_as_rounding(self):
         count, replay = self.assertAgrees("bounded")
         self.assertEqual(replay["outputs"], {"checked": count, "differing": 0, "rounding": count})

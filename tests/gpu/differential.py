@@ -4,7 +4,7 @@ from harness import ROOT, Skipped
 
 FORMS = ROOT / "tests/differential"
 # A hash is enough where all bits must be equal.
-SUITES = {"exact": ["--keep-bytes", 0], "bounded": []}
+SUITES = {"exact": ["--keep-bytes", 0], "bounded": [], "products": ["--keep-bytes", 0]}
 
 
 def instruction_forms(bench):

@@ -1,5 +1,5 @@
-"""Five textbook kernels on the CPU engine, beside the same loops in scalar C++ and beside Oclgrind. All times are the
-processor's, of one thread."""
+"""Five textbook kernels on the CPU engine, beside the same loops in scalar C++ and beside Oclgrind, and a product on
+wgmma. All times are the processor's, of one thread."""
 
 import shutil
 import statistics
@@ -14,8 +14,8 @@ SIZES = {"saxpy": 1 << 22, "matmul": 384, "reduction": 1 << 22, "stencil": 2048,
 SMALL_SIZES = {"saxpy": 1 << 16, "matmul": 48, "reduction": 1 << 14, "stencil": 192, "sort": 1 << 11}
 
 
-def start_engine(bench: Bench, *prefix: str) -> Server:
-    return Server(bench, *prefix, bench.require("libexec/cpu_kernels"), bench.require("libexec/cpu_kernels.ptx"))
+def start_engine(bench: Bench, *prefix: str, code: str = "cpu_kernels") -> Server:
+    return Server(bench, *prefix, bench.require("libexec/cpu_kernels"), bench.require(f"libexec/{code}.ptx"))
 
 
 def geometric_means(figures: Sequence[Figure]) -> list[float]:
@@ -68,8 +68,16 @@ def between_widths(bench: Bench) -> Iterator[Figure]:
     yield Figure("CPU engine with AVX2 over AVX-512", geometric_means(figures), detail="geometric mean")
 
 
+def warpgroup_product(bench: Bench) -> Iterator[Figure]:
+    with start_engine(bench, code="cpu_warpgroup") as server:
+        plain, checked = bench.alternate(*(partial(server.ask, f"{way} wgmma 512") for way in ("engine", "races")))
+    yield Figure("wgmma product of 512 cubed on the CPU engine", plain, "s", at_most=2)
+    yield Figure("the same with race detection", checked, "s", at_most=10)
+
+
 BENCHMARKS: dict[str, Benchmark] = {
     "cpu_loops": beside_loops,
     "cpu_oclgrind": beside_oclgrind,
     "cpu_widths": between_widths,
+    "cpu_wgmma": warpgroup_product,
 }

@@ -6,6 +6,11 @@
 namespace rewarp::cpu {
 namespace {
 
+constexpr unsigned kMostMovedTiles = 4;
+
+// What ldmatrix and stmatrix move. All but the first are of bytes, and need sm_100.
+enum class TileShape : U8 { M8n8, M16n16, M16n8, M8n16 };
+
 // An instruction's `immediate`.
 struct alignas(8) MatrixMove {
   Space space;
@@ -14,7 +19,8 @@ struct alignas(8) MatrixMove {
   WmmaShape shape{};
   MatrixRole role{};
   Element type{};
-  U16 unused = 0;
+  TileShape tileShape{};
+  U8 packedBits = 0;  // of elements that ldmatrix spreads over bytes
 };
 
 // The operands of loads and stores, after the mask.
@@ -34,6 +40,38 @@ Row<U32> transposedTile(const Row<U32>& tile) {
   return result;
 }
 
+using TileBytes = std::array<U8, sizeof(Tile)>;
+
+// A register of stmatrix.m16n8, as 8 rows. A lane has two neighbouring rows of two columns that are 8 apart.
+Tile rowsOfByteTile(const Tile& tile) {
+  TileBytes rows;
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    for (unsigned byte = 0; byte < 4; ++byte)
+      rows[(lane % 4 * 2 + byte % 2) * kTileLineBytes + lane / 4 + byte / 2 * 8] = tile[lane] >> 8 * byte;
+  }
+  return std::bit_cast<Tile>(rows);
+}
+
+// A register of ldmatrix.m16n16, from its 16 rows. A lane has four neighbouring rows of one column.
+Tile columnsOfByteTiles(const Tile* rows, unsigned firstColumn) {
+  const auto* const bytes = reinterpret_cast<const U8*>(rows);
+  TileBytes tile;
+  for (unsigned at = 0; at < tile.size(); ++at) tile[at] = bytes[at % 16 * kTileLineBytes + firstColumn + at / 16];
+  return std::bit_cast<Tile>(tile);
+}
+
+// Each row starts with 16 packed elements, and the rest is padding.
+Tile spreadOverBytes(const Tile& tile, unsigned bits) {
+  const auto packed = std::bit_cast<TileBytes>(tile);
+  TileBytes spread;
+  for (unsigned at = 0; at < spread.size(); ++at) {
+    const unsigned bit = at % kTileLineBytes * bits;
+    const auto word = loadUnaligned<U32>(&packed[at - at % kTileLineBytes + bit / 8]);
+    spread[at] = fieldOf(word, bit % 8, bits, false);
+  }
+  return std::bit_cast<Tile>(spread);
+}
+
 void transposeTile(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.write(instruction[1], lanes, transposedTile(warp.read<U32>(instruction[2])));
 }
@@ -43,9 +81,10 @@ void moveTiles(Warp& warp, const Instruction& instruction, Mask lanes) {
   const auto move = std::bit_cast<MatrixMove>(instruction.immediate);
   const unsigned count = instruction.operandCount - kMatrixRegisters;
   const auto oriented = [&](const Row<U32>& tile) { return move.crosswise ? transposedTile(tile) : tile; };
-  std::array<Row<U32>, 4> tiles{};
+  std::array<Tile, kMostMovedTiles> tiles{};
   for (unsigned index = 0; move.use == Use::Write && index < count; ++index) {
-    tiles[index] = oriented(warp.read<U32>(instruction[kMatrixRegisters + index]));
+    const Tile& tile = warp.read<U32>(instruction[kMatrixRegisters + index]);
+    tiles[index] = move.tileShape == TileShape::M16n8 ? rowsOfByteTile(tile) : oriented(tile);
   }
   forEachLane(lanes & kAllLanes >> (kLanes - 8 * count), [&](unsigned lane) {
     U8* const bytes =
@@ -57,8 +96,12 @@ void moveTiles(Warp& warp, const Instruction& instruction, Mask lanes) {
       std::memcpy(words, bytes, 16);
     }
   });
+  for (unsigned index = 0; move.packedBits != 0 && index < count; ++index)
+    tiles[index] = spreadOverBytes(tiles[index], move.packedBits);
   for (unsigned index = 0; move.use == Use::Read && index < count; ++index) {
-    warp.write(instruction[kMatrixRegisters + index], lanes, oriented(tiles[index]));
+    warp.write(instruction[kMatrixRegisters + index], lanes,
+               move.tileShape == TileShape::M16n16 ? columnsOfByteTiles(&tiles[index & 2], index % 2 * 8)
+                                                   : oriented(tiles[index]));
   }
 }
 
@@ -103,24 +146,37 @@ void emitMatrixMove(Decoder& decoder, Handler run, MatrixMove move, std::span<co
   decoder.emitCollective(run, operands).immediate = std::bit_cast<U64>(move);
 }
 
-void takeTileModifiers(Decoder& decoder) {
-  for (const char* modifier : {"sync", "aligned", "m8n8", "b16"}) {
-    if (!decoder.take(modifier) || decoder.count() != 2) decoder.unsupported();
-  }
+TileShape takeTileShape(Decoder& decoder) {
+  const auto shape = decoder.takeOne({"m8n8", "m16n16", "m16n8", "m8n16"});
+  if (!shape || !decoder.take("sync") || !decoder.take("aligned") || decoder.count() != 2) decoder.unsupported();
+  return static_cast<TileShape>(*shape);
+}
+
+// Takes the type, and says whether the shape can have it and the rest of the move.
+bool takeTileType(Decoder& decoder, MatrixMove& move) {
+  if (move.tileShape == TileShape::M8n8) return decoder.take("b16");
+  if (move.tileShape == TileShape::M16n8) return move.use == Use::Write && move.crosswise && decoder.take("b8");
+  if (move.use != Use::Read || move.crosswise != (move.tileShape == TileShape::M16n16)) return false;
+  const auto packing = decoder.takeOne({"b4x16_p64", "b6x16_p32"});
+  if (!packing) return move.crosswise && decoder.take("b8");
+  move.packedBits = packing == 0U ? 4 : 6;
+  return decoder.take("b8x16");
 }
 
 template <Use Kind>
 void decodeTileMove(Decoder& decoder) {
-  takeTileModifiers(decoder);
+  MatrixMove move{takeSpace(decoder), Kind, decoder.take("trans")};
+  move.tileShape = takeTileShape(decoder);
   const auto doublings = decoder.takeOne({"x1", "x2", "x4"});
-  if (!doublings) decoder.unsupported();
-  emitMatrixMove(decoder, moveTiles, {takeSpace(decoder), Kind, decoder.take("trans")},
-                 decoder.vector(registersIndex(Kind), 1U << *doublings), decoder.constant(0, Type::U32));
+  if (!doublings || !takeTileType(decoder, move)) decoder.unsupported();
+  const unsigned count = (move.tileShape == TileShape::M16n16 ? 2U : 1U) << *doublings;
+  if (count > kMostMovedTiles) decoder.unsupported();
+  emitMatrixMove(decoder, moveTiles, move, decoder.vector(registersIndex(Kind), count), decoder.constant(0, Type::U32));
 }
 
 void decodeMovmatrix(Decoder& decoder) {
-  takeTileModifiers(decoder);
-  if (!decoder.take("trans")) decoder.unsupported();
+  if (takeTileShape(decoder) != TileShape::M8n8 || !decoder.take("trans") || !decoder.take("b16"))
+    decoder.unsupported();
   decoder.emitCollective(transposeTile,
                          {decoder.constant(kAllLanes, Type::B32), decoder.out(0, Type::B32), decoder.in(1, Type::B32)});
 }

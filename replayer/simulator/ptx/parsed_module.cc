@@ -48,16 +48,25 @@ bool isDefinition(const ParsedModule::Symbol& symbol) {
   return symbol.variable ? !symbol.variable->external : symbol.function->isDefined();
 }
 
-std::string ptxIn(ByteView image, std::uint32_t architecture) {
-  std::vector<CodeForm> forms = codeForms(image);
-  std::vector<CodeForm> texts;
-  std::ranges::copy_if(forms, std::back_inserter(texts), &CodeForm::isPtx);
-  const CodeForm* form = formFor(texts, architecture);
-  if (form == nullptr) form = formFor(forms, architecture);
+std::string ptxOf(const CodeForm* form) {
   if (form == nullptr) return {};
   Bytes code = form->unpack();
   if (code.empty()) throw BadPtx("its code does not decompress");
   return form->isPtx ? std::string(code.begin(), std::ranges::find(code, 0)) : ptxInCubin(std::move(code));
+}
+
+std::string ptxIn(ByteView image, std::uint32_t architecture) {
+  std::vector<CodeForm> forms = codeForms(image);
+  std::vector<CodeForm> texts;
+  std::ranges::copy_if(forms, std::back_inserter(texts), &CodeForm::isPtx);
+  const CodeForm* const text = formFor(texts, architecture);
+  const CodeForm* const ran = formFor(forms, architecture);
+  if (text == nullptr) return ptxOf(ran);
+  // Beside code for sm_90a, the PTX for plain sm_90 often has only a trap where that has wgmma.
+  if (ran->exact && !text->exact) {
+    if (std::string kept = ptxOf(ran); !kept.empty()) return kept;
+  }
+  return ptxOf(text);
 }
 
 }  // namespace

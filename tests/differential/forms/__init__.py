@@ -1,10 +1,12 @@
-"""Every form, in two suites: those that must give the GPU's bits, and those that have a bound."""
+"""Every form, in suites that have a recording each. All must give the GPU's bits, but for those that have a bound."""
 
-from . import asynchronous, bits, compare, convert, floats, integers, matrix, memory, warp
+from . import asynchronous, bits, compare, convert, floats, integers, matrix, memory, products, warp
 
 FAMILIES = (integers, bits, compare, floats, convert, memory, asynchronous, warp, matrix)
-FORMS = [form for family in FAMILIES for form in family.forms()]
+FIRST_FORMS = [form for family in FAMILIES for form in family.forms()]
 SUITES = {
-    "exact": [form for form in FORMS if not form.bound],
-    "bounded": [form for form in FORMS if form.bound],
+    "exact": [form for form in FIRST_FORMS if not form.bound],
+    "bounded": [form for form in FIRST_FORMS if form.bound],
+    "products": list(products.forms()),
 }
+FORMS = [form for suite in SUITES.values() for form in suite]

@@ -22,6 +22,15 @@ TEST(CpuModule, TakesPtxFromEveryKindOfImage) {
   }
 }
 
+TEST(CpuModule, TakesThePtxOfSm90aOverThatOfSm90) {
+  for (const std::string name : {"exact.fatbin", "exact_cubin.fatbin", "lines.cubin", "zstd.fatbin"}) {
+    TestDevice context(builtImage(name));
+    context.launch("features", {1, 128});
+    context.finish();
+    EXPECT_EQ(context.words(1), Words{name != "zstd.fatbin"}) << name;
+  }
+}
+
 TEST(CpuModule, SourceLinesComeFromPtxOrFromACubinsTables) {
   for (const char* name : {"lines.ptx", "lines.cubin", "lines.fatbin"}) {
     EXPECT_SAYS(messageOf<Fault>(builtImage(name), {9, 128}), "squares.cu:5") << name;

@@ -12,3 +12,10 @@ extern "C" __global__ void stray(volatile unsigned* words) {
   words[2000] = 1;
   words[2] = 2;
 }
+
+extern "C" __global__ void features(unsigned* words) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  asm volatile("wgmma.fence.sync.aligned;");
+  words[0] = 1;
+#endif
+}

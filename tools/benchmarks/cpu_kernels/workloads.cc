@@ -4,7 +4,10 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <numeric>
 #include <random>
+
+#include "replayer/simulator/instructions/small_floats.h"
 
 namespace rewarp::benchmark {
 namespace {
@@ -58,6 +61,27 @@ Workload matmul(int side) {
   const int area = side * side;
   const std::uint32_t tiles = side / kTile;
   return {"matmul", randomArrays({area, area, area}), {tiles, tiles}, {kTile, kTile}, {{word(side)}}, loops};
+}
+
+// A and the transpose of B are of f16, with two numbers in each float of their arrays.
+Workload wgmma(int side) {
+  constexpr int kRowsOfGroup = 64;
+  const int area = side * side;
+  const Arrays numbers = randomArrays({area, area});
+  Arrays inputs(2, Floats(area / 2));
+  inputs.emplace_back(area);
+  for (std::size_t factor = 0; factor < numbers.size(); ++factor) {
+    const auto half = [&](int at) { return cpu::kHalf.encode(numbers[factor][at]); };
+    for (int at = 0; at < area; at += 2) inputs[factor][at / 2] = std::bit_cast<float>(half(at) | half(at + 1) << 16);
+  }
+  const auto loops = [side, numbers](Arrays& arrays) {
+    for (int at = 0; at < side * side; ++at) {
+      const float* row = &numbers[0][at / side * side];
+      arrays[2][at] = std::inner_product(row, row + side, &numbers[1][at % side * side], 0.F);
+    }
+  };
+  const std::uint32_t tiles = side / kRowsOfGroup;
+  return {"wgmma", inputs, {tiles, tiles}, {128, 1}, {{word(side)}}, loops};
 }
 
 Workload reduction(int count) {
@@ -115,8 +139,9 @@ Workload sort(int count) {
 }  // namespace
 
 Workload workloadOf(const std::string& kernel, int size) {
-  const std::map<std::string, Workload (*)(int)> makers = {
-      {"saxpy", saxpy}, {"matmul", matmul}, {"reduction", reduction}, {"stencil", stencil}, {"sort", sort}};
+  const std::map<std::string, Workload (*)(int)> makers = {{"saxpy", saxpy},         {"matmul", matmul},
+                                                           {"reduction", reduction}, {"stencil", stencil},
+                                                           {"sort", sort},           {"wgmma", wgmma}};
   return makers.at(kernel)(size);
 }
 
