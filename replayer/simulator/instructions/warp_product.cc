@@ -88,13 +88,13 @@ class LineSet {
             Range::sized((index * 64 + first) * kTileLineBytes, std::countr_one(word >> first) * kTileLineBytes);
         word &= word + (1ULL << first);
         if (run.begin != open.end) {
-          if (open.size() != 0) visit(open);
+          if (!open.empty()) visit(open);
           open.begin = run.begin;
         }
         open.end = run.end;
       }
     }
-    if (open.size() != 0) visit(open);
+    if (!open.empty()) visit(open);
   }
 
  private:
