@@ -305,6 +305,23 @@
   X(cuStreamWriteValue32_v2, 11070, Ptsz, CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) \
   X(cuStreamWriteValue64_v2, 11070, Ptsz, CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned flags) \
   X(cuThreadExchangeStreamCaptureMode, 10010, None, CUstreamCaptureMode* mode) \
+  /* Tensor maps */ \
+  X(cuTensorMapEncodeIm2col, 12000, None, CUtensorMap* tensorMap, CUtensorMapDataType tensorDataType, \
+    cuuint32_t tensorRank, void* globalAddress, const cuuint64_t* globalDim, const cuuint64_t* globalStrides, \
+    const int* pixelBoxLowerCorner, const int* pixelBoxUpperCorner, cuuint32_t channelsPerPixel, \
+    cuuint32_t pixelsPerColumn, const cuuint32_t* elementStrides, CUtensorMapInterleave interleave, \
+    CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill) \
+  X(cuTensorMapEncodeIm2colWide, 12080, None, CUtensorMap* tensorMap, CUtensorMapDataType tensorDataType, \
+    cuuint32_t tensorRank, void* globalAddress, const cuuint64_t* globalDim, const cuuint64_t* globalStrides, \
+    int pixelBoxLowerCornerWidth, int pixelBoxUpperCornerWidth, cuuint32_t channelsPerPixel, \
+    cuuint32_t pixelsPerColumn, const cuuint32_t* elementStrides, CUtensorMapInterleave interleave, \
+    CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, \
+    CUtensorMapFloatOOBfill oobFill) \
+  X(cuTensorMapEncodeTiled, 12000, None, CUtensorMap* tensorMap, CUtensorMapDataType tensorDataType, \
+    cuuint32_t tensorRank, void* globalAddress, const cuuint64_t* globalDim, const cuuint64_t* globalStrides, \
+    const cuuint32_t* boxDim, const cuuint32_t* elementStrides, CUtensorMapInterleave interleave, \
+    CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill) \
+  X(cuTensorMapReplaceAddress, 12000, None, CUtensorMap* tensorMap, void* globalAddress) \
   /* Graphs */ \
   X(cuDeviceGraphMemTrim, 11040, None, CUdevice device) \
   X(cuGraphAddBatchMemOpNode, 11070, None, CUgraphNode* phGraphNode, CUgraph hGraph, const CUgraphNode* dependencies, \

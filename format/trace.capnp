@@ -519,7 +519,26 @@ struct Note {
     footprint @4 :Footprint;
     remark @5 :Text;              # what the recorder left out, and why
     ring @6 :RingLayout;
+    tensorMap @7 :TensorMap;
   }
+}
+
+# A call that encoded a tensor map. It stands for all that differ from it only in the address.
+struct TensorMap {
+  bytes @0 :Data;                 # what the driver made of the rest
+  address @1 :UInt64;
+  type @2 :UInt8;                 # these four as the driver's enums
+  interleave @3 :UInt8;
+  swizzle @4 :UInt8;
+  l2Promotion @5 :UInt8;
+  fillsWithNan @6 :Bool;
+  sizes @7 :List(UInt64);
+  strides @8 :List(UInt64);
+  box @9 :List(UInt32);           # for im2col, only the channels per pixel
+  elementStrides @10 :List(UInt32);
+  pixels @11 :UInt32;             # these three for im2col; otherwise 0 and empty
+  lowerCorner @12 :List(Int32);
+  upperCorner @13 :List(Int32);
 }
 
 # How NCCL cuts up the all-reduces of one shape. Both lists are in elements, and speak of the first of its rings, of

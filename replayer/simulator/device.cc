@@ -53,10 +53,6 @@ std::string nameOf(schema::Allocation::Reader allocation) {
 }  // namespace
 
 struct Device::State {
-  struct NamedKernel {
-    std::uint32_t module = 0;
-    std::string name;
-  };
   struct Physical {
     std::uint64_t size = 0;
     Memory::Storage storage;
@@ -79,7 +75,7 @@ struct Device::State {
   LoadedModule::Areas areas;
   std::map<std::uint32_t, LoadedModule> modules;
   std::vector<std::uint32_t> unmappedModules;
-  std::unordered_map<std::uint32_t, NamedKernel> functions;
+  std::unordered_map<std::uint32_t, Owned<schema::Function>> functions;
   std::unordered_map<std::uint32_t, Physical> physicals;
   std::uint64_t launches = 0;
   std::map<WorkId, Grid> grids;
@@ -126,7 +122,7 @@ void Device::apply(Operation::Reader op) {
   if (op.isModuleUnload() || op.isMap() || op.isUnmap()) s.prover.reset();
   switch (op.which()) {
     case Operation::FUNCTION:
-      s.functions[op.getFunction().getId()] = {op.getFunction().getModule(), text(op.getFunction().getName())};
+      s.functions[op.getFunction().getId()] = Owned<schema::Function>(op.getFunction());
       return;
     case Operation::GLOBAL:
       return s.unmappedModules.push_back(op.getGlobal().getModule());
@@ -162,12 +158,11 @@ void Device::apply(Operation::Reader op) {
 }
 
 void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, LaunchPlan plan) {
-  const NamedKernel& function = defined(functions, described.getFunction(), "function");
-  LoadedModule& module = defined(modules, function.module, "module");
+  const schema::Function::Reader function = defined(functions, described.getFunction(), "function").get();
+  LoadedModule& module = defined(modules, function.getModule(), "module");
   module.materialize(machine.memory);
   Launch launch;
-  append(launch.parameters, view(described.getParameters()));
-  module.prepare(function.name, launch);
+  module.prepare(function, view(described.getParameters()), launch);
   launch.work = id;
   launch.number = ++launches;
   launch.grid = shapeOf(described.getGrid());

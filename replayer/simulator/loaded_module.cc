@@ -5,6 +5,23 @@
 namespace rewarp::cpu {
 namespace {
 
+// A GPU aligns parameters within a bank that they do not start. So one that is aligned beyond 16 bytes, as a tensor map
+// is, may be recorded at another offset than the PTX gives it.
+Bytes layOutParameters(ByteView packed, capnp::List<schema::Function::Parameter>::Reader recorded,
+                       const Kernel& kernel) {
+  Bytes bytes(kernel.parameterBytes);
+  for (unsigned i = 0; i < kernel.parameters.size(); ++i) {
+    const auto [offset, size] = kernel.parameters[i];
+    const std::size_t from = recorded.size() == kernel.parameters.size() ? recorded[i].getOffset() : offset;
+    const ByteView rest = packed.subspan(std::min(from, packed.size()));
+    copyBytes(rest.first(std::min<std::size_t>(rest.size(), size)), bytes.data() + offset);
+  }
+  return bytes;
+}
+
+}  // namespace
+namespace {
+
 constexpr std::uint64_t kGapBetweenVariables = 256;
 
 }  // namespace
@@ -56,10 +73,10 @@ void LoadedModule::materialize(Memory& memory) {
   }
 }
 
-void LoadedModule::prepare(std::string_view kernel, Launch& launch) {
-  launch.kernel = &code_->kernel(kernel);
+void LoadedModule::prepare(schema::Function::Reader function, ByteView parameters, Launch& launch) {
+  launch.kernel = &code_->kernel(textOfBytes(view(function.getName().asBytes())));
   launch.codeAddress = codeAddress_;
-  launch.parameters.resize(launch.kernel->parameterBytes);
+  launch.parameters = layOutParameters(parameters, function.getParameters(), *launch.kernel);
   launch.constants = launch.kernel->constants;
   auto* const rows = reinterpret_cast<std::byte*>(launch.constants.data());
   for (const auto [offset, symbol] : launch.kernel->relocations) {

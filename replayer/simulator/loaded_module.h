@@ -20,8 +20,8 @@ class LoadedModule {
   void place(std::string_view name, Range range, bool managed);
   // Maps the variables that are not yet, with their first values.
   void materialize(Memory& memory);
-  // Fills in the kernel and its constants. The launch has its parameters already.
-  void prepare(std::string_view kernel, Launch& launch);
+  // Fills in the kernel, its parameters and its constants.
+  void prepare(schema::Function::Reader function, ByteView parameters, Launch& launch);
   // Empty if the PTX has no such variable.
   Range findVariable(std::string_view name) const;
   void unload(Memory& memory) const;

@@ -58,7 +58,7 @@ constexpr Group kGroups[] = {
      "cuCoredumpDeregisterCompleteCallback"},
     {Class::Recorded, "shows later, in an image, a parameter, an address or a graph's nodes: only failures are kept",
      "cuLinkCreate cuLinkAddData cuLinkAddFile cuLinkComplete cuLinkDestroy cuCompilePtx cuBinaryFree cuFuncLoad "
-     "cuTensorMapEncodeTiled cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapReplaceAddress "
+     "cuTensorMapReplaceAddress "
      "cuMemAddressReserve cuMemAddressFree cuMemPoolDestroy cuMemPoolTrimTo cuMemPoolSetAttribute cuMemPoolSetAccess "
      "cuMemPoolExportToShareableHandle cuMemPoolImportFromShareableHandle "
      "cuDeviceSetMemPool cuMemSetMemPool cuGraphCreate cuGraphClone "

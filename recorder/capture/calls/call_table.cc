@@ -5,7 +5,7 @@ namespace rewarp {
 CallTable::CallTable() {
   for (const auto addFamily : {addArrayCalls, addBatchCopyCalls, addCollectiveCalls, addContextCalls, addCopyCalls,
                                addFillCalls, addGraphCalls, addIpcCalls, addLaunchCalls, addMemoryCalls, addModuleCalls,
-                               addStreamCalls, addSyncCalls, addVirtualMemoryCalls}) {
+                               addStreamCalls, addSyncCalls, addTensorMapCalls, addVirtualMemoryCalls}) {
     addFamily(*this);
   }
 }

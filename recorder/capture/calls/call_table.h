@@ -77,6 +77,7 @@ void addMemoryCalls(CallTable& table);
 void addModuleCalls(CallTable& table);
 void addStreamCalls(CallTable& table);
 void addSyncCalls(CallTable& table);
+void addTensorMapCalls(CallTable& table);
 void addVirtualMemoryCalls(CallTable& table);
 // For a row that no family has claimed.
 void classifyByName(CallTable::Row& row);

@@ -4,6 +4,7 @@
 #include "recorder/capture/graphs/graph_capture.h"
 #include "recorder/capture/snapshots/watchdog.h"
 #include "recorder/capture/work/sync_memops.h"
+#include "recorder/capture/work/tensor_maps.h"
 
 namespace rewarp {
 
@@ -26,6 +27,7 @@ struct Process {
   Watchdog watchdog{memory, hostMemory, code, device, marks};
   HostCallbacks callbacks{hostMemory};
   SyncMemops syncMemops;
+  TensorMapNotes tensorMaps;
   WorkDescriber describer{handles, memory, code};
   WorkQueue work{handles, hostMemory, snapshots, marks, chaos, deviceOrder};
   NcclCommunicators communicators{handles};

@@ -1,6 +1,8 @@
 #include "replayer/engines/common/ptx_code.h"
 
 #include "format/base/error.h"
+#include "format/model/names.h"
+#include "format/model/tensor_map.h"
 #include "replayer/core/image_parts.h"
 #include "replayer/simulator/machine/kernel.h"
 #include "replayer/simulator/machine/transfers.h"
@@ -28,8 +30,14 @@ void PtxCode::take(const RecordedOp& recorded) {
                                                   device.getMajor() * 10 + device.getMinor(), watched_);
   }
   if (op.isFunction()) {
-    kernels_[op.getFunction().getId()] =
-        &module(op.getFunction().getModule())->kernel(text(op.getFunction().getName()));
+    const cpu::Kernel& kernel = module(op.getFunction().getModule())->kernel(text(op.getFunction().getName()));
+    if (kernel.usesTensorMaps && hasMisreadTensorMaps(trace_)) {
+      fail(Status::CannotRun,
+           "the CPU engine cannot run the kernel {}: the recorded driver lays tensor maps out otherwise than that of "
+           "sm_90. Use --engine gpu",
+           briefName(kernel.name));
+    }
+    kernels_[op.getFunction().getId()] = &kernel;
   } else if (op.isArrayCreate() || op.isTextureCreate()) {
     fail(Status::CannotRun, "operation {} ({}): {}", recorded.id, trace_.callName(op.getCall()), cpu::kNoArrays);
   }

@@ -1,27 +1,15 @@
 #include "replayer/engines/gpu/tensor_maps.h"
 
 #include <algorithm>
-#include <array>
+
+#include "format/model/tensor_map.h"
 
 namespace rewarp {
 namespace {
 
 // Maps are aligned in the constant bank, where parameters start at a multiple of this only.
 constexpr std::size_t kParameterAlignment = 16;
-constexpr std::uint64_t kStrideUnit = 16;
 constexpr std::uint64_t kMostRows = 1 << 20;
-constexpr std::array<std::uint64_t, 11> kElementBytes = {1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2};
-
-struct TensorMap {
-  std::uint64_t address;
-  std::uint32_t : 4;
-  std::uint32_t lastAxis : 3;
-  std::uint32_t type : 4;
-  std::array<std::uint32_t, 4> strides;  // from the second axis on
-  std::uint32_t highStrides;             // four more bits of each
-  std::array<std::uint32_t, 5> lastIndex;
-  std::array<std::uint32_t, 2> box;
-};
 
 struct Axis {
   std::uint64_t stride;
@@ -36,16 +24,12 @@ void addRows(RangeSet& bytes, Range row, std::span<const Axis> axes) {
 }
 
 void addTensor(RangeSet& bytes, const TensorMap& map, const std::function<bool(Range)>& isMemory) {
-  if (map.address % kStrideUnit != 0 || map.lastAxis > 4 || map.type >= kElementBytes.size()) return;
-  if (map.box[0] >> 24 == 0) return;  // a box is 16 bytes wide at least
-  std::uint64_t width = kElementBytes.at(map.type) * (map.lastIndex[0] + std::uint64_t{1});
+  if (map.address % kTensorGranule != 0 || map.box[0] * map.elementBytes() < kTensorGranule) return;
+  std::uint64_t width = map.unitBytes() * map.sizes[0];
   std::uint64_t span = width;
   std::uint64_t rows = 1;
   std::vector<Axis> all;
-  for (unsigned i = 0; i < map.lastAxis; ++i) {
-    const std::uint64_t high = map.highStrides >> 4 * i & 15;
-    all.push_back({(high << 32 | map.strides.at(i)) * kStrideUnit, map.lastIndex.at(i + 1) + std::uint64_t{1}});
-  }
+  for (unsigned axis = 1; axis < map.rank; ++axis) all.push_back({map.strides.at(axis - 1), map.sizes.at(axis)});
   // So that the axes of a transposed tensor join into long rows too, and rows come in rising order.
   std::ranges::sort(all, {}, &Axis::stride);
   std::vector<Axis> axes;
@@ -71,8 +55,8 @@ void addTensor(RangeSet& bytes, const TensorMap& map, const std::function<bool(R
 
 RangeSet bytesOfTensorMaps(ByteView parameters, const std::function<bool(Range)>& isMemory) {
   RangeSet bytes;
-  for (std::size_t at = 0; at + sizeof(TensorMap) <= parameters.size(); at += kParameterAlignment) {
-    addTensor(bytes, loadUnaligned<TensorMap>(&parameters[at]), isMemory);
+  for (std::size_t at = 0; at + kUsedTensorMapBytes <= parameters.size(); at += kParameterAlignment) {
+    if (const auto map = TensorMap::readFields(parameters.subspan(at))) addTensor(bytes, *map, isMemory);
   }
   return bytes;
 }

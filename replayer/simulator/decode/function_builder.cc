@@ -291,6 +291,7 @@ RoutineDraft FunctionBuilder::build(Kernel::Routine& routine) {
     linker.kernel.parameterBytes = offsets.back();
     for (std::size_t i = 0; i < function_.parameters.size(); ++i) {
       scopes_[0].names[function_.parameters[i].name] = {MeaningKind::KernelParameter, offsets[i]};
+      linker.kernel.parameters.push_back({offsets[i], static_cast<std::uint32_t>(function_.parameters[i].size)});
     }
   } else {
     const auto slotOf = [&](const Variable& variable) {

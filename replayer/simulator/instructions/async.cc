@@ -7,6 +7,7 @@
 #include "replayer/simulator/instructions/families.h"
 #include "replayer/simulator/instructions/lanewise.h"
 #include "replayer/simulator/instructions/mbarrier.h"
+#include "replayer/simulator/instructions/tensor_copies.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -143,6 +144,7 @@ void decodeCopy(Decoder& decoder) {
   const bool bulk = decoder.take("bulk");
   decoder.ordering.agent = bulk ? Agent::Bulk : Agent::Copy;
   if (decoder.take("prefetch")) return decodeIgnored(decoder);
+  if (bulk && decoder.take("tensor")) return decodeTensorCopy(decoder);
   if (const auto kind = decoder.takeOne({"commit_group", "wait_all", "wait_group"})) {
     if (decoder.isWatched() && *kind < 2) decoder.emit(commitGroup, {});
     if (decoder.isWatched() && *kind > 0) decoder.emit(awaitGroups, {}, *kind == 2 ? decoder.term(0).value : 0);

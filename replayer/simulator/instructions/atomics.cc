@@ -12,8 +12,6 @@
 namespace rewarp::cpu {
 namespace {
 
-enum class Update : U8 { Add, Min, Max, And, Or, Xor, Increment, Decrement, Exchange, CompareAndSwap };
-
 // A code has the type in its low byte, then the update, then these. Floats in shared memory are added by a loop of
 // ordinary instructions, and others by units that treat subnormals and NaNs in their own ways.
 constexpr U32 kKeepsSubnormals = 1 << 16;
@@ -183,8 +181,12 @@ AtomicForm::AtomicForm(Decoder& decoder) : type(decoder.takeType()) {
   if (!update || sizeOf(type) < 2 || (addsOnly && (update == bitsOf(Update::Min) || update == bitsOf(Update::Max)))) {
     decoder.unsupported();
   }
-  code = bitsOf(type) | *update << 8 | (decoder.opcode() == "cp" ? kKeepsSubnormals : 0);
+  code = atomicCode(static_cast<Update>(*update), type, decoder.opcode() == "cp");
   compares = update == bitsOf(Update::CompareAndSwap);
+}
+
+U32 atomicCode(Update update, Type type, bool keepsSubnormals) {
+  return bitsOf(type) | bitsOf(update) << 8 | (keepsSubnormals ? kKeepsSubnormals : 0);
 }
 
 unsigned sizeOfAtomic(U32 code) { return sizeOf(typeIn(code)); }

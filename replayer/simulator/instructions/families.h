@@ -21,6 +21,7 @@ void addMatrixProductInstructions(InstructionTable& table);
 void addMemoryBarrierInstructions(InstructionTable& table);
 void addMemoryInstructions(InstructionTable& table);
 void addMoveInstructions(InstructionTable& table);
+void addTensorMapInstructions(InstructionTable& table);
 void addVideoInstructions(InstructionTable& table);
 void addWarpgroupInstructions(InstructionTable& table);
 void addWarpInstructions(InstructionTable& table);

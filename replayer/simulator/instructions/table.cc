@@ -10,7 +10,7 @@ namespace {
 void decodeByTable(FunctionBuilder& function, std::string_view words) {
   // An unknown instruction is refused before its operands are read, since they may have a syntax of their own.
   const InstructionTable::Decode decode = InstructionTable::instance().find(words);
-  if (decode == nullptr || words.find(".tensor") != std::string_view::npos) Decoder(function, words, {}).unsupported();
+  if (decode == nullptr) Decoder(function, words, {}).unsupported();
   const std::vector<Term> terms = function.readOperands(words);
   Decoder decoder(function, words, terms);
   decode(decoder);
@@ -33,8 +33,8 @@ const InstructionTable& InstructionTable::instance() {
              addControlInstructions,       addConvertInstructions,       addDependentLaunchInstructions,
              addFloatInstructions,         addIntegerInstructions,       addMatrixMoveInstructions,
              addMatrixProductInstructions, addMemoryBarrierInstructions, addMemoryInstructions,
-             addMoveInstructions,          addVideoInstructions,         addWarpgroupInstructions,
-             addWarpInstructions,
+             addMoveInstructions,          addTensorMapInstructions,     addVideoInstructions,
+             addWarpgroupInstructions,     addWarpInstructions,
          }) {
       addFamily(*filled);
     }

@@ -27,7 +27,7 @@ class ParsedModule;
 
 // One kernel and every function that it may call, decoded.
 struct Kernel {
-  // Bytes of a thread's stack, from the start of a frame.
+  // Bytes of a thread's stack, from the start of a frame; or of the kernel's parameters.
   struct Slot {
     std::uint32_t offset = 0;
     std::uint32_t size = 0;
@@ -93,11 +93,13 @@ struct Kernel {
   const ParsedModule* module = nullptr;
   std::uint32_t symbol = 0;
   std::uint32_t parameterBytes = 0;
+  std::vector<Slot> parameters;
   std::uint32_t sharedBytes = 0;  // static
   std::uint32_t dynamicSharedAt = 0;
   std::array<std::uint32_t, 3> cluster{};
   std::array<std::uint32_t, 3> fixedBlock{};  // see Function
   bool inexact = false;                       // a GPU may give other last digits
+  bool usesTensorMaps = false;
 
   std::vector<Instruction> code;
   std::vector<Operand> operands;

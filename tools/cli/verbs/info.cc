@@ -69,6 +69,14 @@ struct Facts {
   std::string notOnCpu;
 };
 
+Json tensorMapsOf(const TraceReader& trace) {
+  Json maps = Json::array();
+  trace.forEachNote([&](schema::Note::Reader note) {
+    if (note.isTensorMap()) maps.push_back(messageJson(note.getTensorMap()));
+  });
+  return maps;
+}
+
 void printText(const TraceReader& trace, const Facts& facts) {
   const auto header = trace.header();
   const Summary& summary = facts.summary;
@@ -117,6 +125,8 @@ void printText(const TraceReader& trace, const Facts& facts) {
   printField("copies", fmt::format("{}; {} downloads to check", summary.copies, summary.downloads));
   if (facts.communicators > 0)
     printField("collectives", fmt::format("{}, on {} communicators", summary.collectives, facts.communicators));
+  if (const std::size_t shapes = tensorMapsOf(trace).size(); shapes > 0)
+    printField("tensor maps", fmt::format("{} shapes", shapes));
   printField("streams", fmt::format("{}; device order {}", summary.streams,
                                     facts.kernelsRun ? fmt::format("recorded for {} kernels", *facts.kernelsRun)
                                                      : "not recorded"));
@@ -177,6 +187,7 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"threads", summary.threads.size()},
                  {"unsupported", unsupported},
                  {"engines", {{"gpu", engine(facts.notOnGpu)}, {"cpu", engine(facts.notOnCpu)}}},
+                 {"tensor_maps", tensorMapsOf(trace)},
                  {"remarks", trace.remarks()},
                  {"missed_turns", summary.missedTurns},
                  {"losses", summary.lostPlaces},

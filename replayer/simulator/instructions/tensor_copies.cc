@@ -1,0 +1,257 @@
+// Copies between shared memory and a tensor that a map describes.
+#include "replayer/simulator/instructions/tensor_copies.h"
+
+#include <cmath>
+
+#include "format/base/error.h"
+#include "format/model/names.h"
+#include "replayer/simulator/decode/function_builder.h"
+#include "replayer/simulator/instructions/atomics.h"
+#include "replayer/simulator/instructions/lanewise.h"
+#include "replayer/simulator/instructions/mbarrier.h"
+#include "replayer/simulator/instructions/tensor_box.h"
+#include "replayer/simulator/machine/grid.h"
+
+namespace rewarp::cpu {
+namespace {
+
+using Element = TensorMap::Element;
+
+constexpr unsigned kMapWords = kUsedTensorMapBytes / sizeof(U64);
+constexpr U64 kBoxAlignment = 128;
+// Each 16 bits of what lies outside the tensor, which makes a NaN of every type.
+constexpr U16 kNanFill = 0x7ff7;
+
+// Where a copy's operands stand, behind the words of its map. The coordinates are followed by im2col's offsets.
+enum TensorOperand : U8 { kBoxAddress = kMapWords, kBytesOut, kRankMask, kCoordinates };
+
+// A copy's mode.
+struct TensorForm {
+  U8 rank = 0;
+  bool isIm2col = false;
+  bool stores = false;
+  U8 reduction = 0;  // its place in `kTensorReductions`, plus one
+};
+
+template <class... Elements>
+constexpr U32 setOf(Elements... elements) {
+  return ((1U << bitsOf(elements)) | ...);
+}
+
+struct TensorReduction {
+  std::string_view name;
+  Update update;
+  U32 elements;  // that an H100 has it for
+};
+
+constexpr U32 kPlainWords = setOf(Element::U32, Element::S32, Element::U64);
+constexpr U32 kHalves = setOf(Element::F16, Element::Bf16);
+constexpr U32 kWiderFloats = setOf(Element::F32, Element::F32Ftz, Element::Tf32, Element::Tf32Ftz, Element::F64);
+constexpr TensorReduction kTensorReductions[] = {
+    {"add", Update::Add, kPlainWords | kHalves | kWiderFloats},
+    {"min", Update::Min, kPlainWords | kHalves | setOf(Element::S64)},
+    {"max", Update::Max, kPlainWords | kHalves | setOf(Element::S64)},
+    {"inc", Update::Increment, setOf(Element::U32)},
+    {"dec", Update::Decrement, setOf(Element::U32)},
+    {"and", Update::And, kPlainWords},
+    {"or", Update::Or, kPlainWords},
+    {"xor", Update::Xor, kPlainWords},
+};
+
+[[noreturn]] void refuseTensorCopy(unsigned lane, std::string_view why) {
+  Warp::fault(Fault::Kind::IllegalInstruction, lane, fmt::format("an illegal tensor copy ({})", why));
+}
+
+U32 reductionCode(const TensorReduction& reduction, Element element, unsigned lane) {
+  constexpr std::array kTypes = {Type::U8,  Type::U16, Type::U32,  Type::S32, Type::U64, Type::S64, Type::F16,
+                                 Type::F32, Type::F64, Type::Bf16, Type::F32, Type::F32, Type::F32};
+  if ((reduction.elements & setOf(element)) == 0) {
+    refuseTensorCopy(lane, fmt::format("there is no .{} for the type of its map", reduction.name));
+  }
+  const bool flushes = element == Element::F32Ftz || element == Element::Tf32Ftz;
+  return atomicCode(reduction.update, kTypes.at(bitsOf(element)), !flushes);
+}
+
+// To the nearest, and a tie to the even one. Subnormals stay, whatever the map's type says.
+void roundLoadedToTf32(std::span<U8> bytes) {
+  constexpr U32 kDropped = 0x1fff;
+  for (std::size_t at = 0; at + sizeof(U32) <= bytes.size(); at += sizeof(U32)) {
+    const U32 bits = loadUnaligned<U32>(&bytes[at]);
+    const bool isOdd = (bits & (kDropped + 1)) != 0;
+    const U32 rounded = std::isnan(std::bit_cast<float>(bits)) ? INT32_MAX : bits + kDropped / 2 + isOdd;
+    copyBytes(bytesOf(rounded & ~kDropped), &bytes[at]);
+  }
+}
+
+// Operands: the words of the map, and its address. The mode is its space.
+//
+// This is an instruction of its own because the thread reads the map as it issues the copy, and not as a part of it.
+void readMap(Warp& warp, const Instruction& instruction, Mask lanes) {
+  forEachLane(lanes, [&](unsigned lane) {
+    const U64 address = warp.read<U64>(instruction[kMapWords])[lane] + instruction.immediate;
+    const U8* bytes = reach(warp, instruction, lane, static_cast<Space>(instruction.mode), address, kTensorMapBytes,
+                            kTensorMapAlignment, Use::Read);
+    for (unsigned i = 0; i < kMapWords; ++i) {
+      warp.broadcast(instruction[i], kLaneBit[lane], loadUnaligned<U64>(bytes + i * sizeof(U64)));
+    }
+  });
+}
+
+TensorMap mapOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
+  std::array<U64, kMapWords> words{};
+  for (unsigned i = 0; i < kMapWords; ++i) words[i] = warp.read<U64>(instruction[i])[lane];
+  const std::optional<TensorMap> map = TensorMap::decode(bytesOf(words));
+  if (map) return *map;
+  fail(Status::CannotRun,
+       "the CPU engine cannot run a tensor copy of the kernel {}: its map is damaged, or has a type or swizzle that is "
+       "newer than sm_90. Use --engine gpu",
+       briefName(warp.grid.launch.kernel->name));
+}
+
+// Faults where an H100 does.
+TensorBox boxOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
+  const auto form = std::bit_cast<TensorForm>(instruction.mode);
+  TensorBox box{.map = mapOfLane(warp, instruction, lane),
+                .shared = warp.read<U64>(instruction[kBoxAddress])[lane] + instruction.immediate,
+                .stores = form.stores};
+  if (box.map.rank != form.rank) {
+    refuseTensorCopy(lane, fmt::format("it has {} coordinates for a map of rank {}", form.rank, box.map.rank));
+  }
+  if (box.map.isIm2col != form.isIm2col) refuseTensorCopy(lane, "only one of it and its map is in im2col mode");
+  for (unsigned axis = 0; axis < form.rank; ++axis) {
+    box.start[axis] = static_cast<S32>(warp.read<U32>(instruction[kCoordinates + axis])[lane]);
+  }
+  for (unsigned i = 0; kCoordinates + form.rank + i < instruction.operandCount; ++i) {
+    box.pixelOffsets[i] = warp.read<U32>(instruction[kCoordinates + form.rank + i])[lane];
+  }
+  if (const std::string problem = box.problem(); !problem.empty()) refuseTensorCopy(lane, problem);
+  if (box.shared % kBoxAlignment != 0) {
+    Warp::fault(Fault::Kind::MisalignedAddress, lane,
+                fmt::format("a misaligned tensor copy (its box lies {} bytes past a multiple of {} in shared memory)",
+                            box.shared % kBoxAlignment, kBoxAlignment),
+                box.shared);
+  }
+  return box;
+}
+
+void moveRun(Warp& warp, const Instruction& instruction, unsigned lane, const TensorBox& box, const TensorBox::Run& run,
+             U32 reduction) {
+  const Use use = box.stores ? Use::Read : Use::Write;
+  U8* shared = reach(warp, instruction, lane, Space::Shared, run.shared, run.size, 1, use);
+  if (run.isOutside) {
+    for (U32 at = 0; at < run.size; ++at) shared[at] = box.map.fillsWithNan ? kNanFill >> (run.shared + at) % 2 * 8 : 0;
+    return;
+  }
+  U8* global =
+      reach(warp, instruction, lane, Space::Global, run.global, run.size, 1, box.stores ? Use::Write : Use::Read);
+  const U32 step = reduction != 0 ? sizeOfAtomic(reduction) : run.flip != 0 ? kTensorGranule : run.size;
+  for (U32 at = 0; at < run.size; at += step) {
+    U64 value = 0;
+    U8* own = shared + (at ^ run.flip);
+    std::memcpy(!box.stores      ? own
+                : reduction != 0 ? static_cast<void*>(&value)
+                                 : global + at,
+                box.stores ? own : global + at, step);
+    if (reduction != 0) updateAtomically(reduction, global + at, value);
+  }
+  if (box.stores) return noteIfOnHost(warp, run.global, global, {global, run.size});
+  if (box.map.element >= Element::Tf32) roundLoadedToTf32({shared, run.size});
+}
+
+void copyTensor(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const auto form = std::bit_cast<TensorForm>(instruction.mode);
+  forEachLane(lanes, [&](unsigned lane) {
+    const TensorBox box = boxOfLane(warp, instruction, lane);
+    const U32 reduction =
+        form.reduction != 0 ? reductionCode(kTensorReductions[form.reduction - 1], box.map.element, lane) : 0;
+    const U16 ranks = warp.read<U32>(instruction[kRankMask])[lane];
+    U32 bytes = 0;
+    for (TensorBox::Run run : box.runs()) {
+      bytes += run.size;
+      if (ranks == 0) moveRun(warp, instruction, lane, box, run, reduction);
+      forEachLane(ranks, [&](unsigned rank) {
+        run.shared = (run.shared & kSharedOffsetMask) | (rank + 1) << kRankShift;
+        moveRun(warp, instruction, lane, box, run, reduction);
+      });
+    }
+    warp.broadcast(instruction[kBytesOut], kLaneBit[lane], bytes);
+  });
+  warp.noteStore();
+}
+
+void emitTensorSignals(Decoder& decoder, Operand bytes, std::optional<Operand> ranks) {
+  const AddressOperand barrier = bindAddress(decoder, decoder.term(2), Space::Shared);
+  if (!ranks) return emitCompleteBytes(decoder, barrier, bytes);
+  for (U32 rank = 0; rank < 16; ++rank) {
+    const auto map = [](U64 own, U16 mask, Mode at) {
+      return (own & kSharedOffsetMask) | (mask >> bitsOf(at) & 1) * (bitsOf(at) + 1) << kRankShift;
+    };
+    const Operand mapped = decoder.temporary(Type::U64);
+    decoder.emit(lanewise(map), {mapped, barrier.base, *ranks}, rank);
+    const Operand landed = decoder.temporary(Type::U32);
+    decoder.emit(lanewise([](U32 all, U16 mask, Mode at) { return (mask >> bitsOf(at) & 1) * all; }),
+                 {landed, bytes, *ranks}, rank);
+    emitCompleteBytes(decoder, {reading(mapped), barrier.offset, Space::Shared}, reading(landed));
+  }
+}
+
+TensorForm takeTensorForm(Decoder& decoder) {
+  TensorForm form;
+  const auto axes = decoder.takeOne({"1d", "2d", "3d", "4d", "5d"});
+  const auto to = decoder.takeOne({"global", "shared::cluster", "shared::cta"});
+  form.stores = to == 0U;
+  if (!axes || !to || !decoder.take(form.stores ? "shared::cta" : "global")) decoder.unsupported();
+  if (!decoder.take(form.stores ? "bulk_group" : "mbarrier::complete_tx::bytes")) decoder.unsupported();
+  form.rank = *axes + 1;
+  form.isIm2col = !decoder.take("tile") && decoder.take(form.stores ? "im2col_no_offs" : "im2col");
+  if (form.isIm2col && form.rank < 3) decoder.unsupported();
+  if (form.stores && decoder.take("reduce")) {
+    const auto* found =
+        std::ranges::find_if(kTensorReductions, [&](const auto& one) { return decoder.take(one.name); });
+    if (found == std::end(kTensorReductions)) decoder.unsupported();
+    form.reduction = found - kTensorReductions + 1;
+  }
+  decoder.take("L2::cache_hint");
+  decoder.take("cta_group::1");  // the barrier is in the block that gets the bytes, as on sm_90
+  return form;
+}
+
+// Returns the words of the map.
+std::vector<Operand> emitMapRead(Decoder& decoder, Term tensor) {
+  tensor.elements.clear();
+  const Ordering ofCopy = std::exchange(decoder.ordering, Ordering());
+  const AddressOperand map = bindAddress(decoder, tensor, Space::Generic);
+  std::vector<Operand> operands(kMapWords);
+  for (Operand& word : operands) word = decoder.temporary(Type::U64);
+  operands.push_back(map.base);
+  decoder.emit(readMap, operands, bitsOf(map.space)).immediate = map.offset;
+  decoder.ordering = ofCopy;
+  operands.pop_back();
+  for (Operand& word : operands) word = reading(word);
+  return operands;
+}
+
+}  // namespace
+
+void decodeTensorCopy(Decoder& decoder) {
+  const TensorForm form = takeTensorForm(decoder);
+  const Term& tensor = decoder.term(form.stores ? 0 : 1);
+  if (tensor.elements.size() != 1 || tensor.elements[0].elements.size() != form.rank) decoder.unsupported();
+  decoder.function().linker.kernel.usesTensorMaps = true;
+  std::vector<Operand> operands = emitMapRead(decoder, tensor);
+  const bool hasOffsets = form.isIm2col && !form.stores;
+  const bool multicasts = !form.stores && decoder.take("multicast::cluster");
+  const AddressOperand box = bindAddress(decoder, decoder.term(form.stores ? 1 : 0), Space::Shared);
+  const Operand bytes = decoder.temporary(Type::U32);
+  const Operand ranks = multicasts ? decoder.in(hasOffsets ? 4 : 3, Type::U16) : decoder.constant(0, Type::U16);
+  operands.insert(operands.end(), {box.base, bytes, ranks});
+  for (const Term& coordinate : tensor.elements[0].elements) operands.push_back(decoder.in(coordinate, Type::S32));
+  if (hasOffsets) {
+    for (const Term& offset : decoder.vector(3, form.rank - 2)) operands.push_back(decoder.in(offset, Type::U16));
+  }
+  decoder.ordering.strong = decoder.ordering.updates = decoder.ordering.blind = form.reduction != 0;
+  decoder.emit(copyTensor, operands, std::bit_cast<U32>(form)).immediate = box.offset;
+  if (!form.stores) emitTensorSignals(decoder, reading(bytes), multicasts ? std::optional(ranks) : std::nullopt);
+}
+
+}  // namespace rewarp::cpu
