@@ -16,7 +16,7 @@ constexpr std::size_t kTensorMapBytes = 128;
 // The hardware reads only the first half.
 constexpr std::size_t kUsedTensorMapBytes = 64;
 constexpr std::size_t kTensorMapAlignment = 64;
-// Of a tensor's address and strides, and of all that is moved.
+// Tensors, their rows and swizzles are made of so many bytes.
 constexpr std::uint64_t kTensorGranule = 16;
 
 using TensorMapBytes = std::span<std::uint8_t, kTensorMapBytes>;
@@ -42,6 +42,8 @@ struct TensorMap {
   unsigned elementBytes() const;
   // What one step along axis 0 covers: an element, or the channels that are interleaved.
   unsigned unitBytes() const { return interleave != 0 ? interleave * kTensorGranule : elementBytes(); }
+  // Of the address and the strides.
+  std::uint64_t alignment() const { return std::max<std::uint64_t>(unitBytes(), kTensorGranule); }
   // The bytes within which a swizzle moves granules.
   unsigned swizzleSpan() const { return kTensorGranule << swizzle; }
   // The bytes of a box, as the driver counts them.

@@ -63,11 +63,12 @@ class BoxWalk {
   }
 
  private:
-  // The offsets travel in one word, so one that is too large runs over into the next.
+  // The offsets travel in 16 bits. One that is too large loses its high bits, or of three runs over into the next.
   void unpackOffsets() {
     const unsigned bits = map_.bitsPerPixelAxis();
     std::uint32_t packed = 0;
-    for (unsigned i = 0; i < map_.rank - 2; ++i) packed += std::uint32_t{box_.pixelOffsets[i]} << i * bits;
+    const std::uint32_t kept = map_.rank == 4 ? UINT8_MAX : UINT16_MAX;
+    for (unsigned i = 0; i < map_.rank - 2; ++i) packed += (box_.pixelOffsets[i] & kept) << i * bits;
     for (unsigned i = 0; i < map_.rank - 2; ++i)
       offsets_[map_.firstPixelAxis() + i] = (packed >> i * bits) % (1U << bits);
   }
@@ -156,7 +157,6 @@ class BoxWalk {
 // What the driver would not have encoded, but `tensormap.replace` can make.
 std::string problemOfMap(const TensorMap& map) {
   const std::uint32_t rowBytes = unitsPerRow(map) * map.unitBytes();
-  if (map.address % kTensorGranule != 0) return fmt::format("its tensor lies at the misaligned {:#x}", map.address);
   if (rowBytes % kTensorGranule != 0)
     return fmt::format("its rows have {} bytes, which is no multiple of 16", rowBytes);
   if (rowBytes > pitchOf(map)) return fmt::format("its rows of {} bytes are wider than their swizzle", rowBytes);

@@ -62,6 +62,14 @@ constexpr TensorReduction kTensorReductions[] = {
   Warp::fault(Fault::Kind::IllegalInstruction, lane, fmt::format("an illegal tensor copy ({})", why));
 }
 
+void requireAlignedForCopy(unsigned lane, std::string_view what, U64 address, U64 alignment) {
+  if (address % alignment == 0) return;
+  Warp::fault(Fault::Kind::MisalignedAddress, lane,
+              fmt::format("a misaligned tensor copy (its {} lies {} bytes past a multiple of {})", what,
+                          address % alignment, alignment),
+              address);
+}
+
 U32 reductionCode(const TensorReduction& reduction, Element element, unsigned lane) {
   constexpr std::array kTypes = {Type::U8,  Type::U16, Type::U32,  Type::S32, Type::U64, Type::S64, Type::F16,
                                  Type::F32, Type::F64, Type::Bf16, Type::F32, Type::F32, Type::F32};
@@ -125,12 +133,8 @@ TensorBox boxOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
     box.pixelOffsets[i] = warp.read<U32>(instruction[kCoordinates + form.rank + i])[lane];
   }
   if (const std::string problem = box.problem(); !problem.empty()) refuseTensorCopy(lane, problem);
-  if (box.shared % kBoxAlignment != 0) {
-    Warp::fault(Fault::Kind::MisalignedAddress, lane,
-                fmt::format("a misaligned tensor copy (its box lies {} bytes past a multiple of {} in shared memory)",
-                            box.shared % kBoxAlignment, kBoxAlignment),
-                box.shared);
-  }
+  requireAlignedForCopy(lane, "box", box.shared, kBoxAlignment);
+  requireAlignedForCopy(lane, "tensor", box.map.address, box.map.alignment());
   return box;
 }
 

@@ -24,7 +24,7 @@ void requireTensorAddress(std::uint64_t address, std::uint64_t alignment) {
 }
 
 void requireTensor(const TensorMap& map) {
-  const std::uint64_t alignment = std::max<std::uint64_t>(map.unitBytes(), kTensorGranule);
+  const std::uint64_t alignment = map.alignment();
   requireTensorAddress(map.address, alignment);
   for (const std::uint64_t size : map.sizes) requireCount(size, kLargestTensorSize);
   for (const std::uint64_t stride : map.strides) require(stride < kTensorStrideLimit && stride % alignment == 0);
