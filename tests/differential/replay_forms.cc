@@ -19,6 +19,7 @@ class FormReplayer {
       const Operation::Reader read = op.get();
       if (read.isModuleLoad()) load(read);
       if (read.isFunction()) enter(text(read.getFunction().getName()));
+      if (read.isGlobal()) device_.placeGlobal(read.getGlobal());
       device_.apply(read);
       if (read.isWork() && !refused_) work(op);
       if (read.isDownload() && !refused_) compare(read);

@@ -14,6 +14,7 @@ CONTENTS = {
     "v1/forms_bounded.rwt": (174, 33, 33, 1, 1),
     "v1/forms_exact.rwt": (17924, 3583, 3583, 1, 1),
     "v1/forms_products.rwt": (3324, 663, 663, 1, 1),
+    "v1/forms_tensors.rwt": (4554, 1110, 1110, 1, 1),
     "v1/graphs.rwt": (108, 20, 9, 2, 2),
     "v1/heap_and_pointers.rwt": (233, 2, 3, 1, 1),
     "v1/launches.rwt": (54, 6, 5, 2, 2),

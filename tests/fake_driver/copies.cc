@@ -168,6 +168,17 @@ CUresult cuArrayDestroy(CUarray array) {
   };
 }
 
+// The layout is not that of sm_90.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* address,
+                                const cuuint64_t* sizes, const cuuint64_t* strides, const cuuint32_t* box,
+                                const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  return FAKE_CALL(cuTensorMapEncodeTiled, map, type, rank, address, sizes, strides, box, steps, interleave, swizzle,
+                   promotion, fill) {
+    *map = {{reinterpret_cast<std::uint64_t>(address), 0, box[0]}};
+  };
+}
+
 // FAKE_FIRST_TEXTURE stands for handles that something unrecorded holds.
 CUresult cuTexObjectCreate(CUtexObject* texture, const CUDA_RESOURCE_DESC* resource, const CUDA_TEXTURE_DESC* sampling,
                            const CUDA_RESOURCE_VIEW_DESC* view) {

@@ -86,7 +86,7 @@ def vector_widths(bench):
 
 EMULATED = ("control_flow", "teamwork", "linked_list", "graphs", "threads", "rdc")
 RECORDED = (*EMULATED, "control_flow_debug", "teamwork_debug", "launches", "memory", "waiting", "float_atomics")
-SELF_CHECKING = ("thrust", "cub", "groups", "language", "graphs", "errors", "streams")
+SELF_CHECKING = ("thrust", "cub", "groups", "language", "graphs", "errors", "streams", "tensor_maps")
 # Linking gives machine code on a GPU, which the CPU engine cannot run, and managed memory is kept off GPUs.
 DRIVER_CASES = ("modules", "contexts", "virtual-memory", "stream-values", "graphs", "entry-points")
 CHECKS = {

@@ -24,6 +24,7 @@ import installation
 import jobs
 import production
 import spreading
+import tensor_maps
 import variation
 import viewing
 from harness import Bench, Skipped
@@ -32,6 +33,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
+CHECKS |= tensor_maps.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
 
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 #include <cstdio>
 #include <numeric>
@@ -95,6 +97,28 @@ void strided(unsigned /*unused*/) {
   check(cuTexObjectCreate(&texture, &resource, &sampling, nullptr));
   check(cuTexObjectDestroy(texture));
   check(cuArrayDestroy(array));
+}
+
+// Encodes each shape at two addresses, and then only launches a kernel whose PTX has a tensor copy.
+void tensorMaps(unsigned shapes) {
+  start(
+      ".version 8.0\n.target sm_75\n.address_size 64\n.entry _Z3mixPjj(.param .u64 a, .param .u32 b) {"
+      "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [a, {0}], [1024]; }");
+  const CUdeviceptr device = deviceRamp();
+  for (unsigned i = 0; i < 2 * shapes; ++i) {
+    const cuuint64_t sizes[] = {16, 4};
+    const cuuint64_t stride = 64;
+    const cuuint32_t box[] = {4 * (i / 2 + 1), 2};
+    const cuuint32_t steps[] = {1, 1};
+    CUtensorMap map;
+    check(cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2, pointerTo(device + i % 2 * 16), sizes,
+                                 &stride, box, steps, {}, {}, {}, {}));
+  }
+  for (unsigned round = 0; round < 20; ++round) {
+    launch(kMix, nullptr, device, round);
+    showDevice(device);
+    usleep(5000);
+  }
 }
 
 void roundTrips(unsigned* host) {
@@ -296,6 +320,7 @@ Scenarios memoryScenarios() {
           {"stale-pointers", stalePointers},
           {"unwritten", unwritten},
           {"strided", strided},
+          {"tensor-maps", tensorMaps},
           {"pinned", pinned},
           {"pinned-download", pinnedDownload},
           {"unseen-module", unseenModule},
