@@ -239,6 +239,19 @@ constexpr std::uint64_t kBlocksBesideHeld = 16;
 // Other threads may wait for the held ones in a loop that is not recognised as waiting.
 constexpr std::uint64_t kRoundsOfLongestHold = 1 << 14;
 
+// Late copies and products. One that is awaited lands after so many rounds even if some thread never seems to wait.
+// With a seed, a chain of them moves once in so many rounds. A longer chain lands its oldest, which bounds memory.
+constexpr std::uint64_t kRoundsOfAwaitedWork = 256;
+constexpr std::uint64_t kRoundsOfLateWork = 4;
+constexpr std::size_t kMostLateWorkOfChain = 1024;
+
+// Stale loads. A write is seen by all once so many loads have passed it over, of which one in a waiting loop counts as
+// several; or once it has more readers, or more later writes to its 16 bytes, than are remembered.
+constexpr std::uint32_t kMostPassesOfWrite = 64;
+constexpr std::uint32_t kPassesOfWaitingLoad = 16;
+constexpr std::size_t kMostReadersOfWrite = 8;
+constexpr std::size_t kMostWritesOfHistory = 8;
+
 // The proof of a hang. These count quiet rounds. Observing stores is slow, so windows for threads that store come later
 // and are shorter.
 constexpr std::uint64_t kFirstProofWindow = 16;

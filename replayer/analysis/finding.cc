@@ -54,6 +54,7 @@ std::span<const FindingKindInfo> findingKinds() {
       {"fault", "An illegal or misaligned address, a trap or a failed assert", FaultDetails()},
       {"divergence", "The replay's outputs differ from the recording's", DivergenceDetails()},
       {"mismatch", "Ranks disagree about a collective", MismatchDetails()},
+      {"undefined", "A use of a warp, a barrier, a cluster or a load that PTX leaves undefined", UndefinedDetails()},
   };
   static_assert(std::size(kinds) == std::variant_size_v<Finding::Details>);
   return kinds;

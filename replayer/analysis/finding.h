@@ -13,7 +13,7 @@
 namespace rewarp {
 
 // In the order of `Finding::Details`.
-enum class FindingKind : std::uint8_t { Race, OrderDependent, Hang, Fault, Divergence, Mismatch };
+enum class FindingKind : std::uint8_t { Race, OrderDependent, Hang, Fault, Divergence, Mismatch, Undefined };
 
 enum class Certainty : std::uint8_t {
   Confirmed,  // a run showed a symptom
@@ -138,6 +138,8 @@ struct DivergenceDetails {};
 
 struct MismatchDetails {};
 
+struct UndefinedDetails {};
+
 struct Occurrences {
   std::uint64_t count = 1;  // of a race, in the trace; of the others, in a campaign's runs
   std::uint64_t firstRun = 1;
@@ -157,8 +159,8 @@ struct Reproducer {
 
 // One bug, as the user is told of it.
 struct Finding {
-  using Details =
-      std::variant<RaceDetails, OrderDetails, HangDetails, FaultDetails, DivergenceDetails, MismatchDetails>;
+  using Details = std::variant<RaceDetails, OrderDetails, HangDetails, FaultDetails, DivergenceDetails, MismatchDetails,
+                               UndefinedDetails>;
 
   Details details = DivergenceDetails();
   Certainty certainty = Certainty::Confirmed;

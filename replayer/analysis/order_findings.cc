@@ -24,7 +24,9 @@ Observation withLikeliestPairs(const Rule& rule, Observation observation) {
   const auto partsLanes = rule.level ? rule.level == Level::Lanes : rule.hold.lanes != UINT32_MAX;
   const auto rankOf = [&](const ThreadRace& race) {
     const bool waits = race.first.use == StrongUse::Wait || race.second.use == StrongUse::Wait;
-    return std::tuple(isSuspectOrder(race, observation), !waits, partsLanes || race.level != Level::Lanes);
+    const bool mayBeStale = race.first.writes && !race.second.writes;
+    return std::tuple(isSuspectOrder(race, observation), !waits, rule.kind != Rule::Kind::Stale || mayBeStale,
+                      partsLanes || race.level != Level::Lanes);
   };
   std::vector<ThreadRace> races = observation.threadRaces;
   const auto best = rankOf(*std::ranges::max_element(races, {}, rankOf));
@@ -46,7 +48,6 @@ void blameAccesses(const Program& program, const Rule& rule, const Observation& 
   finding.sites.insert(finding.sites.end(), blamed.finding.sites.begin(), blamed.finding.sites.end());
   Conflict conflict = blamed.finding.conflict();
   conflict.missing = "the accesses are volatile or atomic, so they do not race, but nothing fixes their order";
-  finding.details = OrderDetails{std::move(conflict)};
   const std::string at = race.second.site.file.empty() ? "" : ", at " + briefLine(blamed.finding.sites[1].source);
   // Anything else is data that passes through volatile memory, where a barrier helps.
   const bool isProtocol = std::max(race.first.use, race.second.use) >= StrongUse::StoreConstant;
@@ -54,12 +55,19 @@ void blameAccesses(const Program& program, const Rule& rule, const Observation& 
   if (!isSuspectOrder(race, observation)) {
     finding.fix =
         fmt::format("give each thread a place of its own{}, such as from a prefix sum; or sort the result", at);
+  } else if (rule.kind == Rule::Kind::Stale) {
+    conflict.missing =
+        "the accesses are volatile or relaxed, so they do not race, but no fence keeps the load from getting an older "
+        "value";
+    finding.fix = blamed.finding.fix;
+    finding.edits = blamed.finding.edits;
   } else if (race.level == Level::Blocks || isProtocol) {
     finding.fix = "make the check and the update one atomic, or take a lock around them" + at;
   } else {
     finding.fix = blamed.finding.fix;
     finding.edits = blamed.finding.edits;
   }
+  finding.details = OrderDetails{std::move(conflict)};
 }
 
 // Adds the sites of one rule, and says what it does.
@@ -84,6 +92,8 @@ std::string explain(const Program& program, const Rule& rule, const Observations
   if (rule.movesKernelThreads()) {
     finding.key += '\n' + program.kernelName(id);
     if (finding.fix.empty()) finding.fix = "run this with --engine cpu, if the kernel has PTX, to see the two accesses";
+    if (rule.kind == Rule::Kind::Stale) return fmt::format("loads of {} get older values", program.describe(id));
+    if (rule.kind == Rule::Kind::Late) return fmt::format("copies or products of {} land late", program.describe(id));
     return fmt::format(
         "{} of {} are late",
         rule.level ? "some " + std::string(kLevelNames.at(static_cast<std::size_t>(*rule.level))) : "threads",

@@ -14,8 +14,9 @@ namespace rewarp {
 namespace {
 
 AccessKind accessOf(const ThreadAccess& access) {
-  if (access.async && access.atomic) return access.writes ? AccessKind::AsyncAtomicWrite : AccessKind::AsyncAtomicRead;
-  if (access.async) return access.writes ? AccessKind::AsyncWrite : AccessKind::AsyncRead;
+  if (access.isAsync() && access.atomic)
+    return access.writes ? AccessKind::AsyncAtomicWrite : AccessKind::AsyncAtomicRead;
+  if (access.isAsync()) return access.writes ? AccessKind::AsyncWrite : AccessKind::AsyncRead;
   if (access.atomic) return access.writes ? AccessKind::AtomicWrite : AccessKind::AtomicRead;
   return access.writes ? AccessKind::Write : AccessKind::Read;
 }
@@ -48,12 +49,35 @@ std::vector<DescribedThreadRace> groupByLines(const Program& program, const Obse
     }
   }
   const auto rankOf = [](const DescribedThreadRace::Instance& one) {
-    return std::pair(one.race->level, one.race->sameValue);
+    return std::tuple(one.race->lacksProxyFence(), one.race->level, one.race->sameValue);
   };
   for (DescribedThreadRace& group : groups) std::ranges::stable_sort(group.instances, {}, rankOf);
   std::ranges::stable_sort(groups, {},
                            [&](const DescribedThreadRace& group) { return rankOf(group.instances.front()); });
   return groups;
+}
+
+std::string sidesOf(const ThreadRace& race) {
+  const auto nameOfSide = [](const ThreadAccess& access) {
+    return access.agent == Agent::Product ? "product" : access.isAsync() ? "copy" : "thread";
+  };
+  if (!race.first.isAsync() && !race.second.isAsync())
+    return fmt::format("two {}", kLevelNames.at(static_cast<std::size_t>(race.level)));
+  if (race.first.isAsync() && race.second.isAsync())
+    return fmt::format("a {} and a {}", nameOfSide(race.first), nameOfSide(race.second));
+  const bool isOwn = race.first.block == race.second.block && race.first.thread == race.second.thread;
+  return fmt::format("a thread and {} {}", isOwn ? "its own" : "another's",
+                     nameOfSide(race.first.isAsync() ? race.first : race.second));
+}
+
+std::string summaryOf(const ThreadRace& race, bool isAcrossTurns, bool sameValue) {
+  if (race.gap == ThreadRace::Gap::Accumulators)
+    return "a thread reads the sums of a product that it has not waited for";
+  return fmt::format("{} {} the same {} memory{}, and {}{}", sidesOf(race),
+                     race.first.writes && race.second.writes ? "write" : "write and read",
+                     race.shared ? "shared" : "global", isAcrossTurns ? " in different turns of a loop" : "",
+                     race.lacksProxyFence() ? "no proxy fence orders the two" : "nothing orders the two",
+                     sameValue ? ". Both store the same value" : "");
 }
 
 void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRace& group) {
@@ -73,14 +97,8 @@ void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRac
   }
   finding.occurrences.count = launches.size();
 
-  const bool ownCopy = race.first.block == race.second.block && race.first.thread == race.second.thread;
   finding.summary =
-      fmt::format("in {}, {} {} {} memory{}, and nothing orders the two{}", briefName(program.kernelName(id)),
-                  ownCopy ? "a thread and its own copy"
-                          : fmt::format("two {}", kLevelNames.at(static_cast<std::size_t>(race.level))),
-                  race.first.writes && race.second.writes ? "write the same" : "write and read the same",
-                  race.shared ? "shared" : "global", fix.isAcrossTurns ? " in different turns of a loop" : "",
-                  sameValue ? ". Both store the same value" : "");
+      fmt::format("in {}, {}", briefName(program.kernelName(id)), summaryOf(race, fix.isAcrossTurns, sameValue));
   if (fix.isAcrossTurns && race.first.site.stack != race.second.site.stack) {
     const auto wordsOf = [&](const Site& site) {
       return fmt::format("{} at {}", nameOf(site.access), briefLine(site.source));
@@ -94,6 +112,8 @@ void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRac
       fix.missing +=
           fmt::format(". The compiler gave the {} no line, so one nearby is shown", nameOf(accessOf(*access)));
   }
+  // CUTLASS's own pipelines refill a tile that was read with no such fence.
+  if (race.lacksProxyFence() && !race.first.writes) finding.certainty = Certainty::Possible;
   std::string allocation =
       race.shared ? "the block's shared memory" : allocationAt(program, race.bytes.begin, launch.operation);
   finding.details = RaceDetails{{race.bytes, race.shared, std::move(allocation), std::move(fix.missing)}, sameValue};

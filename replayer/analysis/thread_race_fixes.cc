@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "replayer/analysis/async_fixes.h"
 #include "replayer/analysis/barrier_plan.h"
 #include "replayer/analysis/call_paths.h"
 #include "replayer/analysis/flag_fixes.h"
@@ -61,6 +62,12 @@ bool racesWithItself(const ThreadRace& race) {
   return race.first.writes && race.second.writes && race.first.instruction == race.second.instruction;
 }
 
+// Volatile data that the second thread reads behind another word, which is its flag.
+bool handsOverData(const ThreadRace& race) {
+  return race.first.writes && !race.second.writes && race.second.use == StrongUse::Read && !race.flagRead.empty() &&
+         race.flagRead != race.second.site.stack && race.level == Level::Blocks;
+}
+
 class ThreadRaceAdviser {
  public:
   ThreadRaceAdviser(std::span<const RacesOfLines> races, KernelSource& source) : races_(races), source_(source) {
@@ -86,14 +93,8 @@ class ThreadRaceAdviser {
 
   ThreadRaceFix adviseOn(std::size_t index) {
     const ThreadRace& race = *races_[index].front();
-    if (race.first.async) {
-      return {"the first is an asynchronous copy, and the second has not waited for it",
-              fmt::format(
-                  "wait for the copy (cp.async.wait_group, or its mbarrier), and then synchronise the threads that use "
-                  "it{}",
-                  race.second.site.stack.empty() ? "" : ", before " + briefLine(ownLineOf(race.second.site.stack)))};
-    }
-    const bool isOrderOfAtomics = race.first.atomic && race.second.atomic && !race.narrowScope;
+    if (const std::optional<ThreadRaceFix> ofPipeline = fixOfPipeline(race)) return *ofPipeline;
+    const bool isOrderOfAtomics = race.first.atomic && race.second.atomic && !race.narrowScope && !handsOverData(race);
     const std::optional<ThreadRaceFix> ofFlag = isOrderOfAtomics ? std::nullopt : fixOfHandOver(race, source_);
     if (ofFlag && (race.level == Level::Blocks || race.lacksAcquire)) return *ofFlag;
     if (const ThreadRace* store = sharedStoreOf(race)) return fixOfSharedStore(*store);

@@ -6,6 +6,7 @@
 #include "format/base/error.h"
 #include "format/model/work_traits.h"
 #include "replayer/core/level.h"
+#include "replayer/core/memory_timing.h"
 #include "replayer/core/program.h"
 #include "replayer/core/stall.h"
 #include "replayer/core/thread_hold.h"
@@ -44,8 +45,9 @@ struct KernelOrder {
   std::vector<ThreadHold> holds{};
   std::optional<VertexId> primary{};  // a launch that has just started; this one starts at its trigger
   bool isPrimary = false;             // this is the `primary` of the launch that starts next
+  MemoryTiming memory{};
 
-  bool steers() const { return seed || !holds.empty(); }
+  bool steers() const { return seed || !holds.empty() || memory.any(); }
 };
 
 // An idle engine's memory, by the addresses and with the pointers that the trace has.

@@ -6,6 +6,7 @@
 
 #include "format/model/footprint.h"
 #include "replayer/core/level.h"
+#include "replayer/core/memory_timing.h"
 #include "replayer/core/strong_use.h"
 #include "replayer/core/thread_site.h"
 
@@ -22,6 +23,10 @@ struct Watch {
   bool failure = false;        // GPU engine: where its warps are at a hang, and which access faults
   bool guards = false;         // CPU engine
   bool acrossDevices = false;  // for those, only a fence of the system's scope releases
+
+  // These two go with `threadRaces`.
+  bool undefinedUses = false;
+  bool volatileAsPlain = false;
 
   bool slows() const { return footprint != Grain::None || !addresses.empty() || threadRaces || guards; }
   bool any() const { return slows() || failure; }
@@ -41,13 +46,25 @@ struct ThreadAccess {
   std::uint32_t instruction = 0;
   bool writes = false;
   bool atomic = false;
-  bool async = false;
+  Agent agent{};
   StrongUse use{};
   bool isMoved = false;  // the compiler gave it no line, so its site has one nearby
+
+  bool isAsync() const { return agent != Agent::Thread; }
 };
 
 // Two accesses of one launch that the PTX memory model leaves unordered.
 struct ThreadRace {
+  // What lies between the two, if something does that is not enough.
+  enum class Gap : std::uint8_t {
+    Plain,
+    AsyncProxy,      // they are ordered, but for a fence between the proxies
+    TensorMapProxy,  // likewise
+    WeakBarrier,     // an mbarrier or a cluster's barrier that is relaxed, or has too narrow a scope
+    ReadsAwaited,    // the first is a copy, of which only the reads were waited for
+    Accumulators,    // the first is a product, and the second reads its registers before the wait
+  };
+
   ThreadAccess first;
   ThreadAccess second;
   Level level{};  // the widest at which the two threads differ
@@ -65,6 +82,26 @@ struct ThreadRace {
   bool firstSetsFlag = false;  // the thread of that write has the index of the first
   bool knownToBlock = false;   // another thread of the second's block is ordered after the first
   bool flagReleased = false;   // the flag's write has release order
+  Gap gap{};
+
+  bool lacksProxyFence() const { return gap == Gap::AsyncProxy || gap == Gap::TensorMapProxy; }
+};
+
+// A use of a warp, a barrier, a cluster or a load that PTX gives no meaning.
+struct UndefinedUse {
+  // The threads of each are named in its comment.
+  enum class Kind : std::uint8_t {
+    OutsideMask,      // the lane at its collective
+    AbsentLane,       // one at the collective, and a lane of its mask where that went instead
+    BypassedBarrier,  // one at the barrier, and one at a store behind it
+    UnstartedBlock,   // the one that touches the other block's shared memory
+    EndedBlock,       // likewise
+    NonCoherentLoad,  // the one that loads, and the one that wrote
+  };
+
+  Kind kind{};
+  std::vector<ThreadSite> threads;
+  std::uint64_t number = 0;  // the mask, or the other block's rank
 };
 
 // A place in a kernel that bears on where the fix of a race goes.
@@ -111,10 +148,13 @@ struct Observation {
   // Those of `syncSites` that met an access of another thread in an order that is suspect, by the level of the two.
   std::map<Level, std::set<std::uint32_t>> contested;
   std::optional<Guards> guards;
+  std::vector<UndefinedUse> undefinedUses;
+  bool issuesAsyncWork = false;
+  bool hasStrongLoads = false;  // volatile, relaxed or acquiring ones
 
   bool isOnlyFootprint() const {
     return firstAccesses.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&
-           !incomplete && !guards;
+           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork;
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replayer/core/decoding.h"
 #include "replayer/core/host_signals.h"
 #include "replayer/core/observation_log.h"
 #include "replayer/core/outputs.h"
@@ -13,7 +14,7 @@ struct RunContext {
   Outputs& outputs;
   HostSignals& signals;
   ObservationLog& observations;
-  bool ruled = false;          // a schedule's rules steer the run, or it is watched
+  Decoding decoding{};
   bool quiet = false;          // what kernels print may be dropped
   std::vector<Word> traced{};  // whose last writers the CPU engine should name at a hang
 };

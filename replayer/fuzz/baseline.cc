@@ -10,6 +10,7 @@
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/thread_race_findings.h"
 #include "replayer/analysis/thread_race_merging.h"
+#include "replayer/analysis/undefined_findings.h"
 #include "replayer/fuzz/call_swaps.h"
 #include "replayer/schedule/host_order.h"
 
@@ -20,16 +21,33 @@ constexpr const char* kTakeTurns = "they take turns through atomics and fences";
 
 bool onlyInRecordedOrder(const Vertex& vertex) { return vertex.point == Point::Submit || vertex.work.isSharedChange(); }
 
-// Each holds the first thread of a pair before its access.
+// A hold keeps the first thread of a pair before its access, so that the second comes first.
+std::vector<Rule> flipsOfPair(WorkKey launch, const ThreadRace& race) {
+  std::vector<Rule> flips;
+  if (race.sameValue || race.lacksProxyFence()) return flips;
+  const ThreadAccess& first = race.first;
+  if (first.isAsync()) flips.push_back({.kind = Rule::Kind::Late, .work = launch, .only = first.agent});
+  const bool isOwn = first.block == race.second.block && first.thread == race.second.thread;
+  if (isOwn) return flips;
+  const bool isBehindFlag = !race.flagRead.empty() || race.gap == ThreadRace::Gap::WeakBarrier;
+  if (isBehindFlag && !first.isAsync() && !race.second.isAsync() && first.writes && !race.second.writes)
+    flips.push_back({Rule::Kind::Stale, launch});
+  const std::uint32_t lanes = race.level == Level::Lanes ? 1U << first.thread % 32 : UINT32_MAX;
+  flips.push_back(
+      {.kind = Rule::Kind::Hold, .work = launch, .hold = {first.block, first.thread / 32, lanes, first.instruction}});
+  return flips;
+}
+
 std::vector<std::vector<Rule>> flipsOf(const DescribedThreadRace& described, const std::vector<Rule>& rules) {
   std::vector<std::vector<Rule>> flips;
+  std::size_t pairs = 0;
   for (const auto& [launch, race] : described.instances) {
-    if (flips.size() == thresholds::kPairsOfRace || race->first.async || race->sameValue) continue;
-    const std::uint32_t lanes = race->level == Level::Lanes ? 1U << race->first.thread % 32 : UINT32_MAX;
-    flips.emplace_back(rules).push_back(
-        {.kind = Rule::Kind::Hold,
-         .work = launch,
-         .hold = {race->first.block, race->first.thread / 32, lanes, race->first.instruction}});
+    const std::vector<Rule> ofPair = flipsOfPair(launch, *race);
+    if (!ofPair.empty() && ++pairs > thresholds::kPairsOfRace) break;
+    for (const Rule& flip : ofPair) {
+      const auto isSame = [&](const std::vector<Rule>& known) { return known.back() == flip; };
+      if (!flip.timesMemory() || std::ranges::none_of(flips, isSame)) flips.emplace_back(rules).push_back(flip);
+    }
   }
   return flips;
 }
@@ -39,6 +57,12 @@ std::vector<std::vector<Rule>> flipsOf(const DescribedThreadRace& described, con
 bool Focus::takes(const std::string& kernel) const {
   return kernels.empty() ||
          std::ranges::any_of(kernels, [&](const auto& part) { return kernel.find(part) != kernel.npos; });
+}
+
+Watch Focus::insideKernel() const {
+  return {.threadRaces = true,
+          .undefinedUses = checks.contains(Analysis::Undefined),
+          .volatileAsPlain = checks.contains(Analysis::Volatile)};
 }
 
 std::vector<Rule> hostOrderOf(const std::vector<Rule>& rules) {
@@ -96,7 +120,7 @@ std::vector<std::vector<Rule>> Baseline::hostOrders() const {
 
 WatchList Baseline::kernelWatch() const {
   WatchList list;
-  list.all.threadRaces = engine().seesThreadRaces && focus.levels.insideKernels();
+  if (engine().seesThreadRaces && focus.levels.insideKernels()) list.all = focus.insideKernel();
   for (VertexId id = 0; id < program.size() && !focus.kernels.empty(); ++id) {
     if (program.vertex(id).work.isLaunch() && !focus.takes(program.kernelName(id))) list.instead[program.keyOf(id)];
   }
@@ -106,7 +130,7 @@ WatchList Baseline::kernelWatch() const {
 WatchList Baseline::kernelWatch(const std::vector<Rule>& rules) const {
   WatchList list;
   for (const Rule& rule : rules) {
-    if (engine().seesThreadRaces && rule.movesKernelThreads()) list.instead[rule.work].threadRaces = true;
+    if (engine().seesThreadRaces && rule.movesKernelThreads()) list.instead[rule.work] = focus.insideKernel();
   }
   return list;
 }
@@ -316,6 +340,7 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
       if (byKey.try_emplace(split.key, candidates.size()).second) candidates.emplace_back().finding = std::move(split);
     }
   }
+  for (Finding& use : describeUndefinedUses(program, observed)) candidates.emplace_back().finding = std::move(use);
   const auto counts = [&](const ThreadRace& race) { return focus.levels.has(race.level); };
   for (DescribedThreadRace& race : describeThreadRaces(program, observed, counts)) {
     // One change cures them all, so a few are enough to try.
@@ -325,6 +350,7 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
     Candidate& candidate = candidates.emplace_back();
     candidate.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
     if (std::cmp_less(tried, thresholds::kPairsOfRace)) candidate.flips = flipsOf(race, rules);
+    candidate.isBetweenProxies = race.instances.front().race->lacksProxyFence();
     candidate.finding = std::move(race.finding);
   }
   return candidates;

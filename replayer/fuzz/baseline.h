@@ -5,12 +5,14 @@
 
 namespace rewarp {
 
-// The levels and kernels that a search is limited to.
+// The levels, kernels and checks that a search is limited to.
 struct Focus {
-  Levels levels;
-  std::vector<std::string> kernels;  // parts of names; none means all
+  Levels levels{};
+  std::vector<std::string> kernels{};              // parts of names; none means all
+  std::set<Analysis> checks{Analysis::Undefined};  // of Undefined and Volatile
 
   bool takes(const std::string& kernel) const;
+  Watch insideKernel() const;
 };
 
 // A possible race, with a few of the pairs of operations that have it.
@@ -22,10 +24,16 @@ struct Candidate {
   bool betweenThreads = false;  // only another order of the host's threads leaves it unordered
   std::string doubt{};          // why it needs a symptom, in words
   bool isUnderLock = false;     // each side was seen to take its turn by flags, so any order of the two is as meant
+  bool isBetweenProxies = false;
 
   bool isInsideKernel() const { return pairs.empty(); }
+  // Whether a schedule can make it change an output. The engine has no proxies, and gives an undefined use one meaning.
+  bool mayDoHarm() const {
+    return !finding.storesSameValue() && finding.kind() != FindingKind::Undefined && !isBetweenProxies;
+  }
   Certainty certainty(bool hasSymptom) const {
-    if (betweenThreads) return Certainty::Possible;
+    if (betweenThreads || finding.certainty == Certainty::Possible) return Certainty::Possible;
+    if (finding.kind() == FindingKind::Undefined) return Certainty::Confirmed;  // the run has made that very use
     return hasSymptom ? Certainty::Confirmed : Certainty::Unordered;
   }
 };

@@ -11,12 +11,6 @@
 namespace rewarp {
 namespace {
 
-Schedule scheduleOfRace(const Candidate& race, const std::vector<Rule>& rules) {
-  Schedule schedule = scheduleOf(rules);
-  schedule.analyses = {race.isInsideKernel() ? Analysis::Kernels : Analysis::Operations};
-  return schedule;
-}
-
 bool endsInHang(const Outcome& outcome) { return outcome.report.endsIn(FindingKind::Hang); }
 
 // The first of the race's pairs that the run had in the other order.
@@ -38,6 +32,15 @@ Campaign::Campaign(const Program& program, RunExecutor& executor, const ReplayOp
       suppressions_(suppressions),
       state_(std::move(state)) {
   for (Entry& entry : state_.entries) byKey_[entry.candidate.finding.key] = &entry;
+}
+
+Schedule Campaign::scheduleOfRace(const Candidate& race, const std::vector<Rule>& rules) const {
+  Schedule schedule = scheduleOf(rules);
+  schedule.analyses = {race.isInsideKernel() ? Analysis::Kernels : Analysis::Operations};
+  if (race.finding.kind() == FindingKind::Undefined) schedule.analyses.insert(Analysis::Undefined);
+  if (race.isInsideKernel() && options_.focus.checks.contains(Analysis::Volatile))
+    schedule.analyses.insert(Analysis::Volatile);
+  return schedule;
 }
 
 Campaign::Entry* Campaign::find(const std::string& key) {
@@ -386,7 +389,7 @@ std::vector<Candidate> Campaign::racesIn(const Outcome& outcome, const std::vect
 
 std::vector<Candidate> Campaign::harmfulKernelRacesIn(const Outcome& outcome, const std::vector<Rule>& rules) const {
   std::vector<Candidate> races = baseline_->kernelRacesIn(outcome.seen, rules);
-  std::erase_if(races, [](const Candidate& race) { return race.finding.storesSameValue(); });
+  std::erase_if(races, [](const Candidate& race) { return !race.mayDoHarm(); });
   return races;
 }
 

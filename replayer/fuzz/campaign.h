@@ -59,6 +59,7 @@ class Campaign {
   const Capabilities& engine() const { return replayOptions_.capabilities(); }
   std::uint64_t runsLeft() const { return options_.runs - std::min(state_.runs, options_.runs); }
 
+  Schedule scheduleOfRace(const Candidate& race, const std::vector<Rule>& rules) const;
   Entry* find(const std::string& key);
   Entry& addEntry(Candidate candidate);
   // Those that are new.

@@ -34,6 +34,22 @@ void dropExplainedVariation(std::vector<Finding>& findings) {
   std::erase_if(findings, [&](const Finding& finding) { return explained.contains(finding.key); });
 }
 
+// Another order may make a block end before the access that was found to be undefined.
+void dropFaultsOfUndefinedUses(std::vector<Finding>& findings) {
+  std::vector<Site> uses;
+  for (const Finding& finding : findings) {
+    if (finding.kind() == FindingKind::Undefined) uses.push_back(finding.sites.front());
+  }
+  std::erase_if(findings, [&](const Finding& finding) {
+    if (finding.kind() != FindingKind::Fault || finding.occurrences.firstRun == 1 || finding.sites.empty())
+      return false;
+    const Site& site = finding.sites.front();
+    return site.source.line != 0 && std::ranges::any_of(uses, [&](const Site& use) {
+             return use.source == site.source && use.kernel == site.kernel;
+           });
+  });
+}
+
 }  // namespace
 
 void Campaign::reportEntries(Report& report) const {
@@ -114,6 +130,7 @@ Report Campaign::report() const {
     if (!byKey_.contains(finding.key)) report.findings.push_back(std::move(finding));
   }
   dropExplainedVariation(report.findings);
+  dropFaultsOfUndefinedUses(report.findings);
   for (Finding& finding : report.findings) {
     Schedule& schedule = finding.reproducer.schedule;
     schedule.traceId = text(program_.trace().header().getTraceId());

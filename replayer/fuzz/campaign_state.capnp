@@ -25,6 +25,7 @@ struct Candidate {
   betweenThreads @4 :Bool;
   doubt @5 :Text;
   isUnderLock @6 :Bool;
+  isBetweenProxies @7 :Bool;
 }
 
 enum Evidence {

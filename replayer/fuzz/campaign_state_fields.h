@@ -8,7 +8,8 @@
 namespace rewarp {
 
 REWARP_MESSAGE_FIELDS(OperationRace, first, second, firstTouch, secondTouch, bytes, early, needsSymptom);
-REWARP_MESSAGE_FIELDS(Candidate, finding, flips, pairs, needsSymptom, betweenThreads, doubt, isUnderLock);
+REWARP_MESSAGE_FIELDS(Candidate, finding, flips, pairs, needsSymptom, betweenThreads, doubt, isUnderLock,
+                      isBetweenProxies);
 REWARP_MESSAGE_FIELDS(CampaignState::Entry, candidate, evidence, nextFlip, foundByExploring);
 REWARP_MESSAGE_FIELDS(CampaignState::PlannedRun, rules, entry);
 REWARP_MESSAGE_FIELDS(CampaignState::FailingRun, symptom, rules);

@@ -10,15 +10,16 @@ namespace rewarp {
 namespace {
 
 // A schedule that holds one warp at one instruction is after a race in that launch, so the others need not be watched.
-WatchList launchesToWatch(const std::vector<Rule>& rules) {
-  const Watch races{.threadRaces = true};
+WatchList launchesToWatch(const Schedule& schedule) {
+  const std::vector<Rule>& rules = schedule.rules;
+  const Watch races = Focus{.checks = schedule.analyses}.insideKernel();
   const bool directed = rules.size() == 1 && rules[0].hold.block && rules[0].hold.warp && rules[0].hold.instruction;
   return directed ? WatchList{{}, {{rules[0].work, races}}} : WatchList{races};
 }
 
 // The control is the recorded order. If that goes just as wrong, it is the race the other way round.
 bool doesHarm(const Candidate& race, const Baseline& baseline, RunExecutor& executor, const Outcome& outcome) {
-  if (!outcome.hasSymptom() || race.finding.storesSameValue()) return false;
+  if (!outcome.hasSymptom() || !race.mayDoHarm()) return false;
   return baseline.differs(outcome) || std::ranges::any_of(race.flips, [&](const std::vector<Rule>& flip) {
            return baseline.differs(executor.tryRun({scheduleOf(flip)}));
          });
@@ -63,7 +64,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
   }
   if (baseline && schedule.analyses.contains(Analysis::Operations))
     baseline->watch({{}, hostOrderOf(schedule.rules)}, {});
-  if (schedule.analyses.contains(Analysis::Kernels)) request.watch = launchesToWatch(schedule.rules);
+  if (schedule.analyses.contains(Analysis::Kernels)) request.watch = launchesToWatch(schedule);
 
   // Delays are not exact, so under them any symptom counts as the same.
   const bool sameBytes =

@@ -37,6 +37,8 @@ void Explorer::listPerturbations(KernelChoices& kernel) const {
   std::uint64_t blocks = 0;
   std::uint64_t threads = 0;
   bool dependent = false;
+  bool issuesAsyncWork = false;
+  bool hasStrongLoads = false;
   std::set<std::uint32_t> syncSites;
   std::map<Level, std::set<std::uint32_t>> contested;
   for (const VertexId id : kernel.launches) {
@@ -44,6 +46,8 @@ void Explorer::listPerturbations(KernelChoices& kernel) const {
     threads = std::max(threads, volumeOf(program_.vertex(id).work.getLaunch().getBlock()));
     dependent |= program_.primaryOf(id).has_value();
     if (const auto seen = baseline_.seen().find(program_.keyOf(id)); seen != baseline_.seen().end()) {
+      issuesAsyncWork |= seen->second.issuesAsyncWork;
+      hasStrongLoads |= seen->second.hasStrongLoads;
       syncSites.insert(seen->second.syncSites.begin(), seen->second.syncSites.end());
       for (const auto& [level, sites] : seen->second.contested) contested[level].insert(sites.begin(), sites.end());
     }
@@ -74,11 +78,15 @@ void Explorer::listPerturbations(KernelChoices& kernel) const {
     kernel.perturbations.push_back({RuleKind::Overlap});
   // A saved campaign counts uses by their place in this list, so new kinds go at its end.
   for (std::size_t i = 0; i + 1 < narrowestFirst.size(); ++i) holdAtSites(narrowestFirst[i]);
+  if (issuesAsyncWork) kernel.perturbations.push_back({RuleKind::Late});
+  if (hasStrongLoads && !narrowestFirst.empty()) kernel.perturbations.push_back({RuleKind::Stale});
   kernel.isContested = std::ranges::any_of(kernel.perturbations, &Perturbation::isContested);
+  kernel.timesMemory = issuesAsyncWork || hasStrongLoads;
 }
 
-void Explorer::perturb(VertexId launch, const Perturbation& perturbation, bool evenUse, std::uint64_t seed,
+void Explorer::perturb(VertexId launch, const Perturbation& perturbation, std::uint64_t uses, std::uint64_t seed,
                        std::vector<Rule>& rules) const {
+  const bool evenUse = uses % 2 == 0;
   const auto shape = program_.vertex(launch).work.getLaunch();
   const std::uint64_t drawn = drawFrom(seed, launch);
   Rule rule{perturbation.kind, program_.keyOf(launch)};
@@ -86,6 +94,10 @@ void Explorer::perturb(VertexId launch, const Perturbation& perturbation, bool e
     rule.value = drawn % UINT32_MAX;
     rule.level = perturbation.level;
     if (rule.kind == RuleKind::Delay && !evenUse) rule.sites = drawFrom(drawn);
+  } else if (rule.timesMemory()) {
+    // The first use goes to the extreme. Later ones draw, and shuffle the threads too.
+    if (uses > 0) rule.value = 1 + drawn % UINT32_MAX;
+    if (uses > 0) rules.push_back({.kind = RuleKind::Shuffle, .work = rule.work, .value = rule.value});
   } else if (rule.kind == RuleKind::Hold) {
     rule.hold.instruction = perturbation.instruction;
     // Every other time, all threads are held at the instruction, which makes a race there most likely.
@@ -121,12 +133,13 @@ void Explorer::perturbKernels(std::uint64_t seed, std::vector<Rule>& rules) {
       const Perturbation& perturbation = kernel.perturbations[index];
       const bool isAtSite = perturbation.instruction.has_value();
       const bool isFavoured = favoursContested ? perturbation.isContested : kernel.isContested && !isAtSite;
-      return std::tuple(one + (perturbation.isRemote ? 1 : 0), !isFavoured, drawFrom(seed, index));
+      return std::tuple(one + (perturbation.isRemote ? 1 : 0), !isFavoured,
+                        isAtSite && !isFavoured && kernel.timesMemory, drawFrom(seed, index));
     });
     const std::size_t count = kernel.launches.size();
     for (std::size_t i = 0; i < std::min(count, thresholds::kLaunchesOfKernel); ++i) {
       perturb(kernel.launches[(drawFrom(seed, count) % count + i) % count],
-              kernel.perturbations[&uses - kernel.uses.data()], uses % 2 == 0, seed, rules);
+              kernel.perturbations[&uses - kernel.uses.data()], uses, seed, rules);
     }
     ++uses;
   }

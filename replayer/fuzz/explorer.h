@@ -26,9 +26,9 @@ struct Explored {
 // Where calls of two host threads meet, every other schedule comes from `CallSwaps` instead.
 //
 // Inside kernels, it picks a perturbation for each of the kernels that have had the fewest: a shuffle, a hold or a
-// delay of some blocks, warps or lanes. Each kernel goes through all of its perturbations before it gets one again. A
-// kernel may have more than there are runs, so contested instructions go first, in turns with the perturbations
-// of whole launches.
+// delay of some blocks, warps or lanes; late copies; stale loads. Each kernel goes through all of its perturbations
+// before it gets one again. A kernel may have more than there are runs, so contested instructions go first, in turns
+// with the perturbations of whole launches.
 //
 // All randomness is hashed from the seed and from counters in `Explored`, which is saved with the campaign. So a
 // resumed campaign draws what an unbroken one would. A shard throws away the schedules whose hash belongs to another.
@@ -55,12 +55,13 @@ class Explorer {
     std::vector<Perturbation> perturbations;
     std::span<std::uint64_t> uses;
     bool isContested = false;  // some perturbation is
+    bool timesMemory = false;  // some do, and must not wait behind a hold at each of many sites
   };
 
   void listPerturbations(KernelChoices& kernel) const;
   WorkOrders::Order newestOrder(std::uint64_t seed, std::uint64_t attempt);
   void perturbKernels(std::uint64_t seed, std::vector<Rule>& rules);
-  void perturb(VertexId launch, const Perturbation& perturbation, bool evenUse, std::uint64_t seed,
+  void perturb(VertexId launch, const Perturbation& perturbation, std::uint64_t uses, std::uint64_t seed,
                std::vector<Rule>& rules) const;
 
   const Baseline& baseline_;

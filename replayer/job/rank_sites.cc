@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/base/error.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "replayer/core/program.h"

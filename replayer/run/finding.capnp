@@ -65,6 +65,8 @@ enum RuleKind {
   delay @6;
   startEarly @7;
   overlap @8;
+  late @9;
+  stale @10;
 }
 
 struct Rule {
@@ -75,6 +77,7 @@ struct Rule {
   hold @4 :ThreadHold;
   level @5 :OptionalLevel;
   sites @6 :UInt64;
+  only @7 :UInt8;
 }
 
 enum Action {
@@ -99,6 +102,8 @@ enum Analysis {
   status @2;
   timeout @3;
   atomics @4;
+  undefined @5;
+  volatile @6;
 }
 
 struct Schedule {
@@ -287,6 +292,7 @@ struct Finding {
     fault @3 :FaultDetails;
     divergence @4 :Void;
     mismatch @13 :Void;
+    undefined @14 :Void;
   }
   certainty @5 :Certainty;
   summary @6 :Text;

@@ -12,7 +12,7 @@ REWARP_MESSAGE_FIELDS(WorkKey, operation, node);
 REWARP_MESSAGE_FIELDS(DeviceFrame, function, file, line, column);
 REWARP_MESSAGE_FIELDS(ThreadSite, block, thread, file, line, stack);
 REWARP_MESSAGE_FIELDS(ThreadHold, block, warp, lanes, instruction);
-REWARP_MESSAGE_FIELDS(Rule, kind, work, other, value, hold, level, sites);
+REWARP_MESSAGE_FIELDS(Rule, kind, work, other, value, hold, level, sites, only);
 REWARP_MESSAGE_FIELDS(Decision, step, action, operation, node, value);
 REWARP_MESSAGE_FIELDS(Schedule, traceId, engine, decisions, residentBlocks, version, rules, analyses);
 REWARP_MESSAGE_FIELDS(SourceLine, file, line);

@@ -38,6 +38,13 @@ std::unique_ptr<Backend> backendFor(const Program& program, const ReplayOptions&
   fail(error.status(), "{}{}{}", error.what(), program.stopReason().empty() ? "" : ". Besides, ", program.stopReason());
 }
 
+Decoding decodingFor(const RunRequest& request) {
+  const Schedule& schedule = request.schedule;
+  if (schedule.rules.empty() && !request.watch.any() && !schedule.analyses.contains(Analysis::Kernels))
+    return Decoding::Plain;
+  return schedule.version < kProxyVersion ? Decoding::WithoutProxies : Decoding::Watched;
+}
+
 constexpr const char* kHowToGetPeerData =
     "give the traces of all ranks, or one that `rewarp trim FOLDER --rank N` has made";
 
@@ -146,7 +153,8 @@ void ReplaySession::inspect(const std::function<void(MemoryView&)>& visit) {
   const WatchList nothing;
   Outputs outputs(program_.trace());
   ObservationLog unobserved(program_, nothing);
-  const Run run = runOnce({program_, outputs, signals_, unobserved, false, true}, recordedOrder, {.visit = visit});
+  const Run run =
+      runOnce({program_, outputs, signals_, unobserved, Decoding::Plain, true}, recordedOrder, {.visit = visit});
   if (run.unanswered)
     fail(Status::CannotRun, "the device is never idle there: {} waits for other ranks",
          program_.describe(*run.unanswered));
@@ -171,8 +179,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   std::optional<HostSignals> ownSignals;
   HostSignals& signals = reordered ? ownSignals.emplace(program) : signals_;
   const bool shuffles = options_.capabilities().schedulesThreads;
-  const bool ruled =
-      !request.schedule.rules.empty() || request.watch.any() || request.schedule.analyses.contains(Analysis::Kernels);
+  const Decoding decoding = decodingFor(request);
   const MakeScheduler scheduler = [&] {
     return request.seed ? seededScheduler(program, *request.seed, shuffles) : schedulerFor(program, request.schedule);
   };
@@ -181,13 +188,13 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   if (peers_ == nullptr) outputs.skipFrom(program.peerData().firstStandIn());
   ObservationLog observations(program, request.watch);
   std::vector<ControlResult> controls;
-  Run run = runOnce({program, outputs, signals, observations, ruled, request.quiet}, scheduler,
+  Run run = runOnce({program, outputs, signals, observations, decoding, request.quiet}, scheduler,
                     {request.stopsBefore, request.controls, &controls});
   if (peers_ == nullptr && request.isRecordedOrder()) refuseFailureBehindStandIn(program, run);
   const WatchList nothing;
   Outputs again(program.trace());
   ObservationLog unobserved(program, nothing);
-  const RunContext scratch{program, again, signals, unobserved, ruled, true};
+  const RunContext scratch{program, again, signals, unobserved, decoding, true};
   findLastWriters(run, scratch, scheduler);
   if (run.end == Run::End::Hang && request.isRecordedOrder()) refuseWaitForHost(program, run);
   const auto runRecordedOrder = [&] {

@@ -50,6 +50,8 @@ struct Watch {
   failure @4 :Bool;
   guards @5 :Bool;
   acrossDevices @6 :Bool;
+  undefinedUses @7 :Bool;
+  volatileAsPlain @8 :Bool;
 }
 
 struct WatchOfWork {
@@ -165,7 +167,7 @@ struct ThreadAccess {
   instruction @3 :UInt32;
   writes @4 :Bool;
   atomic @5 :Bool;
-  async @6 :Bool;
+  agent @6 :UInt8;
   use @7 :UInt8;
   isMoved @8 :Bool;
 }
@@ -186,6 +188,13 @@ struct ThreadRace {
   firstSetsFlag @12 :Bool;
   knownToBlock @13 :Bool;
   flagReleased @14 :Bool;
+  gap @15 :UInt8;
+}
+
+struct UndefinedUse {
+  kind @0 :UInt8;
+  threads @1 :List(Shared.ThreadSite);
+  number @2 :UInt64;
 }
 
 struct Landmark {
@@ -226,6 +235,9 @@ struct Observation {
   landmarks @7 :List(Landmark);
   contested @8 :List(SitesOfLevel);
   guards @9 :Guards;
+  undefinedUses @10 :List(UndefinedUse);
+  issuesAsyncWork @11 :Bool;
+  hasStrongLoads @12 :Bool;
 }
 
 struct ObservationOfWork {

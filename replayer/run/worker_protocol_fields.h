@@ -10,7 +10,8 @@ namespace rewarp {
 REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, steps);
 REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, patchesOnDemand, replacements,
                       start);
-REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices);
+REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices,
+                      undefinedUses, volatileAsPlain);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written);
@@ -23,14 +24,15 @@ REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, unchecked, f
                       suppressed, matched, findings, notes, schedule, coverage);
 REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site, atomic);
-REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, async, use, isMoved);
+REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, agent, use, isMoved);
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope,
-                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock, flagReleased);
+                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock, flagReleased, gap);
+REWARP_MESSAGE_FIELDS(UndefinedUse, kind, threads, number);
 REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
 REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased, firstReads, lastWrites);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
-                      landmarks, contested, guards);
+                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
 REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits);
 REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls);

@@ -5,8 +5,12 @@
 namespace rewarp {
 namespace {
 
-constexpr std::array<std::string_view, 9> kRuleNames = {"before",  "hold_stream", "call_before", "hold_thread", "hold",
-                                                        "shuffle", "delay",       "start_early", "overlap"};
+constexpr std::array<std::string_view, 11> kRuleNames = {"before",  "hold_stream", "call_before", "hold_thread",
+                                                         "hold",    "shuffle",     "delay",       "start_early",
+                                                         "overlap", "late",        "stale"};
+// By Agent, from its second.
+constexpr std::array<std::string_view, 4> kLateWorkNames = {"small_copies", "group_copies", "barrier_copies",
+                                                            "products"};
 constexpr std::uint32_t kLastWarp = 31;
 
 ThreadHold decodeHold(Fields& fields) {
@@ -40,10 +44,15 @@ Rule decodeRule(const nlohmann::json& json, std::string_view engine) {
           kKernelLevels.at(Fields::oneOf(json["level"], "level", std::span(kLevelNames).last(kKernelLevels.size())));
     }
     if (rule.kind == Delay && fields.has("sites")) rule.sites = fields.number("sites");
+  } else if (rule.timesMemory()) {
+    if (fields.has("seed")) rule.value = fields.number("seed");
+    if (rule.kind == Late && fields.has("only"))
+      rule.only = static_cast<Agent>(1 + Fields::oneOf(json["only"], "only", kLateWorkNames));
   }
   fields.requireNoOthers();
   const bool needsCpu = rule.kind == Shuffle || rule.hold.instruction || rule.hold.lanes != UINT32_MAX;
   if (needsCpu && engine != "cpu") throw InvalidSchedule(R"(shuffles, lanes and instructions need the engine "cpu")");
+  if (rule.timesMemory() && engine != "cpu") throw InvalidSchedule(R"("late" and "stale" need the engine "cpu")");
   if (rule.kind == Delay && engine != "gpu") throw InvalidSchedule(R"("delay" needs the engine "gpu")");
   return rule;
 }
@@ -64,8 +73,10 @@ std::string formatRule(const Rule& rule) {
   add(rule.hold.warp.has_value(), "warp", rule.hold.warp.value_or(0));
   add(rule.hold.lanes != UINT32_MAX, "lanes", rule.hold.lanes);
   add(rule.hold.instruction.has_value(), "instruction", rule.hold.instruction.value_or(0));
-  add(rule.kind == Shuffle || rule.kind == Delay, "seed", rule.value);
+  add(rule.kind == Shuffle || rule.kind == Delay || (rule.timesMemory() && rule.value != 0), "seed", rule.value);
   if (rule.level) add(true, "level", fmt::format("\"{}\"", kLevelNames.at(static_cast<std::size_t>(*rule.level))));
+  if (rule.only != Agent::Thread)
+    add(true, "only", fmt::format("\"{}\"", kLateWorkNames.at(static_cast<std::size_t>(rule.only) - 1)));
   add(rule.sites != UINT64_MAX, "sites", rule.sites);
   return text + '}';
 }

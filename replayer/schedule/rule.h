@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "format/model/footprint.h"
+#include "replayer/core/memory_timing.h"
 #include "replayer/schedule/thread_scheduler.h"
 
 namespace rewarp {
@@ -19,6 +20,8 @@ struct Rule {
     Delay,       // the same on a GPU, at `sites`
     StartEarly,  // at the trigger of the launch before it
     Overlap,     // with the next step
+    Late,        // its copies and products land late, on the CPU engine; see MemoryTiming for the seed in `value`
+    Stale,       // its loads get older values, likewise
   };
 
   Kind kind{};
@@ -28,9 +31,13 @@ struct Rule {
   ThreadHold hold{};
   std::optional<Level> level{};
   std::uint64_t sites = UINT64_MAX;  // see probe::Probe
+  Agent only{};                      // whose work is late; Thread stands for all
 
   bool movesCalls() const { return kind == Kind::CallBefore || kind == Kind::HoldThread; }
-  bool movesKernelThreads() const { return kind == Kind::Hold || kind == Kind::Shuffle || kind == Kind::Delay; }
+  bool timesMemory() const { return kind == Kind::Late || kind == Kind::Stale; }
+  bool movesKernelThreads() const {
+    return kind == Kind::Hold || kind == Kind::Shuffle || kind == Kind::Delay || timesMemory();
+  }
   // On a GPU, whether such a rule has its effect is a matter of chance.
   bool dependsOnTiming() const { return movesKernelThreads() || kind == Kind::StartEarly; }
   bool operator==(const Rule&) const = default;

@@ -85,6 +85,15 @@ class RuledScheduler final : public Scheduler {
         threads.sites = rule.sites;
         return;
       }
+      case Rule::Kind::Late: {
+        MemoryTiming& memory = plans_[launchOf(rule.work)].threads.memory;
+        memory.lateAgents |= rule.only == Agent::Thread ? MemoryTiming::kAllAgents : MemoryTiming::bitOf(rule.only);
+        memory.lateSeed = rule.value;
+        return;
+      }
+      case Rule::Kind::Stale:
+        plans_[launchOf(rule.work)].threads.memory.staleSeed = rule.value;
+        return;
       case Rule::Kind::StartEarly: {
         const VertexId id = vertexOf(rule.work);
         if (!program_.mayStartEarly(id))

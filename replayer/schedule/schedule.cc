@@ -10,7 +10,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::array<std::string_view, 5> kActionNames = {"run", "overlap", "join", "shuffle", "advance"};
-constexpr std::array<std::string_view, 5> kAnalysisNames = {"operations", "kernels", "status", "timeout", "atomics"};
+constexpr std::array<std::string_view, 7> kAnalysisNames = {"operations", "kernels",   "status",  "timeout",
+                                                            "atomics",    "undefined", "volatile"};
 constexpr int kMaxNesting = 16;
 constexpr std::uint64_t kMostScheduleItems = 1 << 23;
 constexpr std::uint64_t kMostScheduleValues = 1024;
@@ -79,6 +80,23 @@ void decodeItem(const std::string& list, const Json& item, Schedule& schedule) {
   }
 }
 
+bool needsProxyVersion(const Schedule& schedule) {
+  return std::ranges::any_of(schedule.rules, &Rule::timesMemory) || schedule.analyses.contains(Analysis::Undefined) ||
+         schedule.analyses.contains(Analysis::Volatile);
+}
+
+// The oldest that means the same, so that as many releases as can be read the file.
+std::uint32_t versionToWrite(const Schedule& schedule) {
+  const bool looksInsideKernels =
+      schedule.analyses.contains(Analysis::Kernels) || std::ranges::any_of(schedule.rules, [](const Rule& rule) {
+        return rule.movesKernelThreads() || rule.kind == Rule::Kind::Overlap || rule.kind == Rule::Kind::StartEarly;
+      });
+  const bool isOfGpuAlone = schedule.engine != "cpu" && !schedule.analyses.contains(Analysis::Kernels);
+  if (schedule.version == kProxyVersion && (!looksInsideKernels || isOfGpuAlone) && !needsProxyVersion(schedule))
+    return kRuleVersion;
+  return std::max(schedule.version, schedule.engine == "cpu" ? 2U : 1U);
+}
+
 // What an item means depends on members that may follow it, so the text is parsed twice.
 Schedule decode(ByteView text) {
   const Json json = parseAroundItems(text, [](const std::string&, const Json&) {});
@@ -100,6 +118,9 @@ Schedule decode(ByteView text) {
   } else if (!schedule.rules.empty() || !schedule.analyses.empty()) {
     throw InvalidSchedule(fmt::format("rules and analyses need \"version\": {}", kRuleVersion));
   }
+  if (version < kProxyVersion && needsProxyVersion(schedule))
+    throw InvalidSchedule(
+        fmt::format(R"("late", "stale", "undefined" and "volatile" need "version": {})", kProxyVersion));
   if (!schedule.rules.empty() && !schedule.decisions.empty())
     throw InvalidSchedule("it may have rules or decisions, but not both");
   return schedule;
@@ -143,7 +164,7 @@ Schedule readSchedule(const std::string& path) {
 }
 
 std::string formatSchedule(const Schedule& schedule) {
-  const std::uint32_t version = std::max(schedule.version, schedule.engine == "cpu" ? 2U : 1U);
+  const std::uint32_t version = versionToWrite(schedule);
   std::string text = fmt::format("{{\n  \"version\": {},\n  \"trace\": {},\n  \"engine\": {},\n", version,
                                  quoted(schedule.traceId), quoted(schedule.engine));
   if (schedule.residentBlocks != 0) text += fmt::format("  \"resident_blocks\": {},\n", schedule.residentBlocks);

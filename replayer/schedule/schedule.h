@@ -9,9 +9,11 @@
 
 namespace rewarp {
 
-constexpr std::uint32_t kScheduleVersion = 3;
+constexpr std::uint32_t kScheduleVersion = 4;
 // From this version on a schedule may have rules and analyses, and a stream-ordered free waits for older work.
 constexpr std::uint32_t kRuleVersion = 3;
+// From this one on, rules may time a launch's memory, and fences between proxies count as instructions.
+constexpr std::uint32_t kProxyVersion = 4;
 constexpr std::uint64_t kMaxScheduleBytes = 256 * kMiB;
 
 // One departure from running the recorded order, one piece of work at a time.
@@ -41,6 +43,8 @@ enum class Analysis : std::uint8_t {
   Status,      // the recorded program failed
   Timeout,     // or did not end in time
   Atomics,     // outputs that only follow the order of integer atomics
+  Undefined,   // uses that PTX leaves undefined; this and the next need Kernels
+  Volatile,    // volatile data races as if it were plain
 };
 
 struct Schedule {
@@ -53,7 +57,7 @@ struct Schedule {
   std::set<Analysis> analyses{};
 };
 
-inline Schedule scheduleOf(std::vector<Rule> rules) { return {{}, {}, {}, 0, kRuleVersion, std::move(rules)}; }
+inline Schedule scheduleOf(std::vector<Rule> rules) { return {{}, {}, {}, 0, kScheduleVersion, std::move(rules)}; }
 
 // Throws Status::BadFile, naming the fault, for anything but a schedule.
 Schedule readSchedule(const std::string& path);

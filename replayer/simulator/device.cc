@@ -78,6 +78,7 @@ struct Device::State {
   std::unordered_map<std::uint32_t, Owned<schema::Function>> functions;
   std::unordered_map<std::uint32_t, Physical> physicals;
   std::uint64_t launches = 0;
+  Observation unwatched;  // of launches that need a race detector only to time their memory
   std::map<WorkId, Grid> grids;
   std::map<WorkId, Steps> steps;
   HangProver prover{machine};
@@ -177,6 +178,7 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
   }
   launch.dynamicSharedBytes = described.getSharedBytes();
   launch.dependent = plan.followsTrigger;
+  launch.memory = plan.memory;
   requirePossible(launch);
 
   const std::uint64_t perMultiprocessor = blocksPerMultiprocessor(
@@ -196,8 +198,10 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
   }
   if (!plan.threads) plan.threads = std::make_unique<ThreadScheduler>();
   Grid& grid = grids.try_emplace(id, machine, std::move(launch), std::move(plan.threads)).first->second;
-  if (plan.watch.any())
-    grid.syncObserver = std::make_unique<RaceDetector>(grid.launch, plan.watch, *plan.seen, options.shadowBytes);
+  if (plan.watch.any() || plan.memory.any()) {
+    grid.syncObserver = std::make_unique<RaceDetector>(grid.launch, plan.watch,
+                                                       plan.watch.any() ? *plan.seen : unwatched, options.shadowBytes);
+  }
   if (plan.watch.footprint != Watch::Grain::None) {
     grid.gridWait = &plan.seen->footprint.gridWait;
     *grid.gridWait = GridWait::NEVER;

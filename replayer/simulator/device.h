@@ -44,11 +44,12 @@ class Device {
 
   // How a launch runs. All but `threads` need a module that was decoded to be watched.
   struct LaunchPlan {
-    std::unique_ptr<ThreadScheduler> threads;  // or else the fair order
+    std::unique_ptr<ThreadScheduler> threads{};  // or else the fair order
     Watch watch{};
     Observation* seen = nullptr;
     bool followsTrigger = false;      // it is a dependent launch
     std::optional<WorkId> primary{};  // a launch that has just started, at whose trigger this one does
+    MemoryTiming memory{};
   };
 
   // What one round did.

@@ -7,8 +7,8 @@
 
 namespace rewarp::cpu {
 
-Module::Module(const std::vector<ByteView>& parts, std::uint32_t architecture, bool watched)
-    : ParsedModule(parts, architecture, watched), deviceArchitecture_(architecture) {}
+Module::Module(const std::vector<ByteView>& parts, std::uint32_t architecture, Decoding decoding)
+    : ParsedModule(parts, architecture, decoding), deviceArchitecture_(architecture) {}
 
 Module::~Module() = default;
 

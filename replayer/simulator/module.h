@@ -15,7 +15,7 @@ struct Listing;
 class Module : public ParsedModule {
  public:
   // See ParsedModule.
-  Module(const std::vector<ByteView>& parts, std::uint32_t architecture, bool watched = false);
+  Module(const std::vector<ByteView>& parts, std::uint32_t architecture, Decoding decoding = Decoding::Plain);
   ~Module();
 
   // Throws Status::CannotRun, naming the kernel, what the engine lacks for it, and the way out.

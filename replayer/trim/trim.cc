@@ -58,7 +58,7 @@ Schedule scheduleFor(const Excerpt& excerpt, Schedule schedule) {
       return std::ranges::none_of(excerpt.body, isHeld);
     return !excerpt.keeps(rule.work.operation) || (rule.other.operation != 0 && !excerpt.keeps(rule.other.operation));
   });
-  schedule.version = kScheduleVersion;
+  schedule.version = std::max(schedule.version, kRuleVersion);
   return schedule;
 }
 

@@ -9,7 +9,7 @@
 
 namespace rewarp {
 
-PtxCode::PtxCode(const TraceReader& trace, bool watched) : trace_(trace), watched_(watched) {
+PtxCode::PtxCode(const TraceReader& trace, Decoding decoding) : trace_(trace), decoding_(decoding) {
   trace.forEachOperation([&](const RecordedOp& op) {
     try {
       take(op);
@@ -27,7 +27,7 @@ void PtxCode::take(const RecordedOp& recorded) {
     const std::vector<Bytes> parts = imageParts(trace_, recorded);
     const auto device = recordedDevice(trace_);
     modules_[*id] = std::make_shared<cpu::Module>(std::vector<ByteView>(parts.begin(), parts.end()),
-                                                  device.getMajor() * 10 + device.getMinor(), watched_);
+                                                  device.getMajor() * 10 + device.getMinor(), decoding_);
   }
   if (op.isFunction()) {
     const cpu::Kernel& kernel = module(op.getFunction().getModule())->kernel(text(op.getFunction().getName()));

@@ -9,7 +9,7 @@ namespace rewarp {
 class PtxCode {
  public:
   // Reads up to the first operation that the CPU engine cannot run.
-  explicit PtxCode(const TraceReader& trace, bool watched = false);
+  explicit PtxCode(const TraceReader& trace, Decoding decoding = Decoding::Plain);
 
   // Why it cannot, or empty.
   const std::string& refusal() const { return refusal_; }
@@ -23,7 +23,7 @@ class PtxCode {
   void take(const RecordedOp& recorded);
 
   const TraceReader& trace_;
-  bool watched_;
+  Decoding decoding_;
   std::unordered_map<std::uint32_t, std::shared_ptr<const cpu::Module>> modules_;
   std::unordered_map<std::uint32_t, const cpu::Kernel*> kernels_;
   std::string refusal_;

@@ -26,13 +26,14 @@ class CpuBackend final : public Backend {
   // Saved decisions count instructions, so those that only rules and observers need are decoded apart.
   std::unique_ptr<Engine> makeEngine(const RunContext& context) override {
     const TraceReader& trace = context.program.trace();
-    if (context.ruled && !watched_ && !watched_.emplace(trace, true).refusal().empty()) {
-      throw Error(Status::CannotRun, watched_->refusal());
-    }
+    const PtxCode& code = context.decoding == Decoding::Plain
+                              ? plain_
+                              : watched_.try_emplace(context.decoding, trace, context.decoding).first->second;
+    if (!code.refusal().empty()) throw Error(Status::CannotRun, code.refusal());
     cpu::Device::Options options{Owned<schema::Device>(recordedDevice(trace)), residentBlocks_, false, nullptr};
     options.traced = context.traced;
     if (!context.quiet) options.print = printFromKernel;
-    return std::make_unique<CpuEngine>(context, context.ruled && watched_ ? *watched_ : plain_, std::move(options));
+    return std::make_unique<CpuEngine>(context, code, std::move(options));
   }
 
   std::optional<Simulator> simulatorOf(Engine& engine) const override {
@@ -46,7 +47,7 @@ class CpuBackend final : public Backend {
 
  private:
   PtxCode plain_;
-  std::optional<PtxCode> watched_;
+  std::map<Decoding, PtxCode> watched_;
   std::uint64_t residentBlocks_;
 };
 

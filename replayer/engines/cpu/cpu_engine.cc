@@ -145,7 +145,11 @@ void CpuEngine::startLaunch(VertexId id) {
   KernelOrder order = takeOrder();
   cpu::Device::LaunchPlan plan{
       order.seed ? shuffledThreads(*order.seed, order.level) : std::make_unique<ThreadScheduler>(),
-      observations_.watchOf(id), nullptr, program_.primaryOf(id).has_value(), order.primary};
+      observations_.watchOf(id),
+      nullptr,
+      program_.primaryOf(id).has_value(),
+      order.primary,
+      order.memory};
   if (!order.holds.empty()) plan.threads = heldThreads(std::move(order.holds), std::move(plan.threads));
   if (plan.watch.any()) plan.seen = &observations_.of(id);
   device_.start(id, launch.reader(), {}, std::move(plan));

@@ -1,33 +1,16 @@
 #include "replayer/simulator/checks/causality.h"
 
+#include "replayer/simulator/checks/subjects.h"
+
 namespace rewarp::cpu {
 namespace {
 
-constexpr unsigned kLaneBits = 5;
-constexpr unsigned kAgentShift = PastAccess::kBlockBits + PastAccess::kThreadBits;
-// A subject that is no thread: it stands for the whole launch before a dependent one.
-constexpr std::uint64_t kPrimary = std::uint64_t{3} << kAgentShift;
-
-// Added to a subject: only its reads.
-constexpr std::uint64_t kReadsOnly = std::uint64_t{4} << kAgentShift;
-
-std::uint64_t subjectOf(Agent agent, std::uint64_t block, std::uint64_t thread) {
-  return std::uint64_t{static_cast<std::uint8_t>(agent)} << kAgentShift |
-         block % (1U << PastAccess::kBlockBits) << PastAccess::kThreadBits | thread;
-}
-
-std::uint64_t subjectOf(Agent agent, const Warp& warp, unsigned lane) {
-  return subjectOf(agent, warp.block.number, warp.index * kLanes + lane);
-}
-
-VectorClock ofLanes(std::uint64_t laneZero, Mask lanes, std::uint64_t time) {
+CausalClock ofLanes(std::uint64_t laneZero, Mask lanes, std::uint64_t time) {
   if (lanes == kAllLanes) return {laneZero, kLaneBits, time};
-  VectorClock all;
+  CausalClock all;
   forEachLane(lanes, [&](unsigned lane) { all.join({laneZero + lane, 0, time}); });
   return all;
 }
-
-std::size_t groupsOf(Agent agent) { return agent == Agent::Bulk ? 1 : 0; }
 
 }  // namespace
 
@@ -36,15 +19,15 @@ Causality::Thread& Causality::WarpState::thread(unsigned lane) {
   return threads[lane];
 }
 
-VectorClock& Causality::WarpState::ownClockOf(unsigned lane) {
+CausalClock& Causality::WarpState::ownClockOf(unsigned lane) {
   if ((apart & kLaneBit[lane]) == 0) thread(lane).clock = common;
   apart |= kLaneBit[lane];
   return threads[lane].clock;
 }
 
-void Causality::WarpState::joinInto(Mask lanes, VectorClock& to) const {
+void Causality::WarpState::joinInto(Mask lanes, CausalClock& to) const {
   if ((lanes & ~apart) != 0) to.join(common);
-  const VectorClock* last = &common;
+  const CausalClock* last = &common;
   if ((lanes & ~apart) == 0) to.join(*(last = &threads[firstLane(lanes)].clock));
   forEachLane(lanes & apart, [&](unsigned lane) {
     if (threads[lane].clock != *last) to.join(*(last = &threads[lane].clock));
@@ -60,6 +43,10 @@ void Causality::startBlock(const Block& block) {
   BlockState& state = stateOf(block);
   state.warps.clear();
   state.warps.resize(block.warps.size());
+  if (block.cluster.blocks.size() > 1) {
+    const CausalClock started(kStartSubjects + block.number, 0, 1);
+    for (WarpState& warp : state.warps) warp.common = started;
+  }
   state.barriers.fill({});
   state.cluster = {};
 }
@@ -71,18 +58,65 @@ void Causality::forget(Range places) {
   memoryBarriers_.erase(memoryBarriers_.lower_bound(places.begin), memoryBarriers_.lower_bound(places.end));
 }
 
+void Causality::forgetAll() {
+  flags_.clear();
+  completions_.clear();
+  flagCount_ = completionCount_ = 0;
+}
+
+Causality::Flag Causality::flagAt(std::uint64_t place) const {
+  const auto flag = flags_.find(place);
+  return flag == flags_.end() ? Flag() : flag->second;
+}
+
+Causality::Flag Causality::exchangeFlag(std::uint64_t place, Flag flag) {
+  Flag& known = flags_[place];
+  flagCount_ += flag.size() - known.size();
+  return std::exchange(known, std::move(flag));
+}
+
 bool Causality::isPastInWarp(const Warp& warp, std::uint64_t time, bool writes) {
   const WarpState& state = stateOf(warp);
   return time < state.metAt || (!writes && time < state.convergedAt);
 }
 
-bool Causality::precedes(const PastAccess& past, const Warp& warp, unsigned lane) {
-  const std::uint64_t subject = subjectOf(past.agent, past.block, past.thread);
+bool Causality::precedes(const PastAccess& past, bool inShared, const Warp& warp, unsigned lane) {
+  const std::uint64_t subject = subjectOfPast(past);
   const std::uint64_t distance = subject ^ subjectOf(Agent::Thread, warp, lane);
   if (distance == 0 || (distance >> PastAccess::kThreadBits == 0 && past.time < warp.block.settledAt)) return true;
   if (distance < kLanes && isPastInWarp(warp, past.time, past.writes)) return true;
-  const VectorClock& clock = stateOf(warp).clockOf(lane);
-  return clock.covers(subject, past.time) || (!past.writes && clock.covers(kReadsOnly + subject, past.time));
+  const CausalClock& clock = stateOf(warp).clockOf(lane);
+  if (clock.covers(subject, past.time) || (!past.writes && clock.covers(kReadsOnly + subject, past.time))) return true;
+  if (!clock.hasViews()) return false;
+  const Ordering ordering = launch_.kernel->code[past.instruction].ordering;
+  const bool isStore = past.writes && past.agent == Agent::Thread && !(ordering.ofBarrier && ordering.strong);
+  return (!isStore && precedesIn(View::ButStores, past, warp, lane)) ||
+         (inShared && precedesIn(View::Shared, past, warp, lane)) ||
+         (ordering.ofBarrier && !ordering.strong && precedesIn(View::BarrierInits, past, warp, lane));
+}
+
+bool Causality::precedesIn(View view, const PastAccess& past, const Warp& warp, unsigned lane) {
+  const std::uint64_t subject = subjectOfPast(past);
+  const CausalClock& clock = stateOf(warp).clockOf(lane);
+  return clock.coversIn(view, subject, past.time) ||
+         (!past.writes && clock.coversIn(view, kReadsOnly + subject, past.time));
+}
+
+bool Causality::followsStart(const Warp& warp, unsigned lane, const Block& other) {
+  const CausalClock& clock = stateOf(warp).clockOf(lane);
+  return clock.covers(kStartSubjects + other.number, 0) ||
+         clock.coversIn(View::Executed, kStartSubjects + other.number, 0);
+}
+
+const PastAccess* Causality::firstNotBeforeEnd(const Block& block, std::span<const PastAccess> accesses) {
+  CausalClock all;
+  for (const WarpState& warp : stateOf(block).warps) warp.joinInto(kAllLanes, all);
+  all = all.restrictedTo(View::Executed);
+  const auto found = std::ranges::find_if_not(accesses, [&](const PastAccess& past) {
+    return all.coversIn(View::Executed, subjectOfPast(past), past.time) ||
+           (!past.writes && all.coversIn(View::Executed, kReadsOnly + subjectOfPast(past), past.time));
+  });
+  return found == accesses.end() ? nullptr : &*found;
 }
 
 bool Causality::precedesAllLanes(const WarpAccess& past, const Warp& warp) {
@@ -94,8 +128,8 @@ bool Causality::precedesAllLanes(const WarpAccess& past, const Warp& warp) {
 bool Causality::wouldPrecedeAfterFence(const PastAccess& past, const Warp& warp, unsigned lane) {
   const std::vector<Thread>& threads = stateOf(warp).threads;
   if (threads.empty() || !threads[lane].rareState) return false;
-  return std::ranges::any_of(threads[lane].rareState->observed, [&](const VectorClock& observed) {
-    return observed.covers(subjectOf(past.agent, past.block, past.thread), past.time);
+  return std::ranges::any_of(threads[lane].rareState->observed, [&](const CausalClock& observed) {
+    return observed.covers(subjectOfPast(past), past.time);
   });
 }
 
@@ -125,26 +159,26 @@ void Causality::materialize(const Warp& warp) {
   WarpState& state = stateOf(warp);
   const std::uint64_t since = std::exchange(state.materializedAt, now_);
   const std::uint64_t own = subjectOf(Agent::Thread, warp, 0);
-  VectorClock incoming;
+  CausalClock incoming;
   if (warp.block.settledAt > since) incoming.join({own, PastAccess::kThreadBits, warp.block.settledAt});
   if (state.metAt > since) incoming.join({own, kLaneBits, state.metAt});
   if (state.convergedAt > since) incoming.join({kReadsOnly + own, kLaneBits, state.convergedAt});
   if (!incoming.empty()) acquire(warp, kAllLanes, incoming);
 }
 
-VectorClock Causality::clockToRelease(const Warp& warp, Mask lanes) {
+CausalClock Causality::clockToRelease(const Warp& warp, Mask lanes) {
   materialize(warp);
-  VectorClock all = ofLanes(subjectOf(Agent::Thread, warp, 0), lanes, ++now_);
+  CausalClock all = ofLanes(subjectOf(Agent::Thread, warp, 0), lanes, ++now_);
   stateOf(warp).joinInto(lanes, all);
   return all;
 }
 
 // Lanes that shared a clock before share the result.
-void Causality::acquire(const Warp& warp, Mask lanes, const VectorClock& incoming) {
+void Causality::acquire(const Warp& warp, Mask lanes, const CausalClock& incoming) {
   WarpState& state = stateOf(warp);
-  VectorClock before;
-  VectorClock after = incoming;
-  const auto update = [&](VectorClock& clock) {
+  CausalClock before;
+  CausalClock after = incoming;
+  const auto update = [&](CausalClock& clock) {
     if (clock != before) (after = before = clock).join(incoming);
     clock = after;
   };
@@ -186,12 +220,12 @@ void Causality::publish(const Warp& warp, unsigned lane, std::uint64_t place, Or
   if (!ordering.releases && !thread.rareState) return;
   RareState& rare = thread.rare();
   if (ordering.releases) {
-    const VectorClock own = clockToRelease(warp, kLaneBit[lane]);
+    const CausalClock own = clockToRelease(warp, kLaneBit[lane]);
     std::fill_n(rare.releasedAt[place].begin(), static_cast<std::size_t>(ordering.scope) + 1, own);
   }
   const auto earlier = rare.releasedAt.find(place);
   forEachDomain(warp, ordering.scope, [&](std::size_t scope, const auto& domain) {
-    VectorClock released = ordering.releases ? VectorClock() : rare.fenced[scope];
+    CausalClock released = ordering.releases ? CausalClock() : rare.fenced[scope];
     if (earlier != rare.releasedAt.end()) released.join(earlier->second[scope]);
     if (released.empty()) return;
     const auto [entry, isNew] = flags_[place].try_emplace(domain);
@@ -200,18 +234,52 @@ void Causality::publish(const Warp& warp, unsigned lane, std::uint64_t place, Or
   });
 }
 
-void Causality::fence(const Warp& warp, Mask lanes, Ordering ordering) {
+void Causality::fence(const Warp& warp, Mask lanes, Ordering ordering, std::optional<View> restriction) {
   const auto scopes = static_cast<std::size_t>(ordering.scope) + 1;
   forEachLane(lanes, [&](unsigned lane) {
-    Thread& thread = stateOf(warp).thread(lane);
+    RareState& rare = stateOf(warp).thread(lane).rare();
     for (std::size_t scope = 0; ordering.acquires && scope < scopes; ++scope) {
-      const VectorClock observed = std::exchange(thread.rare().observed[scope], {});
+      const CausalClock observed =
+          restriction ? rare.observed[scope].restrictedTo(*restriction) : std::exchange(rare.observed[scope], {});
       if (!observed.empty()) stateOf(warp).ownClockOf(lane).join(observed);
     }
-    if (ordering.releases) std::fill_n(thread.rare().fenced.begin(), scopes, clockToRelease(warp, kLaneBit[lane]));
+    if (ordering.sequential && launch_.memory.staleSeed) orderSequentially(warp, kLaneBit[lane], ordering.scope);
+    const CausalClock own = ordering.releases ? clockToRelease(warp, kLaneBit[lane]) : CausalClock();
+    if (restriction) {
+      const CausalClock part = own.restrictedTo(*restriction);
+      for (CausalClock& fenced : std::span(rare.fenced).first(scopes)) fenced.join(part);
+      return;
+    }
+    if (ordering.releases) std::fill_n(rare.fenced.begin(), scopes, own);
     // The widest fence does for every place what these would.
-    if (ordering.scope == Scope::Device && ordering.acquires) thread.rare().observedAt.clear();
-    if (ordering.scope == Scope::Device && ordering.releases) thread.rare().releasedAt.clear();
+    if (ordering.scope == Scope::Device && ordering.acquires) rare.observedAt.clear();
+    if (ordering.scope == Scope::Device && ordering.releases) rare.releasedAt.clear();
+  });
+}
+
+void Causality::orderSequentially(const Warp& warp, Mask lanes, Scope scope) {
+  forEachDomain(warp, scope, [&](std::size_t, const auto& domain) { acquire(warp, lanes, sequentialFences_[domain]); });
+  const CausalClock own = clockToRelease(warp, lanes).restrictedTo(View::Sequential);
+  forEachDomain(warp, scope, [&](std::size_t, const auto& domain) { sequentialFences_[domain].join(own); });
+}
+
+// The lanes fence each other's accesses too. That shows only where those are ordered in another way.
+void Causality::fenceProxy(const Warp& warp, Mask lanes, View proxy) {
+  acquire(warp, lanes, clockToRelease(warp, lanes).restrictedTo(proxy));
+}
+
+CausalClock Causality::fencedClock(const Warp& warp, Mask lanes, Scope scope) {
+  CausalClock all;
+  const std::vector<Thread>& threads = stateOf(warp).threads;
+  forEachLane(threads.empty() ? 0 : lanes, [&](unsigned lane) {
+    if (threads[lane].rareState) all.join(threads[lane].rareState->fenced[static_cast<std::size_t>(scope)]);
+  });
+  return all;
+}
+
+void Causality::observeClock(const Warp& warp, Mask lanes, Scope scope, const CausalClock& incoming) {
+  forEachLane(incoming.empty() ? 0 : lanes, [&](unsigned lane) {
+    stateOf(warp).thread(lane).rare().observed[static_cast<std::size_t>(scope)].join(incoming);
   });
 }
 
@@ -226,14 +294,14 @@ void Causality::converge(const Warp& warp, Mask lanes) {
 void Causality::meet(const Warp& warp, Mask lanes) {
   WarpState& state = stateOf(warp);
   if (lanes == kAllLanes) {
-    VectorClock all;
+    CausalClock all;
     state.joinInto(lanes, all);
     state.common = all;
     state.apart = 0;
     state.metAt = ++now_;
     return;
   }
-  const VectorClock all = clockToRelease(warp, lanes);
+  const CausalClock all = clockToRelease(warp, lanes);
   forEachLane(lanes, [&](unsigned lane) { state.ownClockOf(lane) = all; });
 }
 
@@ -243,14 +311,14 @@ void Causality::arrive(const Warp& warp, std::uint32_t barrier) {
     stateOf(warp).arrivedAt = ++now_;
     return;
   }
-  const VectorClock all = clockToRelease(warp, kAllLanes);
+  const CausalClock all = clockToRelease(warp, kAllLanes);
   stateOf(warp.block).barriers.at(barrier).join(all);
 }
 
 void Causality::release(Block& block, std::uint32_t barrier, Mask waiting) {
   BlockState& state = stateOf(block);
   const bool all = (block.liveWarps & ~waiting) == 0;
-  VectorClock incoming = std::exchange(state.barriers.at(barrier), {});
+  CausalClock incoming = std::exchange(state.barriers.at(barrier), {});
   forEachLane(waiting, [&](unsigned index) {
     const WarpState& warp = state.warps[index];
     warp.joinInto(kAllLanes, incoming);
@@ -263,8 +331,12 @@ void Causality::release(Block& block, std::uint32_t barrier, Mask waiting) {
   });
 }
 
-void Causality::arriveInCluster(const Warp& warp, Mask lanes) {
-  const VectorClock all = clockToRelease(warp, lanes);
+void Causality::arriveInCluster(const Warp& warp, Mask lanes, bool releases) {
+  CausalClock all = clockToRelease(warp, lanes);
+  if (!releases) {
+    all = all.restrictedTo(View::Executed);
+    all.join(fencedClock(warp, lanes, Scope::Cluster));
+  }
   stateOf(warp.block.cluster.blocks.front()).cluster.current.join(all);
 }
 
@@ -277,37 +349,10 @@ void Causality::waitInCluster(const Warp& warp, Mask lanes) {
   acquire(warp, lanes, stateOf(warp.block.cluster.blocks.front()).cluster.ended);
 }
 
-void Causality::signalBarrier(const Warp& warp, unsigned lane, std::uint64_t place, Agent agent, bool endsPhase) {
-  Phases& phases = memoryBarriers_[place];
-  phases.current.join(clockToRelease(warp, kLaneBit[lane]));
-  if (agent != Agent::Thread) phases.current.join({subjectOf(agent, warp, lane), 0, now_});
-  if (endsPhase) phases.ended = phases.current;
-}
-
-void Causality::passBarrier(const Warp& warp, unsigned lane, std::uint64_t place) {
-  stateOf(warp).ownClockOf(lane).join(memoryBarriers_[place].ended);
-}
-
-void Causality::commitCopies(const Warp& warp, Mask lanes, Agent agent) {
-  ++now_;
-  forEachLane(lanes, [&](unsigned lane) { stateOf(warp).thread(lane).rare().groups[groupsOf(agent)].push_back(now_); });
-}
-
-void Causality::awaitCopies(const Warp& warp, Mask lanes, Agent agent, std::uint32_t groupsLeft) {
-  forEachLane(lanes, [&](unsigned lane) {
-    Thread& thread = stateOf(warp).thread(lane);
-    std::vector<std::uint64_t>& groups = thread.rare().groups[groupsOf(agent)];
-    if (groups.size() <= groupsLeft) return;
-    const auto firstLeft = groups.end() - groupsLeft;
-    stateOf(warp).ownClockOf(lane).join({subjectOf(agent, warp, lane), 0, firstLeft[-1]});
-    groups.erase(groups.begin(), firstLeft);
-  });
-}
-
-void Causality::awaitPrimary(const Warp& warp, Mask lanes) { acquire(warp, lanes, {kPrimary, 0, 1}); }
+void Causality::awaitPrimary(const Warp& warp, Mask lanes) { acquire(warp, lanes, {kPrimarySubject, 0, 1}); }
 
 bool Causality::followsPrimary(const Warp& warp, unsigned lane) {
-  return stateOf(warp).clockOf(lane).covers(kPrimary, 0);
+  return stateOf(warp).clockOf(lane).covers(kPrimarySubject, 0);
 }
 
 }  // namespace rewarp::cpu

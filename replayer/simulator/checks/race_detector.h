@@ -1,10 +1,13 @@
 #pragma once
 
 #include "replayer/core/observation.h"
+#include "replayer/simulator/checks/accumulator_tracker.h"
 #include "replayer/simulator/checks/causality.h"
 #include "replayer/simulator/checks/guard_tracker.h"
 #include "replayer/simulator/checks/shadow.h"
+#include "replayer/simulator/checks/stale_memory.h"
 #include "replayer/simulator/checks/sync_history.h"
+#include "replayer/simulator/checks/undefined_use_finder.h"
 
 namespace rewarp::cpu {
 
@@ -17,6 +20,8 @@ namespace rewarp::cpu {
 //
 // There are two ways in. `accessWarpWide` takes a whole warp's plain load or store, and only logs it if it provably
 // races with nothing. The lanes that are left go through `access`, word by word, which alone reports.
+//
+// It also feeds what else needs the causality order: stale loads, the registers of products, and undefined uses.
 class RaceDetector final : public SyncObserver {
  public:
   struct Access {
@@ -25,6 +30,7 @@ class RaceDetector final : public SyncObserver {
     bool writes = false;
     const std::uint8_t* bytes = nullptr;   // as they are before it
     const std::uint8_t* stored = nullptr;  // what it will write, if that is known
+    Ordering ordering{};
   };
   // One load or store, of all its lanes.
   struct WarpWideAccess {
@@ -46,12 +52,20 @@ class RaceDetector final : public SyncObserver {
   void arriveAtBarrier(const Warp& warp, std::uint32_t barrier) override;
   void releaseBarrier(Block& block, std::uint32_t barrier, Mask waiting) override;
   void releaseCluster(const Cluster& cluster) override;
+  void arriveAtCollective(const Warp& warp, const Instruction& instruction, Mask lanes) override;
   void converge(const Warp& warp, Mask lanes) override;
+  void deadlock(const Warp& warp) override;
+  void exit(const Warp& warp, Mask lanes) override;
+  void beforeInstruction(Warp& warp, const Instruction& instruction, Mask lanes) override;
+  bool catchUp() override { return stale_ && stale_->forgetAll(); }
 
-  void access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
+  // Returns the bytes that the access must use in place of memory's, or null.
+  std::uint8_t* access(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
   // Returns the lanes that must still go through `access`.
   Mask accessWarpWide(const Warp& warp, const Instruction& instruction, const WarpWideAccess& access) {
-    if (instruction.ordering.strong || instruction.ordering.agent != Agent::Thread) return access.lanes;
+    if (instruction.ordering.strong || instruction.ordering.agent != Agent::Thread || stale_) return access.lanes;
+    if (access.base >= kSharedPlaces && access.base - placeInShared(warp.block, 0) >= kPlacesOfBlock)
+      return access.lanes;
     if (access.base < kSharedPlaces) {
       if (!watch_.addresses.empty() || watch_.guards || !warp.grid.machine.aliases.empty()) return access.lanes;
       if (watch_.footprint != Watch::Grain::None) {
@@ -61,7 +75,11 @@ class RaceDetector final : public SyncObserver {
     }
     return watch_.threadRaces ? logByPage(warp, instruction, access) : 0;
   }
-  // Before the warp arrives at a barrier of the whole block.
+  bool givesStaleValues() const { return stale_.has_value(); }
+  // These two come before the warp arrives at a barrier of the whole block.
+  void waitAtBarrier(const Warp& warp, const Instruction& instruction) {
+    if (undefined_) undefined_->waitAtBarrier(warp, instruction);
+  }
   void compareBarrierSites(const Warp& warp, std::uint32_t barrier, const Instruction& instruction);
   // All threads of the block, or of the warp, wait for each other there.
   void passBarrier(const Warp& warp, Landmark::Kind kind, const Instruction& instruction) {
@@ -71,15 +89,28 @@ class RaceDetector final : public SyncObserver {
     if (kind == Landmark::Kind::BlockBarrier) trail.blockBarrier = trail.barrier;
     history_.pass(kind, trail.barrier);
   }
-  void fence(const Warp& warp, Mask lanes, const Instruction& instruction);
+  void fence(const Warp& warp, Mask lanes, const Instruction& instruction, std::optional<Causality::View> restriction);
+  // As the detector would remember an access that the thread made now.
+  PastAccess accessBy(const Warp& warp, unsigned lane, const Instruction& instruction, bool writes, Ordering ordering);
 
   Causality causality;
+  AccumulatorTracker accumulators;
 
  private:
   static constexpr std::uint64_t kSharedPlaces = Shadow::kSharedPlaces;
   static constexpr std::uint64_t kPlacesOfBlock = kMiB;
 
   static constexpr std::size_t kMostExamined = 1U << 20;
+
+  using Gap = ThreadRace::Gap;
+  enum class Relation : std::uint8_t { Unordered, Unfenced, Ordered };
+  // One access, on its way through its words. Neighbours mostly have the same past, so the last answers are kept.
+  struct Check {
+    const Warp& warp;
+    const Access& access;
+    PastAccess now;
+    std::array<std::pair<PastAccess, Relation>, Cell().size()> known{};
+  };
 
   static Level levelOf(const PastAccess& a, const PastAccess& b) {
     return a.block != b.block ? Level::Blocks : a.thread / kLanes != b.thread / kLanes ? Level::Warps : Level::Lanes;
@@ -100,8 +131,14 @@ class RaceDetector final : public SyncObserver {
   void noteFootprints(const Warp& warp, Ordering ordering, const WarpWideAccess& access);
   REWARP_VECTOR Mask logByPage(const Warp& warp, const Instruction& instruction, const WarpWideAccess& access);
   void noteFirstAccesses(const Warp& warp, unsigned lane, const Instruction& instruction, const Access& access);
-  void check(const Warp& warp, unsigned lane, PastAccess now, bool reads, std::uint64_t word, const Access& access);
-  void report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word, const Access& access);
+  void checkUses(const Warp& warp, unsigned lane, const PastAccess& now, std::uint64_t place);
+  void checkWord(Check& check, std::uint64_t word);
+  Relation relate(const Check& check, const PastAccess& past);
+  bool isVolatileData(const PastAccess& a, const PastAccess& b) const;
+  void report(const Check& check, const PastAccess& past, std::uint64_t word, Relation relation);
+  Gap gapBetween(const Check& check, const PastAccess& past, Relation relation);
+  // False if enough such races have been reported.
+  bool admitRace(const PastAccess& past, const PastAccess& now, std::uint32_t barrier, bool sameValue, Gap gap);
   void noteStrongAccess(const Warp& warp, Ordering ordering, const PastAccess& now, const Access& access);
   void noteAtomics(const PastAccess& past, const PastAccess& now, bool reads, bool ordered);
   ThreadAccess describe(const PastAccess& access) const;
@@ -118,8 +155,10 @@ class RaceDetector final : public SyncObserver {
   CallSites sites_;
   SyncHistory history_;
   GuardTracker guards_;
-  // Both sites, their level, the barrier before them, and whether they store one value.
-  std::set<std::tuple<std::uint32_t, std::uint32_t, Level, std::uint32_t, bool>> examined_;
+  std::optional<StaleMemory> stale_;
+  std::optional<UndefinedUseFinder> undefined_;
+  // Both sites, their level, the barrier before them, whether they store one value, and their gap.
+  std::set<std::tuple<std::uint32_t, std::uint32_t, Level, std::uint32_t, bool, Gap>> examined_;
   std::unordered_map<std::uint64_t, std::size_t> pairsOfLines_;  // that were reported, by a hash of the same
 };
 

@@ -9,15 +9,13 @@ namespace rewarp::cpu {
 ThreadAccess RaceDetector::describe(const PastAccess& access) const {
   const std::vector<std::uint32_t> calls = sites_.callsOf(access.site);
   const std::uint32_t own = launch_.kernel->ownAmong(calls);
-  const Kernel::Location& location = launch_.kernel->sourceOf(own);
-  return {{positionIn(launch_.grid, access.block), positionIn(launch_.block, access.thread), std::string(location.file),
-           location.line, stackOf(*launch_.kernel, calls)},
+  return {threadSiteAt(launch_, access.block, access.thread, calls),
           access.block,
           static_cast<std::uint32_t>(access.thread),
           static_cast<std::uint32_t>(access.instruction),
           access.writes,
           access.strong,
-          access.agent != Agent::Thread,
+          access.agent,
           useOf(access),
           launch_.kernel->lacksLine(own)};
 }
@@ -44,7 +42,7 @@ void RaceDetector::describeFlag(const Warp& warp, const PastAccess& past, unsign
     if (race.level != Level::Blocks || race.lacksAcquire || race.knownToBlock) break;
     for (unsigned each = 0; each < kLanes; ++each) {
       race.lacksAcquire |= causality.wouldPrecedeAfterFence(past, other, each);
-      race.knownToBlock |= causality.precedes(past, other, each);
+      race.knownToBlock |= causality.precedes(past, race.shared, other, each);
     }
     if (race.lacksAcquire || race.knownToBlock || history_.trailOf(*reader).flagRead == CallSites::kNone)
       reader = &other;
@@ -59,25 +57,13 @@ void RaceDetector::describeFlag(const Warp& warp, const PastAccess& past, unsign
   race.firstSetsFlag = write.thread == past.thread;
 }
 
-[[gnu::cold]] void RaceDetector::report(const Warp& warp, const PastAccess& past, PastAccess now, std::uint64_t word,
-                                        const Access& access) {
+bool RaceDetector::admitRace(const PastAccess& past, const PastAccess& now, std::uint32_t barrier, bool sameValue,
+                             Gap gap) {
   const Level level = levelOf(past, now);
-  const unsigned common = past.bytes & now.bytes;
-  Range bytes = Range::sized(word + std::countr_zero(common), std::popcount(common));
-  const std::uint64_t offset = bytes.begin - access.place;
-  const bool sameValue = past.writes && access.stored != nullptr &&
-                         std::memcmp(access.bytes + offset, access.stored + offset, bytes.size()) == 0;
-  // CUDA defines what the lanes of one store do to one address.
-  if (sameValue && level == Level::Lanes && past.instruction == now.instruction) return;
-
   const auto [one, other] =
       std::minmax<std::uint32_t>({static_cast<std::uint32_t>(past.site), static_cast<std::uint32_t>(now.site)});
-  const SyncHistory::Trail& trail = history_.trailOf(warp);
-  const std::uint32_t barrier = level == Level::Blocks  ? CallSites::kNone
-                                : level == Level::Warps ? trail.blockBarrier
-                                                        : trail.barrier;
-  const auto key = std::tuple(one, other, level, barrier, sameValue);
-  if (examined_.contains(key)) return;
+  const auto key = std::tuple(one, other, level, barrier, sameValue, gap);
+  if (examined_.contains(key)) return false;
   if (examined_.size() < kMostExamined) examined_.insert(key);
 
   // A few pairs stand for all of the same lines, so that an unrolled loop does not crowd out another race.
@@ -85,17 +71,48 @@ void RaceDetector::describeFlag(const Warp& warp, const PastAccess& past, unsign
     return drawFrom(ownLinesOf(side.site), static_cast<bool>(side.writes), static_cast<unsigned>(useOf(side)));
   };
   const std::uint64_t lines =
-      drawFrom(sideOf(past) + sideOf(now), static_cast<unsigned>(level), ownLinesOf(barrier), sameValue);
+      drawFrom(sideOf(past) + sideOf(now), static_cast<unsigned>(level), ownLinesOf(barrier), sameValue, gap);
   const auto known = pairsOfLines_.find(lines);
   const bool isNew = known == pairsOfLines_.end();
   if (seen_.threadRaces.size() >= thresholds::kMostRacesOfLaunch) {
     seen_.incomplete |= isNew;
-    return;
+    return false;
   }
   if (!isNew &&
       (known->second == thresholds::kPairsOfRace || seen_.threadRaces.size() >= thresholds::kMostRacesOfLaunch / 2))
-    return;
+    return false;
   ++pairsOfLines_[lines];
+  return true;
+}
+
+RaceDetector::Gap RaceDetector::gapBetween(const Check& check, const PastAccess& past, Relation relation) {
+  const unsigned lane = check.now.thread % kLanes;
+  if (relation == Relation::Unfenced)
+    return check.access.ordering.proxy == Proxy::TensorMap ? Gap::TensorMapProxy : Gap::AsyncProxy;
+  if (past.agent == Agent::GroupCopy && causality.hasReadSource(past, check.warp, lane)) return Gap::ReadsAwaited;
+  return causality.precedesIn(Causality::View::Executed, past, check.warp, lane) ? Gap::WeakBarrier : Gap::Plain;
+}
+
+[[gnu::cold]] void RaceDetector::report(const Check& check, const PastAccess& past, std::uint64_t word,
+                                        Relation relation) {
+  const PastAccess& now = check.now;
+  const Access& access = check.access;
+  const Level level = levelOf(past, now);
+  const unsigned common = past.bytes & now.bytes;
+  Range bytes = Range::sized(word + std::countr_zero(common), std::popcount(common));
+  const std::uint64_t offset = bytes.begin - access.place;
+  // Memory does not show what a late copy will write.
+  const bool sameValue = past.writes && access.stored != nullptr && !check.warp.grid.asyncWork.delays(past.agent) &&
+                         std::memcmp(access.bytes + offset, access.stored + offset, bytes.size()) == 0;
+  // CUDA defines what the lanes of one store do to one address.
+  if (sameValue && level == Level::Lanes && past.instruction == now.instruction) return;
+
+  const SyncHistory::Trail& trail = history_.trailOf(check.warp);
+  const std::uint32_t barrier = level == Level::Blocks  ? CallSites::kNone
+                                : level == Level::Warps ? trail.blockBarrier
+                                                        : trail.barrier;
+  const Gap gap = gapBetween(check, past, relation);
+  if (!admitRace(past, now, barrier, sameValue, gap)) return;
 
   const bool shared = word >= kSharedPlaces;
   if (shared)
@@ -105,9 +122,23 @@ void RaceDetector::describeFlag(const Warp& warp, const PastAccess& past, unsign
   ThreadRace race{describe(past), describe(now), level, shared, bytes, sameValue};
   race.narrowScope = narrowScope_;
   race.lastBarrier = history_.stackAt(barrier);
-  describeFlag(warp, past, now.thread % kLanes, race);
+  race.gap = gap;
+  describeFlag(check.warp, past, now.thread % kLanes, race);
   seen_.threadRaces.push_back(std::move(race));
   history_.showLandmarks();
+}
+
+void RaceDetector::beforeInstruction(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const std::optional<PastAccess> product =
+      accumulators.before(warp, instruction, launch_.kernel->flowOfCode[indexOf(instruction)].role, lanes);
+  if (!product || !watch_.threadRaces) return;
+  const PastAccess now = accessBy(warp, firstLane(lanes), instruction, false, Ordering());
+  PastAccess own = *product;
+  own.thread = now.thread;
+  if (!admitRace(own, now, CallSites::kNone, false, Gap::Accumulators)) return;
+  ThreadRace race{describe(own), describe(now), Level::Lanes, false, {}};
+  race.gap = Gap::Accumulators;
+  seen_.threadRaces.push_back(std::move(race));
 }
 
 }  // namespace rewarp::cpu

@@ -66,6 +66,12 @@ REWARP_VECTOR_PART bool followsAll(const ShadowPage& page, const WarpAccess& now
   return page.cellsPrecede(now);
 }
 
+REWARP_VECTOR_PART bool wasWritten(const ShadowPage& page, const WarpAccess& load) {
+  WordMask written = page.wordsWrittenInCells();
+  for (const WarpAccess& past : page.possibleConflicts(load)) written |= past.writes ? past.words : 0;
+  return (written & load.words) != 0;
+}
+
 }  // namespace
 
 void RaceDetector::noteFootprints(const Warp& warp, Ordering ordering, const WarpWideAccess& access) {
@@ -90,12 +96,15 @@ REWARP_VECTOR Mask RaceDetector::logByPage(const Warp& warp, const Instruction& 
   part.warp = warp.index;
   part.size = access.size;
   part.writes = access.writes;
+  if (undefined_ && access.writes) undefined_->noteStore(warp, access.lanes, part.site);
+  const bool isNonCoherent = undefined_ && instruction.ordering.proxy == Proxy::NonCoherent;
   Mask unproven = 0;
   for (Mask left = access.lanes; left != 0; left &= ~part.lanes) {
     const std::uint64_t place = roundDown(access.base + access.offsets[firstLane(left)], ShadowPage::kBytes);
     takePage(access.offsets, place - access.base, left, part);
     ShadowPage& page = shadow_.pageAt(place);
-    if ((part.writes && lanesOverlap(part)) || !followsAll(page, part, warp, causality)) {
+    if ((part.writes && lanesOverlap(part)) || !followsAll(page, part, warp, causality) ||
+        (isNonCoherent && wasWritten(page, part))) {
       unproven |= part.lanes;
     } else {
       shadow_.log(page, place, part);

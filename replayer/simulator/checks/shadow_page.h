@@ -69,6 +69,8 @@ class ShadowPage {
     return !cells_ || (cells_->writes.precedes(now) && (!now.writes || cells_->reads.precedes(now)));
   }
 
+  WordMask wordsWrittenInCells() const { return cells_ ? cells_->writes.words : 0; }
+
   bool isLogFull() const { return log_.size() == log_.capacity(); }
   void growLog() { log_.reserve(std::max<std::size_t>(2 * log_.capacity(), 2)); }
   void append(const WarpAccess& access) {

@@ -105,6 +105,7 @@ void Linker::addRoutine(std::uint32_t symbol) {
   if (module.isWatched()) {
     std::ranges::copy(strongUses(draft, kernel), std::back_inserter(kernel.useOfCode));
     std::ranges::copy(branchSpreads(draft, kernel), std::back_inserter(kernel.spreadOfCode));
+    std::ranges::copy(flowsOf(draft, instructions, kernel.code.size()), std::back_inserter(kernel.flowOfCode));
   }
   routine.registerBytes = assignRows(draft);
   if (listing != nullptr) listing->routines.push_back({module.symbols()[symbol].function->name, draft.registers});

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "replayer/simulator/decode/instruction_set.h"
 #include "replayer/simulator/decode/routine_draft.h"
 
 namespace rewarp::cpu {
@@ -11,6 +12,8 @@ namespace rewarp::cpu {
 // Each has one for each step. The draft's blocks must be ordered, and its registers still numbers.
 std::vector<StrongUse> strongUses(const RoutineDraft& draft, const Kernel& kernel);
 std::vector<Spread> branchSpreads(const RoutineDraft& draft, const Kernel& kernel);
+// `entry` is where the routine will stand in the kernel's code.
+std::vector<Kernel::Flow> flowsOf(const RoutineDraft& draft, const InstructionSet& instructions, std::uint32_t entry);
 
 // Such as "atom.global.add.u32".
 std::string_view opcodeOf(const RoutineDraft::Step& step);

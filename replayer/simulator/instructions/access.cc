@@ -54,14 +54,17 @@ Space takeSpace(Decoder& decoder) {
 
 bool takeOrderAndHints(Decoder& decoder) {
   Ordering& ordering = decoder.ordering;
-  const bool both = decoder.takeOne({"acq_rel", "sc"}).has_value();
+  ordering.sequential = decoder.take("sc");
+  const bool both = ordering.sequential || decoder.take("acq_rel");
   ordering.acquires = both || decoder.take("acquire");
   ordering.releases = both || decoder.take("release");
-  const bool mayWait = ordering.acquires || decoder.takeOne({"volatile", "relaxed", "cv"});
+  ordering.isVolatile = decoder.take("volatile");
+  const bool mayWait = ordering.acquires || ordering.isVolatile || decoder.takeOne({"relaxed", "cv"});
+  if (decoder.take("nc") || decoder.opcode() == "ldu") ordering.proxy = Proxy::NonCoherent;
   ordering.strong = mayWait || ordering.releases;
   if (const auto scope = decoder.takeOne({"cta", "cluster"})) ordering.scope = static_cast<Scope>(*scope);
   ordering.ofSystem = decoder.take("sys");
-  while (decoder.takeOne({"weak", "mmio", "gpu", "nc", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
+  while (decoder.takeOne({"weak", "mmio", "gpu", "ca", "cg", "cs", "lu", "wb", "wt"}) ||
          !decoder.takeStarting("L1::").empty() || !decoder.takeStarting("L2::").empty()) {
   }
   return mayWait;
@@ -89,6 +92,15 @@ AddressOperand bindAddress(Decoder& decoder, const Term& term, Space space) {
   return {reading(wide), 0, address.space};
 }
 
+AddressOperand bindWholeAddress(Decoder& decoder, std::size_t index, Space space) {
+  const AddressOperand address = bindAddress(decoder, decoder.term(index), space);
+  if (address.offset == 0) return address;
+  const Operand sum = decoder.temporary(Type::U64);
+  decoder.emit(lanewise([](U64 a, U64 b) { return a + b; }),
+               {sum, address.base, decoder.constant(address.offset, Type::U64)});
+  return {reading(sum), 0, address.space};
+}
+
 std::array<Operand, 2> halvesOf(Decoder& decoder, const Term& term, bool output) {
   FunctionBuilder& function = decoder.function();
   const auto meaning = function.find(term.name);
@@ -101,17 +113,23 @@ std::array<Operand, 2> halvesOf(Decoder& decoder, const Term& term, bool output)
 
 U8* reach(Warp& warp, const Instruction& instruction, unsigned lane, Space space, U64 address, U64 size, U64 alignment,
           Use use, const U8* stored) {
+  return reachAs(instruction.ordering, warp, instruction, lane, space, address, size, alignment, use, stored);
+}
+
+U8* reachAs(Ordering ordering, Warp& warp, const Instruction& instruction, unsigned lane, Space space, U64 address,
+            U64 size, U64 alignment, Use use, const U8* stored) {
   const LaneWindow window = windowAt(warp, space, address, use, address >> 12);
   const bool inside = window.holds(address, size);
   if (inside && (address & (alignment - 1)) == 0) {
     U8* bytes = window.at(address) + std::size_t{lane} * window.laneStride;
+    U8* instead = nullptr;
     if (const U64 place = watchedPlace(warp, space, address)) {
-      raceDetectorOf(warp).access(warp, lane, warp.gathered != nullptr ? *warp.gathered : instruction,
-                                  {place, size, use == Use::Write, bytes, stored});
+      instead = raceDetectorOf(warp).access(warp, lane, warp.gathered != nullptr ? *warp.gathered : instruction,
+                                            {place, size, use == Use::Write, bytes, stored, ordering});
     }
     if (!warp.grid.machine.accessObservers.empty())
       notifyObservers(warp, space, {&instruction, lane, {address, static_cast<U32>(size)}, bytes, use == Use::Write});
-    return bytes;
+    return instead != nullptr ? instead : bytes;
   }
   Warp::fault(inside ? Fault::Kind::MisalignedAddress : Fault::Kind::IllegalAddress, lane,
               fmt::format("{} {} of {} bytes {}", inside ? "misaligned" : "illegal",

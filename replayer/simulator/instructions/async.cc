@@ -1,9 +1,9 @@
-// Asynchronous copies. Each lands as it is issued, which is one of the times that PTX allows, so waits matter only to
-// a race detector.
+// cp.async and the bulk copies that need no tensor map, and the groups in which all copies are waited for.
 #include "replayer/simulator/instructions/async.h"
 
 #include "replayer/simulator/checks/race_detector.h"
 #include "replayer/simulator/instructions/atomics.h"
+#include "replayer/simulator/instructions/bulk_copy.h"
 #include "replayer/simulator/instructions/families.h"
 #include "replayer/simulator/instructions/lanewise.h"
 #include "replayer/simulator/instructions/mbarrier.h"
@@ -15,43 +15,16 @@ namespace {
 constexpr U32 kBulkAlignment = 16;
 constexpr U32 kLargestCluster = 16;
 
-// With its offset added in, since an instruction has room for only one.
-AddressOperand wholeAddress(Decoder& decoder, std::size_t index, Space space) {
-  const AddressOperand address = bindAddress(decoder, decoder.term(index), space);
-  if (address.offset == 0) return address;
-  const Operand sum = decoder.temporary(Type::U64);
-  decoder.emit(lanewise([](U64 a, U64 b) { return a + b; }),
-               {sum, address.base, decoder.constant(address.offset, Type::U64)});
-  return {reading(sum), 0, address.space};
-}
-
 // Operands: to, from, the size, and how much of it is read; the rest is zeros. The mode has both spaces and the
 // alignment, and `immediate` the code of a reduction, if it is one.
 void copyAsync(Warp& warp, const Instruction& instruction, Mask lanes) {
   const auto spaceAt = [&](unsigned shift) { return static_cast<Space>(instruction.mode >> shift & 0xff); };
-  const U32 alignment = instruction.mode >> 16;
+  const CopyForm form{spaceAt(0), spaceAt(8), instruction.mode >> 16, static_cast<U32>(instruction.immediate)};
   forEachLane(lanes, [&](unsigned lane) {
     const U32 size = warp.read<U32>(instruction[2])[lane];
-    const U32 given = std::min(size, warp.read<U32>(instruction[3])[lane]);
-    if (size == 0) return;
-    const U64 address = warp.read<U64>(instruction[0])[lane];
-    const U64 source = warp.read<U64>(instruction[1])[lane];
-    const U8* from =
-        given == 0 ? nullptr : reach(warp, instruction, lane, spaceAt(8), source, given, alignment, Use::Read);
-    U8* to = reach(warp, instruction, lane, spaceAt(0), address, size, alignment, Use::Write,
-                   given == size ? from : nullptr);
-    if (instruction.immediate == 0) {
-      std::copy_n(from, given, to);
-      std::memset(to + given, 0, size - given);
-      return noteIfOnHost(warp, address, to, {to, size});
-    }
-    const U32 step = sizeOfAtomic(instruction.immediate);
-    for (U32 at = 0; at + step <= given; at += step) {
-      U64 value = 0;
-      std::memcpy(&value, from + at, step);
-      updateAtomically(instruction.immediate, to + at, value);
-    }
-    noteIfOnHost(warp, address, to, {to, size});
+    const CopyPiece piece{warp.read<U64>(instruction[0])[lane], warp.read<U64>(instruction[1])[lane], size,
+                          std::min(size, warp.read<U32>(instruction[3])[lane])};
+    if (size != 0) issueCopy(warp, instruction, lane, form, {&piece, 1});
   });
   warp.noteStore();
 }
@@ -75,7 +48,7 @@ std::array<Space, 2> takeSpaces(Decoder& decoder) {
 
 // One copy for each rank, which for a rank outside the mask has no bytes and stays in the thread's own block.
 void emitMulticast(Decoder& decoder, const AddressOperand& to, const AddressOperand& from, Operand size) {
-  const AddressOperand barrier = wholeAddress(decoder, 3, Space::Shared);
+  const AddressOperand barrier = bindWholeAddress(decoder, 3, Space::Shared);
   const Operand ranks = decoder.in(4, Type::U16);
   for (U32 rank = 0; rank < kLargestCluster; ++rank) {
     const auto inRank = [&](AddressOperand address) {
@@ -98,13 +71,13 @@ void decodeBulkCopy(Decoder& decoder) {
   const bool reduces = decoder.take("reduce");
   const U32 reduction = reduces ? AtomicForm(decoder).code : 0;
   if (reduces && sizeOfAtomic(reduction) > 8) decoder.unsupported();
-  decoder.ordering.strong = decoder.ordering.updates = decoder.ordering.blind = reduces;
   const auto [toSpace, fromSpace] = takeSpaces(decoder);
-  const AddressOperand to = wholeAddress(decoder, 0, toSpace);
-  const AddressOperand from = wholeAddress(decoder, 1, fromSpace);
+  const AddressOperand to = bindWholeAddress(decoder, 0, toSpace);
+  const AddressOperand from = bindWholeAddress(decoder, 1, fromSpace);
   const Operand size = decoder.in(2, Type::U32);
   const bool signals = !decoder.takeStarting("mbarrier::").empty();
   if (!signals && !decoder.take("bulk_group")) decoder.unsupported();
+  orderAsBulkCopy(decoder, signals, reduces);
   if (signals && !reduces && decoder.take("multicast::cluster")) return emitMulticast(decoder, to, from, size);
   emitCopy(decoder, to, from, size, size, kBulkAlignment).immediate = reduction;
   if (signals) emitCompleteBytes(decoder, bindAddress(decoder, decoder.term(3), Space::Shared), size);
@@ -125,29 +98,39 @@ void decodeSmallCopy(Decoder& decoder, bool hasPolicy) {
       given = decoder.in(3, Type::U32);
     }
   }
-  emitCopy(decoder, wholeAddress(decoder, 0, toSpace), wholeAddress(decoder, 1, fromSpace), size, reading(given),
-           bytes);
+  emitCopy(decoder, bindWholeAddress(decoder, 0, toSpace), bindWholeAddress(decoder, 1, fromSpace), size,
+           reading(given), bytes);
 }
 
 void commitGroup(Warp& warp, const Instruction& instruction, Mask lanes) {
-  if (isWatched(warp)) raceDetectorOf(warp).causality.commitCopies(warp, lanes, instruction.ordering.agent);
+  if (!isWatched(warp)) return;
+  const Agent agent = instruction.ordering.agent;
+  raceDetectorOf(warp).causality.commitCopies(warp, lanes, agent);
+  if (warp.grid.asyncWork.delays(agent))
+    forEachLane(lanes, [&](unsigned lane) { warp.grid.asyncWork.commit({warp, lane, agent}); });
 }
 
-// The mode says how many may be left.
+// The mode says how many may be left, and `immediate` whether only their reads are waited for.
 void awaitGroups(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (!isWatched(warp)) return;
-  raceDetectorOf(warp).causality.awaitCopies(warp, lanes, instruction.ordering.agent, instruction.mode);
+  const Agent agent = instruction.ordering.agent;
+  const bool onlyReads = instruction.immediate != 0;
+  raceDetectorOf(warp).causality.awaitCopies(warp, lanes, agent, instruction.mode, onlyReads);
+  if (warp.grid.asyncWork.delays(agent))
+    forEachLane(lanes,
+                [&](unsigned lane) { warp.grid.asyncWork.await({warp, lane, agent}, instruction.mode, onlyReads); });
 }
 
 void decodeCopy(Decoder& decoder) {
   if (!decoder.take("async")) decoder.unsupported();
   const bool bulk = decoder.take("bulk");
-  decoder.ordering.agent = bulk ? Agent::Bulk : Agent::Copy;
+  decoder.ordering.agent = bulk ? Agent::GroupCopy : Agent::SmallCopy;
   if (decoder.take("prefetch")) return decodeIgnored(decoder);
   if (bulk && decoder.take("tensor")) return decodeTensorCopy(decoder);
   if (const auto kind = decoder.takeOne({"commit_group", "wait_all", "wait_group"})) {
     if (decoder.isWatched() && *kind < 2) decoder.emit(commitGroup, {});
-    if (decoder.isWatched() && *kind > 0) decoder.emit(awaitGroups, {}, *kind == 2 ? decoder.term(0).value : 0);
+    if (decoder.isWatched() && *kind > 0)
+      decoder.emit(awaitGroups, {}, *kind == 2 ? decoder.term(0).value : 0).immediate = decoder.take("read") ? 1 : 0;
     return decodeIgnored(decoder);
   }
   const bool hasPolicy = decoder.take("L2::cache_hint");
@@ -166,7 +149,7 @@ void decodeCopy(Decoder& decoder) {
 bool takeAsync(Decoder& decoder) {
   if (!decoder.take("async")) return false;
   if (decoder.takeStarting("mbarrier::").empty()) decoder.unsupported();
-  decoder.ordering.agent = Agent::Bulk;
+  decoder.ordering.agent = Agent::BarrierCopy;
   return true;
 }
 

@@ -1,10 +1,7 @@
-// Barriers of warps, blocks and clusters, and fences.
+// Barriers of warps, blocks and clusters.
 #include <fmt/core.h>
 
-#include <atomic>
-
 #include "replayer/simulator/checks/race_detector.h"
-#include "replayer/simulator/instructions/access.h"
 #include "replayer/simulator/instructions/families.h"
 #include "replayer/simulator/instructions/lanewise.h"
 
@@ -32,7 +29,10 @@ REWARP_VECTOR void arriveAtBarrier(Warp& warp, const Instruction& instruction, M
   if (isWatched(warp) && threads == 0) {
     const Instruction& own = warp.gathered != nullptr ? *warp.gathered : instruction;
     if (instruction.immediate == kAligned) raceDetectorOf(warp).compareBarrierSites(warp, barrier, own);
-    if (instruction.mode != 0) raceDetectorOf(warp).passBarrier(warp, Landmark::Kind::BlockBarrier, own);
+    if (instruction.mode != 0) {
+      raceDetectorOf(warp).waitAtBarrier(warp, own);
+      raceDetectorOf(warp).passBarrier(warp, Landmark::Kind::BlockBarrier, own);
+    }
   }
   warp.block.arrive(warp, barrier, threads, instruction.mode != 0,
                     std::popcount(lanes & votes) | std::popcount(lanes & ~votes) << kNoShift);
@@ -57,8 +57,9 @@ void readBarrierResult(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.set(instruction[0], lanes, result ? kAllLanes : 0);
 }
 
-void arriveInCluster(Warp& warp, const Instruction& /*instruction*/, Mask lanes) {
-  if (isWatched(warp)) raceDetectorOf(warp).causality.arriveInCluster(warp, lanes);
+// The mode says whether it is relaxed.
+void arriveInCluster(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (isWatched(warp)) raceDetectorOf(warp).causality.arriveInCluster(warp, lanes, instruction.mode == 0);
   warp.block.cluster.arrivedThreads += std::popcount(lanes & ~warp.atClusterBarrier);
   warp.atClusterBarrier |= lanes;
   warp.grid.machine.noteMove();
@@ -88,10 +89,10 @@ void decodeBarrier(Decoder& decoder) {
   decoder.take("cta");
   const bool aligned = decoder.take("aligned") || AlwaysAligned;
   if (decoder.take("cluster")) {
-    decoder.takeOne({"release", "relaxed", "acquire"});
+    const bool isRelaxed = decoder.takeOne({"relaxed", "release", "acquire"}) == 0U;
     const auto waits = decoder.takeOne({"arrive", "wait"});
     if (!waits) decoder.unsupported();
-    decoder.emit(*waits != 0 ? waitInCluster : arriveInCluster, {});
+    decoder.emit(*waits != 0 ? waitInCluster : arriveInCluster, {}, isRelaxed ? 1 : 0);
     return;
   }
   const auto kind = decoder.takeOne({"arrive", "sync", "red"});
@@ -117,27 +118,11 @@ void decodeBarrier(Decoder& decoder) {
   decoder.emit(readBarrierResult, {decoder.out(0, type)}, *result);
 }
 
-// Kernels' accesses happen one after the other anyway, but an emulated program's threads run beside them.
-void runFence(Warp& warp, const Instruction& instruction, Mask lanes) {
-  if (isWatched(warp)) return raceDetectorOf(warp).fence(warp, lanes, instruction);
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-}
-
-void decodeFence(Decoder& decoder) {
-  const bool betweenProxies = decoder.take("proxy");
-  takeOrderAndHints(decoder);
-  if (!decoder.ordering.strong) decoder.ordering.strong = decoder.ordering.acquires = decoder.ordering.releases = true;
-  if (decoder.ordering.ofSystem || (decoder.isWatched() && !betweenProxies)) decoder.emit(runFence, {});
-  decodeIgnored(decoder);
-}
-
 }  // namespace
 
 void addBarrierInstructions(InstructionTable& table) {
   table.add("bar", decodeBarrier<true>);
   table.add("barrier", decodeBarrier<false>);
-  table.add("fence", decodeFence);
-  table.add("membar", decodeFence);
 }
 
 }  // namespace rewarp::cpu

@@ -14,6 +14,7 @@ void addCompareInstructions(InstructionTable& table);
 void addControlInstructions(InstructionTable& table);
 void addConvertInstructions(InstructionTable& table);
 void addDependentLaunchInstructions(InstructionTable& table);
+void addFenceInstructions(InstructionTable& table);
 void addFloatInstructions(InstructionTable& table);
 void addIntegerInstructions(InstructionTable& table);
 void addMatrixMoveInstructions(InstructionTable& table);

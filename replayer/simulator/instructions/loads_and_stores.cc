@@ -125,7 +125,8 @@ void decodeAccess(Decoder& decoder) {
         } else if constexpr (std::is_unsigned_v<T>) {
           handlers = {store<T, 1>, store<T, 2>, store<T, 4>};
         }
-        const Handler quick = sizeof(T) == sizeof(U32) && !mayWait ? nearWordsHandler(address, Direction) : nullptr;
+        const Handler quick =
+            sizeof(T) == sizeof(U32) && !mayWait && !async ? nearWordsHandler(address, Direction) : nullptr;
         if (quick != nullptr) handlers[0] = quick;
         decoder.emit(handlers.at((operands.size() - 1) / 2), operands, bitsOf(address.space) | (mayWait ? kMayWait : 0))
             .immediate = address.offset;
@@ -149,6 +150,11 @@ void decodeCreatePolicy(Decoder& decoder) {
     if (use == Use::Write) noteIfOnHost(warp, address, bytes, {packed + lane * size, size});
     if (use == Use::Read) {
       std::memcpy(packed + lane * size, bytes, size);
+    } else if (warp.grid.asyncWork.delays(instruction.ordering.agent) && isInShared(spaceOf(instruction), address)) {
+      warp.grid.asyncWork.issue({warp, lane, instruction.ordering.agent},
+                                [bytes, value = Bytes(packed + lane * size, packed + (lane + 1) * size)] {
+                                  std::ranges::copy(value, bytes);
+                                });
     } else {
       std::memcpy(bytes, packed + lane * size, size);
     }

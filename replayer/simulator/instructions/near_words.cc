@@ -56,7 +56,7 @@ REWARP_VECTOR_PART bool findNearWords(Warp& warp, const Instruction& instruction
 template <class Address, Use Direction>
 REWARP_VECTOR_PART bool tellRaceDetector(Warp& warp, const Instruction& instruction, Mask lanes,
                                          const NearWords& near) {
-  if (near.window.size > INT32_MAX) return false;
+  if (near.window.size > INT32_MAX || raceDetectorOf(warp).givesStaleValues()) return false;
   alignas(Octet) Row<U32> offsets;
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < kOctets; ++i)

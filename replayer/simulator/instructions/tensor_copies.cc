@@ -7,8 +7,8 @@
 #include "format/model/names.h"
 #include "replayer/simulator/decode/function_builder.h"
 #include "replayer/simulator/instructions/atomics.h"
+#include "replayer/simulator/instructions/bulk_copy.h"
 #include "replayer/simulator/instructions/lanewise.h"
-#include "replayer/simulator/instructions/mbarrier.h"
 #include "replayer/simulator/instructions/tensor_box.h"
 #include "replayer/simulator/machine/grid.h"
 
@@ -23,7 +23,7 @@ constexpr U64 kBoxAlignment = 128;
 constexpr U16 kNanFill = 0x7ff7;
 
 // Where a copy's operands stand, behind the words of its map. The coordinates are followed by im2col's offsets.
-enum TensorOperand : U8 { kBoxAddress = kMapWords, kBytesOut, kRankMask, kCoordinates };
+enum TensorOperand : U8 { kBoxAddress = kMapWords, kBarrierAddress, kRankMask, kCoordinates };
 
 // A copy's mode.
 struct TensorForm {
@@ -138,65 +138,30 @@ TensorBox boxOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
   return box;
 }
 
-void moveRun(Warp& warp, const Instruction& instruction, unsigned lane, const TensorBox& box, const TensorBox::Run& run,
-             U32 reduction) {
-  const Use use = box.stores ? Use::Read : Use::Write;
-  U8* shared = reach(warp, instruction, lane, Space::Shared, run.shared, run.size, 1, use);
-  if (run.isOutside) {
-    for (U32 at = 0; at < run.size; ++at) shared[at] = box.map.fillsWithNan ? kNanFill >> (run.shared + at) % 2 * 8 : 0;
-    return;
-  }
-  U8* global =
-      reach(warp, instruction, lane, Space::Global, run.global, run.size, 1, box.stores ? Use::Write : Use::Read);
-  const U32 step = reduction != 0 ? sizeOfAtomic(reduction) : run.flip != 0 ? kTensorGranule : run.size;
-  for (U32 at = 0; at < run.size; at += step) {
-    U64 value = 0;
-    U8* own = shared + (at ^ run.flip);
-    std::memcpy(!box.stores      ? own
-                : reduction != 0 ? static_cast<void*>(&value)
-                                 : global + at,
-                box.stores ? own : global + at, step);
-    if (reduction != 0) updateAtomically(reduction, global + at, value);
-  }
-  if (box.stores) return noteIfOnHost(warp, run.global, global, {global, run.size});
-  if (box.map.element >= Element::Tf32) roundLoadedToTf32({shared, run.size});
+CopyForm formOfBox(const TensorBox& box, TensorForm form, unsigned lane) {
+  CopyForm copy{box.stores ? Space::Global : Space::Shared, box.stores ? Space::Shared : Space::Global};
+  if (form.reduction != 0) copy.reduction = reductionCode(kTensorReductions[form.reduction - 1], box.map.element, lane);
+  if (box.map.fillsWithNan) copy.fill = kNanFill;
+  if (!box.stores && box.map.element >= Element::Tf32) copy.convert = roundLoadedToTf32;
+  return copy;
 }
 
 void copyTensor(Warp& warp, const Instruction& instruction, Mask lanes) {
-  const auto form = std::bit_cast<TensorForm>(instruction.mode);
   forEachLane(lanes, [&](unsigned lane) {
     const TensorBox box = boxOfLane(warp, instruction, lane);
-    const U32 reduction =
-        form.reduction != 0 ? reductionCode(kTensorReductions[form.reduction - 1], box.map.element, lane) : 0;
-    const U16 ranks = warp.read<U32>(instruction[kRankMask])[lane];
+    std::vector<CopyPiece> pieces;
     U32 bytes = 0;
-    for (TensorBox::Run run : box.runs()) {
+    for (const TensorBox::Run& run : box.runs()) {
+      pieces.push_back({box.stores ? run.global : run.shared, box.stores ? run.shared : run.global, run.size,
+                        run.isOutside ? 0 : run.size, run.isOutside ? 0U : run.flip});
       bytes += run.size;
-      if (ranks == 0) moveRun(warp, instruction, lane, box, run, reduction);
-      forEachLane(ranks, [&](unsigned rank) {
-        run.shared = (run.shared & kSharedOffsetMask) | (rank + 1) << kRankShift;
-        moveRun(warp, instruction, lane, box, run, reduction);
-      });
     }
-    warp.broadcast(instruction[kBytesOut], kLaneBit[lane], bytes);
+    std::optional<CopySignal> signal;
+    if (!box.stores) signal = {warp.read<U64>(instruction[kBarrierAddress])[lane], bytes};
+    if (const U16 ranks = warp.read<U32>(instruction[kRankMask])[lane]; signal && ranks != 0) signal->ranks = ranks;
+    issueCopy(warp, instruction, lane, formOfBox(box, std::bit_cast<TensorForm>(instruction.mode), lane), pieces,
+              signal);
   });
-  warp.noteStore();
-}
-
-void emitTensorSignals(Decoder& decoder, Operand bytes, std::optional<Operand> ranks) {
-  const AddressOperand barrier = bindAddress(decoder, decoder.term(2), Space::Shared);
-  if (!ranks) return emitCompleteBytes(decoder, barrier, bytes);
-  for (U32 rank = 0; rank < 16; ++rank) {
-    const auto map = [](U64 own, U16 mask, Mode at) {
-      return (own & kSharedOffsetMask) | (mask >> bitsOf(at) & 1) * (bitsOf(at) + 1) << kRankShift;
-    };
-    const Operand mapped = decoder.temporary(Type::U64);
-    decoder.emit(lanewise(map), {mapped, barrier.base, *ranks}, rank);
-    const Operand landed = decoder.temporary(Type::U32);
-    decoder.emit(lanewise([](U32 all, U16 mask, Mode at) { return (mask >> bitsOf(at) & 1) * all; }),
-                 {landed, bytes, *ranks}, rank);
-    emitCompleteBytes(decoder, {reading(mapped), barrier.offset, Space::Shared}, reading(landed));
-  }
 }
 
 TensorForm takeTensorForm(Decoder& decoder) {
@@ -223,13 +188,12 @@ TensorForm takeTensorForm(Decoder& decoder) {
 // Returns the words of the map.
 std::vector<Operand> emitMapRead(Decoder& decoder, Term tensor) {
   tensor.elements.clear();
-  const Ordering ofCopy = std::exchange(decoder.ordering, Ordering());
+  decoder.ordering = Ordering{.proxy = Proxy::TensorMap};
   const AddressOperand map = bindAddress(decoder, tensor, Space::Generic);
   std::vector<Operand> operands(kMapWords);
   for (Operand& word : operands) word = decoder.temporary(Type::U64);
   operands.push_back(map.base);
   decoder.emit(readMap, operands, bitsOf(map.space)).immediate = map.offset;
-  decoder.ordering = ofCopy;
   operands.pop_back();
   for (Operand& word : operands) word = reading(word);
   return operands;
@@ -246,16 +210,16 @@ void decodeTensorCopy(Decoder& decoder) {
   const bool hasOffsets = form.isIm2col && !form.stores;
   const bool multicasts = !form.stores && decoder.take("multicast::cluster");
   const AddressOperand box = bindAddress(decoder, decoder.term(form.stores ? 1 : 0), Space::Shared);
-  const Operand bytes = decoder.temporary(Type::U32);
+  const Operand barrier =
+      form.stores ? decoder.constant(0, Type::U64) : bindWholeAddress(decoder, 2, Space::Shared).base;
   const Operand ranks = multicasts ? decoder.in(hasOffsets ? 4 : 3, Type::U16) : decoder.constant(0, Type::U16);
-  operands.insert(operands.end(), {box.base, bytes, ranks});
+  operands.insert(operands.end(), {box.base, barrier, ranks});
   for (const Term& coordinate : tensor.elements[0].elements) operands.push_back(decoder.in(coordinate, Type::S32));
   if (hasOffsets) {
     for (const Term& offset : decoder.vector(3, form.rank - 2)) operands.push_back(decoder.in(offset, Type::U16));
   }
-  decoder.ordering.strong = decoder.ordering.updates = decoder.ordering.blind = form.reduction != 0;
+  orderAsBulkCopy(decoder, !form.stores, form.reduction != 0);
   decoder.emit(copyTensor, operands, std::bit_cast<U32>(form)).immediate = box.offset;
-  if (!form.stores) emitTensorSignals(decoder, reading(bytes), multicasts ? std::optional(ranks) : std::nullopt);
 }
 
 }  // namespace rewarp::cpu

@@ -17,6 +17,10 @@ inline Space spaceOfGeneric(std::uint64_t address) {
   return area == kParameterWindow ? Space::Param : Space::Global;
 }
 
+inline bool isInShared(Space space, std::uint64_t address) {
+  return (space == Space::Generic ? spaceOfGeneric(address) : space) == Space::Shared;
+}
+
 // Null unless that block runs.
 inline Block* ownerOfShared(Block& own, std::uint64_t address) {
   const std::uint64_t tag = address >> kRankShift;

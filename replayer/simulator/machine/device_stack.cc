@@ -1,5 +1,7 @@
 #include "replayer/simulator/machine/device_stack.h"
 
+#include "replayer/simulator/machine/grid.h"
+
 #include <algorithm>
 
 #include "format/model/names.h"
@@ -36,6 +38,13 @@ DeviceStack stackOf(const Kernel& kernel, std::span<const std::uint32_t> calls) 
     }
   }
   return stack;
+}
+
+ThreadSite threadSiteAt(const Launch& launch, std::uint64_t block, std::uint32_t thread,
+                        std::span<const std::uint32_t> calls) {
+  const Kernel::Location& location = launch.kernel->sourceOf(launch.kernel->ownAmong(calls));
+  return {positionIn(launch.grid, block), positionIn(launch.block, thread), std::string(location.file), location.line,
+          stackOf(*launch.kernel, calls)};
 }
 
 }  // namespace rewarp::cpu

@@ -14,4 +14,9 @@ std::string nameOfFunction(std::string_view symbol);
 // was inlined there.
 DeviceStack stackOf(const Kernel& kernel, std::span<const std::uint32_t> calls);
 
+struct Launch;
+// The block and the thread count through all axes.
+ThreadSite threadSiteAt(const Launch& launch, std::uint64_t block, std::uint32_t thread,
+                        std::span<const std::uint32_t> calls);
+
 }  // namespace rewarp::cpu

@@ -74,6 +74,7 @@ void Block::release(std::uint32_t barrier) {
 
 void Block::noteExit(Warp& warp, Mask lanes) {
   grid.machine.noteMove();
+  if (grid.syncObserver) grid.syncObserver->exit(warp, lanes);
   cluster.liveThreads -= lanes == kAllLanes ? kLanes : std::popcount(lanes);
   if (cluster.arrivedThreads != 0) {
     cluster.arrivedThreads -= std::popcount(lanes & warp.atClusterBarrier);
@@ -136,7 +137,8 @@ bool Grid::isFull() const {
 }
 
 bool Grid::liftRestraints() {
-  if (std::exchange(heldAtTrigger_, false)) return true;
+  if (asyncWork.landAll() || (syncObserver && syncObserver->catchUp()) || std::exchange(heldAtTrigger_, false))
+    return true;
   if (isFull() || resident_.empty()) return false;
   needed_ = std::max<std::uint64_t>(needed_, 4 * resident_.size());
   return true;
@@ -179,11 +181,20 @@ bool Grid::retire() {
   if (std::erase_if(warps_, [](const Warp* warp) { return warp->alive == 0; }) == 0) return false;
   for (auto& cluster : resident_) {
     if (cluster->liveThreads != 0) continue;
+    for (const Block& block : cluster->blocks) asyncWork.endBlock(block);
     if (syncObserver)
       std::ranges::for_each(cluster->blocks, [&](const Block& block) { syncObserver->endBlock(block); });
     idle_.push_back(std::move(cluster));
   }
   return std::erase(resident_, nullptr) > 0;
+}
+
+// Work that no thread has asked after stays late while more blocks can start, since one of those may race with it.
+bool Grid::landAsyncWork(const Round& round) {
+  const bool isOut = !round.worked && !heldBack_ && isFull();
+  if (!asyncWork.afterRound(!round.worked) && !(isOut && asyncWork.landAll())) return false;
+  machine.noteMove();
+  return true;
 }
 
 Grid::Round Grid::advance() {
@@ -206,7 +217,9 @@ Grid::Round Grid::advance() {
     round.sleptNs = std::max(round.sleptNs, outcome.sleptNs);
     round.worked |= outcome.instructions > 0 && !outcome.polled;
   }
+  if (!asyncWork.empty()) round.worked |= landAsyncWork(round);
   round.finished = retire();
+  if (isDone()) asyncWork.landAll();
   quietRounds_ = round.finished ? 0 : quietRounds_ + 1;
   heldBack_ &= !round.worked;
   waited_ = !round.worked && !heldBack_;

@@ -7,6 +7,7 @@
 #include "replayer/schedule/thread_scheduler.h"
 #include "replayer/simulator/machine/access_observer.h"
 #include "replayer/simulator/machine/aliases.h"
+#include "replayer/simulator/machine/async_queue.h"
 #include "replayer/simulator/machine/heap.h"
 #include "replayer/simulator/machine/host_stores.h"
 #include "replayer/simulator/machine/instruction_observer.h"
@@ -67,6 +68,7 @@ struct Launch {
   std::uint64_t workspace = 0;  // of a cooperative launch
   std::uint64_t residentBlocks = 0;
   Bytes parameters;
+  MemoryTiming memory;
 };
 
 constexpr std::uint64_t kBytesPerFunction = 16;
@@ -155,7 +157,7 @@ class Grid {
   const std::vector<Warp*>& warps() const { return warps_; }
   std::uint64_t unstartedBlocks() const { return (clusters_ - started_) * volumeOf(launch.cluster); }
   bool hasStarted(const Shape& block) const;
-  // Stops holding threads back, and starts more blocks if it may. False if it did neither.
+  // Stops holding threads and memory back, and starts more blocks if it may. False if it did none of that.
   bool liftRestraints();
   // Starts this grid at the other's trigger, where the other's threads then stand until this one's can only wait.
   void startEarly(Grid& other);
@@ -164,6 +166,7 @@ class Grid {
   Machine& machine;
   Launch launch;
   const Shape clusterGrid;
+  AsyncQueue asyncWork{launch.memory};
   std::unique_ptr<SyncObserver> syncObserver;       // null unless the launch is watched
   schema::Footprint::GridWait* gridWait = nullptr;  // of its footprint, if that is watched
   Grid* primary = nullptr;                          // while that runs
@@ -171,6 +174,7 @@ class Grid {
  private:
   void admit(std::uint64_t blocks);
   bool retire();
+  bool landAsyncWork(const Round& round);
   bool isFull() const;
   bool hasTriggered() const;
 

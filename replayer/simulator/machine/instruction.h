@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "replayer/core/memory_timing.h"
+
 namespace rewarp::cpu {
 
 constexpr unsigned kLanes = 32;
@@ -42,10 +44,11 @@ struct Operand {
 };
 
 enum class Scope : std::uint8_t { Block, Cluster, Device };
-// Who makes an access: the thread, or the unit behind its cp.async or its bulk copies.
-enum class Agent : std::uint8_t { Thread, Copy, Bulk };
+// The way by which an access goes to memory.
+enum class Proxy : std::uint8_t { Generic, Async, TensorMap, NonCoherent };
 
-// What the memory model says of an instruction. Only a race detector cares, since accesses happen one after the other.
+// What the memory model says of an instruction. By default accesses happen one after the other, so only a race
+// detector cares.
 struct Ordering {
   bool strong : 1 = false;
   bool acquires : 1 = false;
@@ -54,8 +57,11 @@ struct Ordering {
   bool blind : 1 = false;      // but the thread does not see what was read
   bool ofBarrier : 1 = false;  // in memory
   Scope scope : 2 = Scope::Device;
-  Agent agent : 2 = Agent::Thread;
+  Agent agent : 3 = Agent::Thread;
   bool ofSystem : 1 = false;  // its scope holds other devices too
+  bool isVolatile : 1 = false;
+  bool sequential : 1 = false;  // a fence.sc
+  Proxy proxy : 2 = Proxy::Generic;
 };
 
 class Warp;

@@ -68,6 +68,23 @@ struct Kernel {
     std::uint64_t nameOffset = 0;
   };
 
+  // What an instruction is to the checks that follow the flow of threads and of registers.
+  struct Flow {
+    enum class Role : std::uint8_t {
+      Other,
+      Copy,     // of one register to another
+      Spill,    // it may only be the compiler's way to keep a value: a select, a pack, a store to the stack
+      Product,  // wgmma.mma_async
+      Barrier,  // of a block
+    };
+    static constexpr std::uint32_t kNoTarget = UINT32_MAX;
+
+    std::uint32_t target = kNoTarget;
+    bool fallsThrough = true;
+    bool leaves = false;  // its routine
+    Role role{};
+  };
+
   // The innermost line of an instruction that is the program's own, or else just the innermost.
   const Location& sourceOf(std::size_t instruction) const {
     for (std::uint32_t id = shownLocationOfCode[instruction]; id != 0; id = locations[id].inlinedAt) {
@@ -100,6 +117,7 @@ struct Kernel {
   std::array<std::uint32_t, 3> fixedBlock{};  // see Function
   bool inexact = false;                       // a GPU may give other last digits
   bool usesTensorMaps = false;
+  bool hasProducts = false;  // wgmma
 
   std::vector<Instruction> code;
   std::vector<Operand> operands;
@@ -112,9 +130,10 @@ struct Kernel {
   std::vector<Location> locations{1};
   std::vector<std::uint32_t> locationOfCode;
   std::vector<std::uint32_t> shownLocationOfCode;  // the same, with a near line in the place of line 0
-  // These two are empty unless the module is watched. The second is of the conditions of branches.
+  // These three are empty unless the module is watched. The second is of the conditions of branches.
   std::vector<StrongUse> useOfCode;
   std::vector<Spread> spreadOfCode;
+  std::vector<Flow> flowOfCode;
 };
 
 }  // namespace rewarp::cpu

@@ -14,7 +14,12 @@
 namespace rewarp::cpu {
 
 Warp::Warp(Block& owner, std::uint32_t number)
-    : grid(owner.grid), block(owner), index(number), kernel_(*grid.launch.kernel) {
+    : grid(owner.grid),
+      block(owner),
+      index(number),
+      hasWatchedProducts(grid.syncObserver && grid.launch.kernel->hasProducts &&
+                         !grid.launch.kernel->flowOfCode.empty()),
+      kernel_(*grid.launch.kernel) {
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     const Shape position = positionIn(grid.launch.block, index * kLanes + lane);
     for (std::size_t axis = 0; axis < 3; ++axis) threadIndex[axis][lane] = position[axis];
@@ -32,6 +37,8 @@ void Warp::restart() {
   atBarrier.reset();
   atClusterBarrier = yielding_ = turnsInFront_ = 0;
   lastPolls_ = {};
+  productGroups = 0;
+  awaitsProducts = false;
   Frame& root = *frames_.front();
   root.stackTop = root.routine->stackBytes;
   std::memset(static_cast<void*>(root.registers.data()), 0, root.routine->registerBytes);
@@ -248,9 +255,10 @@ template <bool Observed>
       stop_ = at + std::min<std::ptrdiff_t>(end - at, budget - outcome_.instructions);
       jumped_ = false;
       do {
-        if constexpr (Observed)
-          grid.machine.instructionObserver->before(*this, (observedAt_ = at) - kernel_.code.data(), running_);
+        if (InstructionObserver* observer = Observed ? grid.machine.instructionObserver : nullptr)
+          observer->before(*this, (observedAt_ = at) - kernel_.code.data(), running_);
         const Mask lanes = running_ & (test({at->guard}) ^ at->guardFlip);
+        if (Observed && awaitsProducts && lanes != 0) grid.syncObserver->beforeInstruction(*this, *at, lanes);
         if (lanes != 0) at->run(*this, *at, lanes);
       } while (++at < stop_);
       outcome_.instructions += at - first;
@@ -291,7 +299,7 @@ const Warp::Outcome& Warp::run(const ThreadScheduler::Turn& turn) {
   running_ = 0;
   while (!turnEnded_ && outcome_.instructions < turn.instructions && !paths_.empty() &&
          (takeOnlyPath(turn.lanes) || takePath(turn.lanes))) {
-    if (grid.machine.instructionObserver != nullptr) {
+    if (grid.machine.instructionObserver != nullptr || hasWatchedProducts) {
       runPath<true>(turn.instructions);
     } else {
       runPath<false>(turn.instructions);

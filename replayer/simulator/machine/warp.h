@@ -78,11 +78,14 @@ class Warp : public Registers {
   Grid& grid;
   Block& block;
   const std::uint32_t index;  // within the block
+  const bool hasWatchedProducts;
   std::array<Row<std::uint32_t>, 3> threadIndex{};
   Mask alive = 0;
   std::optional<std::uint32_t> atBarrier;
   std::uint32_t barrierResult = 0;
   Mask atClusterBarrier = 0;
+  std::uint64_t productGroups = 0;        // that it has committed
+  bool awaitsProducts = false;            // a SyncObserver must see what it does with its registers
   const Instruction* gathered = nullptr;  // while a handler is given a copy of it
 
   // For handlers. After one of these the handler must do no more with registers.
@@ -107,6 +110,13 @@ class Warp : public Registers {
   void notePoll(const Instruction& instruction, std::uint64_t address, std::uint64_t value);
   void noteStore() { stored_ = true; }
   void sleep(std::uint32_t nanoseconds);
+
+  bool isInCall() const { return frame_->caller != nullptr; }
+  // Of the kernel's own routine, wherever the lanes are.
+  Row<std::uint32_t>& rowOfKernel(std::uint32_t offset) {
+    return *reinterpret_cast<Row<std::uint32_t>*>(reinterpret_cast<std::byte*>(frames_.front()->registers.data()) +
+                                                  offset);
+  }
 
   // Local memory. An address is an offset into the thread's stack.
   std::uint32_t stackBase() const { return frame_->stackBase; }

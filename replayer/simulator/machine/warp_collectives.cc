@@ -33,6 +33,7 @@ REWARP_VECTOR Mask unionOf(const Row<Mask>& members, Mask lanes) {
 }  // namespace
 
 void Warp::gather(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (warp.grid.syncObserver) warp.grid.syncObserver->arriveAtCollective(warp, instruction, lanes);
   const Mask missing = warp.alive & ~lanes;
   if (missing == 0 || (unionOf(warp.read<Mask>(instruction[0]), lanes) & missing) == 0) {
     if (warp.grid.syncObserver) warp.grid.syncObserver->converge(warp, lanes);
@@ -67,6 +68,8 @@ void Warp::releaseGathered() {
     if ((members[first] & ~group) == 0) runGathered(*at[first], group);
   }
   enter(current);
+  if (grid.syncObserver && running_ == 0 && std::ranges::all_of(paths_, &Path::gathering))
+    grid.syncObserver->deadlock(*this);
 }
 
 // Each lane's operands are its own instruction's, so they are brought together in rows made for the purpose.

@@ -71,8 +71,8 @@ std::string ptxIn(ByteView image, std::uint32_t architecture) {
 
 }  // namespace
 
-ParsedModule::ParsedModule(const std::vector<ByteView>& parts, std::uint32_t architecture, bool watched)
-    : watched_(watched) {
+ParsedModule::ParsedModule(const std::vector<ByteView>& parts, std::uint32_t architecture, Decoding decoding)
+    : decoding_(decoding) {
   try {
     for (const ByteView part : parts) {
       std::string text = ptxIn(part, architecture);

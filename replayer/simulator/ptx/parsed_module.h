@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "format/base/bytes.h"
+#include "replayer/core/decoding.h"
 #include "replayer/simulator/ptx/syntax.h"
 
 namespace rewarp::cpu {
@@ -40,8 +41,7 @@ class ParsedModule {
 
   // `parts` is one image, or the fatbins of a program built with -rdc. Each gives its newest PTX that a GPU of that
   // architecture (90 for sm_90) can run. Never throws for bad code: see `problem`.
-  // To be `watched`, fences and waits that change nothing here become instructions too.
-  ParsedModule(const std::vector<ByteView>& parts, std::uint32_t architecture, bool watched = false);
+  ParsedModule(const std::vector<ByteView>& parts, std::uint32_t architecture, Decoding decoding = Decoding::Plain);
   ParsedModule(const ParsedModule&) = delete;
 
   // These two are null if the module defines no such thing.
@@ -52,7 +52,8 @@ class ParsedModule {
 
   // Why the PTX cannot be read, or empty.
   const std::string& problem() const { return problem_; }
-  bool isWatched() const { return watched_; }
+  Decoding decoding() const { return decoding_; }
+  bool isWatched() const { return decoding_ != Decoding::Plain; }
   const std::vector<Symbol>& symbols() const { return symbols_; }
   // The unit's own definition, or else another's, or else its declaration.
   std::optional<std::uint32_t> resolve(std::uint32_t unit, std::string_view name) const;
@@ -79,7 +80,7 @@ class ParsedModule {
   std::vector<Symbol> symbols_;
   std::unordered_map<std::string_view, std::uint32_t> definitions_;  // of all units
   std::uint32_t architecture_ = 0;
-  bool watched_;
+  Decoding decoding_;
   std::string problem_;
   mutable std::mutex debugStringsMutex_;
 };

@@ -16,11 +16,12 @@ class TestDevice {
     std::optional<std::uint64_t> seed{};
     std::uint32_t sharedBytes = 0;
     Observation* seen = nullptr;  // watches it for races, and notes its footprint
+    MemoryTiming memory{};
   };
 
   explicit TestDevice(ByteView image, std::uint64_t residentBlocks = 8, std::uint64_t shadowBytes = kMiB,
                       bool watched = false)
-      : module(std::make_shared<Module>(std::vector{image}, 90, watched)),
+      : module(std::make_shared<Module>(std::vector{image}, 90, watched ? Decoding::Watched : Decoding::Plain)),
         device({{}, residentBlocks, false, [this](std::string_view text) { printed += text; }, nullptr, shadowBytes}) {
     device.loadModule(1, module);
     Draft<Work> work;
@@ -42,9 +43,14 @@ class TestDevice {
     setDim3(launch.initBlock(), shape.threads, 1, 1);
     launch.setSharedBytes(shape.sharedBytes);
     launch.setParameters(asData(bytesOf(std::array{kBuffer, kBuffer, kBuffer, kBuffer})));
-    const Watch watch = shape.seen == nullptr ? Watch() : Watch{.footprint = Watch::Grain::Exact, .threadRaces = true};
+    const Watch watch = shape.seen == nullptr
+                            ? Watch()
+                            : Watch{.footprint = Watch::Grain::Exact, .threadRaces = true, .undefinedUses = true};
     device.start(launches_, work.reader(), {},
-                 {shape.seed ? shuffledThreads(*shape.seed) : nullptr, watch, shape.seen});
+                 {.threads = shape.seed ? shuffledThreads(*shape.seed) : nullptr,
+                  .watch = watch,
+                  .seen = shape.seen,
+                  .memory = shape.memory});
     return launches_;
   }
 

@@ -18,7 +18,7 @@ struct Result {
 
 std::string textOf(const ThreadAccess& access) {
   return fmt::format("{}/{} at {} {} {} {}", access.block, access.thread, access.instruction, access.writes,
-                     access.atomic, access.async);
+                     access.atomic, access.isAsync());
 }
 
 Result resultOf(const RandomKernel& kernel, std::optional<std::uint64_t> seed, bool watched, bool byLane) {

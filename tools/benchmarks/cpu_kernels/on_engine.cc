@@ -39,7 +39,8 @@ void download(cpu::Device& device, Range range, Floats& array) {
 }
 
 void loadKernel(cpu::Device& device, const std::string& ptx, const std::string& kernel, bool watched) {
-  const auto module = std::make_shared<cpu::Module>(std::vector{bytesOfText(ptx)}, kArchitecture, watched);
+  const auto module = std::make_shared<cpu::Module>(std::vector{bytesOfText(ptx)}, kArchitecture,
+                                                    watched ? Decoding::Watched : Decoding::Plain);
   module->kernel(kernel);  // decodes it
   device.loadModule(kModule, module);
   Draft<Operation> op;

@@ -17,6 +17,8 @@ std::optional<SavedState> Fuzzing::begin(std::map<std::string, std::string> sett
   settings["--strategy"] = kStrategyNames.at(static_cast<std::size_t>(options.strategy));
   settings["--no-patches"] = noPatches ? "on" : "off";
   if (options.findsAtomicOrder) settings["--atomic-order"] = "on";
+  if (!options.focus.checks.contains(Analysis::Undefined)) settings["--checks undefined"] = "off";
+  if (options.focus.checks.contains(Analysis::Volatile)) settings["--checks volatile"] = "on";
   settings.merge(flags.settings());
   // A trace is named from the folder, so that the two can be moved together.
   // A relative folder would count only once it exists.

@@ -27,6 +27,17 @@ Levels parseLevels(const std::string& list) {
   return levels;
 }
 
+std::set<Analysis> parseChecks(const std::string& list) {
+  std::set<Analysis> checks;
+  if (list == "none") return checks;
+  for (const std::string& name : list.empty() ? std::vector{list} : splitAtCommas(list)) {
+    if (name != "undefined" && name != "volatile")
+      fail(Status::Usage, "--checks takes undefined and volatile, with a comma between, or none; not \"{}\"", name);
+    checks.insert(name == "undefined" ? Analysis::Undefined : Analysis::Volatile);
+  }
+  return checks;
+}
+
 class Fuzz final : public Verb {
  public:
   void declare(Arguments& arguments) override {
@@ -44,6 +55,8 @@ class Fuzz final : public Verb {
                      "How to draw schedules [mix]");
     arguments.text("--kernels", kernels_,
                    "Look inside only those kernels whose names contain one of these, with commas between");
+    arguments.text("--checks", checks_,
+                   "What to check in kernels besides races, of undefined,volatile; or none [undefined]");
     arguments.flag("--atomic-order", fuzzing_.options.findsAtomicOrder,
                    "Make it a finding if outputs only follow the order of integer atomics");
     arguments.flag("--no-patches", fuzzing_.noPatches, "GPU engine: neither watch nor delay kernels");
@@ -97,6 +110,7 @@ class Fuzz final : public Verb {
     options.seed = seed_.value_or(0);
     options.shard = chooseShard(shard_);
     if (levels_) options.focus.levels = parseLevels(*levels_);
+    if (checks_) options.focus.checks = parseChecks(*checks_);
     if (kernels_) options.focus.kernels = splitAtCommas(*kernels_);
     if (strategy_)
       options.strategy = static_cast<Strategy>(std::ranges::find(kStrategyNames, *strategy_) - kStrategyNames.begin());
@@ -133,6 +147,7 @@ class Fuzz final : public Verb {
   std::optional<std::string> levels_;
   std::optional<std::string> strategy_;
   std::optional<std::string> kernels_;
+  std::optional<std::string> checks_;
 };
 
 }  // namespace
