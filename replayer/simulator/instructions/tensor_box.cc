@@ -36,7 +36,7 @@ std::int64_t endOfPixels(const TensorMap& map, unsigned index) {
   return static_cast<std::int64_t>(map.sizes[map.firstPixelAxis() + index]) + map.upperCorner[index];
 }
 
-// Goes through the rows of one box, and cuts them into runs.
+// Goes through the rows of one box, and cuts them into pieces.
 class BoxWalk {
  public:
   explicit BoxWalk(const TensorBox& box) : box_(box), map_(box.map), shared_(box.shared) {
@@ -47,10 +47,10 @@ class BoxWalk {
     if (map_.isIm2col) unpackOffsets();
   }
 
-  std::vector<TensorBox::Run> run() && {
+  std::vector<CopyPiece> run() && {
     const std::uint64_t rows = rowsOf(map_);
     const std::uint32_t pitch = pitchOf(map_);
-    runs_.reserve(rows);
+    pieces_.reserve(rows);
     for (std::uint64_t row = 0; row < rows; ++row, shared_ += pitch) {
       addRow();
       if (map_.isIm2col) {
@@ -59,7 +59,7 @@ class BoxWalk {
         stepToNextRow();
       }
     }
-    return std::move(runs_);
+    return std::move(pieces_);
   }
 
  private:
@@ -119,27 +119,30 @@ class BoxWalk {
     const std::uint32_t span = map_.swizzleSpan();
     for (std::uint32_t done = 0; done < size;) {
       const std::uint64_t at = shared + done;
-      const std::uint8_t flip = (at >> kSwizzleLineShift) * kTensorGranule & (span - 1);
-      TensorBox::Run run{at, global.value_or(0) + done, size - done, 0, !global};
-      if (map_.swizzle != 0 && (at & (span - 1)) == 0 && run.size >= span) {
-        run.size = span;
-        run.flip = global ? flip : 0;
+      const std::uint32_t flip = (at >> kSwizzleLineShift) * kTensorGranule & (span - 1);
+      CopyPiece piece{.to = at, .from = global.value_or(0) + done, .size = size - done};
+      if (map_.swizzle != 0 && (at & (span - 1)) == 0 && piece.size >= span) {
+        piece.size = span;
+        piece.flip = global ? flip : 0;
       } else if (map_.swizzle != 0) {
-        run.size = std::min<std::uint32_t>(run.size, kTensorGranule - at % kTensorGranule);
-        run.shared ^= flip;
+        piece.size = std::min<std::uint32_t>(piece.size, kTensorGranule - at % kTensorGranule);
+        piece.to ^= flip;
       }
-      add(run);
-      done += run.size;
+      piece.given = global ? piece.size : 0;
+      if (box_.stores) std::swap(piece.to, piece.from);
+      add(piece);
+      done += piece.size;
     }
   }
 
-  void add(const TensorBox::Run& run) {
-    TensorBox::Run* last = runs_.empty() ? nullptr : &runs_.back();
-    if (last != nullptr && last->flip == 0 && run.flip == 0 && last->isOutside == run.isOutside &&
-        last->shared + last->size == run.shared && (run.isOutside || last->global + last->size == run.global)) {
-      last->size += run.size;
+  void add(const CopyPiece& piece) {
+    CopyPiece* last = pieces_.empty() ? nullptr : &pieces_.back();
+    const bool follows = last != nullptr && last->flip == 0 && piece.flip == 0 && last->to + last->size == piece.to;
+    if (follows && (piece.given == 0 || (last->given == last->size && last->from + last->size == piece.from))) {
+      last->size += piece.size;
+      last->given += piece.given;
     } else {
-      runs_.push_back(run);
+      pieces_.push_back(piece);
     }
   }
 
@@ -151,7 +154,7 @@ class BoxWalk {
   std::uint64_t shared_;
   Coordinates at_{};
   Coordinates offsets_{};
-  std::vector<TensorBox::Run> runs_;
+  std::vector<CopyPiece> pieces_;
 };
 
 // What the driver would not have encoded, but `tensormap.replace` can make.
@@ -187,6 +190,6 @@ std::string TensorBox::problem() const {
   return {};
 }
 
-std::vector<TensorBox::Run> TensorBox::runs() const { return BoxWalk(*this).run(); }
+std::vector<CopyPiece> TensorBox::pieces() const { return BoxWalk(*this).run(); }
 
 }  // namespace rewarp::cpu

@@ -9,23 +9,15 @@
 #pragma once
 
 #include "format/model/tensor_map.h"
+#include "replayer/simulator/instructions/bulk_copy.h"
 
 namespace rewarp::cpu {
 
 struct TensorBox {
-  // Bytes that lie together in both memories.
-  struct Run {
-    std::uint64_t shared = 0;
-    std::uint64_t global = 0;
-    std::uint32_t size = 0;
-    std::uint8_t flip = 0;   // byte i of one side is byte `i ^ flip` of the other
-    bool isOutside = false;  // of the tensor, so that it has no global address
-  };
-
-  // Why a GPU would call this copy an illegal instruction, or empty. `runs` needs one that is legal.
+  // Why a GPU would call this copy an illegal instruction, or empty. `pieces` needs one that is legal.
   std::string problem() const;
-  // A store leaves out those that are outside.
-  std::vector<Run> runs() const;
+  // What lies outside the tensor is filled by a load, and left out by a store.
+  std::vector<CopyPiece> pieces() const;
 
   TensorMap map;
   std::uint64_t shared = 0;  // the address

@@ -27,9 +27,13 @@ enum TensorOperand : U8 { kBoxAddress = kMapWords, kBarrierAddress, kRankMask, k
 
 // A copy's mode.
 struct TensorForm {
+  enum class Kind : U8 { Load, Multicast, Store };
+
+  bool stores() const { return kind == Kind::Store; }
+
   U8 rank = 0;
   bool isIm2col = false;
-  bool stores = false;
+  Kind kind{};
   U8 reduction = 0;  // its place in `kTensorReductions`, plus one
 };
 
@@ -121,7 +125,7 @@ TensorBox boxOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
   const auto form = std::bit_cast<TensorForm>(instruction.mode);
   TensorBox box{.map = mapOfLane(warp, instruction, lane),
                 .shared = warp.read<U64>(instruction[kBoxAddress])[lane] + instruction.immediate,
-                .stores = form.stores};
+                .stores = form.stores()};
   if (box.map.rank != form.rank) {
     refuseTensorCopy(lane, fmt::format("it has {} coordinates for a map of rank {}", form.rank, box.map.rank));
   }
@@ -147,20 +151,17 @@ CopyForm formOfBox(const TensorBox& box, TensorForm form, unsigned lane) {
 }
 
 void copyTensor(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const auto form = std::bit_cast<TensorForm>(instruction.mode);
   forEachLane(lanes, [&](unsigned lane) {
     const TensorBox box = boxOfLane(warp, instruction, lane);
-    std::vector<CopyPiece> pieces;
-    U32 bytes = 0;
-    for (const TensorBox::Run& run : box.runs()) {
-      pieces.push_back({box.stores ? run.global : run.shared, box.stores ? run.shared : run.global, run.size,
-                        run.isOutside ? 0 : run.size, run.isOutside ? 0U : run.flip});
-      bytes += run.size;
-    }
+    const std::vector<CopyPiece> pieces = box.pieces();
     std::optional<CopySignal> signal;
-    if (!box.stores) signal = {warp.read<U64>(instruction[kBarrierAddress])[lane], bytes};
-    if (const U16 ranks = warp.read<U32>(instruction[kRankMask])[lane]; signal && ranks != 0) signal->ranks = ranks;
-    issueCopy(warp, instruction, lane, formOfBox(box, std::bit_cast<TensorForm>(instruction.mode), lane), pieces,
-              signal);
+    if (!box.stores) {
+      signal = {warp.read<U64>(instruction[kBarrierAddress])[lane]};
+      for (const CopyPiece& piece : pieces) signal->bytes += piece.size;
+      if (form.kind == TensorForm::Kind::Multicast) signal->ranks = warp.read<U32>(instruction[kRankMask])[lane];
+    }
+    issueCopy(warp, instruction, lane, formOfBox(box, form, lane), pieces, signal);
   });
 }
 
@@ -168,13 +169,17 @@ TensorForm takeTensorForm(Decoder& decoder) {
   TensorForm form;
   const auto axes = decoder.takeOne({"1d", "2d", "3d", "4d", "5d"});
   const auto to = decoder.takeOne({"global", "shared::cluster", "shared::cta"});
-  form.stores = to == 0U;
-  if (!axes || !to || !decoder.take(form.stores ? "shared::cta" : "global")) decoder.unsupported();
-  if (!decoder.take(form.stores ? "bulk_group" : "mbarrier::complete_tx::bytes")) decoder.unsupported();
+  if (to == 0U) {
+    form.kind = TensorForm::Kind::Store;
+  } else if (decoder.take("multicast::cluster")) {
+    form.kind = TensorForm::Kind::Multicast;
+  }
+  if (!axes || !to || !decoder.take(form.stores() ? "shared::cta" : "global")) decoder.unsupported();
+  if (!decoder.take(form.stores() ? "bulk_group" : "mbarrier::complete_tx::bytes")) decoder.unsupported();
   form.rank = *axes + 1;
-  form.isIm2col = !decoder.take("tile") && decoder.take(form.stores ? "im2col_no_offs" : "im2col");
+  form.isIm2col = !decoder.take("tile") && decoder.take(form.stores() ? "im2col_no_offs" : "im2col");
   if (form.isIm2col && form.rank < 3) decoder.unsupported();
-  if (form.stores && decoder.take("reduce")) {
+  if (form.stores() && decoder.take("reduce")) {
     const auto* found =
         std::ranges::find_if(kTensorReductions, [&](const auto& one) { return decoder.take(one.name); });
     if (found == std::end(kTensorReductions)) decoder.unsupported();
@@ -203,22 +208,22 @@ std::vector<Operand> emitMapRead(Decoder& decoder, Term tensor) {
 
 void decodeTensorCopy(Decoder& decoder) {
   const TensorForm form = takeTensorForm(decoder);
-  const Term& tensor = decoder.term(form.stores ? 0 : 1);
+  const Term& tensor = decoder.term(form.stores() ? 0 : 1);
   if (tensor.elements.size() != 1 || tensor.elements[0].elements.size() != form.rank) decoder.unsupported();
   decoder.function().linker.kernel.usesTensorMaps = true;
   std::vector<Operand> operands = emitMapRead(decoder, tensor);
-  const bool hasOffsets = form.isIm2col && !form.stores;
-  const bool multicasts = !form.stores && decoder.take("multicast::cluster");
-  const AddressOperand box = bindAddress(decoder, decoder.term(form.stores ? 1 : 0), Space::Shared);
+  const bool hasOffsets = form.isIm2col && !form.stores();
+  const bool multicasts = form.kind == TensorForm::Kind::Multicast;
+  const AddressOperand box = bindAddress(decoder, decoder.term(form.stores() ? 1 : 0), Space::Shared);
   const Operand barrier =
-      form.stores ? decoder.constant(0, Type::U64) : bindWholeAddress(decoder, 2, Space::Shared).base;
+      form.stores() ? decoder.constant(0, Type::U64) : bindWholeAddress(decoder, 2, Space::Shared).base;
   const Operand ranks = multicasts ? decoder.in(hasOffsets ? 4 : 3, Type::U16) : decoder.constant(0, Type::U16);
   operands.insert(operands.end(), {box.base, barrier, ranks});
   for (const Term& coordinate : tensor.elements[0].elements) operands.push_back(decoder.in(coordinate, Type::S32));
   if (hasOffsets) {
     for (const Term& offset : decoder.vector(3, form.rank - 2)) operands.push_back(decoder.in(offset, Type::U16));
   }
-  orderAsBulkCopy(decoder, !form.stores, form.reduction != 0);
+  orderAsBulkCopy(decoder, !form.stores(), form.reduction != 0);
   decoder.emit(copyTensor, operands, std::bit_cast<U32>(form)).immediate = box.offset;
 }
 
