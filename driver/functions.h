@@ -253,15 +253,22 @@
   X(cuArray3DGetDescriptor_v2, 3020, None, CUDA_ARRAY3D_DESCRIPTOR* pArrayDescriptor, CUarray hArray) \
   X(cuArrayCreate_v2, 3020, None, CUarray* pHandle, const CUDA_ARRAY_DESCRIPTOR* pAllocateArray) \
   X(cuArrayDestroy, 2000, None, CUarray hArray) \
+  X(cuArrayGetDescriptor_v2, 3020, None, CUDA_ARRAY_DESCRIPTOR* pArrayDescriptor, CUarray hArray) \
+  X(cuDeviceGetTexture1DLinearMaxWidth, 11010, None, size_t* maxWidthInElements, CUarray_format format, \
+    unsigned numChannels, CUdevice dev) \
   X(cuMipmappedArrayCreate, 5000, None, CUmipmappedArray* pHandle, \
     const CUDA_ARRAY3D_DESCRIPTOR* pMipmappedArrayDesc, unsigned numMipmapLevels) \
   X(cuMipmappedArrayDestroy, 5000, None, CUmipmappedArray hMipmappedArray) \
   X(cuMipmappedArrayGetLevel, 5000, None, CUarray* pLevelArray, CUmipmappedArray hMipmappedArray, unsigned level) \
   X(cuSurfObjectCreate, 5000, None, CUsurfObject* pSurfObject, const CUDA_RESOURCE_DESC* pResDesc) \
   X(cuSurfObjectDestroy, 5000, None, CUsurfObject surfObject) \
+  X(cuSurfObjectGetResourceDesc, 5000, None, CUDA_RESOURCE_DESC* pResDesc, CUsurfObject surfObject) \
   X(cuTexObjectCreate, 5000, None, CUtexObject* pTexObject, const CUDA_RESOURCE_DESC* pResDesc, \
     const CUDA_TEXTURE_DESC* pTexDesc, const CUDA_RESOURCE_VIEW_DESC* pResViewDesc) \
   X(cuTexObjectDestroy, 5000, None, CUtexObject texObject) \
+  X(cuTexObjectGetResourceDesc, 5000, None, CUDA_RESOURCE_DESC* pResDesc, CUtexObject texObject) \
+  X(cuTexObjectGetResourceViewDesc, 5000, None, CUDA_RESOURCE_VIEW_DESC* pResViewDesc, CUtexObject texObject) \
+  X(cuTexObjectGetTextureDesc, 5000, None, CUDA_TEXTURE_DESC* pTexDesc, CUtexObject texObject) \
   /* Streams and events */ \
   X(cuEventCreate, 2000, None, CUevent* phEvent, unsigned Flags) \
   X(cuEventDestroy_v2, 4000, None, CUevent hEvent) \

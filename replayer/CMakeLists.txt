@@ -5,7 +5,7 @@ target_link_libraries(rewarp_schedule PUBLIC rewarp_format PRIVATE nlohmann_json
 # The software GPU. It stands apart because the emulator links it too.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS simulator/*.cc)
 add_library(rewarp_simulator STATIC ${sources})
-target_link_libraries(rewarp_simulator PUBLIC rewarp_schedule)
+target_link_libraries(rewarp_simulator PUBLIC rewarp_schedule PRIVATE cuda_headers)
 # What GCC inlines into a handler must not depend on its neighbours.
 list(FILTER sources EXCLUDE REGEX "simulator/(decode|ptx)/")
 compile_alone(${sources})

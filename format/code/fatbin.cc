@@ -30,6 +30,7 @@ constexpr std::uint16_t kElfEntry = 2;
 constexpr std::uint64_t kLz4Flag = 0x2000;
 constexpr std::uint64_t kZstdFlag = 0x8000;
 constexpr std::uint64_t kExactFlag = 0x100000;
+constexpr std::uint64_t kFamilyFlag = 0x200000;
 constexpr std::uint64_t kMaxCodeBytes = kGiB;
 
 std::vector<CodeForm> fatbinForms(ByteView image) {
@@ -66,13 +67,15 @@ CodeForm ptxForm(ByteView image) {
   if (const std::size_t at = text.find("sm_", text.find(".target")); at != std::string_view::npos) {
     const char* end = std::from_chars(text.data() + at + 3, text.end(), form.architecture).ptr;
     form.exact = end != text.end() && *end == 'a';
+    if (end != text.end() && *end == 'f') form.flags = kFamilyFlag;
   }
   return form;
 }
 
 bool CodeForm::runsOn(std::uint32_t target) const {
   if (exact) return architecture == target;
-  return architecture <= target && (isPtx || architecture / 10 == target / 10);
+  const bool outlastsFamily = isPtx && (flags & kFamilyFlag) == 0;  // as sm_100 does, and sm_100f does not
+  return architecture <= target && (outlastsFamily || architecture / 10 == target / 10);
 }
 
 Bytes CodeForm::unpack() const {
@@ -97,7 +100,9 @@ std::vector<CodeForm> codeForms(ByteView image) {
 }
 
 const CodeForm* formFor(const std::vector<CodeForm>& forms, std::uint32_t target) {
-  const auto rank = [](const CodeForm& form) { return std::tuple(!form.isPtx, form.architecture, form.exact); };
+  const auto rank = [](const CodeForm& form) {
+    return std::tuple(!form.isPtx, form.architecture, form.exact, form.flags & kFamilyFlag);
+  };
   const CodeForm* best = nullptr;
   for (const CodeForm& form : forms) {
     if (form.runsOn(target) && (best == nullptr || rank(form) > rank(*best))) best = &form;

@@ -62,7 +62,7 @@ struct Device::State {
     unsigned done = 0;
   };
 
-  explicit State(Options given) : options(std::move(given)), transfers(machine.memory, options.liveHost) {}
+  explicit State(Options given) : options(std::move(given)), transfers(machine.memory, images, options.liveHost) {}
 
   void materialize();
   void startLaunch(WorkId id, schema::Launch::Reader described, LaunchPlan plan);
@@ -71,6 +71,7 @@ struct Device::State {
 
   Options options;
   Machine machine;
+  Images images{machine.memory};
   Transfers transfers;
   LoadedModule::Areas areas;
   std::map<std::uint32_t, LoadedModule> modules;
@@ -96,6 +97,7 @@ void Device::State::materialize() {
 Device::Device(Options options) : state_(std::make_unique<State>(std::move(options))) {
   vectorsInUse();  // refuses a processor without them
   state_->machine.multiprocessors = std::max(state_->options.model.get().getMultiprocessors(), 1U);
+  state_->machine.images = &state_->images;
   state_->machine.print = state_->options.print;
   state_->machine.hostStores = state_->options.hostStores;
   if (!state_->options.traced.empty()) state_->machine.accessObservers.push_back(&state_->tracer);
@@ -120,7 +122,8 @@ void Device::backPhysical(std::uint32_t id, std::uint64_t size, Memory::Storage 
 
 void Device::apply(Operation::Reader op) {
   State& s = *state_;
-  if (op.isModuleUnload() || op.isMap() || op.isUnmap()) s.prover.reset();
+  if (op.isModuleUnload() || op.isMap() || op.isUnmap() || op.isArrayDestroy()) s.prover.reset();
+  s.images.apply(op);
   switch (op.which()) {
     case Operation::FUNCTION:
       s.functions[op.getFunction().getId()] = Owned<schema::Function>(op.getFunction());
@@ -372,6 +375,8 @@ Range Device::findVariable(std::uint32_t module, std::string_view name) {
   loaded.materialize(state_->machine.memory);
   return loaded.findVariable(name);
 }
+
+Region Device::wholeOfArray(std::uint32_t id) const { return state_->images.wholeOf(id); }
 
 bool Device::isAllocated(Range range) const { return state_->machine.memory.covers(range); }
 

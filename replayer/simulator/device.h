@@ -6,6 +6,7 @@
 
 #include "format/base/message.h"
 #include "format/base/range_map.h"
+#include "format/model/region.h"
 #include "replayer/core/observation.h"
 #include "replayer/core/stall.h"
 #include "replayer/schedule/thread_scheduler.h"
@@ -66,7 +67,8 @@ class Device {
   void loadModule(std::uint32_t id, const std::shared_ptr<const Module>& code);
   // Gives a variable its address, before its module's first use. Others get addresses of the device's own.
   void placeGlobal(schema::Global::Reader global);
-  // What a call does besides work: functions, unloading, limits, physical memory and mappings. Ignores other kinds.
+  // What a call does besides work: functions, unloading, limits, physical memory, mappings, arrays and textures.
+  // Ignores other kinds.
   void apply(Operation::Reader op);
   // Gives physical memory bytes of the owner's, before it is mapped.
   void backPhysical(std::uint32_t id, std::uint64_t size, std::shared_ptr<std::uint8_t> bytes);
@@ -102,8 +104,9 @@ class Device {
   // Packed rows.
   void read(schema::Place::Reader from, schema::Extent::Reader extent, const ByteSink& sink);
   void write(schema::Place::Reader to, schema::Extent::Reader extent, const Source& source);
+  Region wholeOfArray(std::uint32_t id) const;
   bool isAllocated(Range range) const;
-  // Whether the device chose this address itself: for code, its heap, or a variable that was not placed.
+  // Whether the device chose this address itself: for code, its heap, an array, or a variable that was not placed.
   static bool isOwnAddress(std::uint64_t address);
   static bool isCodeAddress(std::uint64_t address);
   // On a GPU a pointer to a function may be a small number. Calls through these reach the addresses paired with them.

@@ -4,6 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
+from images import Image
 from operands import KINDS, ROWS, column, kind_name
 
 BLOCK = 128
@@ -34,6 +35,7 @@ class Form:
     bound: Bound | None = None
     rows: int = ROWS
     cluster: int = 0  # blocks
+    image: Image | None = None  # its handle takes the place of `scratch`, as the parameter p2
     target: str = "sm_90"
 
     @property

@@ -7,6 +7,7 @@ are drawn from a fixed seed. An instruction with one operand has no need of pair
 import functools
 import math
 import random
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -133,6 +134,17 @@ def bands(of):
     }
 
 
+def coordinates(least, most, steps):
+    """Floats for a texture. Half of them lie at or beside a multiple of one of the steps, where a rounding turns."""
+
+    def draw(rng):
+        value, step = rng.uniform(least, most), rng.choice(steps)
+        bits = struct.unpack("2I", struct.pack("2f", value, round(value / step) * step))
+        return rng.choice((bits[0], (bits[1] + rng.choice((0, 0, 1, -1, 9, -9))) % 2**32))
+
+    return Kind(32, draw, first=floats(FORMATS["f32"]).edges[:9])
+
+
 def packed(kind):
     highs = kind.edges[5:] + kind.edges[:5]
     edges = tuple(high << kind.bits | low for low, high in zip(kind.edges, highs, strict=True))
@@ -201,6 +213,16 @@ def random_digit(digits: str, rng: random.Random) -> int:
 
 
 KINDS |= product_kinds()
+KINDS |= {
+    "coordinate": coordinates(-2, 9, (1, 1 / 512)),
+    "normalized": coordinates(-1.25, 2.25, (1 / 7, 1 / 5, 1 / 3584)),
+    "level": coordinates(-0.5, 4, (1 / 2, 1 / 256)),
+    "direction": Kind(32, lambda rng: FORMATS["f32"].power(rng.randint(-2, 0)) | rng.getrandbits(32) & 0x807FFFFF),
+    "gradient": Kind(32, lambda rng: FORMATS["f32"].power(rng.randint(-8, -2)) | rng.getrandbits(32) & 0x807FFFFF),
+    "index": Kind(32, lambda rng: rng.choice((rng.randint(0, 2), rng.randint(-2, 8))) % 2**32),
+    "layer": Kind(32, lambda rng: rng.choice((0, 1, 2, 0, 1, 2, 3, 65536, 2**32 - 1))),
+    "shift": Kind(32, lambda rng: rng.choice((rng.randint(-1, 1), rng.randint(-8, 7))) % 2**32),
+}
 
 
 def kind_name(name):

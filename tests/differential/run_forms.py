@@ -9,6 +9,7 @@ from pathlib import Path
 
 from form import BLOCK, SLOT, TABLE, Module
 from forms import SUITES
+from images import ARRAY, DEVICE
 from operands import ROWS
 
 
@@ -33,10 +34,13 @@ def run(forms, module):
     operands, results, scratch = map(allocate, (len(module.operands), len(download), ROWS * SLOT))
     call("cuMemcpyHtoD_v2", operands, bytes(module.operands), c_size_t(len(module.operands)))
     table = ctypes.create_string_buffer(TABLE)
-    parameters = (c_void_p * 4)(*map(ctypes.addressof, (operands, results, scratch, table)))
     for form in forms:
         call("cuModuleGetFunction", byref(kernel), code, form.name.encode())
+        handle, array = form.image.make(call) if form.image else (scratch, None)
+        parameters = (c_void_p * 4)(*map(ctypes.addressof, (operands, results, handle, table)))
         call("cuLaunchKernel", kernel, form.rows // BLOCK, 1, 1, BLOCK, 1, 1, 0, None, parameters, None)
+        if form.label.startswith(("sust", "sured")):
+            form.image.copy(call, (ARRAY, array), (DEVICE, results.value))
         call("cuMemcpyDtoH_v2", download, results, c_size_t(form.offsets()[-1]))
     print(f"{len(forms)} forms")
 

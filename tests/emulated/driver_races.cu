@@ -33,7 +33,7 @@ int main(int argc, char** argv) {
   check(cuCtxCreate(&context, nullptr, 0, 0));
   check(cuModuleLoadData(&module, compileToPtx(kSource).c_str()));
   if (mode == "runtime") check(cudaDeviceSynchronize());
-  if (mode == "missing-function") check(cuArrayDestroy(nullptr));
+  if (mode == "missing-function") check(cuGraphicsUnregisterResource(nullptr));
 
   CUdeviceptr values = 0;
   CUdeviceptr flag = 0;

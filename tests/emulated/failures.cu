@@ -60,16 +60,16 @@ void deadlock() {
   check(cudaDeviceSynchronize());
 }
 
-__global__ void sample(cudaTextureObject_t texture, int* values) { *values = tex1Dfetch<int>(texture, 0); }
+__global__ void broadcast(int* values) { asm volatile("multimem.st.b32 [%0], 1;" ::"l"(values)); }
 
-void textureInstruction() {
-  sample<<<1, 1>>>(0, allocate());
+void missingInstruction() {
+  broadcast<<<1, 1>>>(allocate());
   check(cudaDeviceSynchronize());
 }
 
 void missingFunction() {
   allocate();
-  check(cudaFreeArray(nullptr));
+  check(cudaGraphicsUnregisterResource(nullptr));
 }
 
 int main(int argc, char** argv) {
@@ -80,6 +80,6 @@ int main(int argc, char** argv) {
                    {"misaligned", misaligned},
                    {"assert", failedAssert},
                    {"deadlock", deadlock},
-                   {"texture", textureInstruction},
+                   {"missing-instruction", missingInstruction},
                    {"missing-function", missingFunction}});
 }

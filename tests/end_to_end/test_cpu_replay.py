@@ -39,7 +39,7 @@ class FromRealGpus(Emulated):
         self.assertEqual(json.loads(done.stdout)["findings"], [])
 
     def test_info_says_beforehand_why_replay_will_refuse(self):
-        for name, words in (("linked_list", "kernel prepend: it has no PTX"), ("textures", "--engine gpu")):
+        for name, words in (("linked_list", "kernel prepend: it has no PTX"), ("textures", "sample: it has no PTX")):
             with self.subTest(name):
                 trace = FROZEN / f"v1/{name}.rwt"
                 engines = self.info(trace)["engines"]

@@ -27,6 +27,15 @@ class Differential(Emulated):
         count, replay = self.assertAgrees("products")
         self.assertEqual(replay["outputs"], {"checked": count, "differing": 0, "rounding": 0})
 
+    def test_textures_and_surfaces_give_the_gpus_bits(self):
+        count, replay = self.assertAgrees("textures")
+        self.assertEqual(replay["outputs"], {"checked": count, "differing": 0, "rounding": 0})
+
+    def test_cubes_and_gradients_keep_their_bounds_and_are_reported_as_rounding(self):
+        count, replay = self.assertAgrees("bounded_textures")
+        self.assertEqual((replay["outputs"]["checked"], replay["outputs"]["differing"]), (count, 0))
+        self.assertGreater(replay["outputs"]["rounding"], 0)
+
     def test_approximate_forms_keep_their_bounds_and_are_reported_as_rounding(self):
         count, replay = self.assertAgrees("bounded")
         self.assertEqual(replay["outputs"], {"checked": count, "differing": 0, "rounding": count})

@@ -104,14 +104,18 @@ class Failures(Emulated):
         self.assertEqual(self.replay("--engine", "cpu", status=1)["findings"][0]["kind"], "hang")
 
     def test_an_instruction_that_the_engine_lacks(self):
-        self.assertRegex(self.emulate("failures", "texture", status=4).stderr, r"sample.*tex\.1d.*--engine gpu")
+        self.assertRegex(
+            self.emulate("failures", "missing-instruction", status=4).stderr, r"broadcast.*multimem\.st.*--engine gpu"
+        )
 
     def test_a_kernel_with_no_ptx(self):
         self.assertRegex(self.emulate("failures_without_ptx", "assert", status=4).stderr, "insist.*no PTX")
 
     def test_a_missing_function_is_named(self):
-        self.assertIn("lacks cudaFreeArray", self.emulate("failures", "missing-function", status=4).stderr)
-        self.assertEqual(self.info()["unsupported"][0]["call"], "cudaFreeArray")
+        self.assertIn(
+            "lacks cudaGraphicsUnregisterResource", self.emulate("failures", "missing-function", status=4).stderr
+        )
+        self.assertEqual(self.info()["unsupported"][0]["call"], "cudaGraphicsUnregisterResource")
 
     def test_a_statically_linked_program_is_told_the_flag(self):
         program = PROGRAMS / "static_runtime"

@@ -66,7 +66,7 @@ class DriverApi(Emulated):
 class NeedsAGpu(Emulated):
     def test_a_missing_function_is_named(self):
         said = self.emulate("driver_races", "missing-function", status=4).stderr
-        self.assertIn("the emulated driver lacks cuArrayDestroy", said)
+        self.assertIn("the emulated driver lacks cuGraphicsUnregisterResource", said)
 
     def test_a_library_with_its_own_runtime_is_named(self):
         said = self.emulate("driver_races", "library", PROGRAMS / "libown_runtime.so", "startLibrary", status=4).stderr

@@ -84,9 +84,9 @@ def vector_widths(bench):
     return f"{len(runs)} runs give the same bytes and findings with AVX2 and AVX-512"
 
 
-EMULATED = ("control_flow", "teamwork", "linked_list", "graphs", "threads", "rdc")
+EMULATED = ("control_flow", "teamwork", "linked_list", "graphs", "threads", "rdc", "textures")
 RECORDED = (*EMULATED, "control_flow_debug", "teamwork_debug", "launches", "memory", "waiting", "float_atomics")
-SELF_CHECKING = ("thrust", "cub", "groups", "language", "graphs", "errors", "streams", "tensor_maps")
+SELF_CHECKING = ("thrust", "cub", "groups", "language", "graphs", "errors", "streams", "tensor_maps", "textures")
 # Linking gives machine code on a GPU, which the CPU engine cannot run, and managed memory is kept off GPUs.
 DRIVER_CASES = ("modules", "contexts", "virtual-memory", "stream-values", "graphs", "entry-points")
 CHECKS = {

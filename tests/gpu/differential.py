@@ -5,6 +5,7 @@ from harness import ROOT, Skipped
 FORMS = ROOT / "tests/differential"
 # A hash is enough where all bits must be equal.
 SUITES = {"exact": ["--keep-bytes", 0], "bounded": [], "products": ["--keep-bytes", 0]}
+SUITES |= {"textures": ["--keep-bytes", 0], "bounded_textures": []}
 
 
 def instruction_forms(bench):
@@ -18,6 +19,6 @@ def instruction_forms(bench):
         count = int(bench.record(trace, *script, flags=flags).stdout.split()[0])
         outputs = bench.replay(trace, "--engine", "cpu")["outputs"]
         assert (outputs["checked"], outputs["differing"]) == (count, 0), outputs
-        assert (outputs["rounding"] > 0) == (suite == "bounded"), outputs
+        assert (outputs["rounding"] > 0) == suite.startswith("bounded"), outputs
         seen.append(f"{count} {suite} forms ({outputs['rounding']} rounding)")
     return ", ".join(seen)

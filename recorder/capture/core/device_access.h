@@ -47,7 +47,7 @@ class DeviceAccess {
   virtual void hash(CUcontext context, std::span<Block> blocks) = 0;
   // It does not wait for kernels.
   virtual void download(CUcontext context, std::span<const Download> downloads) = 0;
-  virtual ArrayContents readArray(CUcontext /*context*/, CUarray /*array*/) { return {}; }
+  virtual ArrayContents readArray(CUcontext /*context*/, CUarray /*array*/, std::uint32_t /*id*/) { return {}; }
 
   // The rest is for a real GPU. The first answers with the address that the device sees.
   virtual std::uint64_t pin(CUcontext /*context*/, Range host) { return host.begin; }

@@ -56,7 +56,8 @@ MemorySaver::Inventory MemorySaver::takeInventory(Call& call) const {
 
 void MemorySaver::addArrays(Call& call, Inventory& inventory) const {
   for (const auto& entry : memory_.arrays) {
-    auto contents = call.thread.unlocked([&] { return device_.readArray(entry.second.context, entry.second.handle); });
+    auto contents =
+        call.thread.unlocked([&] { return device_.readArray(entry.second.context, entry.second.handle, entry.first); });
     const Bytes& bytes = inventory.arrays.emplace_back(std::move(contents.bytes));
     inventory.image.beginArray(entry.first, contents.extent.get());
     inventory.totals.bytes += bytes.size();

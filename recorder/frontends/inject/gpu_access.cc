@@ -128,7 +128,7 @@ void GpuAccess::download(CUcontext context, std::span<const Download> downloads)
   check(driver_.cuStreamSynchronize(inside.tools.stream), "copy memory");
 }
 
-DeviceAccess::ArrayContents GpuAccess::readArray(CUcontext context, CUarray array) {
+DeviceAccess::ArrayContents GpuAccess::readArray(CUcontext context, CUarray array, std::uint32_t /*id*/) {
   const Inside inside(*this, context);
   CUDA_ARRAY3D_DESCRIPTOR shape{};
   check(driver_.cuArray3DGetDescriptor(&shape, array), "describe an array");

@@ -15,7 +15,7 @@ class GpuAccess final : public DeviceAccess {
   Range findVariable(CUcontext context, CodeHandle code, std::uint32_t module, const std::string& name) override;
   void hash(CUcontext context, std::span<Block> blocks) override;
   void download(CUcontext context, std::span<const Download> downloads) override;
-  ArrayContents readArray(CUcontext context, CUarray array) override;
+  ArrayContents readArray(CUcontext context, CUarray array, std::uint32_t id) override;
   std::uint64_t pin(CUcontext context, Range host) override;
   void writeAfterWork(CUstream stream, std::uint64_t address, std::uint64_t value) override;
   void readAfterWork(CUcontext context, CUstream stream, std::span<const Range> ranges, const ByteSink& take) override;

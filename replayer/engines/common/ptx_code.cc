@@ -4,8 +4,8 @@
 #include "format/model/names.h"
 #include "format/model/tensor_map.h"
 #include "replayer/core/image_parts.h"
+#include "replayer/simulator/machine/images.h"
 #include "replayer/simulator/machine/kernel.h"
-#include "replayer/simulator/machine/transfers.h"
 
 namespace rewarp {
 
@@ -38,8 +38,8 @@ void PtxCode::take(const RecordedOp& recorded) {
            briefName(kernel.name));
     }
     kernels_[op.getFunction().getId()] = &kernel;
-  } else if (op.isArrayCreate() || op.isTextureCreate()) {
-    fail(Status::CannotRun, "operation {} ({}): {}", recorded.id, trace_.callName(op.getCall()), cpu::kNoArrays);
+  } else if (op.isTextureCreate()) {
+    cpu::Images::requireReadable(op.getTextureCreate());
   }
 }
 

@@ -1,6 +1,6 @@
 // Shuffles, votes and their like. Operand 0 names the members, which may differ between groups of lanes.
 #include "replayer/simulator/instructions/families.h"
-#include "replayer/simulator/instructions/lanewise.h"
+#include "replayer/simulator/instructions/float_modes.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -121,9 +121,31 @@ void reduceLanes(Warp& warp, const Instruction& instruction, Mask lanes) {
   });
 }
 
+template <bool Largest>
+void reduceFloatLanes(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Row<U32> values = warp.read<U32>(instruction[2]);
+  const Mode mode{instruction.mode};
+  forEachGroup(warp, instruction, lanes, [&](Mask group, Mask members) {
+    float result = NAN;
+    bool sawNan = false;
+    forEachLane(members | group, [&](unsigned lane) {
+      const auto value = std::bit_cast<float>(values[lane]);
+      sawNan = sawNan || std::isnan(value);
+      result = extremeFloat<Largest>(result, has(mode, kMagnitudes) ? std::abs(value) : value);
+    });
+    warp.broadcast(instruction[1], group, toStored(withGpuNan(sawNan && has(mode, kKeepNan) ? NAN : result)));
+  });
+}
+
 void decodeReduce(Decoder& decoder) {
   const auto kind = decoder.takeOne({"min", "max", "add", "and", "or", "xor"});
   const Type type = decoder.takeType();
+  if (kind && *kind < 2 && type == Type::F32) {
+    decoder.emitCollective(*kind == 0 ? reduceFloatLanes<false> : reduceFloatLanes<true>,
+                           {takeMembers(decoder, 2), decoder.out(0, type), decoder.in(1, type)},
+                           takeFloatFlags(decoder, kKeepNan | kMagnitudes));
+    return;
+  }
   if (!kind || sizeOf(type) != 4 || type > Type::S32) decoder.unsupported();
   decoder.emitCollective(reduceLanes, {takeMembers(decoder, 2), decoder.out(0, type), decoder.in(1, type)},
                          *kind + (*kind < 2 && isSigned(type) ? kSignedReductions : 0));

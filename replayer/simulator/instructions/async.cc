@@ -67,6 +67,24 @@ void emitMulticast(Decoder& decoder, const AddressOperand& to, const AddressOper
   }
 }
 
+// Operands: to, from, the size, and a bit for each byte of sixteen that says whether it is copied.
+void copyMasked(Warp& warp, const Instruction& instruction, Mask lanes) {
+  forEachLane(lanes, [&](unsigned lane) {
+    const U64 to = warp.read<U64>(instruction[0])[lane];
+    const U64 from = warp.read<U64>(instruction[1])[lane];
+    const U32 size = warp.read<U32>(instruction[2])[lane];
+    const U32 mask = warp.read<U32>(instruction[3])[lane];
+    if (size == 0) return;
+    if (to % kBulkAlignment != 0) Warp::fault(Fault::Kind::MisalignedAddress, lane, "misaligned bulk copy", to);
+    reach(warp, instruction, lane, Space::Shared, from, size, kBulkAlignment, Use::Read);
+    std::vector<CopyPiece> pieces;
+    for (U32 at = 0; at < size; ++at) {
+      if ((mask >> at % kBulkAlignment & 1) != 0) pieces.push_back({to + at, from + at, 1, 1});
+    }
+    issueCopy(warp, instruction, lane, {Space::Global, Space::Shared}, pieces);
+  });
+}
+
 void decodeBulkCopy(Decoder& decoder) {
   const bool reduces = decoder.take("reduce");
   const U32 reduction = reduces ? AtomicForm(decoder).code : 0;
@@ -79,6 +97,10 @@ void decodeBulkCopy(Decoder& decoder) {
   if (!signals && !decoder.take("bulk_group")) decoder.unsupported();
   orderAsBulkCopy(decoder, signals, reduces);
   if (signals && !reduces && decoder.take("multicast::cluster")) return emitMulticast(decoder, to, from, size);
+  if (!signals && !reduces && decoder.take("cp_mask")) {
+    decoder.emit(copyMasked, {to.base, from.base, size, decoder.in(decoder.count() - 1, Type::U16)});
+    return;
+  }
   emitCopy(decoder, to, from, size, size, kBulkAlignment).immediate = reduction;
   if (signals) emitCompleteBytes(decoder, bindAddress(decoder, decoder.term(3), Space::Shared), size);
 }
@@ -148,7 +170,11 @@ void decodeCopy(Decoder& decoder) {
 
 bool takeAsync(Decoder& decoder) {
   if (!decoder.take("async")) return false;
-  if (decoder.takeStarting("mbarrier::").empty()) decoder.unsupported();
+  if (decoder.takeStarting("mbarrier::").empty()) {
+    // With a release in place of a barrier, it differs from the plain access only in that the thread need not wait.
+    if (!decoder.ordering.releases) decoder.unsupported();
+    return false;
+  }
   decoder.ordering.agent = Agent::BarrierCopy;
   return true;
 }

@@ -3,6 +3,7 @@
 
 #include "replayer/simulator/instructions/families.h"
 #include "replayer/simulator/instructions/float_modes.h"
+#include "replayer/simulator/instructions/narrow_floats.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -227,6 +228,7 @@ void decodeCvtPack(Decoder& decoder) {
 
 void decodeCvt(Decoder& decoder) {
   if (decoder.take("pack")) return decodeCvtPack(decoder);
+  if (emitIfNarrowConversion(decoder)) return;
   Conversion cvt{decoder.takeType(), decoder.takeType(), 0, false};
   const bool toPair = isHalfPair(cvt.to) || isBytePair(cvt.to);
   if (!toPair && decoder.count() != 2) decoder.unsupported();

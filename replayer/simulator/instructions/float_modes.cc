@@ -4,8 +4,8 @@ namespace rewarp::cpu {
 
 U32 takeFloatFlags(Decoder& decoder, U32 allowed) {
   static constexpr std::pair<FloatFlag, std::string_view> kNames[] = {
-      {kFlush, "ftz"},        {kSaturate, "sat"}, {kRelu, "relu"},
-      {kFinite, "satfinite"}, {kKeepNan, "NaN"},  {kXorSign, "xorsign"},
+      {kFlush, "ftz"},   {kSaturate, "sat"},    {kRelu, "relu"},      {kFinite, "satfinite"},
+      {kKeepNan, "NaN"}, {kXorSign, "xorsign"}, {kMagnitudes, "abs"},
   };
   U32 flags = 0;
   for (const auto& [flag, name] : kNames) {

@@ -11,7 +11,15 @@
 namespace rewarp::cpu {
 
 // The low three bits are a Round. The high byte is a Type, for handlers that serve several formats.
-enum FloatFlag : U16 { kFlush = 8, kSaturate = 16, kRelu = 32, kFinite = 64, kKeepNan = 128, kXorSign = 256 };
+enum FloatFlag : U16 {
+  kFlush = 8,
+  kSaturate = 16,
+  kRelu = 32,
+  kFinite = 64,
+  kKeepNan = 128,
+  kXorSign = 256,
+  kMagnitudes = 512
+};
 
 // Those among the `allowed` flags that the statement has.
 U32 takeFloatFlags(Decoder& decoder, U32 allowed);

@@ -13,32 +13,83 @@ void emitFloats(Decoder& decoder, Lambda perLane, U32 mode) {
   emitRounded(decoder, Flagged<Lambda>(), mode);
 }
 
-// Calls `native` with a float or a double and the mode, or else emits `small` for f16 and bf16.
+// A lambda over floats, on both halves of 64 bits.
+template <class Lambda, class = decltype(&Lambda::operator())>
+struct InFloatPairs;
+
+template <class Lambda, class... Inputs>
+struct InFloatPairs<Lambda, float (Lambda::*)(Inputs...) const> {
+  template <class>
+  using Pair = U64;
+
+  U64 operator()(Pair<Inputs>... pairs, Mode mode) const {
+    const auto half = [&](unsigned at) -> U64 {
+      return toStored(Flagged<Lambda>()(std::bit_cast<float>(static_cast<U32>(pairs >> at))..., mode));
+    };
+    return half(0) | half(32) << 32;
+  }
+};
+
+// A lambda over floats, of whose operands all but the last come as f16 or bf16.
+template <class Lambda, class = decltype(&Lambda::operator())>
+struct InMixedPrecision;
+
+template <class Lambda>
+struct InMixedPrecision<Lambda, float (Lambda::*)(float, float) const> {
+  float operator()(U32 a, float c, Mode mode) const { return Flagged<Lambda>()(fromSmall(a, mode), c, mode); }
+};
+
+template <class Lambda>
+struct InMixedPrecision<Lambda, float (Lambda::*)(float, float, float) const> {
+  float operator()(U32 a, U32 b, float c, Mode mode) const {
+    return Flagged<Lambda>()(fromSmall(a, mode), fromSmall(b, mode), c, mode);
+  }
+};
+
+// `native` makes the lambda for a float or for a double. `small` is the one for f16 and bf16.
 template <class Native, class Small>
 void decodeArithmetic(Decoder& decoder, Native native, Small small) {
+  using Single = decltype(native(float{}));
   const Type type = decoder.takeType();
   const U32 mode = takeRounding(decoder) | takeFloatFlags(decoder, kFlush | kSaturate);
-  if (type == Type::F32) return native(float{}, mode);
-  if (type == Type::F64) return native(double{}, mode);
+  if constexpr (!std::is_invocable_v<Single, float>) {
+    if (type == Type::F32x2) return emitRounded(decoder, InFloatPairs<Single>(), mode);
+    if (const auto half = type == Type::F32 ? decoder.takeOne({"f16", "bf16"}) : std::nullopt)
+      return emitRounded(decoder, InMixedPrecision<Single>(), mode | modeFor(*half == 0 ? Type::F16 : Type::Bf16));
+  }
+  if (type == Type::F32) return emitFloats(decoder, Single(), mode);
+  if (type == Type::F64) return emitFloats(decoder, native(double{}), mode);
   emitSmallFloats(decoder, type, small, mode | takeFloatFlags(decoder, kRelu));
 }
 
 template <class Operation>
 void decodeFloatBinary(Decoder& decoder) {
   decodeArithmetic(
-      decoder,
-      [&]<class T>(T, U32 mode) {
-        emitFloats(decoder, [](T a, T b) { return withGpuNan(Operation()(a, b), b, a); }, mode);
-      },
+      decoder, []<class T>(T) { return [](T a, T b) { return withGpuNan(Operation()(a, b), b, a); }; },
       [](Mode, double a, double b) { return Operation()(a, b); });
 }
 
+// The product of the NaN with which a tensor copy fills what lies outside gives 0, whatever is added.
+U32 fmaUnlessOutside(U32 a, U32 b, U32 c, Mode mode) {
+  constexpr U32 kOutsideNan = 0x7ff7;
+  if ((a & INT16_MAX) == kOutsideNan || (b & INT16_MAX) == kOutsideNan) return 0;
+  return toSmall(addToOdd(fromSmall(a, mode) * fromSmall(b, mode), fromSmall(c, mode)), mode);
+}
+
+void emitFmaUnlessOutside(Decoder& decoder) {
+  const Type type = decoder.takeType();
+  const U32 mode = modeFor(type) | takeRounding(decoder) | takeFloatFlags(decoder, kRelu);
+  if (!isHalfSized(type) && !isHalfPair(type)) decoder.unsupported();
+  const auto perLane = [](U32 a, U32 b, U32 c, Mode how) {
+    return inHalves([how](auto... halves) { return fmaUnlessOutside(halves..., how); }, a, b, c);
+  };
+  emitLanewise(decoder, perLane, mode);
+}
+
 void decodeFma(Decoder& decoder) {
+  if (decoder.take("oob")) return emitFmaUnlessOutside(decoder);
   decodeArithmetic(
-      decoder,
-      [&]<class T>(T, U32 mode) {
-        emitFloats(decoder, [](T a, T b, T c) { return withGpuNan(std::fma(a, b, c), b, c, a); }, mode);
-      },
+      decoder, []<class T>(T) { return [](T a, T b, T c) { return withGpuNan(std::fma(a, b, c), b, c, a); }; },
       [](Mode, double a, double b, double c) { return addToOdd(a * b, c); });
 }
 
@@ -55,10 +106,7 @@ void decodeDivisionOrRoot(Decoder& decoder) {
 template <bool Negates>
 void decodeFloatSign(Decoder& decoder) {
   decodeArithmetic(
-      decoder,
-      [&]<class T>(T, U32 mode) {
-        emitFloats(decoder, [](T a) { return withGpuNan(Negates ? -a : std::abs(a), a); }, mode);
-      },
+      decoder, []<class T>(T) { return [](T a) { return withGpuNan(Negates ? -a : std::abs(a), a); }; },
       [](Mode, double a) { return Negates ? -a : std::abs(a); });
 }
 
@@ -71,8 +119,18 @@ T extremeUnder(Mode mode, T a, T b) {
 }
 
 template <bool Largest>
+void emitExtremeOfThree(Decoder& decoder) {
+  const auto perLane = [](float a, float b, float c, Mode mode) {
+    const auto each = [mode](float value) { return flushed(has(mode, kMagnitudes) ? std::abs(value) : value, mode); };
+    return withGpuNan(extremeUnder<Largest>(mode, extremeUnder<Largest>(mode, each(a), each(b)), each(c)));
+  };
+  emitLanewise(decoder, perLane, takeFloatFlags(decoder, kFlush | kKeepNan | kMagnitudes));
+}
+
+template <bool Largest>
 void decodeFloatExtreme(Decoder& decoder) {
   const Type type = decoder.takeType();
+  if (type == Type::F32 && decoder.count() == 4) return emitExtremeOfThree<Largest>(decoder);
   if (type == Type::F64) {
     return emitLanewise(decoder, [](double a, double b) {
       const double result = extremeFloat<Largest>(a, b);

@@ -96,21 +96,69 @@ bool emitIfParameter(Decoder& decoder, Type type, unsigned count) {
   return true;
 }
 
+// Operands: the address and the size.
+void storeZeros(Warp& warp, const Instruction& instruction, Mask lanes) {
+  constexpr U64 kAlignment = 8;
+  forEachLane(lanes, [&](unsigned lane) {
+    const U64 size = warp.read<U64>(instruction[1])[lane];
+    if (size == 0) return;
+    std::memset(reach(warp, instruction, lane, spaceOf(instruction), addressInLane(warp, instruction, lane), size,
+                      kAlignment, Use::Write),
+                0, size);
+  });
+  warp.noteStore();
+}
+
+void decodeBulkStore(Decoder& decoder, Space space) {
+  if (decoder.term(2).kind != Term::Kind::Integer || decoder.term(2).value != 0) decoder.unsupported();
+  const AddressOperand address = bindAddressAsWritten(decoder, decoder.term(0), space);
+  // The size has 32 bits or 64, as an address has.
+  Term size = decoder.term(1);
+  size.kind = Term::Kind::Address;
+  const AddressOperand bytes = bindAddress(decoder, size, Space::Global);
+  decoder
+      .emit(storeZeros, {address.base, size.name.empty() ? decoder.constant(size.value, Type::U64) : bytes.base},
+            bitsOf(address.space))
+      .immediate = address.offset;
+}
+
+// An access of 256 bits may leave elements out. True if it does.
+template <Use Direction>
+bool emitIfSparse(Decoder& decoder, const AddressOperand& address, std::span<const Term> values, Type type, U32 mode) {
+  constexpr bool kLoads = Direction == Use::Read;
+  const bool isWide = sizeOf(type) == sizeof(U64);
+  if (values.size() * sizeOf(type) != 32 || std::ranges::count(values, "_", &Term::name) == 0) return false;
+  const Operand base = decoder.temporary(address.base.width == Width::Wide ? Type::U64 : Type::U32);
+  decoder.emitCopy(base, address.base);  // a load may overwrite its register
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i].name == "_") continue;
+    const Handler run =
+        kLoads ? (isWide ? widest<load<U64, 1>>() : loadAnyWords) : (isWide ? store<U64, 1> : storeAnyWords);
+    decoder.emit(run, {reading(base), kLoads ? decoder.out(values[i], type) : decoder.in(values[i], type)}, mode)
+        .immediate = address.offset + i * sizeOf(type);
+  }
+  return true;
+}
+
 template <Use Direction>
 void decodeAccess(Decoder& decoder) {
   constexpr bool kLoads = Direction == Use::Read;
   const Space space = takeSpace(decoder);
   const bool mayWait = takeOrderAndHints(decoder);
+  if (!kLoads && decoder.take("bulk")) return decodeBulkStore(decoder, space);
   const bool async = !kLoads && takeAsync(decoder);
-  const auto vector = decoder.takeOne({"v2", "v4"});
+  const auto vector = decoder.takeOne({"v2", "v4", "v8"});
   const unsigned count = vector ? 2 << *vector : 1;
   const Type type = decoder.takeType();
-  if (type == Type::Pred || (type == Type::B128 && vector)) decoder.unsupported();
+  if (type == Type::Pred || (type == Type::B128 && vector) || (count == 8 && sizeOf(type) != 4)) decoder.unsupported();
   if (kLoads && emitIfParameter(decoder, type, count)) return;
 
   const AddressOperand address = bindAddressAsWritten(decoder, decoder.term(kLoads ? 1 : 0), space);
+  const auto values = decoder.vector(kLoads ? 0 : 1, count);
+  const U32 mode = bitsOf(address.space) | (mayWait ? kMayWait : 0);
+  if (emitIfSparse<Direction>(decoder, address, values, type, mode)) return;
   std::vector<Operand> operands = {address.base};
-  for (const Term& value : decoder.vector(kLoads ? 0 : 1, count)) {
+  for (const Term& value : values) {
     if (type == Type::B128) {
       std::ranges::copy(halvesOf(decoder, value, kLoads), std::back_inserter(operands));
     } else {
@@ -119,17 +167,17 @@ void decodeAccess(Decoder& decoder) {
   }
   withType<U8, S8, U16, S16, U32, U64>(
       decoder, type == Type::B128 ? Type::U64 : integerLike(type, Direction), [&]<class T>(T) {
-        std::array<Handler, 3> handlers{};
+        std::array<Handler, 4> handlers{};
         if constexpr (kLoads) {
           handlers = {widest<load<T, 1>>(), widest<load<T, 2>>(), widest<load<T, 4>>()};
         } else if constexpr (std::is_unsigned_v<T>) {
           handlers = {store<T, 1>, store<T, 2>, store<T, 4>};
         }
+        if (count == 8) handlers[3] = kLoads ? load<U32, 8> : store<U32, 8>;
         const Handler quick =
             sizeof(T) == sizeof(U32) && !mayWait && !async ? nearWordsHandler(address, Direction) : nullptr;
         if (quick != nullptr) handlers[0] = quick;
-        decoder.emit(handlers.at((operands.size() - 1) / 2), operands, bitsOf(address.space) | (mayWait ? kMayWait : 0))
-            .immediate = address.offset;
+        decoder.emit(handlers.at(std::countr_zero(operands.size() - 1)), operands, mode).immediate = address.offset;
       });
   if (async) emitLanded(decoder, space, count * sizeOf(type));
 }

@@ -52,6 +52,7 @@ constexpr UniformRegister kUniformRegisters[] = {
     // Where cooperative groups look for the barrier of the grid.
     {"%envreg1", [](const Warp& w, unsigned) { return launchOf(w).workspace >> 32; }},
     {"%envreg2", [](const Warp& w, unsigned) { return launchOf(w).workspace; }},
+    {"%current_graph_exec", always<0>},  // only a graph that kernels may launch has one
     {"%total_smem_size", sharedBytesOf},
     {"%aggr_smem_size", [](const Warp& w, unsigned) -> U64 { return w.block.shared.size(); }},
     {"%dynamic_smem_size", [](const Warp& w, unsigned) -> U64 { return launchOf(w).dynamicSharedBytes; }},

@@ -28,13 +28,14 @@ const InstructionTable& InstructionTable::instance() {
   static const InstructionTable& table = *[] {
     auto* filled = new InstructionTable;  // never destroyed: an emulated program may launch from an exit handler
     for (const auto addFamily : {
-             addApproximateInstructions, addAsyncInstructions,         addAtomicInstructions,
-             addBarrierInstructions,     addBitInstructions,           addCompareInstructions,
-             addControlInstructions,     addConvertInstructions,       addDependentLaunchInstructions,
-             addFenceInstructions,       addFloatInstructions,         addIntegerInstructions,
-             addMatrixMoveInstructions,  addMatrixProductInstructions, addMemoryBarrierInstructions,
-             addMemoryInstructions,      addMoveInstructions,          addTensorMapInstructions,
-             addVideoInstructions,       addWarpgroupInstructions,     addWarpInstructions,
+             addApproximateInstructions,   addAsyncInstructions,      addAtomicInstructions,
+             addBarrierInstructions,       addBitInstructions,        addCompareInstructions,
+             addControlInstructions,       addConvertInstructions,    addDependentLaunchInstructions,
+             addFenceInstructions,         addFloatInstructions,      addIntegerInstructions,
+             addLaunchControlInstructions, addMatrixMoveInstructions, addMatrixProductInstructions,
+             addMemoryBarrierInstructions, addMemoryInstructions,     addMoveInstructions,
+             addSurfaceInstructions,       addTensorMapInstructions,  addTextureInstructions,
+             addVideoInstructions,         addWarpgroupInstructions,  addWarpInstructions,
          }) {
       addFamily(*filled);
     }

@@ -132,6 +132,12 @@ bool Grid::hasStarted(const Shape& block) const {
   return numberIn(clusterGrid, {block[0] / size[0], block[1] / size[1], block[2] / size[2]}) < started_;
 }
 
+std::optional<Shape> Grid::cancelCluster() {
+  if (clusters_ <= std::max(started_, launch.residentBlocks / volumeOf(launch.cluster))) return std::nullopt;
+  machine.noteMove();
+  return positionIn(clusterGrid, --clusters_);
+}
+
 bool Grid::isFull() const {
   return started_ == clusters_ || (resident_.size() + 1) * volumeOf(launch.cluster) > launch.residentBlocks;
 }

@@ -32,6 +32,8 @@ inline std::uint64_t numberIn(const Shape& shape, const Shape& position) {
   return (std::uint64_t{position[2]} * shape[1] + position[1]) * shape[0] + position[0];
 }
 
+class Images;
+
 // What all kernels share.
 struct Machine {
   void noteMove() const {
@@ -45,6 +47,7 @@ struct Machine {
   Memory memory;
   Heap heap{memory};
   Aliases aliases;
+  const Images* images = nullptr;
   HostStores* hostStores = nullptr;
   std::uint64_t nowNs = 0;
   std::uint32_t multiprocessors = 1;
@@ -159,6 +162,8 @@ class Grid {
   bool hasStarted(const Shape& block) const;
   // Stops holding threads and memory back, and starts more blocks if it may. False if it did none of that.
   bool liftRestraints();
+  // Takes a cluster that has not started out of the launch, if there is one that a GPU would have no room for yet.
+  std::optional<Shape> cancelCluster();
   // Starts this grid at the other's trigger, where the other's threads then stand until this one's can only wait.
   void startEarly(Grid& other);
   bool holdsAtTrigger(const Block& block) const;

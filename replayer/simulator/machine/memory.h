@@ -12,7 +12,7 @@ namespace rewarp::cpu {
 
 // Where the device puts things of its own. Linux and the driver give out no such addresses.
 constexpr std::uint64_t kAreaBytes = std::uint64_t{1} << 40;
-constexpr Range kOwnAddresses{48 * kAreaBytes, 54 * kAreaBytes};
+constexpr Range kOwnAddresses{48 * kAreaBytes, 55 * kAreaBytes};
 constexpr std::uint64_t kVariableArea = kOwnAddresses.begin;
 constexpr std::uint64_t kHeapArea = kVariableArea + kAreaBytes;
 constexpr std::uint64_t kCodeArea = kHeapArea + kAreaBytes;
@@ -20,6 +20,7 @@ constexpr std::uint64_t kCodeArea = kHeapArea + kAreaBytes;
 constexpr std::uint64_t kSharedWindow = kCodeArea + kAreaBytes;
 constexpr std::uint64_t kLocalWindow = kSharedWindow + kAreaBytes;
 constexpr std::uint64_t kParameterWindow = kLocalWindow + kAreaBytes;
+constexpr std::uint64_t kArrayArea = kParameterWindow + kAreaBytes;
 
 // `storedAt` is where the engine keeps the bytes of `address`. Only the process's own memory lies at its own address,
 // or at its alias.

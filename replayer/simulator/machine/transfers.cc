@@ -14,7 +14,7 @@ constexpr std::uint64_t kPieceBytes = kMiB;
 
 // A fault must come before any byte moves, and before a damaged extent is walked row by row.
 Region Transfers::regionOf(Place place, Extent extent) const {
-  if (place.getKind() == schema::Place::Kind::ARRAY) fail(Status::CannotRun, "{}", kNoArrays);
+  if (place.getKind() == schema::Place::Kind::ARRAY) return images_.regionOf(place, extent);
   const Region region = Region::of(place, extent);
   if (deviceReaches(place.getKind())) memory_.forEachPiece(region.span(), [](auto) {});
   return region;

@@ -3,11 +3,9 @@
 #include "format/model/region.h"
 #include "replayer/core/pageable_memory.h"
 #include "replayer/simulator/machine/host_stores.h"
-#include "replayer/simulator/machine/memory.h"
+#include "replayer/simulator/machine/images.h"
 
 namespace rewarp::cpu {
-
-constexpr const char* kNoArrays = "the CPU engine has no arrays, textures or surfaces. Use --engine gpu";
 
 // Copies, fills and stream memory operations. Memory that is not there throws Fault.
 class Transfers {
@@ -16,7 +14,8 @@ class Transfers {
   using Extent = schema::Extent::Reader;
   using Source = std::function<void(const ByteSink&)>;
 
-  Transfers(Memory& memory, bool liveHost) : memory_(memory), liveHost_(liveHost) {}
+  Transfers(Memory& memory, const Images& images, bool liveHost)
+      : memory_(memory), images_(images), liveHost_(liveHost) {}
 
   void read(Place from, Extent extent, const ByteSink& sink);
   void write(Place to, Extent extent, const Source& source);
@@ -31,6 +30,7 @@ class Transfers {
   void writeRun(Place to, std::uint64_t address, ByteView bytes);
 
   Memory& memory_;
+  const Images& images_;
   bool liveHost_;
   PageableMemory pageable_;
 };

@@ -19,7 +19,7 @@ class BadPtx : public std::runtime_error {
 // clang-format off
 enum class Type : std::uint8_t {
   Pred, B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, U16x2, S16x2,
-  F16, F16x2, Bf16, Bf16x2, Tf32, F32, F64, E4m3x2, E5m2x2,
+  F16, F16x2, Bf16, Bf16x2, Tf32, F32, F64, E4m3x2, E5m2x2, F32x2,
 };
 // clang-format on
 

@@ -18,6 +18,8 @@ add_image(lz4.fatbin -arch=compute_80 --compress-mode=speed -Xfatbin=-compress-a
 add_image(lines.ptx -arch=sm_90 -lineinfo)
 add_image(lines.cubin -arch=sm_90a -lineinfo)
 add_image(lines.fatbin -gencode=arch=compute_75,code=sm_90 -lineinfo)
+add_image(families.fatbin -gencode=arch=compute_90,code=compute_90 -gencode=arch=compute_100f,code=compute_100f
+          -gencode=arch=compute_120a,code=compute_120a)
 add_image(bare.cubin -arch=sm_90)
 add_image(exact.fatbin -arch=sm_90a)
 add_image(exact_cubin.fatbin -gencode=arch=compute_90,code=compute_90 -gencode=arch=compute_90a,code=sm_90a -lineinfo)

@@ -55,8 +55,8 @@ TEST(CpuModule, WhatTheEngineLacksIsNamed) {
             "the CPU engine cannot run the kernel k: it has the instruction levitate.sync.aligned. Use --engine gpu");
   EXPECT_SAYS(refusalOf("tcgen05.fence::before_thread_sync;"),
               "tcgen05 instructions, whose results and races cannot be");
-  EXPECT_SAYS(refusalOf("tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [%rd1, {%r1}];"), "instruction tex.1d.v4.s32.s32.");
-  EXPECT_SAYS(refusalOf("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%rd1, {%r1}], [%r2];"), "bulk.tensor");
+  EXPECT_SAYS(refusalOf("tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [old, {%r1}];", ".global .texref old;"),
+              "a texture or surface reference");
   EXPECT_SAYS(refusalOf("add.wild.u32 %r1, %r1, 1;"), "instruction add.wild.u32.");
   EXPECT_SAYS(refusalOf("call elsewhere;", ".extern .func elsewhere();"), "it calls elsewhere, which has no PTX");
 }

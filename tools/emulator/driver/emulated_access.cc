@@ -56,4 +56,16 @@ void EmulatedAccess::download(CUcontext /*context*/, std::span<const Download> d
   });
 }
 
+DeviceAccess::ArrayContents EmulatedAccess::readArray(CUcontext /*context*/, CUarray /*array*/, std::uint32_t id) {
+  Draft<schema::Extent> extent;
+  Bytes bytes;
+  visitDevice([&](cpu::Device& device) {
+    const Region whole = device.wholeOfArray(id);
+    whole.store(extent.root());
+    bytes.resize(whole.size());
+    readInto(device, whole.span(), bytes.data());
+  });
+  return {Owned<schema::Extent>(extent.reader()), std::move(bytes)};
+}
+
 }  // namespace rewarp::emulator

@@ -12,6 +12,7 @@ class EmulatedAccess final : public DeviceAccess {
   Range findVariable(CUcontext context, CodeHandle code, std::uint32_t module, const std::string& name) override;
   void hash(CUcontext context, std::span<Block> blocks) override;
   void download(CUcontext context, std::span<const Download> downloads) override;
+  ArrayContents readArray(CUcontext context, CUarray array, std::uint32_t id) override;
 };
 
 }  // namespace rewarp::emulator

@@ -15,6 +15,7 @@
 #include "tools/emulator/driver/code.h"
 #include "tools/emulator/driver/contexts.h"
 #include "tools/emulator/driver/executor.h"
+#include "tools/emulator/driver/images.h"
 #include "tools/emulator/driver/model.h"
 #include "tools/emulator/driver/streams.h"
 
@@ -40,6 +41,7 @@ struct State {
   GraphStore graphs;
   CodeStore code;
   AddressSpace memory;
+  ImageStore images;
   Table<PhysicalMemory, CUDA_ERROR_INVALID_VALUE> physicals;
   Table<CUmemPoolHandle_st, CUDA_ERROR_INVALID_VALUE> pools;
   CUmemoryPool defaultPool = pools.add();

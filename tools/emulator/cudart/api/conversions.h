@@ -5,6 +5,17 @@
 
 namespace rewarp::cudart {
 
+struct DriverFormat {
+  CUarray_format format;
+  unsigned channels;
+};
+
+DriverFormat driverFormat(const cudaChannelFormatDesc& channels);
+cudaChannelFormatDesc runtimeFormat(DriverFormat format);
+CUDA_ARRAY3D_DESCRIPTOR shapeOf(cudaArray_const_t array);
+// What a copy's positions and widths count: the elements of an array, or single bytes if there is none.
+std::size_t elementBytesOf(cudaArray_const_t array);
+
 CUDA_KERNEL_NODE_PARAMS driverLaunch(const cudaKernelNodeParams& launch);
 CUDA_MEMCPY3D driverCopy(const cudaMemcpy3DParms& copy);
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include "tools/emulator/cudart/api/conversions.h"
@@ -44,12 +45,97 @@ void* insideSymbol(const void* symbol, std::size_t count, std::size_t offset) {
   return bytes.data() + offset;
 }
 
-void copy(const cudaMemcpy3DParms& p, Queue queue = {}) {
-  const CUDA_MEMCPY3D same = driverCopy(p);
+// Here positions and widths count bytes in arrays too.
+CUDA_MEMCPY3D driverCopyOfBytes(const cudaMemcpy3DParms& p) {
+  require(p.kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+  const auto typeOfSide = [&](cudaArray_t array, const cudaPitchedPtr& memory, const cudaPos& origin,
+                              cudaMemcpyKind onlyThisOnDevice) {
+    const bool onDevice = p.kind == cudaMemcpyDeviceToDevice || p.kind == onlyThisOnDevice;
+    if (array == nullptr) {
+      requirePitch(memory, origin, p.extent);
+      return onDevice ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED;
+    }
+    require(memory.ptr == nullptr);
+    require(onDevice || p.kind == cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+    return CU_MEMORYTYPE_ARRAY;
+  };
+  return {.srcXInBytes = p.srcPos.x,
+          .srcY = p.srcPos.y,
+          .srcZ = p.srcPos.z,
+          .srcMemoryType = typeOfSide(p.srcArray, p.srcPtr, p.srcPos, cudaMemcpyDeviceToHost),
+          .srcDevice = as<CUdeviceptr>(p.srcPtr.ptr),
+          .srcArray = as<CUarray>(p.srcArray),
+          .srcPitch = p.srcPtr.pitch,
+          .srcHeight = p.srcPtr.ysize,
+          .dstXInBytes = p.dstPos.x,
+          .dstY = p.dstPos.y,
+          .dstZ = p.dstPos.z,
+          .dstMemoryType = typeOfSide(p.dstArray, p.dstPtr, p.dstPos, cudaMemcpyHostToDevice),
+          .dstDevice = as<CUdeviceptr>(p.dstPtr.ptr),
+          .dstArray = as<CUarray>(p.dstArray),
+          .dstPitch = p.dstPtr.pitch,
+          .dstHeight = p.dstPtr.ysize,
+          .WidthInBytes = p.extent.width,
+          .Height = p.extent.height,
+          .Depth = p.extent.depth};
+}
+
+void copy(const CUDA_MEMCPY3D& same, Queue queue) {
   if (queue) {
     drive(cuMemcpy3DAsync, &same, *queue);
   } else {
     drive(cuMemcpy3D, &same);
+  }
+}
+
+void copy(const cudaMemcpy3DParms& p, Queue queue = {}) { copy(driverCopy(p), queue); }
+
+// One side of a copy of rows: a place in an array, or else memory.
+struct RowSide {
+  cudaArray_t array = nullptr;
+  cudaPos origin{};
+  cudaPitchedPtr memory{};
+};
+
+RowSide inArray(cudaArray_const_t array, std::size_t x, std::size_t y) {
+  require(array != nullptr, cudaErrorInvalidResourceHandle);
+  return {const_cast<cudaArray_t>(array), {x, y, 0}};
+}
+
+RowSide inMemory(const void* first, std::size_t pitch = 0) { return {.memory = {const_cast<void*>(first), pitch}}; }
+
+void copyRows(const RowSide& to, const RowSide& from, std::size_t width, std::size_t height, cudaMemcpyKind kind,
+              Queue queue = {}) {
+  copy(driverCopyOfBytes(
+           {from.array, from.origin, from.memory, to.array, to.origin, to.memory, {width, height, 1}, kind}),
+       queue);
+}
+
+// The deprecated kind, whose bytes go on in the next row of an array.
+void copyAcrossRows(RowSide to, RowSide from, std::size_t count, cudaMemcpyKind kind, Queue queue = {}) {
+  const auto rowBytesOf = [&](const RowSide& side) {
+    return side.array == nullptr ? SIZE_MAX : shapeOf(side.array).Width * elementBytesOf(side.array);
+  };
+  for (const RowSide& side : {to, from}) {
+    if (side.array == nullptr) continue;
+    const std::size_t rows = std::max<std::size_t>(shapeOf(side.array).Height, 1);
+    require(side.origin.x < rowBytesOf(side) && side.origin.y < rows &&
+            count <= (rows - side.origin.y) * rowBytesOf(side) - side.origin.x);
+  }
+  while (count > 0) {
+    const std::size_t width = std::min({count, rowBytesOf(to) - to.origin.x, rowBytesOf(from) - from.origin.x});
+    const auto takesWholeRows = [&](const RowSide& side) { return side.array == nullptr || rowBytesOf(side) == width; };
+    const std::size_t height = takesWholeRows(to) && takesWholeRows(from) ? count / width : 1;
+    to.memory.pitch = from.memory.pitch = width;
+    copyRows(to, from, width, height, kind, queue);
+    count -= width * height;
+    for (RowSide* side : {&to, &from}) {
+      if (side->array == nullptr) {
+        side->memory.ptr = static_cast<char*>(side->memory.ptr) + width * height;
+      } else if ((side->origin.x += width) == rowBytesOf(*side)) {
+        side->origin = {0, side->origin.y + height, 0};
+      }
+    }
   }
 }
 
@@ -84,30 +170,14 @@ cudaMemcpy3DParms copyFromSymbol(void* to, const void* symbol, std::size_t count
 }
 
 CUDA_MEMCPY3D driverCopy(const cudaMemcpy3DParms& p) {
-  require(p.kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
-  require(p.srcArray == nullptr && p.dstArray == nullptr);
-  requirePitch(p.srcPtr, p.srcPos, p.extent);
-  requirePitch(p.dstPtr, p.dstPos, p.extent);
-  const auto deviceIf = [&](cudaMemcpyKind kind) {
-    return p.kind == cudaMemcpyDeviceToDevice || p.kind == kind ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED;
-  };
-  return {.srcXInBytes = p.srcPos.x,
-          .srcY = p.srcPos.y,
-          .srcZ = p.srcPos.z,
-          .srcMemoryType = deviceIf(cudaMemcpyDeviceToHost),
-          .srcDevice = as<CUdeviceptr>(p.srcPtr.ptr),
-          .srcPitch = p.srcPtr.pitch,
-          .srcHeight = p.srcPtr.ysize,
-          .dstXInBytes = p.dstPos.x,
-          .dstY = p.dstPos.y,
-          .dstZ = p.dstPos.z,
-          .dstMemoryType = deviceIf(cudaMemcpyHostToDevice),
-          .dstDevice = as<CUdeviceptr>(p.dstPtr.ptr),
-          .dstPitch = p.dstPtr.pitch,
-          .dstHeight = p.dstPtr.ysize,
-          .WidthInBytes = p.extent.width,
-          .Height = p.extent.height,
-          .Depth = p.extent.depth};
+  const std::size_t fromUnit = elementBytesOf(p.srcArray);
+  const std::size_t toUnit = elementBytesOf(p.dstArray);
+  require(p.srcArray == nullptr || p.dstArray == nullptr || fromUnit == toUnit);
+  cudaMemcpy3DParms inBytes = p;
+  inBytes.srcPos.x *= fromUnit;
+  inBytes.dstPos.x *= toUnit;
+  inBytes.extent.width *= std::max(fromUnit, toUnit);
+  return driverCopyOfBytes(inBytes);
 }
 
 extern "C" {
@@ -128,6 +198,56 @@ cudaError_t cudaMemcpy2D(void* to, size_t toPitch, const void* from, size_t from
 cudaError_t cudaMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t height,
                               cudaMemcpyKind kind, cudaStream_t stream) {
   return api([&] { copy(pitchedCopy(to, toPitch, from, fromPitch, width, height, kind), stream); });
+}
+
+cudaError_t cudaMemcpy2DToArray(cudaArray_t to, size_t toX, size_t toY, const void* from, size_t pitch, size_t width,
+                                size_t height, cudaMemcpyKind kind) {
+  return api([&] { copyRows(inArray(to, toX, toY), inMemory(from, pitch), width, height, kind); });
+}
+
+cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t to, size_t toX, size_t toY, const void* from, size_t pitch,
+                                     size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+  return api([&] { copyRows(inArray(to, toX, toY), inMemory(from, pitch), width, height, kind, stream); });
+}
+
+cudaError_t cudaMemcpy2DFromArray(void* to, size_t pitch, cudaArray_const_t from, size_t fromX, size_t fromY,
+                                  size_t width, size_t height, cudaMemcpyKind kind) {
+  return api([&] { copyRows(inMemory(to, pitch), inArray(from, fromX, fromY), width, height, kind); });
+}
+
+cudaError_t cudaMemcpy2DFromArrayAsync(void* to, size_t pitch, cudaArray_const_t from, size_t fromX, size_t fromY,
+                                       size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+  return api([&] { copyRows(inMemory(to, pitch), inArray(from, fromX, fromY), width, height, kind, stream); });
+}
+
+cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, size_t toX, size_t toY, cudaArray_const_t from, size_t fromX,
+                                     size_t fromY, size_t width, size_t height, cudaMemcpyKind kind) {
+  return api([&] { copyRows(inArray(to, toX, toY), inArray(from, fromX, fromY), width, height, kind); });
+}
+
+cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t toX, size_t toY, const void* from, size_t count,
+                              cudaMemcpyKind kind) {
+  return api([&] { copyAcrossRows(inArray(to, toX, toY), inMemory(from), count, kind); });
+}
+
+cudaError_t cudaMemcpyToArrayAsync(cudaArray_t to, size_t toX, size_t toY, const void* from, size_t count,
+                                   cudaMemcpyKind kind, cudaStream_t stream) {
+  return api([&] { copyAcrossRows(inArray(to, toX, toY), inMemory(from), count, kind, stream); });
+}
+
+cudaError_t cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t fromX, size_t fromY, size_t count,
+                                cudaMemcpyKind kind) {
+  return api([&] { copyAcrossRows(inMemory(to), inArray(from, fromX, fromY), count, kind); });
+}
+
+cudaError_t cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, size_t fromX, size_t fromY, size_t count,
+                                     cudaMemcpyKind kind, cudaStream_t stream) {
+  return api([&] { copyAcrossRows(inMemory(to), inArray(from, fromX, fromY), count, kind, stream); });
+}
+
+cudaError_t cudaMemcpyArrayToArray(cudaArray_t to, size_t toX, size_t toY, cudaArray_const_t from, size_t fromX,
+                                   size_t fromY, size_t count, cudaMemcpyKind kind) {
+  return api([&] { copyAcrossRows(inArray(to, toX, toY), inArray(from, fromX, fromY), count, kind); });
 }
 
 cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* p) {

@@ -7,6 +7,32 @@ namespace rewarp::cudart {
 namespace {
 
 // Features that the device lacks stay zero.
+void setImageLimits(cudaDeviceProp& p) {
+  // The limits of one kind of image are attributes with numbers in a row.
+  const auto setAll = [](std::span<int> limits, int attribute) {
+    for (int& limit : limits) limit = attributeOfDevice(static_cast<CUdevice_attribute>(attribute++));
+  };
+  p.maxTexture1D = attributeOfDevice(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH);
+  p.maxTexture1DMipmap = attributeOfDevice(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH);
+  setAll(p.maxTexture1DLayered, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LAYERED_WIDTH);
+  setAll(p.maxTexture2D, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_WIDTH);
+  setAll(p.maxTexture2DMipmap, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH);
+  setAll(p.maxTexture2DLinear, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH);
+  setAll(p.maxTexture2DGather, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_WIDTH);
+  setAll(p.maxTexture2DLayered, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_WIDTH);
+  setAll(p.maxTexture3D, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH);
+  setAll(p.maxTexture3DAlt, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH_ALTERNATE);
+  p.maxTextureCubemap = attributeOfDevice(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_WIDTH);
+  setAll(p.maxTextureCubemapLayered, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_LAYERED_WIDTH);
+  p.maxSurface1D = attributeOfDevice(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH);
+  setAll(p.maxSurface1DLayered, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_WIDTH);
+  setAll(p.maxSurface2D, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH);
+  setAll(p.maxSurface2DLayered, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_WIDTH);
+  setAll(p.maxSurface3D, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_WIDTH);
+  p.maxSurfaceCubemap = attributeOfDevice(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_WIDTH);
+  setAll(p.maxSurfaceCubemapLayered, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_LAYERED_WIDTH);
+}
+
 cudaDeviceProp properties(int device) {
   cudaDeviceProp p{};
   drive(cuDeviceGetName, p.name, static_cast<int>(sizeof p.name), device);
@@ -54,6 +80,7 @@ cudaDeviceProp properties(int device) {
   p.clusterLaunch = attributeOfDevice(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH);
   p.globalL1CacheSupported = attributeOfDevice(CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED);
   p.localL1CacheSupported = attributeOfDevice(CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED);
+  setImageLimits(p);
   return p;
 }
 
@@ -176,10 +203,6 @@ cudaError_t cudaProfilerStart() {
 
 cudaError_t cudaProfilerStop() {
   return api([] { drive(cuProfilerStop); });
-}
-
-cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, cudaChannelFormatKind kind) {
-  return {x, y, z, w, kind};
 }
 
 }  // extern "C"

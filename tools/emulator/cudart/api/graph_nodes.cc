@@ -151,9 +151,15 @@ cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms
   return api([&] {
     CUDA_MEMCPY3D c{};
     drive(cuGraphMemcpyNodeGetParams, node, &c);
-    at(p) = {.srcPtr = {as<void*>(c.srcDevice), c.srcPitch, c.WidthInBytes, c.srcHeight},
+    auto* from = as<cudaArray_t>(c.srcArray);
+    auto* to = as<cudaArray_t>(c.dstArray);
+    at(p) = {.srcArray = from,
+             .srcPos = {c.srcXInBytes / elementBytesOf(from), c.srcY, c.srcZ},
+             .srcPtr = {as<void*>(c.srcDevice), c.srcPitch, c.WidthInBytes, c.srcHeight},
+             .dstArray = to,
+             .dstPos = {c.dstXInBytes / elementBytesOf(to), c.dstY, c.dstZ},
              .dstPtr = {as<void*>(c.dstDevice), c.dstPitch, c.WidthInBytes, c.dstHeight},
-             .extent = {c.WidthInBytes, c.Height, c.Depth},
+             .extent = {c.WidthInBytes / elementBytesOf(from != nullptr ? from : to), c.Height, c.Depth},
              .kind = cudaMemcpyDefault};
   });
 }

@@ -27,6 +27,9 @@ extern "C" {
 // clang-format off
 PTDS(cudaMemcpy) PTDS(cudaMemcpy2D) PTDS(cudaMemcpy3D) PTDS(cudaMemcpyToSymbol) PTDS(cudaMemcpyFromSymbol)
 PTDS(cudaMemset) PTDS(cudaMemset2D) PTDS(cudaMemset3D) PTDS(cudaMemcpy3DPeer)
+PTDS(cudaMemcpy2DToArray) PTDS(cudaMemcpy2DFromArray) PTDS(cudaMemcpy2DArrayToArray) PTDS(cudaMemcpyToArray)
+PTDS(cudaMemcpyFromArray) PTDS(cudaMemcpyArrayToArray) PTSZ(cudaMemcpy2DToArrayAsync) PTSZ(cudaMemcpy2DFromArrayAsync)
+PTSZ(cudaMemcpyToArrayAsync) PTSZ(cudaMemcpyFromArrayAsync)
 PTSZ(cudaMemcpy3DPeerAsync) PTSZ(cudaMemcpy3DBatchAsync) PTSZ(cudaMemPrefetchBatchAsync)
 PTSZ(cudaMemcpyAsync) PTSZ(cudaMemcpy2DAsync) PTSZ(cudaMemcpy3DAsync) PTSZ(cudaMemcpyToSymbolAsync)
 PTSZ(cudaMemcpyFromSymbolAsync) PTSZ(cudaMemcpyBatchAsync) PTSZ(cudaMemsetAsync) PTSZ(cudaMemset2DAsync)

@@ -29,6 +29,7 @@ void destroyContext(CUctx_st& context) {
   state().graphs.execs.removeIf([&](const CUgraphExec_st& exec) { return exec.context == &context; });
   state().code.forgetContext(&context);
   state().memory.releaseContext(&context);
+  state().memory.returnDeviceBytes(state().images.forgetContext(&context));
   context = {.device = context.device};
 }
 

@@ -14,15 +14,29 @@ struct CopySide {
   std::size_t z = 0;
   std::size_t pitch = 0;
   std::size_t rows = 0;
+  CUarray array = nullptr;
 };
 
 CopySide anySide(CUdeviceptr address) { return {CU_MEMORYTYPE_UNIFIED, address}; }
 CopySide deviceSide(CUdeviceptr address) { return {CU_MEMORYTYPE_DEVICE, address}; }
 CopySide hostSide(const void* pointer) { return {CU_MEMORYTYPE_HOST, addressOf(pointer)}; }
+CopySide arraySide(CUarray array, std::size_t x) { return {.type = CU_MEMORYTYPE_ARRAY, .x = x, .array = array}; }
+
+CUDA_MEMCPY3D checkedArraySide(const CopySide& side, std::size_t width, std::size_t height, std::size_t depth) {
+  CUDA_MEMCPY3D copy = wholeArray(side.array, state().images.arrays[side.array].shape);
+  const auto narrow = [](std::size_t& size, std::size_t from, std::size_t count) {
+    require(from <= size && count <= size - from);
+    size = count;
+  };
+  narrow(copy.WidthInBytes, copy.srcXInBytes = side.x, width);
+  narrow(copy.Height, copy.srcY = side.y, height);
+  narrow(copy.Depth, copy.srcZ = side.z, depth);
+  return copy;
+}
 
 // As the source of a copy, from its first byte.
 CUDA_MEMCPY3D checkedSide(const CopySide& side, std::size_t width, std::size_t height, std::size_t depth) {
-  require(side.type != CU_MEMORYTYPE_ARRAY);  // the emulator makes none
+  if (side.type == CU_MEMORYTYPE_ARRAY) return checkedArraySide(side, width, height, depth);
   const std::uint64_t first = side.address + (side.z * side.rows + side.y) * side.pitch + side.x;
   const Region region{first, width, height, depth, side.pitch, side.rows};
   require(region.valid() && (region.isLinear() || region.size() == 0 || side.x + width <= side.pitch));
@@ -60,6 +74,8 @@ Content stridedContent(const Strided& p) {
               p.Height};
   CopySide from{p.srcMemoryType, address(p.srcMemoryType, p.srcHost, p.srcDevice), p.srcXInBytes, p.srcY, 0, p.srcPitch,
                 p.Height};
+  to.array = p.dstArray;
+  from.array = p.srcArray;
   if constexpr (requires { p.Depth; }) {
     to.z = p.dstZ;
     to.rows = p.dstHeight;
@@ -81,6 +97,7 @@ void copy(const Content& content, Queue queue = {}) {
     return;
   }
 
+  if (c.srcMemoryType == CU_MEMORYTYPE_ARRAY || c.dstMemoryType == CU_MEMORYTYPE_ARRAY) return;
   // The device has no part in a copy between pageable buffers: the call has only waited for the stream.
   const Region from{c.srcDevice, c.WidthInBytes, c.Height, c.Depth, c.srcPitch, c.srcHeight};
   const Region to{c.dstDevice, c.WidthInBytes, c.Height, c.Depth, c.dstPitch, c.dstHeight};
@@ -94,19 +111,9 @@ void copy(const Content& content, Queue queue = {}) {
 void copyBetweenPeers(const Content& content, CUcontext to, CUcontext from) {
   const CUDA_MEMCPY3D& c = content.parameters.memcpy.copyParams;
   const auto contextOf = [](CUcontext peer) { return peer == nullptr ? &currentContext() : &state().contexts[peer]; };
-  const CUDA_MEMCPY3D_PEER peer{.srcMemoryType = c.srcMemoryType,
-                                .srcDevice = c.srcDevice,
-                                .srcContext = contextOf(from),
-                                .srcPitch = c.srcPitch,
-                                .srcHeight = c.srcHeight,
-                                .dstMemoryType = c.dstMemoryType,
-                                .dstDevice = c.dstDevice,
-                                .dstContext = contextOf(to),
-                                .dstPitch = c.dstPitch,
-                                .dstHeight = c.dstHeight,
-                                .WidthInBytes = c.WidthInBytes,
-                                .Height = c.Height,
-                                .Depth = c.Depth};
+  auto peer = std::bit_cast<CUDA_MEMCPY3D_PEER>(c);  // it has its contexts where the other has reserved fields
+  peer.srcContext = contextOf(from);
+  peer.dstContext = contextOf(to);
   state().streams.requireUncaptured(nullptr);
   record(cuMemcpy3DPeer_args{&peer});
 }
@@ -122,12 +129,29 @@ bool captureBatch(const std::vector<Content>& copies, CUstream stream) {
   return true;
 }
 
+// Lengths count the elements of an array, if one takes part.
+std::size_t elementBytesIn(const CUDA_MEMCPY3D_BATCH_OP& copy) {
+  std::optional<std::size_t> bytes;
+  for (const CUmemcpy3DOperand& side : {copy.src, copy.dst}) {
+    if (side.type != CU_MEMCPY_OPERAND_TYPE_ARRAY) continue;
+    const CUDA_ARRAY3D_DESCRIPTOR& shape = state().images.arrays[side.op.array.array].shape;
+    const std::size_t own = arrayElementSize(shape.Format, shape.NumChannels);
+    require(bytes.value_or(own) == own);
+    bytes = own;
+  }
+  return bytes.value_or(1);
+}
+
 // A length of 0 means that rows, or slices, are packed.
-CopySide batchedSide(const CUmemcpy3DOperand& operand, const CUextent3D& extent) {
-  require(operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER);  // the emulator makes no arrays
+CopySide batchedSide(const CUmemcpy3DOperand& operand, const CUextent3D& extent, std::size_t element) {
+  if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) {
+    const auto& [array, at] = operand.op.array;
+    return {.type = CU_MEMORYTYPE_ARRAY, .x = at.x * element, .y = at.y, .z = at.z, .array = array};
+  }
+  require(operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER);
   const auto& p = operand.op.ptr;
   CopySide side = anySide(p.ptr);
-  side.pitch = p.rowLength != 0 ? p.rowLength : extent.width;
+  side.pitch = (p.rowLength != 0 ? p.rowLength : extent.width) * element;
   side.rows = p.layerHeight != 0 ? p.layerHeight : extent.height;
   return side;
 }
@@ -177,6 +201,34 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t count) {
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t count, CUstream stream) {
   return api([&] { copy(linearContent(deviceSide(to), deviceSide(from), count), stream); });
+}
+
+CUresult cuMemcpyAtoA(CUarray to, size_t toOffset, CUarray from, size_t fromOffset, size_t count) {
+  return api([&] { copy(linearContent(arraySide(to, toOffset), arraySide(from, fromOffset), count)); });
+}
+
+CUresult cuMemcpyAtoD(CUdeviceptr to, CUarray from, size_t fromOffset, size_t count) {
+  return api([&] { copy(linearContent(deviceSide(to), arraySide(from, fromOffset), count)); });
+}
+
+CUresult cuMemcpyDtoA(CUarray to, size_t toOffset, CUdeviceptr from, size_t count) {
+  return api([&] { copy(linearContent(arraySide(to, toOffset), deviceSide(from), count)); });
+}
+
+CUresult cuMemcpyAtoH(void* to, CUarray from, size_t fromOffset, size_t count) {
+  return api([&] { copy(linearContent(hostSide(to), arraySide(from, fromOffset), count)); });
+}
+
+CUresult cuMemcpyAtoHAsync(void* to, CUarray from, size_t fromOffset, size_t count, CUstream stream) {
+  return api([&] { copy(linearContent(hostSide(to), arraySide(from, fromOffset), count), stream); });
+}
+
+CUresult cuMemcpyHtoA(CUarray to, size_t toOffset, const void* from, size_t count) {
+  return api([&] { copy(linearContent(arraySide(to, toOffset), hostSide(from), count)); });
+}
+
+CUresult cuMemcpyHtoAAsync(CUarray to, size_t toOffset, const void* from, size_t count, CUstream stream) {
+  return api([&] { copy(linearContent(arraySide(to, toOffset), hostSide(from), count), stream); });
 }
 
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext toContext, CUdeviceptr from, CUcontext fromContext, size_t count) {
@@ -238,8 +290,9 @@ CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, 
       const CUextent3D extent = one.extent;
       requireAccessOrder(one.srcAccessOrder);
       require(extent.width > 0 && extent.height > 0 && extent.depth > 0);
-      copies.push_back(contentOf(batchedSide(one.dst, extent), batchedSide(one.src, extent), extent.width,
-                                 extent.height, extent.depth));
+      const std::size_t element = elementBytesIn(one);
+      copies.push_back(contentOf(batchedSide(one.dst, extent, element), batchedSide(one.src, extent, element),
+                                 extent.width * element, extent.height, extent.depth));
     }
     if (!captureBatch(copies, stream)) record(cuMemcpy3DBatchAsync_v2_args{count, operations, flags, stream});
   });
