@@ -279,6 +279,19 @@ constexpr std::size_t kMostRacesOfLaunch = 256;
 constexpr std::int64_t kCyclesOfWarpDelay = 100'000;
 constexpr std::int64_t kCyclesOfBlockDelay = 1'000'000;
 
+// Handing launches of a GPU to the CPU engine: the time that a campaign gives it, unless --time gives it a third of its
+// own. Flips and shrinking may take as long again.
+constexpr std::chrono::seconds kTimeOfHandOvers{10};
+constexpr std::int64_t kTimePerTimeOfHandOvers = 3;
+// The launches share one part in so many of that for their first run, since each later run costs two such.
+constexpr std::int64_t kTimePerFirstRunOfHandOvers = 3;
+// With more launches than this, a share would hardly hold a block.
+constexpr std::size_t kMostHandOvers = 64;
+// Few enough to list in a schedule. More blocks seldom do anything new.
+constexpr std::size_t kLargestSample = 512;
+// The host holds what a launch has fetched from the GPU, and as much for its control.
+constexpr std::uint64_t kMostFetchedBytes = 2 * kGiB;
+
 // A loop has the same race at every turn. So many of its pairs are put in the other order.
 constexpr std::size_t kPairsOfRace = 3;
 

@@ -44,7 +44,23 @@ __device__ __forceinline__ void noteFirstAccess(FirstAccess& first, U64 pc) {
   first.thread[2] = threadIdx.z;
 }
 
+__device__ __forceinline__ U64 blockNumber() {
+  return (U64{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+}
+
+__device__ __forceinline__ void noteRival(Probe& probe, U64 address, U32 size, Plane plane) {
+#pragma unroll 1
+  for (U32 i = 0; i < probe.stakeCount; ++i) {
+    const Stake& stake = probe.stakes[i];
+    if (address >= stake.end || address + size <= stake.begin || (plane == kRead && !stake.isWritten)) continue;
+    unsigned long long& rival = probe.rivals[blockNumber() % kRivals];
+    if (rival < ~blockNumber()) atomicMax(&rival, ~blockNumber());
+    return;
+  }
+}
+
 __device__ __forceinline__ void mark(Probe& probe, U64 pc, U64 address, U32 size, Plane plane) {
+  noteRival(probe, address, size, plane);
   for (U32 i = 0; i < probe.watchCount; ++i) {
     if (probe.watches[i] - address < size) noteFirstAccess(probe.firstAccesses[i][plane != kRead], pc);
   }
@@ -80,10 +96,6 @@ __device__ __forceinline__ U64 mix(U64 a, U64 b) {
   U64 x = (a ^ b * 0x9E3779B97F4A7C15) * 0xD6E8FEB86659FD93;
   x ^= x >> 32;
   return x * 0xD6E8FEB86659FD93 >> 32;
-}
-
-__device__ __forceinline__ U64 blockNumber() {
-  return (U64{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
 }
 
 __device__ __forceinline__ U32 threadNumber() {

@@ -14,6 +14,8 @@ constexpr std::uint32_t kLineShift = 7;
 constexpr std::uint32_t kLongestSearch = 64;
 constexpr std::uint32_t kWatches = 8;
 constexpr std::uint32_t kHolds = 8;
+constexpr std::uint32_t kStakes = 32;
+constexpr std::uint32_t kRivals = 251;  // a prime, since the blocks that share bytes often lie a power of two apart
 constexpr std::uint64_t kAny = UINT64_MAX;
 constexpr std::uint32_t kDelayCounters = 4096;
 
@@ -46,6 +48,13 @@ struct Hold {
   std::uint64_t warp;
 };
 
+// Bytes that some blocks use. Any block that conflicts with that use is a rival.
+struct Stake {
+  std::uint64_t begin;
+  std::uint64_t end;
+  bool isWritten;
+};
+
 struct Locator;
 
 struct alignas(16) Probe {
@@ -59,6 +68,10 @@ struct alignas(16) Probe {
   std::uint32_t watchCount;
   std::uint64_t watches[kWatches];
   FirstAccess firstAccesses[kWatches][2];  // a read, and a write
+
+  std::uint32_t stakeCount;
+  Stake stakes[kStakes];
+  unsigned long long rivals[kRivals];  // by block number modulo their count: the complement of the lowest, or 0
 
   std::uint64_t delaySites;  // bit n: the instructions whose index is n modulo 64
   std::uint64_t delaySeed;

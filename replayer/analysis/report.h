@@ -7,6 +7,17 @@
 
 namespace rewarp {
 
+// How far the CPU engine checked a launch of a trace that ran on a GPU.
+struct LaunchCheck {
+  std::string kernel;
+  WorkKey launch{};
+  std::uint64_t alike = 0;  // the launches that it stands for, itself included
+  std::uint64_t blocks = 0;
+  std::uint64_t blocksRun = 0;  // 0 if it was not handed over
+  std::uint64_t orders = 0;     // of its threads
+  std::string shortfall{};      // why it was not, or why those blocks did not get to their end
+};
+
 // How far a search went, so that no finding is not taken for more than it is.
 struct Coverage {
   std::vector<std::string> levels;  // at which races were looked for
@@ -17,6 +28,7 @@ struct Coverage {
   std::uint64_t lostRuns = 0;              // that rewarp could not make; they are not among `Report::runs`
   std::vector<std::string> gaps;           // what was not checked, in words
   std::string ending;                      // why there were no more runs
+  std::vector<LaunchCheck> handedOver;
 };
 
 // How a note starts that points at a hang which the run does not explain.

@@ -23,6 +23,11 @@ class DeviceFault : public std::runtime_error {
   std::uint64_t address = 0;  // if it is known
 };
 
+// Running work never ends. The runner decides that, unless an engine runs the work to its end in `start`.
+struct Hung {
+  std::string limit{};  // that ran out, where the hang is not proven
+};
+
 // All that is left of a run waits for a collective whose other ranks never get there.
 struct Unanswered {
   VertexId collective = 0;
@@ -60,6 +65,7 @@ class MemoryView {
   virtual void save(Range range, std::span<std::uint8_t> into) = 0;
   virtual void restore(Range range, std::span<std::uint8_t> from) = 0;
   virtual Bytes read(Range range) = 0;
+  virtual void write(Range range, const std::function<void(const ByteSink&)>& source) = 0;
   virtual void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) = 0;
   // Empty if there is none. One that the trace has no address for gets the engine's.
   virtual Range findVariable(std::uint32_t module, const std::string& name) = 0;

@@ -12,6 +12,12 @@
 
 namespace rewarp {
 
+// Bytes that some block uses. Its rivals are the blocks whose accesses conflict with that.
+struct Stake {
+  Range bytes;
+  bool isWritten = false;
+};
+
 struct Watch {
   enum class Grain : std::uint8_t { None, Coarse, Exact };  // the CPU engine is always exact
 
@@ -28,7 +34,11 @@ struct Watch {
   bool undefinedUses = false;
   bool volatileAsPlain = false;
 
-  bool slows() const { return footprint != Grain::None || !addresses.empty() || threadRaces || guards; }
+  std::vector<Stake> stakes{};  // GPU engine: whose rivals are wanted
+
+  bool slows() const {
+    return footprint != Grain::None || !addresses.empty() || !stakes.empty() || threadRaces || guards;
+  }
   bool any() const { return slows() || failure; }
 };
 
@@ -148,13 +158,14 @@ struct Observation {
   // Those of `syncSites` that met an access of another thread in an order that is suspect, by the level of the two.
   std::map<Level, std::set<std::uint32_t>> contested;
   std::optional<Guards> guards;
+  std::set<std::uint64_t> rivals;  // blocks; some of them, if they are many
   std::vector<UndefinedUse> undefinedUses;
   bool issuesAsyncWork = false;
   bool hasStrongLoads = false;  // volatile, relaxed or acquiring ones
 
   bool isOnlyFootprint() const {
     return firstAccesses.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&
-           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork;
+           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork && rivals.empty();
   }
 };
 

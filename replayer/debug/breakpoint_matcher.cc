@@ -146,10 +146,19 @@ void BreakpointMatcher::checkVertex(VertexId id) {
     if (breakpoint.kind == BreakpointKind::Operation) stops = program.find(*breakpoint.work) == id;
     if (breakpoint.kind == BreakpointKind::Kernel && work.isLaunch() &&
         breakpoint.functions.contains(work.getLaunch().getFunction()))
-      stops = !replay_.stepsThreads() ||
+      stops = !replay_.runsOnCpu(id) ||
               (search.focus && !replay_.hasThread({id, search.focus->block, search.focus->thread}));
     if (Hit hit{index, replay_.now}; stops && passes(hit)) add(std::move(hit));
   }
+}
+
+bool BreakpointMatcher::needsThreadsOf(VertexId work) const {
+  const Work::Reader launch = replay_.program.vertex(work).work;
+  if (search.lastBefore || !launch.isLaunch()) return false;
+  return std::ranges::any_of(search.breakpoints, [&](const Breakpoint& breakpoint) {
+    if (breakpoint.kind == BreakpointKind::Statement || breakpoint.kind == BreakpointKind::NewLine) return true;
+    return breakpoint.kind == BreakpointKind::Line && breakpoint.functions.contains(launch.getLaunch().getFunction());
+  });
 }
 
 bool BreakpointMatcher::mayHit(const Breakpoint& breakpoint, const KernelMap& map, std::uint32_t instruction) const {
@@ -295,7 +304,7 @@ void BreakpointMatcher::noteVertexAccesses() {
     Footprint footprint = footprintOf(replay_.program, id);
     const Operation::Reader op = vertex.op->get();
     // What these write is known only from the bytes.
-    const bool compares = op.isMemory() || op.isHostWrite() || (vertex.work.isLaunch() && !replay_.stepsThreads());
+    const bool compares = op.isMemory() || op.isHostWrite() || (vertex.work.isLaunch() && !replay_.runsOnCpu(id));
     if (compares) footprint[Touch::WRITE].add(breakpoint.place.bytes);
     RangeSet views;
     for (const MappingAliases::Twin& view : views_[index]) {

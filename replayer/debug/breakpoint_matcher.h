@@ -31,6 +31,9 @@ class BreakpointMatcher final : public cpu::AccessObserver {
   void checkLastMoment();
   void checkThisMoment();
   void noteVertexAccesses();
+  // On a GPU: whether the search steps into this launch, or has a breakpoint at one of its lines. A reverse search
+  // never does, since it must count moments as the run before it did.
+  bool needsThreadsOf(VertexId work) const;
 
   void access(const cpu::Warp& warp, const Access& access) override;
 

@@ -31,11 +31,11 @@ std::optional<VertexId> parseOperation(const Program& program, const std::string
 // As in gdb, a line with no code stands for the next that has some.
 Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
   if (asked.file.empty()) fail(Status::Usage, "no source file is in view: give FILE:LINE");
-  std::set<std::uint32_t> lines;
+  std::map<std::uint32_t, std::set<std::uint32_t>> lines;  // with the functions that have each
   for (const auto& [function, kernel] : scope.replay.code().kernels()) {
     for (const std::uint32_t innermost : std::set(kernel->locationOfCode.begin(), kernel->locationOfCode.end())) {
       for (std::uint32_t id = innermost; id != 0; id = kernel->locations[id].inlinedAt) {
-        if (endsInPath(kernel->locations[id].file, asked.file)) lines.insert(kernel->locations[id].line);
+        if (endsInPath(kernel->locations[id].file, asked.file)) lines[kernel->locations[id].line].insert(function);
       }
     }
   }
@@ -45,7 +45,10 @@ Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
   if (next == lines.end())
     fail(Status::Usage, "no kernel has code at or after {}:{}. For a host call, use `break op N`", asked.file,
          asked.line);
-  return {.kind = Kind::Line, .label = fmt::format("{}:{}", asked.file, *next), .line = {asked.file, *next}};
+  return {.kind = Kind::Line,
+          .label = fmt::format("{}:{}", asked.file, next->first),
+          .functions = next->second,
+          .line = {asked.file, next->first}};
 }
 
 // Whole names first, and else parts.
@@ -99,6 +102,8 @@ void planBreak(QueryContext& context) {
 void planWatch(QueryContext& context, bool reads, bool writes) {
   const Scope& scope = context.scope;
   if (reads) scope.replay.requireThreads();
+  if (reads && scope.replay.gpu != nullptr && scope.replay.gpu->handOvers().empty())
+    fail(Status::Usage, "a GPU does not show what its kernels read: `step` into a launch first, or give --engine cpu");
   const auto [what, condition] = splitAtWord(context.query.argument, "if");
   const Value value = parseExpression(what)(scope);
   // A bare address stands for the word that it lies in, where there is one.

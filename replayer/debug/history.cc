@@ -94,6 +94,7 @@ Stop History::runSearch(Search search) {
     if (response.error) active_.reset();
     lastSeen_ = require(response).stop.moment;
     active_->stop = response.stop;
+    if (!response.stop.handOvers.empty()) start_.job->request.schedule.handOvers = response.stop.handOvers;
     if (checkpointFor(lastSeen_) > from) sinceCheckpoint_ = {};
     sinceCheckpoint_ += Stopwatch::now() - began;
     if (engine().canFork && sinceCheckpoint_ > std::max(kShortestSpacing, kRunningPerCheckpointing * costOfCheckpoint_))

@@ -13,6 +13,9 @@ namespace rewarp::debug {
 // start to go back to. A reverse search runs the stretch since the last checkpoint and keeps its last hit; if there is
 // none, it takes the stretch before.
 //
+// On a GPU, a search that needs a launch's threads hands that launch to the CPU engine, and so does every run from then
+// on. Its instructions are new moments, so all later moments change their numbers.
+//
 // Checkpoints are taken as the replay runs, as often as costs a tenth of the time, and thinned out with their distance
 // from the user. This process holds no replay, so it outlives a server that crashes, and starts another.
 class History {
@@ -23,6 +26,7 @@ class History {
   History(Job job, std::vector<std::string> sourceFolders, std::size_t mostCheckpoints);
 
   const Capabilities& engine() const { return start_.job->replayOptions.capabilities(); }
+  std::size_t handOverCount() const { return start_.job->request.schedule.handOvers.size(); }
   // The last stop that the replay came to.
   const Stop& stop() { return active().stop; }
   Moment now() { return stop().moment; }

@@ -76,6 +76,7 @@ struct Stop {
   hits @3 :List(Hit);
   passedOver @4 :UInt64;
   culprit @5 :GpuThread;
+  handOvers @6 :List(Shared.HandOver);
 }
 
 struct Selection {

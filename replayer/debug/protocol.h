@@ -88,6 +88,7 @@ struct Stop {
   std::vector<Hit> hits{};
   std::uint64_t passedOver = 0;        // hits by warps without the focus
   std::optional<GpuThread> culprit{};  // of a fault or hang
+  std::vector<HandOver> handOvers{};   // on a GPU: those of the schedule, and those that searches have asked for
 };
 
 // What the user looks at. Levels count a thread's frames from the outermost, inlined ones too.

@@ -13,7 +13,7 @@ REWARP_MESSAGE_FIELDS(debug::Breakpoint, kind, label, condition, work, functions
                       writes, by, other, level, skipsFirst);
 REWARP_MESSAGE_FIELDS(debug::Search, breakpoints, focus, until, lastBefore);
 REWARP_MESSAGE_FIELDS(debug::Hit, breakpoint, moment, thread, isOfFocus, level, lines, source, collective);
-REWARP_MESSAGE_FIELDS(debug::Stop, moment, isPause, isEnd, hits, passedOver, culprit);
+REWARP_MESSAGE_FIELDS(debug::Stop, moment, isPause, isEnd, hits, passedOver, culprit, handOvers);
 REWARP_MESSAGE_FIELDS(debug::Selection, focus, level, source);
 REWARP_MESSAGE_FIELDS(debug::Step, size, backwards);
 REWARP_MESSAGE_FIELDS(debug::Query, kind, argument, format, step, view);

@@ -47,7 +47,12 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
     std::optional<Search> search = matcher_ ? std::optional(matcher_->search) : std::nullopt;
     if (replay_) replay_->forgetSimulator();
     matcher_.reset();
-    replay_.emplace(context, engine, backend_->simulatorOf(engine));
+    auto* gpu = dynamic_cast<HandOverEngine*>(&engine);
+    if (gpu != nullptr && gpu->handOvers().empty() && gpu->code().ownFunctions(1).empty()) {
+      replay_.emplace(context, engine, std::nullopt, nullptr);
+    } else {
+      replay_.emplace(context, engine, gpu != nullptr ? gpu->keepSimulator() : backend_->simulatorOf(engine), gpu);
+    }
     if (search) matcher_.emplace(*replay_, std::move(*search));
     if (replay_->stepsThreads()) replay_->device().machine().instructionObserver = this;
   }
@@ -56,6 +61,7 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
     replay_->vertex = id;
     replay_->warp = nullptr;
     atMoment(true);
+    if (replay_->gpu != nullptr && matcher_->needsThreadsOf(id)) replay_->gpu->handOver(id);
     matcher_->noteVertexAccesses();
     replay_->noteStart(id);
     replay_->vertex.reset();
@@ -99,6 +105,7 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
       stop.passedOver = matcher_->passedOver;
     }
     stop.culprit = replay_->culprit();
+    if (replay_->gpu != nullptr) stop.handOvers = replay_->gpu->handOvers();
     send(channel(), Response{std::move(stop)});
   }
 

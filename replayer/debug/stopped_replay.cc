@@ -17,11 +17,12 @@ Bytes sliceOf(ByteView all, Range range, const char* what) {
 
 }  // namespace
 
-StoppedReplay::StoppedReplay(const RunContext& context, Engine& running, std::optional<Simulator> simulator)
+StoppedReplay::StoppedReplay(const RunContext& context, Engine& running, std::optional<Simulator> simulator,
+                             HandOverEngine* handing)
     : program(context.program),
       outputs(context.outputs),
       observations(context.observations),
-
+      gpu(handing),
       startedAt(program.size(), kNever),
       finished(program.size()),
       engine_(running),
@@ -48,7 +49,11 @@ void StoppedReplay::noteStart(VertexId id) {
 }
 
 void StoppedReplay::requireThreads() const {
-  if (!stepsThreads()) fail(Status::Usage, "a GPU is debugged by operation. To look inside kernels, give --engine cpu");
+  if (stepsThreads()) return;
+  fail(Status::Usage,
+       "this replay is debugged by operation: it has delays, or no kernel of its own that the CPU engine can run. To "
+       "see "
+       "why, give --engine cpu");
 }
 
 cpu::Device& StoppedReplay::device() const {
@@ -58,6 +63,7 @@ cpu::Device& StoppedReplay::device() const {
 
 const PtxCode& StoppedReplay::code() const {
   requireThreads();
+  if (gpu != nullptr) gpu->code().ownFunctions();  // reads them all
   return *simulator_->code;
 }
 
@@ -119,7 +125,7 @@ std::optional<ThreadView> StoppedReplay::subject(const std::optional<GpuThread>&
 }
 
 std::optional<GpuThread> StoppedReplay::culprit() const {
-  if (end == nullptr || !stepsThreads()) return std::nullopt;
+  if (end == nullptr || !isMemoryOnCpu()) return std::nullopt;
   for (const StuckGroup& group : end->stall.groups) {
     if (group.first && group.doing != StuckGroup::Doing::AtBarrier)
       return GpuThread{static_cast<VertexId>(group.work), group.first->block, group.first->thread};
@@ -144,7 +150,7 @@ Bytes StoppedReplay::read(const Place& place) const {
 
 Bytes StoppedReplay::readGlobal(Range range) const try {
   Bytes bytes;
-  if (stepsThreads() && (device().isAllocated(range) || buffers.covers(range))) {
+  if (isMemoryOnCpu() && (device().isAllocated(range) || buffers.covers(range))) {
     device().mapVariables();
     device().machine().memory.forEachPiece(range, [&](ByteView piece) { append(bytes, piece); });
     return bytes;
@@ -162,7 +168,7 @@ Bytes StoppedReplay::readGlobal(Range range) const try {
 
 Range StoppedReplay::extentAround(std::uint64_t address) const {
   if (const auto* buffer = buffers.find(address)) return buffer->range;
-  const cpu::Window window = !stepsThreads() ? cpu::Window() : device().machine().memory.find(address);
+  const cpu::Window window = !isMemoryOnCpu() ? cpu::Window() : device().machine().memory.find(address);
   return Range::sized(window.begin, window.size);
 }
 
@@ -171,7 +177,7 @@ std::optional<Range> StoppedReplay::findVariable(const std::string& name, std::o
   if (launch) {
     const auto function = program.graph().objects().function(program.vertex(*launch).work.getLaunch().getFunction());
     candidates.emplace_back(function.getModule(), name);
-    if (stepsThreads()) {
+    if (runsOnCpu(*launch)) {
       for (const auto& symbol : code().module(function.getModule())->symbols()) {
         if (symbol.variable && isNameOf(name, symbol.variable->name))
           candidates.emplace_back(function.getModule(), symbol.variable->name);
@@ -184,12 +190,12 @@ std::optional<Range> StoppedReplay::findVariable(const std::string& name, std::o
     if (op.getGlobal().getManaged()) return range;
     candidates.emplace_back(op.getGlobal().getModule(), text(op.getGlobal().getName()));
   }
+  const bool isOnGpu = !stepsThreads() || gpu != nullptr;
   for (const auto& [module, symbol] : candidates) {
     const Range range =
-        stepsThreads() ? device().findVariable(module, symbol) : engine_.memory()->findVariable(module, symbol);
+        isOnGpu ? engine_.memory()->findVariable(module, symbol) : device().findVariable(module, symbol);
     if (range.empty()) continue;
-    if (!stepsThreads() && !buffers.covers(range))
-      buffers.assign(range, {program.vertex(*launch).op->id, "variable " + name});
+    if (isOnGpu && !buffers.covers(range)) buffers.assign(range, {program.vertex(*launch).op->id, "variable " + name});
     return range;
   }
   return std::nullopt;

@@ -4,6 +4,7 @@
 #include "replayer/debug/protocol.h"
 #include "replayer/engines/common/backend.h"
 #include "replayer/engines/common/ptx_code.h"
+#include "replayer/run/hand_over_engine.h"
 #include "replayer/schedule/runner.h"
 #include "replayer/simulator/device.h"
 
@@ -35,11 +36,13 @@ class StoppedReplay {
     std::string what;
   };
 
-  StoppedReplay(const RunContext& context, Engine& running, std::optional<Simulator> simulator);
+  StoppedReplay(const RunContext& context, Engine& running, std::optional<Simulator> simulator,
+                HandOverEngine* handing);
 
   const Program& program;
   const Outputs& outputs;
   const ObservationLog& observations;
+  HandOverEngine* const gpu;  // null unless the simulator runs only the launches that a GPU hands to it
 
   // What comes next is a vertex, an instruction or nothing.
   Moment now = 0;
@@ -62,6 +65,7 @@ class StoppedReplay {
   void requireThreads() const;
   cpu::Device& device() const;
   const PtxCode& code() const;
+  bool runsOnCpu(VertexId launch) const { return stepsThreads() && (gpu == nullptr || gpu->handsOver(launch)); }
 
   const cpu::Grid* gridOf(VertexId launch) const;
   const KernelMap& mapOf(const cpu::Grid& grid) const;
@@ -82,6 +86,7 @@ class StoppedReplay {
   WrongOutput wrongOutput(std::size_t index) const;
 
  private:
+  bool isMemoryOnCpu() const { return stepsThreads() && (gpu == nullptr || gpu->isOnCpu()); }
   Bytes readGlobal(Range range) const;
 
   Engine& engine_;

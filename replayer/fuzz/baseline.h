@@ -10,6 +10,7 @@ struct Focus {
   Levels levels{};
   std::vector<std::string> kernels{};              // parts of names; none means all
   std::set<Analysis> checks{Analysis::Undefined};  // of Undefined and Volatile
+  std::set<WorkKey> launches{};                    // if there are any, only their threads are explored
 
   bool takes(const std::string& kernel) const;
   Watch insideKernel() const;

@@ -5,6 +5,7 @@
 #include "replayer/analysis/order_findings.h"
 #include "replayer/analysis/race_findings.h"
 #include "replayer/fuzz/coverage.h"
+#include "replayer/fuzz/hand_over_stage.h"
 #include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/shrink.h"
 
@@ -26,6 +27,7 @@ std::optional<std::size_t> reversedPair(const Candidate& race, const Outcome& ou
 Campaign::Campaign(const Program& program, RunExecutor& executor, const ReplayOptions& replayOptions,
                    CampaignOptions options, const Suppressions& suppressions, CampaignState state)
     : program_(program),
+      plainExecutor_(executor),
       executor_(program, executor, replayOptions, options.findsAtomicOrder),
       replayOptions_(replayOptions),
       options_(std::move(options)),
@@ -163,7 +165,9 @@ bool Campaign::makeBaseline() {
   baseline.watch(hostOrders_, baseline.kernelWatch());
   if (!isResumed) {
     detectRaces();
-    state_.phase = Phase::Planning;
+    const bool handsOver =
+        engine().usesGpu && options_.handOverTime > Duration() && options_.focus.levels.insideKernels();
+    state_.phase = handsOver ? Phase::HandingOver : Phase::Planning;
   }
   if (hangs && !options_.exploresHang)
     whyNoExploring_ = "the recorded order hangs, so only its races were tried; --runs or --time explores others";
@@ -171,8 +175,8 @@ bool Campaign::makeBaseline() {
 }
 
 bool Campaign::advance() {
-  // Shrinking does not count towards the runs, so it goes on after the last.
-  if (runsLeft() == 0 && state_.phase != Phase::Shrinking) return false;
+  // These two do not count towards the runs, so they go on after the last.
+  if (runsLeft() == 0 && state_.phase != Phase::Shrinking && state_.phase != Phase::HandingOver) return false;
   switch (state_.phase) {
     case Phase::Baseline:
       throw std::logic_error("a campaign cannot advance before it has its baseline");
@@ -194,6 +198,9 @@ bool Campaign::advance() {
     case Phase::Shrinking:
       shrinkNext();
       break;
+    case Phase::HandingOver:
+      handOver();
+      break;
   }
   adoptVerdicts();
   state_.phase = state_.nextPhase();
@@ -214,6 +221,15 @@ void Campaign::detectRaces() {
   if (!engine().runsKernels) return;
   baseline_->addSourceLines(races);
   for (Candidate& race : races) find(race.finding.key)->candidate.finding.sites = std::move(race.finding.sites);
+}
+
+// Delays could only show the harm of the same bug again, and say less about it.
+void Campaign::handOver() {
+  handOverLaunches(*baseline_, plainExecutor_, options_, suppressions_, state_.handedOver);
+  for (const Finding& finding : state_.handedOver.findings) {
+    const bool isKnown = finding.certainty == Certainty::Confirmed || suppressions_.suppresses(finding);
+    if (isKnown && !finding.sites.empty()) state_.explored.avoided.insert(finding.sites.front().kernel);
+  }
 }
 
 // Each race gets its first flip before any gets its second.

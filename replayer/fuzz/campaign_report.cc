@@ -95,7 +95,7 @@ Coverage Campaign::coverage() const {
     for (const auto& [kernel, uses] : state_.explored.uses) {
       if (std::ranges::any_of(uses, std::identity())) explored.insert(kernel);
     }
-    coverage = coverageOfCampaign(*baseline_, explored);
+    coverage = coverageOfCampaign(*baseline_, explored, state_.handedOver.checks);
   } else {
     coverage.gaps.emplace_back("anything, since not even the recorded order came to its end");
   }
@@ -129,7 +129,6 @@ Report Campaign::report() const {
     if (lacksControl || std::ranges::any_of(rules, &Rule::movesCalls)) finding.certainty = Certainty::Possible;
     if (!byKey_.contains(finding.key)) report.findings.push_back(std::move(finding));
   }
-  dropExplainedVariation(report.findings);
   dropFaultsOfUndefinedUses(report.findings);
   for (Finding& finding : report.findings) {
     Schedule& schedule = finding.reproducer.schedule;
@@ -137,12 +136,18 @@ Report Campaign::report() const {
     schedule.engine = engine().name;
     schedule.residentBlocks = replayOptions_.residentBlocks;
   }
-  std::ranges::stable_partition(report.findings,
-                                [](const Finding& finding) { return finding.certainty == Certainty::Confirmed; });
+  const auto isConfirmed = [](const Finding& finding) { return finding.certainty == Certainty::Confirmed; };
+  std::ranges::stable_partition(report.findings, isConfirmed);
   if (baseline_) {
     mergeRaces(program_, baseline_->footprints(), report.findings,
                [&](const Finding& finding) { return suppressions_.suppresses(finding); });
   }
+  // These are merged already, and have schedules of another engine.
+  const CampaignState::HandedOver& handedOver = state_.handedOver;
+  report.findings.insert(report.findings.begin(), handedOver.findings.begin(), handedOver.findings.end());
+  report.notes.insert(report.notes.end(), handedOver.notes.begin(), handedOver.notes.end());
+  dropExplainedVariation(report.findings);
+  if (!handedOver.findings.empty()) std::ranges::stable_partition(report.findings, isConfirmed);
   const auto incomplete = [](const auto& entry) { return entry.second.incomplete; };
   if (const auto count = baseline_ ? std::ranges::count_if(baseline_->seen(), incomplete) : 0; count > 0) {
     report.notes.push_back(

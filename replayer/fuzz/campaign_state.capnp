@@ -73,6 +73,13 @@ enum Phase {
   drawing @2;
   running @3;
   shrinking @4;
+  handingOver @5;
+}
+
+struct HandedOver {
+  checks @0 :List(Shared.LaunchCheck);
+  findings @1 :List(Shared.Finding);
+  notes @2 :List(Text);
 }
 
 struct CampaignState {
@@ -86,6 +93,7 @@ struct CampaignState {
   failingRun @7 :FailingRun;
   shrinkerResults @8 :List(UInt64);
   lostRuns @9 :UInt64;
+  handedOver @10 :HandedOver;
 }
 
 struct LiveFailure {

@@ -10,7 +10,7 @@ namespace rewarp {
 // All that a campaign on a trace has learnt and has yet to do. It is consistent whenever the campaign waits for runs,
 // so it can be saved then, and another process can go on from it. `Campaign` explains the phases.
 struct CampaignState {
-  enum class Phase : std::uint8_t { Baseline, Planning, Drawing, Running, Shrinking };
+  enum class Phase : std::uint8_t { Baseline, Planning, Drawing, Running, Shrinking, HandingOver };
 
   // What runs have shown of a candidate. It only rises.
   enum class Evidence : std::uint8_t {
@@ -35,6 +35,12 @@ struct CampaignState {
     Finding symptom;
     std::vector<Rule> rules;
   };
+  // What the CPU engine made of the launches that a GPU handed to it.
+  struct HandedOver {
+    std::vector<LaunchCheck> checks;
+    std::vector<Finding> findings;
+    std::vector<std::string> notes;
+  };
 
   Phase phase = Phase::Baseline;
   std::uint64_t runs = 0;
@@ -49,6 +55,7 @@ struct CampaignState {
   std::vector<std::uint64_t> shrinkerResults;  // so far, of the first of those; see `Shrinker::remember`
 
   std::uint64_t lostRuns = 0;  // of `runs`
+  HandedOver handedOver{};
 
   // The phase that follows from the work that is waiting.
   Phase nextPhase() const {

@@ -50,6 +50,20 @@ void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
     coverage.gaps.push_back(fmt::format("orders in which host thread {} is late", fmt::join(threads, " or ")));
 }
 
+// One for each reason.
+void addGapsOfHandOvers(Coverage& coverage) {
+  std::map<std::string, std::vector<std::string>> kernelsOfReason;
+  for (const LaunchCheck& check : coverage.handedOver) {
+    if (check.blocksRun > 0) continue;
+    std::vector<std::string>& kernels = kernelsOfReason[check.shortfall];
+    if (std::ranges::count(kernels, check.kernel) == 0) kernels.push_back(check.kernel);
+  }
+  for (const auto& [reason, kernels] : kernelsOfReason) {
+    coverage.gaps.push_back(fmt::format("races inside {} that no delay brings out. {} handed to the CPU engine: {}",
+                                        someOf(kernels), kernels.size() == 1 ? "It was not" : "None was", reason));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> gapsOfValues(const Report& report) {
@@ -82,14 +96,21 @@ std::set<std::string> kernelsOfOneThread(const Program& program) {
   return kernels;
 }
 
-Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored) {
+Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored,
+                            const std::vector<LaunchCheck>& handedOver) {
   const Program& program = baseline.program;
   const Levels& levels = baseline.focus.levels;
   const Capabilities& engine = baseline.engine();
   const auto kernels = program.launchesByKernel();
   Coverage coverage = coverageOfOutputs(kernels, baseline.recorded().report);
 
-  const bool seesInside = engine.runsKernels && baseline.replayOptions.seesInsideKernels();
+  coverage.handedOver = handedOver;
+  std::set<std::string> onCpu;
+  for (const LaunchCheck& check : handedOver) {
+    if (check.blocksRun > 0) onCpu.insert(check.kernel);
+  }
+  const bool seesAllInside = engine.runsKernels && baseline.replayOptions.seesInsideKernels();
+  const bool seesInside = seesAllInside || !onCpu.empty();
   std::vector<std::string> skippedLevels;
   for (std::size_t i = 0; i < kLevelNames.size(); ++i) {
     const auto level = static_cast<Level>(i);
@@ -107,7 +128,7 @@ Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string
     const auto hasFootprint = [&](VertexId id) { return baseline.footprints().find(program.keyOf(id)) != nullptr; };
     if (std::ranges::none_of(launches, hasFootprint)) unwatched.push_back(name);
     const bool isOpened = engine.seesThreadRaces ? baseline.focus.takes(name) : explored.contains(name);
-    if (!isOpened || !seesInside || !levels.insideKernels()) unopened.push_back(name);
+    if ((!(isOpened && seesAllInside) && !onCpu.contains(name)) || !levels.insideKernels()) unopened.push_back(name);
   }
   coverage.kernelsWithFootprints = kernels.size() - unwatched.size();
   coverage.kernelsCheckedInside = kernels.size() - unopened.size();
@@ -116,7 +137,8 @@ Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string
         fmt::format("what {} touch, so their races show only if a run changes an output", someOf(unwatched)));
   if (!seesInside || !levels.insideKernels() || kernels.empty()) return coverage;
   if (!unopened.empty()) coverage.gaps.push_back("the threads of " + someOf(unopened));
-  if (!engine.seesThreadRaces)
+  addGapsOfHandOvers(coverage);
+  if (!engine.seesThreadRaces && handedOver.empty())
     coverage.gaps.emplace_back("races inside kernels that no delay brings out; with PTX, --engine cpu finds them");
   return coverage;
 }

@@ -14,6 +14,7 @@ Coverage coverageOfReplay(const Program& program, const Report& report, const st
 // Those that have no threads to reorder. This unpacks their modules, so it is too slow for each report of progress.
 std::set<std::string> kernelsOfOneThread(const Program& program);
 // `explored` names those, and the kernels whose threads were put in other orders.
-Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored);
+Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored,
+                            const std::vector<LaunchCheck>& handedOver);
 
 }  // namespace rewarp

@@ -5,6 +5,7 @@
 #include "replayer/fuzz/baseline.h"
 #include "replayer/fuzz/coverage.h"
 #include "replayer/fuzz/locate.h"
+#include "replayer/fuzz/trial_runs.h"
 
 namespace rewarp {
 namespace {
@@ -48,6 +49,14 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
     if (std::ranges::any_of(rules, &Rule::movesCalls)) found.back().certainty = Certainty::Possible;
   }
   Report report = outcome.report;
+  for (const HandOverResult& trial : outcome.handOvers) {
+    const std::string launch = program.describe(program.find(trial.launch).value_or(0));
+    if (trial.blocksRun == 0)
+      fail(Status::CannotRun, "{} cannot be handed to the CPU engine: {}", launch, trial.shortfall);
+    report.notes.push_back(fmt::format("a GPU ran the trace up to {}, and the CPU engine {} of its blocks{}{}", launch,
+                                       trial.blocksRun,
+                                       trial.shortfall.empty() ? "" : ", not to their end: ", trial.shortfall));
+  }
   report.findings.insert(report.findings.begin(), found.begin(), found.end());
   return report;
 }
@@ -56,7 +65,10 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
 
 Report examine(const Program& program, RunExecutor& runner, const ReplayOptions& replayOptions, RunRequest request,
                std::uint64_t times) {
-  Judge executor(program, runner, replayOptions, request.schedule.analyses.contains(Analysis::Atomics));
+  const bool makesTrials = replayOptions.capabilities().comparesInPlace;
+  TrialRuns trials(runner, request.schedule.handOvers);
+  Judge executor(program, makesTrials ? trials : runner, replayOptions,
+                 request.schedule.analyses.contains(Analysis::Atomics));
   const Schedule& schedule = request.schedule;
   std::optional<Baseline> baseline;
   if (schedule.analyses.contains(Analysis::Operations) || schedule.analyses.contains(Analysis::Kernels)) {
@@ -73,7 +85,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
   std::vector<UnequalOutput> wrong;
   for (std::uint64_t time = 0; time < times; ++time) {
     if (time > 0) request.quiet = true;
-    const bool locates = replayOptions.patchesOnDemand && first.findings.empty();
+    const bool locates = replayOptions.patchesOnDemand && !makesTrials && first.findings.empty();
     const Outcome outcome = locates ? runAndLocate(program, executor, request) : executor.run(request);
     Report report = reportOn(program, executor, baseline ? &*baseline : nullptr, schedule, outcome);
     // Outputs that drift are no part of what repeats.
@@ -89,9 +101,10 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
   if (baseline) mergeRaces(program, baseline->footprints(), first.findings);
   first.runs = times;
   first.coverage = coverageOfReplay(program, first, schedule.analyses);
-  first.coverage.ending = first.findings.empty() || !first.findings.back().isHangOrFault()
-                              ? "the trace was run to its end"
-                              : "the run met a " + nameOf(first.findings.back().kind());
+  first.coverage.ending =
+      first.findings.empty() || !first.findings.back().isHangOrFault()
+          ? (makesTrials ? "the launches that are handed over were run" : "the trace was run to its end")
+          : "the run met a " + nameOf(first.findings.back().kind());
   return first;
 }
 

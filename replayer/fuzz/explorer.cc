@@ -22,8 +22,10 @@ Explorer::Explorer(const Baseline& baseline, Strategy strategy, std::vector<std:
       orders_(program_, std::move(hostOrders), baseline.focus.levels.has(Level::Streams)) {
   if (baseline.focus.levels.has(Level::Threads)) callSwaps_.emplace(program_);
   for (auto& [name, launches] : program_.launchesByKernel()) kernels_[name].launches = std::move(launches);
+  const std::set<WorkKey>& only = baseline.focus.launches;
   for (auto& [name, kernel] : kernels_) {
-    if (baseline.focus.takes(name)) listPerturbations(kernel);
+    std::erase_if(kernel.launches, [&](VertexId id) { return !only.empty() && !only.contains(program_.keyOf(id)); });
+    if (baseline.focus.takes(name) && !kernel.launches.empty()) listPerturbations(kernel);
     if (kernel.perturbations.empty()) continue;
     explored_.uses[name].resize(kernel.perturbations.size());
     kernel.uses = explored_.uses[name];

@@ -18,6 +18,13 @@ bool isFlip(const RunRequest& request) {
          (analyses.contains(Analysis::Operations) || analyses.contains(Analysis::Kernels));
 }
 
+// As `trim --kernel` leaves a launch: what it writes is then the only result there is.
+bool isCutOut(const Program& program) {
+  const auto isOutput = [](const RecordedOp& op) { return op.get().isDownload() || op.get().isHostRead(); };
+  return program.trace().header().getFirstOperation() > 0 &&
+         std::ranges::none_of(program.graph().operations(), isOutput);
+}
+
 std::set<OpId> idsOf(const std::vector<UnequalOutput>& outputs) {
   std::set<OpId> ids;
   for (const UnequalOutput& output : outputs) ids.insert(output.id);
@@ -33,6 +40,10 @@ std::vector<Outcome> Judge::runAll(const std::vector<RunRequest>& requests) {
   for (std::size_t i = 0; i < requests.size(); ++i) {
     Outcome& outcome = outcomes[i];
     if (outcome.error || !options_.capabilities().runsKernels) continue;
+    if (options_.capabilities().comparesInPlace) {
+      judgeTrials(outcome);
+      continue;
+    }
     if (requests[i].isRecordedOrder()) variation_.noteRecordedOrder(outcome);
     if (!outcome.unequal.empty()) searchForSources(requests[i], outcome);
     std::set<OpId> excused = excuseOutputs(requests[i], outcome);
@@ -65,6 +76,21 @@ std::vector<Outcome> Judge::runAll(const std::vector<RunRequest>& requests) {
     }
   }
   return outcomes;
+}
+
+void Judge::judgeTrials(Outcome& outcome) {
+  for (const HandOverResult& trial : outcome.handOvers) {
+    const ControlResult& result = trial.compared;
+    if (result.steered == Spread::None) continue;
+    if (result.steered == Spread::Slight && variation_.traitsOf(program_.find(trial.launch).value_or(0)).addsFloats) {
+      ++outcome.report.rounding;
+      continue;
+    }
+    ++outcome.report.differing;
+    if (outcome.hasSymptom()) continue;
+    outcome.report.findings.push_back(describeOtherResult(program_, {&trial.launch, 1}, result.changed));
+    outcome.controls.push_back(result);
+  }
 }
 
 void Judge::addVerdictsTo(Report& report) const {
@@ -221,11 +247,12 @@ bool Judge::reachesUser(const Control& control, const ControlResult& result, con
   const DataFlow::Fate fate = flow.fateOf(changed);
   if (fate == DataFlow::Fate::Overwritten) return false;
   if (fate == DataFlow::Fate::Kept) {
+    if (changed.size() == 1) return isCutOut(program_);
     // Of two writes that nobody reads, either may stay.
     const VertexId first = changed.begin()->first;
     const VertexId second = changed.rbegin()->first;
-    return first != second && (flow.readBy(first).firstCommon(flow.writtenBy(second)) ||
-                               flow.readBy(second).firstCommon(flow.writtenBy(first)));
+    return (flow.readBy(first).firstCommon(flow.writtenBy(second)) ||
+            flow.readBy(second).firstCommon(flow.writtenBy(first)));
   }
   // Outputs that could have shown it, and did not, have the last word.
   const std::map<OpId, VertexId> outputs = flow.outputsOf(changed);

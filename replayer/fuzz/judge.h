@@ -36,6 +36,8 @@ class Judge final : public RunExecutor {
   void addVerdictsTo(Report& report) const;
 
  private:
+  // For launches that were handed over, and have been compared with their controls already.
+  void judgeTrials(Outcome& outcome);
   void searchForSources(const RunRequest& request, const Outcome& outcome);
   std::vector<UnequalOutput> unexplainedIn(const Outcome& outcome) const;
   bool isRepeatedBy(const RunRequest& request, const Outcome& outcome);

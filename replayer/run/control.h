@@ -41,4 +41,7 @@ struct ControlResult {
   bool varies() const { return natural != Spread::None || steered != Spread::None; }
 };
 
+// Says in `result` how two results differ, each of which is the packed bytes of `ranges`.
+void noteChanges(const RangeSet& ranges, ByteView first, ByteView second, ControlResult& result);
+
 }  // namespace rewarp

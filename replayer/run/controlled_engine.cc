@@ -4,32 +4,6 @@
 #include "replayer/core/distance.h"
 
 namespace rewarp {
-namespace {
-
-// Enough to tell where a difference goes.
-constexpr std::size_t kMostChangedRuns = 1024;
-
-bool hasSameBytesElsewhere(ByteView first, ByteView second) {
-  std::array<std::int64_t, 256> surplus{};
-  for (const std::uint8_t byte : first) ++surplus.at(byte);
-  for (const std::uint8_t byte : second) --surplus.at(byte);
-  return std::ranges::count(surplus, 0) == std::ssize(surplus);
-}
-
-RangeSet firstChanges(const RangeSet& ranges, ByteView first, ByteView second) {
-  RangeSet changed;
-  std::size_t at = 0;
-  for (const Range range : ranges.ranges()) {
-    for (std::uint64_t address = range.begin; address < range.end; ++address) {
-      if (first[at] != second[at]) changed.add(Range::sized(address, 1));
-      ++at;
-      if (changed.ranges().size() > kMostChangedRuns) return changed;
-    }
-  }
-  return changed;
-}
-
-}  // namespace
 
 ControlledEngine::ControlledEngine(const Program& program, Engine& engine, std::span<const Control> controls,
                                    Duration longestWork, std::function<void(OpId)> onProgress,
@@ -167,8 +141,7 @@ Spread ControlledEngine::compare(const Control& control, const Result& plain, co
   if (plain == other) return Spread::None;
   if (!noted.varies()) {
     noted.changesDownload = plain.downloaded != other.downloaded;
-    noted.isPermutation = !noted.changesDownload && hasSameBytesElsewhere(plain.written, other.written);
-    noted.changed = firstChanges(control.written, plain.written, other.written);
+    noteChanges(control.written, plain.written, other.written, noted);
   }
   const bool isSlight =
       mayBeRounding(plain.written, other.written) && mayBeRounding(plain.downloaded, other.downloaded);

@@ -106,6 +106,22 @@ enum Analysis {
   volatile @6;
 }
 
+struct HandOver {
+  launch @0 :WorkKey;
+  blocks @1 :List(UInt64);
+  rounds @2 :UInt64;
+}
+
+struct LaunchCheck {
+  kernel @0 :Text;
+  launch @1 :WorkKey;
+  alike @2 :UInt64;
+  blocks @3 :UInt64;
+  blocksRun @4 :UInt64;
+  orders @5 :UInt64;
+  shortfall @6 :Text;
+}
+
 struct Schedule {
   traceId @0 :Text;
   engine @1 :Text;
@@ -114,6 +130,7 @@ struct Schedule {
   version @4 :UInt32;
   rules @5 :List(Rule);
   analyses @6 :List(Analysis);
+  handOvers @7 :List(HandOver);
 }
 
 struct SourceLine {

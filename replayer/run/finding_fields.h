@@ -1,7 +1,7 @@
 // The members that finding.capnp carries.
 #pragma once
 
-#include "replayer/analysis/finding.h"
+#include "replayer/analysis/report.h"
 #include "replayer/run/finding.capnp.h"
 #include "replayer/run/message_codec.h"
 
@@ -14,7 +14,9 @@ REWARP_MESSAGE_FIELDS(ThreadSite, block, thread, file, line, stack);
 REWARP_MESSAGE_FIELDS(ThreadHold, block, warp, lanes, instruction);
 REWARP_MESSAGE_FIELDS(Rule, kind, work, other, value, hold, level, sites, only);
 REWARP_MESSAGE_FIELDS(Decision, step, action, operation, node, value);
-REWARP_MESSAGE_FIELDS(Schedule, traceId, engine, decisions, residentBlocks, version, rules, analyses);
+REWARP_MESSAGE_FIELDS(HandOver, launch, blocks, rounds);
+REWARP_MESSAGE_FIELDS(LaunchCheck, kernel, launch, alike, blocks, blocksRun, orders, shortfall);
+REWARP_MESSAGE_FIELDS(Schedule, traceId, engine, decisions, residentBlocks, version, rules, analyses, handOvers);
 REWARP_MESSAGE_FIELDS(SourceLine, file, line);
 REWARP_MESSAGE_FIELDS(Site, operation, node, kernel, source, description, stream, thread, call, python, access,
                       gpuThread, rank);

@@ -9,6 +9,7 @@
 #include "replayer/engines/gpu/backend.h"
 #include "replayer/run/collective_engine.h"
 #include "replayer/run/controlled_engine.h"
+#include "replayer/run/hand_over_engine.h"
 #include "replayer/schedule/host_order.h"
 
 namespace rewarp {
@@ -31,11 +32,14 @@ class FootprintBackend final : public Backend {
 };
 
 std::unique_ptr<Backend> backendFor(const Program& program, const ReplayOptions& options) try {
-  if (options.engine == EngineKind::Gpu) return gpuBackend(program, options.device, options.patches);
+  if (options.capabilities().usesGpu) return gpuBackend(program, options.device, options.patches);
   if (options.engine == EngineKind::Cpu) return cpuBackend(program.trace(), options.residentBlocks);
   return std::make_unique<FootprintBackend>(program.trace());
 } catch (const Error& error) {
-  fail(error.status(), "{}{}{}", error.what(), program.stopReason().empty() ? "" : ". Besides, ", program.stopReason());
+  const bool isRefusedByCpu = options.engine == EngineKind::Cpu && error.status() == Status::CannotRun;
+  const std::string route = isRefusedByCpu ? routeToOwnKernels(program) : "";
+  fail(error.status(), "{}{}{}{}{}", error.what(), route.empty() ? "" : ". ", route,
+       program.stopReason().empty() ? "" : ". Besides, ", program.stopReason());
 }
 
 Decoding decodingFor(const RunRequest& request) {
@@ -108,22 +112,36 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
   const Duration recorded(std::min<std::uint64_t>(program_.trace().ending().getHangTimeoutNs(), INT64_MAX));
   if (timeouts.followsRecording && options_.capabilities().waitsOutHangs && recorded > Duration())
     timeouts.beforeHang = std::min(timeouts.beforeHang, recorded);
-  if (options_.patches && context.observations.slowsKernels()) timeouts.beforeHang *= thresholds::kSlowdownOfPatches;
+  const WatchList nothing;
+  ObservationLog unobserved(context.program, nothing);
+  const RunContext unwatched{context.program, context.outputs, context.signals, unobserved};
+  const RunContext& ofBackend = extras.handsOver != nullptr ? unwatched : context;
+  if (options_.patches && ofBackend.observations.slowsKernels()) timeouts.beforeHang *= thresholds::kSlowdownOfPatches;
   while (true) {
     std::optional<Run> run;
-    const std::unique_ptr<Engine> engine = backend_->makeEngine(context);
-    if (observer_ != nullptr) observer_->beforeRun(context, *engine);
+    const std::unique_ptr<Engine> engine = backend_->makeEngine(ofBackend);
+    std::optional<HandOverEngine> handing;
+    if (const RunRequest* asked = extras.handsOver) {
+      if (!handOverCode_) handOverCode_ = std::make_shared<HandOverCode>(program_);
+      const HandOverEngine::Orders orders{asked->handOverUse, asked->schedule.handOvers, asked->longestTrial,
+                                          options_.residentBlocks, timeouts};
+      handing.emplace(context, *engine, *handOverCode_, orders, onProgress_);
+    }
+    const bool makesTrials = handing && extras.handsOver->handOverUse == HandOverUse::Trial;
+    Engine& device = handing ? *handing : *engine;
+    if (observer_ != nullptr) observer_->beforeRun(context, device);
     std::optional<CollectiveEngine> withCollectives;
     if (context.program.peerData().hasCollectives() && engine->memory() != nullptr)
-      withCollectives.emplace(context.program, *engine, peers_);
-    Engine& whole = withCollectives ? *withCollectives : *engine;
+      withCollectives.emplace(context.program, device, peers_);
+    Engine& whole = withCollectives ? *withCollectives : device;
     std::optional<ControlledEngine> controlled;
     if (!extras.controls.empty()) {
       extras.results->clear();
       controlled.emplace(context.program, whole, extras.controls, timeouts.beforeHang, onProgress_, *extras.results);
     }
     const auto stopsBefore = [&](VertexId id) {
-      return extras.stopsBefore == context.program.keyOf(id) || (controlled && !controlled->hasControlsLeft());
+      return extras.stopsBefore == context.program.keyOf(id) || (controlled && !controlled->hasControlsLeft()) ||
+             (makesTrials && !handing->hasTrialsLeft());
     };
     try {
       run = runProgram(context.program, controlled ? *controlled : whole, *makeScheduler(), timeouts,
@@ -136,6 +154,7 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
       run.reset();
     }
     onProgress_(0);
+    if (makesTrials) *extras.trials = handing->results();
     if (observer_ != nullptr && run) observer_->afterRun(*run);
     if (extras.visit && run && run->end == Run::End::Finished) extras.visit(*engine->memory());
     backend_->retire(*engine, !run || run->end == Run::End::Finished);
@@ -188,14 +207,16 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   if (peers_ == nullptr) outputs.skipFrom(program.peerData().firstStandIn());
   ObservationLog observations(program, request.watch);
   std::vector<ControlResult> controls;
+  std::vector<HandOverResult> trials;
+  const bool handsOver = request.handOverUse != HandOverUse::None && options_.capabilities().usesGpu;
   Run run = runOnce({program, outputs, signals, observations, decoding, request.quiet}, scheduler,
-                    {request.stopsBefore, request.controls, &controls});
+                    {request.stopsBefore, request.controls, &controls, {}, handsOver ? &request : nullptr, &trials});
   if (peers_ == nullptr && request.isRecordedOrder()) refuseFailureBehindStandIn(program, run);
   const WatchList nothing;
   Outputs again(program.trace());
   ObservationLog unobserved(program, nothing);
   const RunContext scratch{program, again, signals, unobserved, decoding, true};
-  findLastWriters(run, scratch, scheduler);
+  if (!handsOver) findLastWriters(run, scratch, scheduler);
   if (run.end == Run::End::Hang && request.isRecordedOrder()) refuseWaitForHost(program, run);
   const auto runRecordedOrder = [&] {
     if (peers_ != nullptr) return outputs.checked();
@@ -215,6 +236,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
                   std::move(observations.footprints)};
   outcome.unequal = unequalOutputs(outputs, rounding);
   outcome.controls = std::move(controls);
+  outcome.handOvers = std::move(trials);
   if (reordered && run.unanswered && peers_ == nullptr &&
       program.trace().ending().getKind() == schema::Ending::Kind::EXIT && program.stopReason().empty())
     outcome.report.findings.push_back(deadlockOfLocalRanks(program, *run.unanswered));
@@ -224,7 +246,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   schedule.traceId = text(program.trace().header().getTraceId());
   schedule.engine = options_.capabilities().name;
   schedule.residentBlocks = options_.residentBlocks;
-  if (schedule.rules.empty() && schedule.analyses.empty()) {
+  if (schedule.rules.empty() && schedule.analyses.empty() && schedule.handOvers.empty()) {
     schedule.decisions = run.decisions;
     schedule.version = run.delayedFrees ? kRuleVersion : 1;
   }

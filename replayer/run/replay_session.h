@@ -2,11 +2,12 @@
 
 #include "replayer/analysis/report.h"
 #include "replayer/engines/common/backend.h"
-#include "replayer/run/control.h"
+#include "replayer/run/hand_over.h"
 #include "replayer/schedule/run_observer.h"
 
 namespace rewarp {
 
+class HandOverCode;
 class Peers;
 
 // One run to make. The order is that of the seed if there is one, else the schedule's.
@@ -18,6 +19,8 @@ struct RunRequest {
   std::optional<WorkKey> stopsBefore{};
   std::vector<Control> controls{};  // if there are any, the run ends behind the last
   std::set<OpId> drifting{};        // see `Outputs`
+  HandOverUse handOverUse{};        // on a GPU, which then watches nothing
+  Duration longestTrial{};          // of one launch, in real time; 0 for no limit
 
   bool isRecordedOrder() const { return schedule.rules.empty() && schedule.decisions.empty() && !seed; }
 };
@@ -37,6 +40,7 @@ struct Outcome {
   std::optional<RunError> error{};
   std::vector<UnequalOutput> unequal{};
   std::vector<ControlResult> controls{};
+  std::vector<HandOverResult> handOvers{};  // of trials
 
   // A symptom is what the program's user would notice: a wrong output, a hang or a fault.
   bool hasSymptom() const { return !report.findings.empty(); }
@@ -102,6 +106,8 @@ class ReplaySession final : public RunExecutor {
     std::span<const Control> controls{};
     std::vector<ControlResult>* results = nullptr;
     std::function<void(MemoryView&)> visit{};  // at the end of a run that finishes
+    const RunRequest* handsOver = nullptr;
+    std::vector<HandOverResult>* trials = nullptr;
   };
 
   Outcome execute(const RunRequest& request);
@@ -114,6 +120,7 @@ class ReplaySession final : public RunExecutor {
   std::function<void(OpId)> onProgress_;
   std::unique_ptr<Backend> backend_;
   HostSignals signals_;
+  std::shared_ptr<HandOverCode> handOverCode_;  // once a run has needed it
   RunObserver* observer_ = nullptr;
   Peers* peers_ = nullptr;
 };

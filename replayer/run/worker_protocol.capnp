@@ -23,6 +23,7 @@ enum EngineKind {
   gpu @0;
   cpu @1;
   footprints @2;
+  handOver @3;
 }
 
 struct ReplayOptions {
@@ -42,6 +43,11 @@ enum Grain {
   exact @2;
 }
 
+struct Stake {
+  bytes @0 :Shared.Range;
+  isWritten @1 :Bool;
+}
+
 struct Watch {
   footprint @0 :Grain;
   addresses @1 :List(UInt64);
@@ -52,6 +58,7 @@ struct Watch {
   acrossDevices @6 :Bool;
   undefinedUses @7 :Bool;
   volatileAsPlain @8 :Bool;
+  stakes @9 :List(Stake);
 }
 
 struct WatchOfWork {
@@ -104,6 +111,8 @@ struct RunRequest {
   stopsBefore @4 :Shared.WorkKey;
   controls @5 :List(Control);
   drifting @6 :List(UInt64);
+  handOverUse @7 :UInt8;
+  longestTrial @8 :Int64;
 }
 
 struct Job {
@@ -121,6 +130,7 @@ struct Coverage {
   lostRuns @5 :UInt64;
   gaps @6 :List(Text);
   ending @7 :Text;
+  handedOver @8 :List(Shared.LaunchCheck);
 }
 
 struct Report {
@@ -238,6 +248,7 @@ struct Observation {
   undefinedUses @10 :List(UndefinedUse);
   issuesAsyncWork @11 :Bool;
   hasStrongLoads @12 :Bool;
+  rivals @13 :List(UInt64);
 }
 
 struct ObservationOfWork {
@@ -257,6 +268,18 @@ struct UnequalOutput {
   isInLastDigits @3 :Bool;
 }
 
+struct HandOverResult {
+  launch @0 :Shared.WorkKey;
+  grid @1 :List(UInt32);
+  cluster @2 :List(UInt32);
+  blocksRun @3 :UInt64;
+  rounds @4 :UInt64;
+  took @5 :Int64;
+  shortfall @6 :Text;
+  hash @7 :UInt64;
+  compared @8 :ControlResult;
+}
+
 struct Outcome {
   report @0 :Report;
   spans @1 :List(Data);
@@ -265,6 +288,7 @@ struct Outcome {
   error @4 :RunError;
   unequal @5 :List(UnequalOutput);
   controls @6 :List(ControlResult);
+  handOvers @7 :List(HandOverResult);
 }
 
 struct JobResult {

@@ -10,16 +10,18 @@ namespace rewarp {
 REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, steps);
 REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, patchesOnDemand, replacements,
                       start);
+REWARP_MESSAGE_FIELDS(Stake, bytes, isWritten);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices,
-                      undefinedUses, volatileAsPlain);
+                      undefinedUses, volatileAsPlain, stakes);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written);
 REWARP_MESSAGE_FIELDS(ControlResult, control, natural, steered, isPermutation, changed, changesDownload);
-REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls, drifting);
+REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls, drifting, handOverUse,
+                      longestTrial);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
 REWARP_MESSAGE_FIELDS(Coverage, levels, kernels, launches, kernelsWithFootprints, kernelsCheckedInside, lostRuns, gaps,
-                      ending);
+                      ending, handedOver);
 REWARP_MESSAGE_FIELDS(Report, digest, checked, differing, rounding, unchecked, firstDiffering, unanswered, steps, runs,
                       suppressed, matched, findings, notes, schedule, coverage);
 REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
@@ -32,10 +34,11 @@ REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
 REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased, firstReads, lastWrites);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
-                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads);
+                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads, rivals);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
 REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits);
-REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls);
+REWARP_MESSAGE_FIELDS(HandOverResult, launch, grid, cluster, blocksRun, rounds, took, shortfall, hash, compared);
+REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls, handOvers);
 REWARP_MESSAGE_FIELDS(JobResult, outcome, peakMemory);
 
 template <>

@@ -60,7 +60,6 @@ class Runner {
   }
 
  private:
-  struct Hung {};
   struct Stopped {};
 
   void walk() {
@@ -82,7 +81,8 @@ class Runner {
     } catch (const Unanswered& unanswered) {
       run_.unanswered = unanswered.collective;
       return;
-    } catch (const Hung&) {
+    } catch (const Hung& hung) {
+      run_.limit = hung.limit;
       if (onProgress_) onProgress_(program_.vertex(running_.front()).op->id);
       run_.stall = engine_.explainHang();
     }
@@ -307,12 +307,10 @@ class Runner {
     while (!ended && makeSharedChangeEarly()) ended = awaitAny(candidates, timeouts_.beforeOverlap, false);
     if (!ended) ended = awaitAny(candidates, timeouts_.beforeHang, false);
     if (ended) return join(*ended);
-    if (!engine_.isStuck()) {
-      run_.limit = isOverBudget() ? fmt::format("{} steps", stepBudget())
-                                  : fmt::format("{:g} s{}", std::chrono::duration<double>(timeouts_.beforeHang).count(),
-                                                engine_.isExact() ? " on the engine's clock" : "");
-    }
-    throw Hung();
+    if (engine_.isStuck()) throw Hung();
+    throw Hung{isOverBudget() ? fmt::format("{} steps", stepBudget())
+                              : fmt::format("{:g} s{}", std::chrono::duration<double>(timeouts_.beforeHang).count(),
+                                            engine_.isExact() ? " on the engine's clock" : "")};
   }
 
   Duration longestRecorded() const {
@@ -415,6 +413,11 @@ Run dryRun(const Program& program, Scheduler& scheduler) {
 }
 
 void requireLegal(const Program& program, const Schedule& schedule) {
+  for (const HandOver& handOver : schedule.handOvers) {
+    const std::optional<VertexId> id = program.find(handOver.launch);
+    if (!id || !program.vertex(*id).work.isLaunch())
+      fail(Status::BadFile, "the schedule hands over {}, which is no launch of this trace", nameOf(handOver.launch));
+  }
   const std::optional<Program> reordered = reorderedProgram(program, schedule.rules);
   const Program& ordered = reordered ? *reordered : program;
   const std::size_t steps = dryRun(ordered, *schedulerFor(ordered, schedule)).order.size();

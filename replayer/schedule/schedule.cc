@@ -39,7 +39,19 @@ Decision decodeDecision(const Json& json, const Schedule& earlier) {
   return decision;
 }
 
-// Parses the text but for the items of its two long lists, since a parsed item takes ten times its room. `take` gets
+HandOver decodeHandOver(const Json& json) {
+  Fields fields(json);
+  HandOver handOver{{fields.number("operation"), fields.node("node")}};
+  for (const Json& block : fields.has("blocks") ? fields.list("blocks") : Json::array()) {
+    if (!block.is_number_unsigned()) throw InvalidSchedule(R"("blocks" must be whole numbers, 0 or more)");
+    handOver.blocks.push_back(block);
+  }
+  if (fields.has("rounds")) handOver.rounds = fields.number("rounds");
+  fields.requireNoOthers();
+  return handOver;
+}
+
+// Parses the text but for the items of its long lists, since a parsed item takes ten times its room. `take` gets
 // each item, with its list's name, as soon as it is whole.
 Json parseAroundItems(ByteView text, const std::function<void(const std::string&, const Json&)>& take) {
   using Event = Json::parse_event_t;
@@ -53,7 +65,8 @@ Json parseAroundItems(ByteView text, const std::function<void(const std::string&
     if (opens && depth >= kMaxNesting)
       throw InvalidSchedule(fmt::format("it nests deeper than {} levels", kMaxNesting));
     if (depth == 1 && event == Event::key) member = parsed;
-    if (depth == 1) inList = event == Event::array_start && (member == "decisions" || member == "rules");
+    if (depth == 1)
+      inList = event == Event::array_start && (member == "decisions" || member == "rules" || member == "hand_over");
     const bool inItem = inList && depth > 1;
     if ((opens || event == Event::value) && ++(inItem ? valuesOfItem : values) > kMostScheduleValues)
       throw InvalidSchedule(fmt::format("it has over {} values in one item, or outside its list", kMostScheduleValues));
@@ -67,17 +80,16 @@ Json parseAroundItems(ByteView text, const std::function<void(const std::string&
 }
 
 void decodeItem(const std::string& list, const Json& item, Schedule& schedule) {
-  const bool isRule = list == "rules";
-  try {
-    if (isRule) {
-      schedule.rules.push_back(decodeRule(item, schedule.engine));
-    } else {
-      schedule.decisions.push_back(decodeDecision(item, schedule));
+  const auto add = [](const char* name, auto& items, const auto& decodeOne) {
+    try {
+      items.push_back(decodeOne());
+    } catch (const InvalidSchedule& error) {
+      throw InvalidSchedule(fmt::format("{} {}: {}", name, items.size() + 1, error.what()));
     }
-  } catch (const InvalidSchedule& error) {
-    throw InvalidSchedule(fmt::format("{} {}: {}", isRule ? "rule" : "decision",
-                                      (isRule ? schedule.rules.size() : schedule.decisions.size()) + 1, error.what()));
-  }
+  };
+  if (list == "rules") return add("rule", schedule.rules, [&] { return decodeRule(item, schedule.engine); });
+  if (list == "hand_over") return add("hand-over", schedule.handOvers, [&] { return decodeHandOver(item); });
+  add("decision", schedule.decisions, [&] { return decodeDecision(item, schedule); });
 }
 
 bool needsProxyVersion(const Schedule& schedule) {
@@ -87,6 +99,7 @@ bool needsProxyVersion(const Schedule& schedule) {
 
 // The oldest that means the same, so that as many releases as can be read the file.
 std::uint32_t versionToWrite(const Schedule& schedule) {
+  if (!schedule.handOvers.empty()) return kHandOverVersion;
   const bool looksInsideKernels =
       schedule.analyses.contains(Analysis::Kernels) || std::ranges::any_of(schedule.rules, [](const Rule& rule) {
         return rule.movesKernelThreads() || rule.kind == Rule::Kind::Overlap || rule.kind == Rule::Kind::StartEarly;
@@ -109,9 +122,15 @@ Schedule decode(ByteView text) {
   if (fields.has("resident_blocks")) schedule.residentBlocks = fields.number("resident_blocks");
   if (fields.has("decisions") || version < kRuleVersion) fields.list("decisions");
   if (fields.has("rules")) fields.list("rules");
+  if (version >= kHandOverVersion && fields.has("hand_over")) fields.list("hand_over");
   parseAroundItems(text, [&](const std::string& list, const Json& item) { decodeItem(list, item, schedule); });
   for (const Json& name : fields.has("analyses") ? fields.list("analyses") : Json::array()) {
     schedule.analyses.insert(static_cast<Analysis>(Fields::oneOf(name, "analyses", kAnalysisNames)));
+  }
+  const bool mayHandOver = version >= kHandOverVersion && schedule.engine == "cpu" && schedule.decisions.empty();
+  if (!schedule.handOvers.empty() && !mayHandOver) {
+    throw InvalidSchedule(
+        fmt::format(R"("hand_over" needs "version": {}, the engine "cpu" and no decisions)", kHandOverVersion));
   }
   if (version >= kRuleVersion) {
     fields.requireNoOthers();
@@ -134,12 +153,20 @@ std::string formatDecision(const Decision& decision) {
   return text + '}';
 }
 
+std::string formatHandOver(const HandOver& handOver) {
+  std::string text = fmt::format(R"({{"operation": {})", handOver.launch.operation);
+  if (handOver.launch.node != kNoNode) text += fmt::format(R"(, "node": {})", handOver.launch.node);
+  if (!handOver.blocks.empty()) text += fmt::format(R"(, "blocks": [{}])", fmt::join(handOver.blocks, ", "));
+  if (handOver.rounds != 0) text += fmt::format(R"(, "rounds": {})", handOver.rounds);
+  return text + '}';
+}
+
 // One to a line, so that people can delete lines.
 template <class Item, class Format>
 std::string formatList(const char* name, const std::vector<Item>& items, Format format) {
   std::string text = fmt::format("  \"{}\": [", name);
   for (const Item& item : items) text += (&item == items.data() ? "\n    " : ",\n    ") + format(item);
-  return text + "\n  ]\n";
+  return text + "\n  ]";
 }
 
 std::string quoted(const std::string& text) { return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -172,11 +199,12 @@ std::string formatSchedule(const Schedule& schedule) {
   std::ranges::transform(schedule.analyses, analyses.begin(),
                          [](Analysis analysis) { return kAnalysisNames.at(static_cast<std::size_t>(analysis)); });
   if (!analyses.empty()) text += fmt::format("  \"analyses\": [\"{}\"],\n", fmt::join(analyses, "\", \""));
+  if (!schedule.handOvers.empty()) text += formatList("hand_over", schedule.handOvers, formatHandOver) + ",\n";
   const bool ruled = version >= kRuleVersion && schedule.decisions.empty();
   return text +
          (ruled ? formatList("rules", schedule.rules, formatRule)
                 : formatList("decisions", schedule.decisions, formatDecision)) +
-         "}\n";
+         "\n}\n";
 }
 
 }  // namespace rewarp

@@ -14,6 +14,8 @@ constexpr std::uint32_t kScheduleVersion = 4;
 constexpr std::uint32_t kRuleVersion = 3;
 // From this one on, rules may time a launch's memory, and fences between proxies count as instructions.
 constexpr std::uint32_t kProxyVersion = 4;
+// From this one on it may hand launches over.
+constexpr std::uint32_t kHandOverVersion = 4;
 constexpr std::uint64_t kMaxScheduleBytes = 256 * kMiB;
 
 // One departure from running the recorded order, one piece of work at a time.
@@ -47,6 +49,15 @@ enum class Analysis : std::uint8_t {
   Volatile,    // volatile data races as if it were plain
 };
 
+// A launch that the CPU engine runs, while a GPU runs the rest of the trace.
+struct HandOver {
+  WorkKey launch;
+  std::vector<std::uint64_t> blocks{};  // if there are any, only these run, each with its cluster
+  std::uint64_t rounds = 0;             // if not 0, it is given up after so many
+
+  bool operator==(const HandOver&) const = default;
+};
+
 struct Schedule {
   std::string traceId;
   std::string engine;
@@ -55,6 +66,7 @@ struct Schedule {
   std::uint32_t version = kScheduleVersion;
   std::vector<Rule> rules{};
   std::set<Analysis> analyses{};
+  std::vector<HandOver> handOvers{};
 };
 
 inline Schedule scheduleOf(std::vector<Rule> rules) { return {{}, {}, {}, 0, kScheduleVersion, std::move(rules)}; }

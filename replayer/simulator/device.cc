@@ -245,6 +245,13 @@ void Device::start(WorkId id, Work::Reader work, const Source& staged, LaunchPla
   throw;
 }
 
+void Device::runOnly(WorkId id, std::span<const std::uint64_t> blocks) { state_->grids.at(id).runOnly(blocks); }
+
+void Device::abandon(WorkId id) {
+  state_->prover.reset();
+  state_->grids.erase(id);
+}
+
 bool Device::isRunning(WorkId id) const { return state_->grids.contains(id) || state_->steps.contains(id); }
 
 bool Device::anyRunning() const { return !state_->grids.empty() || !state_->steps.empty(); }

@@ -78,6 +78,10 @@ class Device {
   // destination needs a live host. `work` must last until it is done.
   void start(WorkId id, Work::Reader work, const Source& staged = {}) { start(id, work, staged, {}); }
   void start(WorkId id, Work::Reader work, const Source& staged, LaunchPlan plan);
+  // For a launch that has just started; see `Grid::runOnly`.
+  void runOnly(WorkId id, std::span<const std::uint64_t> blocks);
+  // Drops a launch where it stands, if it is running.
+  void abandon(WorkId id);
   bool isRunning(WorkId id) const;
   bool anyRunning() const;
   // One round: each running kernel gives each of its warps a turn.

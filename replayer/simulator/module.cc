@@ -18,10 +18,10 @@ const Kernel& Module::kernel(std::string_view name) const {
   const std::string shown = shortKernelName(std::string(name));
   const Function* function = findFunction(name);
   if (problem().empty() && (function == nullptr || !function->isKernel)) {
-    fail(Status::CannotRun,
-         "the CPU engine cannot run the kernel {0}: it has no PTX for this GPU. Use --engine gpu, or build it with PTX "
-         "for sm_{1} or older: nvcc -arch=sm_{1} or -lineinfo, or CUPY_COMPILE_WITH_PTX=1 for CuPy",
-         briefName(shown), deviceArchitecture_);
+    throw KernelRefusal(briefName(shown), "it has no PTX for this GPU",
+                        fmt::format("Use --engine gpu, or build it with PTX for sm_{0} or older: nvcc -arch=sm_{0} or "
+                                    "-lineinfo, or CUPY_COMPILE_WITH_PTX=1 for CuPy",
+                                    deviceArchitecture_));
   }
   try {
     if (!problem().empty()) throw BadPtx(problem());
@@ -29,8 +29,7 @@ const Kernel& Module::kernel(std::string_view name) const {
     linked->name = shown;
     return *kernels_.emplace(name, std::move(linked)).first->second;
   } catch (const BadPtx& error) {
-    fail(Status::CannotRun, "the CPU engine cannot run the kernel {}: {}. Use --engine gpu", briefName(shown),
-         error.what());
+    throw KernelRefusal(briefName(shown), error.what(), "Use --engine gpu");
   }
 }
 

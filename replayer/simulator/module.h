@@ -4,12 +4,23 @@
 #include <memory>
 #include <mutex>
 
+#include "format/base/error.h"
 #include "replayer/simulator/ptx/parsed_module.h"
 
 namespace rewarp::cpu {
 
 struct Kernel;
 struct Listing;
+
+// The engine cannot run a kernel. The message also names the kernel and the way out.
+class KernelRefusal : public Error {
+ public:
+  KernelRefusal(const std::string& kernel, const std::string& why, const std::string& wayOut)
+      : Error(Status::CannotRun, fmt::format("the CPU engine cannot run the kernel {}: {}. {}", kernel, why, wayOut)),
+        reason(why) {}
+
+  std::string reason;
+};
 
 // The code of one loaded image. A kernel is decoded when it is first asked for. Any thread may use it.
 class Module : public ParsedModule {
@@ -18,7 +29,7 @@ class Module : public ParsedModule {
   Module(const std::vector<ByteView>& parts, std::uint32_t architecture, Decoding decoding = Decoding::Plain);
   ~Module();
 
-  // Throws Status::CannotRun, naming the kernel, what the engine lacks for it, and the way out.
+  // Throws KernelRefusal.
   const Kernel& kernel(std::string_view name) const;
 
  private:

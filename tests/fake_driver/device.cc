@@ -55,6 +55,8 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   const auto architecture = static_cast<int>(setting("FAKE_ARCHITECTURE", 90));
   *value = 1;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+    *value = static_cast<int>(setting("FAKE_MULTIPROCESSORS", 1));
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = architecture / 10;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *value = architecture % 10;
   return CUDA_SUCCESS;

@@ -11,6 +11,7 @@
 // masks of the GPUs that have no memory free, and that are of another kind; FAKE_GPU_LOG names a file that gets each
 // one that is opened, and FAKE_MAP_LOG one that gets the bytes of each mapping and, negated, of each unmapping.
 // FAKE_NO_NUMA plays a container that forbids placing host memory on a node.
+// FAKE_MULTIPROCESSORS says how many it has, each of which holds one block.
 #pragma once
 
 #include <cuda.h>
@@ -89,7 +90,7 @@ Task launchTask(CUfunction function, unsigned threads, void** parameters);
 Task copyTask(const CUDA_MEMCPY3D& copy);
 
 // For the kernel that is running, as its patches would.
-void noteAccess(std::uint64_t address, std::uint64_t size, bool writes);
+void noteAccess(std::uint64_t address, std::uint64_t size, bool writes, std::uint64_t block = 0);
 void runProbed(const void* probe, const std::function<void()>& kernel);
 
 struct Kernel {

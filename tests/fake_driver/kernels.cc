@@ -81,6 +81,26 @@ bool awaitBriefly(Parameters p, unsigned, Word*) {
   return true;
 }
 
+// addRows(table, totals), of tests/scenarios/hand_over.cu, one block after the other.
+bool addRows(Parameters p, unsigned threads, Word* global) {
+  constexpr unsigned kWidth = 64;
+  noteAccess(p[0], sizeof(std::uint64_t), false);
+  const Word period = words(*pointerTo<std::uint64_t>(p[0]), 1, false)[0] + global[1];
+  for (Word block = 0; block < threads / kWidth; ++block) {
+    const std::span row(pointerTo<Word>(p[1]) + block % period * kWidth, kWidth);
+    noteAccess(addressOf(row.data()), row.size_bytes(), true, block);
+    for (Word& total : row) total += block + 1;
+  }
+  return true;
+}
+
+bool setFlag(Parameters p, unsigned, Word*) {
+  words(p[0], 1)[0] = 1;
+  return true;
+}
+
+bool doNothing(Parameters, unsigned, Word*) { return true; }
+
 bool hashBlocks(Parameters p, unsigned threads, Word*) {
   using namespace rewarp::block_hash;
   for (Job& job : std::span(pointerTo<Job>(p[0]), threads / kThreads)) {
@@ -122,6 +142,12 @@ const Kernel* findKernel(const std::string& name) {
       {"await", {{8}, await}},
       {"awaitThrough", {{8}, awaitThrough}},
       {"awaitBriefly", {{8}, awaitBriefly}},
+      {"addRows", {{8, 8}, addRows}},
+      {"addRowsAtomically", {{8, 8}, addRows}},
+      {"awaitMiddle", {{8}, setFlag}},
+      {"storeAlike", {{8}, setFlag}},
+      {"raceAndSpin", {{8}, doNothing}},
+      {"copyAcross", {{8}, doNothing}},
       {"crash", {{}, crash}},
       {"crashOnZero",
        {{8}, [](Parameters p, unsigned, Word*) { return await(p, 0, nullptr) || crash(p, 0, nullptr); }}},
@@ -130,7 +156,7 @@ const Kernel* findKernel(const std::string& name) {
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
       {"_Z7producePi", {{8}, produce}},
       {"_Z7consumePKiPi", {{8, 8}, consume}},
-      {"_Z9otherWorkv", {{}, [](Parameters, unsigned, Word*) { return true; }}},
+      {"_Z9otherWorkv", {{}, doNothing}},
   };
   const auto found = kernels->find(name);
   return found == kernels->end() ? nullptr : &found->second;

@@ -1,4 +1,5 @@
-// Fills in a probe's footprint and first accesses as kernels/instrumentation/patches.cu does. Nothing is delayed.
+// Fills in a probe's footprint, first accesses and rivals as kernels/instrumentation/patches.cu does. Nothing is
+// delayed.
 #include <sanitizer_callbacks.h>
 #include <sanitizer_patching.h>
 #include <unistd.h>
@@ -30,9 +31,13 @@ void fake::runProbed(const void* probe, const std::function<void()>& kernel) {
   runningProbe = nullptr;
 }
 
-void fake::noteAccess(std::uint64_t address, std::uint64_t size, bool writes) {
+void fake::noteAccess(std::uint64_t address, std::uint64_t size, bool writes, std::uint64_t block) {
   if (runningProbe == nullptr) return;
   Probe& probe = *runningProbe;
+  for (const Stake& stake : std::span(probe.stakes).first(probe.stakeCount)) {
+    if (address < stake.end && stake.begin < address + size && (writes || stake.isWritten))
+      probe.rivals[block % kRivals] = std::max<std::uint64_t>(probe.rivals[block % kRivals], ~block);
+  }
   for (std::uint32_t i = 0; i < probe.watchCount; ++i) {
     const auto thread = static_cast<std::uint32_t>((probe.watches[i] - address) / sizeof(std::uint32_t));
     if (probe.watches[i] - address < size) probe.firstAccesses[i][writes] = {kEntry, {}, {thread, 0, 0}};

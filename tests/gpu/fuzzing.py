@@ -7,8 +7,6 @@ from functools import partial
 
 from harness import HERE, ROOT, Skipped
 
-# No GPU shows these: it keeps converged lanes together, and delays do not weaken its memory.
-CPU_ONLY = {"lockstep", "missing_fence", "narrow_scope"}
 SANITIZERS = [["memcheck", "--track-stream-ordered-races", "all"], ["racecheck"], ["initcheck"], ["synccheck"]]
 
 
@@ -17,11 +15,11 @@ def timed_fuzz(bench, *words, status):
     return bench.fuzz(*words, status=status), time.monotonic() - began
 
 
-def rate_of(bench, trace, finding):
-    again = bench.replay(trace, "--schedule", finding["schedule"], "--runs", 100, status=1)["findings"][0]
+def rate_of(bench, trace, finding, tries=100):
+    again = bench.replay(trace, "--schedule", finding["schedule"], "--runs", tries, status=1)["findings"][0]
     assert again["kind"] == finding["kind"], again
     shown = again["repeats"]["shown"]
-    assert shown >= (90 if finding["repeats"] else 100), f"{shown} of 100"
+    assert shown >= tries * (0.9 if finding["repeats"] else 1), f"{shown} of {tries}"
     return shown
 
 
@@ -31,8 +29,7 @@ def gallery(name, bench):
     bench.record("fixed.rwt", f"{program}_fixed", flags=flags)
     bench.fuzz("fixed.rwt")
     bench.record_passing("t.rwt", program, flags=flags)
-    engine = ["--engine", "cpu"] if name in CPU_ONLY else []
-    report, seconds = timed_fuzz(bench, "t.rwt", *engine, status=1)
+    report, seconds = timed_fuzz(bench, "t.rwt", status=1)
     finding = report["findings"][0]
     assert all(site["file"].endswith(f"{name}.cu") for site in finding["sites"]), finding
     located = [site for site in finding["sites"] if site["gpu_thread"]]
@@ -112,7 +109,7 @@ def named_once(bench):
     bench.record("t.rwt", bench.tree / "libexec/rewarp/gallery/missing_barrier")
     seeds = range(4)
     for seed in seeds:
-        findings = bench.fuzz("t.rwt", "--seed", seed, "--runs", 20, status=1)["findings"]
+        findings = bench.fuzz("t.rwt", "--seed", seed, "--runs", 20, "--no-hand-over", status=1)["findings"]
         assert len(findings) == 1, (seed, [finding["summary"] for finding in findings])
     return f"one finding with each of {len(seeds)} seeds"
 

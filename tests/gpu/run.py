@@ -19,6 +19,7 @@ import differential
 import failures
 import fixing
 import fuzzing
+import handing_over
 import host
 import installation
 import jobs
@@ -35,6 +36,7 @@ CHECKS = (
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
 CHECKS |= tensor_maps.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
+CHECKS |= handing_over.CHECKS
 
 
 def run_check(name, tree, folder):

@@ -27,7 +27,7 @@ def drift_before_race(bench):
 
 def varying_kernel(bench):
     bench.record("t.rwt", "python3", HERE / "workloads/lost_update.py")
-    [finding] = bench.fuzz("t.rwt", "--runs", 20, status=1)["findings"]
+    [finding] = bench.fuzz("t.rwt", "--runs", 20, "--no-hand-over", status=1)["findings"]
     assert [site["kernel"] for site in finding["sites"]] == ["sum_rows"], finding
     return f"named at run {finding['run']}"
 

@@ -91,6 +91,7 @@ void showDevice(CUdeviceptr values, std::size_t count) {
 int main(int count, char** arguments) {
   scenario::Scenarios all = scenario::memoryScenarios();
   all.merge(scenario::growthScenarios());
+  all.merge(scenario::handOverScenarios());
   all.merge(scenario::orderScenarios());
   all.merge(scenario::rankScenarios());
   all.merge(scenario::signalScenarios());

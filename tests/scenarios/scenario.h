@@ -21,6 +21,7 @@ constexpr const char* kMix = "_Z3mixPjj";
 
 using Scenarios = std::map<std::string, std::function<void(unsigned)>>;
 Scenarios growthScenarios();
+Scenarios handOverScenarios();
 Scenarios memoryScenarios();
 Scenarios orderScenarios();
 Scenarios processScenarios();

@@ -34,6 +34,7 @@ void JobReport::addRank(const RankLog& log, Report report, const std::string& st
   for (const auto count : {&Coverage::kernels, &Coverage::launches, &Coverage::kernelsWithFootprints,
                            &Coverage::kernelsCheckedInside, &Coverage::lostRuns})
     coverage.*count += report.coverage.*count;
+  std::ranges::move(report.coverage.handedOver, std::back_inserter(coverage.handedOver));
   if (coverage.levels.size() < report.coverage.levels.size()) coverage.levels = report.coverage.levels;
   for (const std::string& note : report.notes) notes_.add(note, log);
   for (const std::string& gap : report.coverage.gaps) gaps_.add(gap, log);

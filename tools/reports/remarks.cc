@@ -4,8 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/model/names.h"
+#include "replayer/core/program.h"
+
 namespace rewarp {
 namespace {
+
+constexpr std::size_t kHandOversListed = 12;
 
 std::string endingOf(const Report& report, const ReportContext& context) {
   return context.stopReason.empty() ? report.coverage.ending : context.stopReason;
@@ -28,6 +33,44 @@ std::string whereIs(const Finding& finding) {
   return places.empty() ? "" : fmt::format(" at {}", fmt::join(places, " and "));
 }
 
+std::string describeHandOver(const LaunchCheck& check) {
+  return fmt::format("{}, {}{}: {} {} {}, in {} {}{}{}", briefName(check.kernel), nameOf(check.launch),
+                     check.alike > 1 ? fmt::format(", for {} launches of its shape", check.alike) : "",
+                     check.blocksRun < check.blocks ? fmt::format("{} of", check.blocksRun) : "all", check.blocks,
+                     check.blocks == 1 ? "block" : "blocks", check.orders, check.orders == 1 ? "order" : "orders",
+                     check.shortfall.empty() ? "" : ", and not to the end: ", check.shortfall);
+}
+
+// Those that fell short come first, so that a long list does not hide them.
+std::vector<std::string> linesOfHandOvers(std::vector<LaunchCheck> checks) {
+  std::erase_if(checks, [](const LaunchCheck& check) { return check.blocksRun == 0; });
+  std::ranges::stable_sort(checks, {}, [](const LaunchCheck& check) {
+    return std::pair(check.shortfall.empty(), check.blocksRun == check.blocks);
+  });
+  std::vector<std::string> lines;
+  for (const LaunchCheck& check : std::span(checks).first(std::min(checks.size(), kHandOversListed)))
+    lines.push_back("on the CPU engine: " + describeHandOver(check));
+  if (checks.size() > lines.size())
+    lines.push_back(
+        fmt::format("on the CPU engine: {} more launches, which --json lists", checks.size() - lines.size()));
+  return lines;
+}
+
+Json jsonOfHandOvers(const std::vector<LaunchCheck>& checks) {
+  Json list = Json::array();
+  for (const LaunchCheck& check : checks) {
+    list.push_back({{"kernel", check.kernel},
+                    {"operation", check.launch.operation},
+                    {"node", check.launch.node == kNoNode ? Json() : Json(check.launch.node)},
+                    {"launches", check.alike},
+                    {"blocks", check.blocks},
+                    {"blocks_run", check.blocksRun},
+                    {"orders", check.orders},
+                    {"shortfall", check.shortfall.empty() ? Json() : Json(check.shortfall)}});
+  }
+  return list;
+}
+
 }  // namespace
 
 std::vector<std::string> remarksOn(const Report& report, const ReportContext& context) {
@@ -45,6 +88,7 @@ std::vector<std::string> remarksOn(const Report& report, const ReportContext& co
                     fmt::join(coverage.levels, ", "), coverage.kernelsWithFootprints, coverage.kernelsCheckedInside);
   }
   lines.push_back(std::move(checked));
+  std::ranges::move(linesOfHandOvers(coverage.handedOver), std::back_inserter(lines));
   for (const std::string& gap : gapsOf(report)) lines.push_back("not checked: " + gap);
   lines.push_back("ended: " + endingOf(report, context));
   return lines;
@@ -60,6 +104,7 @@ Json coverageJson(const Report& report, const ReportContext& context) {
             {"launches", coverage.launches},
             {"kernels_with_footprints", coverage.kernelsWithFootprints},
             {"kernels_checked_inside", coverage.kernelsCheckedInside}}},
+          {"hand_over", jsonOfHandOvers(coverage.handedOver)},
           {"not_checked", gapsOf(report)},
           {"suppressed_findings", suppressed},
           {"lost_runs", coverage.lostRuns},

@@ -26,6 +26,16 @@ constexpr std::array kCapabilities = {
                  .canFork = true},
     // Its schedules are meant for the GPU that took the footprints.
     Capabilities{.name = "gpu", .title = "saved footprints", .isRepeatable = true, .survivesFailures = true},
+    // Its schedules have the CPU engine's rules, and run there too if all kernels have PTX.
+    Capabilities{.name = "cpu",
+                 .title = "the GPU and the CPU engine",
+                 .runsKernels = true,
+                 .isRepeatable = true,
+                 .schedulesThreads = true,
+                 .stepsThreads = true,
+                 .seesThreadRaces = true,
+                 .comparesInPlace = true,
+                 .usesGpu = true},
 };
 
 }  // namespace

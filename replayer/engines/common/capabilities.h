@@ -13,6 +13,7 @@ enum class EngineKind : std::uint8_t {
   Gpu,
   Cpu,
   Footprints,  // nothing runs: the trace's saved footprints stand in for what a GPU would show
+  HandOver,    // a GPU runs the trace, and the CPU engine the launches that the schedule hands over
 };
 
 struct Capabilities {
@@ -41,6 +42,8 @@ struct Capabilities {
   bool survivesFailures = false;
   // All its state is in the process, so a fork is a checkpoint.
   bool canFork = false;
+  // Only some launches count, and their outputs are the bytes that they write: see `Outcome::handOvers`.
+  bool comparesInPlace = false;
   // A worker takes a GPU. Otherwise it takes a core.
   bool usesGpu = false;
 };

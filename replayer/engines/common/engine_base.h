@@ -28,7 +28,7 @@ class EngineBase : public Engine, public MemoryView {
   virtual void perform(VertexId id);
 
   // Memory. As in MemoryView, addresses and pointers are the recorded ones.
-  virtual void write(Range range, const Source& source) = 0;
+  using MemoryView::write;
   virtual void write(schema::Place::Reader place, schema::Extent::Reader extent, const Source& source) = 0;
   // Makes a variable of a snapshot known to the translation. False if this engine's code has none of that name and
   // size: another GPU may run other code, and PTX may lack a variable that the machine code has.

@@ -10,6 +10,11 @@ class PtxCode {
  public:
   // Reads up to the first operation that the CPU engine cannot run.
   explicit PtxCode(const TraceReader& trace, Decoding decoding = Decoding::Plain);
+  // Reads nothing but what `take` is given.
+  static PtxCode onDemand(const TraceReader& trace) { return {trace, OnDemand()}; }
+
+  // A module, and then its functions. Throws Status::CannotRun for what the CPU engine cannot run.
+  void take(const RecordedOp& recorded);
 
   // Why it cannot, or empty.
   const std::string& refusal() const { return refusal_; }
@@ -20,7 +25,9 @@ class PtxCode {
   std::optional<VertexId> firstInexact(const Program& program, const Run& run) const;
 
  private:
-  void take(const RecordedOp& recorded);
+  struct OnDemand {};
+
+  PtxCode(const TraceReader& trace, OnDemand) : trace_(trace), decoding_(Decoding::Watched) {}
 
   const TraceReader& trace_;
   Decoding decoding_;

@@ -22,6 +22,13 @@ void describeDelays(probe::Probe& probe, const KernelOrder& order) {
   }
 }
 
+void describeStakes(probe::Probe& probe, std::span<const Stake> stakes, const Translation& translation) {
+  for (const auto& [bytes, isWritten] : stakes.first(std::min<std::size_t>(stakes.size(), probe::kStakes))) {
+    const std::uint64_t begin = translation.find(bytes).value_or(bytes.begin);
+    probe.stakes[probe.stakeCount++] = {begin, begin + bytes.size(), isWritten};
+  }
+}
+
 }  // namespace
 
 Probes::Probes(ProbePool& pool, const Parts& parts) : pool_(pool), parts_(parts) {
@@ -68,14 +75,15 @@ void Probes::prepare(VertexId id, const KernelOrder& order) {
   if (!parts_.code.patchesOf(function.getModule()) || (!order.steers() && !watch.any())) return;
 
   probe::Probe probe{};
-  probe.onlyLines =
-      watch.footprint == Watch::Grain::Coarse && watch.addresses.empty() && !watch.failure && !order.steers();
+  probe.onlyLines = watch.footprint == Watch::Grain::Coarse && watch.addresses.empty() && watch.stakes.empty() &&
+                    !watch.failure && !order.steers();
   if (probe.onlyLines == 0) probe.entry = pool_.sanitizer.addressOf(module, function.getName().cStr());
   probe.unitShift = watch.footprint == Watch::Grain::Coarse ? probe::kLineShift : 0;
   probe.watchCount = std::min<std::size_t>(watch.addresses.size(), probe::kWatches);
   for (std::uint32_t i = 0; i < probe.watchCount; ++i) {
     probe.watches[i] = parts_.translation.find(Range::sized(watch.addresses[i], 1)).value_or(watch.addresses[i]);
   }
+  describeStakes(probe, watch.stakes, parts_.translation);
   if (order.steers()) describeDelays(probe, order);
   if (watch.failure) probe.locator = trackers_.at(id).arm(parts_.gpu, parts_.memory);
   Open& open = open_[id];
@@ -120,6 +128,9 @@ void Probes::afterWork(VertexId id) {
       const probe::FirstAccess& first = probe.firstAccesses[i][writes];
       if (first.pc != 0) seen.firstAccesses.push_back({watch.addresses[i], writes, siteOf(id, probe.entry, first)});
     }
+  }
+  for (const std::uint64_t rival : std::span(probe.rivals).first(watch.stakes.empty() ? 0 : probe::kRivals)) {
+    if (rival != 0) seen.rivals.insert(~rival);
   }
   if (probe.delayed.pc != 0 && std::has_single_bit(probe.delaySites))
     seen.delayed = siteOf(id, probe.entry, probe.delayed);

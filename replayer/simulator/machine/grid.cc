@@ -127,9 +127,25 @@ bool Grid::hasTriggered() const {
   return started_ == clusters_ && std::ranges::all_of(warps_, [](const Warp* warp) { return warp->block.triggered; });
 }
 
-bool Grid::hasStarted(const Shape& block) const {
+std::uint64_t Grid::clusterOf(const Shape& block) const {
   const Shape& size = launch.cluster;
-  return numberIn(clusterGrid, {block[0] / size[0], block[1] / size[1], block[2] / size[2]}) < started_;
+  return numberIn(clusterGrid, {block[0] / size[0], block[1] / size[1], block[2] / size[2]});
+}
+
+void Grid::runOnly(std::span<const std::uint64_t> blocks) {
+  for (const std::uint64_t block : blocks) {
+    if (block >= volumeOf(launch.grid))
+      fail(Status::BadFile, "it has {} blocks, counted from 0, and so no block {}", volumeOf(launch.grid), block);
+    sample_.push_back(clusterOf(positionIn(launch.grid, block)));
+  }
+  std::ranges::sort(sample_);
+  sample_.erase(std::ranges::unique(sample_).begin(), sample_.end());
+  if (!sample_.empty()) clusters_ = sample_.size();
+}
+
+bool Grid::hasStarted(const Shape& block) const {
+  if (sample_.empty()) return clusterOf(block) < started_;
+  return std::ranges::binary_search(std::span(sample_).first(started_), clusterOf(block));
 }
 
 std::optional<Shape> Grid::cancelCluster() {
@@ -173,7 +189,8 @@ void Grid::admit(std::uint64_t blocks) {
     }
     Cluster& cluster = *resident_.emplace_back(std::move(idle_.back()));
     idle_.pop_back();
-    cluster.index = positionIn(clusterGrid, started_++);
+    cluster.index = positionIn(clusterGrid, sample_.empty() ? started_ : sample_[started_]);
+    ++started_;
     cluster.liveThreads = threads;
     cluster.arrivedThreads = 0;
     for (Block& block : cluster.blocks) {

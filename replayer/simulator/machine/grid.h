@@ -153,6 +153,8 @@ class Grid {
   Grid(const Grid&) = delete;
   ~Grid();
 
+  // Before the first round: of all clusters, only those with one of these blocks ever start.
+  void runOnly(std::span<const std::uint64_t> blocks);
   Round advance();
   bool isDone() const { return resident_.empty() && started_ == clusters_; }
   std::optional<ThreadSite> anyThread() const;
@@ -182,12 +184,14 @@ class Grid {
   bool landAsyncWork(const Round& round);
   bool isFull() const;
   bool hasTriggered() const;
+  std::uint64_t clusterOf(const Shape& block) const;
 
   std::unique_ptr<ThreadScheduler> scheduler_;
   Grid* dependent_ = nullptr;
   bool heldAtTrigger_ = false;  // its threads stand there while the dependent launch runs
   std::uint64_t workedAtNs_ = 0;
   std::uint64_t clusters_;
+  std::vector<std::uint64_t> sample_;  // the clusters that run, in rising order, unless all do
   std::uint64_t started_ = 0;
   std::uint64_t needed_ = 1;  // clusters
   std::uint64_t quietRounds_ = 0;

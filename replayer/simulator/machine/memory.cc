@@ -39,6 +39,7 @@ void Memory::unmap(Range range) {
 Window Memory::find(std::uint64_t address) const {
   const auto* entry = mappings_.find(address);
   if (entry == nullptr) return {};
+  if (fetch_ && entry->value.storage == nullptr) return fetch_(entry->value.whole, address);
   return {entry->range.begin, entry->range.size(),
           entry->value.storage.get() + (entry->range.begin - entry->value.whole.begin)};
 }

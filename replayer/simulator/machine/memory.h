@@ -33,6 +33,7 @@ struct Window {
   std::uint64_t begin = 0;
   std::uint64_t size = 0;
   std::uint8_t* bytes = nullptr;
+  std::uint64_t fringe = 0;  // an access that starts in so many last bytes may go on in bytes that are not fetched yet
 
   bool holds(std::uint64_t address, std::uint64_t count) const {
     return address - begin < size && count <= size - (address - begin);
@@ -44,6 +45,8 @@ struct Window {
 class Memory {
  public:
   using Storage = std::shared_ptr<std::uint8_t>;
+  // Gives a part of a mapping that holds the address before its fringe.
+  using Fetch = std::function<Window(Range mapping, std::uint64_t address)>;
 
   // Throws Status::CannotRun if this machine has not that much.
   static Storage zeroed(std::uint64_t size);
@@ -52,6 +55,8 @@ class Memory {
 
   // `what` is such as "allocation". Whatever was in the range is gone.
   void map(Range range, Storage storage, std::string what);
+  // For mappings without storage, whose bytes lie elsewhere until they are used.
+  void fetchWith(Fetch fetch) { fetch_ = std::move(fetch); }
   // Each mapping that starts in the range.
   void unmap(Range range);
   void free(std::uint64_t address) { unmap(Range::sized(address, 1)); }
@@ -59,7 +64,7 @@ class Memory {
   // The mapping around an address; empty if there is none. Accesses with one `hint` tend to find the same.
   const Window& find(std::uint64_t address, std::size_t hint) {
     Window& cached = cache_[hint % cache_.size()];
-    if (address - cached.begin >= cached.size) cached = find(address);
+    if (address - cached.begin >= cached.size - cached.fringe) cached = find(address);
     return cached;
   }
   // What that found last. It is still there, or else empty.
@@ -82,6 +87,7 @@ class Memory {
   RangeMap<Mapping> freed_;  // without storage, until the addresses are used again
   std::uint64_t freeCount_ = 0;
   std::array<Window, 64> cache_;
+  Fetch fetch_;
 };
 
 }  // namespace rewarp::cpu

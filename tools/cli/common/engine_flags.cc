@@ -81,6 +81,8 @@ EngineKind EngineFlags::chooseEngine(const Schedule& schedule, const std::string
   }
   if (residentBlocks_ || engineNamed(schedule.engine) == EngineKind::Cpu ||
       schedule.analyses.contains(Analysis::Kernels)) {
+    const bool mayUseGpu = asked != EngineKind::Cpu && !schedule.handOvers.empty();
+    if (mayUseGpu && (asked || device_ || !visibleGpus().empty())) return EngineKind::HandOver;
     if (asked == EngineKind::Gpu)
       fail(Status::Usage, "{} needs the CPU engine", residentBlocks_ ? "--resident-blocks" : schedulePath);
     return EngineKind::Cpu;

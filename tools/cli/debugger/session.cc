@@ -111,6 +111,10 @@ bool Session::move(std::vector<Breakpoint> own, bool backwards) {
     history().seek(stop.hits.empty() ? 0 : stop.hits.front().moment);
     if (stop.hits.empty()) print("This is the start of the replay.");
   } else {
+    const std::size_t handedOver = history().handOverCount();
+    const auto forgetMoments = kj::defer([&] {
+      if (history().handOverCount() != handedOver) accesses_.clear();
+    });
     stop = history().runOn(search);
   }
 

@@ -18,7 +18,8 @@ class JobsReplay {
       : asked_(asked),
         flags_(asked.flags),
         schedule_(asked.schedulePath ? readSchedule(*asked.schedulePath) : Schedule()),
-        engine_(flags_.chooseEngine(schedule_, asked.schedulePath.value_or(""))) {}
+        scheduledEngine_(flags_.chooseEngine(schedule_, asked.schedulePath.value_or(""))),
+        engine_(scheduledEngine_ == EngineKind::HandOver ? EngineKind::Gpu : scheduledEngine_) {}
 
   Report run(ReportContext& context) {
     const SortedTraces traces = sortIntoJobs(listTraces(asked_.given));
@@ -64,7 +65,7 @@ class JobsReplay {
     JobReplay::Requests plain = requests;
     std::set<std::size_t> suspects;
     for (std::size_t i = 0; i < plain.size(); ++i) {
-      if (plain[i].schedule.analyses.empty()) continue;
+      if (plain[i].schedule.analyses.empty() && plain[i].schedule.handOvers.empty()) continue;
       plain[i].schedule = {};
       suspects.insert(i);
     }
@@ -112,9 +113,10 @@ class JobsReplay {
     TraceReader trace(path, start);
     replaceKernels(trace, flags_.replacements());
     const Program program(trace);
-    ReplayOptions options = request.schedule.analyses.contains(Analysis::Operations)
-                                ? flags_.optionsToAnalyse(trace, request.schedule, engine_)
-                                : flags_.optionsToFollow(request.schedule, engine_);
+    ReplayOptions options =
+        request.schedule.analyses.contains(Analysis::Operations)
+            ? flags_.optionsToAnalyse(trace, request.schedule, engine_)
+            : flags_.optionsToFollow(request.schedule, request.schedule.handOvers.empty() ? engine_ : scheduledEngine_);
     options.start = start;
     options.patchesOnDemand = !capabilitiesOf(engine_).survivesFailures;
     WorkerPool pool(path, options, 1);
@@ -130,6 +132,7 @@ class JobsReplay {
   const JobsToReplay& asked_;
   const EngineFlags& flags_;
   Schedule schedule_;
+  EngineKind scheduledEngine_;  // for a rank that hands launches over, which it does alone
   EngineKind engine_;
   JobReport report_;
 };

@@ -123,7 +123,7 @@ class DebugVerb final : public Verb {
       engine_ = flags_.chooseEngine(request_.schedule, schedule_.value_or(""));
       const Capabilities& chosen = capabilitiesOf(*engine_);
       say(fmt::format("debugging on {}{}", chosen.title,
-                      chosen.stepsThreads ? "" : ", by operation. To look inside kernels, give --engine cpu"));
+                      chosen.stepsThreads ? "" : ", by operation. `step` goes into a launch that has PTX"));
     }
     return *engine_;
   }
@@ -131,7 +131,12 @@ class DebugVerb final : public Verb {
   // The order that was asked for is that of the first rank only.
   Job job() {
     const bool isFirst = !isOfJob() || chosen().log().path == firstTrace_;
-    return {tracePath(), flags_.optionsToFollow(request_.schedule, engine()), isFirst ? request_ : RunRequest()};
+    RunRequest request = isFirst ? request_ : RunRequest();
+    // A GPU that is delayed would have to hand such a launch over with its delays.
+    const bool isDelayed = !capabilitiesOf(engine()).schedulesThreads &&
+                           std::ranges::any_of(request.schedule.rules, &Rule::dependsOnTiming);
+    if (!isDelayed) request.handOverUse = HandOverUse::Effect;
+    return {tracePath(), flags_.optionsToFollow(request_.schedule, engine()), std::move(request)};
   }
 
   std::vector<std::string> traces_;

@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "format/base/numbers.h"
+#include "format/model/thresholds.h"
 #include "tools/cli/common/trace_list.h"
 #include "tools/cli/fuzzing/shard_choice.h"
 #include "tools/cli/jobs/fuzz_jobs.h"
@@ -60,6 +61,7 @@ class Fuzz final : public Verb {
     arguments.flag("--atomic-order", fuzzing_.options.findsAtomicOrder,
                    "Make it a finding if outputs only follow the order of integer atomics");
     arguments.flag("--no-patches", fuzzing_.noPatches, "GPU engine: neither watch nor delay kernels");
+    arguments.flag("--no-hand-over", noHandOver_, "GPU engine: hand no launch to the CPU engine");
     arguments.text("--save-footprints", fuzzing_.footprintsTo, "Write the trace, with its footprints, to this file");
     arguments.number("--run-timeout", fuzzing_.runSeconds, "Live: seconds until the program counts as hung [600]",
                      kLongestSeconds);
@@ -107,6 +109,10 @@ class Fuzz final : public Verb {
     CampaignOptions& options = fuzzing_.options;
     options.runs = runs_.value_or(seconds_ ? UINT64_MAX : options.runs);
     options.exploresHang = runs_ || seconds_;
+    if (!noHandOver_) {
+      options.handOverTime = seconds_ ? Duration(std::chrono::seconds(*seconds_)) / thresholds::kTimePerTimeOfHandOvers
+                                      : thresholds::kTimeOfHandOvers;
+    }
     options.seed = seed_.value_or(0);
     options.shard = chooseShard(shard_);
     if (levels_) options.focus.levels = parseLevels(*levels_);
@@ -148,6 +154,7 @@ class Fuzz final : public Verb {
   std::optional<std::string> strategy_;
   std::optional<std::string> kernels_;
   std::optional<std::string> checks_;
+  bool noHandOver_ = false;
 };
 
 }  // namespace
