@@ -151,7 +151,8 @@ bool Grid::hasStarted(const Shape& block) const {
 std::optional<Shape> Grid::cancelCluster() {
   if (clusters_ <= std::max(started_, launch.residentBlocks / volumeOf(launch.cluster))) return std::nullopt;
   machine.noteMove();
-  return positionIn(clusterGrid, --clusters_);
+  --clusters_;
+  return positionIn(clusterGrid, sample_.empty() ? clusters_ : sample_[clusters_]);
 }
 
 bool Grid::isFull() const {
