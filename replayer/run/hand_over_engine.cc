@@ -73,6 +73,7 @@ Engine::State HandOverEngine::poll(VertexId id) {
 void HandOverEngine::noteObjects(VertexId id) {
   const Vertex& vertex = program_.vertex(id);
   const Operation::Reader op = vertex.op->get();
+  images_.note(op);
   if (vertex.work.isAllocate()) {
     const auto allocation = vertex.work.getAllocate();
     live_.assign(rangeOfBlock(allocation), onHost(allocation.getKind()) ? "host allocation" : "allocation");
@@ -100,6 +101,7 @@ void HandOverEngine::makeCpuEngine(const RunContext& context) {
   cpu_->device().machine().memory.fetchWith(
       [this](Range mapping, std::uint64_t address) { return memory_.value().around(mapping, address); });
   defined_.clear();
+  images_.startAfresh();
   ownVariables_ = {};
 }
 
@@ -154,6 +156,7 @@ void HandOverEngine::execute(VertexId id, KernelOrder order, HandOverResult& res
   }
   define(function.id);
   for (const OpId setting : settings_) define(setting);
+  images_.lend(*gpu_.memory(), cpu_->device());
   lendMemory();
   cpu_->orderThreads(std::move(order));
   cpu_->start(id);
@@ -210,7 +213,9 @@ bool HandOverEngine::takeEffect(VertexId id, KernelOrder order) {
   if (!keepsCpuEngine_) makeCpuEngine(context_);
   HandOverResult result;
   execute(id, std::move(order), result);
-  const bool isWhole = result.shortfall.empty() && result.blocksRun == cpu::volumeOf(result.grid);
+  // Arrays are not written back, so the GPU must run a launch that has changed one.
+  const bool isWhole = result.shortfall.empty() && result.blocksRun == cpu::volumeOf(result.grid) &&
+                       !images_.haveChanged(cpu_->device());
   if (isWhole) {
     requireNoAliases(memory_->fetched());
     memory_->writeBack();

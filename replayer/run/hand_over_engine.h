@@ -5,6 +5,7 @@
 #include "replayer/run/fetched_memory.h"
 #include "replayer/run/hand_over.h"
 #include "replayer/run/hand_over_code.h"
+#include "replayer/run/lent_images.h"
 
 namespace rewarp {
 
@@ -92,6 +93,7 @@ class HandOverEngine final : public Engine {
   // What the GPU has.
   std::set<VertexId> running_;
   RangeMap<std::string> live_;  // with what a fault calls each
+  LentImages images_;
   std::vector<OpId> settings_;  // calls that bear on later launches
 
   // What the CPU engine has.

@@ -66,6 +66,13 @@ class Fuzzing(HandingOver):
         self.assertNamesTheRace(again)
         self.assertEqual(again["repeats"], {"shown": 3, "tries": 3})
 
+    def test_textures_come_along_with_the_texels_that_the_gpu_has(self):
+        self.record("scatter", 63)
+        self.assertIsNone(checks_in(self.fuzz("--runs", 5))["scatter"]["shortfall"])
+        self.record("scatter", 7)
+        [finding] = self.fuzz("--runs", 5, status=1)["findings"]
+        self.assertEqual({site["gpu_thread"][0] for site in finding["sites"]}, {7, 63})
+
     def test_the_fixed_twin_is_clean_and_the_text_says_how_far_it_was_checked(self):
         self.record("add-rows-atomically", 4)
         printed = self.rewarp("fuzz", "t.rwt", "--runs", 5).stdout

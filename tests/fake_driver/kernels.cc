@@ -148,6 +148,7 @@ const Kernel* findKernel(const std::string& name) {
       {"storeAlike", {{8}, setFlag}},
       {"raceAndSpin", {{8}, doNothing}},
       {"copyAcross", {{8}, doNothing}},
+      {"scatter", {{8, 8}, doNothing}},
       {"crash", {{}, crash}},
       {"crashOnZero",
        {{8}, [](Parameters p, unsigned, Word*) { return await(p, 0, nullptr) || crash(p, 0, nullptr); }}},

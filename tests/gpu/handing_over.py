@@ -67,7 +67,16 @@ def program(name, bench):
     return [bench.build(name)]
 
 
+def surface_race(bench):
+    bench.record("t.rwt", bench.build("self_checking_textures"), "thread-race")
+    report = bench.fuzz("t.rwt", "--runs", 10, status=1)
+    [finding], [check] = report["findings"], handed_over(report)
+    assert finding["kind"] == "race" and check["shortfall"] is None, report
+    return f"a race on a surface, {finding['certainty']}"
+
+
 CHECKS = {
+    "hand_over_surface": surface_race,
     **{f"hand_over_split_{side}": partial(split_product, side) for side in (64, 2048)},
     "hand_over_step_trim": stepping_and_trimming,
     **{
@@ -76,6 +85,6 @@ CHECKS = {
     },
     **{
         f"hand_over_clean_{name}": partial(clean, partial(program, name))
-        for name in ("variables", "control_flow", "teamwork", "thrust_cublas")
+        for name in ("variables", "control_flow", "teamwork", "thrust_cublas", "textures")
     },
 }

@@ -1,5 +1,6 @@
 // Kernels that have PTX, among some that lack it. The file kernels.ptx must hold that of hand_over.cu.
 #include <fstream>
+#include <numeric>
 #include <sstream>
 
 #include "tests/scenarios/scenario.h"
@@ -53,11 +54,38 @@ void launchAlone(const char* name, unsigned blocks) {
   showDevice(bytes);
 }
 
+// Each thread has a slot of its own, but for the last, which takes that of `partner`.
+void scatter(unsigned partner) {
+  startWithPtx();
+  std::array<unsigned, kCount> places{};
+  std::iota(places.begin(), places.end(), 0);
+  places.back() = partner;
+  CUarray array = nullptr;
+  const CUDA_ARRAY3D_DESCRIPTOR shape{kCount, 1, 1, CU_AD_FORMAT_UNSIGNED_INT32, 1, 0};
+  check(cuArray3DCreate(&array, &shape));
+  CUDA_MEMCPY3D copy{};
+  copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+  copy.srcHost = places.data();
+  copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
+  copy.dstArray = array;
+  copy.WidthInBytes = kBytes;
+  copy.Height = copy.Depth = 1;
+  check(cuMemcpy3D(&copy));
+  CUtexObject texture = 0;
+  const CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_ARRAY, {.array = {array}}, 0};
+  const CUDA_TEXTURE_DESC sampling{};
+  check(cuTexObjectCreate(&texture, &resource, &sampling, nullptr));
+  const CUdeviceptr slots = allocateZeros(kBytes);
+  launchBlocks("scatter", 1, slots, texture);
+  showDevice(slots);
+}
+
 }  // namespace
 
 Scenarios handOverScenarios() {
   return {{"add-rows", std::bind_front(addRows, "addRows")},
           {"add-rows-atomically", std::bind_front(addRows, "addRowsAtomically")},
+          {"scatter", scatter},
           {"await-middle", std::bind_front(launchAlone, "awaitMiddle")},
           {"store-alike", std::bind_front(launchAlone, "storeAlike")},
           {"race-and-spin", std::bind_front(launchAlone, "raceAndSpin")},

@@ -55,3 +55,8 @@ extern "C" __global__ void copyAcross(unsigned char* bytes) {
     cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>());
   }
 }
+
+// The texture says where each thread stores.
+extern "C" __global__ void scatter(unsigned* slots, cudaTextureObject_t places) {
+  slots[tex3D<unsigned>(places, threadIdx.x, 0, 0)] = threadIdx.x;
+}
