@@ -4,11 +4,12 @@ import functools
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-from case import NVCC, ROOT, Case
+from case import NVCC, ROOT, SCENARIO, Case
 from debugging import Debugging, line_in, thread_in, value_of
 
 SOURCE = ROOT / "tests/scenarios/hand_over.cu"
@@ -124,6 +125,12 @@ class Fuzzing(HandingOver):
         checks = checks_in(self.fuzz("--runs", 2, "--kernels", "mix"))
         self.assertEqual(checks["addRows"]["shortfall"], "--kernels leaves it out")
         self.assertNamesTheRace(self.fuzz("--runs", 2, "--no-patches", status=1)["findings"][0])
+
+    def test_a_librarys_kernel_is_left_alone_unless_it_is_named(self):
+        library = shutil.copy(SCENARIO, self.folder / "libcublas.so.13")
+        self.rewarp("record", "-o", "t.rwt", "--", library, "add-rows", 4, FAKE_MULTIPROCESSORS=16)
+        self.assertIn("it is a library's", checks_in(self.fuzz("--runs", 2))["addRows"]["shortfall"])
+        self.assertNamesTheRace(self.fuzz("--runs", 2, "--kernels", "addRows", status=1)["findings"][0])
 
     def test_a_resumed_campaign_keeps_what_the_cpu_engine_found(self):
         self.record("add-rows", 4)

@@ -144,7 +144,7 @@ class Schedules(Case):
     def test_bad_schedules_are_refused_before_the_gpu_is_asked(self):
         for words, decisions, changes in [
             ("schedule of trace other", [], {"trace": "other"}),
-            ("version 4", [], {"version": 4}),
+            ("version 5", [], {"version": 5}),
             ('"shuffle" needs the engine "cpu"', [(2, "shuffle", self.first)], {}),
             ('"seed" must be', [(2, "shuffle", self.first)], {"engine": "cpu"}),
             ("unknown engine", [], {"engine": "tpu"}),
