@@ -106,7 +106,8 @@ class Replacer {
     }
     for (unsigned i = 0; i < rebuilt.size(); ++i) {
       const auto then = recorded.getParameters()[i];
-      if (rebuilt[i] == Range::sized(then.getOffset(), then.getSize())) continue;
+      // Both engines pass parameters one by one. A GPU puts a tensor map at another offset than its PTX does.
+      if (rebuilt[i].size() == then.getSize()) continue;
       fail(Status::BadFile,
            "parameter {} of {} has {} bytes at offset {} in {}, and {} bytes at offset {} in the trace", i, name,
            rebuilt[i].size(), rebuilt[i].begin, path_, then.getSize(), then.getOffset());
