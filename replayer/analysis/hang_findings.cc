@@ -3,6 +3,7 @@
 #include "format/container/blocking.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
+#include "replayer/analysis/call_paths.h"
 #include "replayer/analysis/hang_cause.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/wait_graph.h"
@@ -60,6 +61,12 @@ StuckSite describeGroup(const Program& program, const Run& run, const StuckGroup
                                           counted(group.threads, "thread"), counted(group.blocks, "block"),
                                           briefName(program.kernelName(id)), group.first->describe());
   if (group.word) describeWord(program, run, group, *group.word, stuck);
+  const DeviceStack frames = group.first ? ownFramesOf(group.first->stack) : DeviceStack();
+  std::string callers;
+  for (std::size_t depth = frames.size(); depth-- > 1;)
+    callers +=
+        (callers.empty() ? "called from " : ", from ") + briefLine({frames[depth - 1].file, frames[depth - 1].line});
+  if (!callers.empty()) stuck.details.push_back(callers);
   return stuck;
 }
 

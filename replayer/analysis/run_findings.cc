@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "format/model/names.h"
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/hang_findings.h"
 #include "replayer/analysis/host_notes.h"
@@ -16,17 +17,21 @@ Finding failure(const Program& program, const Run& run) {
   Finding finding;
   std::string running;
   for (const VertexId id : run.unfinished) {
-    // A thread that waits at a barrier is seldom the cause.
-    const auto group = std::ranges::find_if(run.stall.groups, [&](const StuckGroup& one) {
-      return one.work == id && one.first && one.doing != StuckGroup::Doing::AtBarrier;
-    });
+    // A thread that waits at a barrier is seldom the cause, nor one that waits for other lanes.
+    const auto findUpTo = [&](StuckGroup::Doing last) {
+      return std::ranges::find_if(run.stall.groups, [&](const StuckGroup& one) {
+        return one.work == id && one.first && one.doing <= last && one.doing != StuckGroup::Doing::AtBarrier;
+      });
+    };
+    auto group = findUpTo(StuckGroup::Doing::AwaitsPhase);
+    if (group == run.stall.groups.end()) group = findUpTo(StuckGroup::Doing::AwaitsLanes);
     const auto thread = group != run.stall.groups.end() ? group->first
                         : run.threads.contains(id)      ? std::optional(run.threads.at(id))
                                                         : std::nullopt;
     if (thread) {
       Site& site = finding.sites.emplace_back(siteOf(program, id));
       site.source = {thread->file, thread->line};
-      site.description = fmt::format("{}: {}", program.kernelName(id), thread->describe());
+      site.description = fmt::format("{}: {}", briefName(program.kernelName(id)), thread->describe());
     }
     finding.sites.push_back(siteOf(program, id));
     finding.key += siteKeyOf(program, id) + '\n';

@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "format/base/hash.h"
+#include "replayer/simulator/machine/device_stack.h"
+
 namespace rewarp::cpu {
 namespace {
 
@@ -10,18 +13,27 @@ using Doing = StuckGroup::Doing;
 // Threads of one line that poll still other words join the last of these groups.
 constexpr std::size_t kWordsOfLine = 4;
 
+// A hash. A library has one line for all its waits, which only the lines that lead there tell apart.
+std::uint64_t callersOf(const Kernel& kernel, const Kernel::Location& location) {
+  std::uint64_t callers = 0;
+  for (std::uint32_t id = location.inlinedAt; id != 0; id = kernel.locations[id].inlinedAt)
+    callers = drawFrom(callers, kernel.locations[id].line);
+  return callers;
+}
+
 class Grouping {
  public:
   // Returns the group's index.
   std::size_t add(const Warp& warp, Mask lanes, std::uint32_t site, StuckGroup group) {
-    const Kernel::Location& location = warp.grid.launch.kernel->sourceOf(site);
+    const Launch& launch = warp.grid.launch;
+    const Kernel::Location& location = launch.kernel->sourceOf(site);
     std::vector<std::size_t>& ofLine =
-        byLine_[{group.work, group.doing, location.file, location.file.empty() ? site : location.line}];
+        byLine_[{group.work, group.doing, location.file, location.file.empty() ? site : location.line,
+                 callersOf(*launch.kernel, location)}];
     auto index = std::ranges::find(ofLine, group.word, [&](std::size_t known) { return groups[known].word; });
     if (index == ofLine.end() && ofLine.size() == kWordsOfLine) groups[*--index].otherWords = true;
     if (index == ofLine.end()) {
-      group.first = {warp.block.index, positionIn(warp.grid.launch.block, warp.index * kLanes + firstLane(lanes)),
-                     std::string(location.file), location.line};
+      group.first = threadSiteAt(launch, warp.block.number, warp.index * kLanes + firstLane(lanes), {&site, 1});
       index = ofLine.insert(index, groups.size());
       groups.push_back(std::move(group));
     }
@@ -33,7 +45,7 @@ class Grouping {
   std::vector<StuckGroup> groups;
 
  private:
-  std::map<std::tuple<WorkId, Doing, std::string_view, std::uint32_t>, std::vector<std::size_t>> byLine_;
+  std::map<std::tuple<WorkId, Doing, std::string_view, std::uint32_t, std::uint64_t>, std::vector<std::size_t>> byLine_;
   std::set<std::pair<std::size_t, std::uint64_t>> blocks_;
 };
 
