@@ -21,32 +21,42 @@ constexpr const char* kTakeTurns = "they take turns through atomics and fences";
 
 bool onlyInRecordedOrder(const Vertex& vertex) { return vertex.point == Point::Submit || vertex.work.isSharedChange(); }
 
+using Flips = std::vector<std::vector<Rule>>;
+
 // A hold keeps the first thread of a pair before its access, so that the second comes first.
-std::vector<Rule> flipsOfPair(WorkKey launch, const ThreadRace& race) {
-  std::vector<Rule> flips;
-  if (race.sameValue || race.lacksProxyFence()) return flips;
+Flips flipsOfPair(WorkKey launch, const ThreadRace& race, const std::set<std::uint32_t>& syncSites) {
+  if (race.sameValue || race.lacksProxyFence()) return {};
   const ThreadAccess& first = race.first;
-  if (first.isAsync()) flips.push_back({.kind = Rule::Kind::Late, .work = launch, .only = first.agent});
-  const bool isOwn = first.block == race.second.block && first.thread == race.second.thread;
-  if (isOwn) return flips;
-  const bool isBehindFlag = !race.flagRead.empty() || race.gap == ThreadRace::Gap::WeakBarrier;
-  if (isBehindFlag && !first.isAsync() && !race.second.isAsync() && first.writes && !race.second.writes)
-    flips.push_back({Rule::Kind::Stale, launch});
   const std::uint32_t lanes = race.level == Level::Lanes ? 1U << first.thread % 32 : UINT32_MAX;
-  flips.push_back(
-      {.kind = Rule::Kind::Hold, .work = launch, .hold = {first.block, first.thread / 32, lanes, first.instruction}});
+  const Rule hold{
+      .kind = Rule::Kind::Hold, .work = launch, .hold = {first.block, first.thread / 32, lanes, first.instruction}};
+  if (first.isAsync()) {
+    const Rule late{.kind = Rule::Kind::Late, .work = launch, .only = first.agent};
+    const bool isOwn = first.block == race.second.block && first.thread == race.second.thread;
+    return isOwn ? Flips{{late}} : Flips{{late}, {hold, late}};
+  }
+  const bool isBehindFlag = !race.flagRead.empty() || race.gap == ThreadRace::Gap::WeakBarrier;
+  if (!isBehindFlag || race.second.isAsync() || !first.writes || race.second.writes) return {{hold}};
+  const Rule stale{Rule::Kind::Stale, launch};
+  Flips flips = {{stale}, {hold}};
+  // A reader sees all that came before an earlier __threadfence(), so its own must be made before the write.
+  if (const auto next = syncSites.lower_bound(race.second.instruction); next != syncSites.begin()) {
+    const Rule beforeFlag{.kind = Rule::Kind::Hold, .work = launch, .hold = {{}, {}, UINT32_MAX, *std::prev(next)}};
+    flips.push_back({beforeFlag, hold, stale});
+  }
   return flips;
 }
 
-std::vector<std::vector<Rule>> flipsOf(const DescribedThreadRace& described, const std::vector<Rule>& rules) {
-  std::vector<std::vector<Rule>> flips;
+Flips flipsOf(const DescribedThreadRace& described, const Observations& observed, const std::vector<Rule>& rules) {
+  Flips flips;
   std::size_t pairs = 0;
   for (const auto& [launch, race] : described.instances) {
-    const std::vector<Rule> ofPair = flipsOfPair(launch, *race);
+    const Flips ofPair = flipsOfPair(launch, *race, observed.at(launch).syncSites);
     if (!ofPair.empty() && ++pairs > thresholds::kPairsOfRace) break;
-    for (const Rule& flip : ofPair) {
-      const auto isSame = [&](const std::vector<Rule>& known) { return known.back() == flip; };
-      if (!flip.timesMemory() || std::ranges::none_of(flips, isSame)) flips.emplace_back(rules).push_back(flip);
+    for (const std::vector<Rule>& more : ofPair) {
+      std::vector<Rule> flip = rules;
+      flip.insert(flip.end(), more.begin(), more.end());
+      if (!more.back().timesMemory() || std::ranges::count(flips, flip) == 0) flips.push_back(std::move(flip));
     }
   }
   return flips;
@@ -349,7 +359,7 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
     });
     Candidate& candidate = candidates.emplace_back();
     candidate.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
-    if (std::cmp_less(tried, thresholds::kPairsOfRace)) candidate.flips = flipsOf(race, rules);
+    if (std::cmp_less(tried, thresholds::kPairsOfRace)) candidate.flips = flipsOf(race, observed, rules);
     candidate.isBetweenProxies = race.instances.front().race->lacksProxyFence();
     candidate.finding = std::move(race.finding);
   }

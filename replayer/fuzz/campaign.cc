@@ -383,6 +383,7 @@ bool Campaign::showsKernelRace(const Outcome& outcome, const Candidate& race) co
 // For a race on a path that the recorded order does not take.
 void Campaign::shrinkCandidate(Candidate& race) {
   std::vector<Rule> rules = race.finding.reproducer.schedule.rules;
+  const auto drawn = static_cast<std::ptrdiff_t>(rules.size());
   const auto shows = [&](const Outcome& again) { return showsKernelRace(again, race); };
   Shrinker(executor_, replayOptions_, shows, baseline_->kernelWatch(rules))
       .remember(state_.shrinkerResults)
@@ -391,7 +392,7 @@ void Campaign::shrinkCandidate(Candidate& race) {
   race.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
   if (options_.shard.count > 1) return;  // see ownsFlip
   for (std::vector<Rule>& flip : race.flips) {
-    flip.erase(flip.begin(), flip.end() - 1);
+    flip.erase(flip.begin(), flip.begin() + std::min(drawn, std::ssize(flip) - 1));
     flip.insert(flip.begin(), rules.begin(), rules.end());
   }
 }
