@@ -29,7 +29,7 @@ ThreadRaceFix fixOfMissingWait(const ThreadRace& race) {
               "wait for the product (wgmma.wait_group), and only then tell the threads that reuse its tile" + before};
     case Agent::BarrierCopy:
       return {"the first is an asynchronous copy, and the second has not waited for the mbarrier on which it ends",
-              "wait for that mbarrier, in the phase that expects all of the copy's bytes" + before};
+              "wait for the copy on that mbarrier, in the phase that expects all of its bytes" + before};
     case Agent::GroupCopy:
       return {"the first is an asynchronous copy, and the second is behind no wait of the thread that issued it",
               fmt::format("let that thread commit the copy and wait for it (cp.async.bulk.wait_group{}), and then "

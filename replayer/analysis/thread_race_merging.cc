@@ -12,11 +12,19 @@ bool isThreadRace(const Finding& finding) {
          finding.sites[0].work() == finding.sites[1].work();
 }
 
+// A copy or product that nothing waits for races with all that comes to its bytes later.
+bool lackOneWait(const Finding& a, const Finding& b) {
+  return a.sites[0].access >= AccessKind::AsyncRead && a.sites[0].kernel == b.sites[0].kernel &&
+         a.conflict().missing == b.conflict().missing && a.sites[0].source.line != 0 &&
+         (a.sites[0].source == b.sites[0].source || a.sites[1].source == b.sites[1].source);
+}
+
 }  // namespace
 
 // Words that name no line would fit any two races.
 bool curesThreadRace(const Finding& finding, const Finding& race) {
   if (!isThreadRace(finding) || !isThreadRace(race)) return false;
+  if (lackOneWait(finding, race)) return true;
   if (race.edits.empty()) {
     const auto& thread = race.sites[0].gpuThread;
     return thread && !thread->file.empty() && race.fix == finding.fix &&

@@ -102,10 +102,12 @@ RaceDetector::Gap RaceDetector::gapBetween(const Check& check, const PastAccess&
   Range bytes = Range::sized(word + std::countr_zero(common), std::popcount(common));
   const std::uint64_t offset = bytes.begin - access.place;
   // Memory does not show what a late copy will write.
-  const bool sameValue = past.writes && access.stored != nullptr && !check.warp.grid.asyncWork.delays(past.agent) &&
-                         std::memcmp(access.bytes + offset, access.stored + offset, bytes.size()) == 0;
-  // CUDA defines what the lanes of one store do to one address.
-  if (sameValue && level == Level::Lanes && past.instruction == now.instruction) return;
+  const bool areValuesKnown = past.writes && access.stored != nullptr && !check.warp.grid.asyncWork.delays(past.agent);
+  const bool sameValue =
+      areValuesKnown && std::memcmp(access.bytes + offset, access.stored + offset, bytes.size()) == 0;
+  // CUDA defines what the lanes of one store do to one address. CUTLASS lets all lanes issue one tensor copy.
+  const bool mayBeOneCopy = past.agent != Agent::Thread && past.writes && now.writes && !areValuesKnown;
+  if ((sameValue || mayBeOneCopy) && level == Level::Lanes && past.instruction == now.instruction) return;
 
   const SyncHistory::Trail& trail = history_.trailOf(check.warp);
   const std::uint32_t barrier = level == Level::Blocks  ? CallSites::kNone
