@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/simulator/device.h"
+#include "replayer/simulator/machine/grid.h"
 
 namespace rewarp::cpu {
 
@@ -58,6 +59,11 @@ class TestDevice {
   bool finish(std::uint64_t rounds = 100'000) {
     for (; device.anyRunning() && rounds > 0; --rounds) device.advance();
     return !device.anyRunning();
+  }
+
+  void clear() {
+    const Window buffer = device.machine().memory.find(kBuffer);
+    std::fill_n(buffer.bytes, buffer.size, 0);
   }
 
   std::vector<std::uint32_t> words(std::size_t count) {
