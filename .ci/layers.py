@@ -31,7 +31,7 @@ ORDER = {
     "replayer/engines": "gpu|cpu common",
     "replayer/simulator": ". instructions decode checks machine ptx",
     "kernels": "instrumentation|gallery .",
-    "kernels/gallery": "hangs|ranks .",
+    "kernels/gallery": "hangs|hopper|ranks|undefined .",
     "format": "model code container base",
 }
 SUFFIXES = {".h", ".cc", ".cu", ".cuh"}

@@ -34,6 +34,11 @@ foreach(source ${sources})
   add_twins(gallery ${source} ${flags})
 endforeach()
 
+file(GLOB sources CONFIGURE_DEPENDS gallery/hopper/*.cu gallery/undefined/*.cu)
+foreach(source ${sources})
+  add_twins(gallery ${source} -cudart shared -Xlinker=-rpath,$ORIGIN CODE -O2 -g -lineinfo -gencode=arch=compute_90a,code=compute_90a)
+endforeach()
+
 # These link the emulated NCCL.
 set(emulation ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulation)
 set(REWARP_LINK_NCCL -L${emulation} -lnccl -Xlinker=--allow-shlib-undefined CACHE INTERNAL "")

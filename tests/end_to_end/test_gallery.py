@@ -12,13 +12,14 @@ EXPECTED = {
     "late_memset": ("confirmed", "write", "cudaMemset(", "write", "atomicAdd", "cudaStreamWaitEvent"),
     "lockstep": ("confirmed", "write", "slots[threadIdx.x] =", "read", "+ by", "__syncwarp"),
     "missing_barrier": ("confirmed", "read", "sum +=", "write", "tile[threadIdx.x] =", "__syncthreads"),
-    "missing_fence": ("unordered", "write", "parts[blockIdx.x] =", "read", "all +=", "after reading the flag"),
+    "missing_fence": ("confirmed", "write", "parts[blockIdx.x] =", "read", "all +=", "after reading the flag"),
     "missing_graph_edge": ("confirmed", "read", "void consume", "free", "cudaGraphLaunch", "free node"),
     "missing_wait": ("confirmed", "write", "void produce", "read", "void consume", "cudaStreamWaitEvent"),
-    "narrow_scope": ("unordered", "write", "values[threadIdx.x] =", "read", "2 * values", "device scope"),
+    "narrow_scope": ("confirmed", "write", "values[threadIdx.x] =", "read", "2 * values", "device scope"),
     "pinned_reuse": ("confirmed", "read", "cudaMemcpyAsync", "write", "cudaMemcpyAsync", "fresh buffer"),
     "pointer_table": ("confirmed", "write", "void produce", "read", "void consume", "cudaStreamWaitEvent"),
     "shared_event": ("possible", "write", "void produce", "read", "void consume", "cudaEventRecord"),
+    "stale_volatile": ("confirmed", "atomic write", "*value = 7", "atomic read", "= *value", "__threadfence"),
     "stream_ordered_free": ("confirmed", "read", "void consume", "free", "cudaFreeAsync", "cudaStreamWaitEvent"),
 }
 
@@ -31,10 +32,11 @@ class Gallery(Emulated):
         for name, (certainty, *sides, fix) in EXPECTED.items():
             with self.subTest(name):
                 self.emulate_until_it_passes(GALLERY / name)
+                kind = "order-dependent" if name == "stale_volatile" else "race"
                 report = self.fuzz(status=1)
                 [finding] = report["findings"]
                 self.assertLessEqual(report["runs"], 50)
-                self.assertEqual((finding["kind"], finding["certainty"]), ("race", certainty))
+                self.assertEqual((finding["kind"], finding["certainty"]), (kind, certainty))
                 self.assertIn(fix, finding["fix"])
                 self.assertTrue(finding["missing"] and finding["bytes"]["allocation"])
                 lines = (ROOT / f"kernels/gallery/{name}.cu").read_text().splitlines()
@@ -44,7 +46,7 @@ class Gallery(Emulated):
                     self.assertIn(words, lines[site["line"] - 1])
 
                 again = self.replay("--schedule", finding["schedule"], "--runs", 100, status=1)["findings"][0]
-                self.assertEqual((again["kind"], again["certainty"]), ("race", certainty))
+                self.assertEqual((again["kind"], again["certainty"]), (kind, certainty))
                 self.assertEqual(again["repeats"], {"shown": 100, "tries": 100})
 
     def test_no_fixed_twin_gives_a_finding(self):
