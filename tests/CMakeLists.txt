@@ -70,6 +70,10 @@ add_executable(replay_forms differential/replay_forms.cc)
 target_link_libraries(replay_forms PRIVATE rewarp_simulator)
 set_target_properties(replay_forms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_executable(print_ptx end_to_end/print_ptx.cc)
+target_link_libraries(print_ptx PRIVATE rewarp_simulator)
+set_target_properties(print_ptx PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # `name` is a file, class or test, as unittest spells it. Further arguments go into its environment.
 function(add_end_to_end_test group name)
   add_test(NAME ${group}.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}

@@ -23,6 +23,7 @@ import handing_over
 import host
 import installation
 import jobs
+import pipelines
 import production
 import spreading
 import tensor_maps
@@ -34,7 +35,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= tensor_maps.CHECKS
+CHECKS |= tensor_maps.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
 CHECKS |= handing_over.CHECKS
 
