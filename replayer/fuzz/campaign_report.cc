@@ -130,10 +130,15 @@ Report Campaign::report() const {
     if (!byKey_.contains(finding.key)) report.findings.push_back(std::move(finding));
   }
   dropFaultsOfUndefinedUses(report.findings);
+  // The older version of schedules then means the same, and older releases read it.
+  const bool lacksProxyFences =
+      baseline_ && baseline_->isWatched() && !baseline_->recorded().hungOrFaulted() &&
+      std::ranges::none_of(baseline_->seen(), [](const auto& entry) { return entry.second.issuesAsyncWork; });
   for (Finding& finding : report.findings) {
     Schedule& schedule = finding.reproducer.schedule;
     schedule.traceId = text(program_.trace().header().getTraceId());
     schedule.engine = engine().name;
+    if (lacksProxyFences) schedule.version = std::min(schedule.version, kRuleVersion);
     schedule.residentBlocks = replayOptions_.residentBlocks;
   }
   const auto isConfirmed = [](const Finding& finding) { return finding.certainty == Certainty::Confirmed; };

@@ -100,13 +100,13 @@ bool needsProxyVersion(const Schedule& schedule) {
 // The oldest that means the same, so that as many releases as can be read the file.
 std::uint32_t versionToWrite(const Schedule& schedule) {
   if (!schedule.handOvers.empty()) return kHandOverVersion;
+  if (needsProxyVersion(schedule)) return kProxyVersion;
   const bool looksInsideKernels =
       schedule.analyses.contains(Analysis::Kernels) || std::ranges::any_of(schedule.rules, [](const Rule& rule) {
         return rule.movesKernelThreads() || rule.kind == Rule::Kind::Overlap || rule.kind == Rule::Kind::StartEarly;
       });
   const bool isOfGpuAlone = schedule.engine != "cpu" && !schedule.analyses.contains(Analysis::Kernels);
-  if (schedule.version == kProxyVersion && (!looksInsideKernels || isOfGpuAlone) && !needsProxyVersion(schedule))
-    return kRuleVersion;
+  if (schedule.version == kProxyVersion && (!looksInsideKernels || isOfGpuAlone)) return kRuleVersion;
   return std::max(schedule.version, schedule.engine == "cpu" ? 2U : 1U);
 }
 

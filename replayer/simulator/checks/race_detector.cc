@@ -24,6 +24,9 @@ RaceDetector::RaceDetector(const Launch& launch, Watch watch, Observation& seen,
       history_(*launch.kernel, sites_, seen),
       guards_(watch_.acrossDevices) {
   if (watch_.guards) seen_.guards.emplace();
+  seen_.issuesAsyncWork |= std::ranges::any_of(launch.kernel->code, [](const Instruction& instruction) {
+    return instruction.ordering.agent != Agent::Thread || instruction.ordering.proxy == Proxy::Async;
+  });
   if (launch.memory.staleSeed) stale_.emplace(causality, *launch.memory.staleSeed, shadowBytes);
   if (watch_.threadRaces && watch_.undefinedUses) undefined_.emplace(launch, causality, sites_, seen);
 }
@@ -187,7 +190,6 @@ std::uint8_t* RaceDetector::access(const Warp& warp, unsigned lane, const Instru
   // The phases of an mbarrier do its ordering.
   const bool isFlag = ordering.strong && !ordering.ofBarrier;
   if (ordering.strong) at(instruction);
-  seen_.issuesAsyncWork |= ordering.agent != Agent::Thread;
   seen_.hasStrongLoads |= isFlag && !access.writes;
 
   std::uint8_t* instead = nullptr;

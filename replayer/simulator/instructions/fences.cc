@@ -43,7 +43,7 @@ void decodeFence(Decoder& decoder) {
   Ordering& ordering = decoder.ordering;
   if (betweenProxies) {
     const std::uint32_t proxies = takeProxies(decoder);
-    ordering = Ordering();
+    ordering = Ordering{.proxy = Proxy::Async};
     if (proxies != 0 && decoder.function().linker.module.decoding() == Decoding::Watched)
       decoder.emit(runProxyFence, {}, proxies);
     return decodeIgnored(decoder);
