@@ -3,6 +3,7 @@
 #include <cooperative_groups.h>
 #include <cuda_pipeline.h>
 
+#include <cuda/barrier>
 #include <map>
 #include <string>
 
@@ -73,6 +74,20 @@ __global__ void refill(int* values, int* results, bool fixed) {
     await(full, turn);
     results[threadIdx.x] += tile[threadIdx.x];  // refill
     if (fixed) fenceProxy();
+  }
+}
+
+__global__ void libraryRefill(int* values, int* results, bool /*fixed*/) {
+  __shared__ alignas(16) int tile[32];
+#pragma nv_diag_suppress static_var_with_dynamic_init
+  __shared__ cuda::barrier<cuda::thread_scope_block> full;
+  const auto block = cooperative_groups::this_thread_block();
+  if (threadIdx.x == 0) init(&full, 32);
+  for (int turn = 0; turn < 2; ++turn) {
+    block.sync();
+    cuda::memcpy_async(block, tile, values + 32 * turn, cuda::aligned_size_t<16>(sizeof tile), full);
+    full.arrive_and_wait();
+    results[threadIdx.x] += tile[threadIdx.x];
   }
 }
 
@@ -214,21 +229,14 @@ int main(int count, char** arguments) {
     unsigned threads;
   };
   const std::map<std::string, Case> cases = {
-      {"smallCopy", {smallCopy, 1, 32}},
-      {"smallCopyOnBarrier", {smallCopyOnBarrier, 1, 32}},
-      {"readsAwaited", {readsAwaited, 1, 32}},
-      {"refill", {refill, 1, 32}},
-      {"globalProxy", {globalProxy, 1, 32}},
-      {"accumulators", {accumulators, 1, 128}},
-      {"oneWarpWaits", {oneWarpWaits, 1, 128}},
-      {"asyncStore", {asyncStore, 2, 1}},
-      {"relaxedArrival", {relaxedArrival, 2, 1}},
-      {"narrowWait", {narrowWait, 2, 1}},
-      {"restrictedFences", {restrictedFences, 2, 1}},
-      {"endedBlock", {endedBlock, 2, 1}},
-      {"absentLane", {absentLane, 1, 32}},
-      {"earlyReturns", {earlyReturns, 1, 128}},
-      {"inPlace", {inPlace, 1, 32}},
+      {"smallCopy", {smallCopy, 1, 32}},         {"smallCopyOnBarrier", {smallCopyOnBarrier, 1, 32}},
+      {"readsAwaited", {readsAwaited, 1, 32}},   {"refill", {refill, 1, 32}},
+      {"libraryRefill", {libraryRefill, 1, 32}}, {"globalProxy", {globalProxy, 1, 32}},
+      {"accumulators", {accumulators, 1, 128}},  {"oneWarpWaits", {oneWarpWaits, 1, 128}},
+      {"asyncStore", {asyncStore, 2, 1}},        {"relaxedArrival", {relaxedArrival, 2, 1}},
+      {"narrowWait", {narrowWait, 2, 1}},        {"restrictedFences", {restrictedFences, 2, 1}},
+      {"endedBlock", {endedBlock, 2, 1}},        {"absentLane", {absentLane, 1, 32}},
+      {"earlyReturns", {earlyReturns, 1, 128}},  {"inPlace", {inPlace, 1, 32}},
   };
   const Case chosen = cases.at(arguments[1]);
   int* results = deviceInts();

@@ -42,7 +42,7 @@ class Rules(Emulated):
                 self.assertEqual((again["kind"], again["certainty"]), (kind, certainty))
 
     def test_no_correct_kernel_gives_a_finding(self):
-        for name in [*self.BROKEN, "oneWarpWaits", "earlyReturns", "inPlace"]:
+        for name in [*self.BROKEN, "libraryRefill", "oneWarpWaits", "earlyReturns", "inPlace"]:
             with self.subTest(name):
                 self.emulate("pipelines", name, "fixed")
                 self.assertEqual(self.fuzz()["notes"], [])

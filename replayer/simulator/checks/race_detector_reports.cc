@@ -5,6 +5,16 @@
 #include "replayer/simulator/machine/device_stack.h"
 
 namespace rewarp::cpu {
+namespace {
+
+// The toolkit's function picks a bulk copy by itself, and asks its caller for no proxy fence.
+bool isInMemcpyAsync(const DeviceStack& stack) {
+  return std::ranges::any_of(stack, [](const DeviceFrame& frame) {
+    return frame.function.starts_with("cuda::") && frame.function.find("memcpy_async") != std::string::npos;
+  });
+}
+
+}  // namespace
 
 ThreadAccess RaceDetector::describe(const PastAccess& access) const {
   const std::vector<std::uint32_t> calls = sites_.callsOf(access.site);
@@ -122,6 +132,7 @@ RaceDetector::Gap RaceDetector::gapBetween(const Check& check, const PastAccess&
         bytes.begin % kPlacesOfBlock - std::min<std::uint64_t>(word % kPlacesOfBlock, kReservedSharedBytes),
         bytes.size());
   ThreadRace race{describe(past), describe(now), level, shared, bytes, sameValue};
+  if (relation == Relation::Unfenced && isInMemcpyAsync(race.second.site.stack)) return;
   race.narrowScope = narrowScope_;
   race.lastBarrier = history_.stackAt(barrier);
   race.gap = gap;
