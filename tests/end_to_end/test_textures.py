@@ -20,7 +20,7 @@ class Textures(Emulated):
     def test_a_bad_access_is_a_fault_that_names_its_cause(self):
         for case, words in {
             "overrun": "illegal read of 4 bytes at 0x[0-9a-f]+, 0 bytes past the end of the allocation of 128 bytes",
-            "destroyed-texture": "the texture object 1, which was never created or is destroyed",
+            "destroyed-texture": "the texture object 64, which was never created or is destroyed",
             "freed-array": "4 bytes into the freed array of 256 bytes",
             "beyond-surface": r"illegal write of 4 bytes at \(256,0,0\) of a surface of 256 bytes by 1 by 1",
         }.items():

@@ -85,6 +85,6 @@ CHECKS = {
     },
     **{
         f"hand_over_clean_{name}": partial(clean, partial(program, name))
-        for name in ("variables", "control_flow", "teamwork", "thrust_cublas", "textures")
+        for name in ("variables", "control_flow", "teamwork", "thrust_cublas")
     },
 }

@@ -29,14 +29,16 @@ struct ImageStore {
     std::optional<CUDA_RESOURCE_VIEW_DESC> view{};
   };
 
-  // With the lowest free handle, as a GPU's driver has it, so that a GPU can replay the trace.
+  // A GPU must give the same handles when it replays the trace. Its driver keeps some of the lowest for itself, and is
+  // slow to give one out again.
   CUtexObject add(const Object& object) {
-    CUtexObject handle = objects.size() + 1;
-    if (!objects.empty() && objects.rbegin()->first >= handle) {
-      for (handle = 1; objects.contains(handle);) ++handle;
-    }
-    objects[handle] = object;
-    return handle;
+    constexpr CUtexObject kFirstHandle = 64;
+    constexpr CUtexObject kHandlesBeforeReuse = 4096;
+    lastHandle = lastHandle < kFirstHandle + objects.size() + kHandlesBeforeReuse
+                     ? std::max(lastHandle, kFirstHandle - 1) + 1
+                     : kFirstHandle;
+    while (!objects.try_emplace(lastHandle, object).second) ++lastHandle;
+    return lastHandle;
   }
 
   // Returns how many bytes that frees. Its objects keep their handles, which the trace does not give back either.
@@ -54,6 +56,7 @@ struct ImageStore {
   Table<CUarray_st> arrays;
   Table<CUmipmappedArray_st> mipmaps;
   std::map<CUtexObject, Object> objects;
+  CUtexObject lastHandle = 0;
 };
 
 }  // namespace rewarp::emulator
