@@ -68,6 +68,13 @@ bool handsOverData(const ThreadRace& race) {
          race.flagRead != race.second.site.stack && race.level == Level::Blocks;
 }
 
+// A cp.async of the next turn overwrites a tile that another warp has yet to read. No wait for the copy helps.
+bool refillsTooEarly(const ThreadRace& race) {
+  const AccessesInSource accesses(race);
+  return race.first.agent == Agent::SmallCopy && !race.second.isAsync() && race.level == Level::Warps &&
+         accesses.isAroundBarrier && !accesses.isReversed;
+}
+
 class ThreadRaceAdviser {
  public:
   ThreadRaceAdviser(std::span<const RacesOfLines> races, KernelSource& source) : races_(races), source_(source) {
@@ -93,7 +100,8 @@ class ThreadRaceAdviser {
 
   ThreadRaceFix adviseOn(std::size_t index) {
     const ThreadRace& race = *races_[index].front();
-    if (const std::optional<ThreadRaceFix> ofPipeline = fixOfPipeline(race)) return *ofPipeline;
+    const std::optional<ThreadRaceFix> ofPipeline = refillsTooEarly(race) ? std::nullopt : fixOfPipeline(race);
+    if (ofPipeline) return *ofPipeline;
     const bool isOrderOfAtomics = race.first.atomic && race.second.atomic && !race.narrowScope && !handsOverData(race);
     const std::optional<ThreadRaceFix> ofFlag = isOrderOfAtomics ? std::nullopt : fixOfHandOver(race, source_);
     if (ofFlag && (race.level == Level::Blocks || race.lacksAcquire)) return *ofFlag;

@@ -1,6 +1,7 @@
 // The rules of asynchronous copies, products, barriers and masks: pipelines KERNEL [fixed]. A comment with the kernel's
 // name marks a line that its finding must have. Those with no such comment are correct either way.
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda_pipeline.h>
 
 #include <cuda/barrier>
@@ -79,8 +80,8 @@ __global__ void refill(int* values, int* results, bool fixed) {
 
 __global__ void libraryRefill(int* values, int* results, bool /*fixed*/) {
   __shared__ alignas(16) int tile[32];
-#pragma nv_diag_suppress static_var_with_dynamic_init
-  __shared__ cuda::barrier<cuda::thread_scope_block> full;
+  __shared__ std::uint64_t word;
+  auto& full = reinterpret_cast<cuda::barrier<cuda::thread_scope_block>&>(word);
   const auto block = cooperative_groups::this_thread_block();
   if (threadIdx.x == 0) init(&full, 32);
   for (int turn = 0; turn < 2; ++turn) {
@@ -216,6 +217,44 @@ __global__ void earlyReturns(int* values, int* results, bool /*fixed*/) {
   }
 }
 
+// The compiler makes one store of the two, and gives it the line of the second.
+__global__ void mergedStores(int* values, int* results, bool /*fixed*/) {
+  __shared__ int tile[64];
+  const int thread = static_cast<int>(threadIdx.x);
+  const int value = values[thread];
+  if (thread >= 40) {
+    results[thread] = 0;
+    return;
+  }
+  tile[thread] = value;
+  __syncthreads();
+  results[thread] = tile[39 - thread];
+}
+
+// One lane of each warp acquires, and tells the others by a shuffle.
+__global__ void wideTile(int* values, int* results, bool /*fixed*/) {
+  namespace groups = cooperative_groups;
+  const auto tile = groups::tiled_partition<64>(groups::this_thread_block());
+  results[threadIdx.x] = groups::reduce(tile, values[threadIdx.x], groups::plus<int>());
+}
+
+__global__ void doubleBuffer(int* values, int* results, bool fixed) {
+  __shared__ int tiles[2][64];
+  int sum = 0;
+  __pipeline_memcpy_async(&tiles[0][threadIdx.x], values + threadIdx.x, sizeof(int));
+  __pipeline_commit();
+  for (int turn = 0; turn < 4; ++turn) {
+    __pipeline_memcpy_async(&tiles[(turn + 1) % 2][threadIdx.x], values + 64 * (turn + 1) + threadIdx.x, sizeof(int));
+    __pipeline_commit();
+    __pipeline_wait_prior(1);
+    __syncthreads();
+    sum += tiles[turn % 2][63 - threadIdx.x];  // doubleBuffer
+    if (fixed) __syncthreads();
+  }
+  __pipeline_wait_prior(0);
+  results[threadIdx.x] = sum;
+}
+
 // A thread reads through the read-only cache what it then overwrites, as any kernel that works in place does.
 __global__ void inPlace(int* values, int* results, bool /*fixed*/) {
   values[threadIdx.x] = __ldg(values + threadIdx.x) + 1;
@@ -237,6 +276,8 @@ int main(int count, char** arguments) {
       {"narrowWait", {narrowWait, 2, 1}},        {"restrictedFences", {restrictedFences, 2, 1}},
       {"endedBlock", {endedBlock, 2, 1}},        {"absentLane", {absentLane, 1, 32}},
       {"earlyReturns", {earlyReturns, 1, 128}},  {"inPlace", {inPlace, 1, 32}},
+      {"mergedStores", {mergedStores, 1, 64}},   {"wideTile", {wideTile, 1, 64}},
+      {"doubleBuffer", {doubleBuffer, 1, 64}},
   };
   const Case chosen = cases.at(arguments[1]);
   int* results = deviceInts();

@@ -23,6 +23,9 @@ Function* entryPoint(const char* name) {
 
 #define DRIVER(name) entryPoint<decltype(name)>(#name)
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's addresses are numbers
+void* pointerTo(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
+
 // Arguments that each of the functions takes as they stand.
 struct Encoding {
   CUresult tiled() {
@@ -38,7 +41,7 @@ struct Encoding {
                                                pixels, steps, interleave, CU_TENSOR_MAP_IM2COL_WIDE_MODE_W, swizzle,
                                                promotion, fill);
   }
-  void* pointer() const { return reinterpret_cast<void*>(address); }
+  void* pointer() const { return pointerTo(address); }
 
   CUtensorMap map{};
   std::uint64_t address = 1 << 20;
@@ -133,7 +136,7 @@ void replacedAddress() {
   check(moved.tiled());
   check(direct.tiled());
   for (const std::uint64_t address : {0ULL, 8ULL, 1ULL << 57}) {
-    expect(DRIVER(cuTensorMapReplaceAddress)(&moved.map, reinterpret_cast<void*>(address)) == CUDA_ERROR_INVALID_VALUE);
+    expect(DRIVER(cuTensorMapReplaceAddress)(&moved.map, pointerTo(address)) == CUDA_ERROR_INVALID_VALUE);
   }
   check(DRIVER(cuTensorMapReplaceAddress)(&moved.map, direct.pointer()));
   expect(std::memcmp(&moved.map, &direct.map, sizeof moved.map) == 0);

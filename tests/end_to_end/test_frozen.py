@@ -92,7 +92,7 @@ class Frozen(Case):
 
     def test_rules_keep_their_meaning_and_races_stay_in_their_traces(self):
         for name, digest, operations in [
-            ("copy_engines", "2d06800538d394c2", [15, 21]),  # by its saved footprints: it uses tensor maps
+            ("copy_engines", "d77fb641abb6930a", [15, 21]),
             ("early_host_read", "dc91e7408680b0ec", [12, 13]),
             ("missing_barrier", "ce5dbd25d85ae8b7", [15, 15]),
             ("shared_event", "d77fb641abb6930a", [16, 20]),

@@ -21,7 +21,7 @@ CASES = {
     "capturedBranches": (1, 1),
     "twoThreads": (1, 0),
 }
-INSIDE_KERNELS = {"lockstep", "missing_barrier", "missing_fence", "narrow_scope"}
+INSIDE_KERNELS = {"lockstep", "missing_barrier", "missing_fence", "narrow_scope", "stale_volatile"}
 QUICK = ("--levels", "threads,streams", "--jobs", 1)
 SCRIPT = """\
 import ctypes

@@ -18,6 +18,7 @@ class Rules(Emulated):
     BROKEN = {
         "smallCopy": ("race", "confirmed", "cp.async.wait_group"),
         "smallCopyOnBarrier": ("race", "confirmed", "or its mbarrier"),
+        "doubleBuffer": ("race", "confirmed", "__syncthreads()"),
         "readsAwaited": ("race", "confirmed", "without .read"),
         "refill": ("race", "possible", "fence.proxy.async.shared::cta"),
         "globalProxy": ("race", "unordered", "fence.proxy.async.global"),
@@ -42,7 +43,7 @@ class Rules(Emulated):
                 self.assertEqual((again["kind"], again["certainty"]), (kind, certainty))
 
     def test_no_correct_kernel_gives_a_finding(self):
-        for name in [*self.BROKEN, "libraryRefill", "oneWarpWaits", "earlyReturns", "inPlace"]:
+        for name in [*self.BROKEN, "libraryRefill", "oneWarpWaits", "earlyReturns", "mergedStores", "wideTile", "inPlace"]:
             with self.subTest(name):
                 self.emulate("pipelines", name, "fixed")
                 self.assertEqual(self.fuzz()["notes"], [])

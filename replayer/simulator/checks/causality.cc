@@ -283,12 +283,21 @@ void Causality::observeClock(const Warp& warp, Mask lanes, Scope scope, const Ca
   });
 }
 
+// The lanes also share what each has acquired: cooperative groups let one acquire, and tell the others by a shuffle.
 void Causality::converge(const Warp& warp, Mask lanes) {
+  WarpState& state = stateOf(warp);
   if (lanes == kAllLanes) {
-    stateOf(warp).convergedAt = ++now_;
+    state.convergedAt = ++now_;
+    if (state.apart == 0) return;
+    CausalClock all;
+    state.joinInto(lanes, all);
+    state.common = all;
+    state.apart = 0;
     return;
   }
-  acquire(warp, lanes, ofLanes(kReadsOnly + subjectOf(Agent::Thread, warp, 0), lanes, ++now_));
+  CausalClock all = ofLanes(kReadsOnly + subjectOf(Agent::Thread, warp, 0), lanes, ++now_);
+  if ((state.apart & lanes) != 0) state.joinInto(lanes, all);
+  acquire(warp, lanes, all);
 }
 
 void Causality::meet(const Warp& warp, Mask lanes) {

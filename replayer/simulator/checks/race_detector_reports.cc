@@ -120,9 +120,10 @@ RaceDetector::Gap RaceDetector::gapBetween(const Check& check, const PastAccess&
   if ((sameValue || mayBeOneCopy) && level == Level::Lanes && past.instruction == now.instruction) return;
 
   const SyncHistory::Trail& trail = history_.trailOf(check.warp);
-  const std::uint32_t barrier = level == Level::Blocks  ? CallSites::kNone
-                                : level == Level::Warps ? trail.blockBarrier
-                                                        : trail.barrier;
+  const bool isIssuedBeforeBarrier = past.agent != Agent::Thread && past.time < check.warp.block.settledAt;
+  const std::uint32_t barrier = level == Level::Blocks || isIssuedBeforeBarrier ? CallSites::kNone
+                                : level == Level::Warps                         ? trail.blockBarrier
+                                                                                : trail.barrier;
   const Gap gap = gapBetween(check, past, relation);
   if (!admitRace(past, now, barrier, sameValue, gap)) return;
 

@@ -36,7 +36,11 @@ bool StaleMemory::mustSee(const Write& write, const Warp& warp, unsigned lane, c
     return causality_.precedes(past, access.inShared, warp, lane) ||
            causality_.precedesIn(Causality::View::Sequential, past, warp, lane);
   };
-  return precedes(write.who) || std::ranges::any_of(write.readers, precedes);
+  // An atomic is also a read, and so is over when a shuffle has told its warp of it. Cooperative groups rely on that.
+  PastAccess asRead = write.who;
+  asRead.writes = false;
+  const bool isOfOwnWarp = asRead.block == access.who.block && asRead.thread / kLanes == access.who.thread / kLanes;
+  return precedes(write.updates && isOfOwnWarp ? asRead : write.who) || std::ranges::any_of(write.readers, precedes);
 }
 
 StaleMemory::History::iterator StaleMemory::firstMissed(History& history, const Warp& warp, unsigned lane,

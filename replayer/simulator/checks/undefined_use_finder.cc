@@ -1,5 +1,7 @@
 #include "replayer/simulator/checks/undefined_use_finder.h"
 
+#include <ranges>
+
 #include "format/model/thresholds.h"
 #include "replayer/simulator/checks/subjects.h"
 #include "replayer/simulator/machine/device_stack.h"
@@ -7,40 +9,57 @@
 namespace rewarp::cpu {
 namespace {
 
-// Whether a thread can come from one instruction to one that `isGoal`, without running `avoided`.
-bool canReach(const Kernel& kernel, std::uint32_t from, std::uint32_t avoided,
-              const std::function<bool(std::uint32_t)>& isGoal) {
-  std::vector<bool> visited(kernel.code.size());
-  for (std::vector open = {from}; !open.empty();) {
+// For each instruction, whether a thread can come to it from one of `open`, without running `avoided`.
+std::vector<bool> reachedFrom(const Kernel& kernel, std::vector<std::uint32_t> open,
+                              std::uint32_t avoided = Kernel::Flow::kNoTarget) {
+  std::vector<bool> reached(kernel.code.size());
+  while (!open.empty()) {
     const std::uint32_t at = open.back();
     open.pop_back();
     const Kernel::Flow& flow = kernel.flowOfCode[at];
     for (const std::uint32_t next : {flow.fallsThrough ? at + 1 : Kernel::Flow::kNoTarget, flow.target}) {
-      if (next >= visited.size() || next == avoided || visited[next]) continue;
-      if (isGoal(next)) return true;
-      visited[next] = true;
+      if (next >= reached.size() || next == avoided || reached[next]) continue;
+      reached[next] = true;
       open.push_back(next);
     }
   }
-  return false;
+  return reached;
 }
 
-bool canReach(const Kernel& kernel, std::uint32_t from, std::uint32_t to) {
-  return canReach(kernel, from, Kernel::Flow::kNoTarget, [&](std::uint32_t at) { return at == to; });
+auto placesOf(const Kernel& kernel) { return std::views::iota(0U, static_cast<std::uint32_t>(kernel.code.size())); }
+
+bool canLeaveWithout(const Kernel& kernel, std::uint32_t from, std::uint32_t avoided) {
+  const std::vector<bool> reached = reachedFrom(kernel, {from}, avoided);
+  return std::ranges::any_of(placesOf(kernel),
+                             [&](std::uint32_t at) { return reached[at] && kernel.flowOfCode[at].leaves; });
+}
+
+// The compiler may have made one store of that before an early return and the last. It gives that one no line, or the
+// place of the last statement, whose other instructions then run only behind the meeting.
+bool mayBeMerged(const Kernel& kernel, std::uint32_t meeting, std::uint32_t store) {
+  const std::vector<bool> behind = reachedFrom(kernel, {meeting});
+  std::vector<std::uint32_t> ahead;
+  std::ranges::copy_if(placesOf(kernel), std::back_inserter(ahead),
+                       [&](std::uint32_t at) { return !behind[at] && at != meeting; });
+  const std::vector<bool> beside = reachedFrom(kernel, std::move(ahead), meeting);
+  const auto statementOf = [&](std::uint32_t at) {
+    const Kernel::Location& source = kernel.sourceOf(at);
+    return std::tuple(source.file, source.line, source.column);
+  };
+  return std::ranges::any_of(placesOf(kernel), [&](std::uint32_t at) {
+    return behind[at] && !beside[at] && !kernel.lacksLine(at) && statementOf(at) == statementOf(store);
+  });
 }
 
 // Each has an instruction, and then the calls that lead to it.
 bool isOnEveryWayOut(const Kernel& kernel, std::vector<std::uint32_t> meeting, std::vector<std::uint32_t> store) {
-  // The compiler may have made one store of that before an early return and the last. It gives that one no line.
   if (kernel.lacksLine(store.front()) || kernel.sourceOf(store.front()).line == 0) return false;
   for (; !meeting.empty() && !store.empty(); meeting.pop_back()) {
     const std::uint32_t from = meeting.back();
     const std::uint32_t to = store.back();
-    if (canReach(kernel, to, from)) return false;
-    if (from != to) {
-      return canReach(kernel, from, to) &&
-             !canReach(kernel, from, to, [&](std::uint32_t at) { return kernel.flowOfCode[at].leaves; });
-    }
+    if (reachedFrom(kernel, {to})[from]) return false;
+    if (from != to)
+      return reachedFrom(kernel, {from})[to] && !canLeaveWithout(kernel, from, to) && !mayBeMerged(kernel, from, to);
     store.pop_back();
   }
   return false;

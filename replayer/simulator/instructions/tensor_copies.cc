@@ -15,7 +15,7 @@
 namespace rewarp::cpu {
 namespace {
 
-using Element = TensorMap::Element;
+using MapElement = TensorMap::Element;
 
 constexpr unsigned kMapWords = kUsedTensorMapBytes / sizeof(U64);
 constexpr U64 kBoxAlignment = 128;
@@ -23,7 +23,7 @@ constexpr U64 kBoxAlignment = 128;
 constexpr U16 kNanFill = 0x7ff7;
 
 // Where a copy's operands stand, behind the words of its map. The coordinates are followed by im2col's offsets.
-enum TensorOperand : U8 { kBoxAddress = kMapWords, kBarrierAddress, kRankMask, kCoordinates };
+enum TensorOperand : U8 { kBoxAddress = kMapWords, kBarrierAddress, kRankMask, kBoxStart };
 
 // A copy's mode.
 struct TensorForm {
@@ -48,15 +48,16 @@ struct TensorReduction {
   U32 elements;  // that an H100 has it for
 };
 
-constexpr U32 kPlainWords = setOf(Element::U32, Element::S32, Element::U64);
-constexpr U32 kHalves = setOf(Element::F16, Element::Bf16);
-constexpr U32 kWiderFloats = setOf(Element::F32, Element::F32Ftz, Element::Tf32, Element::Tf32Ftz, Element::F64);
+constexpr U32 kPlainWords = setOf(MapElement::U32, MapElement::S32, MapElement::U64);
+constexpr U32 kHalves = setOf(MapElement::F16, MapElement::Bf16);
+constexpr U32 kWiderFloats =
+    setOf(MapElement::F32, MapElement::F32Ftz, MapElement::Tf32, MapElement::Tf32Ftz, MapElement::F64);
 constexpr TensorReduction kTensorReductions[] = {
     {"add", Update::Add, kPlainWords | kHalves | kWiderFloats},
-    {"min", Update::Min, kPlainWords | kHalves | setOf(Element::S64)},
-    {"max", Update::Max, kPlainWords | kHalves | setOf(Element::S64)},
-    {"inc", Update::Increment, setOf(Element::U32)},
-    {"dec", Update::Decrement, setOf(Element::U32)},
+    {"min", Update::Min, kPlainWords | kHalves | setOf(MapElement::S64)},
+    {"max", Update::Max, kPlainWords | kHalves | setOf(MapElement::S64)},
+    {"inc", Update::Increment, setOf(MapElement::U32)},
+    {"dec", Update::Decrement, setOf(MapElement::U32)},
     {"and", Update::And, kPlainWords},
     {"or", Update::Or, kPlainWords},
     {"xor", Update::Xor, kPlainWords},
@@ -74,13 +75,13 @@ void requireAlignedForCopy(unsigned lane, std::string_view what, U64 address, U6
               address);
 }
 
-U32 reductionCode(const TensorReduction& reduction, Element element, unsigned lane) {
+U32 reductionCode(const TensorReduction& reduction, MapElement element, unsigned lane) {
   constexpr std::array kTypes = {Type::U8,  Type::U16, Type::U32,  Type::S32, Type::U64, Type::S64, Type::F16,
                                  Type::F32, Type::F64, Type::Bf16, Type::F32, Type::F32, Type::F32};
   if ((reduction.elements & setOf(element)) == 0) {
     refuseTensorCopy(lane, fmt::format("there is no .{} for the type of its map", reduction.name));
   }
-  const bool flushes = element == Element::F32Ftz || element == Element::Tf32Ftz;
+  const bool flushes = element == MapElement::F32Ftz || element == MapElement::Tf32Ftz;
   return atomicCode(reduction.update, kTypes.at(bitsOf(element)), !flushes);
 }
 
@@ -131,10 +132,10 @@ TensorBox boxOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
   }
   if (box.map.isIm2col != form.isIm2col) refuseTensorCopy(lane, "only one of it and its map is in im2col mode");
   for (unsigned axis = 0; axis < form.rank; ++axis) {
-    box.start[axis] = static_cast<S32>(warp.read<U32>(instruction[kCoordinates + axis])[lane]);
+    box.start[axis] = static_cast<S32>(warp.read<U32>(instruction[kBoxStart + axis])[lane]);
   }
-  for (unsigned i = 0; kCoordinates + form.rank + i < instruction.operandCount; ++i) {
-    box.pixelOffsets[i] = warp.read<U32>(instruction[kCoordinates + form.rank + i])[lane];
+  for (unsigned i = 0; kBoxStart + form.rank + i < instruction.operandCount; ++i) {
+    box.pixelOffsets[i] = warp.read<U32>(instruction[kBoxStart + form.rank + i])[lane];
   }
   if (const std::string problem = box.problem(); !problem.empty()) refuseTensorCopy(lane, problem);
   requireAlignedForCopy(lane, "box", box.shared, kBoxAlignment);
@@ -146,7 +147,7 @@ CopyForm formOfBox(const TensorBox& box, TensorForm form, unsigned lane) {
   CopyForm copy{box.stores ? Space::Global : Space::Shared, box.stores ? Space::Shared : Space::Global};
   if (form.reduction != 0) copy.reduction = reductionCode(kTensorReductions[form.reduction - 1], box.map.element, lane);
   if (box.map.fillsWithNan) copy.fill = kNanFill;
-  if (!box.stores && box.map.element >= Element::Tf32) copy.convert = roundLoadedToTf32;
+  if (!box.stores && box.map.element >= MapElement::Tf32) copy.convert = roundLoadedToTf32;
   return copy;
 }
 
