@@ -10,6 +10,7 @@ CONTENTS = {
     "v1/driver_api.rwt": (81, 9, 3, 6, 1),
     "v1/early_host_read.rwt": (16, 1, 1, 2, 1),
     "v1/emulated.rwt": (35, 4, 4, 1, 1),
+    "v1/fenced_tickets.rwt": (16, 1, 1, 1, 1),
     "v1/float_atomics.rwt": (14, 1, 1, 1, 1),
     "v1/forms_bounded.rwt": (174, 33, 33, 1, 1),
     "v1/forms_bounded_textures.rwt": (532, 38, 38, 1, 1),
@@ -25,10 +26,12 @@ CONTENTS = {
     "v1/missing_wait.rwt": (20, 3, 1, 3, 1),
     "v1/shared_event.rwt": (25, 2, 1, 3, 2),
     "v1/shared_event_fixed.rwt": (25, 2, 1, 3, 2),
+    "v1/stale_volatile.rwt": (22, 1, 1, 1, 1),
     "v1/teamwork.rwt": (57, 9, 8, 1, 1),
     "v1/textures.rwt": (52, 1, 2, 1, 1),
     "v1/triton_kernels.rwt": (64, 4, 5, 1, 1),
     "v1/waiting.rwt": (35, 4, 2, 3, 1),
+    "v1/wrong_stage.rwt": (21, 1, 1, 1, 1),
     "v2/hang.rwt": (124, 14, 13, 2, 1),
     "v2/late_start.rwt": (121, 12, 13, 2, 1),
     "v2/trimmed_fault.rwt": (14, 1, 0, 1, 1),
@@ -89,6 +92,16 @@ class Frozen(Case):
         self.assertEqual(digests, ["69a15cd4", "16970fc5", "57b66320", "7e99113c", "0cabd885", "3e9d579f"])
         replay = self.replay("--schedule", FROZEN / "v1/float_atomics.schedule.json", trace=trace)
         self.assertEqual(replay["digest"], "57b66320933763c0")
+
+    def test_schedules_around_proxy_fences_and_of_late_work_keep_their_digests(self):
+        for name, digest in [
+            ("fenced_tickets", "9fd5a5510cbacffc"),  # version 3, in which a proxy fence is no step
+            ("wrong_stage", "c4194e739b7aa0c3"),
+            ("stale_volatile", "41b741ad6ab4a2f8"),
+        ]:
+            with self.subTest(name):
+                trace, schedule = FROZEN / f"v1/{name}.rwt", FROZEN / f"v1/{name}.schedule.json"
+                self.assertEqual(self.replay("--schedule", schedule, trace=trace, status=1)["digest"], digest)
 
     def test_rules_keep_their_meaning_and_races_stay_in_their_traces(self):
         for name, digest, operations in [
