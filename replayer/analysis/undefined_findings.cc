@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "format/model/names.h"
+#include "replayer/analysis/kernel_source.h"
 #include "replayer/analysis/sites.h"
 
 namespace rewarp {
@@ -41,13 +44,39 @@ WordsOfUse wordsOf(const UndefinedUse& use) {
   }
 }
 
+bool holdsReturnBehindWork(const SourceOutline::Statement& statement) {
+  using enum SourceOutline::Statement::Kind;
+  const auto& children = statement.children;
+  if (statement.kind == Block && children.size() > 1 && children.back().kind == Return) return true;
+  return statement.kind != Plain && std::ranges::any_of(children, holdsReturnBehindWork);
+}
+
+// The compiler may make one store of that before an early return and the last. The thread then seems to have passed by,
+// and the PTX may be the same as if it had. The source tells: there, no branch leads around the call.
+bool hasReturnedInSource(const UndefinedUse& use, KernelSource& source) {
+  using enum UndefinedUse::Kind;
+  if ((use.kind != AbsentLane && use.kind != BypassedBarrier) || use.threads.size() < 2) return false;
+  const KernelSource::Route call = source.routeTo(use.threads[0].stack);
+  const std::size_t shared = KernelSource::sharedLength(call, source.routeTo(use.threads[1].stack));
+  const auto isBranch = [](const KernelSource::Step& step) {
+    return step.statement->kind == SourceOutline::Statement::Kind::Branch;
+  };
+  if (shared == 0 || shared == call.size() || std::ranges::any_of(std::span(call).subspan(shared), isBranch))
+    return false;
+  return std::ranges::any_of(call[shared - 1].statement->children, [&](const SourceOutline::Statement& statement) {
+    return statement.begin < call[shared].statement->begin && holdsReturnBehindWork(statement);
+  });
+}
+
 }  // namespace
 
 std::vector<Finding> describeUndefinedUses(const Program& program, const Observations& observed) {
   std::vector<Finding> findings;
   std::map<std::string, std::size_t> byKey;
+  KernelSource source;
   for (const auto& [launch, observation] : observed) {
     for (const UndefinedUse& use : observation.undefinedUses) {
+      if (hasReturnedInSource(use, source)) continue;
       const VertexId id = program.find(launch).value_or(0);
       const ThreadSite& first = use.threads.front();
       const std::string key = fmt::format("undefined {}\n{}:{}\n{}", static_cast<unsigned>(use.kind), first.file,

@@ -231,6 +231,21 @@ __global__ void mergedStores(int* values, int* results, bool /*fixed*/) {
   results[thread] = tile[39 - thread];
 }
 
+// Here not even the line table differs from that of a barrier in a branch.
+__global__ void equalStores(int* values, int* results, bool /*fixed*/) {
+  __shared__ int tile[64];
+  const int thread = static_cast<int>(threadIdx.x);
+  int value = values[thread];
+  if (thread >= 40) {
+    results[thread] = value;
+    return;
+  }
+  tile[thread] = value;
+  __syncthreads();
+  value += tile[39 - thread];
+  results[thread] = value;
+}
+
 // One lane of each warp acquires, and tells the others by a shuffle.
 __global__ void wideTile(int* values, int* results, bool /*fixed*/) {
   namespace groups = cooperative_groups;
@@ -276,8 +291,8 @@ int main(int count, char** arguments) {
       {"narrowWait", {narrowWait, 2, 1}},        {"restrictedFences", {restrictedFences, 2, 1}},
       {"endedBlock", {endedBlock, 2, 1}},        {"absentLane", {absentLane, 1, 32}},
       {"earlyReturns", {earlyReturns, 1, 128}},  {"inPlace", {inPlace, 1, 32}},
-      {"mergedStores", {mergedStores, 1, 64}},   {"wideTile", {wideTile, 1, 64}},
-      {"doubleBuffer", {doubleBuffer, 1, 64}},
+      {"equalStores", {equalStores, 1, 64}},     {"mergedStores", {mergedStores, 1, 64}},
+      {"wideTile", {wideTile, 1, 64}},           {"doubleBuffer", {doubleBuffer, 1, 64}},
   };
   const Case chosen = cases.at(arguments[1]);
   int* results = deviceInts();

@@ -43,7 +43,8 @@ class Rules(Emulated):
                 self.assertEqual((again["kind"], again["certainty"]), (kind, certainty))
 
     def test_no_correct_kernel_gives_a_finding(self):
-        for name in [*self.BROKEN, "libraryRefill", "oneWarpWaits", "earlyReturns", "mergedStores", "wideTile", "inPlace"]:
+        returning = ["earlyReturns", "mergedStores", "equalStores"]
+        for name in [*self.BROKEN, *returning, "libraryRefill", "oneWarpWaits", "wideTile", "inPlace"]:
             with self.subTest(name):
                 self.emulate("pipelines", name, "fixed")
                 self.assertEqual(self.fuzz()["notes"], [])
