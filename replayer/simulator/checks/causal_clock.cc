@@ -6,7 +6,7 @@ void CausalClock::joinViews(const CausalClock& other) {
   Views joined = hasViews() ? *views_ : Views();
   for (std::size_t view = 0; view < joined.size(); ++view) joined[view].join((*other.views_)[view]);
   if (hasViews() && joined == *views_) return;
-  views_ = joined == *other.views_ ? other.views_ : std::make_shared<const Views>(std::move(joined));
+  views_ = joined == *other.views_ ? other.views_ : std::make_shared<const Views>(joined);
 }
 
 CausalClock CausalClock::restrictedTo(View view) const {

@@ -11,7 +11,7 @@ namespace {
 using Ints [[gnu::vector_size(32)]] = std::int32_t;
 using Longs [[gnu::vector_size(32)]] = std::uint64_t;
 
-constexpr unsigned kWordsOfLine = kTileLineBytes / 4;
+constexpr unsigned kWordsOfTileLine = kTileLineBytes / 4;
 constexpr unsigned kMostRowTiles = 4;
 constexpr unsigned kMostTerms = 64;  // of s4; a sparse product has twice as many rows of B
 
@@ -56,7 +56,7 @@ class TermOrder {
     const unsigned tile = form.indexInA(row / kTileLines, unit / unitsOfLine);
     // The selected lanes of the row's four hold the bits of one tile after the other.
     const unsigned at = ((form.selector * form.registersOfA() + tile) * unitsOfLine + unit % unitsOfLine) * 2;
-    const unsigned named = metadata[row % kTileLines * kWordsOfLine + at / 32] >> at % 32 & 3;
+    const unsigned named = metadata[row % kTileLines * kWordsOfTileLine + at / 32] >> at % 32 & 3;
     return ((unit / 2 * 4 + named) * unitBits + position * bits % unitBits) / bits;
   }
 
@@ -72,11 +72,11 @@ REWARP_VECTOR_PART Octet wordOfLines(const Tile& tile, unsigned word) {
 }
 
 REWARP_VECTOR_PART __m128i fourLanes(const Tile& tile, unsigned row) {
-  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(&tile[row * kWordsOfLine]));
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(&tile[row * kWordsOfTileLine]));
 }
 
 REWARP_VECTOR_PART void storeFourLanes(Tile& tile, unsigned row, __m128i lanes) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(&tile[row * kWordsOfLine]), lanes);
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(&tile[row * kWordsOfTileLine]), lanes);
 }
 
 REWARP_VECTOR_PART __m128i lowFour(Octet octet) { return _mm256_castsi256_si128(__m256i(octet)); }
@@ -175,7 +175,7 @@ struct FloatArithmetic {
     const unsigned bits = bitsOfElement(type);
     const int leastExponent = leastExponentOf(form.has(ProductForm::kInHalves) ? Element::F16 : type);
     Floats* next = &lines[along * kTileLineBytes * 8 / bits];
-    for (unsigned word = 0; word < kWordsOfLine; ++word) {
+    for (unsigned word = 0; word < kWordsOfTileLine; ++word) {
       const Octet words = wordOfLines(tile, word);
       for (unsigned shift = 0; shift < 32; shift += bits) {
         const __m256 singles = widened(type, words >> shift & UINT32_MAX >> (32 - bits));
@@ -228,7 +228,7 @@ struct IntegerArithmetic {
     const unsigned bits = bitsOfElement(type);
     const bool hasSign = type == Element::S8 || type == Element::S4;
     Ints* next = &lines.at[along * kTileLineBytes * 8 / bits];
-    for (unsigned word = 0; word < kWordsOfLine; ++word) {
+    for (unsigned word = 0; word < kWordsOfTileLine; ++word) {
       const Octet words = wordOfLines(tile, word);
       for (unsigned end = bits; end <= 32; end += bits) {
         const Octet atTop = words << (32 - end);
@@ -277,10 +277,11 @@ REWARP_VECTOR_APART void addCountsOfBits(const ProductForm form, const Factors& 
     for (unsigned row = 0; row < form.rowTiles * kTileLines; ++row) {
       Tile* const tile = &sums[form.indexInSums(row / kTileLines, columnTile)];
       Octet counts = loadSums(form.sum, tile, row % kTileLines);
-      for (unsigned word = 0; word < form.depth * kWordsOfLine; ++word) {
-        const Tile& ofA = factors.a[form.indexInA(row / kTileLines, word / kWordsOfLine)];
-        const std::uint32_t a = ofA[row % kTileLines * kWordsOfLine + word % kWordsOfLine];
-        const Octet b = wordOfLines(factors.b[form.indexInB(columnTile, word / kWordsOfLine)], word % kWordsOfLine);
+      for (unsigned word = 0; word < form.depth * kWordsOfTileLine; ++word) {
+        const Tile& ofA = factors.a[form.indexInA(row / kTileLines, word / kWordsOfTileLine)];
+        const std::uint32_t a = ofA[row % kTileLines * kWordsOfTileLine + word % kWordsOfTileLine];
+        const Octet b =
+            wordOfLines(factors.b[form.indexInB(columnTile, word / kWordsOfTileLine)], word % kWordsOfTileLine);
         const Octet combined = form.has(ProductForm::kXors) ? b ^ a : b & a;
         for (unsigned column = 0; column < kTileLines; ++column) counts[column] += std::popcount(combined[column]);
       }
