@@ -12,6 +12,11 @@ CausalClock ofLanes(std::uint64_t laneZero, Mask lanes, std::uint64_t time) {
   return all;
 }
 
+bool coversAccess(const CausalClock& clock, CausalClock::View view, std::uint64_t subject, const PastAccess& past) {
+  return clock.coversIn(view, subject, past.time) ||
+         (!past.writes && clock.coversIn(view, kReadsOnly + subject, past.time));
+}
+
 }  // namespace
 
 Causality::Thread& Causality::WarpState::thread(unsigned lane) {
@@ -32,6 +37,14 @@ void Causality::WarpState::joinInto(Mask lanes, CausalClock& to) const {
   forEachLane(lanes & apart, [&](unsigned lane) {
     if (threads[lane].clock != *last) to.join(*(last = &threads[lane].clock));
   });
+}
+
+void Causality::WarpState::shareClocks() {
+  if (apart == 0) return;
+  CausalClock all;
+  joinInto(kAllLanes, all);
+  common = all;
+  apart = 0;
 }
 
 Causality::BlockState& Causality::stateOf(const Block& block) {
@@ -96,10 +109,7 @@ bool Causality::precedes(const PastAccess& past, bool inShared, const Warp& warp
 }
 
 bool Causality::precedesIn(View view, const PastAccess& past, const Warp& warp, unsigned lane) {
-  const std::uint64_t subject = subjectOfPast(past);
-  const CausalClock& clock = stateOf(warp).clockOf(lane);
-  return clock.coversIn(view, subject, past.time) ||
-         (!past.writes && clock.coversIn(view, kReadsOnly + subject, past.time));
+  return coversAccess(stateOf(warp).clockOf(lane), view, subjectOfPast(past), past);
 }
 
 bool Causality::followsStart(const Warp& warp, unsigned lane, const Block& other) {
@@ -112,10 +122,8 @@ const PastAccess* Causality::firstNotBeforeEnd(const Block& block, std::span<con
   CausalClock all;
   for (const WarpState& warp : stateOf(block).warps) warp.joinInto(kAllLanes, all);
   all = all.restrictedTo(View::Executed);
-  const auto found = std::ranges::find_if_not(accesses, [&](const PastAccess& past) {
-    return all.coversIn(View::Executed, subjectOfPast(past), past.time) ||
-           (!past.writes && all.coversIn(View::Executed, kReadsOnly + subjectOfPast(past), past.time));
-  });
+  const auto found = std::ranges::find_if_not(
+      accesses, [&](const PastAccess& past) { return coversAccess(all, View::Executed, subjectOfPast(past), past); });
   return found == accesses.end() ? nullptr : &*found;
 }
 
@@ -288,11 +296,7 @@ void Causality::converge(const Warp& warp, Mask lanes) {
   WarpState& state = stateOf(warp);
   if (lanes == kAllLanes) {
     state.convergedAt = ++now_;
-    if (state.apart == 0) return;
-    CausalClock all;
-    state.joinInto(lanes, all);
-    state.common = all;
-    state.apart = 0;
+    state.shareClocks();
     return;
   }
   CausalClock all = ofLanes(kReadsOnly + subjectOf(Agent::Thread, warp, 0), lanes, ++now_);
@@ -303,10 +307,7 @@ void Causality::converge(const Warp& warp, Mask lanes) {
 void Causality::meet(const Warp& warp, Mask lanes) {
   WarpState& state = stateOf(warp);
   if (lanes == kAllLanes) {
-    CausalClock all;
-    state.joinInto(lanes, all);
-    state.common = all;
-    state.apart = 0;
+    state.shareClocks();
     state.metAt = ++now_;
     return;
   }

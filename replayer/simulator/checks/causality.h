@@ -127,6 +127,8 @@ class Causality {
     Thread& thread(unsigned lane);
     CausalClock& ownClockOf(unsigned lane);
     void joinInto(Mask lanes, CausalClock& to) const;
+    // All lanes get the join of their clocks.
+    void shareClocks();
   };
   struct Phases {
     CausalClock current;

@@ -6,11 +6,6 @@
 #include "format/model/thresholds.h"
 
 namespace rewarp::cpu {
-namespace {
-
-bool sharesBytes(Range a, Range b) { return a.begin < b.end && b.begin < a.end; }
-
-}  // namespace
 
 void StaleMemory::forget(Range places) {
   histories_.erase(histories_.lower_bound(roundDown(places.begin, kLineBytes)), histories_.lower_bound(places.end));
@@ -48,7 +43,7 @@ StaleMemory::History::iterator StaleMemory::firstMissed(History& history, const 
   const std::uint64_t drawn = seed_ == 0 ? 0 : drawFrom(seed_, instructions_) % (history.size() + 1);
   auto missed = history.end();
   for (std::size_t index = history.size(); index-- > drawn;) {
-    if (!sharesBytes(history[index].place, access.place)) continue;
+    if (history[index].place.clippedTo(access.place).empty()) continue;
     if (mustSee(history[index], warp, lane, access)) break;
     missed = history.begin() + static_cast<std::ptrdiff_t>(index);
   }
