@@ -26,12 +26,12 @@ ORDER = {
     "recorder/frontends": "inject hooks cupti nvtx python threads signals",
     "recorder/frontends/hooks": "preload .",
     "recorder/capture": ". calls graphs collectives work snapshots code memory core",
-    "replayer": "debug job trim fuzz run analysis engines collectives simulator schedule core",
+    "replayer": "debug job trim diff fuzz values run analysis engines collectives simulator schedule core",
     "replayer/job": "sharing .",
     "replayer/engines": "gpu|cpu common",
     "replayer/simulator": ". instructions decode checks machine ptx",
     "kernels": "instrumentation|gallery .",
-    "kernels/gallery": "hangs|hopper|ranks|undefined .",
+    "kernels/gallery": "hangs|hopper|ranks|undefined|values .",
     "format": "model code container base",
 }
 SUFFIXES = {".h", ".cc", ".cu", ".cuh"}

@@ -492,6 +492,29 @@ struct Range {                    # NVTX
   id @3 :UInt64;                  # pairs `start` with `end`
 }
 
+# Of a tensor's elements.
+enum ElementType {
+  unknown @0;
+  boolean @1;
+  int8 @2;
+  uint8 @3;
+  int16 @4;
+  uint16 @5;
+  int32 @6;
+  uint32 @7;
+  int64 @8;
+  uint64 @9;
+  float8e4m3 @10;                 # with no infinity
+  float8e5m2 @11;
+  float16 @12;
+  bfloat16 @13;
+  float32 @14;
+  float64 @15;
+  complex32 @16;
+  complex64 @17;
+  complex128 @18;
+}
+
 struct Memory {                   # payload: the packed bytes of each piece in turn
   struct Piece {
     place @0 :Place;

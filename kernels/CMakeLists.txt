@@ -34,7 +34,7 @@ foreach(source ${sources})
   add_twins(gallery ${source} ${flags})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS gallery/hopper/*.cu gallery/undefined/*.cu)
+file(GLOB sources CONFIGURE_DEPENDS gallery/hopper/*.cu gallery/undefined/*.cu gallery/values/*.cu)
 foreach(source ${sources})
   add_twins(gallery ${source} -cudart shared -Xlinker=-rpath,$ORIGIN CODE -O2 -g -lineinfo -gencode=arch=compute_90a,code=compute_90a)
 endforeach()

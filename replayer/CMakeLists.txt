@@ -36,7 +36,7 @@ add_custom_command(
   DEPENDS ${schemas} ${PROJECT_SOURCE_DIR}/format/trace.capnp
   VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc engines/*.cc fuzz/*.cc job/*.cc run/*.cc trim/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc engines/*.cc fuzz/*.cc job/*.cc run/*.cc trim/*.cc values/*.cc diff/*.cc)
 add_library(rewarp_replayer STATIC ${sources} ${schema_sources})
 target_link_libraries(rewarp_replayer PUBLIC rewarp_collectives rewarp_simulator rewarp_driver PRIVATE nlohmann_json::nlohmann_json)
 

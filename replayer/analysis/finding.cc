@@ -55,9 +55,31 @@ std::span<const FindingKindInfo> findingKinds() {
       {"divergence", "The replay's outputs differ from the recording's", DivergenceDetails()},
       {"mismatch", "Ranks disagree about a collective", MismatchDetails()},
       {"undefined", "A use of a warp, a barrier, a cluster or a load that PTX leaves undefined", UndefinedDetails()},
+      {"uninitialised", "A value that nothing wrote reaches an output, an address or a branch", UninitialisedDetails()},
+      {"bounds", "An access leaves its tensor or array, though not its allocation", BoundsDetails()},
+      {"lifetime", "A buffer is used after its owner gave it up", LifetimeDetails()},
+      {"nan", "The operation that first makes the NaN or infinity that reaches an output", NanDetails()},
+      {"difference", "The first operation at which two recordings part", DifferenceDetails()},
   };
   static_assert(std::size(kinds) == std::variant_size_v<Finding::Details>);
   return kinds;
+}
+
+const Conflict& Finding::conflict() const {
+  const auto conflictOf = [](const auto& own) -> const Conflict& {
+    static const Conflict none;
+    if constexpr (requires { own.conflict; }) return own.conflict;
+    return none;
+  };
+  return std::visit(conflictOf, details);
+}
+
+std::span<const std::string> Finding::facts() const {
+  const auto factsOf = [](const auto& own) -> std::span<const std::string> {
+    if constexpr (requires { own.facts; }) return own.facts;
+    return {};
+  };
+  return std::visit(factsOf, details);
 }
 
 bool isWrite(AccessKind access) {

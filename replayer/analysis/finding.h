@@ -13,7 +13,20 @@
 namespace rewarp {
 
 // In the order of `Finding::Details`.
-enum class FindingKind : std::uint8_t { Race, OrderDependent, Hang, Fault, Divergence, Mismatch, Undefined };
+enum class FindingKind : std::uint8_t {
+  Race,
+  OrderDependent,
+  Hang,
+  Fault,
+  Divergence,
+  Mismatch,
+  Undefined,
+  Uninitialised,
+  Bounds,
+  Lifetime,
+  Nan,
+  Difference
+};
 
 enum class Certainty : std::uint8_t {
   Confirmed,  // a run showed a symptom
@@ -140,6 +153,19 @@ struct MismatchDetails {};
 
 struct UndefinedDetails {};
 
+// What is wrong with some values, for the kinds from `Uninitialised` on.
+template <FindingKind kKind>
+struct ValueDetails {
+  Conflict conflict{};               // the bytes, and what holds them
+  std::vector<std::string> facts{};  // lines of text, such as "reaches: the download of operation 12"
+};
+
+using UninitialisedDetails = ValueDetails<FindingKind::Uninitialised>;
+using BoundsDetails = ValueDetails<FindingKind::Bounds>;
+using LifetimeDetails = ValueDetails<FindingKind::Lifetime>;
+using NanDetails = ValueDetails<FindingKind::Nan>;
+using DifferenceDetails = ValueDetails<FindingKind::Difference>;
+
 struct Occurrences {
   std::uint64_t count = 1;  // of a race, in the trace; of the others, in a campaign's runs
   std::uint64_t firstRun = 1;
@@ -160,7 +186,8 @@ struct Reproducer {
 // One bug, as the user is told of it.
 struct Finding {
   using Details = std::variant<RaceDetails, OrderDetails, HangDetails, FaultDetails, DivergenceDetails, MismatchDetails,
-                               UndefinedDetails>;
+                               UndefinedDetails, UninitialisedDetails, BoundsDetails, LifetimeDetails, NanDetails,
+                               DifferenceDetails>;
 
   Details details = DivergenceDetails();
   Certainty certainty = Certainty::Confirmed;
@@ -177,16 +204,15 @@ struct Finding {
   // The run cannot go on after these.
   bool isHangOrFault() const { return kind() == FindingKind::Hang || kind() == FindingKind::Fault; }
 
-  // These four are empty, or false, for a finding of a kind that has no such thing.
+  // These five are empty, or false, for a finding of a kind that has no such thing.
   template <class OfKind>
   const OfKind& get() const {
     static const OfKind none;
     const OfKind* own = std::get_if<OfKind>(&details);
     return own != nullptr ? *own : none;
   }
-  const Conflict& conflict() const {
-    return kind() == FindingKind::Race ? get<RaceDetails>().conflict : get<OrderDetails>().conflict;
-  }
+  const Conflict& conflict() const;
+  std::span<const std::string> facts() const;
   const std::vector<std::string>& waits() const {
     return kind() == FindingKind::Hang ? get<HangDetails>().waits : get<FaultDetails>().waits;
   }

@@ -76,6 +76,8 @@ std::vector<UnequalOutput> unequalOutputs(const Outputs& outputs, const Rounding
     if (!output.difference) continue;
     one.firstByte = output.difference->firstByte;
     one.isInLastDigits = output.difference->size == Difference::Size::LastDigits;
+    one.addsNans = output.difference->addsNans;
+    one.isOneByte = output.difference->isOneByte;
   }
   return unequal;
 }

@@ -17,6 +17,8 @@ struct Difference {
 
   std::uint64_t firstByte = 0;
   Size size{};
+  bool addsNans = false;   // a number of the recording has become a NaN
+  bool isOneByte = false;  // all bytes that differ have become the same one
 };
 
 // Compares the bytes that both have. Nothing if those are equal.

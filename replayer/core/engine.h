@@ -61,9 +61,10 @@ class MemoryView {
   virtual ~MemoryView() = default;
   // Whether the bytes are memory that the trace names.
   virtual bool holds(Range range) const = 0;
-  // These two leave pointers as the engine has them, and are quick.
+  // These three leave pointers as the engine has them, and are quick.
   virtual void save(Range range, std::span<std::uint8_t> into) = 0;
   virtual void restore(Range range, std::span<std::uint8_t> from) = 0;
+  virtual void fill(const RangeSet& bytes, std::uint8_t value) = 0;
   virtual Bytes read(Range range) = 0;
   virtual void write(Range range, const std::function<void(const ByteSink&)>& source) = 0;
   virtual void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) = 0;

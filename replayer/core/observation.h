@@ -36,8 +36,13 @@ struct Watch {
 
   std::vector<Stake> stakes{};  // GPU engine: whose rivals are wanted
 
+  // Checks of values.
+  bool uninitialised = false;  // CPU engine
+  bool bounds = false;         // on a GPU it goes with a coarse footprint, and gives `Observation::passedEnds`
+
   bool slows() const {
-    return footprint != Grain::None || !addresses.empty() || !stakes.empty() || threadRaces || guards;
+    return footprint != Grain::None || !addresses.empty() || !stakes.empty() || threadRaces || guards ||
+           uninitialised || bounds;
   }
   bool any() const { return slows() || failure; }
 };
@@ -161,11 +166,12 @@ struct Observation {
   std::set<std::uint64_t> rivals;  // blocks; some of them, if they are many
   std::vector<UndefinedUse> undefinedUses;
   bool issuesAsyncWork = false;
-  bool hasStrongLoads = false;  // volatile, relaxed or acquiring ones
+  bool hasStrongLoads = false;            // volatile, relaxed or acquiring ones
+  std::vector<std::uint64_t> passedEnds;  // of blocks that end within a line, and whose line was touched behind that
 
   bool isOnlyFootprint() const {
     return firstAccesses.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&
-           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork && rivals.empty();
+           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork && rivals.empty() && passedEnds.empty();
   }
 };
 

@@ -24,6 +24,8 @@ struct UnequalOutput {
   std::uint64_t hash = 0;
   std::optional<std::uint64_t> firstByte{};  // none if the trace does not keep it
   bool isInLastDigits = false;
+  bool addsNans = false;  // these two as in `Difference`
+  bool isOneByte = false;
 
   bool operator==(const UnequalOutput&) const = default;
 };

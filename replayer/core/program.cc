@@ -10,6 +10,7 @@
 
 #include "format/base/error.h"
 #include "format/code/ptx_text.h"
+#include "format/model/blocks.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
 #include "replayer/core/image_parts.h"
@@ -296,6 +297,11 @@ std::vector<VertexId> Program::stuckCallbacks() const {
   for (const auto thread : trace_.ending().getThreads()) stuck.insert(thread.getCallback());
   std::erase_if(open, [&](VertexId id) { return !vertex(id).work.isCallback() || !stuck.contains(vertex(id).op->id); });
   return {open.begin(), open.end()};
+}
+
+const BlockHistory& Program::blocks() const {
+  if (!blocks_) blocks_ = std::make_shared<BlockHistory>(trace_, graph_);
+  return *blocks_;
 }
 
 std::string Program::ptxOf(std::uint32_t module) const {

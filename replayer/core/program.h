@@ -11,6 +11,8 @@
 
 namespace rewarp {
 
+class BlockHistory;
+
 using Duration = std::chrono::nanoseconds;
 
 struct OrderedCall {
@@ -79,6 +81,9 @@ class Program {
   // Why the program ends before the trace does, or empty.
   const std::string& stopReason() const { return stopReason_; }
 
+  // They are indexed at the first call.
+  const BlockHistory& blocks() const;
+
   const PeerData& peerData() const { return *peerData_; }
   // See `rankOf`.
   std::optional<std::uint32_t> rank() const { return rank_; }
@@ -117,6 +122,7 @@ class Program {
   std::string stopReason_;
   std::shared_ptr<const PeerData> peerData_;  // other orders of the same calls share it
   std::optional<std::uint32_t> rank_;
+  mutable std::shared_ptr<const BlockHistory> blocks_;
 };
 
 // Such as "operation 12, node 3".

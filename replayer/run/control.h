@@ -16,11 +16,13 @@ struct Control {
     Repeat,   // does one launch vary by itself?
     Shuffle,  // or else with the order of its threads?
     Compare,  // does the work, as the run's rules order it, give what it gives plainly?
+    Refill,   // does one launch write something else if `refilled` holds other bytes?
   };
 
   Kind kind{};
   std::vector<ControlledWork> works;  // in the control's order; the run must start nothing else between them
   RangeSet written;                   // by any of them
+  RangeSet refilled{};
 };
 
 // How far two results lie apart.
@@ -33,7 +35,7 @@ enum class Spread : std::uint8_t {
 struct ControlResult {
   std::size_t control = 0;     // its place in the request
   Spread natural{};            // between plain executions
-  Spread steered{};            // between a plain one, and one that was shuffled or followed the rules
+  Spread steered{};            // between a plain one, and one that was shuffled, refilled or followed the rules
   bool isPermutation = false;  // the same bytes were written, in other places
   RangeSet changed{};          // the first of them
   bool changesDownload = false;

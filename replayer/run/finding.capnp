@@ -104,6 +104,10 @@ enum Analysis {
   atomics @4;
   undefined @5;
   volatile @6;
+  uninitialised @7;
+  bounds @8;
+  lifetime @9;
+  nan @10;
 }
 
 struct HandOver {
@@ -253,6 +257,11 @@ struct FaultDetails {
   waits @1 :List(Text);
 }
 
+struct ValueDetails {
+  conflict @0 :Conflict;
+  facts @1 :List(Text);
+}
+
 struct Occurrences {
   count @0 :UInt64;
   firstRun @1 :UInt64;
@@ -310,6 +319,11 @@ struct Finding {
     divergence @4 :Void;
     mismatch @13 :Void;
     undefined @14 :Void;
+    uninitialised @15 :ValueDetails;
+    bounds @16 :ValueDetails;
+    lifetime @17 :ValueDetails;
+    nan @18 :ValueDetails;
+    difference @19 :ValueDetails;
   }
   certainty @5 :Certainty;
   summary @6 :Text;

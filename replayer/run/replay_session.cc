@@ -10,6 +10,7 @@
 #include "replayer/run/collective_engine.h"
 #include "replayer/run/controlled_engine.h"
 #include "replayer/run/hand_over_engine.h"
+#include "replayer/run/inspector.h"
 #include "replayer/schedule/host_order.h"
 
 namespace rewarp {
@@ -117,6 +118,7 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
   const RunContext unwatched{context.program, context.outputs, context.signals, unobserved};
   const RunContext& ofBackend = extras.handsOver != nullptr ? unwatched : context;
   if (options_.patches && ofBackend.observations.slowsKernels()) timeouts.beforeHang *= thresholds::kSlowdownOfPatches;
+  RunObserver* observer = extras.inspector != nullptr ? extras.inspector : observer_;
   while (true) {
     std::optional<Run> run;
     const std::unique_ptr<Engine> engine = backend_->makeEngine(ofBackend);
@@ -129,7 +131,7 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
     }
     const bool makesTrials = handing && extras.handsOver->handOverUse == HandOverUse::Trial;
     Engine& device = handing ? *handing : *engine;
-    if (observer_ != nullptr) observer_->beforeRun(context, device);
+    if (observer != nullptr) observer->beforeRun(context, device);
     std::optional<CollectiveEngine> withCollectives;
     if (context.program.peerData().hasCollectives() && engine->memory() != nullptr)
       withCollectives.emplace(context.program, device, peers_);
@@ -145,7 +147,7 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
     };
     try {
       run = runProgram(context.program, controlled ? *controlled : whole, *makeScheduler(), timeouts,
-                       {onProgress_, observer_, &context.observations, stopsBefore});
+                       {onProgress_, observer, &context.observations, stopsBefore});
     } catch (const HostSignals::StartOver&) {
       if (peers_ != nullptr)
         fail(Status::CannotRun,
@@ -155,7 +157,7 @@ Run ReplaySession::runOnce(const RunContext& context, const MakeScheduler& makeS
     }
     onProgress_(0);
     if (makesTrials) *extras.trials = handing->results();
-    if (observer_ != nullptr && run) observer_->afterRun(*run);
+    if (observer != nullptr && run) observer->afterRun(*run);
     if (extras.visit && run && run->end == Run::End::Finished) extras.visit(*engine->memory());
     backend_->retire(*engine, !run || run->end == Run::End::Finished);
     if (run) return std::move(*run);
@@ -208,9 +210,17 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   ObservationLog observations(program, request.watch);
   std::vector<ControlResult> controls;
   std::vector<HandOverResult> trials;
+  std::vector<InspectionResult> inspected;
+  Inspector inspector(request.inspections, inspected);
   const bool handsOver = request.handOverUse != HandOverUse::None && options_.capabilities().usesGpu;
   Run run = runOnce({program, outputs, signals, observations, decoding, request.quiet}, scheduler,
-                    {request.stopsBefore, request.controls, &controls, {}, handsOver ? &request : nullptr, &trials});
+                    {request.stopsBefore,
+                     request.controls,
+                     &controls,
+                     {},
+                     handsOver ? &request : nullptr,
+                     &trials,
+                     request.inspections.empty() ? nullptr : &inspector});
   if (peers_ == nullptr && request.isRecordedOrder()) refuseFailureBehindStandIn(program, run);
   const WatchList nothing;
   Outputs again(program.trace());
@@ -237,6 +247,7 @@ Outcome ReplaySession::execute(const RunRequest& request) {
   outcome.unequal = unequalOutputs(outputs, rounding);
   outcome.controls = std::move(controls);
   outcome.handOvers = std::move(trials);
+  outcome.inspected = std::move(inspected);
   if (reordered && run.unanswered && peers_ == nullptr &&
       program.trace().ending().getKind() == schema::Ending::Kind::EXIT && program.stopReason().empty())
     outcome.report.findings.push_back(deadlockOfLocalRanks(program, *run.unanswered));

@@ -3,6 +3,7 @@
 #include "replayer/analysis/report.h"
 #include "replayer/engines/common/backend.h"
 #include "replayer/run/hand_over.h"
+#include "replayer/run/inspection.h"
 #include "replayer/schedule/run_observer.h"
 
 namespace rewarp {
@@ -21,6 +22,7 @@ struct RunRequest {
   std::set<OpId> drifting{};        // see `Outputs`
   HandOverUse handOverUse{};        // on a GPU, which then watches nothing
   Duration longestTrial{};          // of one launch, in real time; 0 for no limit
+  std::vector<Inspection> inspections{};
 
   bool isRecordedOrder() const { return schedule.rules.empty() && schedule.decisions.empty() && !seed; }
 };
@@ -41,6 +43,7 @@ struct Outcome {
   std::vector<UnequalOutput> unequal{};
   std::vector<ControlResult> controls{};
   std::vector<HandOverResult> handOvers{};  // of trials
+  std::vector<InspectionResult> inspected{};
 
   // A symptom is what the program's user would notice: a wrong output, a hang or a fault.
   bool hasSymptom() const { return !report.findings.empty(); }
@@ -108,6 +111,7 @@ class ReplaySession final : public RunExecutor {
     std::function<void(MemoryView&)> visit{};  // at the end of a run that finishes
     const RunRequest* handsOver = nullptr;
     std::vector<HandOverResult>* trials = nullptr;
+    RunObserver* inspector = nullptr;
   };
 
   Outcome execute(const RunRequest& request);

@@ -59,6 +59,8 @@ struct Watch {
   undefinedUses @7 :Bool;
   volatileAsPlain @8 :Bool;
   stakes @9 :List(Stake);
+  uninitialised @10 :Bool;
+  bounds @11 :Bool;
 }
 
 struct WatchOfWork {
@@ -80,12 +82,14 @@ enum ControlKind {
   repeat @0;
   shuffle @1;
   compare @2;
+  refill @3;
 }
 
 struct Control {
   kind @0 :ControlKind;
   works @1 :List(ControlledWork);
   written @2 :List(Data);
+  refilled @3 :List(Data);
 }
 
 enum Spread {
@@ -103,6 +107,20 @@ struct ControlResult {
   changesDownload @5 :Bool;
 }
 
+struct Inspection {
+  kind @0 :UInt8;
+  work @1 :Shared.WorkKey;
+  isAfter @2 :Bool;
+  bytes @3 :List(Data);
+  value @4 :UInt8;
+}
+
+struct InspectionResult {
+  inspection @0 :UInt64;
+  bytes @1 :List(Data);
+  hash @2 :UInt64;
+}
+
 struct RunRequest {
   schedule @0 :Shared.Schedule;
   watch @1 :WatchList;
@@ -113,6 +131,7 @@ struct RunRequest {
   drifting @6 :List(UInt64);
   handOverUse @7 :UInt8;
   longestTrial @8 :Int64;
+  inspections @9 :List(Inspection);
 }
 
 struct Job {
@@ -249,6 +268,7 @@ struct Observation {
   issuesAsyncWork @11 :Bool;
   hasStrongLoads @12 :Bool;
   rivals @13 :List(UInt64);
+  passedEnds @14 :List(UInt64);
 }
 
 struct ObservationOfWork {
@@ -266,6 +286,8 @@ struct UnequalOutput {
   hash @1 :UInt64;
   firstByte @2 :Shared.Number;
   isInLastDigits @3 :Bool;
+  addsNans @4 :Bool;
+  isOneByte @5 :Bool;
 }
 
 struct HandOverResult {
@@ -289,6 +311,7 @@ struct Outcome {
   unequal @5 :List(UnequalOutput);
   controls @6 :List(ControlResult);
   handOvers @7 :List(HandOverResult);
+  inspected @8 :List(InspectionResult);
 }
 
 struct JobResult {

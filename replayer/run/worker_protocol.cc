@@ -12,6 +12,12 @@ struct FootprintPlace {
 
 }  // namespace
 
+void codec::CustomCodec<Bytes>::write(Target target, const Bytes& bytes) { writePacked(target, bytes); }
+
+void codec::CustomCodec<Bytes>::read(Source source, Bytes& bytes) {
+  for (const auto& piece : source.as<capnp::DynamicList>()) append(bytes, view(piece.as<capnp::Data>()));
+}
+
 void codec::CustomCodec<RangeSet>::write(Target target, const RangeSet& set) { writePacked(target, set.ranges()); }
 
 void codec::CustomCodec<RangeSet>::read(Source source, RangeSet& set) {

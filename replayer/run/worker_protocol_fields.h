@@ -12,13 +12,15 @@ REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, ti
                       start);
 REWARP_MESSAGE_FIELDS(Stake, bytes, isWritten);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices,
-                      undefinedUses, volatileAsPlain, stakes);
+                      undefinedUses, volatileAsPlain, stakes, uninitialised, bounds);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
-REWARP_MESSAGE_FIELDS(Control, kind, works, written);
+REWARP_MESSAGE_FIELDS(Control, kind, works, written, refilled);
 REWARP_MESSAGE_FIELDS(ControlResult, control, natural, steered, isPermutation, changed, changesDownload);
+REWARP_MESSAGE_FIELDS(Inspection, kind, work, isAfter, bytes, value);
+REWARP_MESSAGE_FIELDS(InspectionResult, inspection, bytes, hash);
 REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls, drifting, handOverUse,
-                      longestTrial);
+                      longestTrial, inspections);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
 REWARP_MESSAGE_FIELDS(Coverage, levels, kernels, launches, kernelsWithFootprints, kernelsCheckedInside, lostRuns, gaps,
                       ending, handedOver);
@@ -34,12 +36,18 @@ REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
 REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased, firstReads, lastWrites);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
-                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads, rivals);
+                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads, rivals, passedEnds);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
-REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits);
+REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits, addsNans, isOneByte);
 REWARP_MESSAGE_FIELDS(HandOverResult, launch, grid, cluster, blocksRun, rounds, took, shortfall, hash, compared);
-REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls, handOvers);
+REWARP_MESSAGE_FIELDS(Outcome, report, spans, seen, footprints, error, unequal, controls, handOvers, inspected);
 REWARP_MESSAGE_FIELDS(JobResult, outcome, peakMemory);
+
+template <>
+struct codec::CustomCodec<Bytes> {
+  static void write(Target target, const Bytes& bytes);
+  static void read(Source source, Bytes& bytes);
+};
 
 template <>
 struct codec::CustomCodec<RangeSet> {

@@ -10,8 +10,9 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::array<std::string_view, 5> kActionNames = {"run", "overlap", "join", "shuffle", "advance"};
-constexpr std::array<std::string_view, 7> kAnalysisNames = {"operations", "kernels",   "status",  "timeout",
-                                                            "atomics",    "undefined", "volatile"};
+constexpr std::array<std::string_view, 11> kAnalysisNames = {"operations", "kernels",   "status",   "timeout",
+                                                             "atomics",    "undefined", "volatile", "uninitialised",
+                                                             "bounds",     "lifetime",  "nan"};
 constexpr int kMaxNesting = 16;
 constexpr std::uint64_t kMostScheduleItems = 1 << 23;
 constexpr std::uint64_t kMostScheduleValues = 1024;
@@ -94,7 +95,7 @@ void decodeItem(const std::string& list, const Json& item, Schedule& schedule) {
 
 bool needsProxyVersion(const Schedule& schedule) {
   return std::ranges::any_of(schedule.rules, &Rule::timesMemory) || schedule.analyses.contains(Analysis::Undefined) ||
-         schedule.analyses.contains(Analysis::Volatile);
+         schedule.analyses.contains(Analysis::Volatile) || std::ranges::any_of(schedule.analyses, checksValues);
 }
 
 // The oldest that means the same, so that as many releases as can be read the file.
@@ -182,6 +183,8 @@ Schedule parseSchedule(ByteView text, const std::string& name) try {
   fail(Status::BadFile, "{} is not a valid schedule: {}", name, what.substr(what.find("] ") + 2, 300));
 }
 
+std::string_view nameOf(Analysis analysis) { return kAnalysisNames.at(static_cast<std::size_t>(analysis)); }
+
 Schedule readSchedule(const std::string& path) {
   const InputFile file(path);
   if (file.size() > kMaxScheduleBytes) {
@@ -196,8 +199,7 @@ std::string formatSchedule(const Schedule& schedule) {
                                  quoted(schedule.traceId), quoted(schedule.engine));
   if (schedule.residentBlocks != 0) text += fmt::format("  \"resident_blocks\": {},\n", schedule.residentBlocks);
   std::vector<std::string_view> analyses(schedule.analyses.size());
-  std::ranges::transform(schedule.analyses, analyses.begin(),
-                         [](Analysis analysis) { return kAnalysisNames.at(static_cast<std::size_t>(analysis)); });
+  std::ranges::transform(schedule.analyses, analyses.begin(), [](Analysis analysis) { return nameOf(analysis); });
   if (!analyses.empty()) text += fmt::format("  \"analyses\": [\"{}\"],\n", fmt::join(analyses, "\", \""));
   if (!schedule.handOvers.empty()) text += formatList("hand_over", schedule.handOvers, formatHandOver) + ",\n";
   const bool ruled = version >= kRuleVersion && schedule.decisions.empty();

@@ -47,7 +47,16 @@ enum class Analysis : std::uint8_t {
   Atomics,     // outputs that only follow the order of integer atomics
   Undefined,   // uses that PTX leaves undefined; this and the next need Kernels
   Volatile,    // volatile data races as if it were plain
+  // The checks of values; see replayer/values/check.h.
+  Uninitialised,
+  Bounds,
+  Lifetime,
+  Nan,
 };
+
+constexpr bool checksValues(Analysis analysis) { return analysis >= Analysis::Uninitialised; }
+// As schedules and `--checks` spell it.
+std::string_view nameOf(Analysis analysis);
 
 // A launch that the CPU engine runs, while a GPU runs the rest of the trace.
 struct HandOver {

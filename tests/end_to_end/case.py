@@ -60,6 +60,9 @@ class Case(unittest.TestCase):
     def fuzz(self, *flags, trace="t.rwt", **options):
         return json.loads(self.rewarp("fuzz", trace, "--json", *flags, **options).stdout)
 
+    def check(self, *flags, trace="t.rwt", **options):
+        return json.loads(self.rewarp("check", trace, "--json", *flags, **options).stdout)
+
     def info(self, trace="t.rwt"):
         return json.loads(self.rewarp("info", trace, "--json").stdout)
 

@@ -143,6 +143,7 @@ Json jsonOf(const Finding& finding) {
           {"wait_for", waitFor},
           {"address", faultAddress == 0 ? Json() : Json(fmt::format("{:#x}", faultAddress))},
           {"missing", textOrNull(finding.conflict().missing)},
+          {"facts", std::vector(finding.facts().begin(), finding.facts().end())},
           {"fix", textOrNull(finding.fix)},
           {"edits", edits},
           {"merged", merged},
@@ -199,6 +200,7 @@ std::vector<std::string> findingLines(const Finding& finding) {
     line("bytes", fmt::format("{} at {:#x}{}{}", finding.conflict().bytes.size(), finding.conflict().bytes.begin,
                               finding.conflict().allocation.empty() ? "" : ", ", finding.conflict().allocation));
   }
+  for (const std::string& fact : finding.facts()) lines.push_back("  " + fact);
   line("missing", finding.conflict().missing);
   line("likely fix", finding.fix);
   std::ranges::move(linesOfMerged(finding.get<RaceDetails>().merged), std::back_inserter(lines));

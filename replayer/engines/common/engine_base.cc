@@ -20,6 +20,16 @@ void EngineBase::start(VertexId id) {
   }
 }
 
+void EngineBase::fill(const RangeSet& bytes, std::uint8_t value) {
+  Bytes piece;
+  for (const Range range : bytes.ranges()) {
+    for (std::uint64_t at = range.begin; at < range.end; at += piece.size()) {
+      piece.assign(std::min(range.end - at, kMiB), value);
+      restore(Range::sized(at, piece.size()), piece);
+    }
+  }
+}
+
 void EngineBase::perform(VertexId id) {
   if (program_.vertex(id).point == Point::Submit) performCall(id);
   performWork(id);

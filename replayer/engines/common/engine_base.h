@@ -18,6 +18,7 @@ class EngineBase : public Engine, public MemoryView {
   void start(VertexId id) final;
   std::uint64_t learntPointers() const final { return translation_.learnt(); }
   MemoryView* memory() final { return this; }
+  void fill(const RangeSet& bytes, std::uint8_t value) override;
 
  protected:
   using Source = std::function<void(const ByteSink&)>;

@@ -32,6 +32,7 @@ class GpuEngine final : public EngineBase {
   bool holds(Range range) const override { return translation_.find(range) || memory_.isBacked(range); }
   void save(Range range, std::span<std::uint8_t> into) override { transfers_.moveAsIs(range, into, false); }
   void restore(Range range, std::span<std::uint8_t> from) override { transfers_.moveAsIs(range, from, true); }
+  void fill(const RangeSet& bytes, std::uint8_t value) override { transfers_.fill(bytes, value); }
   Bytes read(Range range) override { return transfers_.read(range); }
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override {
     transfers_.read(place, extent, sink);

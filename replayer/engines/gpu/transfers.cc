@@ -174,6 +174,12 @@ void Transfers::startCopy(schema::Copy::Reader copy, CUstream stream) {
   enqueue(side(copy.getFrom(), extent, whole), side(copy.getTo(), extent, whole), stream);
 }
 
+void Transfers::fill(const RangeSet& bytes, std::uint8_t value) const {
+  for (const Range range : bytes.ranges())
+    gpu_.check(driver_.cuMemsetD8Async(actualAddress(range), value, range.size(), stream_), "fill memory");
+  gpu_.check(driver_.cuStreamSynchronize(stream_), "fill memory");
+}
+
 void Transfers::startFill(schema::Fill::Reader fill, CUstream stream) const {
   const Region region = Region::of(fill.getTo(), fill.getExtent());
   const CUdeviceptr to = actualAddress(region.span());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/base/range_set.h"
 #include "format/model/region.h"
 #include "replayer/core/pageable_memory.h"
 #include "replayer/core/translation.h"
@@ -34,6 +35,8 @@ class Transfers {
   void write(Range range, const Source& source);
   // In one piece, and with no translation.
   void moveAsIs(Range range, std::span<std::uint8_t> bytes, bool toDevice);
+  // Of memory that the device reaches.
+  void fill(const RangeSet& bytes, std::uint8_t value) const;
 
   void startCopy(schema::Copy::Reader copy, CUstream stream);
   void startFill(schema::Fill::Reader fill, CUstream stream) const;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "replayer/run/inspection.h"
+#include "replayer/schedule/run_observer.h"
+
+namespace rewarp {
+
+// Makes a run's inspections. Those of one place are made in the order of the request.
+class Inspector final : public RunObserver {
+ public:
+  // `results` outlasts a run that faults.
+  Inspector(std::span<const Inspection> inspections, std::vector<InspectionResult>& results)
+      : inspections_(inspections), results_(results) {}
+
+  void beforeRun(const RunContext& context, Engine& engine) override;
+  void beforeVertex(VertexId id) override { inspectAt(id, false); }
+  void afterVertex(VertexId id) override { inspectAt(id, true); }
+
+ private:
+  void inspectAt(VertexId id, bool isAfter);
+  void inspect(std::size_t index);
+  Bytes read(const RangeSet& bytes);
+
+  std::span<const Inspection> inspections_;
+  std::vector<InspectionResult>& results_;
+  std::unordered_map<VertexId, std::vector<std::size_t>> ofWork_;
+  MemoryView* memory_ = nullptr;
+};
+
+}  // namespace rewarp

@@ -1,0 +1,35 @@
+// The checks of values: why a result is wrong in every order of the work.
+//
+// They all start from one watched run in the recorded order. What that leaves in doubt, a check settles with runs of
+// its own. These go through an executor, since a run with other bytes in memory may fault, which is the end of a GPU
+// worker.
+#pragma once
+
+#include "replayer/run/replay_session.h"
+
+namespace rewarp {
+
+struct CheckContext {
+  const Program& program;
+  RunExecutor& executor;  // its outcomes are as the engine gave them, with no judge between
+  const ReplayOptions& options;
+  const std::set<Analysis>& checks;
+  // Watched as `watchForChecks` says. It has footprints if the engine can see inside kernels.
+  const Outcome& watched;
+
+  const Capabilities& engine() const { return options.capabilities(); }
+  bool wants(Analysis check) const { return checks.contains(check); }
+};
+
+struct CheckResult {
+  std::vector<Finding> findings;  // `checkValues` gives each its schedule
+  std::vector<std::string> notes;
+  std::vector<std::string> gaps;  // what was not checked, in words
+};
+
+// Adds what the checks need of a launch.
+void watchForChecks(Watch& watch, const std::set<Analysis>& checks, const Capabilities& engine);
+
+CheckResult checkValues(const CheckContext& context);
+
+}  // namespace rewarp
