@@ -443,6 +443,7 @@
     char* logBuffer, size_t bufferSize) \
   X(cuGraphInstantiate_v2, 11000, None, CUgraphExec* phGraphExec, CUgraph hGraph, CUgraphNode* phErrorNode, \
     char* logBuffer, size_t bufferSize) \
+  X(cuGraphKernelNodeSetParams, 10000, None, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1* nodeParams) \
   X(cuMemHostAlloc_v2, 0, None, void** pp, size_t bytesize, unsigned Flags) \
   X(cuMemHostRegister, 4000, None, void* p, size_t bytesize, unsigned Flags) \
   X(cuMemPrefetchAsync, 8000, Ptsz, CUdeviceptr devPtr, size_t count, CUdevice dstDevice, CUstream hStream) \

@@ -476,6 +476,17 @@ struct GraphNode {
   after @3 :List(UInt32);
   afterTrigger @4 :List(UInt32);
   triggers @5 :List(Trigger);     # for each of `afterTrigger`; programmatic if there are none
+  origin @6 :NodeOrigin;
+  endedFrame @7 :UInt32;          # not 0: a copy's host memory lay in a stack frame that has ended. It names a
+                                  # Note.site, which begins in that frame
+}
+
+# The call that was captured as a node, or that last gave it its arguments.
+struct NodeOrigin {
+  site @0 :UInt32;                # these two are 0 if that call is not known. The time is then the instantiation's
+  pythonSite @1 :UInt32;
+  after @2 :UInt64;               # the time, as that of a BlockEvent
+  step @3 :UInt32;
 }
 
 struct Range {                    # NVTX
@@ -513,6 +524,40 @@ enum ElementType {
   complex32 @16;
   complex64 @17;
   complex128 @18;
+}
+
+# What a pooling allocator did with a piece of its memory. A live block is known by its address and its room.
+struct BlockEvent {
+  enum Kind {
+    made @0;
+    freed @1;
+    described @2;                 # the size that was asked for, or the label, is told only now
+    resized @3;                   # `size` is its new size, and its room from now on
+    captured @4;                  # of no block: some graph node has this time
+    lost @5;                      # of no block: from here on, nothing is known of any
+  }
+  kind @0 :Kind;
+  ofGraphPool @1 :Bool;           # graphs may go on using it once it is freed
+  afterDelta @2 :UInt64;          # the id of the last operation before it, less that of the chunk's previous event
+  step @3 :UInt32;                # orders the events behind one operation
+  address @4 :UInt64;
+  room @5 :UInt64;                # the bytes that the allocator set aside
+  size @6 :UInt64;                # those that were asked for; all the room if that is not known
+  site @7 :UInt32;                # these two name a Note.site
+  pythonSite @8 :UInt32;
+  label @9 :UInt32;               # in its chunk, from 1; or 0
+}
+
+struct BlockLabel {
+  type @0 :ElementType;
+  shape @1 :List(UInt64);
+  strides @2 :List(UInt64);       # in elements; empty if rows follow each other
+  name @3 :Text;
+}
+
+struct BlockEvents {
+  events @0 :List(BlockEvent);
+  labels @1 :List(BlockLabel);
 }
 
 struct Memory {                   # payload: the packed bytes of each piece in turn

@@ -29,6 +29,7 @@ enum class ChunkKind : std::uint32_t {  // NOLINT(performance-enum-size): the st
   Ending = 6,
   Index = 7,
   LatestState = 8,
+  BlockEvents = 9,
 };
 
 struct Preamble {
@@ -43,7 +44,7 @@ struct ChunkHead {
   ChunkKind kind{};
   std::uint32_t storedSize = 0;
   std::uint64_t rawSize = 0;
-  Key key{};  // a blob's hash; for operations, the first id and the count
+  Key key{};  // a blob's hash; for operations, the first id and the count; for block events, 0 and the count
   std::uint64_t bodyChecksum = 0;
   std::uint64_t checksum = 0;
 };

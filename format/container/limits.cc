@@ -61,6 +61,7 @@ std::uint64_t mostBytesOf(ChunkKind kind) {
     case ChunkKind::Header:
     case ChunkKind::Notes:
     case ChunkKind::DeviceRuns:
+    case ChunkKind::BlockEvents:
     case ChunkKind::Index:
       return 16 * kMiB;
     default:
@@ -76,9 +77,11 @@ bool packsTooWell(const ChunkHead& head) {
 void requireChunksInLimits(const InputFile& file, const std::vector<IndexEntry>& chunks) {
   std::uint64_t bytes = 0;
   std::uint64_t operations = 0;
+  std::uint64_t blockEvents = 0;
   for (const IndexEntry& chunk : chunks) {
     if (chunk.kind == ChunkKind::Blob) continue;
     bytes += readFixed<ChunkHead>(file, chunk.offset).value_or(ChunkHead()).rawSize;
+    if (chunk.kind == ChunkKind::BlockEvents) blockEvents += std::min(chunk.key[1], kMostOperationsOfChunk);
     if (chunk.kind != ChunkKind::Operations && chunk.kind != ChunkKind::LatestState) continue;
     if (chunk.key[1] > kMostOperationsOfChunk) {
       overLimit(file.path(), fmt::format("the chunk at offset {}", chunk.offset), chunk.key[1], kMostOperationsOfChunk,
@@ -89,6 +92,8 @@ void requireChunksInLimits(const InputFile& file, const std::vector<IndexEntry>&
   const std::string subject = fmt::format("a file of {} bytes", file.size());
   if (const std::uint64_t most = kFreeOperations + kOperationsPerByte * file.size(); operations > most)
     overLimit(file.path(), subject, operations, most, "operations");
+  if (const std::uint64_t most = kFreeOperations + kOperationsPerByte * file.size(); blockEvents > most)
+    overLimit(file.path(), subject, blockEvents, most, "events of blocks");
   if (const std::uint64_t most = kFreeMessageBytes + kMessageBytesPerByte * file.size(); bytes > most)
     overLimit(file.path(), subject, bytes, most, "bytes of unpacked messages");
 }

@@ -73,6 +73,9 @@ class Rebuilder {
   }
 
   void skip(std::uint64_t bytes) {
+    // The damage may have held events of blocks, without which the earlier ones would mislead.
+    if (bytes > 0 && result_.skippedBytes == 0 && blockTime_ != BlockTime())
+      writer_.addBlockEvent({.kind = BlockEvent::Kind::LOST, .time = std::max(blockTime_, {nextId_ - 1, 0})});
     result_.skippedBytes += bytes;
     afterDamage_ |= bytes > 0;
   }
@@ -112,6 +115,10 @@ class Rebuilder {
       case ChunkKind::DeviceRuns:
         writer_.addRuns(readRuns(file_, chunk));
         break;
+      case ChunkKind::BlockEvents:
+        if (result_.skippedBytes != 0) break;
+        for (BlockEvent& event : readBlockEvents(file_, chunk)) copy(std::move(event));
+        break;
       case ChunkKind::Operations:
         for (const RecordedOp& op : readOperations(file_, chunk)) copy(op);
         break;
@@ -129,6 +136,12 @@ class Rebuilder {
       default:
         break;
     }
+  }
+
+  void copy(BlockEvent event) {
+    if (event.time < blockTime_ || event.time.after >= UINT64_MAX - 1) return;
+    blockTime_ = event.time;
+    writer_.addBlockEvent(std::move(event));
   }
 
   void copy(const RecordedOp& op) {
@@ -156,6 +169,7 @@ class Rebuilder {
   std::unordered_set<Key, KeyHash> blobs_;
   std::vector<RecordedOp> latest_;
   OpId nextId_ = 1;
+  BlockTime blockTime_;
   bool afterDamage_ = false;  // without damage, a gap in the ids was made on purpose
   bool sawEnding_ = false;
   bool keepsFootprints_ = true;

@@ -150,6 +150,19 @@ void TraceReader::forEachRun(const std::function<void(const DeviceRun&)>& visit)
   }
 }
 
+void TraceReader::forEachBlockEvent(const std::function<void(const BlockEvent&)>& visit) const {
+  BlockTime time;
+  for (const IndexEntry& chunk : chunks_) {
+    if (chunk.kind != ChunkKind::BlockEvents) continue;
+    for (const BlockEvent& event : readBlockEvents(file_, chunk)) {
+      if (event.time < time || event.time.after >= UINT64_MAX - 1)
+        damaged(file_, chunk.offset, "the events of blocks are out of order");
+      time = event.time;
+      visit(event);
+    }
+  }
+}
+
 Bytes TraceReader::blob(const Key& key) const {
   const auto found = blobs_.find(key);
   if (found == blobs_.end()) fail(Status::BadFile, "{}: blob {:016x} is missing", file_.path(), key[0]);

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "format/container/chunk_content.h"
+#include "format/container/block_events.h"
 #include "format/container/notes.h"
 
 namespace rewarp {
@@ -39,6 +39,8 @@ class TraceReader : public Notes {
   // In order of id, until `visit` returns false.
   void forEachOperation(const std::function<bool(RecordedOp&)>& visit) const;
   void forEachRun(const std::function<void(const DeviceRun&)>& visit) const;
+  // In order of time. They begin with the file's first snapshot, whichever start is read.
+  void forEachBlockEvent(const std::function<void(const BlockEvent&)>& visit) const;
 
   // In pieces of at most kBlobBytes, which together never pass the payload's stated size.
   void streamPayload(schema::Payload::Reader payload, const ByteSink& sink) const;

@@ -134,6 +134,35 @@ void TraceWriter::addRuns(std::span<const DeviceRun> runs) {
   }
 }
 
+// Most blocks are described as soon as they are made, and one event then says both.
+void TraceWriter::addBlockEvent(BlockEvent event) {
+  if (event.kind == BlockEvent::Kind::DESCRIBED && !blockEvents_.empty()) {
+    BlockEvent& last = blockEvents_.back();
+    if (last.kind == BlockEvent::Kind::MADE && last.address == event.address && last.room == event.room) {
+      last.size = event.size;
+      if (event.label) last.label = std::move(event.label);
+      return;
+    }
+  }
+  if (blockEvents_.size() == kBlockEventsPerChunk) flushBlockEvents();
+  blockEvents_.push_back(std::move(event));
+}
+
+void TraceWriter::flushBlockEvents() {
+  if (blockEvents_.empty()) return;
+  flushNotes();
+  writeBlockEvents(blockEvents_);
+  blockEvents_.clear();
+}
+
+void TraceWriter::writeBlockEvents(std::span<const BlockEvent> events) {
+  const Bytes chunk =
+      encodeChunk(ChunkKind::BlockEvents, {0, events.size()}, encodeBlockEvents(events), isBehind && isBehind());
+  if (events.size() == 1 || !packsTooWell(loadUnaligned<ChunkHead>(chunk.data()))) return addEncoded(chunk);
+  writeBlockEvents(events.first(events.size() / 2));
+  writeBlockEvents(events.subspan(events.size() / 2));
+}
+
 void TraceWriter::flushNotes() {
   if (!notes_.empty()) writeChunk(ChunkKind::Notes, std::exchange(notes_, {}));
 }
@@ -141,6 +170,7 @@ void TraceWriter::flushNotes() {
 void TraceWriter::flushOperations() {
   if (beforeOperations) beforeOperations();
   flushNotes();
+  flushBlockEvents();  // or in a prefix of the file, work would use blocks that were never made
   sizeAtFlush_ = size();
   if (stamps_.empty()) return;
   writeOperations(0, stamps_.size());

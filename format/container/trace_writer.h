@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "format/container/chunk_content.h"
+#include "format/container/block_events.h"
 
 namespace rewarp {
 
@@ -25,6 +25,8 @@ class TraceWriter {
   void addOperation(OpId id, Stamp stamp, ByteView message);
   void addNote(ByteView message);
   void addRuns(std::span<const DeviceRun> runs);
+  // Times must not fall.
+  void addBlockEvent(BlockEvent event);
 
   // Keeps operations in memory until the initial state, which goes before them, is known.
   void holdOperations() { held_.emplace(); }
@@ -54,6 +56,8 @@ class TraceWriter {
   void flushOperations();
   void writeOperations(std::size_t first, std::size_t count);
   void flushRuns();
+  void flushBlockEvents();
+  void writeBlockEvents(std::span<const BlockEvent> events);
   void writeTail(schema::Ending::Reader ending);
 
   std::unique_ptr<Output> output_;
@@ -70,6 +74,7 @@ class TraceWriter {
   ChunkKind kindOfPending_ = ChunkKind::Operations;
   std::uint64_t sizeAtFlush_ = 0;
   std::vector<DeviceRun> runs_;
+  std::vector<BlockEvent> blockEvents_;
 };
 
 }  // namespace rewarp

@@ -2,6 +2,9 @@
 
 namespace rewarp {
 
+class BlockHistory::Index {};
+
+BlockHistory::~BlockHistory() = default;
 BlockHistory::BlockHistory(const TraceReader& trace, const OrderGraph& /*graph*/) : trace_(trace) {}
 
 const Block* BlockHistory::liveAt(std::uint64_t /*address*/, OpId /*time*/) const { return nullptr; }

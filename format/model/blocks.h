@@ -24,6 +24,10 @@ struct Block {
   std::uint32_t freeingSite = 0;
   std::uint32_t freeingPythonSite = 0;
   bool isOfGraphPool = false;  // graphs may go on using it once it is freed
+  std::string name{};          // that its allocator gave it
+  // A block that is resized in place ends, and another begins, with what the first held.
+  const Block* resizedFrom = nullptr;
+  const Block* resizedTo = nullptr;
 
   bool isLiveAt(OpId time) const { return madeAt <= time && time < freedAt; }
 };
@@ -33,12 +37,14 @@ struct Block {
 class BlockHistory {
  public:
   BlockHistory(const TraceReader& trace, const OrderGraph& graph);
+  BlockHistory(const BlockHistory&) = delete;
+  ~BlockHistory();
 
   // In the order in which they were made.
   const std::deque<Block>& all() const { return blocks_; }
   // The block whose room holds the address when that operation is called, or null.
   const Block* liveAt(std::uint64_t address, OpId time) const;
-  // That one, or else the last before it whose room held the address.
+  // That one, or else the last before it whose room held the address in the same allocation.
   const Block* lastAt(std::uint64_t address, OpId time) const;
   // Those whose room meets the range, by rising address.
   std::vector<const Block*> liveIn(Range range, OpId time) const;
@@ -54,8 +60,11 @@ class BlockHistory {
   std::string whereFreed(const Block& block) const;
 
  private:
+  class Index;
+
   const TraceReader& trace_;
   std::deque<Block> blocks_;
+  std::unique_ptr<const Index> index_;
 };
 
 }  // namespace rewarp

@@ -22,6 +22,7 @@ class OrderGraph::WorkPlacement final : public OperationOrder::Placement {
       graph.launchedNodes_.insert(node.definition);
       const Work::Reader inner = node.enabled ? node.definition->get().getWork() : Work::Reader();
       nodes.push_back(addSpan(graph, static_cast<std::int32_t>(index), inner));
+      graph.vertices_[nodes.back().first].definition = node.definition.get();
     }
   }
 

@@ -23,6 +23,10 @@ struct Vertex {
   std::int32_t node = kNoNode;
   Point point = Point::Submit;
   Work::Reader work;  // what happens here; `nothing` where the vertex only orders others
+  const Owned<schema::GraphNode>* definition = nullptr;  // of a graph's node, at its start
+
+  // Empty but for a graph's node.
+  schema::GraphNode::Reader graphNode() const { return definition ? definition->get() : schema::GraphNode::Reader(); }
 
   // The recorder only noticed such a write, some time after the host made it.
   bool isHostWrite() const { return op->get().isHostWrite() || work.isSharedChange(); }

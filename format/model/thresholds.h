@@ -32,6 +32,9 @@ constexpr std::uint32_t kThreadsUntilReuse = 1024;
 constexpr std::size_t kMostPythonSites = 1 << 15;
 constexpr std::size_t kDeepestPythonStack = 200;
 
+// A snapshot keeps so many of the freed blocks that lived during a capture, for graphs that are yet to be instantiated.
+constexpr std::size_t kSpareCapturedBlocks = 1 << 14;
+
 // Up to this size, a buffer that kernels reach is read whole at each look.
 constexpr std::uint64_t kLargestBufferAlwaysRead = 64 * kKiB;
 // Of a larger one, a sync reads so much behind each pointer that a kernel was given.

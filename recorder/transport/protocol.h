@@ -26,6 +26,7 @@ enum class RecordKind : std::uint64_t {  // NOLINT(performance-enum-size): leave
   Operation,                             // ids count these
   Launch,                                // and these: a PackedLaunch
   Note,
+  BlockEvent,     // a PackedBlockEvent
   DeviceRuns,     // an array of DeviceRun
   Failure,        // text: why the library gives up
   Notice,         // text for the user

@@ -18,6 +18,7 @@ struct RecordingOptions {
   DeviceOrderMode deviceOrder = DeviceOrderMode::Auto;
   std::optional<std::uint64_t> chaosSeed;
   bool pythonLines = true;
+  bool tensors = true;
   bool hostReads = false;
   bool keepsPeerData = false;
 
