@@ -1,12 +1,12 @@
 set(patches ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/patches.fatbin)
 add_cuda_program(${patches} ${CMAKE_CURRENT_SOURCE_DIR}/instrumentation/patches.cu
                  CODE --fatbin --compile-as-tools-patch --expt-relaxed-constexpr -arch=all-major -Xfatbin=-compress-all)
-foreach(name block_hash harvest)
+foreach(name block_hash float_scan harvest)
   add_cuda_program(${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name}.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/instrumentation/${name}.cu
                    CODE --fatbin --expt-relaxed-constexpr -arch=all-major -Xfatbin=-compress-all)
 endforeach()
 add_custom_target(patches)
-add_dependencies(patches patches.fatbin block_hash.fatbin harvest.fatbin)
+add_dependencies(patches patches.fatbin block_hash.fatbin float_scan.fatbin harvest.fatbin)
 
 # Each gallery program is built twice: with its bug, and as its fixed twin. With a shared runtime it runs on a GPU and
 # emulated.

@@ -349,4 +349,13 @@ constexpr std::size_t kMostKernelsInFlight = 128;
 // Threads that fault together do so close by; a pointer that trimming left out as zero would lead elsewhere.
 constexpr std::uint64_t kNearFault = kGiB;
 
+// The search for the first NaN. A launch that is tried with other input gets so long, beyond four times its recorded
+// time.
+constexpr std::chrono::seconds kTimeOfExperiment{20};
+// One run tries at most so many launches, and one NaN is followed through so many such runs.
+constexpr std::size_t kMostExperimentsOfRun = 256;
+constexpr std::size_t kMostRunsOfTrail = 12;
+// Each operation that is blamed takes several runs.
+constexpr std::size_t kMostNanOrigins = 6;
+
 }  // namespace rewarp::thresholds

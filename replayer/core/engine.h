@@ -5,6 +5,7 @@
 
 #include "format/base/error.h"
 #include "format/model/work_traits.h"
+#include "replayer/core/floats.h"
 #include "replayer/core/level.h"
 #include "replayer/core/memory_timing.h"
 #include "replayer/core/program.h"
@@ -68,6 +69,8 @@ class MemoryView {
   virtual Bytes read(Range range) = 0;
   virtual void write(Range range, const std::function<void(const ByteSink&)>& source) = 0;
   virtual void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) = 0;
+  // One scan of each. With a stand-in, the numbers of their classes are then replaced.
+  virtual std::vector<FloatScan> scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) = 0;
   // Empty if there is none. One that the trace has no address for gets the engine's.
   virtual Range findVariable(std::uint32_t module, const std::string& name) = 0;
 };

@@ -1,14 +1,33 @@
 #include "replayer/run/inspector.h"
 
+#include "replayer/run/float_experiment.h"
+
 namespace rewarp {
 
 void Inspector::beforeRun(const RunContext& context, Engine& engine) {
+  program_ = &context.program;
+  engine_ = &engine;
   memory_ = engine.memory();
+  running_.clear();
   results_.clear();
   ofWork_.clear();
   for (std::size_t i = 0; i < inspections_.size() && memory_ != nullptr; ++i) {
     if (const auto id = context.program.find(inspections_[i].work)) ofWork_[*id].push_back(i);
   }
+}
+
+void Inspector::beforeVertex(VertexId id) {
+  inspectAt(id, false);
+  if (program_->isChoice(id) && traitsOf(program_->vertex(id).work).executes()) running_.insert(id);
+}
+
+void Inspector::afterVertex(VertexId id) {
+  running_.erase(id);
+  inspectAt(id, true);
+}
+
+bool Inspector::holds(const RangeSet& bytes) const {
+  return std::ranges::all_of(bytes.ranges(), [&](Range range) { return memory_->holds(range); });
 }
 
 void Inspector::inspectAt(VertexId id, bool isAfter) {
@@ -21,7 +40,7 @@ void Inspector::inspectAt(VertexId id, bool isAfter) {
 
 void Inspector::inspect(std::size_t index) {
   const Inspection& inspection = inspections_[index];
-  if (!std::ranges::all_of(inspection.bytes.ranges(), [&](Range range) { return memory_->holds(range); })) return;
+  if (!holds(inspection.bytes)) return;
   switch (inspection.kind) {
     case Inspection::Kind::Fill:
       return memory_->fill(inspection.bytes, inspection.value);
@@ -29,6 +48,27 @@ void Inspector::inspect(std::size_t index) {
       return results_.push_back({.inspection = index, .bytes = read(inspection.bytes)});
     case Inspection::Kind::Hash:
       return results_.push_back({.inspection = index, .hash = hash64(read(inspection.bytes))});
+    default:
+      return inspectFloats(index);
+  }
+}
+
+void Inspector::inspectFloats(std::size_t index) {
+  const Inspection& inspection = inspections_[index];
+  if (!std::ranges::all_of(inspection.floats, [&](const Floats& floats) { return holds(floats.bytes); })) return;
+  if (inspection.kind == Inspection::Kind::Scan) {
+    results_.push_back({.inspection = index, .scans = memory_->scanFloats(inspection.floats, std::nullopt)});
+  } else if (inspection.kind == Inspection::Kind::Replace) {
+    memory_->scanFloats(inspection.floats, StandIn::Half);
+  } else if (running_.empty()) {
+    InspectionResult result{index};
+    FloatExperiment experiment(*program_, *engine_, program_->find(inspection.work).value(), inspection);
+    if (inspection.kind == Inspection::Kind::Attribute) {
+      experiment.attribute(result);
+    } else {
+      experiment.flatten(result);
+    }
+    results_.push_back(std::move(result));
   }
 }
 

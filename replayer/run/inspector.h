@@ -13,18 +13,23 @@ class Inspector final : public RunObserver {
       : inspections_(inspections), results_(results) {}
 
   void beforeRun(const RunContext& context, Engine& engine) override;
-  void beforeVertex(VertexId id) override { inspectAt(id, false); }
-  void afterVertex(VertexId id) override { inspectAt(id, true); }
+  void beforeVertex(VertexId id) override;
+  void afterVertex(VertexId id) override;
 
  private:
   void inspectAt(VertexId id, bool isAfter);
   void inspect(std::size_t index);
+  void inspectFloats(std::size_t index);
+  bool holds(const RangeSet& bytes) const;
   Bytes read(const RangeSet& bytes);
 
   std::span<const Inspection> inspections_;
   std::vector<InspectionResult>& results_;
   std::unordered_map<VertexId, std::vector<std::size_t>> ofWork_;
+  const Program* program_ = nullptr;
+  Engine* engine_ = nullptr;
   MemoryView* memory_ = nullptr;
+  std::set<VertexId> running_;
 };
 
 }  // namespace rewarp

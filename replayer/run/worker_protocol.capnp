@@ -107,18 +107,27 @@ struct ControlResult {
   changesDownload @5 :Bool;
 }
 
+struct Floats {
+  bytes @0 :List(Data);
+  type @1 :UInt16;
+  classes @2 :UInt8;
+}
+
 struct Inspection {
   kind @0 :UInt8;
   work @1 :Shared.WorkKey;
   isAfter @2 :Bool;
   bytes @3 :List(Data);
   value @4 :UInt8;
+  floats @5 :List(Floats);
 }
 
 struct InspectionResult {
   inspection @0 :UInt64;
   bytes @1 :List(Data);
   hash @2 :UInt64;
+  scans @3 :List(Data);
+  cause @4 :Shared.Number;
 }
 
 struct RunRequest {

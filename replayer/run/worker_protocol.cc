@@ -18,6 +18,14 @@ void codec::CustomCodec<Bytes>::read(Source source, Bytes& bytes) {
   for (const auto& piece : source.as<capnp::DynamicList>()) append(bytes, view(piece.as<capnp::Data>()));
 }
 
+void codec::CustomCodec<std::vector<FloatScan>>::write(Target target, const std::vector<FloatScan>& scans) {
+  writePacked(target, scans);
+}
+
+void codec::CustomCodec<std::vector<FloatScan>>::read(Source source, std::vector<FloatScan>& scans) {
+  forEachPacked<FloatScan>(source, [&](const FloatScan& scan) { scans.push_back(scan); });
+}
+
 void codec::CustomCodec<RangeSet>::write(Target target, const RangeSet& set) { writePacked(target, set.ranges()); }
 
 void codec::CustomCodec<RangeSet>::read(Source source, RangeSet& set) {

@@ -17,8 +17,9 @@ REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written, refilled);
 REWARP_MESSAGE_FIELDS(ControlResult, control, natural, steered, isPermutation, changed, changesDownload);
-REWARP_MESSAGE_FIELDS(Inspection, kind, work, isAfter, bytes, value);
-REWARP_MESSAGE_FIELDS(InspectionResult, inspection, bytes, hash);
+REWARP_MESSAGE_FIELDS(Floats, bytes, type, classes);
+REWARP_MESSAGE_FIELDS(Inspection, kind, work, isAfter, bytes, value, floats);
+REWARP_MESSAGE_FIELDS(InspectionResult, inspection, bytes, hash, scans, cause);
 REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls, drifting, handOverUse,
                       longestTrial, inspections);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
@@ -59,6 +60,12 @@ template <>
 struct codec::CustomCodec<std::vector<WorkSpan>> {
   static void write(Target target, const std::vector<WorkSpan>& spans);
   static void read(Source source, std::vector<WorkSpan>& spans);
+};
+
+template <>
+struct codec::CustomCodec<std::vector<FloatScan>> {
+  static void write(Target target, const std::vector<FloatScan>& scans);
+  static void read(Source source, std::vector<FloatScan>& scans);
 };
 
 template <>

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "kernels/instrumentation/block_hash.h"
+#include "kernels/instrumentation/float_scan.h"
 #include "kernels/instrumentation/harvest.h"
 #include "tests/fake_driver/fake.h"
 #include "tests/fake_driver/markup_kernel.h"
@@ -111,6 +112,13 @@ bool hashBlocks(Parameters p, unsigned threads, Word*) {
   return true;
 }
 
+bool scanFloats(Parameters p, unsigned threads, Word*) {
+  using namespace rewarp::float_scan;
+  for (Job& job : std::span(pointerTo<Job>(p[0]), threads / kThreads))
+    job.tally = tallyOf(job, pointerTo(job.address), 0, 1);
+  return true;
+}
+
 bool harvestProbe(Parameters p, unsigned, Word*) {
   using namespace rewarp::probe;
   harvest(*pointerTo<Probe>(p[0]), *pointerTo<Harvest>(p[1]), p[2], 0, 1);
@@ -153,6 +161,7 @@ const Kernel* findKernel(const std::string& name) {
       {"crashOnZero",
        {{8}, [](Parameters p, unsigned, Word*) { return await(p, 0, nullptr) || crash(p, 0, nullptr); }}},
       {rewarp::block_hash::kKernel, {{8}, hashBlocks}},
+      {rewarp::float_scan::kKernel, {{8}, scanFloats}},
       {rewarp::probe::kHarvestKernel, {{8, 8, 4}, harvestProbe}},
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
       {"_Z7producePi", {{8}, produce}},

@@ -1,6 +1,7 @@
 #include "replayer/engines/common/engine_base.h"
 
 #include "format/base/error.h"
+#include "replayer/engines/common/float_jobs.h"
 #include "replayer/engines/common/saved_memory.h"
 
 namespace rewarp {
@@ -28,6 +29,12 @@ void EngineBase::fill(const RangeSet& bytes, std::uint8_t value) {
       restore(Range::sized(at, piece.size()), piece);
     }
   }
+}
+
+std::vector<FloatScan> EngineBase::scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) {
+  return scanInJobs(all, standIn, [&](std::span<float_scan::Job> jobs) {
+    for (float_scan::Job& job : jobs) runFloatJobOnHost(*this, job);
+  });
 }
 
 void EngineBase::perform(VertexId id) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/engines/gpu/code.h"
+#include "replayer/engines/gpu/float_scanner.h"
 #include "replayer/engines/gpu/memory.h"
 
 namespace rewarp {
@@ -12,6 +13,7 @@ class GpuCache {
 
   GpuCode code;
   GpuMemory::Spares memory;
+  std::optional<FloatScanner> scanner;  // once a run has needed it
 
   // As `TraceReader::streamPayload`. From the second run on, it remembers what it has decompressed.
   void streamPayload(schema::Payload::Reader payload, const ByteSink& sink);

@@ -2,6 +2,7 @@
 
 #include "format/model/thresholds.h"
 #include "format/model/value_steps.h"
+#include "replayer/engines/common/float_jobs.h"
 #include "replayer/engines/gpu/driver_pointers.h"
 
 namespace rewarp {
@@ -88,6 +89,27 @@ Range GpuEngine::findVariable(std::uint32_t module, const std::string& name) {
   const Range recorded = translation_.recordedRange(actual);
   if (!translation_.find(recorded)) translation_.add(actual, actual.begin);
   return recorded;
+}
+
+std::vector<FloatScan> GpuEngine::scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) {
+  // Work that was left running may fill the card, and wait for what comes after the scan.
+  if (isAnyWorkRunning()) return EngineBase::scanFloats(all, standIn);
+  if (!cache_.scanner) cache_.scanner.emplace(gpu_);
+  return scanInJobs(all, standIn, [&](std::span<float_scan::Job> jobs) {
+    std::vector<float_scan::Job> onCard;
+    std::vector<float_scan::Job*> asked;
+    for (float_scan::Job& job : jobs) {
+      const Range range = Range::sized(job.address, job.size);
+      if (memory_.isOnHost(range)) {
+        runFloatJobOnHost(*this, job);
+        continue;
+      }
+      onCard.emplace_back(job).address = transfers_.actualAddress(range);
+      asked.push_back(&job);
+    }
+    cache_.scanner->run(onCard, hostStream_);
+    for (std::size_t i = 0; i < asked.size(); ++i) asked[i]->tally = onCard[i].tally;
+  });
 }
 
 bool GpuEngine::awaitIdle(Duration limit) {

@@ -37,6 +37,7 @@ class GpuEngine final : public EngineBase {
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override {
     transfers_.read(place, extent, sink);
   }
+  std::vector<FloatScan> scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) override;
   Range findVariable(std::uint32_t module, const std::string& name) override;
 
  private:
