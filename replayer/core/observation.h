@@ -9,6 +9,7 @@
 #include "replayer/core/memory_timing.h"
 #include "replayer/core/strong_use.h"
 #include "replayer/core/thread_site.h"
+#include "replayer/core/value_trace.h"
 
 namespace rewarp {
 
@@ -37,12 +38,16 @@ struct Watch {
   std::vector<Stake> stakes{};  // GPU engine: whose rivals are wanted
 
   // Checks of values.
-  bool uninitialised = false;  // CPU engine
-  bool bounds = false;         // on a GPU it goes with a coarse footprint, and gives `Observation::passedEnds`
+  bool uninitialised = false;      // CPU engine
+  bool bounds = false;             // on a GPU it goes with a coarse footprint, and gives `Observation::passedEnds`
+  std::optional<Refill> refill{};  // CPU engine, with either of these
+  // CPU engine: first bytes of elements for which `Observation::nonFinite` is wanted. The launch then has no other
+  // check of values.
+  std::vector<std::uint64_t> nonFiniteAt{};
 
   bool slows() const {
     return footprint != Grain::None || !addresses.empty() || !stakes.empty() || threadRaces || guards ||
-           uninitialised || bounds;
+           uninitialised || bounds || !nonFiniteAt.empty();
   }
   bool any() const { return slows() || failure; }
 };
@@ -168,10 +173,15 @@ struct Observation {
   bool issuesAsyncWork = false;
   bool hasStrongLoads = false;            // volatile, relaxed or acquiring ones
   std::vector<std::uint64_t> passedEnds;  // of blocks that end within a line, and whose line was touched behind that
+  // The value of one may have been used long after the launch.
+  std::vector<BadAccess> badAccesses;
+  bool lostValues = false;                 // a bound on memory was reached, so some of those may be missing
+  std::vector<NonFiniteOrigin> nonFinite;  // for each address that the launch wrote
 
   bool isOnlyFootprint() const {
     return firstAccesses.empty() && threadRaces.empty() && splitBarrier.empty() && syncSites.empty() && !delayed &&
-           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork && rivals.empty() && passedEnds.empty();
+           !incomplete && !guards && undefinedUses.empty() && !issuesAsyncWork && rivals.empty() &&
+           passedEnds.empty() && badAccesses.empty() && !lostValues && nonFinite.empty();
   }
 };
 

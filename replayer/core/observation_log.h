@@ -24,6 +24,7 @@ class ObservationLog {
     return list_.all.slows() ||
            std::ranges::any_of(list_.instead, [](const auto& entry) { return entry.second.slows(); });
   }
+  const WatchList& list() const { return list_; }
   const Watch& watchOf(VertexId id) const;
   Observation& of(VertexId id) { return seen[program_.keyOf(id)]; }
   // Before it is made. The recorder stores whole blocks, but only the bytes that change were surely written.

@@ -48,6 +48,12 @@ struct Stake {
   isWritten @1 :Bool;
 }
 
+struct Refill {
+  cause @0 :UInt8;
+  instruction @1 :UInt32;
+  value @2 :UInt8;
+}
+
 struct Watch {
   footprint @0 :Grain;
   addresses @1 :List(UInt64);
@@ -61,6 +67,8 @@ struct Watch {
   stakes @9 :List(Stake);
   uninitialised @10 :Bool;
   bounds @11 :Bool;
+  refill @12 :Refill;
+  nonFiniteAt @13 :List(UInt64);
 }
 
 struct WatchOfWork {
@@ -262,6 +270,37 @@ struct Guards {
   lastWrites @3 :List(TimeOfBlock);
 }
 
+struct BadAccess {
+  cause @0 :UInt8;
+  site @1 :Shared.ThreadSite;
+  instruction @2 :UInt32;
+  isAtomic @3 :Bool;
+  isAsync @4 :Bool;
+  bytes @5 :Shared.Range;
+  name @6 :Text;
+  bounds @7 :Shared.Range;
+  neighbour @8 :Text;
+  use @9 :UInt8;
+  usedBy @10 :Shared.WorkKey;
+  user @11 :Shared.ThreadSite;
+  usedAt @12 :UInt64;
+}
+
+struct NonFiniteStep {
+  kind @0 :UInt8;
+  site @1 :Shared.ThreadSite;
+  statement @2 :Text;
+  operands @3 :List(Float64);
+  result @4 :Float64;
+  address @5 :UInt64;
+}
+
+struct NonFiniteOrigin {
+  address @0 :UInt64;
+  first @1 :NonFiniteStep;
+  infinity @2 :NonFiniteStep;
+}
+
 struct Observation {
   footprint @0 :Footprint;
   firstAccesses @1 :List(FirstAccess);
@@ -278,6 +317,9 @@ struct Observation {
   hasStrongLoads @12 :Bool;
   rivals @13 :List(UInt64);
   passedEnds @14 :List(UInt64);
+  badAccesses @15 :List(BadAccess);
+  lostValues @16 :Bool;
+  nonFinite @17 :List(NonFiniteOrigin);
 }
 
 struct ObservationOfWork {

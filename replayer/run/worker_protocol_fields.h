@@ -11,8 +11,9 @@ REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, ste
 REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, patchesOnDemand, replacements,
                       start);
 REWARP_MESSAGE_FIELDS(Stake, bytes, isWritten);
+REWARP_MESSAGE_FIELDS(Refill, cause, instruction, value);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices,
-                      undefinedUses, volatileAsPlain, stakes, uninitialised, bounds);
+                      undefinedUses, volatileAsPlain, stakes, uninitialised, bounds, refill, nonFiniteAt);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written, refilled);
@@ -36,8 +37,13 @@ REWARP_MESSAGE_FIELDS(UndefinedUse, kind, threads, number);
 REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
 REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased, firstReads, lastWrites);
+REWARP_MESSAGE_FIELDS(BadAccess, cause, site, instruction, isAtomic, isAsync, bytes, name, bounds, neighbour, use,
+                      usedBy, user, usedAt);
+REWARP_MESSAGE_FIELDS(NonFiniteStep, kind, site, statement, operands, result, address);
+REWARP_MESSAGE_FIELDS(NonFiniteOrigin, address, first, infinity);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,
-                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads, rivals, passedEnds);
+                      landmarks, contested, guards, undefinedUses, issuesAsyncWork, hasStrongLoads, rivals, passedEnds,
+                      badAccesses, lostValues, nonFinite);
 REWARP_MESSAGE_FIELDS(RunError, status, message);
 REWARP_MESSAGE_FIELDS(UnequalOutput, id, hash, firstByte, isInLastDigits, addsNans, isOneByte);
 REWARP_MESSAGE_FIELDS(HandOverResult, launch, grid, cluster, blocksRun, rounds, took, shortfall, hash, compared);

@@ -209,6 +209,7 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
     grid.gridWait = &plan.seen->footprint.gridWait;
     *grid.gridWait = GridWait::NEVER;
   }
+  if (plan.followValues) grid.values = plan.followValues(grid);
   if (plan.primary) grid.startEarly(grids.at(*plan.primary));
 }
 
@@ -249,6 +250,8 @@ void Device::runOnly(WorkId id, std::span<const std::uint64_t> blocks) { state_-
 
 void Device::abandon(WorkId id) {
   state_->prover.reset();
+  if (const auto grid = state_->grids.find(id); grid != state_->grids.end() && grid->second.values)
+    grid->second.values->endLaunch();
   state_->grids.erase(id);
 }
 
@@ -297,6 +300,7 @@ Device::Pace Device::State::runRound() {
     all.sleptNs = std::max(all.sleptNs, round.sleptNs);
     if (entry->second.isDone() && entry->second.launch.workspace != 0)
       machine.memory.free(entry->second.launch.workspace);
+    if (entry->second.isDone() && entry->second.values) entry->second.values->endLaunch();
     entry = entry->second.isDone() ? grids.erase(entry) : std::next(entry);
   }
   std::uint64_t passed = all.longestTurn * kNsPerInstruction;

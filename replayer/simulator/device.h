@@ -17,6 +17,7 @@
 namespace rewarp::cpu {
 
 class Grid;
+class LaunchValues;
 struct Machine;
 
 // A GPU made of software: memory, modules and running kernels. Replay and emulation both use it.
@@ -51,6 +52,7 @@ class Device {
     bool followsTrigger = false;      // it is a dependent launch
     std::optional<WorkId> primary{};  // a launch that has just started, at whose trigger this one does
     MemoryTiming memory{};
+    std::function<std::unique_ptr<LaunchValues>(Grid&)> followValues{};
   };
 
   // What one round did.

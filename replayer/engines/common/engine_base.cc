@@ -100,6 +100,7 @@ void EngineBase::restoreSnapshot(Operation::Reader op) {
 
 void EngineBase::checkDownload(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
   const std::uint64_t known = translation_.learnt();
+  beforeDownload(download, place, extent);
   outputs_.check(download, [&](const ByteSink& sink) { read(place, extent, sink); }, translation_);
   if (translation_.learnt() > known) afterLearningPointers();
 }

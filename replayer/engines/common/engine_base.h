@@ -39,6 +39,8 @@ class EngineBase : public Engine, public MemoryView {
   // not yet allocated, and then returns true.
   virtual bool adopt(const SharedChange& change) = 0;
   virtual void afterLearningPointers() {}
+  virtual void beforeDownload(const RecordedOp& /*download*/, schema::Place::Reader /*place*/,
+                              schema::Extent::Reader /*extent*/) {}
 
   // What a call does besides work and the above: modules, variables, mappings, arrays and the like.
   virtual void apply(Operation::Reader op) = 0;

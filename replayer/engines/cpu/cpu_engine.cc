@@ -5,6 +5,12 @@
 #include "replayer/engines/common/touches.h"
 
 namespace rewarp {
+
+class ValueChecks {};
+
+CpuEngine::~CpuEngine() = default;
+void CpuEngine::beforeDownload(const RecordedOp&, schema::Place::Reader, schema::Extent::Reader) {}
+
 namespace {
 
 // A copy's description of one range.

@@ -6,10 +6,17 @@
 
 namespace rewarp {
 
+class ValueChecks;
+
 // One run of a program on the software GPU.
 class CpuEngine final : public EngineBase {
  public:
   CpuEngine(const RunContext& context, const PtxCode& code, cpu::Device::Options options);
+  ~CpuEngine() override;
+
+  // For one that runs single launches on another engine's memory. All of that counts as defined, and what a launch
+  // stores there as its output.
+  void borrowsMemory();
 
   State poll(VertexId id) override;
   bool isExact() const override { return true; }
@@ -38,6 +45,7 @@ class CpuEngine final : public EngineBase {
   bool locateVariable(schema::Global::Reader variable) override;
   bool adopt(const SharedChange& change) override;
   void afterLearningPointers() override { device_.numberFunctions(translation_.smallPointers()); }
+  void beforeDownload(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) override;
   void apply(Operation::Reader op) override;
   void startLaunch(VertexId id) override;
   void startWork(VertexId id) override;
@@ -51,6 +59,7 @@ class CpuEngine final : public EngineBase {
   [[noreturn]] void rethrow(const cpu::Fault& fault);
 
   const PtxCode& code_;
+  std::unique_ptr<ValueChecks> values_;  // null unless values are checked. The device's launches refer to it
   cpu::Device device_;
   std::unordered_multimap<std::uint32_t, schema::Global::Reader> globals_;  // by module
   std::unordered_map<VertexId, Duration> launchedAt_;

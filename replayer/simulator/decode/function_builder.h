@@ -41,8 +41,9 @@ class FunctionBuilder {
 
   // With the guard and source line of the current statement.
   Instruction& emit(Handler run, const std::vector<Operand>& operands, std::uint32_t mode);
-  // These three speak of the instruction just emitted.
+  // These four speak of the instruction just emitted.
   void onlyCopies() { draft_.steps.back().copies = true; }
+  void onlyHelps(RoutineDraft::Helper how) { draft_.steps.back().helper = how; }
   void mayBranchTo(std::string_view label);
   void endsFlowUnlessGuarded() { draft_.steps.back().fallsThrough = guard_.has_value(); }
   const std::vector<std::string_view>& branchTargets(std::string_view table) const;

@@ -68,7 +68,10 @@ Operand Linker::addressInShared(const Variable& variable, std::uint64_t addend, 
       throw BadPtx(fmt::format("it has over {} KiB of shared memory", kMaxSharedBytes / kKiB));
     kernel.sharedBytes = total;
   }
-  return constant(entry->second + addend, width);
+  // A row of its own tells the address from an equal number.
+  const auto [row, isNewRow] = inStaticShared_.try_emplace({&variable, addend, width});
+  if (isNewRow) fillRow(row->second = addRow(width), entry->second + addend);
+  return row->second;
 }
 
 std::uint32_t Linker::needFunction(std::uint32_t symbol) {
@@ -92,6 +95,13 @@ void Linker::listShared() const {
   for (const Placed& placed : inDynamicShared_) {
     if (std::ranges::count(all, placed.variable->name, &Listing::Shared::name) == 0)
       all.push_back({placed.variable->name, Range::sized(kernel.dynamicSharedAt, 0), placed.variable->alignment});
+    listing->sharedOfConstant[placed.row.offset] =
+        std::ranges::find(all, placed.variable->name, &Listing::Shared::name) - all.begin();
+  }
+  for (const auto& [address, row] : inStaticShared_) {
+    const std::uint64_t at = shared_.at(std::get<const Variable*>(address));
+    listing->sharedOfConstant[row.offset] =
+        std::ranges::lower_bound(all, at, {}, [](const Listing::Shared& one) { return one.bytes.begin; }) - all.begin();
   }
 }
 

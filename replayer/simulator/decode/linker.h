@@ -52,6 +52,7 @@ class Linker {
   std::map<std::pair<std::uint32_t, std::uint64_t>, Operand> addresses_;
   std::map<std::pair<std::uint32_t, Type>, Operand> parameters_;
   std::map<const Variable*, std::uint64_t> shared_;
+  std::map<std::tuple<const Variable*, std::uint64_t, Width>, Operand> inStaticShared_;
   std::vector<Placed> inDynamicShared_;
   std::uint64_t dynamicAlignment_ = 16;
   std::vector<std::uint32_t> needed_;

@@ -28,7 +28,8 @@ struct Listing {
   std::vector<Routine> routines;
   std::vector<Step> steps;  // one for each instruction
   std::vector<Shared> shared;
-  std::map<std::uint32_t, std::string> inlinedFunctions;  // by location, where the PTX names them
+  std::map<std::uint32_t, std::uint32_t> sharedOfConstant;  // by the offset of a row that has an address in one
+  std::map<std::uint32_t, std::string> inlinedFunctions;    // by location, where the PTX names them
 };
 
 }  // namespace rewarp::cpu

@@ -10,6 +10,12 @@ namespace rewarp::cpu {
 
 // A function's instructions before they have their places. An operand's offset is still the number of a register.
 struct RoutineDraft {
+  // What a step does that only serves the one which does its statement's work.
+  enum class Helper : std::uint8_t {
+    None,
+    Resizes,  // cuts or extends a register
+    Offsets,  // adds a constant to an address
+  };
   struct Step {
     Instruction instruction;
     std::vector<Operand> operands;
@@ -19,6 +25,7 @@ struct RoutineDraft {
     bool fallsThrough = true;
     bool copies = false;  // its second operand to its first
     std::string_view statement{};
+    Helper helper{};
   };
   struct Register {
     Width width{};
@@ -26,6 +33,7 @@ struct RoutineDraft {
     std::string_view name{};
     Type type{};
     std::optional<Operand> place{};  // its row, or the constant that stands for it
+    bool mayBeUnset = false;         // some way through the code reads it before any write
   };
   // Steps that are entered only at the first.
   struct BasicBlock {

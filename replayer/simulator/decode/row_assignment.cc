@@ -71,6 +71,7 @@ std::vector<Life> findLives(RoutineDraft& draft) {
     for (const std::uint32_t block : life.neededBy) stopsFor[block] = index;
     for (std::vector<std::uint32_t>& open = life.neededBy; !open.empty();) {
       const auto& block = blocks[open.back()];
+      draft.registers[index].mayBeUnset |= open.back() == 0;
       open.pop_back();
       life.include(block.begin);
       for (const std::uint32_t before : block.predecessors) {

@@ -89,6 +89,7 @@ AddressOperand bindAddress(Decoder& decoder, const Term& term, Space space) {
   const Operand wide = decoder.temporary(Type::U64);
   decoder.emit(lanewise([](U32 base, Mode offset) -> U64 { return base + bitsOf(offset); }), {wide, address.base},
                address.offset);
+  decoder.function().onlyHelps(RoutineDraft::Helper::Offsets);
   return {reading(wide), 0, address.space};
 }
 
@@ -98,6 +99,7 @@ AddressOperand bindWholeAddress(Decoder& decoder, std::size_t index, Space space
   const Operand sum = decoder.temporary(Type::U64);
   decoder.emit(lanewise([](U64 a, U64 b) { return a + b; }),
                {sum, address.base, decoder.constant(address.offset, Type::U64)});
+  decoder.function().onlyHelps(RoutineDraft::Helper::Offsets);
   return {reading(sum), 0, address.space};
 }
 
@@ -127,6 +129,8 @@ U8* reachAs(Ordering ordering, Warp& warp, const Instruction& instruction, unsig
       instead = raceDetectorOf(warp).access(warp, lane, warp.gathered != nullptr ? *warp.gathered : instruction,
                                             {place, size, use == Use::Write, bytes, stored, ordering});
     }
+    if (warp.values != nullptr && use == Use::Write)
+      warp.values->noteWrite(instruction, lane, space, Range::sized(address, size));
     if (!warp.grid.machine.accessObservers.empty())
       notifyObservers(warp, space, {&instruction, lane, {address, static_cast<U32>(size)}, bytes, use == Use::Write});
     return instead != nullptr ? instead : bytes;

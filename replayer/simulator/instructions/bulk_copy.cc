@@ -98,6 +98,11 @@ void issueToOneBlock(Warp& warp, const Instruction& instruction, unsigned lane, 
     const bool isAsRead = piece.given == piece.size && piece.flip == 0 && form.convert == nullptr;
     U8* to = reach(warp, instruction, lane, form.toSpace, address, piece.size, form.alignment, Use::Write,
                    isAsRead ? from : nullptr);
+    if (warp.values != nullptr) {
+      warp.values->copy(instruction, lane,
+                        {form.toSpace, form.fromSpace, address, piece.from, piece.size, piece.given, piece.flip,
+                         form.reduction != 0 ? sizeOfAtomic(form.reduction) : 0});
+    }
     if (late) {
       late->add(piece, from, to);
     } else {

@@ -95,6 +95,7 @@ Operand Decoder::named(const Term& term, Type type) {
     if (found.width == width) return found;
     const Operand low = temporary(type);
     emit(lanewise([](U64 a) -> U32 { return a; }), {low, found});
+    function_.onlyHelps(RoutineDraft::Helper::Resizes);
     return reading(low);
   }
   if (width == Width::Predicate) unsupported();
@@ -161,6 +162,7 @@ void Decoder::finish() {
   for (const auto& [from, to, bySign] : extensions_) {
     emit(bySign ? lanewise([](S32 a) -> S64 { return a; }) : lanewise([](U32 a) -> U64 { return a; }),
          {to, reading(from)});
+    function_.onlyHelps(RoutineDraft::Helper::Resizes);
   }
 }
 

@@ -120,7 +120,12 @@ U64 callAssertFail(const Caller& caller) {
                           caller.textAt(caller.argument(1)), caller.argument(2)));
 }
 
-U64 callMalloc(const Caller& caller) { return caller.warp.grid.machine.heap.allocate(caller.argument(0)); }
+U64 callMalloc(const Caller& caller) {
+  const U64 address = caller.warp.grid.machine.heap.allocate(caller.argument(0));
+  if (caller.warp.values != nullptr && address != 0)
+    caller.warp.values->noteAllocation(Range::sized(address, caller.argument(0)));
+  return address;
+}
 
 U64 callFree(const Caller& caller) {
   Machine& machine = caller.warp.grid.machine;

@@ -125,6 +125,13 @@ void WarpProduct::forEachSharedRange(const std::function<void(Range)>& visit) co
   lines.takeRanges(visit);
 }
 
+void WarpProduct::forEachSharedLine(const std::function<void(bool, unsigned, unsigned, std::uint32_t)>& visit) const {
+  forEachLineOfA(*this,
+                 [&](unsigned tile, unsigned row, unsigned line) { visit(false, tile, row, line * kTileLineBytes); });
+  forEachLineOfB(*this,
+                 [&](unsigned tile, unsigned row, unsigned line) { visit(true, tile, row, line * kTileLineBytes); });
+}
+
 std::uint32_t WarpProduct::sharedEnd() const {
   unsigned last = 0;
   const auto include = [&](unsigned /*tile*/, unsigned /*row*/, unsigned line) { last = std::max(last, line); };

@@ -22,6 +22,8 @@ struct WarpProduct {
 
   // The bytes that `run` reads: those of A and then those of B, each in rising order and in as few ranges as can be.
   void forEachSharedRange(const std::function<void(Range)>& visit) const;
+  // The same, line by line: whether it is B's, its tile, its row there, and its address.
+  void forEachSharedLine(const std::function<void(bool, unsigned, unsigned, std::uint32_t)>& visit) const;
   // The address behind the last of those.
   std::uint32_t sharedEnd() const;
   // `shared` must reach that far. `sums` are the form's `registersOfSums`.

@@ -38,6 +38,7 @@ void Block::restart() {
   }
   for (Warp& warp : warps) warp.restart();
   if (grid.syncObserver) grid.syncObserver->startBlock(*this);
+  if (grid.values) grid.values->startBlock(*this);
 }
 
 void Block::arrive(Warp& warp, std::uint32_t barrier, std::uint32_t threads, bool waits, std::uint32_t votes) {

@@ -175,6 +175,7 @@ class Grid {
   const Shape clusterGrid;
   AsyncQueue asyncWork{launch.memory};
   std::unique_ptr<SyncObserver> syncObserver;       // null unless the launch is watched
+  std::unique_ptr<LaunchValues> values;             // null unless they are followed
   schema::Footprint::GridWait* gridWait = nullptr;  // of its footprint, if that is watched
   Grid* primary = nullptr;                          // while that runs
 

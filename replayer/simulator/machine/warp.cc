@@ -244,6 +244,18 @@ const Instruction* Warp::nextMeeting() const {
   return meeting;
 }
 
+[[gnu::always_inline]] inline void Warp::runObserved(const Instruction& instruction) {
+  if (InstructionObserver* observer = grid.machine.instructionObserver)
+    observer->before(*this, (observedAt_ = &instruction) - kernel_.code.data(), running_);
+  const Mask lanes = running_ & (test({instruction.guard}) ^ instruction.guardFlip);
+  if (awaitsProducts && lanes != 0) grid.syncObserver->beforeInstruction(*this, instruction, lanes);
+  if (values != nullptr) {
+    values->run(instruction, running_, lanes);
+  } else if (lanes != 0) {
+    instruction.run(*this, instruction, lanes);
+  }
+}
+
 template <bool Observed>
 [[gnu::always_inline]] inline void Warp::runPath(std::uint32_t budget) {
   const Instruction* const meeting = nextMeeting();
@@ -255,11 +267,11 @@ template <bool Observed>
       stop_ = at + std::min<std::ptrdiff_t>(end - at, budget - outcome_.instructions);
       jumped_ = false;
       do {
-        if (InstructionObserver* observer = Observed ? grid.machine.instructionObserver : nullptr)
-          observer->before(*this, (observedAt_ = at) - kernel_.code.data(), running_);
-        const Mask lanes = running_ & (test({at->guard}) ^ at->guardFlip);
-        if (Observed && awaitsProducts && lanes != 0) grid.syncObserver->beforeInstruction(*this, *at, lanes);
-        if (lanes != 0) at->run(*this, *at, lanes);
+        if constexpr (Observed) {
+          runObserved(*at);
+        } else if (const Mask lanes = running_ & (test({at->guard}) ^ at->guardFlip); lanes != 0) {
+          at->run(*this, *at, lanes);
+        }
       } while (++at < stop_);
       outcome_.instructions += at - first;
       if (!jumped_) next_ = at;
@@ -299,7 +311,7 @@ const Warp::Outcome& Warp::run(const ThreadScheduler::Turn& turn) {
   running_ = 0;
   while (!turnEnded_ && outcome_.instructions < turn.instructions && !paths_.empty() &&
          (takeOnlyPath(turn.lanes) || takePath(turn.lanes))) {
-    if (grid.machine.instructionObserver != nullptr || hasWatchedProducts) {
+    if (grid.machine.instructionObserver != nullptr || hasWatchedProducts || values != nullptr) {
       runPath<true>(turn.instructions);
     } else {
       runPath<false>(turn.instructions);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "replayer/schedule/thread_scheduler.h"
@@ -10,6 +11,7 @@
 #include "replayer/simulator/machine/fault.h"
 #include "replayer/simulator/machine/kernel.h"
 #include "replayer/simulator/machine/registers.h"
+#include "replayer/simulator/machine/value_observer.h"
 
 namespace rewarp::cpu {
 
@@ -87,6 +89,7 @@ class Warp : public Registers {
   std::uint64_t productGroups = 0;        // that it has committed
   bool awaitsProducts = false;            // a SyncObserver must see what it does with its registers
   const Instruction* gathered = nullptr;  // while a handler is given a copy of it
+  ValueObserver* values = nullptr;        // while its launch's are followed
 
   // For handlers. After one of these the handler must do no more with registers.
   void jump(const Instruction& from, Mask lanes, std::uint32_t target) {
@@ -111,6 +114,15 @@ class Warp : public Registers {
   void noteStore() { stored_ = true; }
   void sleep(std::uint32_t nanoseconds);
 
+  // Runs a handler that only computes, with other rows in place of the frame's.
+  void runOn(std::span<Line> rows, const Instruction& instruction, Mask lanes) {
+    std::byte*& bank = banks_[static_cast<unsigned>(Operand::Bank::Frame)];
+    std::byte* const own = std::exchange(bank, reinterpret_cast<std::byte*>(rows.data()));
+    instruction.run(*this, instruction, lanes);
+    bank = own;
+  }
+
+  std::uint32_t frameNumber() const { return frame_->number; }
   bool isInCall() const { return frame_->caller != nullptr; }
   // Of the kernel's own routine, wherever the lanes are.
   Row<std::uint32_t>& rowOfKernel(std::uint32_t offset) {
@@ -140,6 +152,7 @@ class Warp : public Registers {
     Frame* caller = nullptr;
     const Instruction* callSite = nullptr;
     const Kernel::Routine* routine = nullptr;
+    std::uint32_t number = 0;  // its place in `frames_`
     std::uint32_t depth = 0;
     std::uint32_t charge = 0;  // what a thread's stack would hold besides local memory
     std::uint32_t stackBase = 0;
@@ -167,6 +180,7 @@ class Warp : public Registers {
   void leaveBehind(const Instruction& from, Mask lanes);
   bool takeOnlyPath(Mask lanes);
   bool takePath(Mask lanes);
+  void runObserved(const Instruction& instruction);
   template <bool Observed>
   void runPath(std::uint32_t budget);
   const Instruction* nextMeeting() const;

@@ -39,7 +39,10 @@ Warp::Frame& Warp::frameFor(const Instruction& site, const Kernel::Routine& rout
   }
   const std::uint32_t charge = frame_->charge + routine.registerBytes / kLanes + sizeof(Frame) / kLanes;
   reserveStack(base + routine.stackBytes, charge, lanes);
-  if (idleFrames_.empty()) idleFrames_.push_back(frames_.emplace_back(std::make_unique<Frame>()).get());
+  if (idleFrames_.empty()) {
+    idleFrames_.push_back(frames_.emplace_back(std::make_unique<Frame>()).get());
+    idleFrames_.back()->number = frames_.size() - 1;
+  }
   Frame& frame = *frame_->callees.emplace_back(idleFrames_.back());
   idleFrames_.pop_back();
   frame.caller = frame_;
@@ -64,6 +67,7 @@ void Warp::copySlots(Mask lanes, const std::vector<Kernel::Slot>& from, std::uin
                      const std::vector<Kernel::Slot>& to, std::uint32_t toBase) {
   for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
     const std::uint32_t size = std::min(from[i].size, to[i].size);
+    if (values != nullptr) values->copyLocal(lanes, fromBase + from[i].offset, toBase + to[i].offset, size);
     forEachLane(lanes, [&](unsigned lane) {
       std::copy_n(stackOf(lane) + fromBase + from[i].offset, size, stackOf(lane) + toBase + to[i].offset);
     });
@@ -79,6 +83,7 @@ void Warp::call(const Instruction& from, Mask lanes, const Row<std::uint32_t>& r
     const Kernel::Routine& routine = kernel_.routines[target];
     Frame& frame = frameFor(from, routine, same);
     frame.lanes |= same;
+    if (values != nullptr) values->enterCall(frame.number, routine, frame.stackBase, same);
     copySlots(same, kernel_.calls[from.immediate].arguments, frame_->stackBase, routine.parameters, frame.stackBase);
     add({&kernel_.code[routine.entry], &frame, same});
   }

@@ -37,6 +37,7 @@ void Warp::gather(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Mask missing = warp.alive & ~lanes;
   if (missing == 0 || (unionOf(warp.read<Mask>(instruction[0]), lanes) & missing) == 0) {
     if (warp.grid.syncObserver) warp.grid.syncObserver->converge(warp, lanes);
+    if (warp.values != nullptr) return warp.values->runCollective(instruction, lanes, {});
     return instruction.whenGathered(warp, instruction, lanes);
   }
   warp.split(instruction, lanes);
@@ -109,7 +110,15 @@ void Warp::runGathered(const Instruction& sample, Mask lanes) {
   gathered = &sample;
   if (grid.syncObserver) grid.syncObserver->converge(*this, lanes);
   banks_[static_cast<unsigned>(Operand::Bank::Frame)] = rows;
-  sample.whenGathered(*this, joint, lanes);
+  if (values != nullptr) {
+    std::vector<ValueObserver::Part> parts(taking.size());
+    std::ranges::transform(taking, parts.begin(), [](const Path& path) {
+      return ValueObserver::Part{path.next, path.frame->number, path.lanes};
+    });
+    values->runCollective(joint, lanes, parts);
+  } else {
+    sample.whenGathered(*this, joint, lanes);
+  }
   gathered = nullptr;
   exchange(true);
   for (const Path& path : taking) add({path.next + 1, path.frame, path.lanes});
