@@ -31,8 +31,14 @@ std::vector<BlockEvent> loadEvents(schema::BlockEvents::Reader stored, std::uint
     KJ_REQUIRE(std::max(event.getRoom(), event.getSize()) <= UINT64_MAX - event.getAddress(),
                "a block passes the end of memory");
     after += event.getAfterDelta();
-    events.push_back({event.getKind(), event.getOfGraphPool(), {after, event.getStep()}, event.getAddress(),
-                      event.getRoom(), event.getSize(), event.getSite(), event.getPythonSite(),
+    events.push_back({event.getKind(),
+                      event.getOfGraphPool(),
+                      {after, event.getStep()},
+                      event.getAddress(),
+                      event.getRoom(),
+                      event.getSize(),
+                      event.getSite(),
+                      event.getPythonSite(),
                       labels[event.getLabel()]});
   }
   return events;

@@ -358,4 +358,17 @@ constexpr std::size_t kMostRunsOfTrail = 12;
 // Each operation that is blamed takes several runs.
 constexpr std::size_t kMostNanOrigins = 6;
 
+// `diff`. Other input changes a byte of a launch's result if it does so in each of so many tries, in none of which the
+// byte varies by itself. Chance does that once in 2^31 times at most.
+constexpr int kTriesOfSubstitution = 16;
+// One run brings back about so many bytes for a closer look.
+constexpr std::uint64_t kBytesOfLook = 256 << 20;
+// A word that lies so near a trace's memory is taken for an address, such as one in the device's heap.
+constexpr std::uint64_t kNearMemory = 64 * kGiB;
+// Recordings that have parted are in line again where so many steps agree, within so many.
+constexpr std::size_t kStepsThatRejoin = 3;
+constexpr std::size_t kMostStepsApart = 20'000;
+// A number that the host made from drifted outputs may have drifted so many times as far as those.
+constexpr double kDriftThroughHost = 16;
+
 }  // namespace rewarp::thresholds

@@ -52,6 +52,7 @@ struct KernelOrder {
   std::optional<VertexId> primary{};  // a launch that has just started; this one starts at its trigger
   bool isPrimary = false;             // this is the `primary` of the launch that starts next
   MemoryTiming memory{};
+  ByteView parameters{};  // if there are any, they stand in for the recorded ones
 
   bool steers() const { return seed || !holds.empty() || memory.any(); }
 };
@@ -66,6 +67,8 @@ class MemoryView {
   virtual void save(Range range, std::span<std::uint8_t> into) = 0;
   virtual void restore(Range range, std::span<std::uint8_t> from) = 0;
   virtual void fill(const RangeSet& bytes, std::uint8_t value) = 0;
+  // One hash of each, also of pointers as the engine has them. Only those of one kind of engine can be compared.
+  virtual std::vector<std::uint64_t> hash(std::span<const Range> ranges) = 0;
   virtual Bytes read(Range range) = 0;
   virtual void write(Range range, const std::function<void(const ByteSink&)>& source) = 0;
   virtual void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) = 0;

@@ -1,6 +1,6 @@
 #include "replayer/run/float_experiment.h"
 
-#include "format/model/thresholds.h"
+#include "replayer/run/ahead_of_turn.h"
 
 namespace rewarp {
 
@@ -20,20 +20,9 @@ FloatExperiment::FloatExperiment(const Program& program, Engine& engine, VertexI
     memory_.save(range, saved_.emplace_back(range, Bytes(range.size())).second);
 }
 
-void FloatExperiment::runLaunch() {
-  engine_.start(launch_);
-  const Duration longest = thresholds::kTimeOfExperiment + 4 * program_.recordedDuration(launch_);
-  for (Duration began = engine_.now(); engine_.poll(launch_) != Engine::State::Done;) {
-    const Duration waited = engine_.now() - began;
-    if (waited > longest || engine_.isStuck() || engine_.quietSteps() > thresholds::kStepBudget)
-      throw DeviceFault(fmt::format("{} does not end with other input", program_.describe(launch_)), launch_);
-    if (engine_.pass(waited)) began = engine_.now();
-  }
-}
-
 FloatScan FloatExperiment::tryWith(std::span<const Floats> replaced, StandIn standIn) {
   memory_.scanFloats(replaced, standIn);
-  runLaunch();
+  runAheadOfTurn(program_, engine_, launch_);
   const FloatScan scan = memory_.scanFloats({&target_, 1}, std::nullopt).front();
   for (auto& [range, bytes] : saved_) memory_.restore(range, bytes);
   return scan;

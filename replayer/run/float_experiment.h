@@ -22,7 +22,6 @@ class FloatExperiment {
   // The least number of leading inputs that must stay as they are, beside `kept`, for the count to rise above `floor`.
   // `most` are known to do.
   std::size_t fewestThatRaise(std::uint64_t floor, std::size_t least, std::size_t most, std::size_t kept);
-  void runLaunch();
 
   const Program& program_;
   Engine& engine_;

@@ -1,14 +1,23 @@
 #include "replayer/run/inspector.h"
 
 #include "replayer/run/float_experiment.h"
+#include "replayer/run/substitution_experiment.h"
 
 namespace rewarp {
+namespace {
+
+std::uint64_t hashOfHashes(const std::vector<std::uint64_t>& hashes) {
+  return hash64({reinterpret_cast<const std::uint8_t*>(hashes.data()), hashes.size() * sizeof(std::uint64_t)});
+}
+
+}  // namespace
 
 void Inspector::beforeRun(const RunContext& context, Engine& engine) {
   program_ = &context.program;
   engine_ = &engine;
   memory_ = engine.memory();
   running_.clear();
+  affected_.reset();
   results_.clear();
   ofWork_.clear();
   for (std::size_t i = 0; i < inspections_.size() && memory_ != nullptr; ++i) {
@@ -47,10 +56,36 @@ void Inspector::inspect(std::size_t index) {
     case Inspection::Kind::Read:
       return results_.push_back({.inspection = index, .bytes = read(inspection.bytes)});
     case Inspection::Kind::Hash:
-      return results_.push_back({.inspection = index, .hash = hash64(read(inspection.bytes))});
+      return results_.push_back({.inspection = index, .hash = hashOfHashes(memory_->hash(inspection.bytes.ranges()))});
+    case Inspection::Kind::HashEach:
+      return hashEach(index);
+    case Inspection::Kind::Substitute:
+      return substitute(index);
     default:
       return inspectFloats(index);
   }
+}
+
+void Inspector::hashEach(std::size_t index) {
+  std::vector<Range> ranges = inspections_[index].ranges;
+  for (Range& range : ranges) {
+    if (!memory_->holds(range)) range = {};
+  }
+  results_.push_back({.inspection = index, .hashes = memory_->hash(ranges)});
+}
+
+void Inspector::substitute(std::size_t index) {
+  const Inspection& inspection = inspections_[index];
+  const auto isHeld = [&](const Substitution::Overwrite& one) {
+    return memory_->holds(Range::sized(one.address, one.bytes.size()));
+  };
+  if (!running_.empty() || affected_.value_or(inspection.work) != inspection.work ||
+      !std::ranges::all_of(inspection.substitution.memory, isHeld))
+    return;
+  SubstitutionExperiment experiment(*program_, *engine_, program_->find(inspection.work).value(), inspection);
+  InspectionResult& result = results_.emplace_back(InspectionResult{index});
+  experiment.run(result);
+  if (result.effect == Effect::Changes) affected_ = inspection.work;
 }
 
 void Inspector::inspectFloats(std::size_t index) {

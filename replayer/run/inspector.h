@@ -20,6 +20,8 @@ class Inspector final : public RunObserver {
   void inspectAt(VertexId id, bool isAfter);
   void inspect(std::size_t index);
   void inspectFloats(std::size_t index);
+  void hashEach(std::size_t index);
+  void substitute(std::size_t index);
   bool holds(const RangeSet& bytes) const;
   Bytes read(const RangeSet& bytes);
 
@@ -30,6 +32,7 @@ class Inspector final : public RunObserver {
   Engine* engine_ = nullptr;
   MemoryView* memory_ = nullptr;
   std::set<VertexId> running_;
+  std::optional<WorkKey> affected_;  // by a substitution
 };
 
 }  // namespace rewarp

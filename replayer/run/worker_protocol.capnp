@@ -121,6 +121,16 @@ struct Floats {
   classes @2 :UInt8;
 }
 
+struct Overwrite {
+  address @0 :UInt64;
+  bytes @1 :List(Data);
+}
+
+struct Substitution {
+  parameters @0 :List(Data);
+  memory @1 :List(Overwrite);
+}
+
 struct Inspection {
   kind @0 :UInt8;
   work @1 :Shared.WorkKey;
@@ -128,6 +138,8 @@ struct Inspection {
   bytes @3 :List(Data);
   value @4 :UInt8;
   floats @5 :List(Floats);
+  ranges @6 :List(Data);
+  substitution @7 :Substitution;
 }
 
 struct InspectionResult {
@@ -136,6 +148,9 @@ struct InspectionResult {
   hash @2 :UInt64;
   scans @3 :List(Data);
   cause @4 :Shared.Number;
+  hashes @5 :List(UInt64);
+  effect @6 :UInt8;
+  changed @7 :List(Data);
 }
 
 struct RunRequest {

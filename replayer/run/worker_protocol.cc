@@ -26,6 +26,14 @@ void codec::CustomCodec<std::vector<FloatScan>>::read(Source source, std::vector
   forEachPacked<FloatScan>(source, [&](const FloatScan& scan) { scans.push_back(scan); });
 }
 
+void codec::CustomCodec<std::vector<Range>>::write(Target target, const std::vector<Range>& ranges) {
+  writePacked(target, ranges);
+}
+
+void codec::CustomCodec<std::vector<Range>>::read(Source source, std::vector<Range>& ranges) {
+  forEachPacked<Range>(source, [&](Range range) { ranges.push_back(range); });
+}
+
 void codec::CustomCodec<RangeSet>::write(Target target, const RangeSet& set) { writePacked(target, set.ranges()); }
 
 void codec::CustomCodec<RangeSet>::read(Source source, RangeSet& set) {

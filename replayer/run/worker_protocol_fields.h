@@ -19,8 +19,10 @@ REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written, refilled);
 REWARP_MESSAGE_FIELDS(ControlResult, control, natural, steered, isPermutation, changed, changesDownload);
 REWARP_MESSAGE_FIELDS(Floats, bytes, type, classes);
-REWARP_MESSAGE_FIELDS(Inspection, kind, work, isAfter, bytes, value, floats);
-REWARP_MESSAGE_FIELDS(InspectionResult, inspection, bytes, hash, scans, cause);
+REWARP_MESSAGE_FIELDS(Substitution::Overwrite, address, bytes);
+REWARP_MESSAGE_FIELDS(Substitution, parameters, memory);
+REWARP_MESSAGE_FIELDS(Inspection, kind, work, isAfter, bytes, value, floats, ranges, substitution);
+REWARP_MESSAGE_FIELDS(InspectionResult, inspection, bytes, hash, scans, cause, hashes, effect, changed);
 REWARP_MESSAGE_FIELDS(RunRequest, schedule, watch, seed, quiet, stopsBefore, controls, drifting, handOverUse,
                       longestTrial, inspections);
 REWARP_MESSAGE_FIELDS(Job, trace, replayOptions, request);
@@ -72,6 +74,12 @@ template <>
 struct codec::CustomCodec<std::vector<FloatScan>> {
   static void write(Target target, const std::vector<FloatScan>& scans);
   static void read(Source source, std::vector<FloatScan>& scans);
+};
+
+template <>
+struct codec::CustomCodec<std::vector<Range>> {
+  static void write(Target target, const std::vector<Range>& ranges);
+  static void read(Source source, std::vector<Range>& ranges);
 };
 
 template <>

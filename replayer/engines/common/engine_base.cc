@@ -2,6 +2,7 @@
 
 #include "format/base/error.h"
 #include "replayer/engines/common/float_jobs.h"
+#include "replayer/engines/common/hash_jobs.h"
 #include "replayer/engines/common/saved_memory.h"
 
 namespace rewarp {
@@ -29,6 +30,12 @@ void EngineBase::fill(const RangeSet& bytes, std::uint8_t value) {
       restore(Range::sized(at, piece.size()), piece);
     }
   }
+}
+
+std::vector<std::uint64_t> EngineBase::hash(std::span<const Range> ranges) {
+  return hashInJobs(ranges, [&](std::span<block_hash::Job> jobs) {
+    for (block_hash::Job& job : jobs) runHashJobOnHost(*this, job);
+  });
 }
 
 std::vector<FloatScan> EngineBase::scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) {

@@ -19,6 +19,7 @@ class EngineBase : public Engine, public MemoryView {
   std::uint64_t learntPointers() const final { return translation_.learnt(); }
   MemoryView* memory() final { return this; }
   void fill(const RangeSet& bytes, std::uint8_t value) override;
+  std::vector<std::uint64_t> hash(std::span<const Range> ranges) override;
   std::vector<FloatScan> scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) override;
 
  protected:

@@ -146,9 +146,10 @@ void CpuEngine::startWork(VertexId id) {
 void CpuEngine::startLaunch(VertexId id) {
   launchedAt_[id] = now();
   Draft<Work> launch(program_.vertex(id).work);
+  KernelOrder order = takeOrder();
+  if (!order.parameters.empty()) launch.root().getLaunch().setParameters(asData(order.parameters));
   auto parameters = launch.root().getLaunch().getParameters();
   translation_.toActual({parameters.begin(), parameters.size()});
-  KernelOrder order = takeOrder();
   cpu::Device::LaunchPlan plan{
       order.seed ? shuffledThreads(*order.seed, order.level) : std::make_unique<ThreadScheduler>(),
       observations_.watchOf(id),

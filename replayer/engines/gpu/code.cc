@@ -139,9 +139,10 @@ void GpuCode::forgetGlobals(std::uint32_t module, Translation& translation) {
   for (const Range global : std::exchange(defined(modules_, module, "module").globals, {})) translation.remove(global);
 }
 
-void GpuCode::launch(schema::Launch::Reader launch, const Translation& translation, CUstream stream, bool early) const {
+void GpuCode::launch(schema::Launch::Reader launch, ByteView arguments, const Translation& translation, CUstream stream,
+                     bool early) const {
   const auto layout = program_.graph().objects().function(launch.getFunction()).getParameters();
-  Bytes packed(launch.getParameters().begin(), launch.getParameters().end());
+  Bytes packed(arguments.begin(), arguments.end());
   translation.toActual(packed);
   for (const auto parameter : layout) {
     packed.resize(std::max<std::size_t>(packed.size(), parameter.getOffset() + parameter.getSize()));

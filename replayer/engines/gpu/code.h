@@ -24,7 +24,8 @@ class GpuCode {
   Range findVariable(std::uint32_t module, const std::string& name) const;
   void forgetGlobals(std::uint32_t module, Translation& translation);
   // An `early` one starts at the trigger of the stream's last launch.
-  void launch(schema::Launch::Reader launch, const Translation& translation, CUstream stream, bool early) const;
+  void launch(schema::Launch::Reader launch, ByteView arguments, const Translation& translation, CUstream stream,
+              bool early) const;
   CUmodule module(std::uint32_t id) const { return modules_.at(id).module; }
   CUfunction function(std::uint32_t id) const { return functions_.at(id).loaded; }
 

@@ -2,6 +2,7 @@
 
 #include "replayer/engines/gpu/code.h"
 #include "replayer/engines/gpu/float_scanner.h"
+#include "replayer/engines/gpu/hasher.h"
 #include "replayer/engines/gpu/memory.h"
 
 namespace rewarp {
@@ -13,7 +14,8 @@ class GpuCache {
 
   GpuCode code;
   GpuMemory::Spares memory;
-  std::optional<FloatScanner> scanner;  // once a run has needed it
+  std::optional<FloatScanner> scanner;  // these two once a run has needed them
+  std::optional<GpuHasher> hasher;
 
   // As `TraceReader::streamPayload`. From the second run on, it remembers what it has decompressed.
   void streamPayload(schema::Payload::Reader payload, const ByteSink& sink);

@@ -3,6 +3,7 @@
 #include "format/model/thresholds.h"
 #include "format/model/value_steps.h"
 #include "replayer/engines/common/float_jobs.h"
+#include "replayer/engines/common/hash_jobs.h"
 #include "replayer/engines/gpu/driver_pointers.h"
 
 namespace rewarp {
@@ -91,6 +92,16 @@ Range GpuEngine::findVariable(std::uint32_t module, const std::string& name) {
   return recorded;
 }
 
+std::vector<std::uint64_t> GpuEngine::hash(std::span<const Range> ranges) {
+  // Work that was left running may fill the card.
+  if (isAnyWorkRunning()) return EngineBase::hash(ranges);
+  if (!cache_.hasher) cache_.hasher.emplace(gpu_);
+  return hashInJobs(ranges, [&](std::span<block_hash::Job> jobs) {
+    for (block_hash::Job& job : jobs) job.address = transfers_.actualAddress(Range::sized(job.address, job.size));
+    cache_.hasher->run(jobs, hostStream_);
+  });
+}
+
 std::vector<FloatScan> GpuEngine::scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) {
   // Work that was left running may fill the card, and wait for what comes after the scan.
   if (isAnyWorkRunning()) return EngineBase::scanFloats(all, standIn);
@@ -170,16 +181,17 @@ void GpuEngine::startLaunch(VertexId id) {
   if (probes_) probes_->prepare(id, order);
   // A primary waits until its dependent is prepared too, or it could be over before that one is queued.
   if (order.isPrimary) return;
-  if (!order.primary) return launch(id, streamFor(id), false);
+  if (!order.primary) return launch(id, streamFor(id), false, order.parameters);
   CUstream stream = streamFor(*order.primary);
   busyStreams_[id] = {stream, busyStreams_.at(*order.primary).since, true};
   launch(*order.primary, stream, false);
   launch(id, stream, true);
 }
 
-void GpuEngine::launch(VertexId id, CUstream stream, bool early) {
+void GpuEngine::launch(VertexId id, CUstream stream, bool early, ByteView parameters) {
   if (probes_) probes_->attach(id);
-  code_.launch(program_.vertex(id).work.getLaunch(), translation_, stream, early);
+  const auto recorded = program_.vertex(id).work.getLaunch();
+  code_.launch(recorded, parameters.empty() ? view(recorded.getParameters()) : parameters, translation_, stream, early);
 }
 
 void GpuEngine::startCopy(VertexId id, const Vertex& vertex) {

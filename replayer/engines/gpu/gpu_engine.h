@@ -37,6 +37,7 @@ class GpuEngine final : public EngineBase {
   void read(schema::Place::Reader place, schema::Extent::Reader extent, const ByteSink& sink) override {
     transfers_.read(place, extent, sink);
   }
+  std::vector<std::uint64_t> hash(std::span<const Range> ranges) override;
   std::vector<FloatScan> scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) override;
   Range findVariable(std::uint32_t module, const std::string& name) override;
 
@@ -60,7 +61,7 @@ class GpuEngine final : public EngineBase {
   // Whether all work has ended, or faulted, within the limit.
   bool awaitIdle(Duration limit);
   CUstream streamFor(VertexId id);
-  void launch(VertexId id, CUstream stream, bool early);
+  void launch(VertexId id, CUstream stream, bool early, ByteView parameters = {});
   void startCopy(VertexId id, const Vertex& vertex);
   bool tryStep(schema::ValueStep::Reader step);
 
