@@ -12,16 +12,6 @@ using PlaceKind = schema::Place::Kind;
 constexpr std::array kReadingTouches = {Touch::READ, Touch::ATOMIC_READ, Touch::ATOMIC_WRITE, Touch::GUESSED_READ};
 constexpr std::array kWritingTouches = {Touch::WRITE, Touch::ATOMIC_WRITE};
 
-std::vector<VertexId> verticesInRecordedOrder(const Program& program) {
-  struct Lister final : RunObserver {
-    void beforeVertex(VertexId id) override { order.push_back(id); }
-    std::vector<VertexId> order;
-  } lister;
-  IdleEngine engine;
-  runProgram(program, engine, *recordedOrder(), {}, {.observer = &lister});
-  return std::move(lister.order);
-}
-
 RangeSet unionOf(const Footprint* footprint, std::span<const Touch> touches) {
   RangeSet bytes;
   for (const Touch touch : touches) {
@@ -49,6 +39,16 @@ const RecordedOp* outputAt(const Program& program, VertexId id) {
 }
 
 }  // namespace
+
+std::vector<VertexId> verticesInRecordedOrder(const Program& program) {
+  struct Lister final : RunObserver {
+    void beforeVertex(VertexId id) override { order.push_back(id); }
+    std::vector<VertexId> order;
+  } lister;
+  IdleEngine engine;
+  runProgram(program, engine, *recordedOrder(), {}, {.observer = &lister});
+  return std::move(lister.order);
+}
 
 // Each holds the source that the data descends from.
 struct DataFlow::Marks {

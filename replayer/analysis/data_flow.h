@@ -4,6 +4,9 @@
 
 namespace rewarp {
 
+// As a run in that order starts them.
+std::vector<VertexId> verticesInRecordedOrder(const Program& program);
+
 // Follows bytes through the recorded order, by footprints: work that reads any marked byte marks all that it writes.
 //
 // It errs towards descent. A coarse footprint may leave some of its bytes as they were, so only an exact write takes a

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "replayer/values/nan_trail.h"
+
+namespace rewarp::first_nan {
+
+// A close look at how a launch comes to write one element.
+struct Witness {
+  std::optional<ThreadSite> writer;
+  // By the `base` of each input: its element at the same place, if the thread that writes reads that.
+  std::map<std::uint64_t, double> samePlace;
+  std::optional<NonFiniteOrigin> instruction;  // if the kernel has PTX
+};
+
+// It takes one run, and on a GPU another for a kernel with PTX.
+Witness witnessOf(Surveyor& surveyor, const Link& link);
+
+}  // namespace rewarp::first_nan
