@@ -1,5 +1,7 @@
 #include "replayer/values/check.h"
 
+#include "replayer/values/nan_check.h"
+
 namespace rewarp {
 namespace {
 
@@ -20,7 +22,7 @@ void watchForChecks(Watch& watch, const std::set<Analysis>& checks, const Capabi
 
 CheckResult checkValues(const CheckContext& context) {
   CheckResult result;
-  (void)context;
+  if (context.wants(Analysis::Nan)) checkNan(context, result);
   for (Finding& finding : result.findings) finding.reproducer.schedule.analyses = {checkThatFinds(finding.kind())};
   return result;
 }

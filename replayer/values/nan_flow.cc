@@ -231,7 +231,8 @@ class FloatFlow::Walk {
     Pieces pieces;
     for (const auto& [range, role] : touched.all()) {
       for (const Typed& typed : typesIn(range)) {
-        const auto counts = [&](const LastWrite& write) { return stillHolds(write, typed.block); };
+        const Block* block = typed.block;
+        const auto counts = [this, block](const LastWrite& write) { return stillHolds(write, block); };
         for (const auto& [written, write] : writes_.overlapping(typed.range)) {
           if (!counts(write)) continue;
           Typed part = typed.type == ElementType::UNKNOWN ? Typed{{}, write.type, typed.block, write.base} : typed;
