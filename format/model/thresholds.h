@@ -370,5 +370,8 @@ constexpr std::size_t kStepsThatRejoin = 3;
 constexpr std::size_t kMostStepsApart = 20'000;
 // A number that the host made from drifted outputs may have drifted so many times as far as those.
 constexpr double kDriftThroughHost = 16;
+constexpr double kMostDriftThroughHost = 0.01;
+// A launch that writes more is not tried with other input: the host holds four copies.
+constexpr std::uint64_t kLargestSubstitution = 4 * kGiB;
 
 }  // namespace rewarp::thresholds

@@ -7,6 +7,9 @@ namespace rewarp {
 // As a run in that order starts them.
 std::vector<VertexId> verticesInRecordedOrder(const Program& program);
 
+// All of them, as a run in which all work ends at once does them.
+std::vector<VertexId> verticesInRecordedOrder(const Program& program);
+
 // Follows bytes through the recorded order, by footprints: work that reads any marked byte marks all that it writes.
 //
 // It errs towards descent. A coarse footprint may leave some of its bytes as they were, so only an exact write takes a

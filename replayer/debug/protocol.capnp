@@ -122,6 +122,9 @@ enum QueryKind {
   step @20;
   focus @21;
   goto @22;
+  tensors @23;
+  summary @24;
+  search @25;
 }
 
 struct Query {

@@ -135,6 +135,10 @@ struct Query {
     Step,
     Focus,
     Goto,
+    // tensor_queries.cc
+    Tensors,
+    Summary,
+    Search,
   };
 
   Kind kind{};

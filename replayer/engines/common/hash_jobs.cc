@@ -8,6 +8,16 @@ namespace {
 // Small enough for a tensor of a few MiB to keep many multiprocessors busy.
 constexpr std::uint64_t kBytesOfHashJob = 256 * kKiB;
 
+void digestBytes(ByteView bytes, block_hash::Job& job) {
+  block_hash::Sum sum;
+  const std::uint8_t* at = bytes.data();
+  const std::size_t whole = bytes.size() / 16;
+  for (std::size_t index = 0; index < whole; ++index, at += 16)
+    sum.add(index, loadUnaligned<std::uint64_t>(at), loadUnaligned<std::uint64_t>(at + 8));
+  if (bytes.size() % 16 != 0) sum.addBytes(whole, bytes.data(), bytes.size());
+  std::ranges::copy(sum.halves, job.digest);
+}
+
 }  // namespace
 
 std::vector<std::uint64_t> hashInJobs(std::span<const Range> ranges,
@@ -29,11 +39,17 @@ std::vector<std::uint64_t> hashInJobs(std::span<const Range> ranges,
 }
 
 void runHashJobOnHost(MemoryView& memory, block_hash::Job& job) {
-  std::vector<std::uint64_t> words((job.size + 15) / 16 * 2);
-  memory.save(Range::sized(job.address, job.size), {reinterpret_cast<std::uint8_t*>(words.data()), job.size});
-  block_hash::Sum sum;
-  for (std::size_t index = 0; index < words.size() / 2; ++index) sum.add(index, words[2 * index], words[2 * index + 1]);
-  std::ranges::copy(sum.halves, job.digest);
+  Bytes bytes(job.size);
+  memory.save(Range::sized(job.address, job.size), bytes);
+  digestBytes(bytes, job);
+}
+
+std::uint64_t hashAsMemory(ByteView bytes) {
+  const Range all{0, bytes.size()};
+  const auto run = [&](std::span<block_hash::Job> jobs) {
+    for (block_hash::Job& job : jobs) digestBytes(bytes.subspan(job.address, job.size), job);
+  };
+  return hashInJobs({&all, 1}, run).front();
 }
 
 }  // namespace rewarp

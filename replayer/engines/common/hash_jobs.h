@@ -13,4 +13,7 @@ std::vector<std::uint64_t> hashInJobs(std::span<const Range> ranges,
 // Gives the digest that the kernel would.
 void runHashJobOnHost(MemoryView& memory, block_hash::Job& job);
 
+// What `MemoryView::hash` gives for memory that holds these.
+std::uint64_t hashAsMemory(ByteView bytes);
+
 }  // namespace rewarp

@@ -33,6 +33,10 @@ void EngineFlags::declareReplacements(Arguments& arguments) {
 void EngineFlags::declare(Arguments& arguments) {
   declareEngine(arguments);
   declareReplacements(arguments);
+  declareResults(arguments);
+}
+
+void EngineFlags::declareResults(Arguments& arguments) {
   arguments.text("--suppressions", suppressions_, "A file of findings to leave out");
   arguments.text("--out", out_, "The folder for schedules, and for the results that `report` reads [rewarp-out]");
   arguments.flag("--json", json, "Print one JSON object");

@@ -13,6 +13,7 @@ class EngineFlags {
   // Parts of them.
   void declareEngine(Arguments& arguments);
   void declareReplacements(Arguments& arguments);
+  void declareResults(Arguments& arguments);
 
   // At the snapshot that the flag names, or else the one that the schedule was made from.
   TraceReader openTrace(const std::string& path, const std::optional<std::string>& schedulePath = {}) const;

@@ -1,0 +1,408 @@
+#include "replayer/diff/alignment.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "format/container/blocking.h"
+#include "format/model/names.h"
+#include "format/model/thresholds.h"
+#include "format/model/work_traits.h"
+
+namespace rewarp::diff {
+namespace {
+
+using PlaceKind = schema::Place::Kind;
+
+// A window starts where so many steps agree.
+constexpr std::size_t kStepsThatStartWindow = 32;
+// What so many lanes have in common tells none from another.
+constexpr std::size_t kMostLanesOfTrait = 64;
+
+struct Step {
+  VertexId vertex = 0;
+  std::uint64_t key = 0;      // of its action and shape
+  std::uint64_t content = 0;  // of that and its values, as far as the trace tells them from addresses
+  OpId operation = 0;
+  std::uint32_t thread = 0;
+  std::uint32_t stream = 0;
+  std::optional<std::uint64_t> downloadedFrom{};
+};
+
+using Steps = std::vector<const Step*>;
+
+struct Lane {
+  Steps work;
+  std::vector<Steps> downloads{1};  // before all work, and then behind each piece
+
+  std::uint64_t keyAt(std::size_t index) const { return index < work.size() ? work[index]->key : 0; }
+};
+
+enum class Partition : std::uint8_t { ByThread, ByStream, ByBoth };
+
+bool isOnHost(schema::Place::Reader place) {
+  return place.getKind() != PlaceKind::DEVICE && place.getKind() != PlaceKind::ARRAY;
+}
+
+std::uint64_t hashOfArguments(schema::Launch::Reader launch) {
+  Bytes bytes(launch.getParameters().begin(), launch.getParameters().end());
+  for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) {
+    const std::uint64_t high = loadUnaligned<std::uint64_t>(&bytes[at]) >> 40;
+    const bool mayBeAddress = high > 0 && high < 0x80;
+    if (mayBeAddress) std::memset(&bytes[at], 0, 8);
+  }
+  return hash64(bytes);
+}
+
+std::vector<Step> describeSteps(const Program& program, const std::vector<VertexId>& vertices) {
+  const auto downloads = downloadsByCopy(program);
+  std::unordered_map<std::uint32_t, std::uint64_t> kernels;  // a name is slow to demangle
+  std::vector<Step> steps;
+  for (const VertexId id : vertices) {
+    const Vertex& vertex = program.vertex(id);
+    const Operation::Reader op = vertex.op->get();
+    std::uint64_t other = 0;
+    std::uint64_t& action = vertex.work.isLaunch() ? kernels[vertex.work.getLaunch().getFunction()] : other;
+    if (action == 0) action = hash64(bytesOfText(actionOf(program, id)));
+    Step step{id,
+              drawFrom(action, hash64(bytesOfText(shapeOf(program, id)))),
+              0,
+              vertex.op->id,
+              op.getThread(),
+              op.getStream()};
+    if (vertex.work.isLaunch()) {
+      step.content = hashOfArguments(vertex.work.getLaunch());
+    } else if (isDownload(vertex.work)) {
+      step.downloadedFrom = vertex.work.getCopy().getFrom().getAddress();
+      if (downloads.contains(id)) step.content = downloads.at(id)->get().getDownload().getHash();
+    } else if (vertex.work.isFill()) {
+      step.content = vertex.work.getFill().getValue();
+    } else {
+      step.content = drawFrom(hash64(view(op.getPayload().getBytes())), hash64(view(op.getPayload().getBlobs())));
+    }
+    step.content = drawFrom(step.key, step.content);
+    steps.push_back(step);
+  }
+  return steps;
+}
+
+// In the order of their first steps.
+std::vector<Lane> lanesOf(const std::vector<Step>& steps, Partition partition) {
+  std::vector<Lane> lanes;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> places;
+  for (const Step& step : steps) {
+    const std::pair name(partition == Partition::ByStream ? 0 : step.thread,
+                         partition == Partition::ByThread ? 0 : step.stream);
+    const auto [place, isNew] = places.try_emplace(name, lanes.size());
+    Lane& lane = isNew ? lanes.emplace_back() : lanes[place->second];
+    if (step.downloadedFrom) {
+      lane.downloads.back().push_back(&step);
+    } else {
+      lane.work.push_back(&step);
+      lane.downloads.emplace_back();
+    }
+  }
+  return lanes;
+}
+
+// Calls `visit` with each step, and the number of pieces of work before it.
+void forEachStep(const Lane& lane, const std::function<void(const Step&, std::size_t)>& visit) {
+  for (std::size_t i = 0; i < lane.downloads.size(); ++i) {
+    for (const Step* download : lane.downloads[i]) visit(*download, i);
+    if (i < lane.work.size()) visit(*lane.work[i], i);
+  }
+}
+
+// Those with the most in common go together. The rest go in order, and those left over get an empty partner.
+std::vector<Both<std::size_t>> pairLanes(Both<std::vector<Lane>>& lanes) {
+  using Counts = std::map<std::size_t, std::uint64_t>;  // by lane
+  std::unordered_map<std::uint64_t, Both<Counts>> traits;
+  for (const int side : {0, 1}) {
+    for (std::size_t lane = 0; lane < lanes[side].size(); ++lane) {
+      forEachStep(lanes[side][lane], [&](const Step& step, std::size_t place) {
+        for (const std::uint64_t trait : {step.key, step.content, drawFrom(step.content, place)})
+          ++traits[trait][side][lane];
+      });
+    }
+  }
+  std::map<Both<std::size_t>, std::uint64_t> common;
+  for (const auto& [trait, counts] : traits) {
+    if (std::max(counts[0].size(), counts[1].size()) > kMostLanesOfTrait) continue;
+    for (const auto& [first, inFirst] : counts[0]) {
+      for (const auto& [second, inSecond] : counts[1]) common[{first, second}] += std::min(inFirst, inSecond);
+    }
+  }
+  std::vector<std::pair<Both<std::size_t>, std::uint64_t>> ranked(common.begin(), common.end());
+  std::ranges::stable_sort(ranked, [](const auto& one, const auto& other) { return one.second > other.second; });
+
+  const std::size_t count = std::max(lanes[0].size(), lanes[1].size());
+  Both<std::set<std::size_t>> open;
+  for (const int side : {0, 1}) {
+    lanes[side].resize(count);
+    for (std::size_t lane = 0; lane < count; ++lane) open[side].insert(lane);
+  }
+  std::vector<Both<std::size_t>> pairs;
+  const auto take = [&](Both<std::size_t> pair) {
+    if (!open[0].contains(pair[0]) || !open[1].contains(pair[1])) return;
+    for (const int side : {0, 1}) open[side].erase(pair[side]);
+    pairs.push_back(pair);
+  };
+  for (const auto& [pair, score] : ranked) take(pair);
+  while (!open[0].empty()) take({*open[0].begin(), *open[1].begin()});
+  return pairs;
+}
+
+// Where a lane that starts in a window joins the other. In a loop many places fit. Values that occur once in each lane
+// tell which, and else the numbers of the operations, which a window keeps.
+std::size_t startOfWindow(const Lane& late, const Lane& early) {
+  if (late.work.empty()) return early.work.size();
+  std::unordered_map<std::uint64_t, Both<std::vector<std::size_t>>> places;
+  forEachStep(late, [&](const Step& step, std::size_t place) { places[step.content][0].push_back(place); });
+  forEachStep(early, [&](const Step& step, std::size_t place) { places[step.content][1].push_back(place); });
+  std::unordered_map<std::size_t, std::int64_t> votes;
+  for (const auto& [content, both] : places) {
+    if (both[0].size() == 1 && both[1].size() == 1) ++votes[both[1][0] - both[0][0]];
+  }
+  std::optional<std::tuple<bool, std::int64_t, std::int64_t, std::size_t>> best;
+  for (std::size_t start = 0; start < early.work.size(); ++start) {
+    const std::size_t length = std::min({kStepsThatStartWindow, late.work.size(), early.work.size() - start});
+    std::size_t agreeing = 0;
+    while (agreeing < length && late.keyAt(agreeing) == early.keyAt(start + agreeing)) ++agreeing;
+    const auto apart = static_cast<std::int64_t>(late.work.front()->operation - early.work[start]->operation);
+    const std::tuple rank(agreeing > 0, votes.contains(start) ? votes[start] : 0,
+                          -std::abs(apart) - static_cast<std::int64_t>(length - agreeing), start);
+    if (!best || rank > *best) best = rank;
+  }
+  return best ? std::get<3>(*best) : 0;
+}
+
+class Aligner {
+ public:
+  // `late` is the side that starts later, if either is a window.
+  Aligner(const Both<std::vector<Step>>& steps, Partition partition, std::optional<int> late) : late_(late) {
+    Both<std::vector<Lane>> lanes = {lanesOf(steps[0], partition), lanesOf(steps[1], partition)};
+    for (const auto [first, second] : pairLanes(lanes)) alignLanes({&lanes[0][first], &lanes[1][second]});
+    pairMovedWork();
+  }
+
+  std::uint64_t score() const { return score_; }
+
+  Alignment finish() {
+    for (auto& [gap, steps] : gaps_) {
+      for (const int side : {0, 1})
+        std::ranges::transform(steps[side], std::back_inserter(gap.steps[side]), &Step::vertex);
+      if (!steps[0].empty() || !steps[1].empty()) result_.gaps.push_back(gap);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  using Lanes = Both<const Lane*>;
+  using Places = Both<std::size_t>;
+  using Runs = std::unordered_map<std::uint64_t, std::vector<std::size_t>>;
+
+  void pair(const Step* first, const Step* second) {
+    result_.pairs.push_back({first->vertex, second->vertex});
+    score_ += first->content == second->content ? 2 : 1;
+  }
+
+  // Returns how many of each are left alone.
+  Places pairDownloads(Both<Steps> lists) {
+    for (Steps& list : lists) {
+      // Of a poll, only the last answer counts.
+      const auto isAskedAgain = [](const Step* one, const Step* other) {
+        return one->key == other->key && one->downloadedFrom == other->downloadedFrom;
+      };
+      list.erase(list.begin(), std::unique(list.rbegin(), list.rend(), isAskedAgain).base());
+    }
+    const auto pairBy = [&](std::uint64_t Step::* trait, bool needsEqualCounts) {
+      std::map<std::uint64_t, Both<Steps>> alike;
+      for (const int side : {0, 1}) {
+        for (const Step* step : lists[side]) alike[step->*trait][side].push_back(step);
+      }
+      lists = {};
+      for (const auto& [value, both] : alike) {
+        const bool pairs = !needsEqualCounts || both[0].size() == both[1].size();
+        const std::size_t count = pairs ? std::min(both[0].size(), both[1].size()) : 0;
+        for (std::size_t i = 0; i < count; ++i) pair(both[0][i], both[1][i]);
+        for (const int side : {0, 1})
+          lists[side].insert(lists[side].end(), both[side].begin() + count, both[side].end());
+      }
+      for (Steps& list : lists) std::ranges::sort(list);
+    };
+    pairBy(&Step::key, true);
+    pairBy(&Step::content, false);
+    pairBy(&Step::key, true);
+    for (const int side : {0, 1}) result_.loneDownloads[side] += lists[side].size();
+    return {lists[0].size(), lists[1].size()};
+  }
+
+  static std::uint64_t runAt(const Lane& lane, std::size_t place) {
+    std::uint64_t hash = 0;
+    for (std::size_t i = 0; i < thresholds::kStepsThatRejoin; ++i) hash = drawFrom(hash, lane.keyAt(place + i));
+    return hash;
+  }
+
+  // The nearest places from which the lanes agree again, or else their ends. The search goes no further than the gap.
+  static Places rejoin(const Lanes& lanes, Places at, Runs& ofSecond) {
+    if (ofSecond.empty()) {
+      for (std::size_t place = 0; place <= lanes[1]->work.size(); ++place)
+        ofSecond[runAt(*lanes[1], place)].push_back(place);
+    }
+    Places best = {lanes[0]->work.size(), lanes[1]->work.size()};
+    const std::size_t end = std::min(best[0], at[0] + thresholds::kMostStepsApart);
+    for (std::size_t first = at[0]; first < end && first + at[1] < best[0] + best[1]; ++first) {
+      const auto places = ofSecond.find(runAt(*lanes[0], first));
+      if (places == ofSecond.end()) continue;
+      const auto second = std::ranges::lower_bound(places->second, at[1]);
+      if (second != places->second.end() && first + *second < best[0] + best[1]) best = {first, *second};
+    }
+    return best;
+  }
+
+  void addGap(const Lanes& lanes, Places from, Places to, Gap gap) {
+    Both<Steps> steps;
+    for (const int side : {0, 1})
+      steps[side].assign(lanes[side]->work.begin() + from[side], lanes[side]->work.begin() + to[side]);
+    gaps_.emplace_back(std::move(gap), std::move(steps));
+  }
+
+  void alignLanes(const Lanes& lanes) {
+    Places at{};
+    if (late_) {
+      at[1 - *late_] = startOfWindow(*lanes[*late_], *lanes[1 - *late_]);
+      addGap(lanes, {}, at, {.steps = {}, .isHead = true});
+    }
+    const Places ends = {lanes[0]->work.size(), lanes[1]->work.size()};
+    Runs runs;
+    while (true) {
+      const bool hasEnded = at[0] == ends[0] || at[1] == ends[1];
+      const bool agree = hasEnded || lanes[0]->keyAt(at[0]) == lanes[1]->keyAt(at[1]);
+      const Places next = agree ? at : rejoin(lanes, at, runs);
+      Both<Steps> downloads;
+      for (const int side : {0, 1}) {
+        for (std::size_t i = at[side]; i <= next[side]; ++i)
+          std::ranges::copy(lanes[side]->downloads[i], std::back_inserter(downloads[side]));
+      }
+      const Places lone = pairDownloads(std::move(downloads));
+      if (!agree) addGap(lanes, at, next, {});
+      if (next[0] == ends[0] || next[1] == ends[1]) {
+        const bool isAlone = ends[0] == 0 || ends[1] == 0;
+        const bool precedesDownload = lone[next[0] == ends[0] ? 0 : 1] > 0;
+        return addGap(lanes, next, ends, {{}, isAlone, true, precedesDownload});
+      }
+      pair(lanes[0]->work[next[0]], lanes[1]->work[next[1]]);
+      at = {next[0] + 1, next[1] + 1};
+    }
+  }
+
+  // Such as a library's first use, which another thread may get to.
+  void pairMovedWork() {
+    const auto mayHaveMoved = [&](const Gap& gap) { return gap.isHead ? !late_ : !gap.isTail; };
+    std::map<std::uint64_t, Both<Steps>> alike;
+    for (const auto& [gap, steps] : gaps_) {
+      for (const int side : {0, 1}) {
+        for (const Step* step : steps[side]) {
+          if (mayHaveMoved(gap)) alike[step->key][side].push_back(step);
+        }
+      }
+    }
+    std::set<const Step*> paired;
+    for (auto& [key, both] : alike) {
+      if (both[0].size() != both[1].size()) continue;
+      for (Steps& steps : both) std::ranges::sort(steps);
+      for (std::size_t i = 0; i < both[0].size(); ++i) {
+        result_.pairs.push_back({both[0][i]->vertex, both[1][i]->vertex});
+        paired.insert({both[0][i], both[1][i]});
+      }
+    }
+    for (auto& [gap, both] : gaps_) {
+      for (Steps& steps : both) std::erase_if(steps, [&](const Step* step) { return paired.contains(step); });
+    }
+  }
+
+  std::optional<int> late_;
+  std::vector<std::pair<Gap, Both<Steps>>> gaps_;
+  Alignment result_;
+  std::uint64_t score_ = 0;
+};
+
+std::string textOf(schema::Dim3::Reader dim) { return fmt::format("[{},{},{}]", dim.getX(), dim.getY(), dim.getZ()); }
+
+std::string textOf(schema::Extent::Reader extent) {
+  const std::uint64_t rows = extent.getHeight() * extent.getDepth();
+  return fmt::format("{}{} bytes", rows == 1 ? "" : fmt::format("{} rows of ", rows), extent.getWidth());
+}
+
+}  // namespace
+
+Alignment align(const Both<const Program*>& programs, const Both<std::vector<VertexId>>& steps) {
+  const Both<std::vector<Step>> described = {describeSteps(*programs[0], steps[0]),
+                                             describeSteps(*programs[1], steps[1])};
+  std::optional<int> late;
+  if (isWindow(*programs[0]) || isWindow(*programs[1]))
+    late = programs[1]->trace().header().getFirstOperation() > programs[0]->trace().header().getFirstOperation();
+  Aligner best(described, Partition::ByThread, late);
+  for (const Partition partition : {Partition::ByStream, Partition::ByBoth}) {
+    if (Aligner other(described, partition, late); other.score() > best.score()) best = std::move(other);
+  }
+  return best.finish();
+}
+
+std::vector<VertexId> stepsOf(const Program& program) {
+  const OpId first = program.trace().header().getFirstOperation();
+  std::vector<VertexId> steps;
+  for (VertexId id = 0; id < program.size(); ++id) {
+    const Vertex& vertex = program.vertex(id);
+    const bool counts = vertex.op->id >= first && vertex.op->id < program.peerData().firstStandIn();
+    if (counts && traitsOf(vertex.work).executes() && !vertex.work.isValues()) steps.push_back(id);
+  }
+  return steps;
+}
+
+bool isWindow(const Program& program) { return program.trace().header().getFirstOperation() > 0; }
+
+bool isUpload(Work::Reader work) { return work.isCopy() && isOnHost(work.getCopy().getFrom()); }
+
+bool isDownload(Work::Reader work) { return work.isCopy() && !isUpload(work) && isOnHost(work.getCopy().getTo()); }
+
+std::string actionOf(const Program& program, VertexId id) {
+  const Work::Reader work = program.vertex(id).work;
+  if (work.isLaunch()) return program.kernelName(id);
+  if (isUpload(work)) return "an upload";
+  if (isDownload(work)) return "a download";
+  return work.isCopy() ? "a copy" : work.isFill() ? "a fill" : "a collective";
+}
+
+std::string shapeOf(const Program& program, VertexId id) {
+  const Work::Reader work = program.vertex(id).work;
+  if (work.isCopy()) return textOf(work.getCopy().getExtent());
+  if (work.isFill()) return textOf(work.getFill().getExtent());
+  if (work.isLaunch()) {
+    const auto launch = work.getLaunch();
+    return fmt::format("<<<{}, {}, {}>>>{} with {} bytes of parameters", textOf(launch.getGrid()),
+                       textOf(launch.getBlock()), launch.getSharedBytes(),
+                       volumeOf(launch.getCluster()) > 1 ? " in clusters of " + textOf(launch.getCluster()) : "",
+                       launch.getParameters().size());
+  }
+  std::string counts;
+  if (work.isCollectives()) {
+    for (const auto call : work.getCollectives().getCalls())
+      counts += fmt::format("{}{} elements", counts.empty() ? "" : " and ", call.getCount());
+  }
+  return counts;
+}
+
+std::unordered_map<VertexId, const RecordedOp*> downloadsByCopy(const Program& program) {
+  std::unordered_map<VertexId, const RecordedOp*> downloads;
+  for (const RecordedOp& op : program.graph().operations()) {
+    if (!op.get().isDownload()) continue;
+    const auto download = op.get().getDownload();
+    const auto copy = program.find({download.getSource().getOperation(), download.getSource().getNode()});
+    if (!copy || !isDownload(program.vertex(*copy).work)) continue;
+    if (textOf(download.getExtent()) == shapeOf(program, *copy)) downloads[*copy] = &op;
+  }
+  return downloads;
+}
+
+}  // namespace rewarp::diff

@@ -1,0 +1,12 @@
+// `rewarp diff`: the first operation at which two recordings part.
+#pragma once
+
+#include "replayer/diff/recording.h"
+
+namespace rewarp::diff {
+
+// The report has that operation as its only finding, if there is one. Its outputs are the downloads that both make.
+// Throws Status::Usage for windows that do not overlap.
+Report compare(Recording& a, Recording& b);
+
+}  // namespace rewarp::diff

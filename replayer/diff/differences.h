@@ -1,0 +1,34 @@
+// The findings of `diff`, in words.
+#pragma once
+
+#include "replayer/diff/data_difference.h"
+
+namespace rewarp::diff {
+
+// Where a difference starts: a step of each recording, or of one.
+struct Origin {
+  Both<std::optional<VertexId>> steps{};
+  std::size_t position = SIZE_MAX;  // in the first recording's order
+
+  bool operator==(const Origin&) const = default;
+};
+
+struct Difference {
+  std::size_t position = SIZE_MAX;
+  Finding finding;
+};
+
+// A finding with A's site and then B's.
+Difference differenceAt(const Recordings& recordings, const Origin& origin, std::string summary,
+                        std::vector<std::string> facts = {});
+// The summary goes on with how many elements differ.
+Difference differenceIn(const Recordings& recordings, const Origin& origin, const std::string& what,
+                        const DataDifference& data);
+void addFact(Difference& difference, std::string fact);
+
+// Both have a step, but these are not alike.
+Difference otherWork(const Recordings& recordings, const Origin& origin);
+// One has `count` steps that the other lacks. The other's step, if there is one, is that with which it goes on.
+Difference extraWork(const Recordings& recordings, const Origin& origin, int side, std::size_t count);
+
+}  // namespace rewarp::diff
