@@ -262,6 +262,7 @@ void BreakpointMatcher::noteAccess(std::size_t breakpoint, const Place& place, P
       std::ranges::find(pending_, breakpoint, [](const PendingAccess& one) { return one.hit.breakpoint; });
   if (known == pending_.end() || pending.onlyIfChanged) {
     pending.before = valueAt(breakpoint, pending.element);
+    pending.place = replay_.placeInTensor(pending.element.bytes.begin);
     pending_.push_back(std::move(pending));
   } else if (pending.writes && known->element.bytes == pending.element.bytes) {
     known->hit = pending.hit;
@@ -335,7 +336,7 @@ void BreakpointMatcher::checkPendingAccesses() {
     if (same && pending.onlyIfChanged) continue;
     told.insert(pending.hit.breakpoint);
     std::vector<std::string>& lines = pending.hit.lines;
-    lines.push_back(fmt::format("{} is {} by {}", describeAddress(pending.element.bytes.begin),
+    lines.push_back(fmt::format("{}{} is {} by {}", describeAddress(pending.element.bytes.begin), pending.place,
                                 pending.writes ? "written" : "read", pending.who));
     if (pending.writes) lines.push_back("Old value = " + show(pending.before));
     lines.push_back((pending.writes ? "New value = " : "Value = ") + show(after));

@@ -46,6 +46,7 @@ class BreakpointMatcher final : public cpu::AccessObserver {
     std::string who;
     bool writes = false;
     bool onlyIfChanged = false;
+    std::string place{};  // in a tensor, as it was at the access
   };
 
   void add(Hit hit);

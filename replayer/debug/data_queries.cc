@@ -5,6 +5,7 @@
 
 #include "format/base/numbers.h"
 #include "format/model/names.h"
+#include "replayer/debug/arrays.h"
 #include "replayer/debug/npy.h"
 #include "replayer/debug/queries.h"
 #include "replayer/debug/words.h"
@@ -13,7 +14,6 @@ namespace rewarp::debug {
 namespace {
 
 constexpr std::uint64_t kMostExamined = 65536;
-constexpr std::uint64_t kBytesAtOnce = 8 * kMiB;
 
 void printValue(QueryContext& context) {
   const std::string& argument = context.query.argument;
@@ -33,6 +33,8 @@ void examineMemory(QueryContext& context) {
     fail(Status::Usage, "`x` shows 1 to {} values; `dump` writes any number", kMostExamined);
   const Value pointer = scope.load(parseExpression(context.query.argument)(scope));
   ValueType type = objectOf(scope, pointer, ValueType::of(Scalar::Kind::Bits, 4)).type;
+  const Block* tensor = scope.replay.tensorAt(pointer.asInteger());
+  if (tensor != nullptr && digits == format.size() && type.pointers == 0 && type.scalar->kind == Scalar::Kind::Bits) type = ValueType::of(tensor->type);
   Scalar::Kind kind = type.pointers > 0 ? Scalar::Kind::Bits : type.scalar->kind;
   std::uint64_t size = type.size() == 1 && kind == Scalar::Kind::Bits ? 4 : type.size();
   for (const char letter : format.substr(digits)) {
@@ -40,12 +42,13 @@ void examineMemory(QueryContext& context) {
     const std::size_t ofSize = std::string_view("bhwg").find(letter);
     if (ofKind == ofSize)
       fail(Status::Usage, "`x` takes the kinds d, u, x and f, and the sizes b, h, w and g, not {}", letter);
-    if (ofKind != std::string_view::npos && (letter != 'f' || kind != Scalar::Kind::Bfloat))
+    if (ofKind != std::string_view::npos && (letter != 'f' || kind < Scalar::Kind::Bfloat))
       kind = static_cast<Scalar::Kind>(ofKind);
     if (ofSize != std::string_view::npos) size = 1U << ofSize;
   }
   type = ValueType::of(kind, size);
   const Bytes bytes = scope.replay.read(scope.placeOf(Range::sized(pointer.asInteger(), count * size)));
+  if (tensor != nullptr) context.say("From{}:", scope.replay.placeInTensor(pointer.asInteger()));
   const std::uint64_t bytesOfLine = size == 1 ? 8 : 16;
   for (std::uint64_t at = 0; at < bytes.size(); at += size) {
     if (at % bytesOfLine == 0) context.say("{}:", describeAddress(pointer.asInteger() + at));
@@ -53,53 +56,58 @@ void examineMemory(QueryContext& context) {
   }
 }
 
-// A pointer stands for all from there to the end of its buffer.
-Value arrayToDump(const Scope& scope, const Value& value) {
-  if (value.count || (value.address && value.type.pointers == 0))
-    return {value.type, 0, value.address, value.count.value_or(1)};
-  Value array = objectOf(scope, scope.load(value), ValueType::of(Scalar::Kind::Bits, 1));
-  Range extent = scope.replay.extentAround(*array.address);
-  if (roundDown(*array.address, cpu::kAreaBytes) == cpu::kSharedWindow)
-    extent = Range::sized(cpu::kSharedWindow, scope.liveThread().block->shared.size());
-  if (!extent.holds(*array.address))
-    fail(Status::Usage, "{} is not allocated at this moment", describeAddress(*array.address));
-  array.count = (extent.end - *array.address) / array.type.size();
+Array arrayToDump(const Scope& scope, const std::string& text) {
+  const auto [what, shapeText] = splitAtWord(text, "shape");
+  if (what.empty()) fail(Status::Usage, "`dump` takes FILE EXPRESSION [shape N,N...]");
+  Array array = arrayOf(scope, parseExpression(what)(scope), shapeText.has_value());
+  if (!shapeText) return array;
+  if (!array.strides.empty()) fail(Status::Usage, "that tensor's rows do not follow each other, so it keeps its own shape");
+  const std::uint64_t available = array.count();
+  array.shape = parseNumbers(*shapeText);
+  std::uint64_t count = 1;
+  for (const std::uint64_t extent : array.shape) {
+    if (__builtin_mul_overflow(count, extent, &count) || count > available)
+      fail(Status::Usage, "the shape needs more than the {} values that are there", available);
+  }
   return array;
+}
+
+Bytes widenedToFloats(ValueType type, ByteView bytes) {
+  Bytes floats;
+  for (std::size_t at = 0; at < bytes.size(); at += type.size())
+    append(floats, bytesOf(static_cast<float>(Value::fromBytes(type, bytes.subspan(at)).asReal())));
+  return floats;
 }
 
 void dumpBuffer(QueryContext& context) {
   const Scope& scope = context.scope;
   const auto [path, rest] = splitFirstWord(context.query.argument);
-  const auto [what, shapeText] = splitAtWord(rest, "shape");
-  if (what.empty()) fail(Status::Usage, "`dump` takes FILE EXPRESSION [shape N,N...]");
+  const Array array = arrayToDump(scope, rest);
   std::error_code missing;
   if (std::filesystem::equivalent(path, scope.replay.program.trace().file().path(), missing))
     fail(Status::Usage, "that would overwrite the trace");
-  const Value array = arrayToDump(scope, parseExpression(what)(scope));
-  const std::uint64_t available = array.count.value_or(0);
-  std::vector<std::uint64_t> shape = shapeText ? parseNumbers(*shapeText) : std::vector{available};
-  std::uint64_t count = 1;
-  for (const std::uint64_t extent : shape) {
-    if (__builtin_mul_overflow(count, extent, &count) || count > available)
-      fail(Status::Usage, "the shape needs more than the {} values that are there", available);
-  }
 
-  const Range all = Range::sized(*array.address, count * array.type.size());
-  const auto pieceAt = [&](std::uint64_t at) {
-    return scope.replay.read(scope.placeOf(Range::sized(at, kBytesAtOnce).clippedTo(all)));
+  // NumPy lacks these types, and a float holds each of their values. Plain memory of bfloat16 goes as its bits.
+  const Scalar::Kind kind = array.type.scalar->kind;
+  const bool isNpy = path.ends_with(".npy");
+  const bool isHalfComplex = array.tensor != nullptr && array.tensor->type == ElementType::COMPLEX32;
+  const bool widens = isNpy && array.type.isFloating() &&
+                      (kind > Scalar::Kind::Bfloat || isHalfComplex || (kind == Scalar::Kind::Bfloat && array.tensor != nullptr));
+  const bool isComplex = array.tensor != nullptr && partOf(array.tensor->type) != array.tensor->type && array.shape.back() == 2;
+  const std::string header = isNpy ? npyHeader(widens ? ValueType::of(Scalar::Kind::Float, 4) : array.type, array.shape, isComplex) : "";
+  // The file is touched only once the values are known to be there.
+  std::optional<PrivateFile> file;
+  std::uint64_t written = 0;
+  const auto write = [&](ByteView bytes) {
+    if (!file) file.emplace(path).write(0, bytesOfText(header));
+    file->write(header.size() + written, bytes);
+    written += bytes.size();
   };
-  // Before the file is touched.
-  if (!all.empty()) {
-    pieceAt(all.end - 1);
-    pieceAt(all.begin);
-  }
-  const std::string header = path.ends_with(".npy") ? npyHeader(array.type, shape) : "";
-  PrivateFile file(path);
-  file.write(0, bytesOfText(header));
-  for (std::uint64_t at = all.begin; at < all.end; at += kBytesAtOnce)
-    file.write(header.size() + at - all.begin, pieceAt(at));
-  context.say("Wrote {}: {} of {}, from {}.", path, fmt::join(shape, " x "), array.type.name(),
-              describeAddress(all.begin));
+  readElements(scope, array, [&](ByteView bytes) { write(widens ? widenedToFloats(array.type, bytes) : bytes); });
+  write({});
+  context.say("Wrote {}: {} of {}{}, from {}.", path, array.shape.empty() ? "1" : fmt::format("{}", fmt::join(array.shape, " x ")),
+              array.type.name(), widens ? " as float" : "",
+              array.tensor != nullptr ? scope.replay.describe(*array.tensor) : describeAddress(array.address) + scope.replay.placeInTensor(array.address));
 }
 
 void sayRegisters(QueryContext& context) {
@@ -119,12 +127,23 @@ void sayRegisters(QueryContext& context) {
 
 void sayParameters(QueryContext& context) {
   const Scope& scope = context.scope;
+  std::size_t number = 0;
   for (const Value& parameter : scope.parameters()) {
-    context.say("$arg{} = {}", context.answer.lines.size(), scope.format(parameter));
-    if (parameter.count || parameter.type.size() != sizeof(std::uint64_t)) continue;
+    context.say("$arg{} = {}", number++, scope.format(parameter));
+    if (parameter.type.size() != sizeof(std::uint64_t)) continue;
+    // A struct is an array of words, of which those that point to tensors are worth a line each.
+    for (std::uint64_t word = 0; word < parameter.count.value_or(0); ++word) {
+      const std::string place = scope.replay.placeInTensor(scope.load({parameter.type, 0, *parameter.address + 8 * word}).bits);
+      if (!place.empty()) context.say("  $arg{}[{}] points to{}", number - 1, word, place);
+    }
+    if (parameter.count) continue;
     const std::uint64_t address = scope.load(parameter).bits;
-    if (const auto* buffer = scope.replay.buffers.find(address))
+    const std::string place = scope.replay.placeInTensor(address);
+    if (!place.empty()) {
+      if (parameter.type.pointers == 0) context.answer.lines.back() += place;
+    } else if (const auto* buffer = scope.replay.buffers.find(address)) {
       context.answer.lines.back() += fmt::format(" <#{}+{}>", buffer->value.createdBy, address - buffer->range.begin);
+    }
   }
   if (context.answer.lines.empty()) context.say("The kernel has no parameters.");
 }

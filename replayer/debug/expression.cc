@@ -1,6 +1,9 @@
 #include "replayer/debug/expression.h"
 
 #include <charconv>
+#include <cmath>
+
+#include "replayer/debug/arrays.h"
 
 namespace rewarp::debug {
 namespace {
@@ -116,6 +119,38 @@ Value applyBinary(std::string_view sign, const Scope& scope, const Value& left, 
   return {left.type, 0, left.address, second.asInteger()};
 }
 
+constexpr std::array<std::string_view, 5> kFunctions = {"abs", "isfinite", "isinf", "isnan", "tensor"};
+
+Value applyFunction(std::string_view name, const Scope& scope, const Value& argument) {
+  const Value value = scope.load(argument);
+  if (name == "tensor") {
+    const Block* tensor = argument.tensor != nullptr ? argument.tensor : scope.replay.tensorAt(value.asInteger());
+    if (tensor == nullptr) fail(Status::Usage, "{} lies in no tensor at this moment", describeAddress(value.asInteger()));
+    return valueOf(*tensor);
+  }
+  const double number = value.asReal();
+  if (name == "abs") return number < 0 ? applyUnary('-', scope, value) : value;
+  return Value::integer(name == "isnan" ? std::isnan(number) : name == "isinf" ? std::isinf(number) : std::isfinite(number));
+}
+
+// One index counts through memory, as in C. A tensor also takes one for each of its axes.
+Value elementAt(const Scope& scope, const Value& array, const std::vector<Expression>& indices) {
+  const auto indexOf = [&](const Expression& index) { return scope.load(index(scope)); };
+  if (indices.size() == 1 && (array.tensor == nullptr || array.tensor->shape.size() != 1))
+    return dereference(combine("+", scope.load(array), indexOf(indices.front())));
+  if (array.tensor == nullptr) fail(Status::Usage, "only a tensor takes several indices: see `info tensors`");
+  const Array tensor = arrayOf(*array.tensor);
+  if (indices.size() != tensor.shape.size())
+    fail(Status::Usage, "{} indices do not fit {}", indices.size(), scope.replay.describe(*array.tensor));
+  std::vector<std::uint64_t> index;
+  for (const Expression& one : indices) {
+    index.push_back(indexOf(one).asInteger());
+    if (index.back() >= tensor.shape[index.size() - 1])
+      fail(Status::Usage, "index {} lies outside {}", static_cast<std::int64_t>(index.back()), scope.replay.describe(*array.tensor));
+  }
+  return {tensor.type, 0, tensor.addressOf(index)};
+}
+
 class ExpressionParser {
  public:
   explicit ExpressionParser(std::string_view text) : rest_(text) {}
@@ -167,9 +202,9 @@ class ExpressionParser {
     if (auto converted = cast()) return std::move(*converted);
     Expression value = primary();
     while (accept("[")) {
-      value = [array = std::move(value), index = binary(0)](const Scope& scope) {
-        return dereference(combine("+", scope.load(array(scope)), scope.load(index(scope))));
-      };
+      std::vector<Expression> indices = {binary(0)};
+      while (accept(",")) indices.push_back(binary(0));
+      value = [array = std::move(value), indices](const Scope& scope) { return elementAt(scope, array(scope), indices); };
       if (!accept("]")) expected("]");
     }
     return value;
@@ -226,6 +261,9 @@ class ExpressionParser {
       return [value = number()](const Scope&) { return value; };
     const std::string name(rest_.begin(), std::find_if_not(rest_.begin() + 1, rest_.end(), isOfName));
     rest_.remove_prefix(name.size());
+    if (const auto* function = std::ranges::find(kFunctions, name); function != kFunctions.end() && peek() == "(") {
+      return [function, argument = primary()](const Scope& scope) { return applyFunction(*function, scope, argument(scope)); };
+    }
     return [name](const Scope& scope) { return scope.lookUp(name); };
   }
 

@@ -4,7 +4,8 @@
 
 namespace rewarp::debug {
 
-// What precedes the values in a file of NumPy's format 1.0. NumPy has no bfloat16, so those go as their bits.
-std::string npyHeader(ValueType type, const std::vector<std::uint64_t>& shape);
+// What precedes the values in a file of NumPy's format 1.0. Floats that NumPy lacks go as their bits. With `isComplex`,
+// the last axis holds the two halves of a number.
+std::string npyHeader(ValueType type, std::vector<std::uint64_t> shape, bool isComplex = false);
 
 }  // namespace rewarp::debug

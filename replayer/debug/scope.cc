@@ -4,6 +4,7 @@
 
 #include "format/base/numbers.h"
 #include "format/model/names.h"
+#include "replayer/debug/arrays.h"
 #include "replayer/simulator/instructions/access.h"
 
 namespace rewarp::debug {
@@ -127,6 +128,13 @@ Value Scope::findBuffer(OpId operation) const {
   fail(Status::Usage, "nothing that operation {} allocated is there at this moment: see `info memory`", operation);
 }
 
+Value Scope::findTensor(const std::string& name) const {
+  const std::deque<Block>& all = replay.program.blocks().all();
+  const std::uint64_t number = parseNumber(name.substr(2)).value_or(0);
+  if (number == 0 || number > all.size()) fail(Status::Usage, "the trace has no tensor {}: see `info tensors`", name);
+  return valueOf(all[number - 1]);
+}
+
 Value Scope::findOwn(const std::string& name) const {
   const auto pointerTo = [](std::uint64_t address) {
     return Value{{ValueType::of(Scalar::Kind::Bits, 1).scalar, 1}, address};
@@ -155,7 +163,12 @@ Value Scope::findOwn(const std::string& name) const {
 }
 
 Value Scope::lookUp(const std::string& name) const {
+  if (name == "$_") {
+    if (!element) fail(Status::Usage, "$_ is the element that `search` is at");
+    return *element;
+  }
   if (name.starts_with('$')) return findOwn(name);
+  if (name.starts_with("#t")) return findTensor(name);
   if (name.starts_with('#')) return findBuffer(parseNumber(name.substr(1)).value_or(0));
   if (const auto builtIn = findBuiltIn(name)) return *builtIn;
   if (name == "%laneid") return Value::integer(liveThread().lane);
@@ -197,14 +210,22 @@ Value Scope::load(const Value& value) const {
 }
 
 std::string Scope::format(const Value& value, char letter) const {
-  if (!value.count) return load(value).format(letter);
-  const std::uint64_t size = value.type.size();
-  const Bytes bytes =
-      replay.read(placeOf(Range::sized(*value.address, size * std::min(*value.count, kMostElementsShown))));
+  if (!value.count) {
+    const Value loaded = load(value);
+    return loaded.format(letter) + (loaded.type.pointers > 0 && letter == 0 ? replay.placeInTensor(loaded.bits) : "");
+  }
+  const Array array = arrayOf(*this, value);
   std::vector<std::string> elements;
-  for (std::size_t at = 0; at < bytes.size(); at += size)
-    elements.push_back(Value::fromBytes(value.type, ByteView(bytes).subspan(at)).format(letter));
-  if (*value.count > elements.size()) elements.push_back(fmt::format("... {} in all", *value.count));
+  const auto addElements = [&](std::uint64_t address, std::uint64_t count) {
+    const std::uint64_t size = array.type.size();
+    const Bytes bytes = replay.read(placeOf(Range::sized(address, size * count)));
+    for (std::size_t at = 0; at < bytes.size(); at += size)
+      elements.push_back(Value::fromBytes(array.type, ByteView(bytes).subspan(at)).format(letter));
+  };
+  const std::uint64_t shown = std::min(array.count(), kMostElementsShown);
+  if (array.strides.empty()) addElements(array.address, shown);
+  while (elements.size() < shown) addElements(array.addressOf(elements.size()), 1);
+  if (array.count() > shown) elements.push_back(fmt::format("... {} in all", array.count()));
   return fmt::format("{{{}}}", fmt::join(elements, ", "));
 }
 

@@ -15,6 +15,7 @@ class Scope {
   StoppedReplay& replay;
   const Selection view;
   const std::optional<ThreadView> subject;
+  std::optional<Value> element;  // that a search is at
 
   bool hasLiveThread() const { return subject && subject->state == ThreadView::State::Alive; }
   const ThreadView& liveThread() const;
@@ -41,6 +42,7 @@ class Scope {
   std::optional<Value> findBuiltIn(const std::string& name) const;
   Value findOwn(const std::string& name) const;
   Value findBuffer(OpId operation) const;
+  Value findTensor(const std::string& name) const;
 };
 
 // Why a thread that is not alive cannot be looked at.

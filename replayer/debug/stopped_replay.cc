@@ -201,6 +201,41 @@ std::optional<Range> StoppedReplay::findVariable(const std::string& name, std::o
   return std::nullopt;
 }
 
+std::optional<VertexId> StoppedReplay::workAtHand() const {
+  if (vertex) return vertex;
+  if (warp != nullptr) return static_cast<VertexId>(warp->grid.launch.work);
+  return end != nullptr && !end->unfinished.empty() ? std::optional(end->unfinished.front()) : std::nullopt;
+}
+
+OpId StoppedReplay::time() const {
+  if (const auto work = workAtHand()) return program.vertex(*work).op->id;
+  return program.size() == 0 ? 0 : program.graph().operations().back().id;
+}
+
+const Block* StoppedReplay::tensorAt(std::uint64_t address) const {
+  const std::optional<VertexId> work = workAtHand();
+  return work ? program.blocks().meantBy(program.vertex(*work), address) : program.blocks().liveAt(address, time());
+}
+
+std::uint64_t StoppedReplay::numberOf(const Block& tensor) const {
+  if (tensorNumbers_.empty()) {
+    for (const Block& block : program.blocks().all()) tensorNumbers_.emplace(&block, tensorNumbers_.size() + 1);
+  }
+  return tensorNumbers_.at(&tensor);
+}
+
+std::string StoppedReplay::describe(const Block& tensor) const {
+  return fmt::format("#t{}, {}", numberOf(tensor), program.blocks().describe(tensor));
+}
+
+std::string StoppedReplay::placeInTensor(std::uint64_t address) const {
+  const Block* tensor = tensorAt(address);
+  if (tensor == nullptr) return {};
+  if (address >= tensor->bytes.end)
+    return fmt::format(" <{} bytes behind {}>", address - tensor->bytes.end, describe(*tensor));
+  return fmt::format(" <{} of {}>", BlockHistory::describePlace(*tensor, address), describe(*tensor));
+}
+
 WrongOutput StoppedReplay::wrongOutput(std::size_t index) const {
   const CheckedOutput& output = outputs.checked().at(outputs.unequal().at(index));
   const auto download = checkOf(output.download->get());
@@ -223,7 +258,7 @@ WrongOutput StoppedReplay::wrongOutput(std::size_t index) const {
   }
   wrong.address =
       addressIn(place, staged ? work.getCopy().getExtent() : download.getExtent(), output.difference->firstByte);
-  wrong.text += fmt::format(": $wrong is {:#x}.", *wrong.address);
+  wrong.text += fmt::format(": $wrong is {:#x}{}.", *wrong.address, placeInTensor(*wrong.address));
   return wrong;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/model/blocks.h"
 #include "replayer/debug/kernel_map.h"
 #include "replayer/debug/protocol.h"
 #include "replayer/engines/common/backend.h"
@@ -82,16 +83,28 @@ class StoppedReplay {
   // The allocation or variable around a global address, or an empty range.
   Range extentAround(std::uint64_t address) const;
   std::optional<Range> findVariable(const std::string& name, std::optional<VertexId> launch);
+  // The operation at hand, as the host's time by which tensors are live.
+  OpId time() const;
+  // The one that the work at hand means by the address, or null.
+  const Block* tensorAt(std::uint64_t address) const;
+  // They count from 1, as they were made.
+  std::uint64_t numberOf(const Block& tensor) const;
+  // Such as "#t3, the bf16 tensor [8, 512] made at model.py:41".
+  std::string describe(const Block& tensor) const;
+  // What follows an address, such as " <element [3, 17] of #t3, the bf16 tensor ...>". Empty if it lies in no tensor.
+  std::string placeInTensor(std::uint64_t address) const;
   // By its place among those that differ.
   WrongOutput wrongOutput(std::size_t index) const;
 
  private:
   bool isMemoryOnCpu() const { return stepsThreads() && (gpu == nullptr || gpu->isOnCpu()); }
+  std::optional<VertexId> workAtHand() const;
   Bytes readGlobal(Range range) const;
 
   Engine& engine_;
   std::optional<Simulator> simulator_;
   mutable std::map<const cpu::Kernel*, KernelMap> maps_;
+  mutable std::unordered_map<const Block*, std::uint64_t> tensorNumbers_;
 };
 
 // Whether the user's name is that of the symbol, with or without its scopes.

@@ -13,11 +13,11 @@ namespace {
 using ScalarKind = Scalar::Kind;
 
 // Each with its other names, between bars.
-constexpr std::array<std::pair<Scalar, std::string_view>, 17> kScalars = {{
-    {{"char", ScalarKind::Signed, 1}, "|signed char|int8_t|s8|"},
-    {{"short", ScalarKind::Signed, 2}, "|int16_t|s16|"},
-    {{"int", ScalarKind::Signed, 4}, "|int32_t|s32|"},
-    {{"long", ScalarKind::Signed, 8}, "|long long|int64_t|s64|"},
+constexpr std::array<std::pair<Scalar, std::string_view>, 19> kScalars = {{
+    {{"char", ScalarKind::Signed, 1}, "|signed char|int8_t|s8|i8|"},
+    {{"short", ScalarKind::Signed, 2}, "|int16_t|s16|i16|"},
+    {{"int", ScalarKind::Signed, 4}, "|int32_t|s32|i32|"},
+    {{"long", ScalarKind::Signed, 8}, "|long long|int64_t|s64|i64|"},
     {{"unsigned char", ScalarKind::Unsigned, 1}, "|uint8_t|u8|"},
     {{"unsigned short", ScalarKind::Unsigned, 2}, "|uint16_t|u16|"},
     {{"unsigned", ScalarKind::Unsigned, 4}, "|unsigned int|uint32_t|u32|"},
@@ -31,9 +31,12 @@ constexpr std::array<std::pair<Scalar, std::string_view>, 17> kScalars = {{
     {{"float", ScalarKind::Float, 4}, "|f32|"},
     {{"double", ScalarKind::Float, 8}, "|f64|"},
     {{"bfloat16", ScalarKind::Bfloat, 2}, "|__nv_bfloat16|bf16|c10::BFloat16|"},
+    {{"e4m3", ScalarKind::E4m3, 1}, "|__nv_fp8_e4m3|c10::Float8_e4m3fn|"},
+    {{"e5m2", ScalarKind::E5m2, 1}, "|__nv_fp8_e5m2|c10::Float8_e5m2|"},
 }};
 
 const cpu::FloatFormat& smallFormatOf(ValueType type) {
+  if (type.size() == 1) return type.scalar->kind == ScalarKind::E4m3 ? cpu::kE4m3 : cpu::kE5m2;
   return type.scalar->kind == ScalarKind::Bfloat ? cpu::kBfloat : cpu::kHalf;
 }
 
@@ -62,6 +65,8 @@ ValueType ValueType::of(Scalar::Kind kind, std::uint64_t size) {
   }
   fail(Status::Usage, "there is no such type of {} bytes", size);
 }
+
+ValueType ValueType::of(ElementType type) { return named(nameOf(partOf(type))).value_or(of(ScalarKind::Bits, 1)); }
 
 Value Value::real(double number, ValueType type) {
   if (type.size() == sizeof(double)) return {type, std::bit_cast<std::uint64_t>(number)};

@@ -70,11 +70,14 @@ void showInfo(Invocation call) {
       {"registers", show(Query::Kind::Registers)},
       {"shared", show(Query::Kind::Shared)},
       {"streams", show(Query::Kind::Streams)},
+      {"tensors", show(Query::Kind::Tensors)},
       {"warps", show(Query::Kind::Warps)},
   };
   const auto names = topics | std::views::keys;
-  const std::string topic = complete(call.argument, {names.begin(), names.end()}, "topic");
-  topics.at(topic)({call.session, topic, {}, {}});
+  const auto [word, filter] = splitFirstWord(call.argument);
+  const std::string topic = complete(word, {names.begin(), names.end()}, "topic");
+  if (!filter.empty() && topic != "tensors") fail(Status::Usage, "`info {}` takes no argument", topic);
+  topics.at(topic)({call.session, topic, {}, filter});
 }
 
 void showHelp(Invocation call) {
@@ -159,9 +162,11 @@ std::vector<Command> otherCommands() {
        [](Invocation call) { call.session.addDisplay(call.argument, call.format); }},
       {"undisplay", "", Takes::Nothing, "", "Stop that", [](Invocation call) { call.session.deleteDisplays(); }},
       {"dump", "", Takes::Argument, " FILE EXPRESSION [shape N,N]",
-       "Write a buffer as bytes, or for FILE.npy as an array", show(Query::Kind::Dump)},
+       "Write a tensor or buffer as bytes, or for FILE.npy as an array", show(Query::Kind::Dump)},
+      {"summary", "", Takes::Argument, " TENSOR|BUFFER", "Its range and mean, and its NaNs and infinities", show(Query::Kind::Summary)},
+      {"search", "", Takes::Format, "[/N] TENSOR|BUFFER COND", "The elements for which it holds, such as isnan or > 1e4", show(Query::Kind::Search)},
       {"info", "i", Takes::Argument, " TOPIC",
-       "registers, args, shared, memory, warps, streams, breakpoints, checkpoints, finding", showInfo},
+       "registers, args, shared, memory, tensors [FILTER], warps, streams, breakpoints, checkpoints, finding", showInfo},
       {"echo", "", Takes::Argument, " TEXT", "Print the text", [](Invocation call) { print(call.argument); }},
       {"help", "h", Takes::Argument, " [COMMAND]", "This list", showHelp},
       {"quit", "q", Takes::Nothing, "", "Leave", [](Invocation) { throw Quit(); }},
