@@ -50,7 +50,9 @@ std::uint64_t Array::count() const {
   return product;
 }
 
-std::string Array::indexOf(std::uint64_t place) const { return fmt::format("[{}]", fmt::join(indexAt(shape, place), ", ")); }
+std::string Array::indexOf(std::uint64_t place) const {
+  return fmt::format("[{}]", fmt::join(indexAt(shape, place), ", "));
+}
 
 std::uint64_t Array::addressOf(std::span<const std::uint64_t> index) const {
   std::uint64_t offset = 0;
@@ -88,7 +90,8 @@ Array arrayOf(const Scope& scope, const Value& value, bool ignoresTensors) {
   const Value first = objectOf(scope, scope.load(value), bytes);
   Array array{first.type, *first.address};
   Range extent = scope.replay.extentAround(array.address);
-  if (const Block* tensor = scope.replay.tensorAt(array.address); tensor != nullptr && tensor->bytes.holds(array.address)) {
+  if (const Block* tensor = scope.replay.tensorAt(array.address);
+      tensor != nullptr && tensor->bytes.holds(array.address)) {
     const ValueType own = ValueType::of(tensor->type);
     if (array.type == bytes) array.type = own;
     if (!ignoresTensors && array.type == own && array.address == tensor->bytes.begin) return arrayOf(*tensor);

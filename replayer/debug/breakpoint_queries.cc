@@ -124,7 +124,8 @@ void planWatch(QueryContext& context, bool reads, bool writes) {
                          ? Range::sized(roundDown(place.bytes.begin, 4), 4)
                          : place.bytes;
   breakpoint.type = isBare ? breakpoint.shown.size() == 4 ? "int" : "b8" : object.type.name();
-  breakpoint.label = fmt::format("{} ({} bytes at {}{})", what, size, describeAddress(place.bytes.begin), scope.replay.placeInTensor(place.bytes.begin));
+  breakpoint.label = fmt::format("{} ({} bytes at {}{})", what, size, describeAddress(place.bytes.begin),
+                                 scope.replay.placeInTensor(place.bytes.begin));
   addBreakpointTo(context, std::move(breakpoint), condition);
 }
 

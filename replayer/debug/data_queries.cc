@@ -34,7 +34,8 @@ void examineMemory(QueryContext& context) {
   const Value pointer = scope.load(parseExpression(context.query.argument)(scope));
   ValueType type = objectOf(scope, pointer, ValueType::of(Scalar::Kind::Bits, 4)).type;
   const Block* tensor = scope.replay.tensorAt(pointer.asInteger());
-  if (tensor != nullptr && digits == format.size() && type.pointers == 0 && type.scalar->kind == Scalar::Kind::Bits) type = ValueType::of(tensor->type);
+  if (tensor != nullptr && digits == format.size() && type.pointers == 0 && type.scalar->kind == Scalar::Kind::Bits)
+    type = ValueType::of(tensor->type);
   Scalar::Kind kind = type.pointers > 0 ? Scalar::Kind::Bits : type.scalar->kind;
   std::uint64_t size = type.size() == 1 && kind == Scalar::Kind::Bits ? 4 : type.size();
   for (const char letter : format.substr(digits)) {
@@ -61,7 +62,8 @@ Array arrayToDump(const Scope& scope, const std::string& text) {
   if (what.empty()) fail(Status::Usage, "`dump` takes FILE EXPRESSION [shape N,N...]");
   Array array = arrayOf(scope, parseExpression(what)(scope), shapeText.has_value());
   if (!shapeText) return array;
-  if (!array.strides.empty()) fail(Status::Usage, "that tensor's rows do not follow each other, so it keeps its own shape");
+  if (!array.strides.empty())
+    fail(Status::Usage, "that tensor's rows do not follow each other, so it keeps its own shape");
   const std::uint64_t available = array.count();
   array.shape = parseNumbers(*shapeText);
   std::uint64_t count = 1;
@@ -91,10 +93,13 @@ void dumpBuffer(QueryContext& context) {
   const Scalar::Kind kind = array.type.scalar->kind;
   const bool isNpy = path.ends_with(".npy");
   const bool isHalfComplex = array.tensor != nullptr && array.tensor->type == ElementType::COMPLEX32;
-  const bool widens = isNpy && array.type.isFloating() &&
-                      (kind > Scalar::Kind::Bfloat || isHalfComplex || (kind == Scalar::Kind::Bfloat && array.tensor != nullptr));
-  const bool isComplex = array.tensor != nullptr && partOf(array.tensor->type) != array.tensor->type && array.shape.back() == 2;
-  const std::string header = isNpy ? npyHeader(widens ? ValueType::of(Scalar::Kind::Float, 4) : array.type, array.shape, isComplex) : "";
+  const bool widens =
+      isNpy && array.type.isFloating() &&
+      (kind > Scalar::Kind::Bfloat || isHalfComplex || (kind == Scalar::Kind::Bfloat && array.tensor != nullptr));
+  const bool isComplex =
+      array.tensor != nullptr && partOf(array.tensor->type) != array.tensor->type && array.shape.back() == 2;
+  const std::string header =
+      isNpy ? npyHeader(widens ? ValueType::of(Scalar::Kind::Float, 4) : array.type, array.shape, isComplex) : "";
   // The file is touched only once the values are known to be there.
   std::optional<PrivateFile> file;
   std::uint64_t written = 0;
@@ -105,9 +110,11 @@ void dumpBuffer(QueryContext& context) {
   };
   readElements(scope, array, [&](ByteView bytes) { write(widens ? widenedToFloats(array.type, bytes) : bytes); });
   write({});
-  context.say("Wrote {}: {} of {}{}, from {}.", path, array.shape.empty() ? "1" : fmt::format("{}", fmt::join(array.shape, " x ")),
-              array.type.name(), widens ? " as float" : "",
-              array.tensor != nullptr ? scope.replay.describe(*array.tensor) : describeAddress(array.address) + scope.replay.placeInTensor(array.address));
+  context.say("Wrote {}: {} of {}{}, from {}.", path,
+              array.shape.empty() ? "1" : fmt::format("{}", fmt::join(array.shape, " x ")), array.type.name(),
+              widens ? " as float" : "",
+              array.tensor != nullptr ? scope.replay.describe(*array.tensor)
+                                      : describeAddress(array.address) + scope.replay.placeInTensor(array.address));
 }
 
 void sayRegisters(QueryContext& context) {
@@ -133,7 +140,8 @@ void sayParameters(QueryContext& context) {
     if (parameter.type.size() != sizeof(std::uint64_t)) continue;
     // A struct is an array of words, of which those that point to tensors are worth a line each.
     for (std::uint64_t word = 0; word < parameter.count.value_or(0); ++word) {
-      const std::string place = scope.replay.placeInTensor(scope.load({parameter.type, 0, *parameter.address + 8 * word}).bits);
+      const std::string place =
+          scope.replay.placeInTensor(scope.load({parameter.type, 0, *parameter.address + 8 * word}).bits);
       if (!place.empty()) context.say("  $arg{}[{}] points to{}", number - 1, word, place);
     }
     if (parameter.count) continue;

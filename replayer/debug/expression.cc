@@ -125,12 +125,15 @@ Value applyFunction(std::string_view name, const Scope& scope, const Value& argu
   const Value value = scope.load(argument);
   if (name == "tensor") {
     const Block* tensor = argument.tensor != nullptr ? argument.tensor : scope.replay.tensorAt(value.asInteger());
-    if (tensor == nullptr) fail(Status::Usage, "{} lies in no tensor at this moment", describeAddress(value.asInteger()));
+    if (tensor == nullptr)
+      fail(Status::Usage, "{} lies in no tensor at this moment", describeAddress(value.asInteger()));
     return valueOf(*tensor);
   }
   const double number = value.asReal();
   if (name == "abs") return number < 0 ? applyUnary('-', scope, value) : value;
-  return Value::integer(name == "isnan" ? std::isnan(number) : name == "isinf" ? std::isinf(number) : std::isfinite(number));
+  return Value::integer(name == "isnan"   ? std::isnan(number)
+                        : name == "isinf" ? std::isinf(number)
+                                          : std::isfinite(number));
 }
 
 // One index counts through memory, as in C. A tensor also takes one for each of its axes.
@@ -146,7 +149,8 @@ Value elementAt(const Scope& scope, const Value& array, const std::vector<Expres
   for (const Expression& one : indices) {
     index.push_back(indexOf(one).asInteger());
     if (index.back() >= tensor.shape[index.size() - 1])
-      fail(Status::Usage, "index {} lies outside {}", static_cast<std::int64_t>(index.back()), scope.replay.describe(*array.tensor));
+      fail(Status::Usage, "index {} lies outside {}", static_cast<std::int64_t>(index.back()),
+           scope.replay.describe(*array.tensor));
   }
   return {tensor.type, 0, tensor.addressOf(index)};
 }
@@ -204,7 +208,9 @@ class ExpressionParser {
     while (accept("[")) {
       std::vector<Expression> indices = {binary(0)};
       while (accept(",")) indices.push_back(binary(0));
-      value = [array = std::move(value), indices](const Scope& scope) { return elementAt(scope, array(scope), indices); };
+      value = [array = std::move(value), indices](const Scope& scope) {
+        return elementAt(scope, array(scope), indices);
+      };
       if (!accept("]")) expected("]");
     }
     return value;
@@ -262,7 +268,9 @@ class ExpressionParser {
     const std::string name(rest_.begin(), std::find_if_not(rest_.begin() + 1, rest_.end(), isOfName));
     rest_.remove_prefix(name.size());
     if (const auto* function = std::ranges::find(kFunctions, name); function != kFunctions.end() && peek() == "(") {
-      return [function, argument = primary()](const Scope& scope) { return applyFunction(*function, scope, argument(scope)); };
+      return [function, argument = primary()](const Scope& scope) {
+        return applyFunction(*function, scope, argument(scope));
+      };
     }
     return [name](const Scope& scope) { return scope.lookUp(name); };
   }

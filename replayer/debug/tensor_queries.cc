@@ -20,7 +20,8 @@ void forEachElement(const Scope& scope, const Array& array, Visit visit) {
   const std::uint64_t size = array.type.size();
   std::uint64_t place = 0;
   readElements(scope, array, [&](ByteView bytes) {
-    for (std::size_t at = 0; at < bytes.size(); at += size) visit(place++, Value::fromBytes(array.type, bytes.subspan(at)));
+    for (std::size_t at = 0; at < bytes.size(); at += size)
+      visit(place++, Value::fromBytes(array.type, bytes.subspan(at)));
   });
 }
 
@@ -104,11 +105,14 @@ std::pair<std::string, std::string> splitSearch(const std::string& text) {
   if (const auto [what, condition] = splitAtWord(text, "if"); condition) return {what, *condition};
   for (std::size_t at = 1; at < text.size(); ++at) {
     const std::string_view rest = std::string_view(text).substr(at);
-    const bool compares = rest.starts_with('<') || rest.starts_with('>') || rest.starts_with("==") || rest.starts_with("!=");
-    const bool tests = text[at - 1] == ' ' && (rest.starts_with("is") || rest.starts_with("!is") || rest.starts_with("abs"));
+    const bool compares =
+        rest.starts_with('<') || rest.starts_with('>') || rest.starts_with("==") || rest.starts_with("!=");
+    const bool tests =
+        text[at - 1] == ' ' && (rest.starts_with("is") || rest.starts_with("!is") || rest.starts_with("abs"));
     if (compares || tests) return {withoutBlanks(text.substr(0, at)), std::string(rest)};
   }
-  fail(Status::Usage, "`search` takes a tensor or a buffer and a condition, such as `isnan`, `> 1e4` or `if $_ % 2 == 1`");
+  fail(Status::Usage,
+       "`search` takes a tensor or a buffer and a condition, such as `isnan`, `> 1e4` or `if $_ % 2 == 1`");
 }
 
 // Puts in the element where the condition leaves it out.
@@ -125,7 +129,8 @@ std::string withElement(std::string condition) {
 void searchArray(QueryContext& context) {
   const std::string& format = context.query.format;
   const std::uint64_t listed = format.empty() ? kMatchesListed : parseNumber(format).value_or(UINT64_MAX);
-  if (listed > kMostMatchesListed) fail(Status::Usage, "`search/N` lists up to {} elements, not {}", kMostMatchesListed, format);
+  if (listed > kMostMatchesListed)
+    fail(Status::Usage, "`search/N` lists up to {} elements, not {}", kMostMatchesListed, format);
   const auto [what, condition] = splitSearch(context.query.argument);
   const Expression holds = parseExpression(withElement(condition));
   const Array array = arrayOf(context.scope, parseExpression(what)(context.scope));
@@ -142,7 +147,8 @@ void searchArray(QueryContext& context) {
   forEachElement(scope, array, [&](std::uint64_t place, const Value& value) {
     if (!known.empty() && !known[value.bits]) known[value.bits] = test(value);
     if (!(known.empty() ? test(value) : *known[value.bits]) || matches++ >= listed) return;
-    lines.push_back(fmt::format("{} = {}  at {}", array.indexOf(place), value.format(), describeAddress(array.addressOf(place))));
+    lines.push_back(
+        fmt::format("{} = {}  at {}", array.indexOf(place), value.format(), describeAddress(array.addressOf(place))));
   });
   sayHeading(context, array);
   std::ranges::move(lines, std::back_inserter(context.answer.lines));
@@ -156,7 +162,8 @@ void sayTensors(QueryContext& context) {
   const BlockHistory& blocks = replay.program.blocks();
   if (blocks.all().empty()) return context.say("The trace knows of no tensors: `info memory` lists its allocations.");
   std::vector<std::string> words;
-  for (std::string rest = context.query.argument; !rest.empty();) std::tie(words.emplace_back(), rest) = splitFirstWord(rest);
+  for (std::string rest = context.query.argument; !rest.empty();)
+    std::tie(words.emplace_back(), rest) = splitFirstWord(rest);
   const bool wantsNonFinite = std::erase(words, "nonfinite") > 0;
 
   std::vector<const Block*> live = blocks.liveIn({0, UINT64_MAX}, replay.time());
@@ -174,7 +181,8 @@ void sayTensors(QueryContext& context) {
       if (statistics.nans.count + infinities == 0) continue;
       found = fmt::format(": {} NaN, {} infinite", statistics.nans.count, infinities);
     }
-    context.say("#t{:<6} {:#x}  {:>10}  {}{}", replay.numberOf(*block), block->bytes.begin, formatBytes(block->bytes.size()), description, found);
+    context.say("#t{:<6} {:#x}  {:>10}  {}{}", replay.numberOf(*block), block->bytes.begin,
+                formatBytes(block->bytes.size()), description, found);
     bytes += block->bytes.size();
   }
   context.say("{} of {} live tensors, with {}.", context.answer.lines.size(), live.size(), formatBytes(bytes));
