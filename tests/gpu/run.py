@@ -14,6 +14,7 @@ from pathlib import Path
 
 import across_engines
 import checks
+import comparing
 import cuda_rules
 import differential
 import failures
@@ -37,7 +38,7 @@ CHECKS = (
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
 CHECKS |= tensor_maps.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
-CHECKS |= handing_over.CHECKS
+CHECKS |= handing_over.CHECKS | comparing.CHECKS
 
 
 def run_check(name, tree, folder):
