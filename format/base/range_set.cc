@@ -38,6 +38,36 @@ std::optional<Range> RangeSet::firstCommon(const RangeSet& other) const {
   return std::nullopt;
 }
 
+RangeSet RangeSet::commonWith(const RangeSet& other) const {
+  RangeSet common;
+  for (const Range range : ranges()) {
+    for (const Range part : endingAfter(other.ranges(), range.begin)) {
+      if (part.begin >= range.end) break;
+      common.add(part.clippedTo(range));
+    }
+  }
+  return common;
+}
+
+RangeSet RangeSet::without(const RangeSet& other) const {
+  RangeSet rest;
+  for (Range range : ranges()) {
+    for (const Range hole : endingAfter(other.ranges(), range.begin)) {
+      if (hole.begin >= range.end) break;
+      rest.add({range.begin, hole.begin});
+      range.begin = hole.end;
+    }
+    rest.add(range);
+  }
+  return rest;
+}
+
+std::uint64_t RangeSet::size() const {
+  std::uint64_t bytes = 0;
+  for (const Range range : ranges()) bytes += range.size();
+  return bytes;
+}
+
 RangeSet RangeSet::bridged() const {
   constexpr std::uint64_t kLongestGap = 4096;
   RangeSet filled;

@@ -10,6 +10,12 @@ namespace rewarp {
 // A set of bytes that is cheap to add to in any order. It is sorted when it is read, or has doubled.
 class RangeSet {
  public:
+  static RangeSet of(Range range) {
+    RangeSet set;
+    set.add(range);
+    return set;
+  }
+
   void add(Range range) {
     if (range.empty()) return;
     if (!ranges_.empty() && ranges_.back().begin <= range.begin && range.begin <= ranges_.back().end) {
@@ -32,6 +38,10 @@ class RangeSet {
   bool meets(Range range) const;
   // The lowest run of bytes that both have.
   std::optional<Range> firstCommon(const RangeSet& other) const;
+  RangeSet commonWith(const RangeSet& other) const;
+  RangeSet without(const RangeSet& other) const;
+  // In bytes.
+  std::uint64_t size() const;
   // With its gaps of up to a page filled.
   RangeSet bridged() const;
 

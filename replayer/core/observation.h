@@ -45,11 +45,13 @@ struct Watch {
   // check of values.
   std::vector<std::uint64_t> nonFiniteAt{};
 
+  bool keepsPatches = false;  // GPU engine: though they are idle, since dropping them means loading the code again
+
   bool slows() const {
     return footprint != Grain::None || !addresses.empty() || !stakes.empty() || threadRaces || guards ||
            uninitialised || bounds || !nonFiniteAt.empty();
   }
-  bool any() const { return slows() || failure; }
+  bool any() const { return slows() || failure || keepsPatches; }
 };
 
 struct FirstAccess {
@@ -171,8 +173,8 @@ struct Observation {
   std::set<std::uint64_t> rivals;  // blocks; some of them, if they are many
   std::vector<UndefinedUse> undefinedUses;
   bool issuesAsyncWork = false;
-  bool hasStrongLoads = false;            // volatile, relaxed or acquiring ones
-  std::vector<std::uint64_t> passedEnds;  // of blocks that end within a line, and whose line was touched behind that
+  bool hasStrongLoads = false;    // volatile, relaxed or acquiring ones
+  std::vector<Stake> passedEnds;  // from the end of a block to that of its last line, if any of that was touched
   // The value of one may have been used long after the launch.
   std::vector<BadAccess> badAccesses;
   bool lostValues = false;                 // a bound on memory was reached, so some of those may be missing

@@ -168,6 +168,12 @@ void Baseline::watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList
   isWatched_ = true;
 }
 
+CheckResult Baseline::checkValues(RunExecutor& executor) {
+  const Outcome watched = replayOptions.seesInsideKernels() ? std::exchange(watched_, {}) : recorded_;
+  const bool repeats = watched.report.digest == recorded_.report.digest;
+  return rewarp::checkValues({program, executor, replayOptions, focus.checks, watched, repeats});
+}
+
 // Of the launches that have flags and are in a conflict.
 void Baseline::takeGuards() {
   if (std::ranges::none_of(footprints_.distinct(), &Footprint::hasFlags)) return;
@@ -193,9 +199,14 @@ void Baseline::takeFootprints(const std::vector<std::vector<Rule>>& hostOrders, 
     coarse.all.footprint = Watch::Grain::Coarse;
     for (auto& [work, watch] : coarse.instead) watch.footprint = Watch::Grain::Coarse;
   }
+  // Values flow through all kernels, whichever of them the focus takes.
+  watchForChecks(coarse.all, focus.checks, engine());
+  for (auto& [work, watch] : coarse.instead) watchForChecks(watch, focus.checks, engine());
   if (!coarse.any() || !replayOptions.seesInsideKernels()) return;
-  mergeObservations(executor_.unjudged().run({{}, coarse}));
-  if (!engine().roundsFootprints) return;
+  Outcome watched = executor_.unjudged().run({{}, coarse});
+  if (std::ranges::any_of(focus.checks, checksValues)) watched_ = watched;
+  mergeObservations(std::move(watched));
+  if (!engine().roundsFootprints || !takesFootprints_) return;
 
   WatchList exact;
   for (const std::vector<Rule>& hostOrder : hostOrders) {

@@ -2,15 +2,16 @@
 
 #include "replayer/analysis/flag_order.h"
 #include "replayer/fuzz/judge.h"
+#include "replayer/values/check.h"
 
 namespace rewarp {
 
 // The levels, kernels and checks that a search is limited to.
 struct Focus {
   Levels levels{};
-  std::vector<std::string> kernels{};              // parts of names; none means all
-  std::set<Analysis> checks{Analysis::Undefined};  // of Undefined and Volatile
-  std::set<WorkKey> launches{};                    // if there are any, only their threads are explored
+  std::vector<std::string> kernels{};           // parts of names; none means all
+  std::set<Analysis> checks = defaultChecks();  // from Undefined on
+  std::set<WorkKey> launches{};                 // if there are any, only their threads are explored
 
   bool takes(const std::string& kernel) const;
   Watch insideKernel() const;
@@ -73,6 +74,8 @@ class Baseline {
   // Runs it again, watched: coarsely, and then exactly where that leaves a doubt under any of the `hostOrders`.
   void watch(const std::vector<std::vector<Rule>>& hostOrders, WatchList others);
   bool isWatched() const { return isWatched_; }
+  // Once, after `watch`. It takes more runs only where that one has left a doubt.
+  CheckResult checkValues(RunExecutor& executor);
   const Observations& seen() const { return seen_; }
   const Footprints& footprints() const { return footprints_; }
   // Orders of the host's threads, as rules: the recorded one, for each thread one in which that thread is late, and a
@@ -109,6 +112,7 @@ class Baseline {
   bool repeatable_ = true;
   bool takesFootprints_ = false;
   bool isWatched_ = false;
+  Outcome watched_;  // until its values are checked
   Observations seen_;
   Footprints footprints_;
   FlagOrder flags_;

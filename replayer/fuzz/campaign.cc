@@ -162,12 +162,13 @@ bool Campaign::makeBaseline() {
     return false;
   }
   hostOrders_ = baseline.hostOrders();
-  baseline.watch(hostOrders_, baseline.kernelWatch());
+  const std::set<Analysis>& checks = options_.focus.checks;
+  const bool needsRaces =
+      !options_.onlyChecks || checks.contains(Analysis::Undefined) || checks.contains(Analysis::Volatile);
+  baseline.watch(hostOrders_, needsRaces ? baseline.kernelWatch() : WatchList());
   if (!isResumed) {
     detectRaces();
-    const bool handsOver =
-        engine().usesGpu && options_.handOverTime > Duration() && options_.focus.levels.insideKernels();
-    state_.phase = handsOver ? Phase::HandingOver : Phase::Planning;
+    state_.phase = Phase::Checking;
   }
   if (hangs && !options_.exploresHang)
     whyNoExploring_ = "the recorded order hangs, so only its races were tried; --runs or --time explores others";
@@ -175,8 +176,10 @@ bool Campaign::makeBaseline() {
 }
 
 bool Campaign::advance() {
-  // These two do not count towards the runs, so they go on after the last.
-  if (runsLeft() == 0 && state_.phase != Phase::Shrinking && state_.phase != Phase::HandingOver) return false;
+  // These do not count towards the runs, so they go on after the last.
+  const bool isFree =
+      state_.phase == Phase::Shrinking || state_.phase == Phase::HandingOver || state_.phase == Phase::Checking;
+  if (runsLeft() == 0 && !isFree) return false;
   switch (state_.phase) {
     case Phase::Baseline:
       throw std::logic_error("a campaign cannot advance before it has its baseline");
@@ -198,6 +201,9 @@ bool Campaign::advance() {
     case Phase::Shrinking:
       shrinkNext();
       break;
+    case Phase::Checking:
+      checkValues();
+      return true;
     case Phase::HandingOver:
       handOver();
       break;
@@ -208,8 +214,12 @@ bool Campaign::advance() {
 }
 
 void Campaign::detectRaces() {
-  addCandidates(baseline_->kernelRacesIn(baseline_->seen(), {}), {});
-  std::vector<Candidate> races;
+  std::vector<Candidate> races = baseline_->kernelRacesIn(baseline_->seen(), {});
+  const auto isRace = [](const Candidate& one) { return one.finding.kind() == FindingKind::Race; };
+  if (options_.onlyChecks && !options_.focus.checks.contains(Analysis::Volatile) && std::erase_if(races, isRace) > 0)
+    state_.notes.insert("threads of a kernel race, which `fuzz` reports");
+  addCandidates(std::exchange(races, {}), {});
+  if (options_.onlyChecks) return;
   std::set<std::string> keys;
   for (const std::vector<Rule>& hostOrder : hostOrders_) {
     for (Candidate& race : baseline_->operationRaces(hostOrder)) {
@@ -221,6 +231,13 @@ void Campaign::detectRaces() {
   if (!engine().runsKernels) return;
   baseline_->addSourceLines(races);
   for (Candidate& race : races) find(race.finding.key)->candidate.finding.sites = std::move(race.finding.sites);
+}
+
+void Campaign::checkValues() {
+  state_.checked = baseline_->checkValues(plainExecutor_);
+  const bool handsOver =
+      engine().usesGpu && options_.handOverTime > Duration() && options_.focus.levels.insideKernels();
+  state_.phase = handsOver ? Phase::HandingOver : Phase::Planning;
 }
 
 // Delays could only show the harm of the same bug again, and say less about it.

@@ -15,6 +15,7 @@ struct CampaignOptions {
   bool exploresHang = false;      // even if the recorded order hangs, as most others then will, and slowly
   bool findsAtomicOrder = false;  // outputs that only follow the order of integer atomics are a finding, not a note
   Duration handOverTime{};        // on a GPU, for the CPU engine to check the kernels that have PTX; 0 hands none over
+  bool onlyChecks = false;        // as `check` does: no race is looked for, unless volatile data is
 
   // Called while schedules are drawn. It may throw to stop the campaign, as the executor may.
   std::function<void()> tick;
@@ -26,7 +27,8 @@ struct CampaignOptions {
 // which is a schedule that reverses its two sides, and spends the runs that are left on drawn schedules.
 //
 //   Baseline    runs the recorded order, and makes an entry for each race in it; then Planning
-//   HandingOver comes between the two on a GPU; see hand_over_stage.h. If it is interrupted, it is begun again
+//   Checking    comes between the two; see replayer/values/check.h. If it is interrupted, it is begun again
+//   HandingOver follows that on a GPU, and is begun again likewise; see hand_over_stage.h
 //   Planning    fills a batch with flips, and goes to Running; with no flip left, it goes to Drawing
 //   Drawing     fills a batch from the explorer; then Running
 //   Running     runs the batch, and takes its outcomes one by one; then Planning
@@ -87,6 +89,7 @@ class Campaign {
   bool advance();
 
   void detectRaces();
+  void checkValues();
   void handOver();
   void planFlips();
   void planDraws();
@@ -110,6 +113,7 @@ class Campaign {
 
   // These are in campaign_report.cc.
   void reportEntries(Report& report) const;
+  void reportChecks(Report& report) const;
   Coverage coverage() const;
 
   const Program& program_;

@@ -87,7 +87,20 @@ void Campaign::reportEntries(Report& report) const {
   if (left > 0) report.notes.push_back(fmt::format("{} conflicts are left to the shards that try them", left));
 }
 
+void Campaign::reportChecks(Report& report) const {
+  CheckResult checked = state_.checked;
+  // A hand-over may have found the same overrun, and knows its source line better.
+  std::erase_if(checked.findings, [&](const Finding& finding) {
+    return std::ranges::any_of(state_.handedOver.findings,
+                               [&](const Finding& other) { return areOneBug(finding, other); });
+  });
+  addToReport(std::move(checked), report);
+  if (state_.phase == Phase::Checking && engine().runsKernels)
+    report.coverage.gaps.emplace_back("values, since their checks did not get to their end");
+}
+
 Coverage Campaign::coverage() const {
+  if (baseline_ && options_.onlyChecks) return coverageOfCheck(*baseline_, state_.handedOver.checks);
   Coverage coverage;
   if (baseline_) {
     std::set<std::string> explored = state_.explored.avoided;
@@ -130,6 +143,7 @@ Report Campaign::report() const {
     if (!byKey_.contains(finding.key)) report.findings.push_back(std::move(finding));
   }
   dropFaultsOfUndefinedUses(report.findings);
+  reportChecks(report);
   // The older version of schedules then means the same, and older releases read it.
   const bool lacksProxyFences =
       baseline_ && baseline_->isWatched() && !baseline_->recorded().hungOrFaulted() &&

@@ -74,12 +74,20 @@ enum Phase {
   running @3;
   shrinking @4;
   handingOver @5;
+  checking @6;
 }
 
 struct HandedOver {
   checks @0 :List(Shared.LaunchCheck);
   findings @1 :List(Shared.Finding);
   notes @2 :List(Text);
+}
+
+struct CheckResult {
+  findings @0 :List(Shared.Finding);
+  notes @1 :List(Text);
+  gaps @2 :List(Text);
+  explainsDivergence @3 :Bool;
 }
 
 struct CampaignState {
@@ -94,6 +102,7 @@ struct CampaignState {
   shrinkerResults @8 :List(UInt64);
   lostRuns @9 :UInt64;
   handedOver @10 :HandedOver;
+  checked @11 :CheckResult;
 }
 
 struct LiveFailure {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "replayer/fuzz/explorer.h"
+#include "replayer/values/check.h"
 
 // The enums of this file are saved by number, so each only grows at its end.
 namespace rewarp {
@@ -10,7 +11,7 @@ namespace rewarp {
 // All that a campaign on a trace has learnt and has yet to do. It is consistent whenever the campaign waits for runs,
 // so it can be saved then, and another process can go on from it. `Campaign` explains the phases.
 struct CampaignState {
-  enum class Phase : std::uint8_t { Baseline, Planning, Drawing, Running, Shrinking, HandingOver };
+  enum class Phase : std::uint8_t { Baseline, Planning, Drawing, Running, Shrinking, HandingOver, Checking };
 
   // What runs have shown of a candidate. It only rises.
   enum class Evidence : std::uint8_t {
@@ -56,6 +57,7 @@ struct CampaignState {
 
   std::uint64_t lostRuns = 0;  // of `runs`
   HandedOver handedOver{};
+  CheckResult checked{};
 
   // The phase that follows from the work that is waiting.
   Phase nextPhase() const {

@@ -14,9 +14,10 @@ REWARP_MESSAGE_FIELDS(CampaignState::Entry, candidate, evidence, nextFlip, found
 REWARP_MESSAGE_FIELDS(CampaignState::PlannedRun, rules, entry);
 REWARP_MESSAGE_FIELDS(CampaignState::FailingRun, symptom, rules);
 REWARP_MESSAGE_FIELDS(CampaignState::HandedOver, checks, findings, notes);
+REWARP_MESSAGE_FIELDS(CheckResult, findings, notes, gaps, explainsDivergence);
 REWARP_MESSAGE_FIELDS(Explored, draws, attempts, repeats, swaps, schedules, uses, avoided);
 REWARP_MESSAGE_FIELDS(CampaignState, phase, runs, entries, notes, explored, planned, entriesToShrink, failingRun,
-                      shrinkerResults, lostRuns, handedOver);
+                      shrinkerResults, lostRuns, handedOver, checked);
 REWARP_MESSAGE_FIELDS(LiveCampaignState::Failure, trace, status, run, timedOut);
 REWARP_MESSAGE_FIELDS(LiveCampaignState, begun, unfinished, finished, failures, passingTrace);
 

@@ -51,7 +51,7 @@ void addGapsOfHostThreads(const Program& program, Coverage& coverage) {
 }
 
 // One for each reason.
-void addGapsOfHandOvers(Coverage& coverage) {
+void addGapsOfHandOvers(Coverage& coverage, std::string_view before, std::string_view after) {
   std::map<std::string, std::vector<std::string>> kernelsOfReason;
   for (const LaunchCheck& check : coverage.handedOver) {
     if (check.blocksRun > 0) continue;
@@ -59,8 +59,8 @@ void addGapsOfHandOvers(Coverage& coverage) {
     if (std::ranges::count(kernels, check.kernel) == 0) kernels.push_back(check.kernel);
   }
   for (const auto& [reason, kernels] : kernelsOfReason) {
-    coverage.gaps.push_back(fmt::format("races inside {} that no delay brings out. {} handed to the CPU engine: {}",
-                                        someOf(kernels), kernels.size() == 1 ? "It was not" : "None was", reason));
+    coverage.gaps.push_back(fmt::format("{} {}{}. {} handed to the CPU engine: {}", before, someOf(kernels), after,
+                                        kernels.size() == 1 ? "It was not" : "None was", reason));
   }
 }
 
@@ -83,6 +83,16 @@ Coverage coverageOfReplay(const Program& program, const Report& report, const st
   coverage.gaps.emplace_back(looksForRaces
                                  ? "other races than those of the schedule, and other orders; `fuzz` looks for them"
                                  : "races and other orders; `fuzz` looks for them");
+  return coverage;
+}
+
+Coverage coverageOfCheck(const Baseline& baseline, const std::vector<LaunchCheck>& handedOver) {
+  const Report& recorded = baseline.recorded().report;
+  Coverage coverage = coverageOfReplay(baseline.program, recorded, {});
+  coverage.handedOver = handedOver;
+  addGapsOfHandOvers(coverage, "shared memory, registers and undefined uses in", "");
+  const bool fails = baseline.recorded().hungOrFaulted();
+  coverage.ending = fails ? "the run met a " + nameOf(recorded.findings.back().kind()) : "the trace was run to its end";
   return coverage;
 }
 
@@ -137,7 +147,7 @@ Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string
         fmt::format("what {} touch, so their races show only if a run changes an output", someOf(unwatched)));
   if (!seesInside || !levels.insideKernels() || kernels.empty()) return coverage;
   if (!unopened.empty()) coverage.gaps.push_back("the threads of " + someOf(unopened));
-  addGapsOfHandOvers(coverage);
+  addGapsOfHandOvers(coverage, "races inside", " that no delay brings out");
   if (!engine.seesThreadRaces && handedOver.empty())
     coverage.gaps.emplace_back("races inside kernels that no delay brings out; with PTX, --engine cpu finds them");
   return coverage;

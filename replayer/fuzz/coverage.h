@@ -16,5 +16,7 @@ std::set<std::string> kernelsOfOneThread(const Program& program);
 // `explored` names those, and the kernels whose threads were put in other orders.
 Coverage coverageOfCampaign(const Baseline& baseline, const std::set<std::string>& explored,
                             const std::vector<LaunchCheck>& handedOver);
+// Of a campaign that only checks its first run.
+Coverage coverageOfCheck(const Baseline& baseline, const std::vector<LaunchCheck>& handedOver);
 
 }  // namespace rewarp

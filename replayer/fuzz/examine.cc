@@ -61,6 +61,35 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
   return report;
 }
 
+// Those that the schedule names. A divergence in the recorded order gets the default ones, which may explain it.
+std::set<Analysis> checksToMake(const RunRequest& request, const Report& report) {
+  std::set<Analysis> checks = request.schedule.analyses;
+  const bool diverges = std::ranges::count(report.findings, FindingKind::Divergence, &Finding::kind) > 0;
+  const bool isBare = checks.empty() && request.isRecordedOrder() && request.schedule.handOvers.empty();
+  if (isBare && diverges && !report.endsIn(FindingKind::Hang)) checks = defaultChecks();
+  std::erase_if(checks, std::not_fn(checksValues));
+  return checks;
+}
+
+void addChecks(const Program& program, RunExecutor& executor, const ReplayOptions& options, const RunRequest& asked,
+               Report& report) {
+  const std::set<Analysis> checks = checksToMake(asked, report);
+  if (checks.empty()) return;
+  RunRequest request;
+  if (options.seesInsideKernels() || options.patchesOnDemand)
+    watchForChecks(request.watch.all, checks, options.capabilities());
+  const Outcome watched = executor.tryRun(request);
+  if (watched.error)
+    return report.coverage.gaps.push_back("values, since their run was lost: " + watched.error->message);
+  CheckResult result =
+      checkValues({program, executor, options, checks, watched, watched.report.digest == report.digest});
+  if (!result.findings.empty() && asked.schedule.analyses.empty()) {
+    report.schedule.analyses = checks;
+    report.schedule.decisions.clear();
+  }
+  addToReport(std::move(result), report);
+}
+
 }  // namespace
 
 Report examine(const Program& program, RunExecutor& runner, const ReplayOptions& replayOptions, RunRequest request,
@@ -72,7 +101,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
   const Schedule& schedule = request.schedule;
   std::optional<Baseline> baseline;
   if (schedule.analyses.contains(Analysis::Operations) || schedule.analyses.contains(Analysis::Kernels)) {
-    baseline.emplace(program, executor, replayOptions, Focus());
+    baseline.emplace(program, executor, replayOptions, Focus{.checks = {Analysis::Undefined}});
   }
   if (baseline && schedule.analyses.contains(Analysis::Operations))
     baseline->watch({{}, hostOrderOf(schedule.rules)}, {});
@@ -101,6 +130,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
   if (baseline) mergeRaces(program, baseline->footprints(), first.findings);
   first.runs = times;
   first.coverage = coverageOfReplay(program, first, schedule.analyses);
+  addChecks(program, makesTrials ? trials : runner, replayOptions, request, first);
   first.coverage.ending =
       first.findings.empty() || !first.findings.back().isHangOrFault()
           ? (makesTrials ? "the launches that are handed over were run" : "the trace was run to its end")

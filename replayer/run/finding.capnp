@@ -107,7 +107,7 @@ enum Analysis {
   uninitialised @7;
   bounds @8;
   lifetime @9;
-  nan @10;
+  notANumber @10;
 }
 
 struct HandOver {
@@ -322,7 +322,7 @@ struct Finding {
     uninitialised @15 :ValueDetails;
     bounds @16 :ValueDetails;
     lifetime @17 :ValueDetails;
-    nan @18 :ValueDetails;
+    notANumber @18 :ValueDetails;
     difference @19 :ValueDetails;
   }
   certainty @5 :Certainty;

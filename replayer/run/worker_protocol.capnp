@@ -69,6 +69,7 @@ struct Watch {
   bounds @11 :Bool;
   refill @12 :Refill;
   nonFiniteAt @13 :List(UInt64);
+  keepsPatches @14 :Bool;
 }
 
 struct WatchOfWork {
@@ -331,7 +332,7 @@ struct Observation {
   issuesAsyncWork @11 :Bool;
   hasStrongLoads @12 :Bool;
   rivals @13 :List(UInt64);
-  passedEnds @14 :List(UInt64);
+  passedEnds @14 :List(Stake);
   badAccesses @15 :List(BadAccess);
   lostValues @16 :Bool;
   nonFinite @17 :List(NonFiniteOrigin);

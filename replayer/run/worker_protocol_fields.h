@@ -13,7 +13,7 @@ REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, ti
 REWARP_MESSAGE_FIELDS(Stake, bytes, isWritten);
 REWARP_MESSAGE_FIELDS(Refill, cause, instruction, value);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices,
-                      undefinedUses, volatileAsPlain, stakes, uninitialised, bounds, refill, nonFiniteAt);
+                      undefinedUses, volatileAsPlain, stakes, uninitialised, bounds, refill, nonFiniteAt, keepsPatches);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
 REWARP_MESSAGE_FIELDS(ControlledWork, work, downloaded);
 REWARP_MESSAGE_FIELDS(Control, kind, works, written, refilled);

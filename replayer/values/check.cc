@@ -13,6 +13,12 @@ Analysis checkThatFinds(FindingKind kind) {
 
 }  // namespace
 
+RunRequest CheckContext::request() const {
+  RunRequest request;
+  request.watch.all.keepsPatches = engine().needsPatches && !watched.footprints.places.empty();
+  return request;
+}
+
 void watchForChecks(Watch& watch, const std::set<Analysis>& checks, const Capabilities& engine) {
   if (std::ranges::none_of(checks, checksValues)) return;
   watch.footprint = std::max(watch.footprint, Watch::Grain::Coarse);
@@ -20,8 +26,25 @@ void watchForChecks(Watch& watch, const std::set<Analysis>& checks, const Capabi
   watch.bounds = checks.contains(Analysis::Bounds);
 }
 
+bool areOneBug(const Finding& a, const Finding& b) {
+  const auto leavesTensor = [](const Finding& finding) {
+    return finding.kind() == FindingKind::Bounds && !finding.conflict().inShared && !finding.sites.empty();
+  };
+  if (!leavesTensor(a) || !leavesTensor(b)) return a.key == b.key;
+  return !a.sites.front().kernel.empty() && a.sites.front().kernel == b.sites.front().kernel;
+}
+
+void addToReport(CheckResult result, Report& report) {
+  if (result.explainsDivergence)
+    std::erase_if(report.findings, [](const Finding& finding) { return finding.kind() == FindingKind::Divergence; });
+  report.findings.insert(report.findings.begin(), result.findings.begin(), result.findings.end());
+  std::ranges::move(result.notes, std::back_inserter(report.notes));
+  std::ranges::move(result.gaps, std::back_inserter(report.coverage.gaps));
+}
+
 CheckResult checkValues(const CheckContext& context) {
   CheckResult result;
+  if (!context.engine().runsKernels) return result;
   if (context.wants(Analysis::Nan)) checkNan(context, result);
   for (Finding& finding : result.findings) finding.reproducer.schedule.analyses = {checkThatFinds(finding.kind())};
   return result;

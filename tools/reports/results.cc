@@ -63,7 +63,7 @@ void saveResults(const Report& report, const ReportContext& context, const RunNa
       Json& saved = results["report"]["findings"][i];
       saved["text"] = findingLines(finding);
       saved["trace_id"] =
-          (context.fuzzed || !context.traces.empty() ? finding.reproducer.schedule : report.schedule).traceId;
+          (run.verb != "replay" || !context.traces.empty() ? finding.reproducer.schedule : report.schedule).traceId;
     }
     replaceWhole(path, bytesOfText(results.dump(1, ' ', true, Json::error_handler_t::replace) + '\n'));
     return path.string();

@@ -72,7 +72,7 @@ void Probes::prepare(VertexId id, const KernelOrder& order) {
   CUmodule module = parts_.code.module(function.getModule());
   const Watch& watch = parts_.observations.watchOf(id);
   if (order.steers()) patch(function.getModule(), Sanitizer::Reach::Delays);
-  if (!parts_.code.patchesOf(function.getModule()) || (!order.steers() && !watch.any())) return;
+  if (!parts_.code.patchesOf(function.getModule()) || (!order.steers() && !watch.slows() && !watch.failure)) return;
 
   probe::Probe probe{};
   probe.onlyLines = watch.footprint == Watch::Grain::Coarse && watch.addresses.empty() && watch.stakes.empty() &&

@@ -74,6 +74,7 @@ struct VerbEntry {
 VerbEntry recordVerb();
 VerbEntry replayVerb();
 VerbEntry fuzzVerb();
+VerbEntry checkVerb();
 VerbEntry diffVerb();
 VerbEntry debugVerb();
 VerbEntry exportVerb();

@@ -21,7 +21,7 @@ Placement placeWorkers(const Fuzzing& fuzzing, const Program& program) {
   // The rest is for this process, and for runs that take more than any before them.
   if (!fuzzing.jobs) placement.memory = usableMemory() / 3 * 2;
   say(fmt::format(
-      "fuzzing {} on {}{}", program.trace().file().path(),
+      "{} {} on {}{}", fuzzing.doing(), program.trace().file().path(),
       placement.devices.size() > 1 ? fmt::format("GPUs {}", fmt::join(placement.devices, ", ")) : fuzzing.engineName(),
       placement.workers > 1 ? fmt::format(", with up to {} workers", placement.workers) : ""));
   return placement;
@@ -127,9 +127,10 @@ Report fuzzTrace(Fuzzing& fuzzing) {
   const Program program(trace);
   fuzzing.context.traceId = text(trace.header().getTraceId());
   // A trace that is trimmed or recovered may keep its id.
-  const std::optional<SavedState> saved =
-      fuzzing.begin({{"trace", fmt::format("{} of {} operations", text(trace.header().getTraceId()),
-                                           program.graph().operations().size())}});
+  const std::string name =
+      fmt::format("{} of {} operations", fuzzing.context.traceId, program.graph().operations().size());
+  const bool saves = !fuzzing.options.onlyChecks;
+  const std::optional<SavedState> saved = saves ? fuzzing.begin({{"trace", name}}) : std::nullopt;
   CampaignState state = saved ? decodeState(*saved) : CampaignState();
   if (saved) say(fmt::format("resuming after {} runs", state.runs));
   CampaignOptions options = fuzzing.options;
@@ -140,7 +141,7 @@ Report fuzzTrace(Fuzzing& fuzzing) {
       fuzzing.logRun(run, fmt::format("\"rules\": [{}]", fmt::join(texts, ", ")));
     };
   }
-  TraceCampaign campaign(fuzzing, program, std::move(options), std::move(state), true);
+  TraceCampaign campaign(fuzzing, program, std::move(options), std::move(state), saves);
   Report report = campaign.run();
   // A process may hold all ranks of its job.
   if (fuzzing.job.empty() && program.peerData().hasCollectives() && !program.rank())

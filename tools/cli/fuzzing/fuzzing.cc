@@ -17,8 +17,13 @@ std::optional<SavedState> Fuzzing::begin(std::map<std::string, std::string> sett
   settings["--strategy"] = kStrategyNames.at(static_cast<std::size_t>(options.strategy));
   settings["--no-patches"] = noPatches ? "on" : "off";
   if (options.findsAtomicOrder) settings["--atomic-order"] = "on";
-  if (!options.focus.checks.contains(Analysis::Undefined)) settings["--checks undefined"] = "off";
-  if (options.focus.checks.contains(Analysis::Volatile)) settings["--checks volatile"] = "on";
+  // Only what departs from the default, so that the state of an older release still fits.
+  for (const Analysis check : defaultChecks()) {
+    if (!options.focus.checks.contains(check)) settings[fmt::format("--checks {}", nameOf(check))] = "off";
+  }
+  for (const Analysis check : options.focus.checks) {
+    if (!defaultChecks().contains(check)) settings[fmt::format("--checks {}", nameOf(check))] = "on";
+  }
   settings.merge(flags.settings());
   // A trace is named from the folder, so that the two can be moved together.
   // A relative folder would count only once it exists.
@@ -62,9 +67,11 @@ void Fuzzing::publish(Report& report, const ReportContext& how) const {
       finding.reproducer.schedulePath =
           saveScheduleIn(finding.reproducer.schedule, flags.out(), nameOf(finding.kind()));
   }
-  const RunName name{"fuzz",
-                     trace && job.empty() ? *trace : fmt::format("{}", fmt::join(job.empty() ? command : job, " ")),
-                     fmt::format("{} {}/{}", options.seed, options.shard.index, options.shard.count),
+  const std::string subject =
+      trace && job.empty() ? *trace : fmt::format("{}", fmt::join(job.empty() ? command : job, " "));
+  if (options.onlyChecks)
+    return saveResults(report, how, {"check", subject, {}}, flags.out(), flags.namesOut() || !report.findings.empty());
+  const RunName name{"fuzz", subject, fmt::format("{} {}/{}", options.seed, options.shard.index, options.shard.count),
                      PartOfCampaign{fmt::format("{:016x}", campaignHash_), options.shard}};
   saveResults(report, how, name, flags.out(), flags.namesOut() || options.shard.count > 1 || !report.findings.empty());
 }

@@ -1,4 +1,4 @@
-// One `rewarp fuzz`: what it was asked to do, and how it stands.
+// One `rewarp fuzz` or `check`: what it was asked to do, and how it stands.
 #pragma once
 
 #include <fstream>
@@ -27,6 +27,7 @@ class Fuzzing {
   bool isLongLived() const { return resumes || options.shard.count > 1; }
 
   ReplayOptions replayOptionsFor(const Program& program) const;
+  const char* doing() const { return options.onlyChecks ? "checking" : "fuzzing"; }
   std::string engineName() const { return flags.describeChoice(engine); }
   bool usesGpu() const { return capabilitiesOf(engine).usesGpu; }
 

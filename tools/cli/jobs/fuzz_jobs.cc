@@ -39,7 +39,8 @@ class JobsCampaign {
       fuzzing_.budget.start(secondsFor(ranksLeft_));
       paths = exploreTogether(together);
     } else if (job.logs().size() > 1) {
-      report_.addNote("each rank is fuzzed alone: " + together.obstacle());
+      report_.addNote(fmt::format("each rank is {} alone: {}", fuzzing_.options.onlyChecks ? "checked" : "fuzzed",
+                                  together.obstacle()));
     }
     for (std::size_t i = 0; i < job.logs().size(); ++i) {
       const RankLog& log = job.logs()[i];

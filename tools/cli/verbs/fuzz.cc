@@ -1,7 +1,6 @@
-#include <ranges>
-
 #include "format/base/numbers.h"
 #include "format/model/thresholds.h"
+#include "tools/cli/common/check_list.h"
 #include "tools/cli/common/trace_list.h"
 #include "tools/cli/fuzzing/shard_choice.h"
 #include "tools/cli/jobs/fuzz_jobs.h"
@@ -9,15 +8,9 @@
 namespace rewarp {
 namespace {
 
-std::vector<std::string> splitAtCommas(const std::string& list) {
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(list, ',')) parts.emplace_back(part.begin(), part.end());
-  return parts;
-}
-
 Levels parseLevels(const std::string& list) {
   Levels levels{0};
-  for (const std::string& name : list.empty() ? std::vector{list} : splitAtCommas(list)) {
+  for (const std::string& name : splitAtCommas(list)) {
     const auto* found = std::ranges::find(kLevelNames, name);
     if (found == kLevelNames.end()) {
       fail(Status::Usage, "--levels takes threads, streams, blocks, warps and lanes, with commas between, not \"{}\"",
@@ -26,17 +19,6 @@ Levels parseLevels(const std::string& list) {
     levels.chosen.set(found - kLevelNames.begin());
   }
   return levels;
-}
-
-std::set<Analysis> parseChecks(const std::string& list) {
-  std::set<Analysis> checks;
-  if (list == "none") return checks;
-  for (const std::string& name : list.empty() ? std::vector{list} : splitAtCommas(list)) {
-    if (name != "undefined" && name != "volatile")
-      fail(Status::Usage, "--checks takes undefined and volatile, with a comma between, or none; not \"{}\"", name);
-    checks.insert(name == "undefined" ? Analysis::Undefined : Analysis::Volatile);
-  }
-  return checks;
 }
 
 class Fuzz final : public Verb {
@@ -56,8 +38,7 @@ class Fuzz final : public Verb {
                      "How to draw schedules [mix]");
     arguments.text("--kernels", kernels_,
                    "Look inside only those kernels whose names contain one of these, with commas between");
-    arguments.text("--checks", checks_,
-                   "What to check in kernels besides races, of undefined,volatile; or none [undefined]");
+    arguments.text("--checks", checks_, kHelpOfChecks);
     arguments.flag("--atomic-order", fuzzing_.options.findsAtomicOrder,
                    "Make it a finding if outputs only follow the order of integer atomics");
     arguments.flag("--no-patches", fuzzing_.noPatches, "GPU engine: neither watch nor delay kernels");

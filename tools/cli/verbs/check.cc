@@ -1,0 +1,71 @@
+#include "format/model/thresholds.h"
+#include "tools/cli/common/check_list.h"
+#include "tools/cli/common/trace_list.h"
+#include "tools/cli/jobs/fuzz_jobs.h"
+
+namespace rewarp {
+namespace {
+
+// A campaign that ends behind its first run, and looks for no races.
+class Check final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.required("TRACE", traces_, "The trace to check; or the folder or traces of a job");
+    campaign_.flags.declare(arguments);
+    arguments.text("--checks", checks_, kHelpOfChecks);
+    arguments.text("--kernels", kernels_,
+                   "GPU engine: hand over those kernels whose names contain one of these, with commas between");
+    arguments.flag("--no-hand-over", noHandOver_, "GPU engine: hand no launch to the CPU engine");
+  }
+
+  int run(char** /*commandLine*/) override {
+    campaign_.trace = traces_.front();
+    if (namesSeveral(traces_)) campaign_.job = traces_;
+    chooseOptions();
+    campaign_.jobs = 1;
+    campaign_.suppressions = campaign_.flags.suppressions();
+    campaign_.engine = campaign_.flags.chooseEngine();
+    campaign_.budget.start(std::nullopt);
+    ReportContext& context = campaign_.context;
+    context.engine = capabilitiesOf(campaign_.engine).name;
+    Report report = campaign_.job.empty() ? fuzzTrace(campaign_) : fuzzJobs(campaign_, std::nullopt);
+    report.runs = std::min<std::uint64_t>(report.runs, 1);
+
+    campaign_.publish(report, context);
+    printReport(report, context, campaign_.flags.json);
+    flushResults();
+    if (!context.stopReason.empty()) say("the check stopped early: " + context.stopReason);
+    if (!report.findings.empty()) return static_cast<int>(Status::Finding);
+    const bool isWhole = context.stopReason.empty() && !campaign_.incomplete && report.unchecked == 0;
+    return static_cast<int>(isWhole ? Status::Ok : Status::CannotRun);
+  }
+
+ private:
+  void chooseOptions() {
+    CampaignOptions& options = campaign_.options;
+    options.runs = 1;
+    options.onlyChecks = true;
+    for (const Level level : {Level::Threads, Level::Streams})
+      options.focus.levels.chosen.reset(static_cast<std::size_t>(level));
+    if (checks_) options.focus.checks = parseChecks(*checks_);
+    if (kernels_) options.focus.kernels = splitAtCommas(*kernels_);
+    const auto looksInside = [](Analysis check) { return check != Analysis::Lifetime && check != Analysis::Nan; };
+    if (!noHandOver_ && std::ranges::any_of(options.focus.checks, looksInside))
+      options.handOverTime = thresholds::kTimeOfHandOvers;
+  }
+
+  Fuzzing campaign_;
+  std::vector<std::string> traces_;
+  std::optional<std::string> checks_;
+  std::optional<std::string> kernels_;
+  bool noHandOver_ = false;
+};
+
+}  // namespace
+
+VerbEntry checkVerb() {
+  static Check verb;
+  return {"check", "Find uninitialised values, overruns, stale buffers and the first NaN", verb};
+}
+
+}  // namespace rewarp
