@@ -61,6 +61,7 @@ __device__ __forceinline__ void noteRival(Probe& probe, U64 address, U32 size, P
 
 __device__ __forceinline__ void mark(Probe& probe, U64 pc, U64 address, U32 size, Plane plane) {
   noteRival(probe, address, size, plane);
+  if (size != 0) passEnds(probe, address, size, plane != kRead);
   for (U32 i = 0; i < probe.watchCount; ++i) {
     if (probe.watches[i] - address < size) noteFirstAccess(probe.firstAccesses[i][plane != kRead], pc);
   }
@@ -76,12 +77,14 @@ __device__ __forceinline__ void mark(Probe& probe, U64 pc, U64 address, U32 size
 }
 
 // For an aligned access of one thread, which never leaves its line. True if that is all there is to do.
-__device__ __forceinline__ bool onlyMarksLine(void* data, U64 address, Plane plane) {
+__device__ __forceinline__ bool onlyMarksLine(void* data, U64 address, U32 size, Plane plane) {
   if (data == nullptr) return true;
   Probe& probe = *static_cast<Probe*>(data);
   if (probe.onlyLines == 0) return false;
-  // Neighbours mostly share a line, and their atomics would queue for one word.
   const U64 line = address >> kLineShift;
+  if ((probe.endFilter[line % kBitsOfEndFilter / 32] >> line % 32 & 1) != 0)
+    passEnds(probe, address, size, plane != kRead);
+  // Neighbours mostly share a line, and their atomics would queue for one word.
   const U32 lanes = __activemask();
   U32 lane = 0;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -209,7 +212,7 @@ REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 fla
   const Plane plane = (flags & kWriteFlag) == 0                        ? kRead
                       : (flags & kReadFlag) != 0 || details == nullptr ? kAtomic
                                                                        : kWritten;
-  if (onlyMarksLine(data, address, plane)) return 0;
+  if (onlyMarksLine(data, address, size, plane)) return 0;
   checkAddress(data, pc, address, size, plane != kRead);
   if (plane != kRead) return touch(data, pc, address, size, plane);
   // A wide load may take in padding that it does not use.
@@ -222,7 +225,7 @@ REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 fla
 }
 
 REWARP_PATCH onAsyncCopy(void* data, U64 pc, void* from, U32 /*to*/, U32 size) {
-  if (onlyMarksLine(data, size == 0 ? 0 : reinterpret_cast<U64>(from), kRead)) return 0;
+  if (onlyMarksLine(data, size == 0 ? 0 : reinterpret_cast<U64>(from), size, kRead)) return 0;
   return touch(data, pc, reinterpret_cast<U64>(from), size, kRead);
 }
 

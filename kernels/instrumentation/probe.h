@@ -15,6 +15,8 @@ constexpr std::uint32_t kLongestSearch = 64;
 constexpr std::uint32_t kWatches = 8;
 constexpr std::uint32_t kHolds = 8;
 constexpr std::uint32_t kStakes = 32;
+constexpr std::uint32_t kEnds = 128;
+constexpr std::uint32_t kBitsOfEndFilter = 512;
 constexpr std::uint32_t kRivals = 251;  // a prime, since the blocks that share bytes often lie a power of two apart
 constexpr std::uint64_t kAny = UINT64_MAX;
 constexpr std::uint32_t kDelayCounters = 4096;
@@ -65,6 +67,12 @@ struct alignas(16) Probe {
   std::uint32_t claimed;
   std::uint32_t overflowed;
 
+  // Of blocks that end within a line, where a footprint in lines cannot tell whether an access stayed inside.
+  std::uint32_t endCount;
+  std::uint32_t endFilter[kBitsOfEndFilter / 32];  // a bit for each of those lines, modulo their count
+  std::uint64_t ends[kEnds];
+  std::uint8_t passedEnds[kEnds][2];  // by a read, and by a write
+
   std::uint32_t watchCount;
   std::uint64_t watches[kWatches];
   FirstAccess firstAccesses[kWatches][2];  // a read, and a write
@@ -84,6 +92,14 @@ struct alignas(16) Probe {
   FirstAccess delayed;
   std::uint32_t delays[kDelayCounters];
 };
+
+// Notes the ends whose line the access touches behind them.
+constexpr void passEnds(Probe& probe, std::uint64_t address, std::uint32_t size, bool writes) {
+  for (std::uint32_t i = 0; i < probe.endCount; ++i) {
+    const std::uint64_t end = probe.ends[i];
+    if (address + size > end && address >> kLineShift <= end >> kLineShift) probe.passedEnds[i][writes] = 1;
+  }
+}
 
 // Neighbouring pages get neighbouring slots, so that the host fetches them in few copies.
 constexpr std::uint32_t slotOf(std::uint64_t page, std::uint32_t attempt) {

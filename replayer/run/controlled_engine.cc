@@ -2,6 +2,7 @@
 
 #include "format/model/thresholds.h"
 #include "replayer/core/distance.h"
+#include "replayer/run/fills.h"
 
 namespace rewarp {
 
@@ -49,6 +50,7 @@ Engine::State ControlledEngine::poll(VertexId id) {
 void ControlledEngine::open(std::size_t control) {
   std::set<VertexId> works;
   RangeSet needed = controls_[control].written;
+  needed.add(controls_[control].refilled);
   for (const ControlledWork& one : controls_[control].works) {
     works.insert(program_.find(one.work).value_or(0));
     needed.add(one.downloaded);
@@ -57,6 +59,7 @@ void ControlledEngine::open(std::size_t control) {
   const auto isThere = [&](Range range) { return engine_.memory()->holds(range); };
   if (!running_.empty() || !std::ranges::all_of(needed.ranges(), isThere)) return;
   save(controls_[control].written, before_);
+  save(controls_[control].refilled, beforeRefill_);
   own_.downloaded.clear();
   open_ = {control, std::move(works)};
 }
@@ -70,13 +73,16 @@ void ControlledEngine::close(std::size_t index) {
     for (int i = 0; i < repeats && result.natural != Spread::Gross; ++i) {
       execute(control, {}, other_);
       result.natural = std::max(result.natural, compare(control, plain, other_, result));
-      if (result.natural != Spread::None && control.kind != Control::Kind::Compare) break;
+      if (result.natural != Spread::None && control.kind != Control::Kind::Compare && control.kind != Control::Kind::Refill) break;
     }
   };
   if (control.kind == Control::Kind::Compare) {
     execute(control, {}, plain_);
     result.steered = compare(control, plain_, own_, result);
     if (result.steered != Spread::None) repeat(plain_);
+  } else if (control.kind == Control::Kind::Refill) {
+    refill(control, result);
+    if (result.steered != Spread::None) repeat(own_);
   } else {
     repeat(own_);
   }
@@ -89,6 +95,16 @@ void ControlledEngine::close(std::size_t index) {
   }
   if (result.varies()) restore(control.written, own_.written);
   results_.push_back(std::move(result));
+}
+
+void ControlledEngine::refill(const Control& control, ControlResult& result) {
+  for (const std::uint8_t value : kFills) {
+    execute(control, {}, other_, value);
+    result.steered = std::max(result.steered, compare(control, own_, other_, result));
+    if (result.steered == Spread::Gross) break;
+  }
+  restore(control.refilled, beforeRefill_);
+  restore(control.written, own_.written);
 }
 
 void ControlledEngine::save(const RangeSet& ranges, Bytes& into) {
@@ -116,8 +132,9 @@ void ControlledEngine::noteDownload(const ControlledWork& work, Result& result) 
   append(result.downloaded, bytes);
 }
 
-void ControlledEngine::execute(const Control& control, const KernelOrder& order, Result& result) {
+void ControlledEngine::execute(const Control& control, const KernelOrder& order, Result& result, std::optional<std::uint8_t> fill) {
   restore(control.written, before_);
+  if (fill) engine_.memory()->fill(control.refilled, *fill);
   result.downloaded.clear();
   for (const ControlledWork& one : control.works) {
     noteDownload(one, result);

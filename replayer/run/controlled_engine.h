@@ -44,10 +44,11 @@ class ControlledEngine final : public Engine {
 
   void open(std::size_t control);
   void close(std::size_t index);
+  void refill(const Control& control, ControlResult& result);
   void save(const RangeSet& ranges, Bytes& into);
   void restore(const RangeSet& ranges, Bytes& from);
   void noteDownload(const ControlledWork& work, Result& result);
-  void execute(const Control& control, const KernelOrder& order, Result& result);
+  void execute(const Control& control, const KernelOrder& order, Result& result, std::optional<std::uint8_t> fill = {});
   // Notes the first difference in `noted`.
   Spread compare(const Control& control, const Result& plain, const Result& other, ControlResult& noted) const;
 
@@ -62,6 +63,7 @@ class ControlledEngine final : public Engine {
   std::optional<Open> open_;
   // All controls share these, since fresh pages cost more than the copies.
   Bytes before_;
+  Bytes beforeRefill_;
   Result own_;
   Result plain_;
   Result other_;

@@ -1,4 +1,4 @@
-// Fills in a probe's footprint, first accesses and rivals as kernels/instrumentation/patches.cu does. Nothing is
+// Fills in a probe's footprint, first accesses, ends and rivals as kernels/instrumentation/patches.cu does. Nothing is
 // delayed.
 #include <sanitizer_callbacks.h>
 #include <sanitizer_patching.h>
@@ -34,6 +34,7 @@ void fake::runProbed(const void* probe, const std::function<void()>& kernel) {
 void fake::noteAccess(std::uint64_t address, std::uint64_t size, bool writes, std::uint64_t block) {
   if (runningProbe == nullptr) return;
   Probe& probe = *runningProbe;
+  passEnds(probe, address, size, writes);
   for (const Stake& stake : std::span(probe.stakes).first(probe.stakeCount)) {
     if (address < stake.end && stake.begin < address + size && (writes || stake.isWritten))
       probe.rivals[block % kRivals] = std::max<std::uint64_t>(probe.rivals[block % kRivals], ~block);

@@ -67,9 +67,10 @@ ProbePool::Slot ProbePool::open(probe::Probe& probe, bool withFootprint) {
   idle_.pop_back();
   if (withFootprint && slot.table == 0) slot.table = allocateZeros(sizeof(probe::Table));
   if (withFootprint) probe.table = pointerTo<probe::Table>(slot.table);
-  if (!slot.onlyLines || probe.onlyLines == 0) copy(slot.probe, addressOf(&probe), sizeof probe);
+  const bool onlyLines = probe.onlyLines != 0 && probe.endCount == 0;
+  if (!slot.onlyLines || !onlyLines) copy(slot.probe, addressOf(&probe), sizeof probe);
   slot.hasFootprint = withFootprint;
-  slot.onlyLines = probe.onlyLines != 0;
+  slot.onlyLines = onlyLines;
   return slot;
 }
 

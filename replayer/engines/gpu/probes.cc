@@ -4,6 +4,7 @@
 #include "format/model/names.h"
 #include "format/model/thresholds.h"
 #include "replayer/core/image_parts.h"
+#include "replayer/core/pointers.h"
 #include "replayer/engines/gpu/tensor_maps.h"
 
 namespace rewarp {
@@ -27,6 +28,30 @@ void describeStakes(probe::Probe& probe, std::span<const Stake> stakes, const Tr
     const std::uint64_t begin = translation.find(bytes).value_or(bytes.begin);
     probe.stakes[probe.stakeCount++] = {begin, begin + bytes.size(), isWritten};
   }
+}
+
+constexpr std::uint64_t kLineOfProbe = 1 << probe::kLineShift;
+
+void describeEnds(probe::Probe& probe, const Program& program, VertexId launch) {
+  for (const Pointer& pointer : pointersIntoBlocks(program, launch)) {
+    const std::uint64_t end = pointer.block->bytes.end;
+    const bool isKnown = std::ranges::count(std::span(probe.ends).first(probe.endCount), end) > 0;
+    if (end % kLineOfProbe == 0 || isKnown || probe.endCount == probe::kEnds) continue;
+    probe.ends[probe.endCount++] = end;
+    const std::uint64_t bit = end / kLineOfProbe % probe::kBitsOfEndFilter;
+    probe.endFilter[bit / 32] |= 1U << bit % 32;
+  }
+}
+
+std::vector<Stake> passedEndsOf(const probe::Probe& probe) {
+  std::vector<Stake> passed;
+  for (std::uint32_t i = 0; i < probe.endCount; ++i) {
+    for (const bool writes : {false, true}) {
+      if (probe.passedEnds[i][writes] != 0)
+        passed.push_back({{probe.ends[i], roundUp(probe.ends[i], kLineOfProbe)}, writes});
+    }
+  }
+  return passed;
 }
 
 }  // namespace
@@ -84,6 +109,7 @@ void Probes::prepare(VertexId id, const KernelOrder& order) {
     probe.watches[i] = parts_.translation.find(Range::sized(watch.addresses[i], 1)).value_or(watch.addresses[i]);
   }
   describeStakes(probe, watch.stakes, parts_.translation);
+  if (watch.bounds && watch.footprint == Watch::Grain::Coarse) describeEnds(probe, parts_.program, id);
   if (order.steers()) describeDelays(probe, order);
   if (watch.failure) probe.locator = trackers_.at(id).arm(parts_.gpu, parts_.memory);
   Open& open = open_[id];
@@ -113,6 +139,7 @@ void Probes::afterWork(VertexId id) {
   for (RangeSet& bytes : seen.footprint.touched) bytes = parts_.translation.toRecorded(bytes);
   seen.footprint.coarse = watch.footprint == Watch::Grain::Coarse;
   seen.incomplete = probe.overflowed != 0;
+  seen.passedEnds = passedEndsOf(probe);
 
   // Nothing says which way a tensor was copied, but for the bytes that changed.
   seen.footprint[Touch::GUESSED_READ].add(open.tensors);

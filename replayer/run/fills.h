@@ -1,0 +1,12 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace rewarp {
+
+// What the checks put where nothing was written. The first is a NaN in each floating-point type, and -1. The second is
+// huge, for a maximum that drops NaNs. The third is small enough to be changed by a sum in double precision.
+constexpr std::array<std::uint8_t, 3> kFills = {0xFF, 0x7B, 0x41};
+
+}  // namespace rewarp
