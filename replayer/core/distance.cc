@@ -74,7 +74,8 @@ bool addsNans(ByteView recorded, ByteView replayed) {
   const auto isHalfNan = [](ByteView bytes) { return (loadUnaligned<std::uint16_t>(bytes.data()) & 0x7FFF) > 0x7C00; };
   if (recorded.size() == 2) return isHalfNan(replayed) && !isHalfNan(recorded);
   for (std::size_t at = 0; at + sizeof(float) <= recorded.size(); at += sizeof(float)) {
-    if (std::isnan(loadUnaligned<float>(&replayed[at])) && !std::isnan(loadUnaligned<float>(&recorded[at]))) return true;
+    if (std::isnan(loadUnaligned<float>(&replayed[at])) && !std::isnan(loadUnaligned<float>(&recorded[at])))
+      return true;
   }
   return false;
 }
@@ -92,7 +93,8 @@ std::optional<Difference> measureDifference(ByteView recorded, ByteView replayed
   const std::size_t common = std::min(recorded.size(), replayed.size());
   const std::size_t first = std::ranges::mismatch(recorded, replayed).in1 - recorded.begin();
   if (first == common) return std::nullopt;
-  Difference difference{first, Difference::Size::Large, addsNans(recorded.first(common), replayed), becameOneByte(recorded.first(common), replayed, first)};
+  Difference difference{first, Difference::Size::Large, addsNans(recorded.first(common), replayed),
+                        becameOneByte(recorded.first(common), replayed, first)};
   for (const FloatType& type : thresholds::kFloatTypes) {
     if (difference.size <= (type.lastDigits > 0 ? Difference::Size::LastDigits : Difference::Size::Small)) continue;
     difference.size = std::min(difference.size, sizeAs(type, recorded.first(common), replayed.first(common)));

@@ -73,7 +73,9 @@ void ControlledEngine::close(std::size_t index) {
     for (int i = 0; i < repeats && result.natural != Spread::Gross; ++i) {
       execute(control, {}, other_);
       result.natural = std::max(result.natural, compare(control, plain, other_, result));
-      if (result.natural != Spread::None && control.kind != Control::Kind::Compare && control.kind != Control::Kind::Refill) break;
+      if (result.natural != Spread::None && control.kind != Control::Kind::Compare &&
+          control.kind != Control::Kind::Refill)
+        break;
     }
   };
   if (control.kind == Control::Kind::Compare) {
@@ -132,7 +134,8 @@ void ControlledEngine::noteDownload(const ControlledWork& work, Result& result) 
   append(result.downloaded, bytes);
 }
 
-void ControlledEngine::execute(const Control& control, const KernelOrder& order, Result& result, std::optional<std::uint8_t> fill) {
+void ControlledEngine::execute(const Control& control, const KernelOrder& order, Result& result,
+                               std::optional<std::uint8_t> fill) {
   restore(control.written, before_);
   if (fill) engine_.memory()->fill(control.refilled, *fill);
   result.downloaded.clear();

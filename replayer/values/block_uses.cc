@@ -59,7 +59,8 @@ class BlockUseCheck {
     for (const VertexId work : works) {
       for (Misuse& misuse : finder_.misusesIn(useBy(context_, work, exact), stored_[work])) {
         const bool wasDropped = !misuse.writes && unusedReads_.contains({work, misuse.block});
-        if (isWanted(misuse) && !wasDropped && before.contains({work, misuse.writes})) misuses_.push_back(std::move(misuse));
+        if (isWanted(misuse) && !wasDropped && before.contains({work, misuse.writes}))
+          misuses_.push_back(std::move(misuse));
       }
     }
   }
@@ -75,7 +76,8 @@ class BlockUseCheck {
         searched.insert(misuse.work);
       } else {
         noteGap("whether {} may reach other blocks than those of its parameters", misuse);
-        std::erase_if(misuses_, [&](const Misuse& one) { return one.work == misuse.work && one.block == misuse.block; });
+        std::erase_if(misuses_,
+                      [&](const Misuse& one) { return one.work == misuse.work && one.block == misuse.block; });
       }
     }
     refind(searched, {});
@@ -90,11 +92,11 @@ class BlockUseCheck {
     }
     while (!open.empty()) {
       std::vector<const Misuse*> tried;
-      std::vector<Refill> refills;
+      std::vector<DoubtfulRead> refills;
       std::erase_if(open, [&](const Misuse* misuse) {
         if (std::ranges::count(tried, misuse->work, &Misuse::work) > 0) return false;
         tried.push_back(misuse);
-        Refill& refill = refills.emplace_back(Refill{useBy(context_, misuse->work), misuse->bytes});
+        DoubtfulRead& refill = refills.emplace_back(DoubtfulRead{useBy(context_, misuse->work), misuse->bytes});
         refill.use.written = refill.use.written.without(refill.bytes);
         return true;
       });
@@ -104,7 +106,8 @@ class BlockUseCheck {
         if (found[i] <= Dependence::None) unusedReads_.emplace(tried[i]->work, tried[i]->block);
       }
     }
-    std::erase_if(misuses_, [&](const Misuse& one) { return !one.writes && unusedReads_.contains({one.work, one.block}); });
+    std::erase_if(misuses_,
+                  [&](const Misuse& one) { return !one.writes && unusedReads_.contains({one.work, one.block}); });
   }
 
   void makeExact() {

@@ -1,5 +1,8 @@
 #include "replayer/values/check.h"
 
+#include "replayer/analysis/data_flow.h"
+#include "replayer/values/block_uses.h"
+#include "replayer/values/unwritten_reads.h"
 #include "replayer/values/nan_check.h"
 
 namespace rewarp {
@@ -9,6 +12,49 @@ Analysis checkThatFinds(FindingKind kind) {
   if (kind == FindingKind::Uninitialised) return Analysis::Uninitialised;
   if (kind == FindingKind::Bounds) return Analysis::Bounds;
   return kind == FindingKind::Lifetime ? Analysis::Lifetime : Analysis::Nan;
+}
+
+void dropRepeats(std::vector<Finding>& findings) {
+  for (Finding& finding : std::exchange(findings, {})) {
+    if (std::ranges::none_of(findings, [&](const Finding& known) { return areOneBug(known, finding); }))
+      findings.push_back(std::move(finding));
+  }
+}
+
+void checkMemory(const CheckContext& context, CheckResult& result) {
+  const bool hasLaunches = !context.program.launchesByKernel().empty();
+  if (hasLaunches && context.watched.footprints.places.empty() && !context.watched.hungOrFaulted()) {
+    result.gaps.emplace_back("the values in memory, since no footprints could be taken");
+    return;
+  }
+  checkUsesOfBlocks(context, result);
+  checkUnwrittenReads(context, result);
+}
+
+// A replay has other leftovers in memory than the recording had.
+void explainDivergence(const CheckContext& context, CheckResult& result) {
+  const Program& program = context.program;
+  const auto usesLeftovers = [](const Finding& finding) {
+    const bool isOfMemory = finding.kind() == FindingKind::Uninitialised || finding.kind() == FindingKind::Bounds;
+    return isOfMemory && finding.certainty == Certainty::Confirmed && !finding.sites.empty() &&
+           !isWrite(finding.sites.front().access);
+  };
+  std::set<std::string> kernels;
+  for (const Finding& finding : result.findings) {
+    if (usesLeftovers(finding)) kernels.insert(finding.sites.front().kernel);
+  }
+  if (kernels.empty() || context.watched.unequal.empty()) return;
+  const DataFlow flow(program, context.watched.footprints);
+  DataFlow::Sources sources;
+  for (const VertexId launch : flow.launches()) {
+    if (kernels.contains(program.kernelName(launch))) sources[launch] = flow.writtenBy(launch);
+  }
+  const std::map<OpId, VertexId> reached = flow.outputsOf(sources);
+  result.explainsDivergence = std::ranges::all_of(
+      context.watched.unequal, [&](const UnequalOutput& output) { return reached.contains(output.id); });
+  if (result.explainsDivergence)
+    result.notes.emplace_back(
+        "the outputs that differ from the recording's all descend from bytes that a kernel should not read");
 }
 
 }  // namespace
@@ -44,6 +90,11 @@ void addToReport(CheckResult result, Report& report) {
 
 CheckResult checkValues(const CheckContext& context) {
   CheckResult result;
+  if (!context.engine().runsKernels || std::ranges::none_of(context.checks, checksValues)) return result;
+  // The launches that are handed over are checked inside, and the GPU's own run has had the rest.
+  if (!context.engine().comparesInPlace) checkMemory(context, result);
+  dropRepeats(result.findings);
+  explainDivergence(context, result);
   if (!context.engine().runsKernels) return result;
   if (context.wants(Analysis::Nan)) checkNan(context, result);
   for (Finding& finding : result.findings) finding.reproducer.schedule.analyses = {checkThatFinds(finding.kind())};

@@ -17,7 +17,8 @@ bool agreeOn(OpId output, const Outcome& a, const Outcome& b) {
   return ofA == nullptr || ofB == nullptr ? ofA == ofB : ofA->hash == ofB->hash;
 }
 
-std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const RunRequest& request, const Outcome& filled) {
+std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const RunRequest& request,
+                                          const Outcome& filled) {
   std::vector<UnequalOutput> changed;
   std::vector<UnequalOutput> doubtful;
   for (const UnequalOutput& output : filled.unequal) {

@@ -61,7 +61,8 @@ void passOn(UnwrittenBytes& unwritten, const WorkUse& copy, std::span<const Unwr
   if (copy.read.ranges().size() != 1 || copy.written.ranges().size() != 1) return;
   const std::uint64_t shift = copy.written.ranges().front().begin - copy.read.ranges().front().begin;
   for (const UnwrittenRead& read : reads) {
-    for (const Range range : read.bytes.ranges()) unwritten.assign(Range::sized(range.begin + shift, range.size()), read.buffer);
+    for (const Range range : read.bytes.ranges())
+      unwritten.assign(Range::sized(range.begin + shift, range.size()), read.buffer);
   }
 }
 
@@ -101,7 +102,8 @@ std::vector<FreshBuffer> freshBuffersOf(const CheckContext& context, std::span<c
   return buffers;
 }
 
-std::vector<Inspection> fillsOf(const Program& program, std::span<const FreshBuffer* const> buffers, std::uint8_t value) {
+std::vector<Inspection> fillsOf(const Program& program, std::span<const FreshBuffer* const> buffers,
+                                std::uint8_t value) {
   std::vector<Inspection> fills;
   fills.reserve(buffers.size());
   for (const FreshBuffer* buffer : buffers) {
@@ -119,7 +121,8 @@ void forEachUnwrittenRead(const CheckContext& context, std::span<const VertexId>
   auto block = firstBlock;
   UnwrittenBytes unwritten;
   for (const VertexId work : order) {
-    for (; allocation != firstBlock && allocation->work < work; ++allocation) unwritten.assign(allocation->bytes, &*allocation);
+    for (; allocation != firstBlock && allocation->work < work; ++allocation)
+      unwritten.assign(allocation->bytes, &*allocation);
     for (; block != buffers.end() && block->work == work; ++block) unwritten.assign(block->bytes, &*block);
     WorkUse use = useBy(context, work, exact);
     use.read.add(use.guessed);

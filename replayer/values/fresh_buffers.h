@@ -21,7 +21,8 @@ struct FreshBuffer {
 std::vector<FreshBuffer> freshBuffersOf(const CheckContext& context, std::span<const VertexId> order);
 
 // The inspections that put the value into them.
-std::vector<Inspection> fillsOf(const Program& program, std::span<const FreshBuffer* const> buffers, std::uint8_t value);
+std::vector<Inspection> fillsOf(const Program& program, std::span<const FreshBuffer* const> buffers,
+                                std::uint8_t value);
 
 // Some work read bytes of a buffer, or copies of them, that nothing had written.
 struct UnwrittenRead {

@@ -35,8 +35,9 @@ std::vector<std::string> linesOfOwners(const Program& program, const Misuse& mis
     }
   }
   std::vector<std::string> lines(owners.size());
-  std::ranges::transform(owners, lines.begin(),
-                         [&](const Block* block) { return fmt::format("{}: {}", lead, program.blocks().describe(*block)); });
+  std::ranges::transform(owners, lines.begin(), [&](const Block* block) {
+    return fmt::format("{}: {}", lead, program.blocks().describe(*block));
+  });
   return lines;
 }
 
@@ -45,21 +46,25 @@ void describeOverrun(const Program& program, const Misuse& misuse, Finding& find
   const Range first = firstRunOf(misuse);
   const bool isBehind = first.begin >= block.bytes.end;
   const std::uint64_t distance = isBehind ? first.begin - block.bytes.end : block.bytes.begin - first.begin;
-  const std::string place = fmt::format("{} bytes {} {}", distance, isBehind ? "behind" : "before", program.blocks().describe(block));
+  const std::string place =
+      fmt::format("{} bytes {} {}", distance, isBehind ? "behind" : "before", program.blocks().describe(block));
   BoundsDetails details{{first, false, distance == 0 ? "right behind " + program.blocks().describe(block) : place},
                         linesOfOwners(program, misuse, misuse.writes ? "overwrites" : "reads from")};
   if (details.facts.empty())
     details.facts.emplace_back("no block has those bytes in this run, but the pool may hand them out in another");
   const bool isLaunch = program.vertex(misuse.work).work.isLaunch();
-  if (!misuse.writes && isLaunch) details.facts.emplace_back("with other contents there, the launch gives another result");
+  if (!misuse.writes && isLaunch)
+    details.facts.emplace_back("with other contents there, the launch gives another result");
   finding.details = std::move(details);
-  finding.summary = fmt::format("{} {} {} bytes {} of {}", actorOf(program, misuse.work), misuse.writes ? "writes" : "reads",
-                                misuse.bytes.size(), isBehind ? "past the end" : "before the start",
-                                program.blocks().describe(block));
-  finding.fix = !isLaunch           ? "make its size fit the block"
-                : misuse.isAdjacent ? fmt::format("mask the {} or test its index, or make the block as large as the kernel takes it to be",
-                                                  misuse.writes ? "store" : "load")
-                                    : "test the index, which lies far outside";
+  finding.summary = fmt::format("{} {} {} bytes {} of {}", actorOf(program, misuse.work),
+                                misuse.writes ? "writes" : "reads", misuse.bytes.size(),
+                                isBehind ? "past the end" : "before the start", program.blocks().describe(block));
+  finding.fix =
+      !isLaunch ? "make its size fit the block"
+      : misuse.isAdjacent
+          ? fmt::format("mask the {} or test its index, or make the block as large as the kernel takes it to be",
+                        misuse.writes ? "store" : "load")
+          : "test the index, which lies far outside";
 }
 
 void describeStaleUse(const Program& program, const Misuse& misuse, Finding& finding) {
@@ -68,13 +73,14 @@ void describeStaleUse(const Program& program, const Misuse& misuse, Finding& fin
   const Range first = firstRunOf(misuse);
   const bool isOfGraph = program.vertex(misuse.work).node != kNoNode;
   const std::string where = blocks.whereFreed(block);
-  LifetimeDetails details{{first, false, fmt::format("{} of {}", BlockHistory::describePlace(block, first.begin), blocks.describe(block))},
-                          linesOfOwners(program, misuse, "its bytes now belong to")};
+  LifetimeDetails details{
+      {first, false, fmt::format("{} of {}", BlockHistory::describePlace(block, first.begin), blocks.describe(block))},
+      linesOfOwners(program, misuse, "its bytes now belong to")};
   if (details.facts.empty()) details.facts.emplace_back("its bytes have no new owner yet");
   finding.details = std::move(details);
   finding.summary = fmt::format("{} {} {}, which was freed{}{}{}", actorOf(program, misuse.work),
-                                misuse.writes ? "writes" : "reads", blocks.describe(block), where.empty() ? "" : " at ", where,
-                                isOfGraph ? " after the graph took its address" : "");
+                                misuse.writes ? "writes" : "reads", blocks.describe(block), where.empty() ? "" : " at ",
+                                where, isOfGraph ? " after the graph took its address" : "");
   finding.fix = isOfGraph ? "keep the block for as long as the graph is launched, or capture the graph again"
                           : "keep the block until this call has been made";
 }
@@ -91,7 +97,8 @@ Finding describeMisuse(const Program& program, const Misuse& misuse, const Site&
     describeStaleUse(program, misuse, finding);
     // One free is too early, however much work uses the block.
     const std::string where = program.blocks().whereFreed(block);
-    finding.key = where.empty() ? keyOfAccess(program, site) : fmt::format("{} {} {}", block.site, block.pythonSite, where);
+    finding.key =
+        where.empty() ? keyOfAccess(program, site) : fmt::format("{} {} {}", block.site, block.pythonSite, where);
   } else {
     describeOverrun(program, misuse, finding);
     finding.key = keyOfAccess(program, site);

@@ -15,14 +15,14 @@ std::uint64_t distanceBetween(Range bytes, const Block& block) {
 }
 
 const Block* nearestTo(Range bytes, std::span<const Block* const> blocks) {
-  const auto nearest = std::ranges::min_element(blocks, {}, [&](const Block* one) { return distanceBetween(bytes, *one); });
+  const auto nearest =
+      std::ranges::min_element(blocks, {}, [&](const Block* one) { return distanceBetween(bytes, *one); });
   return nearest == blocks.end() ? nullptr : *nearest;
 }
 
 Misuse& misuseLike(const Misuse& like, std::vector<Misuse>& found) {
-  const auto known = std::ranges::find_if(found, [&](const Misuse& one) {
-    return one.block == like.block && one.writes == like.writes;
-  });
+  const auto known = std::ranges::find_if(
+      found, [&](const Misuse& one) { return one.block == like.block && one.writes == like.writes; });
   return known != found.end() ? *known : found.emplace_back(like);
 }
 
@@ -118,7 +118,8 @@ void MisuseFinder::findStale(const WorkUse& use, const Rights& rights, bool writ
     const RangeSet bytes = touched.commonWith(room);
     if (bytes.empty()) continue;
     // A copy that goes on behind the block is about something else, such as the whole pool.
-    const bool isOfMore = !vertex.work.isLaunch() && use.touched(writes).meets(Range::sized(pointer.block->room.end, 1));
+    const bool isOfMore =
+        !vertex.work.isLaunch() && use.touched(writes).meets(Range::sized(pointer.block->room.end, 1));
     if (!isOfMore) misuseLike({use.work, pointer.block, true, writes}, found).bytes.add(bytes);
     outside = outside.without(room);
   }
@@ -162,9 +163,8 @@ std::vector<Misuse> MisuseFinder::misusesIn(const WorkUse& use, std::span<const 
   }
   // Where it also writes, that is the worse half of the same bug.
   const std::vector<Misuse> all = found;
-  std::erase_if(found, [&](const Misuse& one) {
-    return !one.writes && std::ranges::count(all, one.block, &Misuse::block) > 1;
-  });
+  std::erase_if(
+      found, [&](const Misuse& one) { return !one.writes && std::ranges::count(all, one.block, &Misuse::block) > 1; });
   return found;
 }
 

@@ -8,7 +8,7 @@ namespace {
 // Each run of bytes costs a GPU several copies.
 constexpr std::size_t kMostRefilledRuns = 1024;
 
-std::optional<Control> controlOfRefill(const Program& program, const Refill& refill) {
+std::optional<Control> controlOfRefill(const Program& program, const DoubtfulRead& refill) {
   Control control{Control::Kind::Refill, {{program.keyOf(refill.use.work)}}, refill.use.written};
   for (const Range range : refill.bytes.ranges() | std::views::take(kMostRefilledRuns)) control.refilled.add(range);
   control.written.add(refill.use.guessed);
@@ -27,7 +27,7 @@ Dependence dependenceIn(const ControlResult& result) {
 
 }  // namespace
 
-std::vector<Dependence> tryRefills(const CheckContext& context, const std::vector<Refill>& refills) {
+std::vector<Dependence> tryRefills(const CheckContext& context, const std::vector<DoubtfulRead>& refills) {
   std::vector<Dependence> found(refills.size());
   std::map<WorkKey, std::size_t> open;
   for (std::size_t i = 0; i < refills.size(); ++i) open[context.program.keyOf(refills[i].use.work)] = i;
@@ -35,7 +35,8 @@ std::vector<Dependence> tryRefills(const CheckContext& context, const std::vecto
   for (bool faulted = true; faulted;) {
     RunRequest request = context.request();
     for (const auto& [work, index] : open) {
-      if (auto control = controlOfRefill(context.program, refills[index])) request.controls.push_back(std::move(*control));
+      if (auto control = controlOfRefill(context.program, refills[index]))
+        request.controls.push_back(std::move(*control));
     }
     if (request.controls.empty()) break;
     const Outcome outcome = context.executor.tryRun(request);

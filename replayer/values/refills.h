@@ -5,7 +5,7 @@
 namespace rewarp {
 
 // A launch that read bytes which it should not need.
-struct Refill {
+struct DoubtfulRead {
   WorkUse use;
   RangeSet bytes;
 };
@@ -18,6 +18,6 @@ enum class Dependence : std::uint8_t {
 };
 
 // Runs each launch again where it stands, with other contents in those bytes. No two may be of one launch.
-std::vector<Dependence> tryRefills(const CheckContext& context, const std::vector<Refill>& refills);
+std::vector<Dependence> tryRefills(const CheckContext& context, const std::vector<DoubtfulRead>& refills);
 
 }  // namespace rewarp

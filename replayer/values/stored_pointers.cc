@@ -54,7 +54,8 @@ bool isReachedByOffset(const Block& block, std::span<const Pointer> bases,
                        const std::unordered_set<std::uint64_t>& words) {
   return std::ranges::any_of(bases, [&](const Pointer& base) {
     const auto distance = static_cast<std::int64_t>(block.bytes.begin - base.address);
-    return std::ranges::any_of(std::array{1, 2, 4, 8}, [&](std::int64_t size) { return words.contains(distance / size); });
+    return std::ranges::any_of(std::array{1, 2, 4, 8},
+                               [&](std::int64_t size) { return words.contains(distance / size); });
   });
 }
 

@@ -4,8 +4,8 @@
 
 namespace rewarp {
 
-// For each launch of the misuses: those words of the memory that it read which lead to the bytes in question. A table of
-// pointers, as a batched product has, gives a launch as good a right as its parameters do. It takes one more run.
+// For each launch of the misuses: those words of the memory that it read which lead to the bytes in question. A table
+// of pointers, as a batched product has, gives a launch as good a right as its parameters do. It takes one more run.
 //
 // A launch is left out if it read too much to be searched.
 std::map<VertexId, std::vector<std::uint64_t>> findStoredPointers(const CheckContext& context,

@@ -46,8 +46,9 @@ class UnwrittenReadCheck {
     findUses();
     const bool isExplained = confirmUses();
     if (!isExplained && (!effect.isVerbatim || !download_)) {
-      result_.gaps.push_back(fmt::format("a read of uninitialised memory that could not be named: with other contents in fresh memory, {}",
-                                         describeEffect(effect)));
+      result_.gaps.push_back(
+          fmt::format("a read of uninitialised memory that could not be named: with other contents in fresh memory, {}",
+                      describeEffect(effect)));
     } else if (download_ && !isExplained) {
       result_.notes.push_back(fmt::format("{} downloads {} bytes that nothing wrote, of {}",
                                           siteOf(program_, download_->work).description, download_->bytes.size(),
@@ -93,7 +94,7 @@ class UnwrittenReadCheck {
   void findUses() {
     while (true) {
       std::vector<Origin*> tried;
-      std::vector<Refill> refills;
+      std::vector<DoubtfulRead> refills;
       std::set<VertexId> launches;
       for (Origin& origin : origins_) {
         if (origin.use || origin.reads.empty() || !launches.insert(origin.reads.front().work).second) continue;
@@ -113,7 +114,8 @@ class UnwrittenReadCheck {
   bool confirmUses() {
     std::erase_if(origins_, [](const Origin& origin) { return !origin.use; });
     if (origins_.size() > kMostOriginsTried) {
-      result_.gaps.push_back(fmt::format("{} more reads of bytes that nothing wrote", origins_.size() - kMostOriginsTried));
+      result_.gaps.push_back(
+          fmt::format("{} more reads of bytes that nothing wrote", origins_.size() - kMostOriginsTried));
       origins_.resize(kMostOriginsTried);
     }
     std::set<const FreshBuffer*> explained;
@@ -144,17 +146,19 @@ class UnwrittenReadCheck {
     const std::string buffer = describeBuffer(*use.buffer);
     // The elements of a tensor have no padding.
     if (effect.isVerbatim && (use.buffer->block == nullptr || use.buffer->block->type == ElementType::UNKNOWN)) {
-      result_.notes.push_back(fmt::format("{} copies bytes that nothing wrote from {} to an output; they may be padding", kernel, buffer));
+      result_.notes.push_back(
+          fmt::format("{} copies bytes that nothing wrote from {} to an output; they may be padding", kernel, buffer));
       return;
     }
     const Range first = use.bytes.ranges().front();
     Finding finding;
     finding.sites = sitesOf(context_, {{use.work, first.begin, false}});
-    finding.key = fmt::format("{} {}", nameOf(FindingKind::Uninitialised), keyOfAccess(program_, finding.sites.front()));
+    finding.key =
+        fmt::format("{} {}", nameOf(FindingKind::Uninitialised), keyOfAccess(program_, finding.sites.front()));
     if (std::ranges::count(result_.findings, finding.key, &Finding::key) > 0) return;
-    finding.details = UninitialisedDetails{
-        {first, false, allocationAt(program_, first.begin, program_.vertex(use.work).op->id)},
-        {"with other contents there, " + describeEffect(effect)}};
+    finding.details =
+        UninitialisedDetails{{first, false, allocationAt(program_, first.begin, program_.vertex(use.work).op->id)},
+                             {"with other contents there, " + describeEffect(effect)}};
     finding.summary = fmt::format("{} uses {} bytes that nothing wrote, of {}", kernel, use.bytes.size(), buffer);
     finding.fix = "clear the buffer where it is made, as torch.zeros or cudaMemset do, or write all that is read";
     finding.occurrences.count = count;
@@ -167,9 +171,11 @@ class UnwrittenReadCheck {
   }
 
   std::string describeEffect(const FillEffect& effect) const {
-    if (effect.failure) return fmt::format("the run ends in a {}: {}", nameOf(effect.failure->kind()), effect.failure->summary);
+    if (effect.failure)
+      return fmt::format("the run ends in a {}: {}", nameOf(effect.failure->kind()), effect.failure->summary);
     const std::optional<VertexId> first = program_.find({effect.outputs.front()});
-    return fmt::format("{} {}, first that of {}", effect.outputs.size(), effect.outputs.size() == 1 ? "output changes" : "outputs change",
+    return fmt::format("{} {}, first that of {}", effect.outputs.size(),
+                       effect.outputs.size() == 1 ? "output changes" : "outputs change",
                        first ? siteOf(program_, *first).description : nameOf(WorkKey{effect.outputs.front()}));
   }
 

@@ -89,7 +89,8 @@ std::vector<Site> sitesOf(const CheckContext& context, const std::vector<Touched
     for (const FirstAccess& first : run.seen[program.keyOf(byte.work)].firstAccesses) {
       if (first.address == byte.address && (best == nullptr || first.writes == byte.writes)) best = &first;
     }
-    Site& site = sites.emplace_back(best == nullptr ? siteOf(program, byte.work) : siteOf(program, byte.work, best->site));
+    Site& site =
+        sites.emplace_back(best == nullptr ? siteOf(program, byte.work) : siteOf(program, byte.work, best->site));
     site.access = byte.writes ? AccessKind::Write : AccessKind::Read;
   }
   return sites;
