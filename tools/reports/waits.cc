@@ -1,5 +1,7 @@
 #include "tools/reports/waits.h"
 
+#include <fmt/format.h>
+
 #include "format/model/collectives.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
