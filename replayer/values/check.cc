@@ -2,8 +2,8 @@
 
 #include "replayer/analysis/data_flow.h"
 #include "replayer/values/block_uses.h"
-#include "replayer/values/unwritten_reads.h"
 #include "replayer/values/nan_check.h"
+#include "replayer/values/unwritten_reads.h"
 
 namespace rewarp {
 namespace {
@@ -95,8 +95,7 @@ CheckResult checkValues(const CheckContext& context) {
   if (!context.engine().comparesInPlace) checkMemory(context, result);
   dropRepeats(result.findings);
   explainDivergence(context, result);
-  if (!context.engine().runsKernels) return result;
-  if (context.wants(Analysis::Nan)) checkNan(context, result);
+  if (context.wants(Analysis::Nan) && !context.engine().comparesInPlace) checkNan(context, result);
   for (Finding& finding : result.findings) finding.reproducer.schedule.analyses = {checkThatFinds(finding.kind())};
   return result;
 }
