@@ -1,5 +1,7 @@
 #include "replayer/diff/walk.h"
 
+#include <cmath>
+
 #include "format/model/thresholds.h"
 
 namespace rewarp::diff {
