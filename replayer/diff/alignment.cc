@@ -23,10 +23,11 @@ struct Step {
   VertexId vertex = 0;
   std::uint64_t key = 0;      // of its action and shape
   std::uint64_t content = 0;  // of that and its values, as far as the trace tells them from addresses
-  OpId operation = 0;
+  std::int64_t launches = 0;  // before it, since the program started
   std::uint32_t thread = 0;
   std::uint32_t stream = 0;
   std::optional<std::uint64_t> downloadedFrom{};
+  std::uint64_t places = 0;  // a hash of its key, and of where in their allocations its pointers lead
 };
 
 using Steps = std::vector<const Step*>;
@@ -54,11 +55,30 @@ std::uint64_t hashOfArguments(schema::Launch::Reader launch) {
   return hash64(bytes);
 }
 
+std::uint64_t hashOfPlaces(Work::Reader work, const RangeMap<bool>& allocations) {
+  std::uint64_t hash = 0;
+  const auto add = [&](std::uint64_t address) {
+    if (const auto* allocation = allocations.find(address))
+      hash = drawFrom(hash, allocation->range.size(), address - allocation->range.begin);
+  };
+  if (work.isLaunch()) forEachWord(view(work.getLaunch().getParameters()), add);
+  forEachDeclaredAccess(work, [&](const DeclaredAccess& access) {
+    if (access.place == PlaceKind::DEVICE) add(access.region.address);
+  });
+  return hash;
+}
+
 std::vector<Step> describeSteps(const Program& program, const std::vector<VertexId>& vertices) {
   const auto downloads = downloadsByCopy(program);
   std::unordered_map<std::uint32_t, std::uint64_t> kernels;  // a name is slow to demangle
   std::vector<Step> steps;
+  RangeMap<bool> allocations;
+  VertexId passed = 0;
   for (const VertexId id : vertices) {
+    for (; passed < id; ++passed) {
+      const Work::Reader work = program.vertex(passed).work;
+      if (work.isAllocate()) allocations.assign(rangeOfBlock(work.getAllocate()), true);
+    }
     const Vertex& vertex = program.vertex(id);
     const Operation::Reader op = vertex.op->get();
     std::uint64_t other = 0;
@@ -81,20 +101,19 @@ std::vector<Step> describeSteps(const Program& program, const std::vector<Vertex
       step.content = drawFrom(hash64(view(op.getPayload().getBytes())), hash64(view(op.getPayload().getBlobs())));
     }
     step.content = drawFrom(step.key, step.content);
+    step.places = drawFrom(step.key, hashOfPlaces(vertex.work, allocations), true);
     steps.push_back(step);
   }
   return steps;
 }
 
-// In the order of their first steps.
+// In the order of their threads' and streams' numbers.
 std::vector<Lane> lanesOf(const std::vector<Step>& steps, Partition partition) {
-  std::vector<Lane> lanes;
-  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> places;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Lane> named;
   for (const Step& step : steps) {
     const std::pair name(partition == Partition::ByStream ? 0 : step.thread,
                          partition == Partition::ByThread ? 0 : step.stream);
-    const auto [place, isNew] = places.try_emplace(name, lanes.size());
-    Lane& lane = isNew ? lanes.emplace_back() : lanes[place->second];
+    Lane& lane = named[name];
     if (step.downloadedFrom) {
       lane.downloads.back().push_back(&step);
     } else {
@@ -102,6 +121,8 @@ std::vector<Lane> lanesOf(const std::vector<Step>& steps, Partition partition) {
       lane.downloads.emplace_back();
     }
   }
+  std::vector<Lane> lanes;
+  std::ranges::move(named | std::views::values, std::back_inserter(lanes));
   return lanes;
 }
 
@@ -120,7 +141,7 @@ std::vector<Both<std::size_t>> pairLanes(Both<std::vector<Lane>>& lanes) {
   for (const int side : {0, 1}) {
     for (std::size_t lane = 0; lane < lanes[side].size(); ++lane) {
       forEachStep(lanes[side][lane], [&](const Step& step, std::size_t place) {
-        for (const std::uint64_t trait : {step.key, step.content, drawFrom(step.content, place)})
+        for (const std::uint64_t trait : {step.key, step.content, step.places, drawFrom(step.content, place)})
           ++traits[trait][side][lane];
       });
     }
@@ -203,7 +224,7 @@ class Aligner {
 
   void pair(const Step* first, const Step* second) {
     result_.pairs.push_back({first->vertex, second->vertex});
-    score_ += first->content == second->content ? 2 : 1;
+    score_ += 1 + (first->content == second->content) + (first->places == second->places);
   }
 
   // Returns how many of each are left alone.

@@ -83,7 +83,9 @@ std::vector<std::vector<Stretches>> traceSide(const Recording& recording, int si
       noteWrites(pair, paired->second, side, writers);
     } else if (vertex.work.isAllocate()) {
       writers.erase(rangeOfBlock(vertex.work.getAllocate()));
-    } else if ((traitsOf(vertex.work).executes() || vertex.op->get().isHostWrite()) && !idle.contains(id)) {
+    } else if (const Operation::Reader op = vertex.op->get(); op.isHostWrite()) {
+      writers.assign(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()), {id});
+    } else if (traitsOf(vertex.work).executes() && !idle.contains(id)) {
       const RangeSet written = recording.writtenBy(id);
       for (const Range range : written.ranges()) writers.assign(range, {id});
     }

@@ -84,7 +84,7 @@ bool Recording::waits(VertexId id) const {
 
 Footprint Recording::footprintOf(VertexId id) const {
   const Vertex& vertex = program_.vertex(id);
-  if (!vertex.work.isLaunch() && !vertex.op->get().isHostWrite()) return rewarp::footprintOf(program_, id);
+  if (!vertex.work.isLaunch()) return rewarp::footprintOf(program_, id);
   const Footprint* seen = finishes(id) ? first_.footprints.find(program_.keyOf(id)) : nullptr;
   return seen == nullptr ? Footprint() : *seen;
 }

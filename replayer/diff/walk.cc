@@ -96,6 +96,21 @@ Suspect Walk::suspectOf(std::size_t pair, const Input& input) const {
   return suspect;
 }
 
+// Streams that add to one word take their turns in any order. So do those that write to one line of a GPU's footprint,
+// where drift beside what differs must not be taken for other data.
+bool Walk::wereWrittenInAnyOrder(const Input& input) const {
+  if (input.writers[0].pair == input.writers[1].pair) return false;
+  bool mayVary = input.isAtomic;
+  for (const Writer& writer : input.writers) {
+    if (writer.piece == Writer::kLone) return verdictOn(writer) == Verdict::Drifted;
+    const Piece& piece = pairs_[writer.pair].writes[writer.piece];
+    const bool isSamePlace = piece.bytes[1].begin - piece.bytes[0].begin == input.bytes[1].begin - input.bytes[0].begin;
+    if (!isSamePlace) return false;
+    mayVary |= piece.isAtomic || verdictOn(writer) == Verdict::Drifted;
+  }
+  return mayVary;
+}
+
 void Walk::weigh(std::size_t pair, const Input& input, Question& question) const {
   const std::optional<Verdict> verdict = verdictOn(input.writers[0]);
   if (input.bytes[1].empty()) {
@@ -127,8 +142,7 @@ void Walk::weigh(std::size_t pair, const Input& input, Question& question) const
   } else if (hasNoWriter && hasDrift_) {
     // Drift may have come unseen, as through another mapping of the same memory.
     question.isDrifted |= recordings_[0]->program().vertex(pairs_[pair].steps[0]).work.isLaunch();
-  } else if (input.isAtomic && hasPairedWriters && input.writers[0].pair != input.writers[1].pair) {
-    // Streams that add to one word take their turns in any order.
+  } else if (hasPairedWriters && wereWrittenInAnyOrder(input)) {
     question.isDrifted = true;
   } else if (input.isGuessed && (hasDrift_ || hasPairedWriters)) {
     // It may be an output, with other leftovers in it. If it is other input, its pointer shows that.
@@ -144,7 +158,7 @@ void Walk::judgeTransfer(std::size_t pair, const Question& question) {
   Judged& judged = judged_[pair];
   judged = {Verdict::Other, originOf(pair), pair};
   if (isUpload(work)) {
-    // A host write shows only where it changes bytes, so a few may seem to be those of an older download.
+    // It may send back what a download has left in pinned memory. A few such bytes are only its unused tail.
     std::uint64_t drifted = 0;
     for (const Input& input : inputs_[pair]) {
       if (input.hasOneSource() && verdictOn(input.writers[0]) == Verdict::Drifted) drifted += input.bytes[0].size();
@@ -152,11 +166,17 @@ void Walk::judgeTransfer(std::size_t pair, const Question& question) {
     if (2 * drifted > sizeOf(recordings_[0]->writtenBy(pairs_[pair].steps[0]))) judged = {Verdict::Drifted};
   } else if (question.isDrifted || (work.isCollectives() && (hasDrift_ || startHasDrifted_))) {
     judged = {Verdict::Drifted};
-  } else if (!question.suspects.empty()) {
-    const Suspect& earliest =
-        std::ranges::min(question.suspects, {}, [](const Suspect& one) { return one.origin.position; });
-    if (earliest.source != kNoPair) judged = {Verdict::Other, earliest.origin, earliest.source};
+  } else {
+    handOn(pair, question);
   }
+}
+
+// Other data that the pair moves, or leaves as it is, keeps its origin.
+void Walk::handOn(std::size_t pair, const Question& question) {
+  const auto positionOf = [](const Suspect& one) { return one.source == kNoPair ? SIZE_MAX : one.origin.position; };
+  const auto earliest = std::ranges::min_element(question.suspects, {}, positionOf);
+  if (earliest != question.suspects.end() && earliest->source != kNoPair)
+    judged_[pair] = {Verdict::Other, earliest->origin, earliest->source};
 }
 
 bool Walk::needsAnswer(std::size_t index, Question& question) {
@@ -209,6 +229,7 @@ std::vector<Question> Walk::pass(std::optional<Difference>& first) {
                known != answers_.end() && known->second.question == hashOfQuestion(question)) {
       const Answer& answer = known->second.answer;
       verdict = answer.verdict;
+      if (verdict == Verdict::Leftovers) handOn(i, question);
       // Behind a guess, the question itself may be wrong.
       if (answer.difference && answer.difference->position < limit && open.empty()) first = answer.difference;
     } else {

@@ -40,10 +40,12 @@ class Walk {
   std::vector<Question> pass(std::optional<Difference>& first);
   Origin originOf(std::size_t pair) const;
   std::optional<Verdict> verdictOn(const Writer& writer) const;
+  bool wereWrittenInAnyOrder(const Input& input) const;
   void weigh(std::size_t pair, const Input& input, Question& question) const;
   Suspect suspectOf(std::size_t pair, const Input& input) const;
   bool needsAnswer(std::size_t pair, Question& question);
   void judgeTransfer(std::size_t pair, const Question& question);
+  void handOn(std::size_t pair, const Question& question);
 
   const Recordings& recordings_;
   const std::vector<StepPair>& pairs_;
