@@ -23,7 +23,7 @@ struct Step {
   VertexId vertex = 0;
   std::uint64_t key = 0;      // of its action and shape
   std::uint64_t content = 0;  // of that and its values, as far as the trace tells them from addresses
-  std::int64_t launches = 0;  // before it, since the program started
+  OpId operation = 0;
   std::uint32_t thread = 0;
   std::uint32_t stream = 0;
   std::optional<std::uint64_t> downloadedFrom{};
