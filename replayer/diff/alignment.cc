@@ -15,7 +15,9 @@ namespace {
 using PlaceKind = schema::Place::Kind;
 
 // A window starts where so many steps agree.
-constexpr std::size_t kStepsThatStartWindow = 32;
+constexpr std::size_t kStepsThatStartWindow = 8;
+// A place where fewer do counts as so many launches further away.
+constexpr std::int64_t kLaunchesOfMismatch = 3;
 // What so many lanes have in common tells none from another.
 constexpr std::size_t kMostLanesOfTrait = 64;
 
@@ -23,7 +25,7 @@ struct Step {
   VertexId vertex = 0;
   std::uint64_t key = 0;      // of its action and shape
   std::uint64_t content = 0;  // of that and its values, as far as the trace tells them from addresses
-  OpId operation = 0;
+  std::int64_t launches = 0;  // before it, since the program started
   std::uint32_t thread = 0;
   std::uint32_t stream = 0;
   std::optional<std::uint64_t> downloadedFrom{};
@@ -55,6 +57,10 @@ std::uint64_t hashOfArguments(schema::Launch::Reader launch) {
   return hash64(bytes);
 }
 
+std::uint64_t hashOfPayload(Operation::Reader op) {
+  return drawFrom(hash64(view(op.getPayload().getBytes())), hash64(view(op.getPayload().getBlobs())));
+}
+
 std::uint64_t hashOfPlaces(Work::Reader work, const RangeMap<bool>& allocations) {
   std::uint64_t hash = 0;
   const auto add = [&](std::uint64_t address) {
@@ -72,33 +78,40 @@ std::vector<Step> describeSteps(const Program& program, const std::vector<Vertex
   const auto downloads = downloadsByCopy(program);
   std::unordered_map<std::uint32_t, std::uint64_t> kernels;  // a name is slow to demangle
   std::vector<Step> steps;
+  const auto isLaunch = [&](VertexId id) { return program.vertex(id).work.isLaunch(); };
+  std::int64_t launches =
+      static_cast<std::int64_t>(program.trace().ending().getLaunches()) - std::ranges::count_if(vertices, isLaunch);
+  if (!isWindow(program) || launches < 0) launches = 0;
   RangeMap<bool> allocations;
+  RangeMap<std::uint64_t> hostWrites;  // their hashes
   VertexId passed = 0;
   for (const VertexId id : vertices) {
     for (; passed < id; ++passed) {
       const Work::Reader work = program.vertex(passed).work;
       if (work.isAllocate()) allocations.assign(rangeOfBlock(work.getAllocate()), true);
+      if (const Operation::Reader op = program.vertex(passed).op->get(); op.isHostWrite())
+        hostWrites.assign(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()), hashOfPayload(op));
     }
     const Vertex& vertex = program.vertex(id);
     const Operation::Reader op = vertex.op->get();
     std::uint64_t other = 0;
     std::uint64_t& action = vertex.work.isLaunch() ? kernels[vertex.work.getLaunch().getFunction()] : other;
     if (action == 0) action = hash64(bytesOfText(actionOf(program, id)));
-    Step step{id,
-              drawFrom(action, hash64(bytesOfText(shapeOf(program, id)))),
-              0,
-              vertex.op->id,
-              op.getThread(),
-              op.getStream()};
+    Step step{
+        id, drawFrom(action, hash64(bytesOfText(shapeOf(program, id)))), 0, launches, op.getThread(), op.getStream()};
     if (vertex.work.isLaunch()) {
       step.content = hashOfArguments(vertex.work.getLaunch());
+      ++launches;
     } else if (isDownload(vertex.work)) {
       step.downloadedFrom = vertex.work.getCopy().getFrom().getAddress();
       if (downloads.contains(id)) step.content = downloads.at(id)->get().getDownload().getHash();
     } else if (vertex.work.isFill()) {
       step.content = vertex.work.getFill().getValue();
     } else {
-      step.content = drawFrom(hash64(view(op.getPayload().getBytes())), hash64(view(op.getPayload().getBlobs())));
+      const auto* written = isUpload(vertex.work) && !op.hasPayload()
+                                ? hostWrites.find(vertex.work.getCopy().getFrom().getAddress())
+                                : nullptr;
+      step.content = written != nullptr ? written->value : hashOfPayload(op);
     }
     step.content = drawFrom(step.key, step.content);
     step.places = drawFrom(step.key, hashOfPlaces(vertex.work, allocations), true);
@@ -173,34 +186,42 @@ std::vector<Both<std::size_t>> pairLanes(Both<std::vector<Lane>>& lanes) {
   return pairs;
 }
 
-// Where a lane that starts in a window joins the other. In a loop many places fit. Values that occur once in each lane
-// tell which, and else the numbers of the operations, which a window keeps.
-std::size_t startOfWindow(const Lane& late, const Lane& early) {
-  if (late.work.empty()) return early.work.size();
-  std::unordered_map<std::uint64_t, Both<std::vector<std::size_t>>> places;
-  forEachStep(late, [&](const Step& step, std::size_t place) { places[step.content][0].push_back(place); });
-  forEachStep(early, [&](const Step& step, std::size_t place) { places[step.content][1].push_back(place); });
-  std::unordered_map<std::size_t, std::int64_t> votes;
-  for (const auto& [content, both] : places) {
-    if (both[0].size() == 1 && both[1].size() == 1) ++votes[both[1][0] - both[0][0]];
+// In a loop, a window fits in many places. It knows how many launches came before it, but the other may have repeated
+// some. Values that occur once in each recording tell by how many launches the second is ahead.
+std::int64_t leadOfSecond(const Both<std::vector<Step>>& steps) {
+  std::unordered_map<std::uint64_t, Both<Steps>> alike;
+  for (const int side : {0, 1}) {
+    for (const Step& step : steps[side]) alike[step.content][side].push_back(&step);
   }
-  std::optional<std::tuple<bool, std::int64_t, std::int64_t, std::size_t>> best;
+  std::map<std::int64_t, std::uint64_t> votes = {{0, 0}};
+  for (const auto& [content, both] : alike) {
+    if (both[0].size() == 1 && both[1].size() == 1) ++votes[both[1][0]->launches - both[0][0]->launches];
+  }
+  const auto rankOf = [](const auto& entry) { return std::pair(entry.second, -std::abs(entry.first)); };
+  return std::ranges::max_element(votes, {}, rankOf)->first;
+}
+
+// Where a lane that starts in a window joins the other: at the nearest step from which they agree.
+std::size_t startOfWindow(const Lane& late, const Lane& early, std::int64_t leadOfEarly) {
+  if (late.work.empty()) return early.work.size();
+  std::optional<std::tuple<bool, std::int64_t, std::size_t>> best;
   for (std::size_t start = 0; start < early.work.size(); ++start) {
     const std::size_t length = std::min({kStepsThatStartWindow, late.work.size(), early.work.size() - start});
     std::size_t agreeing = 0;
     while (agreeing < length && late.keyAt(agreeing) == early.keyAt(start + agreeing)) ++agreeing;
-    const auto apart = static_cast<std::int64_t>(late.work.front()->operation - early.work[start]->operation);
-    const std::tuple rank(agreeing > 0, votes.contains(start) ? votes[start] : 0,
-                          -std::abs(apart) - static_cast<std::int64_t>(length - agreeing), start);
-    if (!best || rank > *best) best = rank;
+    const std::int64_t apart = late.work.front()->launches + leadOfEarly - early.work[start]->launches;
+    // A real difference soon after the start must not drive it to another turn of the loop.
+    const std::tuple rank(agreeing == 0, std::abs(apart) + (agreeing < length ? kLaunchesOfMismatch : 0), start);
+    if (!best || rank < *best) best = rank;
   }
-  return best ? std::get<3>(*best) : 0;
+  return best ? std::get<2>(*best) : 0;
 }
 
 class Aligner {
  public:
   // `late` is the side that starts later, if either is a window.
-  Aligner(const Both<std::vector<Step>>& steps, Partition partition, std::optional<int> late) : late_(late) {
+  Aligner(const Both<std::vector<Step>>& steps, Partition partition, std::optional<int> late)
+      : late_(late), leadOfSecond_(late ? leadOfSecond(steps) : 0) {
     Both<std::vector<Lane>> lanes = {lanesOf(steps[0], partition), lanesOf(steps[1], partition)};
     for (const auto [first, second] : pairLanes(lanes)) alignLanes({&lanes[0][first], &lanes[1][second]});
     pairMovedWork();
@@ -291,7 +312,7 @@ class Aligner {
   void alignLanes(const Lanes& lanes) {
     Places at{};
     if (late_) {
-      at[1 - *late_] = startOfWindow(*lanes[*late_], *lanes[1 - *late_]);
+      at[1 - *late_] = startOfWindow(*lanes[*late_], *lanes[1 - *late_], late_ == 0 ? leadOfSecond_ : -leadOfSecond_);
       addGap(lanes, {}, at, {.steps = {}, .isHead = true});
     }
     const Places ends = {lanes[0]->work.size(), lanes[1]->work.size()};
@@ -343,6 +364,7 @@ class Aligner {
   }
 
   std::optional<int> late_;
+  std::int64_t leadOfSecond_;
   std::vector<std::pair<Gap, Both<Steps>>> gaps_;
   Alignment result_;
   std::uint64_t score_ = 0;

@@ -23,6 +23,14 @@ void requireOverlap(const Recordings& recordings) {
   }
 }
 
+std::string patternOf(schema::Fill::Reader fill) {
+  const std::uint32_t value = fill.getValue();
+  const std::uint32_t word = fill.getElementSize() == 1   ? (value & 0xff) * 0x01010101U
+                             : fill.getElementSize() == 2 ? (value & 0xffff) * 0x00010001U
+                                                          : value;
+  return fmt::format("{:#010x}", word);
+}
+
 // The steps of `diff`, in order: line the work up, match the bytes that it touches, hash those, and walk the pairs.
 class Comparison {
  public:
@@ -38,7 +46,7 @@ class Comparison {
     lineUp();
     const Both<std::set<VertexId>> idle = hashPieces(recordings_, pairs_, repeatedSteps());
     std::optional<Difference> first = firstGap(idle);
-    findUploadToArray(first);
+    findOtherConstants(first);
 
     Examiner examiner(recordings_, pairs_);
     Walk walk(recordings_, pairs_, traceInputs(recordings_, pairs_, idle), examiner, startHasDrifted());
@@ -182,11 +190,17 @@ class Comparison {
     return first;
   }
 
-  // An array has no hash, and no pointers in it.
-  void findUploadToArray(std::optional<Difference>& first) const {
+  // Neither a fill's value nor an image has padding or pointers, so these need no effect.
+  void findOtherConstants(std::optional<Difference>& first) const {
     for (const StepPair& pair : pairs_) {
       if (first && first->position <= positionOf(pair)) return;
       const Work::Reader work = programOf(0).vertex(pair.steps[0]).work;
+      const Work::Reader other = programOf(1).vertex(pair.steps[1]).work;
+      if (work.isFill() && patternOf(work.getFill()) != patternOf(other.getFill())) {
+        const Both<std::string> patterns = {patternOf(work.getFill()), patternOf(other.getFill())};
+        first = differenceAt(recordings_, originOf(pair),
+                             "the fill differs: its words are " + inEach(recordings_, patterns));
+      }
       if (!work.isCopy() || work.getCopy().getTo().getKind() != schema::Place::Kind::ARRAY) continue;
       Contents contents;
       for (const int side : {0, 1})

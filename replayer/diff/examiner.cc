@@ -418,9 +418,8 @@ Difference Examiner::blameInput(const Case& one, const Origin& origin) {
     const std::vector<Contents> result = resultOf(first->source);
     const Work::Reader work = recordings_[0]->program().vertex(steps[0]).work;
     const std::string what =
-        isUpload(work)  ? "the upload differs"
-        : work.isFill() ? "the fill differs"
-                        : fmt::format("the result of {} differs", actionOf(recordings_[0]->program(), steps[0]));
+        isUpload(work) ? "the upload differs"
+                       : fmt::format("the result of {} differs", actionOf(recordings_[0]->program(), steps[0]));
     if (std::ranges::any_of(result, &Contents::differs))
       return differenceIn(recordings_, origin, what, describeData(recordings_, steps, result, reader));
   }

@@ -73,7 +73,7 @@ class OnTheCpuEngine(TwoRuns):
             ),
             "batch": ("", "the upload differs in 3 of 1024 elements of f32"),
             "symbol": ("", "the upload differs in 1 of 1 elements, read as f32"),
-            "fill": ("", "the fill differs in 8 of 8 elements"),
+            "fill": ("", "the fill differs: its words are 0x00000000 in A and 0x3f3f3f3f in B"),
         }
         for base in "", "drift":
             self.keep("a.rwt", base)
