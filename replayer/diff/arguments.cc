@@ -35,6 +35,18 @@ bool pointsToOutput(const StepPair& pair, const Both<std::uint64_t>& words) {
   });
 }
 
+// Such as an address with a tag, or one in units of 16 bytes, as descriptors have them.
+bool movesWithMemory(const StepPair& pair, const Both<std::uint64_t>& words) {
+  const auto isShiftOf = [&](const Piece& piece) {
+    const auto shift = static_cast<std::int64_t>(piece.bytes[1].begin - piece.bytes[0].begin);
+    const auto apart = static_cast<std::int64_t>(words[1] - words[0]);
+    return apart == shift || apart == shift / 16;
+  };
+  const bool areLarge = std::min(words[0], words[1]) > UINT32_MAX;
+  return areLarge && words[0] != words[1] &&
+         (std::ranges::any_of(pair.reads, isShiftOf) || std::ranges::any_of(pair.writes, isShiftOf));
+}
+
 // The number that a change is a part of.
 struct Field {
   std::size_t parameter = 0;
@@ -93,6 +105,7 @@ std::vector<ArgumentChange> changedArguments(const Recordings& recordings, const
         continue;
       }
       if (place.size() == 8 && recordings[0]->isTexture(words[0]) && recordings[1]->isTexture(words[1])) continue;
+      if (movesWithMemory(pair, words)) continue;
       if (whole.size() != 8 && !areAddresses[0] && !areAddresses[1]) words = wordsOfSize(4);
       if (words[0] != words[1]) changes.push_back({place, words[1]});
     }

@@ -197,8 +197,12 @@ bool Walk::needsAnswer(std::size_t index, Question& question) {
     return false;
   }
   const Both<RangeSet> lone = {first.named(pair.loneWrites[0]), recordings_[1]->named(pair.loneWrites[1])};
-  if (differs || !lone[0].empty() || !lone[1].empty() || !recordings_[1]->finishes(pair.steps[1]))
+  if (differs || !lone[0].empty() || !lone[1].empty() || !recordings_[1]->finishes(pair.steps[1])) {
+    // A look at each result of a kernel that varies would say nothing new, and take a run for every few.
+    question.isDrifted |= examiner_.isKnownToVary(pair.steps[0]) && !first.options().capabilities().isRepeatable;
+    if (question.isDrifted) judged_[index].verdict = Verdict::Drifted;
     return !examiner_.isSettledByDrift(question);
+  }
   // What it writes where the trace names no memory has no hash.
   const bool mayVaryUnseen = !pair.loneWrites[0].empty() && !first.options().capabilities().isRepeatable;
   if (mayVaryUnseen && first.variation().traitsOf(pair.steps[0]).addsFloats) judged_[index].verdict = Verdict::Drifted;
