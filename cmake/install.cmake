@@ -15,7 +15,7 @@ add_dependencies(installable gallery)
 
 install(TARGETS rewarp DESTINATION bin)
 install(TARGETS rewarp_inject DESTINATION lib/rewarp)
-install(TARGETS rewarp_preload rewarp_hooks DESTINATION lib/rewarp/preload)
+install(TARGETS rewarp_preload rewarp_hooks rewarp_pytorch DESTINATION lib/rewarp/preload)
 install(TARGETS rewarp_emulated_driver rewarp_emulated_runtime rewarp_emulated_nccl DESTINATION lib/rewarp/emulation)
 foreach(link librewarp-driver.so librewarp-runtime.so librewarp-nccl.so libcuda.so libnccl.so)
   install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulation/${link} DESTINATION lib/rewarp/emulation)

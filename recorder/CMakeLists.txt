@@ -7,20 +7,21 @@ add_library(rewarp_supervisor STATIC ${sources})
 target_link_libraries(rewarp_supervisor PUBLIC rewarp_transport rewarp_driver Threads::Threads PRIVATE PkgConfig::dw)
 
 # Every process that the program starts loads these, so they need nothing but libc.
-function(add_preloaded_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS frontends/${folder}/*.cc frontends/signals/*.cc)
+function(add_preloaded_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(rewarp_${name} MODULE ${sources})
   target_compile_options(rewarp_${name} PRIVATE -fno-exceptions -fno-strict-aliasing -Wno-ignored-attributes)
   set_target_properties(rewarp_${name} PROPERTIES OUTPUT_NAME rewarp-${name}
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/preload)
 endfunction()
-add_preloaded_library(preload threads)
+add_preloaded_library(preload frontends/threads/*.cc frontends/signals/*.cc)
 compile_alone(frontends/threads/input_output.cc)
-add_preloaded_library(hooks hooks/preload)
+add_preloaded_library(hooks frontends/hooks/preload/*.cc frontends/signals/*.cc)
 target_link_libraries(rewarp_hooks PRIVATE cuda_headers)
+add_preloaded_library(pytorch frontends/pytorch/preload/*.cc)
 
 # From calls to operations. The emulated driver links it too, so it needs no CUPTI.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS capture/*.cc frontends/nvtx/*.cc frontends/python/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS capture/*.cc frontends/nvtx/*.cc frontends/python/*.cc frontends/pytorch/tensors.cc)
 add_library(rewarp_capture OBJECT ${sources})
 # A launch passes through many small functions, all cold. In one piece, the compiler joins them.
 target_compile_options(rewarp_capture PRIVATE -fno-semantic-interposition)

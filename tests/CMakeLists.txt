@@ -24,6 +24,13 @@ add_library(fake_nccl SHARED fake_driver/nccl/nccl.cc)
 target_link_libraries(fake_nccl PRIVATE fake_driver)
 set_target_properties(fake_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+foreach(name c10 torch_cpu c10_cuda)
+  add_library(fake_${name} SHARED fake_pytorch/${name}.cc)
+  set_target_properties(fake_${name} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(fake_${name} PRIVATE -O0)
+endforeach()
+target_link_libraries(fake_c10_cuda PRIVATE fake_c10 fake_torch_cpu fake_driver)
+
 file(GLOB sources CONFIGURE_DEPENDS scenarios/*.cc)
 add_executable(scenario ${sources})
 target_link_libraries(scenario PRIVATE fake_driver fake_nccl)

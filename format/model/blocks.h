@@ -57,6 +57,7 @@ class BlockHistory {
   // Such as "element [3, 17]", or "byte 40" without a type.
   static std::string describePlace(const Block& block, std::uint64_t address);
   // Such as "model.py:44". Empty if it is not known.
+  std::string whereMade(const Block& block) const;
   std::string whereFreed(const Block& block) const;
 
  private:

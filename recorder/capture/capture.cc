@@ -62,6 +62,7 @@ void Capture::finish(Call& call, const CallTable::Row& row, void* arguments, CUr
       if (row.kind != CallTable::Class::Recorded) call.refuse(row.whyUnsupported);
       call.succeed();
       if (row.handlers.onSuccess != nullptr) row.handlers.onSuccess(process, call, arguments);
+      if (call.isCaptured) process.nodeOrigins.captured(call);
     } else if (!resultRecorded) {
       call.thread.emit([&](auto op) {
         op.setFailed();

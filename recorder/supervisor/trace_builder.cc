@@ -1,6 +1,7 @@
 #include "recorder/supervisor/trace_builder.h"
 
 #include "driver/driver.h"
+#include "recorder/transport/packed_block_event.h"
 #include "recorder/transport/packed_launch.h"
 
 namespace rewarp {
@@ -25,6 +26,8 @@ void TraceBuilder::add(const RecordHead& head, ByteView bytes) {
     addOperation(head.stamp, bytes);
   } else if (head.kind == RecordKind::Launch) {
     addLaunch(head.stamp, bytes);
+  } else if (head.kind == RecordKind::BlockEvent) {
+    window_.addBlockEvent(PackedBlockEvent::unpack(bytes, lastId_));
   } else if (head.kind == RecordKind::DeviceRuns) {
     window_.addRuns({reinterpret_cast<const DeviceRun*>(bytes.data()), bytes.size() / sizeof(DeviceRun)});
   } else if (head.kind == RecordKind::Note) {

@@ -93,6 +93,12 @@ void Window::addNote(ByteView message) {
   if (next_) next_->writer.addNote(message);
 }
 
+void Window::addBlockEvent(const BlockEvent& event) {
+  if (options_.takesSnapshots()) blocks_.apply(event);
+  if (started_) current_->writer.addBlockEvent(event);
+  if (next_) next_->writer.addBlockEvent(event);
+}
+
 void Window::addRuns(std::span<const DeviceRun> runs) {
   for (File* file : {started_ ? current_.get() : nullptr, next_.get()}) {
     if (file == nullptr) continue;
@@ -146,6 +152,8 @@ void Window::begin(RecordedOp memory, std::uint64_t launches) {
   next_->launchesBefore = launches;
   next_->writer.holdOperations();
   notes_.forEachNote([&](schema::Note::Reader note) { next_->writer.addNote(Draft<schema::Note>(note).encode()); });
+  for (BlockEvent& event : blocks_.state(state_, thresholds::kSpareCapturedBlocks))
+    next_->writer.addBlockEvent(std::move(event));
   lastBegin_ = std::chrono::steady_clock::now();
   sizeAtBegin_ = current_->writer.size();
 }

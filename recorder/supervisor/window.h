@@ -4,6 +4,7 @@
 
 #include "format/container/limits.h"
 #include "format/container/notes.h"
+#include "format/model/block_ledger.h"
 #include "format/model/initial_state.h"
 #include "recorder/supervisor/latest_snapshot.h"
 #include "recorder/supervisor/snapshot_store.h"
@@ -36,6 +37,7 @@ class Window {
   Key addBlob(ByteView bytes);
   void addOperation(const RecordedOp& op, ByteView message);
   void addNote(ByteView message);
+  void addBlockEvent(const BlockEvent& event);
   void addRuns(std::span<const DeviceRun> runs);
   void flush();
 
@@ -77,6 +79,7 @@ class Window {
   std::unique_ptr<File> current_;
   std::unique_ptr<File> next_;
   InitialState live_;
+  BlockLedger blocks_;
   std::vector<RecordedOp> state_;  // of `next_`, until it is written
   bool storing_ = false;           // all of that has come from the program
   std::chrono::steady_clock::time_point lastBegin_ = std::chrono::steady_clock::now();

@@ -23,7 +23,7 @@ void describeWord(const Program& program, const Run& run, const StuckGroup& grou
   stuck.word = Range::sized(word.address, word.size);
   stuck.shared = word.shared;
   stuck.value = group.value;
-  const std::string allocation = word.shared ? "" : allocationAt(program, word.address, stuck.site.operation);
+  const std::string allocation = word.shared ? "" : allocationFor(program, word.address, stuck.site.work());
   std::string line = word.shared ? fmt::format("byte {} of shared memory", word.address)
                                  : fmt::format("{:#x}{}{}", word.address, allocation.empty() ? "" : ", ", allocation);
   if (group.value) {
@@ -154,7 +154,7 @@ void refuseWaitForHost(const Program& program, const Run& run) {
         group.writer && group.writer->work > launch && program.vertex(group.writer->work).isHostWrite();
     if (allocation.getManaged() ? !hostWroteLast : !onHost(allocation.getKind())) continue;
     fail(Status::CannotRun,
-         "{} waits for a store of the host that the trace does not have: {} polls a word {}. It did not hang in the "
+         "{} waits for a store of the host that the trace does not have: {} polls a word ({}). It did not hang in the "
          "recording. Of several stores to one word with no CUDA call in between, only the last is recorded",
          program.describe(launch), group.first->describe(), allocationAt(program, group.word->address, time));
   }

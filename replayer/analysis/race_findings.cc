@@ -84,7 +84,7 @@ Finding describeRace(const Program& program, const OperationRace& race, const Ob
                   nameOf(finding.sites[1].access), actorOf(program, older), nameOf(finding.sites[0].access));
   RaceFix advice = adviceOn(program, paths, race, betweenThreads);
   finding.details = RaceDetails{{.bytes = race.bytes,
-                                 .allocation = allocationAt(program, race.bytes.begin, finding.sites[1].operation),
+                                 .allocation = allocationFor(program, race.bytes.begin, older, newer),
                                  .missing = std::move(advice.missing)}};
   finding.fix = std::move(advice.words);
   const bool areLaunches = program.vertex(older).work.isLaunch() && program.vertex(newer).work.isLaunch();

@@ -1,4 +1,5 @@
 #include "replayer/analysis/run_findings.h"
+#include "format/model/blocks.h"
 
 #include <fmt/core.h>
 
@@ -45,6 +46,9 @@ Finding failure(const Program& program, const Run& run) {
     finding.details = FaultDetails{run.faultAddress};
     finding.key += nameOf(FindingKind::Fault);
     finding.summary = fmt::format("{}{} in {}", run.fault, run.threads.empty() ? "" : ",", running);
+    const WorkKey work = finding.sites.empty() ? WorkKey() : finding.sites.front().work();
+    if (run.faultAddress != 0 && program.blocks().lastAt(run.faultAddress, work.operation) != nullptr)
+      finding.summary += ", at " + allocationFor(program, run.faultAddress, work);
   }
   return finding;
 }

@@ -4,6 +4,7 @@
 
 #include "format/base/numbers.h"
 #include "format/container/blocking.h"
+#include "format/model/blocks.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
 #include "replayer/analysis/host_notes.h"
@@ -15,16 +16,29 @@ std::string originOf(const Program& program, Operation::Reader op) {
   return describeOrigin(program.trace().site(op.getSite()), program.trace().site(op.getPythonSite()));
 }
 
+// A block may be named at a time when it had been freed.
+std::string placeInBlock(const Program& program, const Block& block, std::uint64_t address, OpId time) {
+  const BlockHistory& blocks = program.blocks();
+  std::string place = fmt::format("{} of {}", BlockHistory::describePlace(block, address), blocks.describe(block));
+  if (time < block.freedAt || block.isOfGraphPool || block.resizedTo != nullptr) return place;
+  const std::string freed = blocks.whereFreed(block);
+  return place + (freed.empty() ? ", and freed since" : " and freed at " + freed);
+}
+
 }  // namespace
 
 Site siteOf(const Program& program, VertexId id) {
   const Vertex& vertex = program.vertex(id);
   const Operation::Reader op = vertex.op->get();
-  const auto call = callerFrame(program.trace().site(op.getSite()));
-  const auto python = pythonFrame(program.trace().site(op.getPythonSite()));
+  const auto captured = vertex.graphNode().getOrigin();
+  const bool isCaptured = captured.getSite() != 0;
+  const auto nativeStack = program.trace().site(isCaptured ? captured.getSite() : op.getSite());
+  const auto pythonStack = program.trace().site(isCaptured ? captured.getPythonSite() : op.getPythonSite());
+  const auto call = callerFrame(nativeStack);
+  const auto python = pythonFrame(pythonStack);
   const bool onlyNoticed = vertex.isHostWrite();
-  const std::string origin =
-      explainOrigin(program.trace().site(op.getSite()), program.trace().site(op.getPythonSite()));
+  std::string origin = explainOrigin(nativeStack, pythonStack);
+  if (isCaptured && !origin.empty()) origin += ", in a graph launched from " + originOf(program, op);
   Site site;
   site.operation = vertex.op->id;
   site.node = vertex.node;
@@ -90,6 +104,7 @@ std::optional<VertexId> allocationHolding(const Program& program, std::uint64_t 
 }
 
 std::string allocationAt(const Program& program, std::uint64_t address, OpId time) {
+  if (const Block* block = program.blocks().lastAt(address, time)) return placeInBlock(program, *block, address, time);
   const std::optional<VertexId> id = allocationHolding(program, address, time);
   if (!id) return {};
   const Vertex& vertex = program.vertex(*id);
@@ -105,6 +120,22 @@ std::string allocationAt(const Program& program, std::uint64_t address, OpId tim
   return named(allocation, allocation.getManaged()        ? "managed allocation"
                            : onHost(allocation.getKind()) ? "pinned allocation"
                                                           : "allocation");
+}
+
+std::string allocationFor(const Program& program, std::uint64_t address, WorkKey work) {
+  const std::optional<VertexId> id = program.find(work);
+  const Block* block = id ? program.blocks().meantBy(program.vertex(*id), address) : nullptr;
+  return block != nullptr ? placeInBlock(program, *block, address, work.operation)
+                          : allocationAt(program, address, work.operation);
+}
+
+std::string allocationFor(const Program& program, std::uint64_t address, VertexId older, VertexId newer) {
+  const std::string place = allocationFor(program, address, program.keyOf(newer));
+  const Block* first = program.blocks().meantBy(program.vertex(older), address);
+  const Block* second = program.blocks().meantBy(program.vertex(newer), address);
+  if (first == nullptr || second == nullptr || first == second) return place;
+  return fmt::format("{}; for {}, {}", place, nameOf(program.keyOf(older)),
+                     placeInBlock(program, *first, address, program.vertex(newer).op->id));
 }
 
 }  // namespace rewarp

@@ -35,8 +35,12 @@ class SiteKeys {
 // The allocation, mapping or variable that held the address at that time, if the trace knows.
 std::optional<VertexId> allocationHolding(const Program& program, std::uint64_t address, OpId time);
 
-// Such as "8 bytes into the allocation of 4.0 KiB (operation 3)", for what held the address at that time. Empty if the
-// trace does not know.
+// What held the address at that time. Such as "element [0, 4] of the bf16 tensor [8, 512] made at model.py:41", or
+// outside any pool's block "8 bytes into the allocation of 4.0 KiB (operation 3)". Empty if the trace does not know.
 std::string allocationAt(const Program& program, std::uint64_t address, OpId time);
+// The same as the work means it. For a graph's node that may be a block which is long gone.
+std::string allocationFor(const Program& program, std::uint64_t address, WorkKey work);
+// For two pieces of work. It names both blocks if they mean different ones.
+std::string allocationFor(const Program& program, std::uint64_t address, VertexId older, VertexId newer);
 
 }  // namespace rewarp

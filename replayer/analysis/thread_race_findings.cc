@@ -114,8 +114,7 @@ void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRac
   }
   // CUTLASS's own pipelines refill a tile that was read with no such fence.
   if (race.lacksProxyFence() && !race.first.writes) finding.certainty = Certainty::Possible;
-  std::string allocation =
-      race.shared ? "the block's shared memory" : allocationAt(program, race.bytes.begin, launch.operation);
+  std::string allocation = race.shared ? "the block's shared memory" : allocationFor(program, race.bytes.begin, launch);
   finding.details = RaceDetails{{race.bytes, race.shared, std::move(allocation), std::move(fix.missing)}, sameValue};
   finding.fix = std::move(fix.words);
   finding.edits = std::move(fix.edits);

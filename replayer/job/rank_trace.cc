@@ -32,6 +32,7 @@ void RankTrace::seal() {
     if (chunk.kind == ChunkKind::Blob && blobs.contains(chunk.key) && !writer_.findBlob(chunk.key))
       writer_.copyChunk(trace_.file(), chunk);
   }
+  trace_.forEachBlockEvent([&](const BlockEvent& event) { writer_.addBlockEvent(event); });
   OpId last = 0;
   std::uint64_t end = 0;
   trace_.forEachOperation([&](const RecordedOp& op) {

@@ -3,6 +3,7 @@
 #include <unordered_set>
 #include "driver/driver.h"
 #include "format/code/variables.h"
+#include "format/model/block_ledger.h"
 #include "format/model/initial_state.h"
 #include "format/model/region.h"
 #include "replayer/core/image_parts.h"
@@ -20,6 +21,22 @@ Owned<schema::Extent> extentOfArray(schema::Array::Reader shape, std::uint32_t l
   extent.root().setHeight(std::max(shape.getSize().getY() >> level, 1U));
   extent.root().setDepth(std::max(shape.getSize().getZ() >> (hasLayers ? 0 : level), 1U));
   return Owned<schema::Extent>(extent.reader());
+}
+
+// Those of the blocks that live at `first` or that the graphs point to, and all from there to the last operation.
+std::vector<BlockEvent> blockEventsOf(const TraceReader& trace, OpId first, std::span<const RecordedOp> operations) {
+  BlockLedger ledger;
+  std::vector<BlockEvent> later;
+  trace.forEachBlockEvent([&](const BlockEvent& event) {
+    if (event.time.after + 1 < first) {
+      ledger.apply(event);
+    } else if (event.time.after < operations.back().id) {
+      later.push_back(event);
+    }
+  });
+  std::vector<BlockEvent> events = ledger.state(operations, 0);
+  events.insert(events.end(), later.begin(), later.end());
+  return events;
 }
 
 }  // namespace
@@ -163,8 +180,14 @@ std::string TrimmedTrace::write(const std::string& path, const RangeSet& bytes, 
   std::unordered_set<Key, KeyHash> blobs;
   for (const RecordedOp& op : ops) {
     sites.insert({op.get().getSite(), op.get().getPythonSite()});
+    if (op.get().isGraphNode()) {
+      const auto node = op.get().getGraphNode();
+      sites.insert({node.getOrigin().getSite(), node.getOrigin().getPythonSite(), node.getEndedFrame()});
+    }
     for (const Key& key : blobKeys(op.get().getPayload())) blobs.insert(key);
   }
+  const std::vector<BlockEvent> blockEvents = blockEventsOf(trace_, excerpt_.first, ops);
+  for (const BlockEvent& event : blockEvents) sites.insert({event.site, event.pythonSite});
   trace_.forEachNote([&](schema::Note::Reader note) {
     if (!note.isFootprint() && (!note.isSite() || sites.contains(note.getId())))
       writer.addNote(Draft<schema::Note>(note).encode());
@@ -172,6 +195,7 @@ std::string TrimmedTrace::write(const std::string& path, const RangeSet& bytes, 
   for (const IndexEntry& chunk : trace_.chunks()) {
     if (chunk.kind == ChunkKind::Blob && blobs.contains(chunk.key)) writer.copyChunk(trace_.file(), chunk);
   }
+  for (const BlockEvent& event : blockEvents) writer.addBlockEvent(event);
   for (const RecordedOp& op : ops) writer.addOperation(op.id, op.stamp, Draft<Operation>(op.get()).encode());
   trace_.forEachRun([&](const DeviceRun& run) {
     if (excerpt_.keeps(run.operation)) writer.addRuns({&run, 1});

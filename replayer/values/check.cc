@@ -3,6 +3,7 @@
 #include "replayer/analysis/data_flow.h"
 #include "replayer/values/block_uses.h"
 #include "replayer/values/nan_check.h"
+#include "replayer/values/stack_copies.h"
 #include "replayer/values/unwritten_reads.h"
 
 namespace rewarp {
@@ -22,6 +23,7 @@ void dropRepeats(std::vector<Finding>& findings) {
 }
 
 void checkMemory(const CheckContext& context, CheckResult& result) {
+  checkStackCopies(context, result);
   const bool hasLaunches = !context.program.launchesByKernel().empty();
   if (hasLaunches && context.watched.footprints.places.empty() && !context.watched.hungOrFaulted()) {
     result.gaps.emplace_back("the values in memory, since no footprints could be taken");

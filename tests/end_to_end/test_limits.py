@@ -16,6 +16,7 @@ OVER_A_LIMIT = {
     "many_full_chunks": "bytes of unpacked messages",
     "huge_count": "operations, and may have 1048576",
     "many_operations": "has 1000000000 operations",
+    "many_blocks": "has 16384000 events of blocks",
     "long_list": "2000000 entries in lists",
     "long_ending": "the ending has 1100000 entries in lists",
     "many_parameters": "100000 bytes of parameters",

@@ -4,7 +4,9 @@ from case import GALLERY, ROOT
 from emulated import Emulated
 
 # Name: the kind, and words of the line of the first site.
-EXPECTED = {}
+EXPECTED = {
+    "copy_from_ended_frame": ("lifetime", "cudaMemcpyAsync"),
+}
 CHECKS = ("--checks", "uninitialised,bounds,lifetime,undefined,nan")
 
 

@@ -28,6 +28,7 @@ import pipelines
 import production
 import spreading
 import tensor_maps
+import tensors
 import variation
 import viewing
 from harness import Bench, Skipped
@@ -36,7 +37,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= tensor_maps.CHECKS | pipelines.CHECKS
+CHECKS |= tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
 CHECKS |= handing_over.CHECKS | comparing.CHECKS
 

@@ -16,6 +16,7 @@ from measure import HERE, Bench, Benchmark, Figure, Server, Word, memory_of, rat
 LAUNCHES = 200_000
 WINDOW_SECONDS = 60
 STEADY_SECONDS = 5
+TENSOR_ROUNDS = 11
 PRODUCTION: list[Word] = ["--window", WINDOW_SECONDS, "--hang-timeout", 120, "--idle-timeout", 600]
 
 
@@ -159,6 +160,24 @@ def launch_bound(bench: Bench) -> Iterator[Figure]:
         yield growth("launch-bound")
 
 
+def tensors_in_one_process(bench: Bench, server: Server, steps: int) -> list[list[float]]:
+    """With and without. One process differs far less from itself than from another."""
+    rounds = [bench.alternate(lambda: server.ask(steps), lambda: server.ask(-steps)) for _ in range(TENSOR_ROUNDS)]
+    return [[statistics.median(one[side][pair] for one in rounds) for pair in range(bench.pairs)] for side in (0, 1)]
+
+
+def tensors(bench: Bench) -> Iterator[Figure]:
+    with Jobs(bench, 4, sys.executable, HERE / "training.py", "launch") as jobs:
+        on, off = jobs.recorded(bench.pairs), jobs.recorded(bench.pairs, "--tensors=off")
+        jobs.warm()
+        yield bench.compare("tensors in a launch-bound step, to --tensors off", in_turn(on), in_turn(off))
+        yield ratio("  turned on and off in one process", *tensors_in_one_process(bench, on[0], 2), at_most=1.02)
+    with Jobs(bench, 4, sys.executable, HERE / "training.py", "generate") as jobs:
+        [server] = jobs.recorded(1)
+        jobs.warm()
+        yield ratio("  the same in generation", *tensors_in_one_process(bench, server, 1))
+
+
 def generation(bench: Bench) -> Iterator[Figure]:
     with Jobs(bench, 4, sys.executable, HERE / "training.py", "generate") as jobs:
         unrecorded, in_production = jobs.plain(bench.pairs), jobs.recorded(bench.pairs, *PRODUCTION)
@@ -215,6 +234,7 @@ def snapshots(bench: Bench) -> Iterator[Figure]:
 BENCHMARKS: dict[str, Benchmark] = {
     "record_gpu_bound": gpu_bound,
     "record_launch_bound": launch_bound,
+    "record_tensors": tensors,
     "record_generation": generation,
     "record_pinned": pinned,
     "record_empty_launches": empty_launches,

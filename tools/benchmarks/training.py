@@ -1,11 +1,13 @@
 """usage: training.py gpu|launch|upload|generate. For each line of input it works for some steps, and prints the
-seconds of one. A line may hold the number of steps."""
+seconds of one. A line may hold the number of steps. Below 0, rewarp hears nothing of PyTorch's blocks meanwhile."""
 
+import ctypes
 import queue
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch  # type: ignore  # only a machine with a GPU has it
 from torch import nn
@@ -76,6 +78,16 @@ def generator() -> Callable[[], float]:
     return step
 
 
+@contextmanager
+def without_tensors() -> Iterator[None]:
+    """See recorder/transport/pytorch_hooks.h."""
+    address = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "rewarpPyTorch").value or 0
+    attach = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(address)
+    handlers = attach(None)
+    yield
+    attach(handlers)
+
+
 def main() -> None:
     torch.set_num_threads(1)
     if sys.argv[1] == "gpu":
@@ -89,11 +101,12 @@ def main() -> None:
     for _ in range(3):
         step()
     for line in sys.stdin:
-        began = time.perf_counter()
         count = int(line.strip() or steps)
-        for _ in range(count):
-            step()
-        print((time.perf_counter() - began) / count, flush=True)
+        with without_tensors() if count < 0 else nullcontext():
+            began = time.perf_counter()
+            for _ in range(abs(count)):
+                step()
+            print((time.perf_counter() - began) / abs(count), flush=True)
 
 
 if __name__ == "__main__":

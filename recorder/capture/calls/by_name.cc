@@ -62,12 +62,12 @@ constexpr Group kGroups[] = {
      "cuMemAddressReserve cuMemAddressFree cuMemPoolDestroy cuMemPoolTrimTo cuMemPoolSetAttribute cuMemPoolSetAccess "
      "cuMemPoolExportToShareableHandle cuMemPoolImportFromShareableHandle "
      "cuDeviceSetMemPool cuMemSetMemPool cuGraphCreate cuGraphClone "
-     "cuGraphAddDependencies cuGraphRemoveDependencies cuGraphAddKernelNode cuGraphAddMemcpyNode "
-     "cuGraphAddMemsetNode cuGraphAddChildGraphNode cuGraphAddEmptyNode cuGraphAddEventRecordNode "
+     "cuGraphAddDependencies cuGraphRemoveDependencies cuGraphAddKernelNode "
+     "cuGraphAddChildGraphNode cuGraphAddEmptyNode cuGraphAddEventRecordNode "
      "cuGraphAddEventWaitNode cuGraphAddMemAllocNode cuGraphAddMemFreeNode cuGraphAddBatchMemOpNode "
-     "cuGraphKernelNodeSetParams cuGraphKernelNodeSetAttribute cuGraphKernelNodeCopyAttributes "
-     "cuGraphMemcpyNodeSetParams cuGraphMemsetNodeSetParams cuGraphEventRecordNodeSetEvent "
-     "cuGraphEventWaitNodeSetEvent cuGraphBatchMemOpNodeSetParams cuGraphConditionalHandleCreate "
+     "cuGraphKernelNodeSetAttribute cuGraphKernelNodeCopyAttributes "
+     "cuGraphEventRecordNodeSetEvent "
+     "cuGraphEventWaitNodeSetEvent cuGraphConditionalHandleCreate "
      "cuStreamUpdateCaptureDependencies cuUserObjectCreate cuUserObjectRetain cuUserObjectRelease "
      "cuGraphRetainUserObject cuGraphReleaseUserObject"},
     {Class::Recorded, "is NCCL's own affair: only failures are kept",

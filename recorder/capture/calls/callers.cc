@@ -64,6 +64,10 @@ bool isMadeByMathLibrary(Call& call) {
   return call.thread.unlocked([] { return isInside("libcudnn") || isInside("libcublas"); });
 }
 
+bool isMadeByPyTorchAllocator(Call& call) {
+  return call.thread.unlocked([] { return isInside("libc10_cuda"); });
+}
+
 bool isThreadOfNccl() {
   std::array<void*, kFramesToThreadStart> frames{};
   const std::size_t count = backtrace(frames.data(), frames.size());

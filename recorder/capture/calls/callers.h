@@ -12,6 +12,8 @@ void refuseIfMadeForDma(Call& call);
 // Whether cuDNN or cuBLAS makes it.
 bool isMadeByMathLibrary(Call& call);
 
+bool isMadeByPyTorchAllocator(Call& call);
+
 // Whether NCCL has started this thread.
 bool isThreadOfNccl();
 

@@ -25,25 +25,38 @@ void beginCapture(Process& process, Call& call) {
   call.onExit = [&process](Call& done) { process.handles.openCaptures -= done.result != CUDA_SUCCESS; };
 }
 
+template <class GraphOrNode>
+void forget(Process& process, GraphOrNode handle) {
+  process.capturedCollectives.forget(handle);
+  process.nodeOrigins.forget(handle);
+}
+
 // One that has gone wrong ends all the same, and its graph with it.
 void endCapture(Process& process, Call& call, CUgraph graph) {
   const bool ended = call.result == CUDA_SUCCESS || call.result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                      call.result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
   process.handles.openCaptures -= ended;
-  if (ended && call.result != CUDA_SUCCESS) process.capturedCollectives.forget(graph);
+  if (ended && call.result != CUDA_SUCCESS) forget(process, graph);
+}
+
+void addOriginCalls(CallTable& table) {
+  table.onSuccess<cuGraphAddKernelNode_v2_args, cuGraphAddMemcpyNode_args, cuGraphAddMemsetNode_args,
+                  cuGraphAddNode_args, cuGraphAddNode_v2_args>(
+      [](Process& process, Call& call, auto& p) { process.nodeOrigins.added(call, p.hGraph, *p.phGraphNode); });
+  table.onSuccess<cuGraphKernelNodeSetParams_args, cuGraphKernelNodeSetParams_v2_args, cuGraphMemcpyNodeSetParams_args,
+                  cuGraphMemsetNodeSetParams_args, cuGraphBatchMemOpNodeSetParams_args, cuGraphNodeSetParams_args>(
+      [](Process& process, Call& call, auto& p) { process.nodeOrigins.changed(call, p.hNode); });
 }
 
 void addBuildingCalls(CallTable& table) {
   table.atEntry<cuStreamBeginCapture_args, cuStreamBeginCapture_v2_args, cuStreamBeginCaptureToGraph_args>(
       [](Process& process, Call& call, auto&) { beginCapture(process, call); });
   table.atEntry<cuStreamEndCapture_args>([](Process& process, Call& call, auto& p) {
-    CUgraph graph = process.capturedCollectives.isEmpty() ? nullptr : askCapture(call, p.hStream).graph;
+    CUgraph graph = process.handles.openCaptures == 0 ? nullptr : askCapture(call, p.hStream).graph;
     call.onExit = [&process, graph](Call& done) { endCapture(process, done, graph); };
   });
-  table.atEntry<cuGraphDestroy_args>(
-      [](Process& process, Call&, auto& p) { process.capturedCollectives.forget(p.hGraph); });
-  table.atEntry<cuGraphDestroyNode_args>(
-      [](Process& process, Call&, auto& p) { process.capturedCollectives.forget(p.hNode); });
+  table.atEntry<cuGraphDestroy_args>([](Process& process, Call&, auto& p) { forget(process, p.hGraph); });
+  table.atEntry<cuGraphDestroyNode_args>([](Process& process, Call&, auto& p) { forget(process, p.hNode); });
   table.onSuccess<cuStreamBeginCapture_args, cuStreamBeginCapture_v2_args, cuStreamBeginCaptureToGraph_args,
                   cuStreamEndCapture_args>(
       [](Process&, Call& call, auto&) { call.thread.emit([](auto op) { op.setNoted(); }); });
@@ -103,6 +116,7 @@ void addUpdateCalls(CallTable& table) {
 
 void addGraphCalls(CallTable& table) {
   addBuildingCalls(table);
+  addOriginCalls(table);
   addUpdateCalls(table);
   table.atEntry<cuGraphInstantiate_args, cuGraphInstantiate_v2_args, cuGraphInstantiateWithFlags_args,
                 cuGraphInstantiateWithParams_args>(

@@ -37,6 +37,7 @@ void allocate(Process& process, Call& call, const Allocated& allocated) {
 }
 
 void beginFree(Process& process, Call& call, std::uint64_t address) {
+  process.blocks.freesInStreamOrder(call, address);
   const auto* block = process.memory.find(address);
   if (block == nullptr || block->value.kind == MemoryMap::Kind::Pool || block->value.kind == MemoryMap::Kind::Graph) {
     call.announceRelease();  // freeing stream-ordered memory waits for nothing
@@ -94,7 +95,11 @@ void addMemoryCalls(CallTable& table) {
       allocate(process, done, {Kind::POOL, *address, size}, on.context, on.id);
     };
   });
+  table.onSuccess<cuMemAllocAsync_args, cuMemAllocFromPoolAsync_args>([](Process& process, Call& call, auto& p) {
+    process.blocks.allocatedInStreamOrder(call, Range::sized(*p.dptr, p.bytesize));
+  });
   table.atEntry<cuMemFreeAsync_args>([](Process& process, Call& call, auto& p) {
+    process.blocks.freesInStreamOrder(call, p.dptr);
     const auto stream = process.work.takeTurn(call, p.hStream);
     if (!stream) return;
     call.announceRelease();

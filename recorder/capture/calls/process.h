@@ -21,6 +21,7 @@ struct Process {
   Handles handles;
   HostMemory hostMemory;
   MemoryMap memory{handles, hostMemory};
+  PoolBlocks blocks{recording, handles, memory};
   Code code{handles, memory, hostMemory, device};
   Snapshots snapshots{recording.options(), handles, hostMemory, device, MemorySaver(memory, code, device)};
   ProgressMarks marks{handles, device};
@@ -33,7 +34,8 @@ struct Process {
   NcclCommunicators communicators{handles};
   CapturedCollectives capturedCollectives{device};
   CollectiveQueue collectives{communicators, capturedCollectives, handles, memory, work, snapshots, marks, device};
-  Graphs graphs{work, describer, memory, hostMemory, deviceOrder, capturedCollectives};
+  NodeOrigins nodeOrigins{blocks};
+  Graphs graphs{work, describer, memory, hostMemory, deviceOrder, capturedCollectives, nodeOrigins};
 };
 
 }  // namespace rewarp

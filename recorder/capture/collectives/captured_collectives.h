@@ -37,7 +37,6 @@ class CapturedCollectives {
   // At entry of the call that captures these. Run what it returns once that has succeeded.
   std::function<void(Call&)> begin(Call& call, std::vector<Captured> captured);
 
-  bool isEmpty() const { return nodes_.empty(); }
   // Null for a node of the program's own.
   const Node* find(CUgraphNode node) const;
   // A graph's collectives are numbered in the order of its nodes, and the driver promises none. This puts them in the

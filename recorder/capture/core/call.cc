@@ -59,6 +59,7 @@ void Call::end() {
   innerLaunches.reset();
   timedWork = 0;
   isQuick = false;
+  isCaptured = false;
   isOnTrial = false;
   destroyedContexts.clear();
   clonedNodes.clear();

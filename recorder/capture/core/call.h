@@ -64,6 +64,7 @@ class Call {
   std::uint64_t turnQueues = 0;     // a bit for each in which it has a turn
   bool blocks = false;              // it has committed a blocking operation, and not yet its return
   bool waited = false;              // it has learnt that some work is done
+  bool isCaptured = false;          // the stream at `streamHandle` is being captured
   bool admitted = false;            // past the gate that snapshots close
 
   // If a handler sets this, the frontend adds the parameters of each kernel that NCCL launches within the call.

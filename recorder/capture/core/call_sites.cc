@@ -200,6 +200,25 @@ void SiteCache::makeRoom() {
   return site;
 }
 
+FingerprintCache::Entry& FingerprintCache::entryOf(std::uint64_t fingerprint) {
+  constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+  for (std::uint64_t place = fingerprint * kOdd >> 32;; ++place) {
+    Entry& entry = entries_[place & (entries_.size() - 1)];
+    if (entry.fingerprint == 0 || entry.fingerprint == fingerprint) return entry;
+  }
+}
+
+std::uint32_t FingerprintCache::add(Entry entry) {
+  if (entries_.size() > kMostCachedWords / 2) *this = {};
+  if (2 * ++count_ > entries_.size()) {
+    for (const Entry& old : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
+      if (old.fingerprint != 0) entryOf(old.fingerprint) = old;
+    }
+  }
+  entryOf(entry.fingerprint) = entry;
+  return entry.id;
+}
+
 void describeSite(const std::vector<std::uint64_t>& returnAddresses, schema::Note::Builder note) {
   std::vector<Location> locations;
   for (const std::uint64_t address : returnAddresses) {

@@ -50,6 +50,29 @@ class SiteCache {
   std::vector<std::uint64_t> stacks_ = {0};
 };
 
+// The ids of an interpreter's stacks, by their fingerprints, for where no native stack is wanted.
+class FingerprintCache {
+ public:
+  // `intern` gives the id of one that is new. No fingerprint is 0.
+  template <class Intern>
+  std::uint32_t idOf(std::uint64_t fingerprint, Intern intern) {
+    if (const Entry& known = entryOf(fingerprint); known.fingerprint != 0) return known.id;
+    return add({fingerprint, intern()});
+  }
+
+ private:
+  struct Entry {
+    std::uint64_t fingerprint = 0;
+    std::uint32_t id = 0;
+  };
+
+  Entry& entryOf(std::uint64_t fingerprint);
+  std::uint32_t add(Entry entry);
+
+  std::vector<Entry> entries_ = std::vector<Entry>(16);  // open addressing, at most half full
+  std::size_t count_ = 0;
+};
+
 // From a signal handler: the return addresses from the interrupted instruction up.
 std::vector<std::uint64_t> stackOfFault(std::uint64_t instruction);
 

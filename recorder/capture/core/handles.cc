@@ -115,10 +115,12 @@ std::optional<Handles::Stream> Handles::createStream(Call& call, CUstream handle
 std::optional<Handles::Stream> Handles::stream(Call& call, CUstream handle) {
   if (handle == nullptr) handle = call.perThreadSpelling ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
   call.streamHandle = handle;
+  call.isCaptured = false;
   if (openCaptures > 0 && handle != CU_STREAM_LEGACY) {
     auto status = CU_STREAM_CAPTURE_STATUS_NONE;
     call.ask(&Driver::cuStreamIsCapturing, handle, &status);
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE) return std::nullopt;
+    call.isCaptured = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (call.isCaptured) return std::nullopt;
   }
   if (handle == last_.handle && call.context == last_.context && call.thread.id() == last_.thread) return last_.stream;
   const std::optional<Stream> found = lookUpStream(call, handle);

@@ -39,7 +39,7 @@ void HostThread::beginCall(std::uint32_t call) {
   entry_ = recording_.journal.now();
   const std::uint64_t frames = interpreter_ ? interpreter_->read() : 0;
   const auto intern = [this, frames](const auto& addresses) {
-    return CallSite{internSite(addresses), internInterpreterSite(frames)};
+    return CallSite{internSite(addresses), internInterpreterSite(frames, recording_.pythonSiteCount)};
   };
   const bool isDeep = interpreter_ && interpreter_->needsDeepNativeStack;
   const CallSite site = sites_.current(frames ^ std::uint64_t{call} << 48, isDeep, intern);
@@ -59,7 +59,20 @@ void HostThread::beginEvent() {
 void HostThread::beginFault(std::uint64_t instruction) {
   beginEvent();
   site_ = internSite(stackOfFault(instruction));
-  pythonSite_ = internInterpreterSite(interpreter_ ? interpreter_->read() : 0);
+  pythonSite_ = internInterpreterSite(interpreter_ ? interpreter_->read() : 0, recording_.pythonSiteCount);
+}
+
+CallSite HostThread::siteOfBlock() {
+  const InsideRewarp inside(inside_);
+  const auto intern = [this](const auto& addresses) { return CallSite{internSite(addresses)}; };
+  return {sites_.current(0, false, intern).native, pythonSiteOfBlock()};
+}
+
+std::uint32_t HostThread::pythonSiteOfBlock() {
+  const InsideRewarp inside(inside_);
+  const std::uint64_t frames = interpreter_ ? interpreter_->read() : 0;
+  if (frames == 0) return 0;
+  return pythonSites_.idOf(frames, [&] { return internInterpreterSite(frames, recording_.pythonSitesOfBlocks); });
 }
 
 void HostThread::restartClock() {
@@ -94,13 +107,13 @@ std::uint32_t HostThread::internSite(const std::vector<std::uint64_t>& returnAdd
   return intern(returnAddresses, std::bind_front(describeSite, std::cref(returnAddresses)));
 }
 
-std::uint32_t HostThread::internInterpreterSite(std::uint64_t frames) {
+std::uint32_t HostThread::internInterpreterSite(std::uint64_t frames, std::size_t& count) {
   if (frames == 0) return 0;
   const std::vector<std::uint64_t> key = {0, frames};
   bool hasRoom = true;
   locked([&] {
     if (recording_.sites.contains(key)) return;
-    hasRoom = ++recording_.pythonSiteCount <= thresholds::kMostPythonSites;
+    hasRoom = ++count <= thresholds::kMostPythonSites;
     if (!hasRoom) recording_.remark("some calls have no Python line: the program has too many different stacks");
   });
   return hasRoom ? intern(key, [&](auto note) { interpreter_->describe(note); }) : 0;

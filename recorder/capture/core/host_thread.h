@@ -40,6 +40,10 @@ class HostThread {
   void endCall() { lastCall_->isOpen.store(false, std::memory_order_release); }
   // After a delay on purpose, which is no part of the call.
   void restartClock();
+  // These three are called without the lock too. They tell where the thread is, and leave its call as it was.
+  CallSite siteOfBlock();
+  std::uint32_t pythonSiteOfBlock();
+  std::uint32_t internSite(const std::vector<std::uint64_t>& returnAddresses);
   // While it lives, what the thread does is not the program's doing.
   [[nodiscard]] InsideRewarp hideFromProgram() { return InsideRewarp(inside_); }
 
@@ -107,10 +111,9 @@ class HostThread {
   void giveUp(const std::string& reason);
   // Tells the supervisor, which needs it if the program hangs or dies in the call.
   void publishCall();
-  std::uint32_t internSite(const std::vector<std::uint64_t>& returnAddresses);
   std::uint32_t intern(const std::vector<std::uint64_t>& key,
                        const std::function<void(schema::Note::Builder)>& describe);
-  std::uint32_t internInterpreterSite(std::uint64_t frames);
+  std::uint32_t internInterpreterSite(std::uint64_t frames, std::size_t& count);
   OpId commit(Draft<Operation>& op, Stamp stamp);
 
   Recording& recording_;
@@ -124,6 +127,7 @@ class HostThread {
   std::uint64_t entry_ = 0;
   std::map<std::pair<schema::Target::Which, std::uint32_t>, PollRun> pollRuns_;
   SiteCache sites_;
+  FingerprintCache pythonSites_;
   std::unique_ptr<InterpreterStack> interpreter_;
   HostSync::Reported reported_{};
 };

@@ -37,6 +37,7 @@ class Journal {
   OpId lastOperation() const { return lastOperation_; }
 
   void send(RecordKind kind, ByteView bytes, Stamp stamp = {});
+  void sendParts(RecordKind kind, Stamp stamp, ByteView first, ByteView second = {}, ByteView third = {});
   OpId commit(Draft<Operation>& op, Stamp stamp);
   // Not where `onCommit` is set.
   OpId commit(const PackedLaunch& launch, ByteView parameters, std::span<const OpId> after, Stamp stamp);
@@ -54,7 +55,6 @@ class Journal {
  private:
   // A short pause. False if the supervisor is gone.
   bool pause();
-  void sendParts(RecordKind kind, Stamp stamp, ByteView first, ByteView second = {}, ByteView third = {});
 
   ThreadPool& pool_;
   pid_t process_ = getpid();

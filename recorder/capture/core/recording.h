@@ -47,6 +47,7 @@ struct Recording {
   std::uint32_t threadCount = 0;
   std::deque<std::uint32_t> endedThreads;  // oldest first
   std::size_t pythonSiteCount = 0;
+  std::size_t pythonSitesOfBlocks = 0;  // counted apart, so that they take no call's line
   std::set<std::string> remarks;
   int releasesInFlight = 0;
   std::map<std::vector<std::uint64_t>, std::uint32_t> sites;

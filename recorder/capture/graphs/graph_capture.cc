@@ -77,6 +77,7 @@ Refusal Graphs::flatten(Call& call, CUgraph graph, const std::vector<std::uint32
       node.received = captured->received;
     }
     node.function = hostFunctionOf(parameters[i]);
+    node.origin = origins_.ofNode(graph, node.handle);
     if (node.after.empty()) node.after = after;
     std::ranges::sort(node.after);
     if (parameters[i].type != CU_GRAPH_NODE_TYPE_GRAPH) continue;
@@ -102,7 +103,21 @@ void Graphs::emitNode(Call& call, Exec& exec, std::uint32_t index) {
     fillList(described.initAfter(node.after.size()), node.after);
     fillList(described.initAfterTrigger(node.afterTrigger.size()), node.afterTrigger);
     if (!node.triggers.empty()) fillList(described.initTriggers(node.triggers.size()), node.triggers);
+    if (node.hasEndedFrame) described.setEndedFrame(node.origin.siteOfFrame);
+    auto origin = described.initOrigin();
+    origin.setSite(node.origin.site.native);
+    origin.setPythonSite(node.origin.site.python);
+    origin.setAfter(node.origin.time.after);
+    origin.setStep(node.origin.time.step);
   });
+}
+
+// The node is defined again when the answer changes, so that snapshots and shorter traces keep it.
+void Graphs::lookAtFrame(Call& call, Exec& exec, std::uint32_t index) {
+  Node& node = exec.nodes[index];
+  if (!node.origin.frame || node.origin.frame->hasEnded() == node.hasEndedFrame) return;
+  node.hasEndedFrame = !node.hasEndedFrame;
+  emitNode(call, exec, index);
 }
 
 void Graphs::define(Call& call, Exec& exec) {
@@ -184,7 +199,10 @@ void Graphs::updateNode(Call& call, CUgraphExec handle, CUgraphNode nodeHandle, 
 
   Draft<Work> work;
   if (auto refusal = describer_.describeNode(call, parameters, work.root())) return call.refuse(*refusal);
+  NodeOrigins::Origin origin = origins_.ofCall(call, parameters);
   Node& node = exec->nodes[index];
+  node.origin = std::move(origin);
+  node.hasEndedFrame = false;
   if (work.root().isLaunch() && node.work.get().isLaunch()) {
     const auto before = node.work.get().getLaunch();
     work.root().getLaunch().setCooperative(before.getCooperative());
@@ -219,6 +237,7 @@ void Graphs::beginLaunch(Call& call, CUgraphExec handle, CUstream streamHandle) 
   std::vector<HostFunction*> functions;
   for (const std::uint32_t index : exec->visitedAtLaunch) {
     const Node& node = exec->nodes[index];
+    if (node.enabled) lookAtFrame(call, *exec, index);
     if (node.enabled) hostMemory_.beforeSubmit(call, stream->id, node.work.get());
     if (node.function != nullptr) functions.push_back(node.function);
   }

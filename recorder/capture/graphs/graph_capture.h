@@ -3,24 +3,26 @@
 #include <set>
 
 #include "recorder/capture/collectives/captured_collectives.h"
+#include "recorder/capture/graphs/node_origins.h"
 #include "recorder/capture/work/host_callbacks.h"
 #include "recorder/capture/work/work_describer.h"
 #include "recorder/capture/work/work_queue.h"
 
 namespace rewarp {
 
-// Executable graphs. However a graph was built, the driver is asked for its nodes when it is instantiated; so the calls
-// that capture or edit one need no handlers.
+// Executable graphs. However a graph was built, the driver is asked for its nodes when it is instantiated. So of the
+// calls that capture or edit one, only the origins are kept.
 class Graphs {
  public:
   Graphs(WorkQueue& work, WorkDescriber& describer, MemoryMap& memory, HostMemory& hostMemory, DeviceOrder& deviceOrder,
-         const CapturedCollectives& collectives)
+         const CapturedCollectives& collectives, NodeOrigins& origins)
       : work_(work),
         describer_(describer),
         memory_(memory),
         hostMemory_(hostMemory),
         deviceOrder_(deviceOrder),
-        collectives_(collectives) {}
+        collectives_(collectives),
+        origins_(origins) {}
 
   void instantiate(Call& call, CUgraphExec exec, CUgraph graph, std::uint64_t flags);
   void update(Call& call, CUgraphExec exec, CUgraph graph);
@@ -39,6 +41,8 @@ class Graphs {
     std::uint32_t firstChild = 0;           // of a child graph node, which itself stands for the child's end
     HostFunction* function = nullptr;
     std::shared_ptr<ReceivedInGraph> received;
+    NodeOrigins::Origin origin;
+    bool hasEndedFrame = false;  // as the trace has it
     bool enabled = true;
   };
   struct Exec {
@@ -55,6 +59,7 @@ class Graphs {
   Refusal flatten(Call& call, CUgraph graph, const std::vector<std::uint32_t>& after, std::vector<Node>& nodes);
   void define(Call& call, Exec& exec);
   void emitNode(Call& call, Exec& exec, std::uint32_t index);
+  void lookAtFrame(Call& call, Exec& exec, std::uint32_t index);
   void replaceChild(Call& call, Exec& exec, std::uint32_t index, CUgraph child);
   void launch(Call& call, Exec& exec, std::uint32_t stream);
   std::shared_ptr<const std::vector<bool>> ancestorsOf(Exec& exec, std::uint32_t index);
@@ -66,6 +71,7 @@ class Graphs {
   HostMemory& hostMemory_;
   DeviceOrder& deviceOrder_;
   const CapturedCollectives& collectives_;
+  NodeOrigins& origins_;
   std::unordered_map<CUgraphExec, std::shared_ptr<Exec>> execs_;
   std::deque<std::vector<std::uint64_t>> retiredIds_;
   std::uint32_t lastId_ = 0;

@@ -5,12 +5,14 @@
 namespace rewarp {
 
 void MemoryMap::add(Call& call, Range range, Block block) {
+  if (beforeAdd) beforeAdd(call, block.kind);
   if (block.kind != Kind::Graph) call.awaitRelease([&] { return blocks_.overlapping(range).empty(); });
   blocks_.assign(range, block);
 }
 
 void MemoryMap::remove(Range range) {
   blocks_.erase(range);
+  if (onRemove) onRemove(range);
   opensOfImports.erase(range.begin);
   for (auto& [device, open] : accessOfDevices) open.erase(range);
   hostMemory_.unpin(range);

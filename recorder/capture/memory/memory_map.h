@@ -50,6 +50,8 @@ class MemoryMap {
   // All that the device or the host could read now, but for modules' variables.
   std::vector<Readable> readable() const;
 
+  std::function<void(Call&, Kind)> beforeAdd;  // it may let go of the lock
+  std::function<void(Range)> onRemove;
   std::unordered_map<std::uint64_t, int> extraPhysicalReferences;  // by handle
   std::unordered_map<std::uint64_t, int> opensOfImports;           // by address
   std::map<std::uint32_t, RangeMap<bool>> accessOfDevices;         // to mappings

@@ -10,6 +10,7 @@
 #include "recorder/frontends/hooks/hooked_calls.h"
 #include "recorder/frontends/inject/gpu_access.h"
 #include "recorder/frontends/python/python_stack.h"
+#include "recorder/frontends/pytorch/tensors.h"
 
 namespace rewarp {
 namespace {
@@ -42,6 +43,7 @@ HookHandlers start(const char* socketName, Frontend frontend) {
   auto* capture = new Capture(Connection::to(socketName), *order, *new GpuAccess);
   capture->process.chaos.delayStream = sleepOnStream;
   followPython(capture->process.recording);
+  followPyTorch(capture->process);
   if (frontend == Frontend::Hooks) {
     order->subscribe = subscribeForDeviceOrder;
     capture->activate("gpu", "hooks");

@@ -1,10 +1,8 @@
 // NVTX loads this library through NVTX_INJECTION64_PATH and lets it fill in its table of functions.
-#define NVTX_NO_IMPL
-#include <nvtx3/nvToolsExt.h>
-
 #include <set>
 
 #include "recorder/capture/capture.h"
+#include "recorder/frontends/nvtx/names.h"
 
 namespace rewarp {
 namespace {
@@ -17,21 +15,6 @@ const char* intern(const std::string& name) {
   static auto* names = new std::set<std::string>;
   const std::lock_guard lock(mutex);
   return names->insert(name).first->c_str();
-}
-
-std::string nameOf(const char* name) { return name == nullptr ? "" : name; }
-
-std::string nameOf(const wchar_t* name) {
-  std::string narrow;
-  for (; name != nullptr && *name != 0; ++name) narrow += *name < 0x80 ? static_cast<char>(*name) : '?';
-  return narrow;
-}
-
-std::string nameOf(const nvtxEventAttributes_t* event) {
-  if (event == nullptr || event->messageType == NVTX_MESSAGE_UNKNOWN) return {};
-  // A registered string is the same pointer as a plain one.
-  return event->messageType == NVTX_MESSAGE_TYPE_UNICODE ? nameOf(event->message.unicode)
-                                                         : nameOf(event->message.ascii);
 }
 
 // False before CUDA has started, when there is no trace yet.
@@ -61,12 +44,12 @@ constexpr nvtxRangeId_t kUnrecordedRange = UINT64_MAX;
 
 template <class Name>
 void mark(nvtxDomainHandle_t domain, const Name* name) {
-  record(Action::MARK, domain, nameOf(name));
+  record(Action::MARK, domain, nvtxText(name));
 }
 
 template <class Name>
 int push(nvtxDomainHandle_t domain, const Name* name) {
-  recordedDepth += record(Action::PUSH, domain, nameOf(name));
+  recordedDepth += record(Action::PUSH, domain, nvtxText(name));
   return depth++;
 }
 
@@ -79,7 +62,7 @@ int pop(nvtxDomainHandle_t domain) {
 template <class Name>
 nvtxRangeId_t start(nvtxDomainHandle_t domain, const Name* name) {
   const nvtxRangeId_t id = ++lastRange;
-  return record(Action::START, domain, nameOf(name), id) ? id : kUnrecordedRange;
+  return record(Action::START, domain, nvtxText(name), id) ? id : kUnrecordedRange;
 }
 
 void end(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
@@ -93,7 +76,7 @@ auto inDefaultDomain(Args... args) {
 
 template <class Name>
 const char* registerString(nvtxDomainHandle_t /*domain*/, const Name* name) {
-  return intern(nameOf(name));
+  return intern(nvtxText(name));
 }
 
 class FunctionTable {

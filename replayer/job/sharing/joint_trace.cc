@@ -78,7 +78,9 @@ class JointWriter {
   void write(const std::optional<JointSnapshot>& snapshot) {
     for (const Sharer& process : sharers_.all())
       process.trace.forEachNote([&](schema::Note::Reader note) { writeNote(process, note); });
-    for (const JointStep& step : interleave(sharers_)) writeOperation(step, snapshot);
+    const std::vector<JointStep> steps = interleave(sharers_);
+    writeBlockEvents();
+    for (const JointStep& step : steps) writeOperation(step, snapshot);
     for (const Sharer& process : sharers_.all()) {
       process.trace.forEachRun([&](DeviceRun run) {
         run.operation = process.operationOf(run.operation);
@@ -107,6 +109,13 @@ class JointWriter {
     }
     if (recorded.isThread()) note.root().getThread().setRank(process.log.label());
     writer_.addNote(note.encode());
+  }
+
+  void writeBlockEvents() {
+    std::vector<BlockEvent> events;
+    for (Rewriter& rewriter : rewriters_) std::ranges::move(rewriter.rewriteBlockEvents(), std::back_inserter(events));
+    std::ranges::stable_sort(events, {}, &BlockEvent::time);
+    for (BlockEvent& event : events) writer_.addBlockEvent(std::move(event));
   }
 
   void writeOperation(const JointStep& step, const std::optional<JointSnapshot>& snapshot) {

@@ -32,6 +32,26 @@ std::uint32_t Rewriter::physical(std::uint32_t own) const {
   return origin == nullptr ? id(own) : origin->process->idOf(origin->handle->physical);
 }
 
+// All that precedes a snapshot falls behind operation 0, so steps count through the whole trace.
+BlockTime Rewriter::time(BlockTime own) const {
+  const bool isEarly = own.after < process_.trace.header().getFirstOperation();
+  const auto step = std::ranges::upper_bound(blockTimes_, own) - blockTimes_.begin();
+  return {isEarly ? 0 : process_.operationOf(own.after), static_cast<std::uint32_t>(step)};
+}
+
+std::vector<BlockEvent> Rewriter::rewriteBlockEvents() {
+  std::vector<BlockEvent> events;
+  process_.trace.forEachBlockEvent([&](BlockEvent event) {
+    blockTimes_.push_back(event.time);
+    event.time = time(event.time);
+    event.address = address(event.address);
+    event.site = id(event.site);
+    event.pythonSite = id(event.pythonSite);
+    events.push_back(std::move(event));
+  });
+  return events;
+}
+
 // True if nothing is left of the operation. A shared event is never destroyed, as the other side may still use it.
 bool Rewriter::resolveHandles(std::size_t place, Operation::Reader op) {
   if (const auto import = imports_.find(place); import != imports_.end()) {
@@ -131,8 +151,7 @@ void Rewriter::rewriteDefinition(Operation::Builder op) {
       renumber(op.getGraphCreate());
       return;
     case Operation::GRAPH_NODE:
-      op.getGraphNode().setGraph(id(op.getGraphNode().getGraph()));
-      return rewrite(op.getGraphNode().getWork());
+      return rewrite(op.getGraphNode());
     case Operation::GRAPH_NODE_ENABLE:
       return rewriteSetting(op.getGraphNodeEnable());
     case Operation::GRAPH_DESTROY:
@@ -238,6 +257,19 @@ void Rewriter::rewrite(Work::Builder work) const {
     case Work::CALLBACK:
       return;
   }
+}
+
+void Rewriter::rewrite(schema::GraphNode::Builder node) const {
+  node.setGraph(id(node.getGraph()));
+  node.setEndedFrame(id(node.getEndedFrame()));
+  rewrite(node.getWork());
+  if (!node.hasOrigin()) return;
+  auto origin = node.getOrigin();
+  const BlockTime captured = time(BlockTime::of(origin));
+  origin.setSite(id(origin.getSite()));
+  origin.setPythonSite(id(origin.getPythonSite()));
+  origin.setAfter(captured.after);
+  origin.setStep(captured.step);
 }
 
 void Rewriter::rewrite(schema::Place::Builder place) const {

@@ -17,6 +17,8 @@ class Rewriter {
   void rewrite(schema::Global::Builder variable) const;
   void rewrite(schema::Ending::ThreadStop::Builder thread) const;
   void rewrite(schema::Ending::StreamStop::Builder stream) const;
+  // All of the process's, once its operations are numbered and before any is rewritten.
+  std::vector<BlockEvent> rewriteBlockEvents();
   // Writes a blob with its pointers moved. It is data that lies at `address`.
   Key writeBlob(const Key& key, Bytes bytes, std::uint64_t address);
 
@@ -25,6 +27,7 @@ class Rewriter {
   void rewriteDefinition(Operation::Builder op);
   void rewriteCall(Operation::Builder op);
   void rewrite(Work::Builder work) const;
+  void rewrite(schema::GraphNode::Builder node) const;
   void rewrite(schema::Target::Builder target) const;
   void rewrite(schema::WorkRef::Builder work) const;
   void rewrite(capnp::List<std::uint32_t>::Builder ids) const;
@@ -36,6 +39,7 @@ class Rewriter {
   std::uint32_t id(std::uint32_t own) const { return process_.idOf(own); }
   std::uint32_t event(std::uint32_t own) const;
   std::uint32_t physical(std::uint32_t own) const;
+  BlockTime time(BlockTime own) const;
   std::uint64_t address(std::uint64_t own) const { return process_.relocation.address(own); }
 
   Sharer& process_;
@@ -44,6 +48,7 @@ class Rewriter {
   std::unordered_map<Key, IndexEntry, KeyHash> blobs_;
   std::unordered_map<std::size_t, const Sharer::Handle*> imports_;  // by the place of their definitions
   std::unordered_map<std::uint32_t, std::uint32_t> sharedEvents_;
+  std::vector<BlockTime> blockTimes_;  // of its events, as it has them
 };
 
 }  // namespace rewarp

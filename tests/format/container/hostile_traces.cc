@@ -97,6 +97,8 @@ void writeBombs() {
   writeChunks("huge_count", ChunkKind::Operations, {1, kHuge}, ByteView(zeros).first(64));
   writeChunks("many_operations", ChunkKind::Operations, {1, 1'000'000}, ByteView(zeros).first(64), 1000);
 
+  writeChunks("many_blocks", ChunkKind::BlockEvents, {0, kBlockEventsPerChunk}, ByteView(zeros).first(64), 1000);
+
   // Each struct is one pointer to the next, and the last is empty.
   std::vector<std::uint64_t> words(100'000, std::uint64_t{1} << 48);
   words.front() = (words.size() - 1) << 32;

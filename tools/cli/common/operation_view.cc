@@ -33,6 +33,15 @@ Json workJson(Work::Reader work, const LiveObjects* objects) {
   return described;
 }
 
+void describeNode(const TraceReader& trace, schema::GraphNode::Reader node, const LiveObjects* objects, Json& details) {
+  details["work"] = workJson(node.getWork(), objects);
+  details["ended_frame"] = node.getEndedFrame() != 0;
+  details.erase("origin");
+  const auto origin = node.getOrigin();
+  const std::string place = describeOrigin(trace.site(origin.getSite()), trace.site(origin.getPythonSite()));
+  if (!place.empty()) details["origin"] = place;
+}
+
 // Leaves out what is zero, false or empty.
 std::string brief(const Json& value) {
   if (value.is_string()) return value;
@@ -78,7 +87,7 @@ Json operationJson(const TraceReader& trace, const RecordedOp& recorded, const L
                  {"stream", op.getStream()}, {"entry_ns", recorded.stamp.entry},     {"exit_ns", recorded.stamp.exit},
                  {"result", op.getResult()}};
   object.update(op.isWork() ? workJson(op.getWork(), objects) : chosenMember(op));
-  if (op.isGraphNode()) object["details"]["work"] = workJson(op.getGraphNode().getWork(), objects);
+  if (op.isGraphNode()) describeNode(trace, op.getGraphNode(), objects, object["details"]);
   if (op.isFunction()) object["details"]["demangled"] = demangle(text(op.getFunction().getName()));
   if (op.hasPayload()) object["payload_bytes"] = op.getPayload().getSize();
   if (const auto frame = callerFrame(trace.site(op.getSite())); frame.hasObject())

@@ -2,6 +2,7 @@
 
 #include "format/base/error.h"
 #include "format/model/names.h"
+#include "tools/cli/common/block_view.h"
 #include "tools/cli/common/operation_view.h"
 #include "tools/cli/common/verb.h"
 
@@ -17,12 +18,37 @@ class Dump final : public Verb {
     arguments.number("--thread", thread_, "Only this thread's");
     arguments.text("--kernel", kernel_,
                    "Only launches of kernels, and of graphs with kernels, whose name contains this");
+    arguments.flag("--blocks", blocks_, "List the tensors and other blocks of pools that live in the range instead");
     arguments.flag("--json", json_, "Print one JSON object to a line");
   }
 
   int run(char** /*commandLine*/) override {
     const Interval range = range_.value_or(Interval());
+    if (blocks_ && (stream_ || thread_ || kernel_))
+      fail(Status::Usage, "--stream, --thread and --kernel choose operations, so they do not go with --blocks");
     const TraceReader trace(trace_);
+    if (blocks_) {
+      listBlocks(trace, range);
+    } else {
+      listOperations(trace, range);
+    }
+    return 0;
+  }
+
+ private:
+  void listBlocks(const TraceReader& trace, Interval range) const {
+    const BlockHistory history(trace, OrderGraph());
+    for (const Block& block : history.all()) {
+      if (block.madeAt > range.last || (block.madeAt < range.first && block.freedAt <= range.first)) continue;
+      if (json_) {
+        printJson(blockJson(trace, history, block));
+      } else {
+        print(blockLine(history, block));
+      }
+    }
+  }
+
+  void listOperations(const TraceReader& trace, Interval range) {
     std::optional<LiveObjects> objects(std::in_place);
     trace.forEachOperation([&](const RecordedOp& op) {
       if (op.id > range.last) return false;
@@ -38,10 +64,8 @@ class Dump final : public Verb {
       }
       return true;
     });
-    return 0;
   }
 
- private:
   bool selects(Operation::Reader op, const LiveObjects* objects) {
     if ((stream_ && stream_ != op.getStream()) || (thread_ && thread_ != op.getThread())) return false;
     if (!kernel_) return true;
@@ -63,6 +87,7 @@ class Dump final : public Verb {
   std::optional<std::uint64_t> stream_;
   std::optional<std::uint64_t> thread_;
   std::optional<std::string> kernel_;
+  bool blocks_ = false;
   bool json_ = false;
   std::unordered_map<std::uint32_t, bool> matches_;  // by function
 };

@@ -44,6 +44,10 @@ struct Facts {
     });
     latestNs = std::min(latestNs, summary.durationNs);
     trace.forEachRun([&](const DeviceRun& run) { kernelsRun = kernelsRun.value_or(0) + run.kernel; });
+    trace.forEachBlockEvent([&](const BlockEvent& event) {
+      blocks += event.kind == BlockEvent::Kind::MADE;
+      tensors += event.label && event.label->type != schema::ElementType::UNKNOWN;
+    });
     if (!summary.unsupported.empty() || summary.lostPlaces > 0) notOnGpu = "replay stops before the trace ends";
     if (notOnGpu.empty() && !lackingPeerData.empty())
       notOnGpu = "alone, it lacks what other ranks sent; replay it with their traces";
@@ -59,6 +63,8 @@ struct Facts {
   std::optional<std::uint32_t> rank;
   bool shares = false;
   std::uint64_t communicators = 0;
+  std::uint64_t blocks = 0;
+  std::uint64_t tensors = 0;
   std::uint64_t startBytes = 0;
   std::uint64_t startNs = UINT64_MAX;
   std::uint64_t latestNs = UINT64_MAX;
@@ -123,6 +129,8 @@ void printText(const TraceReader& trace, const Facts& facts) {
   printField("launches", fmt::format("{}, from {} modules; {} graph launches", summary.launches, summary.modules,
                                      summary.graphLaunches));
   printField("copies", fmt::format("{}; {} downloads to check", summary.copies, summary.downloads));
+  if (facts.blocks > 0)
+    printField("blocks", fmt::format("{} from pools, {} of them with a shape", facts.blocks, facts.tensors));
   if (facts.communicators > 0)
     printField("collectives", fmt::format("{}, on {} communicators", summary.collectives, facts.communicators));
   if (const std::size_t shapes = tensorMapsOf(trace).size(); shapes > 0)
@@ -180,6 +188,8 @@ void printObject(const TraceReader& trace, const Facts& facts) {
                  {"graph_launches", summary.graphLaunches},
                  {"copies", summary.copies},
                  {"collectives", summary.collectives},
+                 {"blocks", facts.blocks},
+                 {"tensors", facts.tensors},
                  {"downloads", summary.downloads},
                  {"modules", summary.modules},
                  {"failed_calls", summary.failedCalls},

@@ -26,6 +26,7 @@ class Record final : public Verb {
     arguments.choice("--capture", capture_, {"hooks", "cupti"}, "What sees the program's calls on a GPU [hooks]");
     arguments.flag("--python-lines", pythonLines_, "Record the Python line of each call, as is the default");
     arguments.flag("--no-python-lines", noPythonLines_, "Leave them out");
+    arguments.choice("--tensors", tensors_, {"on", "off"}, "Record the blocks of PyTorch's and other pools [on]");
     arguments.choice("--host-reads", hostReads_, {"on", "off"},
                      "Catch reads of downloads that no sync has covered [on in emulation]");
     arguments.choice("--host-sync", hostSync_, {"on", "off"}, "Record how the program orders its threads [on]");
@@ -62,6 +63,7 @@ class Record final : public Verb {
     request.options.chaosSeed = chaosSeed_;
     request.options.keepsPeerData = peerData_ == "keep";
     request.options.pythonLines = !noPythonLines_;
+    request.options.tensors = tensors_ != "off";
     request.options.hostReads = hostReads_ ? hostReads_ == "on" : emulated;
     if (chaosSeed_ && !deviceOrder_) request.options.deviceOrder = DeviceOrderMode::Always;
     if (keptBytes_) request.options.keptDownloadBytes = *keptBytes_;
@@ -103,6 +105,7 @@ class Record final : public Verb {
     std::vector<std::string> libraries;
     if (hostSync_ != "off") libraries.push_back(hostSyncLibraryPath());
     if (capture_ != "cupti" && !emulated) libraries.push_back(hooksLibraryPath());
+    if (tensors_ != "off") libraries.push_back(pytorchLibraryPath());
     return libraries;
   }
 
@@ -126,6 +129,7 @@ class Record final : public Verb {
   std::optional<std::string> deviceOrder_;
   std::optional<std::uint64_t> keptBytes_;
   std::optional<std::uint64_t> chaosSeed_;
+  std::optional<std::string> tensors_;
   std::optional<std::string> hostReads_;
   std::optional<std::string> hostSync_;
   std::optional<std::string> capture_;

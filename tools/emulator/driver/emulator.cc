@@ -1,6 +1,7 @@
 #include "tools/emulator/driver/emulator.h"
 
 #include "recorder/frontends/python/python_stack.h"
+#include "recorder/frontends/pytorch/tensors.h"
 #include "tools/emulator/driver/emulated_access.h"
 #include "tools/emulator/driver/runtime_hooks.h"
 
@@ -30,6 +31,7 @@ void startEmulation() {
   capture->process.recording.driver.describe(0, model.root());
   state().model = Owned<schema::Device>(model.reader());
   followPython(capture->process.recording);
+  followPyTorch(capture->process);
   capture->activate("cpu", "emulator");
   theExecutor = new Executor(capture->process, state().model);
   recorder = capture;
@@ -150,6 +152,10 @@ void withRecorder(kj::FunctionParam<void(Process&, Call&)> body) {
   call.entering = false;
   call.thread.locked([&] { body(recorder->process, call); });
   recorder->leave(call);
+}
+
+void noteOrigin(CUgraphNode node) {
+  withRecorder([&](Process& process, Call& call) { process.nodeOrigins.added(call, node->graph, node); });
 }
 
 extern "C" {

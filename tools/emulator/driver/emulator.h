@@ -96,5 +96,7 @@ void waitInCall(Call& call, kj::FunctionParam<void()> wait);
 
 // For what no driver call says. The body runs under the recorder's lock.
 void withRecorder(kj::FunctionParam<void(Process&, Call&)> body);
+// The call in hand has given the node its arguments.
+void noteOrigin(CUgraphNode node);
 
 }  // namespace rewarp::emulator

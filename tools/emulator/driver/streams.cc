@@ -115,6 +115,7 @@ CUgraphNode Streams::capture(CUstream handle, const Content& content) {
   point.after = {node};
   point.edges = {CUgraphEdgeData{}};
   point.lastLaunch = node->type() == CU_GRAPH_NODE_TYPE_KERNEL ? node : nullptr;
+  if (!content.isCollective) noteOrigin(node);
   return node;
 }
 

@@ -50,6 +50,12 @@ void addNode(CUgraphNode* node, CUgraph graph, std::span<const CUgraphNode> pare
              const CUgraphEdgeData* data = nullptr) {
   require(node != nullptr);
   *node = graphStore().add(graph, parents, std::move(content), data);
+  noteOrigin(*node);
+}
+
+void setNode(CUgraphNode node, Content content) {
+  graphStore().set(node, std::move(content));
+  noteOrigin(node);
 }
 
 void setInExec(CUgraphExec exec, CUgraphNode node, const Content& content) {
@@ -78,7 +84,7 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 }
 
 CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* p) {
-  return api([&] { graphStore().set(node, kernelContent(at(p))); });
+  return api([&] { setNode(node, kernelContent(at(p))); });
 }
 
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* p) {
@@ -91,7 +97,7 @@ CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 }
 
 CUresult cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D* p) {
-  return api([&] { graphStore().set(node, copyContent(at(p))); });
+  return api([&] { setNode(node, copyContent(at(p))); });
 }
 
 CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D* p, CUcontext) {
@@ -104,7 +110,7 @@ CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
 }
 
 CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* p) {
-  return api([&] { graphStore().set(node, fillContent(at(p))); });
+  return api([&] { setNode(node, fillContent(at(p))); });
 }
 
 CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* p,
@@ -118,7 +124,7 @@ CUresult cuGraphAddHostNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*
 }
 
 CUresult cuGraphHostNodeSetParams(CUgraphNode node, const CUDA_HOST_NODE_PARAMS* p) {
-  return api([&] { graphStore().set(node, hostContent(at(p))); });
+  return api([&] { setNode(node, hostContent(at(p))); });
 }
 
 CUresult cuGraphExecHostNodeSetParams(CUgraphExec exec, CUgraphNode node, const CUDA_HOST_NODE_PARAMS* p) {
@@ -131,7 +137,7 @@ CUresult cuGraphAddBatchMemOpNode(CUgraphNode* node, CUgraph graph, const CUgrap
 }
 
 CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS* p) {
-  return api([&] { graphStore().set(node, stepsContent(at(p))); });
+  return api([&] { setNode(node, stepsContent(at(p))); });
 }
 
 CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec exec, CUgraphNode node,
@@ -146,7 +152,7 @@ CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgra
 }
 
 CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode node, CUevent event) {
-  return api([&] { graphStore().set(node, eventContent(CU_GRAPH_NODE_TYPE_EVENT_RECORD, event)); });
+  return api([&] { setNode(node, eventContent(CU_GRAPH_NODE_TYPE_EVENT_RECORD, event)); });
 }
 
 CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec exec, CUgraphNode node, CUevent event) {
@@ -159,7 +165,7 @@ CUresult cuGraphAddEventWaitNode(CUgraphNode* node, CUgraph graph, const CUgraph
 }
 
 CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode node, CUevent event) {
-  return api([&] { graphStore().set(node, eventContent(CU_GRAPH_NODE_TYPE_WAIT_EVENT, event)); });
+  return api([&] { setNode(node, eventContent(CU_GRAPH_NODE_TYPE_WAIT_EVENT, event)); });
 }
 
 CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec exec, CUgraphNode node, CUevent event) {
@@ -172,7 +178,7 @@ CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* par
 }
 
 CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams* p) {
-  return api([&] { graphStore().set(node, anyContent(at(p))); });
+  return api([&] { setNode(node, anyContent(at(p))); });
 }
 
 CUresult cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams* p) {
