@@ -83,7 +83,7 @@ T updateWord(U32 code, U8* bytes, T first, T second) {
 template <class Bits>
 void runAtomic(Warp& warp, const Instruction& instruction, Mask lanes) {
   const U32 size = sizeOfAtomic(instruction.mode);
-  const auto space = static_cast<Space>(instruction.mode >> kSpaceShift);
+  const Space space = spaceOfAtomic(instruction);
   const Row<U64>& addresses = warp.read<U64>(instruction[1]);
   Row<Bits> olds{};
   bool changed = false;
@@ -123,7 +123,7 @@ void swap128(Warp& warp, const Instruction& instruction, Mask lanes) {
       return std::array{warp.read<U64>(instruction[index])[lane], warp.read<U64>(instruction[index + 1])[lane]};
     };
     const U64 address = warp.read<U64>(instruction[0])[lane] + instruction.immediate;
-    U8* bytes = reach(warp, instruction, lane, static_cast<Space>(instruction.mode >> kSpaceShift), address, 16, 16,
+    U8* bytes = reach(warp, instruction, lane, spaceOfAtomic(instruction), address, 16, 16,
                       Use::Write);
     const auto old = loadUnaligned<std::array<U64, 2>>(bytes);
     const bool swaps = instruction.operandCount == 5 || old == pairAt(3);
@@ -188,6 +188,8 @@ AtomicForm::AtomicForm(Decoder& decoder) : type(decoder.takeType()) {
 U32 atomicCode(Update update, Type type, bool keepsSubnormals) {
   return bitsOf(type) | bitsOf(update) << 8 | (keepsSubnormals ? kKeepsSubnormals : 0);
 }
+
+Space spaceOfAtomic(const Instruction& instruction) { return static_cast<Space>(instruction.mode >> kSpaceShift); }
 
 unsigned sizeOfAtomic(U32 code) { return sizeOf(typeIn(code)); }
 

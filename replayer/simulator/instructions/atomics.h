@@ -16,6 +16,8 @@ struct AtomicForm {
 };
 
 std::uint32_t atomicCode(Update update, Type type, bool keepsSubnormals);
+// Of an instruction of `atom` or `red`, whose mode also serves as its code.
+Space spaceOfAtomic(const Instruction& instruction);
 unsigned sizeOfAtomic(std::uint32_t code);
 // Returns the old value. `second` is what a compare-and-swap stores.
 std::uint64_t updateAtomically(std::uint32_t code, std::uint8_t* bytes, std::uint64_t first, std::uint64_t second = 0);

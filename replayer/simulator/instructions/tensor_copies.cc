@@ -207,6 +207,8 @@ std::vector<Operand> emitMapRead(Decoder& decoder, Term tensor) {
 
 }  // namespace
 
+unsigned boxOperandOfTensorCopy() { return kBoxAddress; }
+
 void decodeTensorCopy(Decoder& decoder) {
   const TensorForm form = takeTensorForm(decoder);
   const Term& tensor = decoder.term(form.stores() ? 0 : 1);
