@@ -98,6 +98,7 @@ void HandOverEngine::makeCpuEngine(const RunContext& context) {
   cpu::Device::Options options{Owned<schema::Device>(recordedDevice(program_.trace())), orders_.residentBlocks, false,
                                nullptr};
   cpu_ = std::make_unique<CpuEngine>(context, code_.code(), std::move(options));
+  cpu_->borrowsMemory();
   cpu_->device().machine().memory.fetchWith(
       [this](Range mapping, std::uint64_t address) { return memory_.value().around(mapping, address); });
   defined_.clear();

@@ -4,6 +4,7 @@
 #include "replayer/values/block_uses.h"
 #include "replayer/values/nan_check.h"
 #include "replayer/values/stack_copies.h"
+#include "replayer/values/shadows.h"
 #include "replayer/values/unwritten_reads.h"
 
 namespace rewarp {
@@ -93,6 +94,7 @@ void addToReport(CheckResult result, Report& report) {
 CheckResult checkValues(const CheckContext& context) {
   CheckResult result;
   if (!context.engine().runsKernels || std::ranges::none_of(context.checks, checksValues)) return result;
+  checkShadows(context, result);
   // The launches that are handed over are checked inside, and the GPU's own run has had the rest.
   if (!context.engine().comparesInPlace) checkMemory(context, result);
   dropRepeats(result.findings);

@@ -19,6 +19,8 @@ foreach(name drift flag_races host_threads host_accesses tensor_maps textures po
   add_emulated_program(${name} ${name}.cu -g -lineinfo ${ptx})
 endforeach()
 add_emulated_program(pipelines pipelines.cu -g -lineinfo -gencode=arch=compute_90a,code=compute_90a)
+add_emulated_program(values_release values.cu -O3 -lineinfo -gencode=arch=compute_90a,code=compute_90a)
+add_emulated_program(values_debug values.cu -G -gencode=arch=compute_90a,code=compute_90a)
 add_emulated_program(missing_waits missing_waits.cu -g -lineinfo ${ptx})
 add_emulated_program(missing_waits_optimised missing_waits.cu -O2 -g -lineinfo ${ptx})
 add_emulated_program(two_runs two_runs.cu -g -lineinfo ${ptx})

@@ -24,17 +24,20 @@ def geometric_means(figures: Sequence[Figure]) -> list[float]:
 
 
 def beside_loops(bench: Bench) -> Iterator[Figure]:
-    plain, checked = [], []
+    plain, checked, followed = [], [], []
     with start_engine(bench) as server:
         for kernel, size in SIZES.items():
-            ways = (partial(server.ask, f"{way} {kernel} {size}") for way in ("engine", "loops", "races"))
-            engine, loops, races = bench.alternate(*ways)
+            ways = (partial(server.ask, f"{way} {kernel} {size}") for way in ("engine", "loops", "races", "values"))
+            engine, loops, races, values = bench.alternate(*ways)
             plain.append(ratio(f"  {kernel}", engine, loops))
             checked.append(ratio(f"  {kernel}", races, loops))
+            followed.append(ratio(f"  {kernel}", values, races))
     yield Figure("CPU engine over scalar C++", geometric_means(plain), at_most=8, detail="geometric mean")
     yield from plain
     yield Figure("the same with race detection", geometric_means(checked), at_most=30, detail="geometric mean")
     yield from checked
+    yield Figure("checks of values with races, over races alone", geometric_means(followed), at_most=3, detail="geometric mean")
+    yield from followed
 
 
 def beside_oclgrind(bench: Bench) -> Iterator[Figure]:
@@ -70,9 +73,11 @@ def between_widths(bench: Bench) -> Iterator[Figure]:
 
 def warpgroup_product(bench: Bench) -> Iterator[Figure]:
     with start_engine(bench, code="cpu_warpgroup") as server:
-        plain, checked = bench.alternate(*(partial(server.ask, f"{way} wgmma 512") for way in ("engine", "races")))
+        ways = (partial(server.ask, f"{way} wgmma 512") for way in ("engine", "races", "values"))
+        plain, checked, followed = bench.alternate(*ways)
     yield Figure("wgmma product of 512 cubed on the CPU engine", plain, "s", at_most=2)
     yield Figure("the same with race detection", checked, "s", at_most=10)
+    yield Figure("the same with checks of values too", followed, "s", at_most=30)
 
 
 BENCHMARKS: dict[str, Benchmark] = {

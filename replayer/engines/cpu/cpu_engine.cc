@@ -3,14 +3,9 @@
 #include "replayer/core/image_parts.h"
 #include "replayer/engines/common/capabilities.h"
 #include "replayer/engines/common/touches.h"
+#include "replayer/engines/cpu/value_checks.h"
 
 namespace rewarp {
-
-class ValueChecks {};
-
-CpuEngine::~CpuEngine() = default;
-void CpuEngine::beforeDownload(const RecordedOp&, schema::Place::Reader, schema::Extent::Reader) {}
-
 namespace {
 
 // A copy's description of one range.
@@ -28,12 +23,19 @@ CpuEngine::CpuEngine(const RunContext& context, const PtxCode& code, cpu::Device
     : EngineBase(context, [this, onGpu = capabilitiesOf(recordingEngineOf(context.program.trace())).usesGpu](
                               std::uint64_t then, std::uint64_t now) { return onGpu && areOnePointer(then, now); }),
       code_(code),
+      values_(ValueChecks::areWanted(context.observations.list()) ? std::make_unique<ValueChecks>(context) : nullptr),
       device_(std::move(options)),
       tracesWrites_(!context.traced.empty()) {
   // The program may have asked for a variable's address long after its module's first launch.
   for (const RecordedOp& op : program_.graph().operations()) {
     if (op.get().isGlobal()) globals_.emplace(op.get().getGlobal().getModule(), op.get().getGlobal());
   }
+}
+
+CpuEngine::~CpuEngine() = default;
+
+void CpuEngine::borrowsMemory() {
+  if (values_) values_->borrowMemory();
 }
 
 // For a trace from a GPU: whether a word that it recorded and one of this run may point to one thing that moved.
@@ -48,7 +50,9 @@ void CpuEngine::perform(VertexId id) {
   stuck_ = false;
   try {
     if (tracesWrites_) noteWrites(id);
+    if (values_) values_->before(id);
     EngineBase::perform(id);
+    if (values_) values_->afterWork(id);
   } catch (const cpu::Fault& fault) {
     throw DeviceFault(std::string(fault.what()) + ",", id);
   }
@@ -75,6 +79,7 @@ void CpuEngine::save(Range range, std::span<std::uint8_t> into) {
 void CpuEngine::restore(Range range, std::span<std::uint8_t> from) {
   const auto copy = copyOnto(actualRange(range), true);
   device_.write(copy.get().getTo(), copy.get().getExtent(), [&](const ByteSink& sink) { sink(from); });
+  if (values_) values_->noteWrite(copy.get().getTo(), copy.get().getExtent());
 }
 
 Bytes CpuEngine::read(Range range) {
@@ -103,6 +108,11 @@ void CpuEngine::write(Range range, const Source& source) {
 
 void CpuEngine::write(schema::Place::Reader place, schema::Extent::Reader extent, const Source& source) {
   device_.write(place, extent, translated(source));
+  if (values_) values_->noteWrite(place, extent);
+}
+
+void CpuEngine::beforeDownload(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
+  if (values_) values_->noteDownload(download.id, place, extent);
 }
 
 bool CpuEngine::locateVariable(schema::Global::Reader variable) {
@@ -159,6 +169,7 @@ void CpuEngine::startLaunch(VertexId id) {
       order.memory};
   if (!order.holds.empty()) plan.threads = heldThreads(std::move(order.holds), std::move(plan.threads));
   if (plan.watch.any()) plan.seen = &observations_.of(id);
+  if (values_) values_->follow(id, plan);
   device_.start(id, launch.reader(), {}, std::move(plan));
 }
 

@@ -36,8 +36,11 @@ ValueChecks::ValueChecks(const RunContext& context)
   bool hasSnapshot = false;
   for (const RecordedOp& recorded : program_.graph().operations()) {
     const Operation::Reader op = recorded.get();
-    if (op.isShare() && op.getShare().isAllocation()) sharedAllocations_.insert(op.getShare().getAllocation());
-    if (op.isShare() && op.getShare().isPhysical()) exemptPhysicals_.insert(op.getShare().getPhysical());
+    if (op.isWork() && op.getWork().isShare()) {
+      const auto share = op.getWork().getShare();
+      if (share.isAllocation()) sharedAllocations_.insert(share.getAllocation());
+      if (share.isPhysical()) exemptPhysicals_.insert(share.getPhysical());
+    }
     if (op.isMap() && !mapped.insert(op.getMap().getPhysical()).second) exemptPhysicals_.insert(op.getMap().getPhysical());
     if (op.isPhysicalCreate() && op.getPhysicalCreate().getOnHost()) hostPhysicals_.insert(op.getPhysicalCreate().getId());
     if (op.isWork() && op.getWork().isLaunch()) ++launches;

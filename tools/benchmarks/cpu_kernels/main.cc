@@ -12,7 +12,9 @@ namespace {
 
 double secondsInWay(const std::string& way, const std::string& code, const Workload& workload, Arrays& arrays) {
   if (way == "loops") return secondsOf([&] { workload.loops(arrays); });
-  if (way == "engine" || way == "races") return runOnEngine(code, workload, way == "races", arrays);
+  if (way == "engine") return runOnEngine(code, workload, Checks::None, arrays);
+  if (way == "races") return runOnEngine(code, workload, Checks::Races, arrays);
+  if (way == "values") return runOnEngine(code, workload, Checks::RacesAndValues, arrays);
   if (way == "opencl") return runOnOpenCl(code, workload, arrays);
   fail(Status::Usage, "there is no way called {}", way);
 }

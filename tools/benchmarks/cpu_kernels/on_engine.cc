@@ -1,5 +1,6 @@
 #include "format/base/error.h"
 #include "replayer/simulator/device.h"
+#include "replayer/simulator/values/value_tracker.h"
 #include "tools/benchmarks/cpu_kernels/runners.h"
 
 namespace rewarp::benchmark {
@@ -51,7 +52,7 @@ void loadKernel(cpu::Device& device, const std::string& ptx, const std::string& 
 }
 
 void launchAndWait(cpu::Device& device, const Workload& workload, std::span<const std::uint32_t> values,
-                   bool detectsRaces) {
+                   Checks checks, cpu::ValueTracker& tracker) {
   Bytes parameters;
   for (std::size_t i = 0; i < workload.inputs.size(); ++i)
     append(parameters, bytesOf(rangeOfArray(workload.inputs, i).begin));
@@ -63,7 +64,20 @@ void launchAndWait(cpu::Device& device, const Workload& workload, std::span<cons
   setDim3(launch.initBlock(), workload.block[0], workload.block[1], 1);
   launch.setParameters(asData(parameters));
   Observation seen;
-  device.start(kWork, work.reader(), {}, {nullptr, {.threadRaces = detectsRaces}, &seen});
+  cpu::Device::LaunchPlan plan{nullptr, {.threadRaces = checks != Checks::None}, &seen};
+  // Each array stands for a tensor, so that the pointers into it are followed.
+  const auto findPointee = [&](std::uint64_t address) {
+    for (std::size_t i = 0; i < workload.inputs.size(); ++i) {
+      if (const Range array = rangeOfArray(workload.inputs, i); array.holds(address)) return cpu::Pointee{array};
+    }
+    return cpu::Pointee();
+  };
+  if (checks == Checks::RacesAndValues) {
+    plan.followValues = [&](cpu::Grid& grid) {
+      return tracker.follow(grid, {{}, {.uninitialised = true, .bounds = true}, findPointee, true, [&]() -> Observation& { return seen; }});
+    };
+  }
+  device.start(kWork, work.reader(), {}, std::move(plan));
   while (device.isRunning(kWork)) device.advance();
   if (!seen.threadRaces.empty() || seen.incomplete)
     fail(Status::Finding, "{} has a race, or was not checked in full", workload.kernel);
@@ -71,12 +85,13 @@ void launchAndWait(cpu::Device& device, const Workload& workload, std::span<cons
 
 }  // namespace
 
-double runOnEngine(const std::string& ptx, const Workload& workload, bool detectsRaces, Arrays& arrays) {
+double runOnEngine(const std::string& ptx, const Workload& workload, Checks checks, Arrays& arrays) {
+  cpu::ValueTracker tracker([&](WorkKey, const BadAccess&) { fail(Status::Finding, "{} uses an undefined value", workload.kernel); });
   cpu::Device device({});
-  loadKernel(device, ptx, workload.kernel, detectsRaces);
+  loadKernel(device, ptx, workload.kernel, checks != Checks::None);
   for (std::size_t i = 0; i < arrays.size(); ++i) upload(device, rangeOfArray(arrays, i), arrays[i]);
   const double seconds = secondsOf([&] {
-    for (const auto& values : workload.launches) launchAndWait(device, workload, values, detectsRaces);
+    for (const auto& values : workload.launches) launchAndWait(device, workload, values, checks, tracker);
   });
   for (std::size_t i = 0; i < arrays.size(); ++i) download(device, rangeOfArray(arrays, i), arrays[i]);
   return seconds;

@@ -15,8 +15,10 @@ double secondsOf(Work work) {
   return static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
 }
 
-// Throws if it is to detect races, and finds one or may have missed one.
-double runOnEngine(const std::string& ptx, const Workload& workload, bool detectsRaces, Arrays& arrays);
+enum class Checks : std::uint8_t { None, Races, RacesAndValues };
+
+// Throws if a check finds something, or may have missed it.
+double runOnEngine(const std::string& ptx, const Workload& workload, Checks checks, Arrays& arrays);
 // Throws unless the process has OpenCL's functions, as it does under `oclgrind`.
 double runOnOpenCl(const std::string& source, const Workload& workload, Arrays& arrays);
 
