@@ -23,7 +23,8 @@ class BadAccessWords {
     } else {
       finding.details = UninitialisedDetails{conflict, facts()};
     }
-    finding.summary = fmt::format("in {}, {}{}", briefName(program_.kernelName(launch_)), deed(), writes() ? "" : ", and the value " + fate());
+    finding.summary = fmt::format("in {}, {}{}", briefName(program_.kernelName(launch_)), deed(),
+                                  writes() ? "" : ", and the value " + fate());
     finding.fix = fix();
     finding.sites.push_back(siteOf(program_, launch_, access_.site));
     finding.sites.back().access = accessKind();
@@ -50,7 +51,8 @@ class BadAccessWords {
   // The PTX names a kernel's own array after the kernel, and may add a number.
   static std::string arrayNamed(const std::string& symbol) {
     std::string name = demangle(symbol.substr(0, symbol.find_first_of("$.", 1)));
-    if (const std::size_t scope = name.rfind("::"); scope != std::string::npos && name.back() != '>') name.erase(0, scope + 2);
+    if (const std::size_t scope = name.rfind("::"); scope != std::string::npos && name.back() != '>')
+      name.erase(0, scope + 2);
     return "the shared array " + name;
   }
   std::string array() const { return access_.name.empty() ? "shared memory" : arrayNamed(access_.name); }
@@ -70,12 +72,16 @@ class BadAccessWords {
   }
 
   std::string holder() const {
-    if (access_.cause == Cause::Global || access_.cause == Cause::OutsideBlock) return allocationAt(program_, access_.bytes.begin, time());
+    if (access_.cause == Cause::Global || access_.cause == Cause::OutsideBlock)
+      return allocationAt(program_, access_.bytes.begin, time());
     if (access_.cause == Cause::Local) return "in the thread's local memory";
-    if (access_.cause == Cause::OutsideArray) return "in shared memory, " + (access_.neighbour.empty() ? "between its arrays" : "within " + arrayNamed(access_.neighbour));
+    if (access_.cause == Cause::OutsideArray)
+      return "in shared memory, " +
+             (access_.neighbour.empty() ? "between its arrays" : "within " + arrayNamed(access_.neighbour));
     if (access_.cause != Cause::Shared) return {};
     if (access_.name.empty()) return "in shared memory";
-    return fmt::format("{} bytes into {} of {}", access_.bytes.begin - access_.bounds.begin, array(), formatBytes(access_.bounds.size()));
+    return fmt::format("{} bytes into {} of {}", access_.bytes.begin - access_.bounds.begin, array(),
+                       formatBytes(access_.bounds.size()));
   }
 
   std::string deed() const {
@@ -116,7 +122,8 @@ class BadAccessWords {
   std::vector<std::string> facts() const {
     std::vector<std::string> facts;
     if (access_.isOutOfBounds()) {
-      facts.push_back(fmt::format("outside: {} {}, which has {}", distance(), isInShared() ? array() : tensor(), formatBytes(access_.bounds.size())));
+      facts.push_back(fmt::format("outside: {} {}, which has {}", distance(), isInShared() ? array() : tensor(),
+                                  formatBytes(access_.bounds.size())));
     } else if (access_.cause == Cause::AbsentLane) {
       facts.push_back(fmt::format("source: lane {}", access_.bytes.begin));
     } else if (access_.cause == Cause::Register) {
@@ -132,15 +139,19 @@ class BadAccessWords {
   std::string fix() const {
     switch (access_.cause) {
       case Cause::Global:
-        return block() != nullptr ? "write or zero all of that tensor before this launch, as with torch.zeros in place of torch.empty"
-                                  : "write or clear those bytes before this launch, as with cudaMemset: an allocation is not zeroed";
+        return block() != nullptr
+                   ? "write or zero all of that tensor before this launch, as with torch.zeros in place of torch.empty"
+                   : "write or clear those bytes before this launch, as with cudaMemset: an allocation is not zeroed";
       case Cause::Shared:
-        return fmt::format("write those bytes of {} first, with a barrier between that and this access, or leave them out here", array());
+        return fmt::format(
+            "write those bytes of {} first, with a barrier between that and this access, or leave them out here",
+            array());
       case Cause::Local:
       case Cause::Register:
         return "give the variable a value where it is declared";
       case Cause::AbsentLane:
-        return "use the result only where the source lane is in the mask, or let all lanes take part with a neutral value";
+        return "use the result only where the source lane is in the mask, or let all lanes take part with a neutral "
+               "value";
       case Cause::OutsideArray:
         return fmt::format("keep the index within {}, or make that larger", array());
       default:

@@ -25,7 +25,9 @@ struct ShadowBug {
 
 // A write says more than a read, and an output more than a branch.
 bool showsBetter(const BadAccess& one, const BadAccess& other) {
-  const auto rankOf = [](const BadAccess& access) { return access.use == BadAccess::Use::Write ? 0 : access.use <= BadAccess::Use::Store ? 1 : 2; };
+  const auto rankOf = [](const BadAccess& access) {
+    return access.use == BadAccess::Use::Write ? 0 : access.use <= BadAccess::Use::Store ? 1 : 2;
+  };
   return rankOf(one) < rankOf(other);
 }
 
@@ -36,16 +38,21 @@ std::vector<std::string> keysOfBadAccess(const Program& program, VertexId launch
   const std::string kernel = program.kernelName(launch);
   const std::string kind = access.isOutOfBounds() ? "bounds" : "uninitialised";
   const Block* block = access.cause == Global || access.cause == OutsideBlock
-                           ? program.blocks().meantBy(program.vertex(launch), access.cause == Global ? access.bytes.begin : access.bounds.begin)
+                           ? program.blocks().meantBy(program.vertex(launch),
+                                                      access.cause == Global ? access.bytes.begin : access.bounds.begin)
                            : nullptr;
   const std::string owner = block != nullptr ? fmt::format(" {} {}", block->site, block->pythonSite) : "";
-  const std::string place = access.site.file.empty() ? fmt::format("{} {}", kernel, access.cause == Register ? "" : access.name)
-                                                     : fmt::format("{}:{}", access.site.file, access.site.line);
+  const std::string place = access.site.file.empty()
+                                ? fmt::format("{} {}", kernel, access.cause == Register ? "" : access.name)
+                                : fmt::format("{}:{}", access.site.file, access.site.line);
   // An overrun is the kernel's, whichever tensor it meets.
-  std::vector keys = {fmt::format("{} {} {}{}", kind, static_cast<int>(access.cause), place, access.cause == Global ? owner : "")};
-  if (access.cause == Shared || access.cause == OutsideArray) keys.push_back(fmt::format("{} {} {}", kind, kernel, access.name));
+  std::vector keys = {
+      fmt::format("{} {} {}{}", kind, static_cast<int>(access.cause), place, access.cause == Global ? owner : "")};
+  if (access.cause == Shared || access.cause == OutsideArray)
+    keys.push_back(fmt::format("{} {} {}", kind, kernel, access.name));
   if (access.cause == OutsideBlock) keys.push_back(fmt::format("{} {}{}", kind, kernel, owner));
-  if (access.cause == Global && block != nullptr) keys.push_back(fmt::format("block {} {:#x}", block->madeAt, block->bytes.begin));
+  if (access.cause == Global && block != nullptr)
+    keys.push_back(fmt::format("block {} {:#x}", block->madeAt, block->bytes.begin));
   if (access.cause != Global || block != nullptr) return keys;
   if (const auto allocation = allocationHolding(program, access.bytes.begin, program.vertex(launch).op->id))
     keys.push_back(fmt::format("allocation {}", *allocation));
@@ -55,17 +62,24 @@ std::vector<std::string> keysOfBadAccess(const Program& program, VertexId launch
 // A read that has only come before its write is a race, and a lane may be absent by a misuse that is found as that.
 bool isFoundInsideLaunch(const BadAccess& access, const Observation& seen) {
   using enum BadAccess::Cause;
-  const auto isHere = [&](const ThreadSite& site) { return site.line == access.site.line && site.file == access.site.file; };
-  if (access.cause == AbsentLane) return std::ranges::any_of(seen.undefinedUses, [&](const UndefinedUse& use) { return isHere(use.threads.front()); });
+  const auto isHere = [&](const ThreadSite& site) {
+    return site.line == access.site.line && site.file == access.site.file;
+  };
+  if (access.cause == AbsentLane)
+    return std::ranges::any_of(seen.undefinedUses,
+                               [&](const UndefinedUse& use) { return isHere(use.threads.front()); });
   if (access.cause != Shared && access.cause != Global) return false;
   return std::ranges::any_of(seen.threadRaces, [&](const ThreadRace& race) {
-    const bool isSameRead = (isHere(race.first.site) && race.second.writes) || (isHere(race.second.site) && race.first.writes);
-    return race.shared == (access.cause == Shared) && isSameRead && (!race.shared || access.bounds.holds(race.bytes.begin));
+    const bool isSameRead =
+        (isHere(race.first.site) && race.second.writes) || (isHere(race.second.site) && race.first.writes);
+    return race.shared == (access.cause == Shared) && isSameRead &&
+           (!race.shared || access.bounds.holds(race.bytes.begin));
   });
 }
 
 // Work that writes the bytes, and that might have run before the launch.
-std::optional<VertexId> unorderedWriterOf(const Program& program, const Footprints& footprints, VertexId launch, Range bytes) {
+std::optional<VertexId> unorderedWriterOf(const Program& program, const Footprints& footprints, VertexId launch,
+                                          Range bytes) {
   std::vector<bool> writes;
   for (const Footprint& footprint : footprints.distinct())
     writes.push_back(footprint[Touch::WRITE].meets(bytes) || footprint[Touch::ATOMIC_WRITE].meets(bytes));
@@ -74,11 +88,13 @@ std::optional<VertexId> unorderedWriterOf(const Program& program, const Footprin
   for (const auto& [work, place] : footprints.places) {
     const auto writer = writes[place] ? program.find(work) : std::nullopt;
     const bool isOfSameOwner = block == nullptr || work.node != kNoNode || block->isLiveAt(work.operation);
-    if (writer && writer != launch && isOfSameOwner && !traitsOf(program.vertex(*writer).work).managesMemory()) chosen.push_back(*writer);
+    if (writer && writer != launch && isOfSameOwner && !traitsOf(program.vertex(*writer).work).managesMemory())
+      chosen.push_back(*writer);
   }
   if (chosen.size() == 1) return std::nullopt;
   const Reachability order(program, chosen);
-  const auto found = std::ranges::find_if(chosen, [&](VertexId other) { return !order.precedes(other, launch) && !order.precedes(launch, other); });
+  const auto found = std::ranges::find_if(
+      chosen, [&](VertexId other) { return !order.precedes(other, launch) && !order.precedes(launch, other); });
   return found != chosen.end() ? std::optional(*found) : std::nullopt;
 }
 
@@ -87,7 +103,9 @@ std::vector<ShadowBug> shadowBugsOf(const CheckContext& context, const Outcome& 
   std::map<std::string, std::size_t> byKey;
   for (const auto& [work, seen] : outcome.seen) {
     for (const BadAccess& access : seen.badAccesses) {
-      if (!context.wants(access.isOutOfBounds() ? Analysis::Bounds : Analysis::Uninitialised) || isFoundInsideLaunch(access, seen)) continue;
+      if (!context.wants(access.isOutOfBounds() ? Analysis::Bounds : Analysis::Uninitialised) ||
+          isFoundInsideLaunch(access, seen))
+        continue;
       const VertexId launch = context.program.find(work).value();
       const std::vector<std::string> keys = keysOfBadAccess(context.program, launch, access);
       const auto known = std::ranges::find_if(keys, [&](const std::string& key) { return byKey.contains(key); });
@@ -107,10 +125,12 @@ std::vector<ShadowBug> shadowBugsOf(const CheckContext& context, const Outcome& 
 bool endAlike(const Outcome& one, const Outcome& other) {
   const auto isSame = [](const HandOverResult& a, const HandOverResult& b) {
     // One that ran out of time has no result to compare.
-    const bool isWhole = a.shortfall.empty() && (b.shortfall.empty() || b.shortfall.find("faults") != std::string::npos);
+    const bool isWhole =
+        a.shortfall.empty() && (b.shortfall.empty() || b.shortfall.find("faults") != std::string::npos);
     return !isWhole || a.hash == b.hash;
   };
-  if (!one.handOvers.empty()) return one.handOvers.size() != other.handOvers.size() || std::ranges::equal(one.handOvers, other.handOvers, isSame);
+  if (!one.handOvers.empty())
+    return one.handOvers.size() != other.handOvers.size() || std::ranges::equal(one.handOvers, other.handOvers, isSame);
   return one.report.digest == other.report.digest && one.hungOrFaulted() == other.hungOrFaulted();
 }
 
@@ -138,20 +158,25 @@ void checkShadows(const CheckContext& context, CheckResult& result, const RunReq
   std::size_t refilled = 0;
   for (const ShadowBug& bug : shadowBugsOf(context, outcome)) {
     const BadAccess& access = *bug.access;
-    if (const auto writer = access.cause == BadAccess::Cause::Global ? unorderedWriterOf(program, outcome.footprints, bug.launch, access.bytes) : std::nullopt) {
-      result.notes.push_back(fmt::format("{} reads bytes before {} writes them. Nothing orders the two, so that is a race for `rewarp fuzz`",
-                                         program.describe(bug.launch), program.describe(*writer)));
+    if (const auto writer = access.cause == BadAccess::Cause::Global
+                                ? unorderedWriterOf(program, outcome.footprints, bug.launch, access.bytes)
+                                : std::nullopt) {
+      result.notes.push_back(fmt::format(
+          "{} reads bytes before {} writes them. Nothing orders the two, so that is a race for `rewarp fuzz`",
+          program.describe(bug.launch), program.describe(*writer)));
       continue;
     }
     Finding& finding = result.findings.emplace_back(describeBadAccess(program, bug.launch, access));
     finding.key = bug.key;
     finding.occurrences.count = bug.launches.size();
-    const bool isSure = access.use == BadAccess::Use::Write || (refilled++ < kMostRefilledBugs && differsWithRefill(context, request, outcome, bug));
+    const bool isSure = access.use == BadAccess::Use::Write ||
+                        (refilled++ < kMostRefilledBugs && differsWithRefill(context, request, outcome, bug));
     finding.certainty = isSure ? Certainty::Confirmed : Certainty::Possible;
   }
   const auto lost = std::ranges::find_if(outcome.seen, [](const auto& entry) { return entry.second.lostValues; });
   if (lost != outcome.seen.end()) {
-    result.gaps.push_back(fmt::format("some undefined values, from {} on: there were too many to follow", program.describe(program.find(lost->first).value())));
+    result.gaps.push_back(fmt::format("some undefined values, from {} on: there were too many to follow",
+                                      program.describe(program.find(lost->first).value())));
   }
 }
 

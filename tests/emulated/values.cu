@@ -83,7 +83,10 @@ __global__ void timesZero(Arguments a) {
 __global__ void partOfVector(Arguments a) {
   a.fresh[threadIdx.x * 4] = a.fresh[threadIdx.x * 4 + 1] = 1;
   int4 four;
-  asm volatile("ld.v4.s32 {%0, %1, %2, %3}, [%4];" : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w) : "l"(a.fresh + threadIdx.x * 4) : "memory");  // uninitialised
+  asm volatile("ld.v4.s32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w)
+               : "l"(a.fresh + threadIdx.x * 4)
+               : "memory");  // uninitialised
   a.out[threadIdx.x] = four.x + (a.fixed ? four.y : four.z);
 }
 
@@ -100,7 +103,10 @@ __global__ void asBranch(Arguments a) {
 }
 
 __global__ void unsetSum(Arguments a) {
-  asm volatile("{ .reg .pred p; .reg .f32 sum; setp.ne.s32 p, %1, 0; @p mov.f32 sum, 0.0; add.f32 sum, sum, 1.0; st.f32 [%0], sum; }" ::"l"(a.out + threadIdx.x), "r"(+a.fixed));  // uninitialised
+  asm volatile(
+      "{ .reg .pred p; .reg .f32 sum; setp.ne.s32 p, %1, 0; @p mov.f32 sum, 0.0; add.f32 sum, sum, 1.0; st.f32 [%0], "
+      "sum; }" ::"l"(a.out + threadIdx.x),
+      "r"(+a.fixed));  // uninitialised
 }
 
 // Memory
@@ -169,7 +175,9 @@ __global__ void bulkStore(Arguments a) {
   fenceProxy();
   __syncthreads();
   if (threadIdx.x != 0) return;
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128; cp.async.bulk.commit_group;" ::"l"(a.out), "r"(inShared(tile)) : "memory");  // uninitialised
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128; cp.async.bulk.commit_group;" ::"l"(a.out),
+               "r"(inShared(tile))
+               : "memory");  // uninitialised
   awaitStores();
 }
 
@@ -224,9 +232,7 @@ __device__ void fill(Small& to, int value) {
   to.letter = static_cast<char>(value);
   to.number = value;
 }
-__device__ void fill(Wide& to, int value) {
-  to.sum = to.count = value;
-}
+__device__ void fill(Wide& to, int value) { to.sum = to.count = value; }
 __device__ void fill(Point& to, int value) { to.x = to.y = to.z = static_cast<float>(value); }
 __device__ void fill(Slot& to, int value) { to.value = value; }
 
@@ -306,15 +312,23 @@ __global__ void warpProduct(Arguments a) {
   unsigned x[4];
   unsigned y[2];
   float d[4] = {};
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];" : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3]) : "r"(inShared(&left[lane % 16][lane / 16 * 8])) : "memory");  // uninitialised
-  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];" : "=r"(y[0]), "=r"(y[1]) : "r"(inShared(&right[lane % 8][lane / 8 % 2 * 8])) : "memory");  // uninitialised
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+               : "r"(inShared(&left[lane % 16][lane / 16 * 8]))
+               : "memory");  // uninitialised
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(y[0]), "=r"(y[1])
+               : "r"(inShared(&right[lane % 8][lane / 8 % 2 * 8]))
+               : "memory");  // uninitialised
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
       : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(y[0]), "r"(y[1]));
   for (unsigned i = 0; i < 4; ++i) {
     const unsigned row = lane / 4 + i / 2 * 8;
     const unsigned column = lane % 4 * 2 + i % 2;
-    if ((row != 5 && column != 2) || (!a.fixed && row == 5 && column == 2)) a.out[row * 8 + column] = static_cast<int>(d[i]);
+    if ((row != 5 && column != 2) || (!a.fixed && row == 5 && column == 2))
+      a.out[row * 8 + column] = static_cast<int>(d[i]);
   }
 }
 
@@ -350,7 +364,12 @@ __global__ void groupProduct(Arguments a) {
   fenceProxy();
   __syncthreads();
   int sums[4];
-  asm volatile("wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%0, %1, %2, %3}, {%4, %4, %4, %4}, %5, 0; wgmma.commit_group.sync.aligned;" : "=r"(sums[0]), "=r"(sums[1]), "=r"(sums[2]), "=r"(sums[3]) : "r"(opaque(1)), "l"(std::uint64_t{8} << 16 | inShared(tile) / 16) : "memory");  // uninitialised
+  asm volatile(
+      "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.s8 {%0, %1, %2, %3}, {%4, %4, %4, %4}, "
+      "%5, 0; wgmma.commit_group.sync.aligned;"
+      : "=r"(sums[0]), "=r"(sums[1]), "=r"(sums[2]), "=r"(sums[3])
+      : "r"(opaque(1)), "l"(std::uint64_t{8} << 16 | inShared(tile) / 16)
+      : "memory");  // uninitialised
   awaitProducts(sums);
   for (unsigned i = 0; i < 4; ++i) {
     if (threadIdx.x % 4 * 2 + i % 2 != 3 || !a.fixed) a.out[threadIdx.x * 4 + i] = sums[i];
@@ -507,11 +526,13 @@ void handedOutEarly() {
 }
 
 void inRegisters() {
-  for (const auto kernel : {masks, selects, halves, timesZero, partOfVector, asAddress, asBranch, unsetSum}) run(kernel);
+  for (const auto kernel : {masks, selects, halves, timesZero, partOfVector, asAddress, asBranch, unsetSum})
+    run(kernel);
 }
 
 void inMemory() {
-  for (const auto kernel : {throughCall, localArray, heapBlock, sumIntoFresh, halfOfWord, asyncCopy, bulkStore}) run(kernel);
+  for (const auto kernel : {throughCall, localArray, heapBlock, sumIntoFresh, halfOfWord, asyncCopy, bulkStore})
+    run(kernel);
   run(otherBlock, 32, 2);
   throughCopies();
 }

@@ -36,7 +36,9 @@ def beside_loops(bench: Bench) -> Iterator[Figure]:
     yield from plain
     yield Figure("the same with race detection", geometric_means(checked), at_most=30, detail="geometric mean")
     yield from checked
-    yield Figure("checks of values with races, over races alone", geometric_means(followed), at_most=3, detail="geometric mean")
+    yield Figure(
+        "checks of values with races, over races alone", geometric_means(followed), at_most=3, detail="geometric mean"
+    )
     yield from followed
 
 

@@ -22,13 +22,16 @@ bool hasShadow(schema::Place::Reader place) {
 }  // namespace
 
 bool ValueChecks::areWanted(const WatchList& list) {
-  return anyWatch(list, [](const Watch& watch) { return watch.uninitialised || watch.bounds || !watch.nonFiniteAt.empty(); });
+  return anyWatch(list,
+                  [](const Watch& watch) { return watch.uninitialised || watch.bounds || !watch.nonFiniteAt.empty(); });
 }
 
 ValueChecks::ValueChecks(const RunContext& context)
     : program_(context.program),
       observations_(context.observations),
-      tracker_([&seen = observations_.seen](WorkKey launch, BadAccess access) { seen[launch].badAccesses.push_back(std::move(access)); }),
+      tracker_([&seen = observations_.seen](WorkKey launch, BadAccess access) {
+        seen[launch].badAccesses.push_back(std::move(access));
+      }),
       findsUnwritten_(anyWatch(observations_.list(), &Watch::uninitialised)) {
   std::set<std::uint32_t> mapped;
   std::uint64_t launches = 0;
@@ -41,8 +44,10 @@ ValueChecks::ValueChecks(const RunContext& context)
       if (share.isAllocation()) sharedAllocations_.insert(share.getAllocation());
       if (share.isPhysical()) exemptPhysicals_.insert(share.getPhysical());
     }
-    if (op.isMap() && !mapped.insert(op.getMap().getPhysical()).second) exemptPhysicals_.insert(op.getMap().getPhysical());
-    if (op.isPhysicalCreate() && op.getPhysicalCreate().getOnHost()) hostPhysicals_.insert(op.getPhysicalCreate().getId());
+    if (op.isMap() && !mapped.insert(op.getMap().getPhysical()).second)
+      exemptPhysicals_.insert(op.getMap().getPhysical());
+    if (op.isPhysicalCreate() && op.getPhysicalCreate().getOnHost())
+      hostPhysicals_.insert(op.getPhysicalCreate().getId());
     if (op.isWork() && op.getWork().isLaunch()) ++launches;
     hasOutputs |= op.isDownload() || op.isHostRead();
     hasSnapshot |= op.isMemory();
@@ -71,7 +76,8 @@ void ValueChecks::handOutUpTo(OpId time) {
   for (; blocksHandedOut_ < blocks.size() && blocks[blocksHandedOut_].madeAt <= time; ++blocksHandedOut_) {
     const Block& block = blocks[blocksHandedOut_];
     const Range fresh{block.resizedFrom != nullptr ? block.resizedFrom->bytes.end : block.bytes.begin, block.bytes.end};
-    for (const auto& memory : deviceMemory_.overlapping(fresh)) tracker_.handOut(fresh.clippedTo(memory.range), block.madeAt);
+    for (const auto& memory : deviceMemory_.overlapping(fresh))
+      tracker_.handOut(fresh.clippedTo(memory.range), block.madeAt);
   }
 }
 
@@ -105,7 +111,8 @@ void ValueChecks::afterWork(VertexId id) {
   const Work::Reader work = vertex.work;
   if (work.isAllocate()) {
     const auto allocation = work.getAllocate();
-    addMemory(rangeOfBlock(allocation), !onHost(allocation.getKind()), sharedAllocations_.contains(allocation.getAddress()));
+    addMemory(rangeOfBlock(allocation), !onHost(allocation.getKind()),
+              sharedAllocations_.contains(allocation.getAddress()));
   } else if (work.isFree()) {
     removeMemory(program_.graph().freedAt(id));
   } else if (work.isCopy()) {
@@ -124,8 +131,10 @@ void ValueChecks::copy(schema::Copy::Reader copy, OpId time) {
   const Region from = Region::of(copy.getFrom(), copy.getExtent());
   if (to.size() == 0) return;
   // The recorder misses a write of the host that leaves a byte as it was, so no byte there may count as unwritten.
-  const bool keepsUnwritten = deviceMemory_.find(to.address) != nullptr && !tracker_.isHandedOutAfter(from.span(), time);
-  if (to.span().size() == to.size() && from.span().size() == from.size()) return tracker_.memory.copy(to.address, from.span(), keepsUnwritten);
+  const bool keepsUnwritten =
+      deviceMemory_.find(to.address) != nullptr && !tracker_.isHandedOutAfter(from.span(), time);
+  if (to.span().size() == to.size() && from.span().size() == from.size())
+    return tracker_.memory.copy(to.address, from.span(), keepsUnwritten);
   for (std::uint64_t row = 0; row < to.height * to.depth; ++row)
     tracker_.memory.copy(to.startOfRow(row), Range::sized(from.startOfRow(row), from.width), keepsUnwritten);
 }
@@ -149,14 +158,16 @@ cpu::Pointee ValueChecks::pointeeOf(VertexId launch, std::uint64_t address) cons
   cpu::Pointee pointee{block->bytes};
   if (address != block->bytes.begin) {
     pointee.doubtful = kAllAddresses;
-  } else if (const Block* before = program_.blocks().meantBy(vertex, address - 1); before != nullptr && before->bytes.end == address) {
+  } else if (const Block* before = program_.blocks().meantBy(vertex, address - 1);
+             before != nullptr && before->bytes.end == address) {
     pointee.doubtful = before->bytes;
   }
   return pointee;
 }
 
 void ValueChecks::follow(VertexId launch, cpu::Device::LaunchPlan& plan) {
-  cpu::ValueTracker::LaunchOrders orders{program_.keyOf(launch), plan.watch, nullptr, borrowsMemory_ || storesAreOutputs_,
+  cpu::ValueTracker::LaunchOrders orders{program_.keyOf(launch), plan.watch, nullptr,
+                                         borrowsMemory_ || storesAreOutputs_,
                                          [this, launch]() -> Observation& { return observations_.of(launch); }};
   if (plan.watch.bounds && !program_.blocks().all().empty())
     orders.findPointee = [this, launch](std::uint64_t address) { return pointeeOf(launch, address); };

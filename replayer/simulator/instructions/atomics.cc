@@ -123,8 +123,7 @@ void swap128(Warp& warp, const Instruction& instruction, Mask lanes) {
       return std::array{warp.read<U64>(instruction[index])[lane], warp.read<U64>(instruction[index + 1])[lane]};
     };
     const U64 address = warp.read<U64>(instruction[0])[lane] + instruction.immediate;
-    U8* bytes = reach(warp, instruction, lane, spaceOfAtomic(instruction), address, 16, 16,
-                      Use::Write);
+    U8* bytes = reach(warp, instruction, lane, spaceOfAtomic(instruction), address, 16, 16, Use::Write);
     const auto old = loadUnaligned<std::array<U64, 2>>(bytes);
     const bool swaps = instruction.operandCount == 5 || old == pairAt(3);
     if (swaps) std::memcpy(bytes, pairAt(instruction.operandCount - 2).data(), 16);

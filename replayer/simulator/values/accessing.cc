@@ -60,7 +60,8 @@ void WarpTracker::update(Mask lanes) {
   write(0, lanes, result);
 }
 
-void WarpTracker::updateLane(const Access& access, const RowShadow& value, const RowShadow& swapped, RowShadow& result) {
+void WarpTracker::updateLane(const Access& access, const RowShadow& value, const RowShadow& swapped,
+                             RowShadow& result) {
   const unsigned lane = access.lane;
   const U64 whole = lowBits(8 * access.size);
   // Atomics on a byte or a half are made of those on the word around it, which they leave as it is.
@@ -68,7 +69,8 @@ void WarpTracker::updateLane(const Access& access, const RowShadow& value, const
   RowShadow old;
   unpack(readPiece(access, true), 0, access.size, old, lane, 0);
   const U64 undefined = old.bits[lane];
-  const U64 given = access.size == sizeof(U64) ? warp_.read<U64>((*instruction_)[2])[lane] : warp_.read<U32>((*instruction_)[2])[lane];
+  const U64 given = access.size == sizeof(U64) ? warp_.read<U64>((*instruction_)[2])[lane]
+                                               : warp_.read<U32>((*instruction_)[2])[lane];
   const bool swapsPart = rule_->variant == Variant::Swap && undefined != whole && (value.bits[lane] & whole) != whole;
   RowShadow stored;
   if (swapsPart) {
@@ -77,7 +79,8 @@ void WarpTracker::updateLane(const Access& access, const RowShadow& value, const
     add(stored, lane, swapped.bits[lane], swapped.origins[lane]);
   } else if (rule_->variant == Variant::And || rule_->variant == Variant::Or || rule_->variant == Variant::Exchange) {
     const U64 kept = rule_->variant == Variant::And ? given : rule_->variant == Variant::Or ? ~given : 0;
-    add(stored, lane, undefined & kept, old.origins[lane] | (rule_->variant == Variant::Or && given == 0 ? 0 : kComputed));
+    add(stored, lane, undefined & kept,
+        old.origins[lane] | (rule_->variant == Variant::Or && given == 0 ? 0 : kComputed));
     add(stored, lane, value.bits[lane], value.origins[lane]);
   } else {
     const bool isPair = rule_->inputType == Type::F16x2 || rule_->inputType == Type::Bf16x2;
@@ -110,12 +113,14 @@ void WarpTracker::copy(const Instruction& /*instruction*/, unsigned lane, const 
     }
   }
   if (insideOf(to).size() != to.size) checkWrite(to);
-  const bool isPlain = !launch_.trail && insideOf(from).size() == from.size && isDefined(from.space, Range::sized(from.address, from.size), lane);
+  const bool isPlain = !launch_.trail && insideOf(from).size() == from.size &&
+                       isDefined(from.space, Range::sized(from.address, from.size), lane);
   if (isPlain && piece.reducedBytes == 0) return define(to.space, Range::sized(to.address, to.size), lane);
   if (isPlain && isDefined(to.space, Range::sized(to.address, to.size), lane)) return;
   // A chunk never crosses a page.
   for (U32 at = 0, size = 0; at < piece.size; at += size) {
-    size = std::min<U64>({kChunkBytes - (piece.to + at) % kChunkBytes, kChunkBytes - (piece.from + at) % kChunkBytes, piece.size - at});
+    size = std::min<U64>(
+        {kChunkBytes - (piece.to + at) % kChunkBytes, kChunkBytes - (piece.from + at) % kChunkBytes, piece.size - at});
     copyChunk({lane, from.space, piece.from + at, std::min(size, piece.given - std::min(at, piece.given)), from.tag},
               {lane, to.space, piece.to + (at ^ piece.flip), size}, piece.reducedBytes);
   }
@@ -142,7 +147,9 @@ void WarpTracker::moveTiles(Mask lanes) {
   const Mask naming = lanes & kAllLanes >> (kLanes - kTileLines * count);
   if (naming == 0) return defineOutputs(lanes);
   use(operands_[kMatrixBase], naming, BadAccess::Use::Address);
-  const Accesses all = accessesOf(kMatrixBase, move.space, warp_.read<U64>((*instruction_)[kMatrixOffset])[firstLane(lanes)], kTileLineBytes, naming);
+  const Accesses all =
+      accessesOf(kMatrixBase, move.space, warp_.read<U64>((*instruction_)[kMatrixOffset])[firstLane(lanes)],
+                 kTileLineBytes, naming);
   const bool reads = move.use == Use::Read;
   // The forms for bytes, of sm_100, are not followed.
   const bool isFollowed = move.tileShape == TileShape::M8n8;
@@ -181,7 +188,8 @@ void WarpTracker::moveFragment(Mask lanes) {
     if ((lanes & kLaneBit[lane]) == 0) return;
     const U64 stride = warp_.read<U32>((*instruction_)[kMatrixStride])[lane] / fragment.packed;
     const U64 element = move.crosswise ? position * stride + line : line * stride + position;
-    const Access access{lane, move.space, matrixAddress(warp_, *instruction_, lane) + element * size, size, tags != nullptr ? (*tags)[lane] : kNoPointer};
+    const Access access{lane, move.space, matrixAddress(warp_, *instruction_, lane) + element * size, size,
+                        tags != nullptr ? (*tags)[lane] : kNoPointer};
     if (reads) return unpack(readPiece(access, false), 0, size, rows[index], lane, shift);
     if (insideOf(access).size() != size) checkWrite(access);
     Piece piece;

@@ -25,7 +25,8 @@ bool arePaddingOfRows(std::span<const StoredRun> runs, Range range) {
   if (runs.size() < 2) return false;
   const U64 pitch = runs[0].bytes.end - range.begin;
   for (std::size_t row = 0; row < runs.size(); ++row) {
-    if (runs[row].bytes.end != range.begin + (row + 1) * pitch || runs[row].bytes.size() != runs[0].bytes.size()) return false;
+    if (runs[row].bytes.end != range.begin + (row + 1) * pitch || runs[row].bytes.size() != runs[0].bytes.size())
+      return false;
   }
   return range.end - runs.back().bytes.end < pitch;
 }
@@ -42,7 +43,9 @@ U32 BadAccesses::setOfGroups(std::vector<U32> groups) {
 
 const BadAccesses::Place& BadAccesses::addPlace(const Kernel& kernel, BadAccess access) {
   const std::string name = access.cause == BadAccess::Cause::Register ? "" : access.name;
-  const U32 group = groups_.try_emplace({&kernel, access.cause, access.site.file, access.site.line, name}, groups_.size()).first->second;
+  const U32 group =
+      groups_.try_emplace({&kernel, access.cause, access.site.file, access.site.line, name}, groups_.size())
+          .first->second;
   return places_.emplace_back(Place{std::move(access), group, setOfGroups({group})});
 }
 
@@ -92,7 +95,8 @@ void BadAccesses::report(const Record& record, const Use& use) {
   const bool isDoubtful = pointee != nullptr && !pointee->isUsed && pointee->doubtful.holds(record.address);
   const std::tuple doubt(record.place, &launch, record.pointee);
   auto& reported = reported_[record.place->group];
-  if (isDoubtful ? doubtful_.contains(doubt) : reported.size() == kMostReportsOfGroup || !reported.emplace(&launch, use.kind).second)
+  if (isDoubtful ? doubtful_.contains(doubt)
+                 : reported.size() == kMostReportsOfGroup || !reported.emplace(&launch, use.kind).second)
     return;
   BadAccess access = record.place->access;
   access.site.block = positionIn(launch.grid, record.block);

@@ -19,13 +19,14 @@ struct Pointee {
   bool isUsed = false;
 };
 
-// The accesses of a run that gave undefined values, which is what origins name. Each is reported once its value is used.
+// The accesses of a run that gave undefined values, which is what origins name. Each is reported once its value is
+// used.
 //
-// A read of undefined memory is common in correct code, so a record is small, and those of one instruction are rationed.
-// Beyond its ration an instruction's values get the record of its first such read, by another thread.
+// A read of undefined memory is common in correct code, so a record is small, and those of one instruction are
+// rationed. Beyond its ration an instruction's values get the record of its first such read, by another thread.
 //
-// Accesses of one line of a kernel, for one cause, are a group, and one bug. A value that depends on several groups gets
-// a record that joins theirs, so that neither hides the other.
+// Accesses of one line of a kernel, for one cause, are a group, and one bug. A value that depends on several groups
+// gets a record that joins theirs, so that neither hides the other.
 class BadAccesses {
  public:
   using Report = std::function<void(WorkKey launch, BadAccess access)>;

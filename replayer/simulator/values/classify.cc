@@ -23,7 +23,12 @@ bool isPair(Type type) {
 class Classifier {
  public:
   Classifier(const RoutineDraft::Step& step, unsigned earlier, ValueRule& rule, std::span<OperandRule> operands)
-      : step_(step), earlier_(earlier), rule_(rule), operands_(operands), opcode_(opcodeOf(step)), stem_(stemOf(opcode_)) {}
+      : step_(step),
+        earlier_(earlier),
+        rule_(rule),
+        operands_(operands),
+        opcode_(opcodeOf(step)),
+        stem_(stemOf(opcode_)) {}
 
   void run() {
     readTypes();
@@ -32,7 +37,8 @@ class Classifier {
     if (!classifyControl() && !classifyAccess() && !classifyCollective()) classifyComputation();
     rule_.hasEffect = !rule_.computes() && rule_.kind != Kind::Loads;
     const bool givesNumber = hasOutput() && step_.operands[0].width != Width::Predicate && !is({"set", "tex", "tld4"});
-    const bool isOnTheWay = stem_ == "cvt" && givesNumber && step_.operands[0].width == Width::Wide && rule_.resultType != Type::F64;
+    const bool isOnTheWay =
+        stem_ == "cvt" && givesNumber && step_.operands[0].width == Width::Wide && rule_.resultType != Type::F64;
     rule_.makesFloats = rule_.computes() && givesNumber && !isOnTheWay && isFloating(rule_.resultType);
   }
 
@@ -119,7 +125,10 @@ class Classifier {
       rule_.kind = Kind::Shuffles;
     } else if (stem_ == "vote") {
       rule_.kind = Kind::Votes;
-      rule_.variant = has("all") ? Variant::All : has("any") ? Variant::Any : has("ballot") ? Variant::Ballot : Variant::None;
+      rule_.variant = has("all")      ? Variant::All
+                      : has("any")    ? Variant::Any
+                      : has("ballot") ? Variant::Ballot
+                                      : Variant::None;
     } else if (stem_ == "movmatrix") {
       rule_.kind = Kind::Transposes;
     } else if (is({"mma", "wmma"})) {

@@ -44,7 +44,8 @@ REWARP_VECTOR void WarpTracker::probe(Probe& values, Handler handler) {
       for (unsigned lane = 0; lane < kLanes; ++lane) rowAt(index, U32())[lane] = values[index][lane];
     } else {
       Mask holds = 0;
-      for (unsigned lane = 0; lane < kLanes; ++lane) holds |= kLaneBit[lane] & -static_cast<Mask>(values[index][lane] & 1);
+      for (unsigned lane = 0; lane < kLanes; ++lane)
+        holds |= kLaneBit[lane] & -static_cast<Mask>(values[index][lane] & 1);
       rowAt(index, Mask())[0] = holds;
     }
   }
@@ -155,7 +156,8 @@ void WarpTracker::tryExtremes(Mask lanes) {
   std::array<Values, 2> first;
   std::array<Values, 2> differing{};
   if (rule_->kind == Kind::Adds) differing[0] = inputs.bits;
-  for (unsigned greatest = varied, tried = 0; tried == 0 || greatest != varied; greatest = (greatest - 1) & varied, ++tried) {
+  for (unsigned greatest = varied, tried = 0; tried == 0 || greatest != varied;
+       greatest = (greatest - 1) & varied, ++tried) {
     forEachLane(varied, [&](unsigned index) {
       const U64 fill = (greatest >> index & 1) != 0 ? ~sign : sign;
       for (unsigned lane = 0; lane < kLanes; ++lane)
@@ -196,7 +198,9 @@ RowShadow WarpTracker::multiplied(Mask lanes) {
     const U64 ofB = wide(inputs[1].bits[lane]);
     const U64 a = wide(values[1][lane]);
     const U64 b = wide(values[2][lane]);
-    const U64 product = ofB == 0 ? undefinedInProduct(ofA, b) : ofA == 0 ? undefinedInProduct(ofB, a) : withAllAbove(ofA | ofB);
+    const U64 product = ofB == 0   ? undefinedInProduct(ofA, b)
+                        : ofA == 0 ? undefinedInProduct(ofB, a)
+                                   : withAllAbove(ofA | ofB);
     add(result, lane, product, launch_.join(inputs[0].origins[lane], inputs[1].origins[lane]));
     if (!adds) return;
     add(result, lane, inputs[2].bits[lane], inputs[2].origins[lane]);

@@ -54,7 +54,8 @@ void WarpTracker::shuffle(Mask lanes) {
   forEachLane(lanes, [&](unsigned lane) {
     const unsigned source = values[1][lane];
     // A source that is outside its own mask is a bug of another kind.
-    const bool isOfOtherGroup = (members[lane] & kLaneBit[source]) == 0 && (members[source] & kLaneBit[source]) != 0 && (members[lane] & kLaneBit[lane]) != 0;
+    const bool isOfOtherGroup = (members[lane] & kLaneBit[source]) == 0 && (members[source] & kLaneBit[source]) != 0 &&
+                                (members[lane] & kLaneBit[lane]) != 0;
     if (launch_.findsUnwritten && ((lanes & kLaneBit[source]) == 0 || isOfOtherGroup)) {
       add(result, lane, UINT64_MAX, addOrigin(lane, {Cause::AbsentLane, source}));
     } else {
@@ -77,7 +78,8 @@ void WarpTracker::vote(Mask lanes) {
     if ((rule_->variant == Any && (sure & ayes) != 0) || (rule_->variant == All && (sure & ~ayes) != 0)) return;
     Origin origin = kNoOrigin;
     forEachLane(unsure, [&](unsigned lane) { origin = launch_.join(origin, votes.origins[lane]); });
-    forEachLane(group, [&](unsigned lane) { add(result, lane, rule_->variant == Ballot ? unsure : 1, origin | kComputed); });
+    forEachLane(group,
+                [&](unsigned lane) { add(result, lane, rule_->variant == Ballot ? unsure : 1, origin | kComputed); });
   });
   write(1, lanes, result);
 }
@@ -87,7 +89,8 @@ void WarpTracker::reduce(Mask lanes) {
   RowShadow result;
   forEachGroup(warp_, *instruction_, lanes, [&](Mask group, Mask members) {
     Origin origin = kNoOrigin;
-    forEachLane((members | group) & inputs.lanes, [&](unsigned lane) { origin = launch_.join(origin, inputs.origins[lane]); });
+    forEachLane((members | group) & inputs.lanes,
+                [&](unsigned lane) { origin = launch_.join(origin, inputs.origins[lane]); });
     forEachLane(group, [&](unsigned lane) { add(result, lane, UINT64_MAX, origin); });
   });
   for (unsigned index = 0; index < operandCount(); ++index) {

@@ -55,7 +55,8 @@ void GlobalShadow::assign(Range range, bool isUnwritten) {
   } else {
     unwritten_.erase(range);
   }
-  for (auto at = pages_.lower_bound(range.begin / kPageBytes); at != pages_.end() && at->first * kPageBytes < range.end;) {
+  for (auto at = pages_.lower_bound(range.begin / kPageBytes);
+       at != pages_.end() && at->first * kPageBytes < range.end;) {
     const Range whole = bytesOfPage(at->first);
     const Range part = range.clippedTo(whole);
     if (part == whole) {
@@ -106,7 +107,8 @@ void GlobalShadow::copy(U64 to, Range from, bool keepsUnwritten) {
   if (keepsUnwritten) {
     for (const auto& entry : unwritten_.overlapping(from)) unwritten.assign(entry.range.clippedTo(from), true);
   }
-  for (auto at = pages_.lower_bound(from.begin / kPageBytes); at != pages_.end() && at->first * kPageBytes < from.end; ++at) {
+  for (auto at = pages_.lower_bound(from.begin / kPageBytes); at != pages_.end() && at->first * kPageBytes < from.end;
+       ++at) {
     const Range part = from.clippedTo(bytesOfPage(at->first));
     unwritten.erase(part);
     if (part.empty() || areZero(&at->second.bits[part.begin % kPageBytes], part.size())) continue;

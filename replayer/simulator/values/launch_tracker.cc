@@ -79,7 +79,8 @@ ShadowBytes& LaunchTracker::sharedOf(const Block& block) { return blocks_.at(&bl
 
 void LaunchTracker::endLaunch() {
   if (trail) {
-    if (auto results = trail->results(grid_.launch, rules); !results.empty()) orders.observation().nonFinite = std::move(results);
+    if (auto results = trail->results(grid_.launch, rules); !results.empty())
+      orders.observation().nonFinite = std::move(results);
     return;
   }
   if (orders.storesAreOutputs) run.accesses.useStored(memory, {0, UINT64_MAX}, {BadAccess::Use::Store, orders.work});
@@ -88,7 +89,8 @@ void LaunchTracker::endLaunch() {
   if (memory.takeLoss() || hasLost_) orders.observation().lostValues = true;
 }
 
-BadAccess LaunchTracker::describe(const Warp& warp, const Instruction& instruction, unsigned lane, const Source& source) const {
+BadAccess LaunchTracker::describe(const Warp& warp, const Instruction& instruction, unsigned lane,
+                                  const Source& source) const {
   BadAccess access;
   access.cause = source.cause;
   access.site = warp.site(lane, instruction);
@@ -128,7 +130,8 @@ Origin LaunchTracker::addOrigin(const Warp& warp, const Instruction& instruction
   Origin& first = ration.first[source.mayBePadding ? 1 : 0];
   if (first != kNoOrigin && ration.taken >= run.accesses.ration()) return first;
   ++ration.taken;
-  const Origin origin = run.accesses.add({ration.place, facts_, warp.block.number, source.address - (isInShared ? kReservedSharedBytes : 0),
+  const Origin origin = run.accesses.add({ration.place, facts_, warp.block.number,
+                                          source.address - (isInShared ? kReservedSharedBytes : 0),
                                           static_cast<U16>(warp.index * kLanes + lane), static_cast<U8>(source.size),
                                           source.pointee, source.mayBePadding});
   hasLost_ |= origin == kNoOrigin;

@@ -12,7 +12,8 @@ class WarpTracker;
 // Names the pointee from which a register's value derives, from 1.
 using Tag = U8;
 constexpr Tag kNoPointer = 0;
-// It depends on pointers in some other way, as the distance between two arrays does. Added to one, it may lead anywhere.
+// It depends on pointers in some other way, as the distance between two arrays does. Added to one, it may lead
+// anywhere.
 constexpr Tag kAnyPointer = UINT8_MAX;
 
 // What the warps of one launch share while their values are followed.

@@ -23,7 +23,10 @@ WarpTracker::Spot WarpTracker::spotOf(Space space, U64 address) {
   if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global) address %= kAreaBytes;
   if (space != Space::Shared) return {space, address};
   const Block* owner = ownerOfShared(warp_.block, address);
-  return {space, address & kSharedOffsetMask, owner == &warp_.block ? &shared_ : owner != nullptr ? &launch_.sharedOf(*owner) : nullptr};
+  return {space, address & kSharedOffsetMask,
+          owner == &warp_.block ? &shared_
+          : owner != nullptr    ? &launch_.sharedOf(*owner)
+                                : nullptr};
 }
 
 void WarpTracker::growLocal() {
@@ -37,7 +40,8 @@ void WarpTracker::growLocal() {
 WarpTracker::Stretch WarpTracker::stretchAt(const Spot& spot, unsigned lane, bool makes) {
   if (spot.space == Space::Global) {
     const U64 at = spot.offset % GlobalShadow::kPageBytes;
-    return {makes ? launch_.memory.make(spot.offset) : launch_.memory.find(spot.offset), at, GlobalShadow::kPageBytes - at};
+    return {makes ? launch_.memory.make(spot.offset) : launch_.memory.find(spot.offset), at,
+            GlobalShadow::kPageBytes - at};
   }
   ShadowBytes* bytes = spot.shared;
   if (spot.space == Space::Local) {
@@ -48,7 +52,8 @@ WarpTracker::Stretch WarpTracker::stretchAt(const Spot& spot, unsigned lane, boo
   return {bytes, spot.offset, bytes->bits.size() - spot.offset};
 }
 
-REWARP_VECTOR WarpTracker::Accesses WarpTracker::accessesOf(unsigned operand, Space space, U64 offset, U32 size, Mask lanes) {
+REWARP_VECTOR WarpTracker::Accesses WarpTracker::accessesOf(unsigned operand, Space space, U64 offset, U32 size,
+                                                            Mask lanes) {
   Accesses all;
   const Operand base = (*instruction_)[operand];
   if (base.width == Width::Wide) {
@@ -96,12 +101,15 @@ REWARP_VECTOR Mask WarpTracker::suspectReads(const Accesses& all) {
       const U8* const bits = &stretch.bytes->bits[stretch.at];
       if (distance <= kLongestScan && areZero(bits, distance + all.size)) return suspect;
       withSize(all.size, [&](auto size) {
-        forEachLane(all.lanes, [&](unsigned lane) { suspect |= areZero(bits + (all.addresses[lane] - all.lowest), size) ? 0 : kLaneBit[lane]; });
+        forEachLane(all.lanes, [&](unsigned lane) {
+          suspect |= areZero(bits + (all.addresses[lane] - all.lowest), size) ? 0 : kLaneBit[lane];
+        });
       });
       return suspect;
     }
     const bool isNear = spot.space == Space::Global && distance < kMostPagesOfWarp * GlobalShadow::kPageBytes;
-    if (isNear && stretch.bytes == nullptr && (distance + all.size <= stretch.size || isDefined(Space::Global, {all.lowest, all.highest + all.size}, 0)))
+    if (isNear && stretch.bytes == nullptr &&
+        (distance + all.size <= stretch.size || isDefined(Space::Global, {all.lowest, all.highest + all.size}, 0)))
       return suspect;
   }
   forEachLane(all.lanes, [&](unsigned lane) {
@@ -129,7 +137,8 @@ REWARP_VECTOR void WarpTracker::define(const Accesses& all, Mask lanes) {
 
 void WarpTracker::define(Space space, Range bytes, unsigned lane) {
   Spot spot = spotOf(space, bytes.begin);
-  if (launch_.trail && spot.space == Space::Global) launch_.trail->noteStore(bytes, recordHere(NonFiniteStep::Kind::Stored, lane));
+  if (launch_.trail && spot.space == Space::Global)
+    launch_.trail->noteStore(bytes, recordHere(NonFiniteStep::Kind::Stored, lane));
   for (U64 left = bytes.size(), size = 0; left != 0; left -= size, spot.offset += size) {
     const Stretch stretch = stretchAt(spot, lane, false);
     size = std::min(left, stretch.size);
@@ -183,13 +192,19 @@ void WarpTracker::nameUnwritten(const Access& access, const Spot& spot, Piece& p
     if (piece.bits[at] != 0 && piece.origins[at] == kUnread) unwritten |= kLaneBit[at];
   }
   if (unwritten == 0) return;
-  const Cause cause = spot.space == Space::Global ? Cause::Global : spot.space == Space::Shared ? Cause::Shared : Cause::Local;
-  const bool isOfLastOwner = cause == Cause::Global && launch_.run.isHandedOutAfter(Range::sized(spot.offset, access.size), launch_.orders.work.operation);
+  const Cause cause = spot.space == Space::Global   ? Cause::Global
+                      : spot.space == Space::Shared ? Cause::Shared
+                                                    : Cause::Local;
+  const bool isOfLastOwner =
+      cause == Cause::Global &&
+      launch_.run.isHandedOutAfter(Range::sized(spot.offset, access.size), launch_.orders.work.operation);
   // A loop of memcpy() moves padding byte by byte.
   const bool mayBePadding = hasDefined || rule_->besideWider || (rule_->size == 1 && cause != Cause::Shared);
   const U32 first = std::countr_zero(unwritten);
   const U32 size = std::bit_width(unwritten) - first;
-  const Origin origin = isOfLastOwner || !launch_.findsUnwritten ? kNoOrigin : addOrigin(access.lane, {cause, spot.offset + first, size, kNoPointer, mayBePadding});
+  const Origin origin = isOfLastOwner || !launch_.findsUnwritten
+                            ? kNoOrigin
+                            : addOrigin(access.lane, {cause, spot.offset + first, size, kNoPointer, mayBePadding});
   U8* const bytes = refillsMemory && launch_.refills(warp_, *own_, cause) ? bytesAt(access) : nullptr;
   forEachLane(unwritten, [&](unsigned at) {
     piece.origins[at] = origin;
@@ -207,9 +222,11 @@ void WarpTracker::writePiece(const Access& access, const Piece& piece) {
   }
 }
 
-void WarpTracker::unpack(const Piece& piece, unsigned at, unsigned size, RowShadow& into, unsigned lane, unsigned shift) {
+void WarpTracker::unpack(const Piece& piece, unsigned at, unsigned size, RowShadow& into, unsigned lane,
+                         unsigned shift) {
   for (unsigned byte = 0; byte < size; ++byte) {
-    if (piece.bits[at + byte] != 0) add(into, lane, U64{piece.bits[at + byte]} << (shift + 8 * byte), piece.origins[at + byte]);
+    if (piece.bits[at + byte] != 0)
+      add(into, lane, U64{piece.bits[at + byte]} << (shift + 8 * byte), piece.origins[at + byte]);
   }
 }
 

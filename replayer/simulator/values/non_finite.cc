@@ -34,10 +34,12 @@ FloatFields fieldsOf(Type type) {
 }  // namespace
 
 NonFiniteTrail::Record WarpTracker::recordHere(StepKind kind, unsigned lane) const {
-  return {kind, {static_cast<U32>(own_ - code_), warp_.ownSite(*own_)}, warp_.block.number, warp_.index * kLanes + lane};
+  return {
+      kind, {static_cast<U32>(own_ - code_), warp_.ownSite(*own_)}, warp_.block.number, warp_.index * kLanes + lane};
 }
 
-// The type of a load need not be that of its values, so this may mark a finite number. The first arithmetic clears that.
+// The type of a load need not be that of its values, so this may mark a finite number. The first arithmetic clears
+// that.
 void WarpTracker::markLoaded(const Access& access, Piece& piece) {
   const U8* const bytes = bytesAt(access);
   const bool isTyped = rule_->kind == Kind::Loads && (rule_->inputType == Type::F32 || rule_->inputType == Type::F64);
@@ -98,7 +100,8 @@ void WarpTracker::computeFloats(Mask lanes) {
   write(0, lanes, shadow);
 }
 
-Origin WarpTracker::blame(unsigned lane, unsigned field, double result, const Probe& values, std::span<const RowShadow> inputs) {
+Origin WarpTracker::blame(unsigned lane, unsigned field, double result, const Probe& values,
+                          std::span<const RowShadow> inputs) {
   NonFiniteTrail::Record record = recordHere(StepKind::Made, lane);
   record.result = result;
   std::array<bool, 2> isGiven{};  // an infinity, and a NaN
@@ -114,7 +117,8 @@ Origin WarpTracker::blame(unsigned lane, unsigned field, double result, const Pr
     if (std::isfinite(value)) continue;
     const unsigned which = std::isnan(value) ? 1 : 0;
     isGiven[which] = true;
-    if ((inputs[index].bits[lane] & fields.maskOf(own)) != 0) origins[which] = std::min(origins[which], inputs[index].origins[lane]);
+    if ((inputs[index].bits[lane] & fields.maskOf(own)) != 0)
+      origins[which] = std::min(origins[which], inputs[index].origins[lane]);
   }
   const unsigned same = std::isnan(result) ? 1 : 0;
   if (origins[same] != kNoOrigin) return origins[same];

@@ -34,7 +34,8 @@ Origin NonFiniteTrail::add(const Record& record) {
   // Masks and numbers that only look like infinities must leave room for what is made.
   const bool isMade = record.kind == NonFiniteStep::Kind::Made;
   const auto [first, isFirst] = firstOfInstruction_.try_emplace({record.calls[0], record.kind}, kNoOrigin);
-  if (records_.size() >= (isFirst ? kMostRecords : isMade ? kMostRecords / 4 * 3 : kMostRecords / 2)) return first->second;
+  if (records_.size() >= (isFirst ? kMostRecords : isMade ? kMostRecords / 4 * 3 : kMostRecords / 2))
+    return first->second;
   const Origin origin = makeOrigin(isMade ? 0 : 1, records_.size());
   records_.push_back(record);
   if (isFirst) first->second = origin;
@@ -42,7 +43,8 @@ Origin NonFiniteTrail::add(const Record& record) {
 }
 
 void NonFiniteTrail::noteStore(Range bytes, const Record& store) {
-  for (auto at = stores_.lower_bound(bytes.begin); at != stores_.end() && at->first < bytes.end; ++at) at->second = store;
+  for (auto at = stores_.lower_bound(bytes.begin); at != stores_.end() && at->first < bytes.end; ++at)
+    at->second = store;
 }
 
 // The size of the element is not known, and only its exponent need be marked.

@@ -10,8 +10,8 @@ namespace rewarp::cpu {
 
 struct Launch;
 
-// For a launch in which NaNs and infinities are followed in place of undefined values: the records that its origins name.
-// Of two origins the lower counts, which is one that was made before one that was loaded, and else the earlier.
+// For a launch in which NaNs and infinities are followed in place of undefined values: the records that its origins
+// name. Of two origins the lower counts, which is one that was made before one that was loaded, and else the earlier.
 class NonFiniteTrail {
  public:
   struct Record {

@@ -23,11 +23,12 @@ Pointer pointerRuleOf(const RoutineDraft::Step& step, const ValueRule& rule, boo
   if (rule.kind == Kind::Loads && rule.size >= 4 && (mayBeOnStack || rule.space == Space::Param)) return Pointer::Loads;
   if (rule.kind == Kind::Stores && mayBeOnStack) return Pointer::Stores;
   if (rule.kind == Kind::Shuffles) return Pointer::Loses;
-  if (!rule.computes() || isFloating(rule.resultType) || !step.operands[0].output || step.operands[0].width == Width::Predicate ||
-      step.instruction.ordering.proxy == Proxy::TensorMap)
+  if (!rule.computes() || isFloating(rule.resultType) || !step.operands[0].output ||
+      step.operands[0].width == Width::Predicate || step.instruction.ordering.proxy == Proxy::TensorMap)
     return Pointer::Clears;
   if (isAmong(stem, {"cvta", "mapa"})) return Pointer::Keeps;
-  if (stem == "cvt" && rule.kind == Kind::Moves && rule.inputBits >= 32 && sizeOf(rule.resultType) >= 4) return Pointer::Keeps;
+  if (stem == "cvt" && rule.kind == Kind::Moves && rule.inputBits >= 32 && sizeOf(rule.resultType) >= 4)
+    return Pointer::Keeps;
   if (rule.kind == Kind::Adds) return stem == "sub" ? Pointer::Subtracts : Pointer::Adds;
   if (rule.kind == Kind::Multiplies && stem == "mad") return Pointer::MultipliesAndAdds;
   if (isAmong(stem, {"or", "xor"})) return Pointer::Adds;
@@ -44,7 +45,8 @@ class PointerGraph {
     }
     sources_.insert(rules.listing.sharedOfConstant.begin(), rules.listing.sharedOfConstant.end());
     for (std::size_t i = 0; i < kernel.parameterRows.size(); ++i) {
-      if (kernel.parameterRows[i].size == sizeof(U64)) sources_[kernel.parameterRows[i].offset] = rules.listing.shared.size() + i;
+      if (kernel.parameterRows[i].size == sizeof(U64))
+        sources_[kernel.parameterRows[i].offset] = rules.listing.shared.size() + i;
     }
   }
 
@@ -55,7 +57,8 @@ class PointerGraph {
     for (std::size_t i = 0; i < step.draft.operands.size(); ++i) {
       const Operand operand = step.draft.operands[i];
       OperandRule& own = rules_.operands[rule.firstOperand + i];
-      if (const auto found = sources_.find(operand.offset); operand.bank == Operand::Bank::Constants && found != sources_.end()) {
+      if (const auto found = sources_.find(operand.offset);
+          operand.bank == Operand::Bank::Constants && found != sources_.end()) {
         own.source = found->second;
         own.families = own.source < rules_.listing.shared.size() ? kOfArrays : kOfParameters;
       }

@@ -19,7 +19,9 @@ Tag differenceOf(Tag a, Tag b, bool isOffset) {
   return a == b && a != kAnyPointer ? kNoPointer : kAnyPointer;
 }
 
-Tag masked(Tag tag, U64 mask, U64 topBit) { return mask < kWidestMisalignment ? kNoPointer : (mask & topBit) != 0 ? tag : lost(tag); }
+Tag masked(Tag tag, U64 mask, U64 topBit) {
+  return mask < kWidestMisalignment ? kNoPointer : (mask & topBit) != 0 ? tag : lost(tag);
+}
 
 }  // namespace
 
@@ -53,15 +55,22 @@ REWARP_VECTOR WarpTracker::Tags WarpTracker::derivedTags() {
     case Pointer::MultipliesAndAdds:
       return each([added = input(3)](Tag a, Tag b, unsigned lane) -> Tag { return added[lane] | lost(a | b); });
     case Pointer::Selects:
-      return each([first = warp_.test((*instruction_)[3])](Tag a, Tag b, unsigned lane) { return (first & kLaneBit[lane]) != 0 ? a : b; });
+      return each([first = warp_.test((*instruction_)[3])](Tag a, Tag b, unsigned lane) {
+        return (first & kLaneBit[lane]) != 0 ? a : b;
+      });
     case Pointer::Subtracts:
-      return each([from = valuesOf(1), taken = valuesOf(2), isConstant = operands_[2].row == 0](Tag a, Tag b, unsigned lane) {
-        return differenceOf(a, b, from[lane] > UINT32_MAX ? taken[lane] + UINT32_MAX < U64{2} * UINT32_MAX : isConstant);
-      });
+      return each(
+          [from = valuesOf(1), taken = valuesOf(2), isConstant = operands_[2].row == 0](Tag a, Tag b, unsigned lane) {
+            return differenceOf(a, b,
+                                from[lane] > UINT32_MAX ? taken[lane] + UINT32_MAX < U64{2} * UINT32_MAX : isConstant);
+          });
     case Pointer::Masks:
-      return each([first = valuesOf(1), second = valuesOf(2), top = U64{1} << (isWide ? 63 : 31)](Tag a, Tag b, unsigned lane) {
-        return b == kNoPointer ? masked(a, second[lane], top) : a == kNoPointer ? masked(b, first[lane], top) : kAnyPointer;
-      });
+      return each(
+          [first = valuesOf(1), second = valuesOf(2), top = U64{1} << (isWide ? 63 : 31)](Tag a, Tag b, unsigned lane) {
+            return b == kNoPointer   ? masked(a, second[lane], top)
+                   : a == kNoPointer ? masked(b, first[lane], top)
+                                     : kAnyPointer;
+          });
     case Pointer::Loses:
       for (unsigned index = 0; index < operandCount(); ++index) {
         const Tags tags = isOutput(index) ? Tags{} : input(index);
@@ -109,10 +118,12 @@ REWARP_VECTOR void WarpTracker::followPointers(Mask lanes) {
         stack[word + rule_->size / sizeof(U64)] = kNoPointer;
         stack[word] = stored != nullptr ? (*stored)[lane] : kNoPointer;
       } else if (!stores) {
-        const bool isParameter = spot.space == Space::Param && rule_->size == sizeof(U64) && Window{0, parameters.size()}.holds(spot.offset, sizeof(U64));
-        frame_->tags[operands_[index].row][lane] = isOnStack     ? stack[word]
-                                                   : isParameter ? launch_.tagOfParameter(loadUnaligned<U64>(&parameters[spot.offset]))
-                                                                 : kNoPointer;
+        const bool isParameter = spot.space == Space::Param && rule_->size == sizeof(U64) &&
+                                 Window{0, parameters.size()}.holds(spot.offset, sizeof(U64));
+        frame_->tags[operands_[index].row][lane] =
+            isOnStack     ? stack[word]
+            : isParameter ? launch_.tagOfParameter(loadUnaligned<U64>(&parameters[spot.offset]))
+                          : kNoPointer;
       }
     });
   }
@@ -132,13 +143,15 @@ Range WarpTracker::insideOf(const Access& access) {
 REWARP_VECTOR Mask WarpTracker::outsideLanes(const Accesses& all) {
   const Tags& tags = *all.tags;
   const Tag first = tags[firstLane(all.lanes)];
-  const auto same = static_cast<Mask>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(__m256i(loadOctet(tags.data())), _mm256_set1_epi8(first))));
+  const auto same = static_cast<Mask>(
+      _mm256_movemask_epi8(_mm256_cmpeq_epi8(__m256i(loadOctet(tags.data())), _mm256_set1_epi8(first))));
   if (const U64 distance = all.highest - all.lowest; (all.lanes & ~same) == 0 && distance < INT32_MAX) {
     const Access whole{0, all.space, all.lowest, static_cast<U32>(distance + all.size), first};
     if (insideOf(whole).size() == whole.size) return 0;
   }
   Mask outside = 0;
-  forEachLane(all.lanes, [&](unsigned lane) { outside |= insideOf(all.of(lane)).size() != all.size ? kLaneBit[lane] : 0; });
+  forEachLane(all.lanes,
+              [&](unsigned lane) { outside |= insideOf(all.of(lane)).size() != all.size ? kLaneBit[lane] : 0; });
   return outside;
 }
 
@@ -146,8 +159,11 @@ REWARP_VECTOR Mask WarpTracker::outsideLanes(const Accesses& all) {
 Origin WarpTracker::addOutside(const Access& access) {
   const Range inside = insideOf(access);
   const Spot spot = spotOf(access.space, access.address);
-  const Range outside = inside.empty() ? Range{0, access.size} : inside.begin != 0 ? Range{0, inside.begin} : Range{inside.end, access.size};
-  return addOrigin(access.lane, {spot.space == Space::Shared ? Cause::OutsideArray : Cause::OutsideBlock, spot.offset + outside.begin,
+  const Range outside = inside.empty()      ? Range{0, access.size}
+                        : inside.begin != 0 ? Range{0, inside.begin}
+                                            : Range{inside.end, access.size};
+  return addOrigin(access.lane, {spot.space == Space::Shared ? Cause::OutsideArray : Cause::OutsideBlock,
+                                 spot.offset + outside.begin,
                                  static_cast<U32>(std::min<U64>(outside.size(), kWidestAccess)), access.tag});
 }
 

@@ -40,15 +40,19 @@ class RowNumbers {
 
 // Padding is there to align a wider field. So a load of integers may be of padding if a wider one has the same base.
 bool isBesideWiderLoad(const KernelRules& rules, std::size_t index) {
-  const auto bytesOf = [&](std::size_t at) { return rules.rules[at].size * (rules.listing.steps[at].draft.operands.size() - 1); };
+  const auto bytesOf = [&](std::size_t at) {
+    return rules.rules[at].size * (rules.listing.steps[at].draft.operands.size() - 1);
+  };
   const RoutineDraft::Step& own = rules.listing.steps[index].draft;
   const std::size_t end = std::min(index + kFurthestSibling, rules.rules.size());
   for (std::size_t at = index - std::min(index, kFurthestSibling); at < end; ++at) {
     if (rules.rules[at].kind != ValueRule::Kind::Loads) continue;
     const RoutineDraft::Step& other = rules.listing.steps[at].draft;
-    const bool hasSameBase = other.operands[0].offset == own.operands[0].offset && other.operands[0].bank == own.operands[0].bank;
+    const bool hasSameBase =
+        other.operands[0].offset == own.operands[0].offset && other.operands[0].bank == own.operands[0].bank;
     const bool isNear = other.instruction.immediate - own.instruction.immediate + kWidestStruct <= 2 * kWidestStruct;
-    if (hasSameBase && isNear && (bytesOf(at) > bytesOf(index) || rules.rules[at].size > rules.rules[index].size)) return true;
+    if (hasSameBase && isNear && (bytesOf(at) > bytesOf(index) || rules.rules[at].size > rules.rules[index].size))
+      return true;
   }
   return false;
 }

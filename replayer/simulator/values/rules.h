@@ -13,8 +13,8 @@ enum PointerFamily : U8 { kOfArrays = 1, kOfParameters = 2 };
 struct OperandRule {
   static constexpr U32 kNoSource = UINT32_MAX;
 
-  U64 bits = 0;  // that count. The rest of a row may hold anything
-  U32 row = 0;   // of the frame's shadow. Row 0 stands for all constants, and is always defined
+  U64 bits = 0;            // that count. The rest of a row may hold anything
+  U32 row = 0;             // of the frame's shadow. Row 0 stands for all constants, and is always defined
   U32 source = kNoSource;  // of a constant that may be a pointer: the index of an array, or behind those of a parameter
   U8 families = 0;         // none unless it may be a pointer, and may come to be an address
   bool mayBeUnset = false;
@@ -67,8 +67,8 @@ struct ValueRule {
   Kind kind{};
   Pointer pointer{};
   Variant variant{};
-  U8 families = 0;  // for which `pointer` must be followed
-  U8 data = 0;      // a bit for each operand
+  U8 families = 0;   // for which `pointer` must be followed
+  U8 data = 0;       // a bit for each operand
   U8 inputBits = 0;  // of a number, or of a field
   U8 outputBits = 0;
   U8 size = 0;  // of one element in memory

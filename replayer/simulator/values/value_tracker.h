@@ -9,9 +9,9 @@ namespace rewarp::cpu {
 // Follows undefined values through one run, as Valgrind's memcheck does, and pointers through each launch.
 //
 // Each bit of each register and of all memory has a shadow that says whether it is defined. An undefined value also has
-// an origin: the access that first took it from memory that nothing wrote, from outside its pointer's array or block, or
-// from an absent lane. Moving such a value is no bug, and neither is computing with it. It is reported when it steers a
-// branch, makes an address, or is among the bytes that the owner calls an output.
+// an origin: the access that first took it from memory that nothing wrote, from outside its pointer's array or block,
+// or from an absent lane. Moving such a value is no bug, and neither is computing with it. It is reported when it
+// steers a branch, makes an address, or is among the bytes that the owner calls an output.
 //
 // The tracker only watches: each instruction runs as it would have, and counts as one. This class has what outlasts a
 // launch. A LaunchTracker has what its warps share, and a WarpTracker does the work, by the rules of rules.h.
@@ -32,8 +32,8 @@ class ValueTracker {
 
   std::unique_ptr<LaunchValues> follow(Grid& grid, LaunchOrders orders);
 
-  // An allocator has handed these bytes out, before the call of that operation. Older work may still be queued for their
-  // last owner, and that finds them defined.
+  // An allocator has handed these bytes out, before the call of that operation. Older work may still be queued for
+  // their last owner, and that finds them defined.
   void handOut(Range bytes, OpId time);
   bool isHandedOutAfter(Range bytes, OpId time) const;
 

@@ -9,8 +9,13 @@ constexpr U64 kEachByte = UINT64_MAX / UINT8_MAX;
 }  // namespace
 
 WarpTracker::WarpTracker(LaunchTracker& launch, Warp& warp, ShadowBytes& shared)
-    : launch_(launch), warp_(warp), shared_(shared), code_(launch.kernel.code.data()), rules_(launch.rules.rules.data()),
-      frames_(1), root_(frames_.front()) {}
+    : launch_(launch),
+      warp_(warp),
+      shared_(shared),
+      code_(launch.kernel.code.data()),
+      rules_(launch.rules.rules.data()),
+      frames_(1),
+      root_(frames_.front()) {}
 
 void WarpTracker::Frame::makeRoom(U32 count) {
   if (undefined.size() < count) undefined.resize(count);
@@ -45,7 +50,8 @@ void WarpTracker::enterCall(U32 frame, const Kernel::Routine& routine, U32 stack
   startFrame(frames_[frame], launch_.rules.routines[&routine - launch_.kernel.routines.data()], lanes);
   if (routine.stackBytes == 0) return;
   growLocal();
-  if (launch_.findsUnwritten) forEachLane(lanes, [&](unsigned lane) { local_[lane].markUnwritten(stackBase, routine.stackBytes); });
+  if (launch_.findsUnwritten)
+    forEachLane(lanes, [&](unsigned lane) { local_[lane].markUnwritten(stackBase, routine.stackBytes); });
 }
 
 void WarpTracker::begin(const Instruction& instruction, const Instruction& own) {
@@ -99,7 +105,9 @@ void WarpTracker::propagate(Mask lanes) {
     case Kind::Calls:
       // The engine's own functions give their results with no instruction.
       for (const Kernel::Slot slot : launch_.kernel.calls[instruction_->immediate].results)
-        forEachLane(lanes, [&](unsigned lane) { define(Space::Local, Range::sized(warp_.stackBase() + slot.offset, slot.size), lane); });
+        forEachLane(lanes, [&](unsigned lane) {
+          define(Space::Local, Range::sized(warp_.stackBase() + slot.offset, slot.size), lane);
+        });
       [[fallthrough]];
     case Kind::Steers:
       return useInputs(lanes, BadAccess::Use::Branch);
@@ -151,7 +159,8 @@ void WarpTracker::nameUnset(Mask running, Mask lanes) {
 
 void WarpTracker::nameUnset(const OperandRule& operand, std::optional<unsigned> index, Mask lanes) {
   // The compiler stores whatever it has to the padding of a struct, but never as a float.
-  const LaunchTracker::Source source{.cause = Cause::Register, .mayBePadding = !isFloating(rule_->inputType), .operand = index};
+  const LaunchTracker::Source source{
+      .cause = Cause::Register, .mayBePadding = !isFloating(rule_->inputType), .operand = index};
   forEachLane(frame_->undefined[operand.row] & lanes, [&](unsigned lane) {
     Origin& origin = frame_->rows[operand.row].origins[lane];
     if (origin != kUnread) return;
@@ -215,7 +224,8 @@ REWARP_VECTOR void WarpTracker::merge(RowShadow& into, const Values& bits, const
     differing |= kLaneBit[lane] & -Mask{setOf(added[lane] ^ into.origins[lane]) != 0};
   }
   const Mask both = given & into.lanes;
-  forEachLane(both & differing, [&](unsigned lane) { into.origins[lane] = added[lane] = launch_.join(into.origins[lane], added[lane]); });
+  forEachLane(both & differing,
+              [&](unsigned lane) { into.origins[lane] = added[lane] = launch_.join(into.origins[lane], added[lane]); });
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     const Origin computed = (into.origins[lane] | added[lane]) & kComputed & -U32{(both & kLaneBit[lane]) != 0};
     into.origins[lane] = std::min(into.origins[lane], added[lane]) | computed;

@@ -5,10 +5,12 @@
 
 namespace rewarp::cpu {
 
-// The shadow of one warp's registers and local memory, and how each instruction changes that and the shadow of the rest.
+// The shadow of one warp's registers and local memory, and how each instruction changes that and the shadow of the
+// rest.
 //
 // Nearly all values are defined. So a register's shadow is a mask of the lanes that have any undefined bit, and an
-// instruction whose inputs have none only clears the masks of its results. A frame that has never had one skips even that.
+// instruction whose inputs have none only clears the masks of its results. A frame that has never had one skips even
+// that.
 //
 // Many rules need no knowledge of their instruction. They run its own handler on other rows: on the shadows, if it only
 // moves bits, or else on the extremes that the undefined bits could take.
@@ -40,9 +42,9 @@ class WarpTracker final : public ValueObserver {
   struct Frame {
     void makeRoom(U32 count);
 
-    bool isTainted = false;        // some row may be
-    std::vector<Mask> undefined;   // for each row
-    std::vector<RowShadow> rows;   // of use only in those lanes
+    bool isTainted = false;       // some row may be
+    std::vector<Mask> undefined;  // for each row
+    std::vector<RowShadow> rows;  // of use only in those lanes
     std::vector<Tags> tags;
   };
   // Where an address of any space leads.
@@ -73,7 +75,9 @@ class WarpTracker final : public ValueObserver {
   };
   // The accesses of all lanes of one instruction.
   struct Accesses {
-    Access of(unsigned lane) const { return {lane, space, addresses[lane], size, tags != nullptr ? (*tags)[lane] : kNoPointer}; }
+    Access of(unsigned lane) const {
+      return {lane, space, addresses[lane], size, tags != nullptr ? (*tags)[lane] : kNoPointer};
+    }
 
     Values addresses;
     Mask lanes = 0;
@@ -175,7 +179,8 @@ class WarpTracker final : public ValueObserver {
   // products.cc
   void addLines(Lines& lines, unsigned first, unsigned operand);
   void addSharedLines(const WarpProduct& product, unsigned lane, Lines& rows, Lines& columns);
-  void writeSums(const ProductForm& form, const Lines& rows, const Lines& columns, std::array<Range, 2> operands, Mask lanes);
+  void writeSums(const ProductForm& form, const Lines& rows, const Lines& columns, std::array<Range, 2> operands,
+                 Mask lanes);
   void multiplyMatrices(Mask lanes);
   void multiplyInGroup(Mask lanes);
   void multiplyQuads(Mask lanes);

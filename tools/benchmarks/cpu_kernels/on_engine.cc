@@ -51,8 +51,8 @@ void loadKernel(cpu::Device& device, const std::string& ptx, const std::string& 
   device.apply(op.reader());
 }
 
-void launchAndWait(cpu::Device& device, const Workload& workload, std::span<const std::uint32_t> values,
-                   Checks checks, cpu::ValueTracker& tracker) {
+void launchAndWait(cpu::Device& device, const Workload& workload, std::span<const std::uint32_t> values, Checks checks,
+                   cpu::ValueTracker& tracker) {
   Bytes parameters;
   for (std::size_t i = 0; i < workload.inputs.size(); ++i)
     append(parameters, bytesOf(rangeOfArray(workload.inputs, i).begin));
@@ -74,7 +74,9 @@ void launchAndWait(cpu::Device& device, const Workload& workload, std::span<cons
   };
   if (checks == Checks::RacesAndValues) {
     plan.followValues = [&](cpu::Grid& grid) {
-      return tracker.follow(grid, {{}, {.uninitialised = true, .bounds = true}, findPointee, true, [&]() -> Observation& { return seen; }});
+      return tracker.follow(
+          grid,
+          {{}, {.uninitialised = true, .bounds = true}, findPointee, true, [&]() -> Observation& { return seen; }});
     };
   }
   device.start(kWork, work.reader(), {}, std::move(plan));
@@ -86,7 +88,8 @@ void launchAndWait(cpu::Device& device, const Workload& workload, std::span<cons
 }  // namespace
 
 double runOnEngine(const std::string& ptx, const Workload& workload, Checks checks, Arrays& arrays) {
-  cpu::ValueTracker tracker([&](WorkKey, const BadAccess&) { fail(Status::Finding, "{} uses an undefined value", workload.kernel); });
+  cpu::ValueTracker tracker(
+      [&](WorkKey, const BadAccess&) { fail(Status::Finding, "{} uses an undefined value", workload.kernel); });
   cpu::Device device({});
   loadKernel(device, ptx, workload.kernel, checks != Checks::None);
   for (std::size_t i = 0; i < arrays.size(); ++i) upload(device, rangeOfArray(arrays, i), arrays[i]);
