@@ -30,7 +30,7 @@ ORDER = {
     "replayer": "debug job trim diff fuzz values run analysis engines collectives simulator schedule core",
     "replayer/job": "sharing .",
     "replayer/engines": "gpu|cpu common",
-    "replayer/simulator": ". values instructions decode checks machine ptx",
+    "replayer/simulator": "values . instructions decode checks machine ptx",
     "kernels": "instrumentation|gallery .",
     "kernels/gallery": "hangs|hopper|ranks|undefined|values .",
     "format": "model code container base",

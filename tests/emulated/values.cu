@@ -425,10 +425,10 @@ __global__ void unusedHalo(Arguments a) {
 __global__ void beforeDynamic(Arguments a) {
   __shared__ int small[4];
   extern __shared__ int dynamic[];
-  if (threadIdx.x == 0) static_cast<volatile int*>(small)[0] = 0;
+  if (threadIdx.x == 0) small[0] = a.given[1];
   dynamic[static_cast<int>(threadIdx.x) - (a.fixed ? 0 : 1)] = 1;  // bounds
   __syncthreads();
-  a.out[threadIdx.x] = dynamic[threadIdx.x % 31];
+  a.out[threadIdx.x] = dynamic[threadIdx.x % 31] + small[0];
 }
 
 // Blocks of a pool

@@ -1,0 +1,66 @@
+"""Undefined values and bounds on the CPU engine: what is reported, and what is not."""
+
+import re
+
+from case import FROZEN, GALLERY, ROOT
+from emulated import Emulated
+
+CHECKS = ("--engine", "cpu", "--checks", "uninitialised,bounds")
+
+
+def marked_lines():
+    lines = (ROOT / "tests/emulated/values.cu").read_text().splitlines()
+    marks = ((number, re.search(r"// (uninitialised|bounds)$", line)) for number, line in enumerate(lines, 1))
+    return [(number, mark[1]) for number, mark in marks if mark]
+
+
+class UndefinedValues(Emulated):
+    def test_each_marked_line_is_one_finding_and_no_other_line_is(self):
+        for build in ("release", "debug"):
+            with self.subTest(build):
+                self.emulate(f"values_{build}")
+                findings = self.check(*CHECKS, status=1)["findings"]
+                found = sorted((finding["sites"][0]["line"], finding["kind"]) for finding in findings)
+                self.assertEqual(found, marked_lines())
+
+    def test_what_never_uses_the_undefined_part_is_clean(self):
+        for build in ("release", "debug"):
+            with self.subTest(build):
+                self.emulate(f"values_{build}", "fixed")
+                self.assertEqual(self.check(*CHECKS)["findings"], [])
+
+    def test_a_finding_names_the_read_the_memory_and_the_use(self):
+        self.emulate(GALLERY / "unwritten_tail")
+        [finding] = self.check(*CHECKS, status=1)["findings"]
+        self.assertEqual(finding["certainty"], "confirmed")
+        self.assertIn("the shared array tile", finding["summary"])
+        self.assertIn("reaches a download", finding["summary"])
+        self.assertIn("928 bytes into the shared array tile", finding["bytes"]["allocation"])
+        self.assertEqual(finding["sites"][0]["block"], [3, 0, 0])
+
+    def test_an_overrun_names_both_arrays(self):
+        self.emulate(GALLERY / "shared_overrun", status=None)
+        [finding] = self.check(*CHECKS, status=1)["findings"]
+        self.assertIn("writes outside the shared array tile", finding["summary"])
+        self.assertIn("within the shared array weights", finding["bytes"]["allocation"])
+
+    def test_each_check_finds_only_its_own_kind(self):
+        self.emulate("values_release")
+        for kind in ("uninitialised", "bounds"):
+            findings = self.check("--engine", "cpu", "--checks", kind, status=1)["findings"]
+            found = sorted((finding["sites"][0]["line"], finding["kind"]) for finding in findings)
+            self.assertEqual(found, [mark for mark in marked_lines() if mark[1] == kind])
+
+    def test_libraries_are_clean(self):
+        for program in ("cub_release", "cub_debug", "thrust_release", "groups_release", "libcudacxx_release"):
+            with self.subTest(program):
+                self.emulate(program)
+                self.assertEqual(self.check(*CHECKS)["findings"], [])
+
+    def test_checks_change_no_output_of_triton_or_cutlass(self):
+        for name in ("triton_kernels", "pipelines/triton_attention_descriptors", "pipelines/cutlass_pingpong"):
+            with self.subTest(name):
+                trace = FROZEN / f"v1/{name}.rwt"
+                checked = self.check(*CHECKS, trace=trace)
+                self.assertEqual(checked["findings"], [])
+                self.assertEqual(checked["digest"], self.replay("--engine", "cpu", trace=trace)["digest"])
