@@ -122,38 +122,33 @@ std::vector<ShadowBug> shadowBugsOf(const CheckContext& context, const Outcome& 
   return bugs;
 }
 
-bool endAlike(const Outcome& one, const Outcome& other) {
-  const auto isSame = [](const HandOverResult& a, const HandOverResult& b) {
-    // One that ran out of time has no result to compare.
-    const bool isWhole =
-        a.shortfall.empty() && (b.shortfall.empty() || b.shortfall.find("faults") != std::string::npos);
-    return !isWhole || a.hash == b.hash;
-  };
-  if (!one.handOvers.empty())
-    return one.handOvers.size() != other.handOvers.size() || std::ranges::equal(one.handOvers, other.handOvers, isSame);
-  return one.report.digest == other.report.digest && one.hungOrFaulted() == other.hungOrFaulted();
+bool endAlike(const Outcome& plain, const Outcome& refilled) {
+  if (refilled.handOvers.empty())
+    return plain.report.digest == refilled.report.digest && plain.hungOrFaulted() == refilled.hungOrFaulted();
+  // A launch on trial that does not get to its end has no result to compare.
+  const HandOverResult& trial = refilled.handOvers.front();
+  const auto first = std::ranges::find(plain.handOvers, trial.launch, &HandOverResult::launch);
+  return first == plain.handOvers.end() || !first->shortfall.empty() || !trial.shortfall.empty() ||
+         first->hash == trial.hash;
 }
 
-bool differsWithRefill(const CheckContext& context, RunRequest request, const Outcome& outcome, const ShadowBug& bug) {
-  Watch& watch = request.watch.instead.try_emplace(context.program.keyOf(bug.launch), request.watch.all).first->second;
-  watch.threadRaces = watch.undefinedUses = false;
+bool differsWithRefill(const CheckContext& context, const ShadowBug& bug) {
+  RunRequest request;
+  Watch& watch = request.watch.instead[context.program.keyOf(bug.launch)];
+  watch.uninitialised = !bug.access->isOutOfBounds();
+  watch.bounds = bug.access->isOutOfBounds();
   return std::ranges::any_of(kRefills, [&](std::uint8_t value) {
     watch.refill = {bug.access->cause, bug.access->instruction, value};
     const Outcome refilled = context.executor.tryRun(request);
-    return !refilled.error && !endAlike(outcome, refilled);
+    const bool wasRun = !refilled.error && refilled.handOvers.empty() == context.watched.handOvers.empty();
+    return wasRun && !endAlike(context.watched, refilled);
   });
 }
 
 }  // namespace
 
 void checkShadows(const CheckContext& context, CheckResult& result) {
-  RunRequest request{context.watched.report.schedule};
-  request.watch.all.uninitialised = context.wants(Analysis::Uninitialised);
-  request.watch.all.bounds = context.wants(Analysis::Bounds);
-  checkShadows(context, result, request, context.watched);
-}
-
-void checkShadows(const CheckContext& context, CheckResult& result, const RunRequest& request, const Outcome& outcome) {
+  const Outcome& outcome = context.watched;
   const Program& program = context.program;
   std::size_t refilled = 0;
   for (const ShadowBug& bug : shadowBugsOf(context, outcome)) {
@@ -169,8 +164,8 @@ void checkShadows(const CheckContext& context, CheckResult& result, const RunReq
     Finding& finding = result.findings.emplace_back(describeBadAccess(program, bug.launch, access));
     finding.key = bug.key;
     finding.occurrences.count = bug.launches.size();
-    const bool isSure = access.use == BadAccess::Use::Write ||
-                        (refilled++ < kMostRefilledBugs && differsWithRefill(context, request, outcome, bug));
+    const bool isSure =
+        access.use == BadAccess::Use::Write || (refilled++ < kMostRefilledBugs && differsWithRefill(context, bug));
     finding.certainty = isSure ? Certainty::Confirmed : Certainty::Possible;
   }
   const auto lost = std::ranges::find_if(outcome.seen, [](const auto& entry) { return entry.second.lostValues; });

@@ -5,10 +5,8 @@
 
 namespace rewarp {
 
-// For `context.watched`.
+// It also serves launches that are handed over. A finding is confirmed by a run with other bits in place of the
+// undefined ones.
 void checkShadows(const CheckContext& context, CheckResult& result);
-// For any run whose launches were watched so, such as a trial of launches that are handed over. Its controls are the
-// same request with other bits in place of the undefined ones.
-void checkShadows(const CheckContext& context, CheckResult& result, const RunRequest& request, const Outcome& outcome);
 
 }  // namespace rewarp
