@@ -1,4 +1,4 @@
-// `values [fixed]`: kernels that meet undefined values, or leave their bounds. Without that word each line
+// `values [fixed]`: kernels that meet undefined values, or leave their bounds. Without that word each statement
 // that ends in the name of a kind of finding is a bug of that kind. All else is correct either way.
 #include <cooperative_groups.h>
 #include <cuda_fp16.h>
@@ -52,9 +52,9 @@ __global__ void masks(Arguments a) {
   unsigned field = 0;
   asm("bfi.b32 %0, %1, %2, 8, 8;" : "=r"(field) : "r"(garbage), "r"(threadIdx.x));
   a.out[threadIdx.x] = (garbage & opaque(0)) + (garbage | opaque(~0U)) + garbage * opaque(0) + (opaque(low) & 0xffff) +
-                       opaque(opaque(low) + 7) % 256 + (opaque(field) >> 16) + __byte_perm(garbage, 5, opaque(0x4444)) +
-                       (opaque(low | 1) == 0) + (opaque(garbage >> 24) < opaque(256)) +
-                       (opaque(field) & opaque(a.fixed ? 0xff : 0x1ff));
+                       (opaque(opaque(low) + 7) & 255) + (opaque(field) >> 16) +
+                       __byte_perm(garbage, 5, opaque(0x4444)) + (opaque(low | 1) == 0) +
+                       (opaque(garbage >> 24) < opaque(256)) + (opaque(field) & opaque(a.fixed ? 0xff : 0x1ff));
 }
 
 __global__ void selects(Arguments a) {
@@ -277,7 +277,6 @@ void copyPitched() {
   auto* to = freshMemory<float>();
   copyFlat<<<kRows, pitch / sizeof(float)>>>(from, to);
   download(to, kRows * pitch);
-  download(to);
 }
 
 // Between lanes
@@ -416,7 +415,8 @@ __global__ void swapsBuffers(Arguments a) {
 __global__ void unusedHalo(Arguments a) {
   __shared__ int tile[32];
   __shared__ int behind[32];
-  tile[threadIdx.x] = behind[threadIdx.x] = a.given[threadIdx.x];
+  tile[threadIdx.x] = a.given[threadIdx.x];
+  behind[threadIdx.x] = a.given[threadIdx.x];
   __syncthreads();
   const int next = static_cast<volatile int*>(tile)[threadIdx.x + 1];  // bounds
   a.out[threadIdx.x] = behind[31 - threadIdx.x] + (threadIdx.x < 31 || !a.fixed ? next : 0);

@@ -6,12 +6,14 @@ from case import FROZEN, GALLERY, ROOT
 from emulated import Emulated
 
 CHECKS = ("--engine", "cpu", "--checks", "uninitialised,bounds")
+SOURCE = list(enumerate((ROOT / "tests/emulated/values.cu").read_text().splitlines(), 1))
+MARKED = [(number, mark[1]) for number, line in SOURCE if (mark := re.search(r"// (uninitialised|bounds)$", line))]
 
 
-def marked_lines():
-    lines = (ROOT / "tests/emulated/values.cu").read_text().splitlines()
-    marks = ((number, re.search(r"// (uninitialised|bounds)$", line)) for number, line in enumerate(lines, 1))
-    return [(number, mark[1]) for number, mark in marks if mark]
+def statements_of(findings):
+    """The last line of the statement of each, and its kind."""
+    ends = [number for number, line in SOURCE if line.partition("  //")[0].endswith(";")]
+    return sorted((next(end for end in ends if end >= one["sites"][0]["line"]), one["kind"]) for one in findings)
 
 
 class UndefinedValues(Emulated):
@@ -20,8 +22,7 @@ class UndefinedValues(Emulated):
             with self.subTest(build):
                 self.emulate(f"values_{build}")
                 findings = self.check(*CHECKS, status=1)["findings"]
-                found = sorted((finding["sites"][0]["line"], finding["kind"]) for finding in findings)
-                self.assertEqual(found, marked_lines())
+                self.assertEqual(statements_of(findings), MARKED)
 
     def test_what_never_uses_the_undefined_part_is_clean(self):
         for build in ("release", "debug"):
@@ -48,8 +49,7 @@ class UndefinedValues(Emulated):
         self.emulate("values_release")
         for kind in ("uninitialised", "bounds"):
             findings = self.check("--engine", "cpu", "--checks", kind, status=1)["findings"]
-            found = sorted((finding["sites"][0]["line"], finding["kind"]) for finding in findings)
-            self.assertEqual(found, [mark for mark in marked_lines() if mark[1] == kind])
+            self.assertEqual(statements_of(findings), [mark for mark in MARKED if mark[1] == kind])
 
     def test_libraries_are_clean(self):
         for program in ("cub_release", "cub_debug", "thrust_release", "groups_release", "libcudacxx_release"):

@@ -6,6 +6,9 @@ from emulated import Emulated
 # Name: the kind, and words of the line of the first site.
 EXPECTED = {
     "copy_from_ended_frame": ("lifetime", "cudaMemcpyAsync"),
+    "absent_source": ("uninitialised", "__shfl_down_sync"),
+    "shared_overrun": ("bounds", "tile[thread + 1] = values"),
+    "unwritten_tail": ("uninitialised", "sum += value"),
 }
 CHECKS = ("--checks", "uninitialised,bounds,lifetime,undefined,nan")
 

@@ -75,7 +75,7 @@ void WarpTracker::updateLane(const Access& access, const RowShadow& value, const
   RowShadow stored;
   if (swapsPart) {
     // So the loop around it ends whatever the rest of the word holds.
-    frame_->undefined[operands_[2].row] &= ~kLaneBit[lane];
+    swappedPart_ |= value.lanes & kLaneBit[lane];
     add(stored, lane, swapped.bits[lane], swapped.origins[lane]);
   } else if (rule_->variant == Variant::And || rule_->variant == Variant::Or || rule_->variant == Variant::Exchange) {
     const U64 kept = rule_->variant == Variant::And ? given : rule_->variant == Variant::Or ? ~given : 0;

@@ -32,6 +32,8 @@ class Classifier {
 
   void run() {
     readTypes();
+    // Such as the address of a variable on the stack, which any statement may need first.
+    if (operands_.size() == 1 && hasOutput()) return;
     if (step_.copies || step_.helper == RoutineDraft::Helper::Resizes) return moves(kFirstInput);
     if (step_.helper == RoutineDraft::Helper::Offsets) return;
     if (!classifyControl() && !classifyAccess() && !classifyCollective()) classifyComputation();

@@ -182,8 +182,9 @@ RowShadow WarpTracker::equated(Mask lanes) {
   const std::array inputs = {read(1, lanes), read(2, lanes)};
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     const U64 defined = lowBits(rule_->inputBits) & ~inputs[0].bits[lane] & ~inputs[1].bits[lane];
-    if (((a[lane] ^ b[lane]) & defined) != 0) result.bits[lane] = 0;
+    if (((a[lane] ^ b[lane]) & defined) != 0 || (swappedPart_ & kLaneBit[lane]) != 0) result.bits[lane] = 0;
   }
+  swappedPart_ &= ~lanes;
   return result;
 }
 

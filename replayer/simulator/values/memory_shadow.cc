@@ -199,7 +199,8 @@ void WarpTracker::nameUnwritten(const Access& access, const Spot& spot, Piece& p
       cause == Cause::Global &&
       launch_.run.isHandedOutAfter(Range::sized(spot.offset, access.size), launch_.orders.work.operation);
   // A loop of memcpy() moves padding byte by byte.
-  const bool mayBePadding = hasDefined || rule_->besideWider || (rule_->size == 1 && cause != Cause::Shared);
+  const bool mayBePadding = hasDefined || launch_.rules.mayLoadPadding(launch_.kernel, own_ - code_) ||
+                            (rule_->size == 1 && cause != Cause::Shared);
   const U32 first = std::countr_zero(unwritten);
   const U32 size = std::bit_width(unwritten) - first;
   const Origin origin = isOfLastOwner || !launch_.findsUnwritten

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "replayer/simulator/decode/traits.h"
 #include "replayer/simulator/module.h"
 
 namespace rewarp::cpu {
@@ -38,20 +39,36 @@ class RowNumbers {
   std::unordered_map<U32, U32> rows_;
 };
 
-// Padding is there to align a wider field. So a load of integers may be of padding if a wider one has the same base.
-bool isBesideWiderLoad(const KernelRules& rules, std::size_t index) {
+// A load's address: a register or constant, and an offset. Unoptimised code adds some of that beforehand.
+std::pair<std::pair<Operand::Bank, U32>, U64> addressOfLoad(const Kernel& kernel, const Listing& listing,
+                                                            std::size_t index) {
+  const RoutineDraft::Step& load = listing.steps[index].draft;
+  Operand base = load.operands[0];
+  U64 offset = load.instruction.immediate;
+  for (std::size_t at = index; base.bank == Operand::Bank::Frame && at-- > index - std::min(index, kFurthestSibling);) {
+    const std::vector<Operand>& sum = listing.steps[at].draft.operands;
+    if (sum.size() != 3 || !sum[0].output || sum[0].offset != base.offset) continue;
+    const auto added = stemOf(opcodeOf(listing.steps[at].draft)) == "add" ? literalOf(sum[2], kernel) : std::nullopt;
+    if (!added) break;
+    base = sum[1];
+    offset += static_cast<S32>(*added);
+  }
+  return {{base.bank, base.offset}, offset};
+}
+
+// Padding follows a field, and is there to align a wider one. A struct is copied by loads that have one base.
+bool mayCopyStruct(const Kernel& kernel, const KernelRules& rules, std::size_t index) {
   const auto bytesOf = [&](std::size_t at) {
     return rules.rules[at].size * (rules.listing.steps[at].draft.operands.size() - 1);
   };
-  const RoutineDraft::Step& own = rules.listing.steps[index].draft;
+  const auto [base, offset] = addressOfLoad(kernel, rules.listing, index);
   const std::size_t end = std::min(index + kFurthestSibling, rules.rules.size());
   for (std::size_t at = index - std::min(index, kFurthestSibling); at < end; ++at) {
     if (rules.rules[at].kind != ValueRule::Kind::Loads) continue;
-    const RoutineDraft::Step& other = rules.listing.steps[at].draft;
-    const bool hasSameBase =
-        other.operands[0].offset == own.operands[0].offset && other.operands[0].bank == own.operands[0].bank;
-    const bool isNear = other.instruction.immediate - own.instruction.immediate + kWidestStruct <= 2 * kWidestStruct;
-    if (hasSameBase && isNear && (bytesOf(at) > bytesOf(index) || rules.rules[at].size > rules.rules[index].size))
+    const auto [otherBase, otherOffset] = addressOfLoad(kernel, rules.listing, at);
+    const bool isNear = otherBase == base && otherOffset - offset + kWidestStruct <= 2 * kWidestStruct;
+    if (isNear && (otherOffset + bytesOf(at) == offset || rules.rules[at].size > rules.rules[index].size ||
+                   bytesOf(at) > bytesOf(index)))
       return true;
   }
   return false;
@@ -82,15 +99,19 @@ KernelRules::KernelRules(const Kernel& kernel) : listing(listingOf(kernel)), rou
     classify(step, earlier, rule, std::span(operands).subspan(rule.firstOperand));
     if (step.helper == RoutineDraft::Helper::None) ++earlier;
   }
-  for (std::size_t i = 0; i < rules.size(); ++i) {
-    if (rules[i].kind == ValueRule::Kind::Loads && !isFloating(rules[i].resultType))
-      rules[i].besideWider = isBesideWiderLoad(*this, i);
-  }
   for (Routine& routine : routines) {
     std::ranges::sort(routine.unsetRows);
     routine.unsetRows.erase(std::ranges::unique(routine.unsetRows).begin(), routine.unsetRows.end());
   }
   findPointers(kernel, *this);
+}
+
+bool KernelRules::mayLoadPadding(const Kernel& kernel, U32 instruction) const {
+  const ValueRule& rule = rules[instruction];
+  if (rule.kind != ValueRule::Kind::Loads || isFloating(rule.resultType)) return false;
+  const auto [entry, isNew] = loadsPadding_.try_emplace(instruction);
+  if (isNew) entry->second = mayCopyStruct(kernel, *this, instruction);
+  return entry->second;
 }
 
 const Listing::Shared* KernelRules::arrayAt(U64 offset) const {

@@ -80,13 +80,13 @@ struct ValueRule {
   bool onlyMoves = false;    // nothing counts as computed from what it passes on
   bool hasEffect = false;    // besides its results, so that its guard is as good as a branch
   bool readsUnset = false;   // some operand or the guard may be a register that nothing wrote
-  bool besideWider = false;  // a load that may be one of several which copy a struct
   bool makesFloats = false;  // of `resultType`
   OperandRule guard;
   U32 firstOperand = 0;
 };
 
-struct KernelRules {
+class KernelRules {
+ public:
   struct Routine {
     U32 rows = 1;
     std::vector<U32> unsetRows;
@@ -95,6 +95,8 @@ struct KernelRules {
   explicit KernelRules(const Kernel& kernel);
 
   const OperandRule* operandsOf(const ValueRule& rule) const { return operands.data() + rule.firstOperand; }
+  // Whether it may be one of several loads that copy a struct.
+  bool mayLoadPadding(const Kernel& kernel, U32 instruction) const;
   // The static one that holds the offset, or else the dynamic one if that may. Null if there is none.
   const Listing::Shared* arrayAt(U64 offset) const;
   std::string_view nameOfRegister(U32 instruction, std::optional<unsigned> operand) const;
@@ -104,6 +106,9 @@ struct KernelRules {
   std::vector<OperandRule> operands;
   std::vector<Routine> routines;
   bool hasStack = false;
+
+ private:
+  mutable std::map<U32, bool> loadsPadding_;
 };
 
 // Sets all but the operands' rows and what has to do with pointers. `earlier` counts the steps of its statement that

@@ -38,6 +38,7 @@ void WarpTracker::startFrame(Frame& frame, const KernelRules::Routine& routine, 
 }
 
 void WarpTracker::restart() {
+  swappedPart_ = 0;
   for (Frame& frame : frames_) {
     if (std::exchange(frame.isTainted, false)) std::ranges::fill(frame.undefined, 0);
   }

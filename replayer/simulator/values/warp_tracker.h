@@ -201,6 +201,7 @@ class WarpTracker final : public ValueObserver {
   Frame& root_;
   std::vector<ShadowBytes> local_;            // for each lane, or none
   std::vector<std::vector<Tag>> storedTags_;  // likewise; one for each word
+  Mask swappedPart_ = 0;  // lanes that have yet to test a compare-and-swap of a word that is partly undefined
 
   // The instruction that is running. The first may be a copy, for lanes that were gathered.
   const Instruction* instruction_ = nullptr;
