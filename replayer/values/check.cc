@@ -3,8 +3,8 @@
 #include "replayer/analysis/data_flow.h"
 #include "replayer/values/block_uses.h"
 #include "replayer/values/nan_check.h"
-#include "replayer/values/stack_copies.h"
 #include "replayer/values/shadows.h"
+#include "replayer/values/stack_copies.h"
 #include "replayer/values/unwritten_reads.h"
 
 namespace rewarp {

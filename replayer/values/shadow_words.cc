@@ -39,7 +39,6 @@ class BadAccessWords {
 
   bool writes() const { return access_.use == Use::Write; }
   bool isInShared() const { return access_.cause == Cause::Shared || access_.cause == Cause::OutsideArray; }
-  OpId time() const { return program_.vertex(launch_).op->id; }
 
   AccessKind accessKind() const {
     if (access_.cause == Cause::Register || access_.cause == Cause::AbsentLane) return AccessKind::None;
@@ -73,7 +72,7 @@ class BadAccessWords {
 
   std::string holder() const {
     if (access_.cause == Cause::Global || access_.cause == Cause::OutsideBlock)
-      return allocationAt(program_, access_.bytes.begin, time());
+      return allocationFor(program_, access_.bytes.begin, program_.keyOf(launch_));
     if (access_.cause == Cause::Local) return "in the thread's local memory";
     if (access_.cause == Cause::OutsideArray)
       return "in shared memory, " +

@@ -172,7 +172,8 @@ class Nvtx(Blocks, Emulated):
         )
         lines = [line_of("pools.cu", words) for words in ("nvtxMemRegionsRegister(", "heap.take(0, 100)")]
         self.assertIn(
-            'the block "weights" of 100 bytes made at pools.cu:{} from pools.cu:{}'.format(*lines), blocks[0]["description"]
+            'the block "weights" of 100 bytes made at pools.cu:{} from pools.cu:{}'.format(*lines),
+            blocks[0]["description"],
         )
         self.emulate("pools", "regions", flags=["--tensors", "off"])
         self.assertEqual(self.blocks(), [])
@@ -181,7 +182,8 @@ class Nvtx(Blocks, Emulated):
         self.emulate("pools", "reuse")
         [race] = self.fuzz("--checks", "none", "--runs", 4, status=1)["findings"]
         self.assertRegex(
-            race["bytes"]["allocation"], "^byte 8 of the block of 512 bytes .*byte 8 of the block of 256 bytes .* freed at"
+            race["bytes"]["allocation"],
+            "^byte 8 of the block of 512 bytes .*byte 8 of the block of 256 bytes .* freed at",
         )
 
 
