@@ -96,7 +96,7 @@ foreach(script ${scripts})
 endforeach()
 
 # Those that run work on the fake driver do so once more with it lazy.
-foreach(name test_campaigns.Workers test_ci_reports.Scenarios test_debug_commands.ByOperation test_drift.OnTheFakeGpu
+foreach(name test_campaigns.Workers test_check.OnTheFakeGpu test_ci_reports.Scenarios test_debug_commands.ByOperation test_drift.OnTheFakeGpu
              test_diff.OnTheFakeGpu test_export test_frozen
              test_fuzz.OnTheFakeGpu test_html_report.Scenarios test_inspect test_launchers test_nccl_hooks test_record test_replay
              test_round_trip test_snapshots.ThroughTheDriver test_watchdog.ThroughTheDriver

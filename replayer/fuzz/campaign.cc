@@ -24,6 +24,18 @@ std::optional<std::size_t> reversedPair(const Candidate& race, const Outcome& ou
 
 }  // namespace
 
+CampaignOptions optionsOfCheck(std::set<Analysis> checks) {
+  CampaignOptions options;
+  options.runs = 1;
+  options.onlyChecks = true;
+  for (const Level level : {Level::Threads, Level::Streams})
+    options.focus.levels.chosen.reset(static_cast<std::size_t>(level));
+  const auto looksInside = [](Analysis check) { return check != Analysis::Lifetime && check != Analysis::Nan; };
+  if (std::ranges::any_of(checks, looksInside)) options.handOverTime = thresholds::kTimeOfHandOvers;
+  options.focus.checks = std::move(checks);
+  return options;
+}
+
 Campaign::Campaign(const Program& program, RunExecutor& executor, const ReplayOptions& replayOptions,
                    CampaignOptions options, const Suppressions& suppressions, CampaignState state)
     : program_(program),

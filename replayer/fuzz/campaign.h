@@ -23,6 +23,9 @@ struct CampaignOptions {
   std::function<void(std::uint64_t run, const std::vector<Rule>&)> onRun;
 };
 
+// Of a campaign that ends behind its first run, and looks for no races.
+CampaignOptions optionsOfCheck(std::set<Analysis> checks);
+
 // All the runs of one `fuzz` on one trace. It detects races in the recorded order, tries to confirm each by a flip,
 // which is a schedule that reverses its two sides, and spends the runs that are left on drawn schedules.
 //

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import across_engines
+import checking
 import checks
 import comparing
 import cuda_rules
@@ -37,7 +38,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
+CHECKS |= checking.CHECKS | tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
 CHECKS |= handing_over.CHECKS | comparing.CHECKS
 

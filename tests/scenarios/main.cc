@@ -97,6 +97,7 @@ int main(int count, char** arguments) {
   all.merge(scenario::signalScenarios());
   all.merge(scenario::systemScenarios());
   all.merge(scenario::processScenarios());
+  all.merge(scenario::valueScenarios());
   all.merge(scenario::variationScenarios());
   all.merge(scenario::waitScenarios());
   all.at(arguments[1])(count > 2 ? std::strtoul(arguments[2], nullptr, 10) : 0);

@@ -28,6 +28,7 @@ Scenarios processScenarios();
 Scenarios rankScenarios();
 Scenarios signalScenarios();
 Scenarios systemScenarios();
+Scenarios valueScenarios();
 Scenarios variationScenarios();
 Scenarios waitScenarios();
 

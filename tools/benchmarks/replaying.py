@@ -1,4 +1,4 @@
-"""Replay, fuzzing and race analysis of four steps of a transformer on a GPU, beside running its script again."""
+"""Replay, fuzzing, races and checks of four steps of a transformer on a GPU, beside running its script again."""
 
 import json
 import shutil
@@ -55,12 +55,33 @@ def race_analysis(bench: Bench) -> Iterator[Figure]:
         yield Figure("  with patching the code", firsts, "s")
 
 
-def racecheck(bench: Bench) -> Iterator[Figure]:
+def value_checks(bench: Bench) -> Iterator[Figure]:
+    trace = record(bench)
+    with Server(bench, bench.require("libexec/warm_runs"), trace) as runs:
+
+        def warm(kind: str) -> float:
+            """The first of its kind loads or patches the code."""
+            runs.ask(kind)
+            return runs.ask(kind)
+
+        yield bench.compare("check over warm replay", lambda: warm("check"), lambda: warm("plain"), at_most=10)
+    yield Figure("  the whole process", [bench.seconds(bench.rewarp, "check", trace)], "s")
+    yield from sanitized(bench, "memcheck", "initcheck")
+
+
+def sanitized(bench: Bench, *tools: str) -> Iterator[Figure]:
     bench.require_gpu()
     if not shutil.which("compute-sanitizer"):
         raise Skipped("needs compute-sanitizer")
-    checked = bench.seconds("compute-sanitizer", "--tool=racecheck", *SCRIPT)
-    yield ratio("compute-sanitizer racecheck over the script", [checked], [bench.seconds(*SCRIPT)])
+    plain = bench.seconds(*SCRIPT)
+    for tool in tools:
+        checked = bench.seconds("compute-sanitizer", f"--tool={tool}", *SCRIPT)
+        yield ratio(f"compute-sanitizer {tool} over the script", [checked], [plain])
 
 
-BENCHMARKS: dict[str, Benchmark] = {"replay": replay_and_fuzz, "race_analysis": race_analysis, "racecheck": racecheck}
+BENCHMARKS: dict[str, Benchmark] = {
+    "replay": replay_and_fuzz,
+    "race_analysis": race_analysis,
+    "check": value_checks,
+    "racecheck": lambda bench: sanitized(bench, "racecheck"),
+}

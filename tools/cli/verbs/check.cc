@@ -1,4 +1,3 @@
-#include "format/model/thresholds.h"
 #include "tools/cli/common/check_list.h"
 #include "tools/cli/common/trace_list.h"
 #include "tools/cli/jobs/fuzz_jobs.h"
@@ -6,7 +5,6 @@
 namespace rewarp {
 namespace {
 
-// A campaign that ends behind its first run, and looks for no races.
 class Check final : public Verb {
  public:
   void declare(Arguments& arguments) override {
@@ -43,15 +41,9 @@ class Check final : public Verb {
  private:
   void chooseOptions() {
     CampaignOptions& options = campaign_.options;
-    options.runs = 1;
-    options.onlyChecks = true;
-    for (const Level level : {Level::Threads, Level::Streams})
-      options.focus.levels.chosen.reset(static_cast<std::size_t>(level));
-    if (checks_) options.focus.checks = parseChecks(*checks_);
+    options = optionsOfCheck(checks_ ? parseChecks(*checks_) : defaultChecks());
     if (kernels_) options.focus.kernels = splitAtCommas(*kernels_);
-    const auto looksInside = [](Analysis check) { return check != Analysis::Lifetime && check != Analysis::Nan; };
-    if (!noHandOver_ && std::ranges::any_of(options.focus.checks, looksInside))
-      options.handOverTime = thresholds::kTimeOfHandOvers;
+    if (noHandOver_) options.handOverTime = {};
   }
 
   Fuzzing campaign_;

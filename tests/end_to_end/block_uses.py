@@ -1,0 +1,15 @@
+"""What the cases of tests/emulated/block_uses.cu should give, on either engine."""
+
+RIGHT = ("inside", "packed", "unused-tail", "table", "end-pointer", "whole-pool")
+# Case: the kind, the access, and words of its line.
+WRONG = {
+    "one-past": ("bounds", "write", "// stores"),
+    "one-past-packed": ("bounds", "write", "// stores"),
+    "one-before": ("bounds", "write", "// stores"),
+    "used-tail": ("bounds", "read", "// loads vectors"),
+    "wild-index": ("bounds", "read", "// gathers"),
+    "past-in-table": ("bounds", "write", "// follows the table"),
+    "freed-in-table": ("lifetime", "write", "// follows the table"),
+    "after-free": ("lifetime", "write", "// stores"),
+    "long-copy": ("bounds", "write", "// copies too much"),
+}

@@ -1,0 +1,99 @@
+"""Checks of `rewarp check`: bounds, lifetimes and uninitialised memory."""
+
+import json
+import sys
+import time
+from functools import partial
+
+from harness import HERE, ROOT
+
+sys.path.append(str(ROOT / "tests/end_to_end"))
+from block_uses import RIGHT, WRONG
+
+SCRIPT = HERE / "workloads/wrong_values.py"
+# Case: the kind, and the comment of its line.
+WRONG_VALUES = {
+    "one_past": ("bounds", "# stores"),
+    "long_overrun": ("bounds", "# stores"),
+    "used_read": ("bounds", "# loads"),
+    "into_parameter": ("bounds", "# stores"),
+    "empty_sum": ("uninitialised", "# sums"),
+    "empty_index_add": ("uninitialised", "# adds"),
+    "unwritten_rows": ("uninitialised", "# multiplies"),
+    "stale_graph": ("lifetime", "# captured"),
+}
+ALLOCATORS = {"default": "", "expandable": "expandable_segments:True", "async": "backend:cudaMallocAsync"}
+WORKLOADS = ["transformer", "resnet", "gpt2", "compiled", "side_streams", "llama_trainer", "timm_prefetch"]
+WORKLOADS += ["lightning_module", "triton_softmax", "triton_kernels", "drifting"]
+OTHER_WORKLOADS = ["jax_gradient", "cupy_fft", "cupy_raw"]
+PROGRAMS = ["thrust_cublas", "linked_list", "textures", "graphs", "memory", "launches", "variables", "teamwork"]
+PROGRAMS += ["control_flow", "float_atomics", "merge_sort", "rdc"]
+
+
+def line_with(path, words):
+    return next(number for number, line in enumerate(path.read_text().splitlines(), 1) if words in line)
+
+
+def check(bench, *flags, status):
+    return json.loads(bench.run(bench.rewarp, "check", "t.rwt", "--json", *flags, status=status, timeout=300).stdout)
+
+
+def expect_clean(bench):
+    began = time.monotonic()
+    report = check(bench, status=0)
+    lost = [gap for gap in report["not_checked"] if "uninitialised" in gap or "whether" in gap]
+    assert not lost, lost
+    return f"no finding in {report['checked']['launches']} launches, {time.monotonic() - began:.0f} s"
+
+
+def wrong_value(case, bench):
+    kind, comment = WRONG_VALUES[case]
+    bench.record("t.rwt", "python3", SCRIPT, case)
+    [finding] = check(bench, status=1)["findings"]
+    site = finding["sites"][0]
+    line = site["line"] if site["file"].endswith(".py") else site["python"]["line"]
+    assert (finding["kind"], line) == (kind, line_with(SCRIPT, comment)), finding
+    assert finding["kind"] == bench.replay("t.rwt", "--schedule", finding["schedule"], status=1)["findings"][0]["kind"]
+    return finding["summary"][-150:]
+
+
+def clean_script(allocator, script, words, bench):
+    bench.record("t.rwt", "env", f"PYTORCH_CUDA_ALLOC_CONF={ALLOCATORS[allocator]}", "python3", script, *words)
+    return expect_clean(bench)
+
+
+def clean_program(name, bench):
+    bench.record("t.rwt", bench.build(name))
+    return expect_clean(bench)
+
+
+def uses_of_blocks(bench):
+    """By footprints alone, as for kernels without PTX."""
+    program = bench.build("self_checking_block_uses", "-lineinfo")
+    bench.record("t.rwt", program, *RIGHT)
+    check(bench, status=0)
+    for case, (kind, access, words) in WRONG.items():
+        bench.record("t.rwt", program, case)
+        [finding] = check(bench, "--no-hand-over", "--checks", "bounds,lifetime", status=1)["findings"][:1]
+        site = finding["sites"][0]
+        line = line_with(ROOT / "tests/emulated/block_uses.cu", words)
+        assert (finding["kind"], site["access"], site["line"]) == (kind, access, line), (case, finding)
+    return f"{len(WRONG)} wrong uses found, and {len(RIGHT)} right ones clean"
+
+
+def clean_workload(allocator, name):
+    return partial(clean_script, allocator, HERE / "workloads" / f"{name}.py", [])
+
+
+CHECKS = {
+    **{f"check_clean_{name}": clean_workload("default", name) for name in WORKLOADS + OTHER_WORKLOADS},
+    **{f"check_expandable_{name}": clean_workload("expandable", name) for name in WORKLOADS},
+    "check_async_transformer": clean_workload("async", "transformer"),
+    **{
+        f"check_{allocator}_twins": partial(clean_script, allocator, SCRIPT, ["all", "fixed"])
+        for allocator in ALLOCATORS
+    },
+    **{f"check_wrong_{case}": partial(wrong_value, case) for case in WRONG_VALUES},
+    **{f"check_program_{name}": partial(clean_program, name) for name in PROGRAMS},
+    "check_blocks": uses_of_blocks,
+}
