@@ -9,6 +9,8 @@ EXPECTED = {
     "absent_source": ("uninitialised", "__shfl_down_sync"),
     "shared_overrun": ("bounds", "tile[thread + 1] = values"),
     "unwritten_tail": ("uninitialised", "sum += value"),
+    "overrun_in_pool": ("bounds", "rows[row] = row"),
+    "stale_workspace": ("lifetime", "void prepare"),
 }
 CHECKS = ("--checks", "uninitialised,bounds,lifetime,undefined,nan")
 
