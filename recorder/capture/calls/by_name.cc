@@ -67,7 +67,7 @@ constexpr Group kGroups[] = {
      "cuGraphAddEventWaitNode cuGraphAddMemAllocNode cuGraphAddMemFreeNode cuGraphAddBatchMemOpNode "
      "cuGraphKernelNodeSetAttribute cuGraphKernelNodeCopyAttributes "
      "cuGraphEventRecordNodeSetEvent "
-     "cuGraphEventWaitNodeSetEvent cuGraphConditionalHandleCreate "
+     "cuGraphEventWaitNodeSetEvent cuGraphBatchMemOpNodeSetParams cuGraphConditionalHandleCreate "
      "cuStreamUpdateCaptureDependencies cuUserObjectCreate cuUserObjectRetain cuUserObjectRelease "
      "cuGraphRetainUserObject cuGraphReleaseUserObject"},
     {Class::Recorded, "is NCCL's own affair: only failures are kept",

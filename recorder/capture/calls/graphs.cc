@@ -44,7 +44,7 @@ void addOriginCalls(CallTable& table) {
                   cuGraphAddNode_args, cuGraphAddNode_v2_args>(
       [](Process& process, Call& call, auto& p) { process.nodeOrigins.added(call, p.hGraph, *p.phGraphNode); });
   table.onSuccess<cuGraphKernelNodeSetParams_args, cuGraphKernelNodeSetParams_v2_args, cuGraphMemcpyNodeSetParams_args,
-                  cuGraphMemsetNodeSetParams_args, cuGraphBatchMemOpNodeSetParams_args, cuGraphNodeSetParams_args>(
+                  cuGraphMemsetNodeSetParams_args, cuGraphNodeSetParams_args>(
       [](Process& process, Call& call, auto& p) { process.nodeOrigins.changed(call, p.hNode); });
 }
 

@@ -6,6 +6,10 @@
 namespace rewarp {
 namespace {
 
+bool reachesBlocks(CUgraphNodeType type) {
+  return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
+
 std::optional<StackFrame> frameOfCopy(const CUDA_MEMCPY3D& copy) {
   const auto frameOfEnd = [](CUmemorytype type, const void* host, CUdeviceptr unified) -> std::optional<StackFrame> {
     if (type == CU_MEMORYTYPE_HOST) return StackFrame::holding(addressOf(host));
@@ -46,8 +50,9 @@ void NodeOrigins::captured(Call& call) {
 
 void NodeOrigins::added(Call& call, CUgraph graph, CUgraphNode node) {
   CUgraphNodeParams parameters{};
-  if (call.ask(&Driver::cuGraphNodeGetType, node, &parameters.type) && parameters.type == CU_GRAPH_NODE_TYPE_MEMCPY)
-    parameters = askNode(call, node).value_or(parameters);
+  if (!call.ask(&Driver::cuGraphNodeGetType, node, &parameters.type) || !reachesBlocks(parameters.type))
+    return forget(node);
+  if (parameters.type == CU_GRAPH_NODE_TYPE_MEMCPY) parameters = askNode(call, node).value_or(parameters);
   Origin origin = ofCall(call, parameters);
   if (nodes_.insert_or_assign(node, Noted{graph, std::move(origin)}).second) nodesOfGraphs_[graph].push_back(node);
 }

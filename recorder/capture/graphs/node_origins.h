@@ -5,8 +5,8 @@
 
 namespace rewarp {
 
-// Where and when the nodes of graphs were given their arguments. A pointer means what lay there at that time, which may
-// be long before the graph is instantiated.
+// Where and when the kernels, copies and fills of graphs were given their arguments. A pointer means what lay there at
+// that time, which may be long before the graph is instantiated.
 class NodeOrigins {
  public:
   struct Origin {
@@ -20,7 +20,7 @@ class NodeOrigins {
 
   // For what the call gives a node now.
   Origin ofCall(Call& call, const CUgraphNodeParams& parameters);
-  // A node of a copied graph has no site, and the present for its time.
+  // Any other node, or one of a copied graph, has no site, and the present for its time.
   Origin ofNode(CUgraph graph, CUgraphNode node);
 
   // These three once the call has succeeded.
