@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "format/model/names.h"
+#include "replayer/analysis/data_flow.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/values/fill_runs.h"
 #include "replayer/values/refills.h"
@@ -21,7 +22,7 @@ constexpr std::size_t kMostOriginsTried = 16;
 struct Origin {
   std::vector<const FreshBuffer*> buffers;
   std::vector<UnwrittenRead> reads;
-  std::uint64_t count = 0;
+  std::vector<VertexId> readers;
   std::optional<UnwrittenRead> use{};  // the first of those that depends on the bytes
 };
 
@@ -84,7 +85,7 @@ class UnwrittenReadCheck {
       const std::uint64_t reader = keys_.of(program_, read.work).hash;
       const auto [place, isNew] = places.try_emplace(drawFrom(lineOf(*read.buffer), reader), origins_.size());
       Origin& origin = isNew ? origins_.emplace_back() : origins_[place->second];
-      ++origin.count;
+      origin.readers.push_back(read.work);
       if (origin.buffers.empty() || origin.buffers.back() != read.buffer) origin.buffers.push_back(read.buffer);
       if (origin.reads.size() < kReadsOfOrigin) origin.reads.push_back(std::move(read));
     });
@@ -118,13 +119,19 @@ class UnwrittenReadCheck {
           fmt::format("{} more reads of bytes that nothing wrote", origins_.size() - kMostOriginsTried));
       origins_.resize(kMostOriginsTried);
     }
+    const DataFlow flow(program_, context_.watched.footprints);
     std::set<const FreshBuffer*> explained;
     for (const Origin& origin : origins_) {
       if (!origin.use || explained.contains(origin.use->buffer)) continue;
-      const FillEffect effect = tryFills(context_, withAllocations(origin.buffers));
+      FillEffect effect = tryFills(context_, withAllocations(origin.buffers));
+      // The same bytes may also go to an output by another way.
+      DataFlow::Sources sources;
+      for (const VertexId reader : origin.readers) sources[reader] = flow.writtenBy(reader);
+      const std::map<OpId, VertexId> reached = flow.outputsOf(sources);
+      std::erase_if(effect.outputs, [&](OpId output) { return !reached.contains(output); });
       if (!effect.any()) continue;
       explained.insert(origin.buffers.begin(), origin.buffers.end());
-      report(*origin.use, origin.count, effect);
+      report(*origin.use, origin.readers.size(), effect);
     }
     return !explained.empty();
   }
@@ -142,6 +149,11 @@ class UnwrittenReadCheck {
   }
 
   void report(const UnwrittenRead& use, std::uint64_t count, const FillEffect& effect) {
+    // What lies outside a block is seldom written either.
+    const auto isOverrun = [&](const Finding& known) {
+      return known.kind() != FindingKind::Uninitialised && known.sites.front().kernel == program_.kernelName(use.work);
+    };
+    if (use.buffer->block == nullptr && std::ranges::any_of(result_.findings, isOverrun)) return;
     const std::string kernel = briefName(program_.kernelName(use.work));
     const std::string buffer = describeBuffer(*use.buffer);
     // The elements of a tensor have no padding.

@@ -131,7 +131,7 @@ int main(int argc, char** argv) {
                    {"one-before", [] { store(-1, kCount); }},
                    {"used-tail", [] { addUp(97, 100); }},
                    {"wild-index", wildIndex},
-                   {"past-in-table", [] { followTable(false, 2 * kCount); }},
+                   {"past-in-table", [] { followTable(false, kCount + 20); }},
                    {"freed-in-table", [] { followTable(true, kCount); }},
                    {"after-free", afterFree},
                    {"long-copy", longCopy}});

@@ -53,7 +53,8 @@ class Command(Emulated):
     def test_a_finding_can_be_suppressed_and_reported(self):
         self.emulate(GALLERY / "stale_workspace")
         self.check(status=1)
-        self.rewarp("report", "rewarp-out", "--sarif", "r.sarif", "--html", "r.html")
+        for kind in ("sarif", "html"):
+            self.rewarp("report", "rewarp-out", "--format", kind, "-o", f"r.{kind}")
         [result] = json.loads((self.folder / "r.sarif").read_text())["runs"][0]["results"]
         self.assertEqual(result["ruleId"], "lifetime")
         self.assertIn("its bytes now belong to", (self.folder / "r.html").read_text())
@@ -87,7 +88,7 @@ class OnTheFakeGpu(Case):
         return finding["kind"], finding["sites"][0]["kernel"], finding["sites"][0]["access"], finding["bytes"]["size"]
 
     def test_a_sum_into_a_block_that_is_not_wholly_cleared(self):
-        self.assertEqual(self.finding_in("sum_into_empty"), ("uninitialised", "mix", "read", 12))
+        self.assertEqual(self.finding_in("sum_into_empty"), ("uninitialised", "consume", "read", 12))
 
     def test_an_overrun_within_the_last_line(self):
         self.assertEqual(self.finding_in("overrun"), ("bounds", "produce", "write", 4))

@@ -30,7 +30,7 @@ void sumIntoEmpty(unsigned isMended) {
   pool.giveBack(pointerTo(old));
   const CUdeviceptr sums = take(pool);
   check(cuMemsetD32(sums, 0, isMended != 0 ? kCount : kCount - 3));
-  launch(kMix, nullptr, sums, 1U);
+  launch(kConsume, nullptr, sums, sums);
   showDevice(sums);
 }
 
