@@ -25,6 +25,7 @@ import handing_over
 import host
 import installation
 import jobs
+import nans
 import pipelines
 import production
 import spreading
@@ -40,7 +41,7 @@ CHECKS = (
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
 CHECKS |= checking.CHECKS | tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
-CHECKS |= handing_over.CHECKS | comparing.CHECKS
+CHECKS |= handing_over.CHECKS | comparing.CHECKS | nans.CHECKS
 
 
 def run_check(name, tree, folder):
