@@ -51,6 +51,7 @@ Surveyor::Surveyor(const CheckContext& context)
 
 Outcome Surveyor::run(RunRequest request, std::optional<StepId> last) {
   request.inspections.insert(request.inspections.begin(), repairs.begin(), repairs.end());
+  request.watch.all = context_.request().watch.all;
   request.stopsBefore = end_;
   for (StepId next = last ? *last + 1 : SIZE_MAX; next < flow_.steps().size(); ++next) {
     if (!program().isChoice(flow_[next].vertex)) continue;
