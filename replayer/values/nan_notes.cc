@@ -121,9 +121,12 @@ std::vector<std::string> gapsOfSurvey(const Surveyor& surveyor, const Survey& su
   Tally untyped;
   Tally unseen;
   Tally unrepeated;
+  // What only the host or a memset has written is no result.
   const auto isUntyped = [&](const Piece& piece) {
-    return piece.type == ElementType::UNKNOWN && piece.role == Piece::Role::Read && piece.writer &&
-           !surveyor.vertexOf(*piece.writer).work.isFill();
+    if (piece.type != ElementType::UNKNOWN || piece.role != Piece::Role::Read || !piece.writer) return false;
+    const Work::Reader writer = surveyor.vertexOf(*piece.writer).work;
+    return writer.isLaunch() ||
+           (writer.isCopy() && writer.getCopy().getFrom().getKind() == schema::Place::Kind::DEVICE);
   };
   for (StepId step = 0; step < flow.steps().size(); ++step) {
     if (!flow[step].hasFootprint) unseen.add(step);

@@ -55,6 +55,7 @@ std::vector<ElementType> typesOfOpcode(std::string_view opcode) {
                     : type == Bf16 || type == Bf16x2 ? ElementType::BFLOAT16
                     : type == F32 || type == F32x2   ? ElementType::FLOAT32
                     : type == F64                    ? ElementType::FLOAT64
+                    : type == U8 || type == S8       ? ElementType::UINT8
                     : type >= U8 && type <= S16x2    ? ElementType::INT32
                                                      : ElementType::UNKNOWN);
   }

@@ -191,7 +191,8 @@ void untyped(float odd) {
   launch(narrow, Halves{in.get(), marks.get(), halves.get()});
   marks.values();
   halves.values();
-  const OnDevice<__nv_bfloat16> brains(tabulate<__nv_bfloat16>(kCount, [&](int i) { return i == 7 && odd > 1 ? -2 : 2; }));
+  const OnDevice<__nv_bfloat16> brains(
+      tabulate<__nv_bfloat16>(kCount, [&](int i) { return i == 7 && odd > 1 ? -2 : 2; }));
   const OnDevice<double> doubles(kCount);
   launch(widen, brains.get(), doubles.get());
   doubles.values();

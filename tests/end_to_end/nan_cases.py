@@ -29,13 +29,13 @@ CASES = {
     "mask": Expected(notes=[MASK]),
     "wholeRowMasked": Expected([("softmax makes a NaN of an infinity", "there: 32 NaNs", "mask)")], [MASK]),
     "maskFromHost": Expected(notes=[MASK]),
-    "absorbed": Expected(notes=["reciprocal) from absorbed"]),
+    "absorbed": Expected(notes=["makes 1 infinity in the f32 array"]),
     "firstIsDropped": Expected([("reciprocal makes an infinity", "element 1023 of")], ["absorbed: root makes a NaN"]),
     "twoCauses": Expected([(*ROOT_OF, "element 924 of"), ("reciprocal makes an infinity", "element 1023 of")]),
     "upload": Expected([("a NaN comes in from the host", "element 100 of")]),
     "pinned": Expected([("a NaN comes in from the host", at("the rows go up"), "element 99 of")]),
     "filled": Expected([("a memset writes bytes that are a NaN as f32", at("all bits are set"), "element 100 of")]),
-    "graph": Expected([(*ROOT_OF, "element 100 of")]),
+    "graph": Expected([(*ROOT_OF, "element 100 of")], ["makes 1023 NaNs"]),
     "untyped": Expected(
         [("narrow makes an infinity", "100 of the f16 array"), ("widen makes a NaN", "7 of the f64 array", "bf16")]
     ),

@@ -1,5 +1,5 @@
-// A softmax does not subtract each row's maximum, so one large score overflows, and the loss is NaN three kernels later.
-// The mask of minus infinity is in memory before that, and does no harm.
+// A softmax does not subtract each row's maximum, so one large score overflows, and the loss is NaN three kernels
+// later. The mask of minus infinity is in memory before that, and does no harm.
 #include <cmath>
 
 #include "kernels/gallery/gallery.cuh"
