@@ -132,7 +132,8 @@ std::vector<std::string> gapsOfSurvey(const Surveyor& surveyor, const Survey& su
     if (!flow[step].hasFootprint) unseen.add(step);
     if (!flow[step].isOutput) continue;
     if (std::ranges::any_of(flow[step].found, isUntyped)) untyped.add(step);
-    if (unrepeated.count == 0 && hasNanOnlyInRecording(surveyor, survey, step)) unrepeated.add(step);
+    const bool hasOwnCode = surveyor.context().options.replacements.empty();
+    if (hasOwnCode && unrepeated.count == 0 && hasNanOnlyInRecording(surveyor, survey, step)) unrepeated.add(step);
   }
   const auto firstOf = [&](const Tally& tally) {
     return siteOf(surveyor.program(), flow[tally.first].vertex).description;

@@ -49,3 +49,6 @@ foreach(name collectives rank_bugs sharing)
 endforeach()
 add_emulated_program(exported exported.cu -g -lineinfo ${ptx} ${driver} ${REWARP_LINK_NCCL})
 add_dependencies(exported rewarp_emulated_nccl)
+add_emulated_program(nan_tensors nan_tensors.cu -g -lineinfo ${ptx} ${REWARP_LINK_NCCL} -L${PROJECT_BINARY_DIR}/tests -lc10
+                     -ltorch_cpu -Xlinker=-rpath,${PROJECT_BINARY_DIR}/tests)
+add_dependencies(nan_tensors rewarp_emulated_nccl fake_c10 fake_torch_cpu)

@@ -48,7 +48,7 @@ CASES = {
 
 
 def text_of(finding):
-    return "\n".join([finding["summary"], finding["allocation"], *finding["facts"]])
+    return "\n".join([finding["summary"], finding["bytes"]["allocation"], *finding["facts"]])
 
 
 def compare(report, expected):

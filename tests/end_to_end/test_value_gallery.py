@@ -11,6 +11,7 @@ EXPECTED = {
     "unwritten_tail": ("uninitialised", "sum += value"),
     "overrun_in_pool": ("bounds", "rows[row] = row"),
     "stale_workspace": ("lifetime", "void prepare"),
+    "softmax_overflow": ("nan", "__expf"),
 }
 CHECKS = ("--checks", "uninitialised,bounds,lifetime,undefined,nan")
 
