@@ -1,5 +1,6 @@
 #include "replayer/engines/cpu/cpu_engine.h"
 
+#include "format/container/blocking.h"
 #include "replayer/core/image_parts.h"
 #include "replayer/engines/common/capabilities.h"
 #include "replayer/engines/common/touches.h"
@@ -112,7 +113,10 @@ void CpuEngine::write(schema::Place::Reader place, schema::Extent::Reader extent
 }
 
 void CpuEngine::beforeDownload(const RecordedOp& download, schema::Place::Reader place, schema::Extent::Reader extent) {
-  if (values_) values_->noteDownload(download.id, place, extent);
+  if (!values_ || place.getKind() == schema::Place::Kind::ARRAY) return;
+  // One of memory that is not there is about to fault, and its extent may be damaged.
+  if (!deviceReaches(place.getKind()) || device_.isAllocated(Region::of(place, extent).span()))
+    values_->noteDownload(download.id, place, extent);
 }
 
 bool CpuEngine::locateVariable(schema::Global::Reader variable) {
