@@ -66,6 +66,12 @@ MisuseFinder::Rights MisuseFinder::rightsOf(const WorkUse& use, std::span<const 
     if (allocations_.find(address) == nullptr) return;
     const Block* block = blockBehind(program_, use.work, address);
     if (block == nullptr) return loose.push_back(address);
+    // Where one block ends and the next begins, it may mean the end of the first.
+    const Block* before = address == block->bytes.begin ? blockBehind(program_, use.work, address - 1) : nullptr;
+    const bool isUsed = use.touched(false).meets(block->bytes) || use.touched(true).meets(block->bytes);
+    if (!isUsed && vertex.work.isLaunch() && before != nullptr && before->bytes.end == address &&
+        before->isLiveAt(time))
+      rights.bytes.add(before->bytes);
     if (block->freedAt <= time && !block->isOfGraphPool) return rights.stale.push_back({address, block});
     rights.live.push_back(block);
     rights.bytes.add(block->bytes);

@@ -138,6 +138,7 @@ class BadAccessWords {
   std::string fix() const {
     switch (access_.cause) {
       case Cause::Global:
+        if (holder().empty()) return "write those bytes first: malloc() does not clear them";
         return block() != nullptr
                    ? "write or zero all of that tensor before this launch, as with torch.zeros in place of torch.empty"
                    : "write or clear those bytes before this launch, as with cudaMemset: an allocation is not zeroed";

@@ -37,7 +37,7 @@ class UndefinedValues(Emulated):
         self.assertIn("the shared array tile", finding["summary"])
         self.assertIn("reaches a download", finding["summary"])
         self.assertIn("928 bytes into the shared array tile", finding["bytes"]["allocation"])
-        self.assertEqual(finding["sites"][0]["block"], [3, 0, 0])
+        self.assertEqual(finding["sites"][0]["gpu_block"], [3, 0, 0])
 
     def test_an_overrun_names_both_arrays(self):
         self.emulate(GALLERY / "shared_overrun", status=None)
