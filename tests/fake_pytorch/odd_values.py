@@ -34,5 +34,5 @@ upload(struct.pack("<4f", 1, 2, 3, 4), [2], COMPLEX64)
 upload(struct.pack("<f", 2.5), [], F32)
 torch.freeBlock(upload(bytes(64), [16], F32))
 assert cuda.cuMemcpyDtoH_v2(ctypes.create_string_buffer(64), halves, c_size_t(64)) == 0
-assert cuda.cuMemsetD8_v2(c_void_p(halves.value + 2 * 11), 0, c_size_t(2)) == 0
+assert cuda.cuMemsetD8Async(c_void_p(halves.value + 2 * 11), 0, c_size_t(2), None) == 0
 assert cuda.cuCtxSynchronize() == 0

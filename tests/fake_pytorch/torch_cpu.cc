@@ -6,7 +6,8 @@
 namespace {
 
 std::int64_t bytesOfElement(c10::ScalarType type) {
-  const std::map<int, int> sizes = {{0, 1}, {4, 8}, {6, 4}, {14, 4}, {15, 2}};  // u8, i64, f32, qint32 and bf16
+  // u8, i64, f32, complex64, qint32, bf16 and e4m3
+  const std::map<int, int> sizes = {{0, 1}, {4, 8}, {6, 4}, {9, 8}, {14, 4}, {15, 2}, {24, 1}};
   return sizes.at(static_cast<int>(type));
 }
 
