@@ -18,6 +18,20 @@ void forEachDifferingElement(std::size_t size, const Both<ByteView>& bytes, Visi
   }
 }
 
+// A worker's variables and heap lie wherever its driver puts them, so only their looks tell: high in the address space,
+// and not what a small integer or a float would be beside one large integer.
+bool lookLikeAddresses(std::uint64_t one, std::uint64_t other) {
+  constexpr Range kMapped{0x5500ULL << 32, 0x8000ULL << 32};
+  if (!kMapped.holds(one) || !kMapped.holds(other)) return false;
+  const auto isSmall = [](std::uint64_t word) {
+    return std::abs(std::int64_t{static_cast<std::int32_t>(word)}) < 1 << 20;
+  };
+  const auto isFloat = [](std::uint64_t word) {
+    return isLikelyFloat(std::bit_cast<float>(static_cast<std::uint32_t>(word)));
+  };
+  return !(isSmall(one) && isSmall(other)) && !(one >> 32 == other >> 32 && isFloat(one) && isFloat(other));
+}
+
 struct Tally {
   std::uint64_t elements = 0;
   std::uint64_t differing = 0;
@@ -74,7 +88,8 @@ void ignoreAddresses(const Recordings& recordings, Contents& contents) {
     const auto one = loadUnaligned<std::uint64_t>(&first[at]);
     const auto other = loadUnaligned<std::uint64_t>(&second[at]);
     if (one == other || one >> 48 != 0) continue;
-    const bool areAddresses = recordings[0]->mayBeAddress(one) && recordings[1]->mayBeAddress(other);
+    const bool areAddresses =
+        (recordings[0]->mayBeAddress(one) && recordings[1]->mayBeAddress(other)) || lookLikeAddresses(one, other);
     if (areAddresses || (recordings[0]->isTexture(one) && recordings[1]->isTexture(other)))
       std::memcpy(&second[at], &one, sizeof one);
   }

@@ -373,10 +373,11 @@ std::string Examiner::effectOf(const Case& one, const InspectionResult& result) 
   const VertexId step = one.pair.steps[0];
   const std::string work = fmt::format("{}'s {}", recordings_[0]->name(), siteOf(program, step).description);
   if (!one.isLaunch) return work;
-  return fmt::format("given {}'s bytes, {} {}", recordings_[1]->name(), work,
-                     result.effect == Effect::Fails
-                         ? "faults or does not end"
-                         : "changes " + describeAddress(program, step, result.changed.ranges().front().begin));
+  return fmt::format(
+      "given {}'s bytes, {} {}", recordings_[1]->name(), work,
+      result.effect == Effect::Fails
+          ? "faults or does not end"
+          : "gives another result, at " + describeAddress(program, step, result.changed.ranges().front().begin));
 }
 
 Difference Examiner::blameArguments(const Case& one, std::span<const ArgumentChange> changes) const {

@@ -103,7 +103,9 @@ class OnTheCpuEngine(TwoRuns):
         self.assertRegex(first, rf"first: element 100 is {str(old[0])[:6]}\d* in A and 4 in B")
         relative = max((4 - value) / 4 for value in old)
         self.assertEqual(largest, f"largest difference: {4 - min(old):.3g} absolute, {relative:.3g} relative")
-        self.assertRegex(effect, r"given B's bytes, A's operation \d+ \(\w+ forward\).* changes 40\d bytes into")
+        self.assertRegex(
+            effect, r"given B's bytes, A's operation \d+ \(\w+ forward\).* another result, at 40\d bytes into"
+        )
         self.assertEqual(finding["bytes"]["size"], 12)
 
     def test_work_that_only_one_has(self):
@@ -210,6 +212,10 @@ class OnTheFakeGpu(Diffing, Case):
         report = self.diff(0)
         self.assertEqual((report["engine"], report["outputs"]["differing"]), ("gpu", 0))
         self.assertGreater(report["steps"], 2)
+
+    def test_pointers_to_variables_move_with_each_worker(self):
+        self.both("globals", "globals")
+        self.assertEqual(self.diff(0)["outputs"], {"checked": 2, "differing": 0, "rounding": 0})
 
     def test_a_kernel_that_varies_with_no_atomics_is_named(self):
         self.both("varying-kernel", "varying-kernel")
