@@ -1,5 +1,6 @@
-"""`check --checks nan` on the CPU engine."""
+"""`check --checks nan` on the CPU engine, and on the fake GPU."""
 
+from case import BUILD
 from jobs import Jobs
 from nan_cases import CASES, Expected, compare, line_of
 
@@ -12,6 +13,14 @@ class FirstNan(Jobs):
             with self.subTest(case):
                 self.emulate("nans", case)
                 compare(self.check(*NAN, status=int(bool(expected.findings))), expected)
+
+    def test_a_gpu_gives_the_same_verdicts_from_whole_cache_lines(self):
+        for case in ("steps", "mask", "wholeRowMasked", "maskFromHost", "upload", "pinned", "filled", "sharedLine"):
+            with self.subTest(case):
+                self.emulate("nans", case)
+                report = self.check(*NAN, "--engine", "gpu", status=None, LD_PRELOAD=BUILD / "tests/libcuda.so.1")
+                report["findings"] = [finding for finding in report["findings"] if finding["kind"] != "divergence"]
+                compare(report, CASES[case])
 
     def test_the_sites_are_the_thread_and_the_output(self):
         self.emulate("nans", "steps")

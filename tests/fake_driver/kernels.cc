@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <csignal>
+#include <cmath>
 #include <map>
 #include <random>
 
@@ -112,6 +113,47 @@ bool hashBlocks(Parameters p, unsigned threads, Word*) {
   return true;
 }
 
+std::span<float> floats(std::uint64_t address, unsigned count, bool writes) {
+  noteAccess(address, count * sizeof(float), writes);
+  return {pointerTo<float>(address), count};
+}
+
+bool root(Parameters p, unsigned threads, Word*) {
+  std::ranges::transform(floats(p[0], threads, false), floats(p[1], threads, true).begin(),
+                         [](float value) { return std::sqrt(value); });
+  return true;
+}
+
+// Each input goes to its own sum, or all to one.
+template <bool kHasOneSum>
+bool addFloats(Parameters p, unsigned threads, Word*) {
+  const std::span<float> in = floats(p[0], threads, false);
+  floats(p[1], kHasOneSum ? 1 : threads, false);
+  const std::span<float> sums = floats(p[1], kHasOneSum ? 1 : threads, true);
+  for (unsigned i = 0; i < threads; ++i) sums[i % sums.size()] += in[i];
+  return true;
+}
+
+constexpr unsigned kFloatsOfRow = 32;
+
+bool maskRows(Parameters p, unsigned threads, Word*) {
+  for (unsigned i = 0; i < threads; ++i) {
+    if (i % kFloatsOfRow + p[1] > i / kFloatsOfRow) floats(p[0] + i * sizeof(float), 1, true)[0] = -INFINITY;
+  }
+  return true;
+}
+
+bool softmax(Parameters p, unsigned threads, Word*) {
+  const std::span<float> scores = floats(p[0], threads, false);
+  const std::span<float> shares = floats(p[1], threads, true);
+  for (unsigned i = 0; i < threads; ++i) {
+    float sum = 0;
+    for (const float score : scores.subspan(i - i % kFloatsOfRow, kFloatsOfRow)) sum += std::exp(score);
+    shares[i] = std::exp(scores[i]) / sum;
+  }
+  return true;
+}
+
 bool scanFloats(Parameters p, unsigned threads, Word*) {
   using namespace rewarp::float_scan;
   for (Job& job : std::span(pointerTo<Job>(p[0]), threads / kThreads))
@@ -163,6 +205,12 @@ const Kernel* findKernel(const std::string& name) {
       {rewarp::block_hash::kKernel, {{8}, hashBlocks}},
       {rewarp::float_scan::kKernel, {{8}, scanFloats}},
       {rewarp::probe::kHarvestKernel, {{8, 8, 4}, harvestProbe}},
+      // Some of tests/emulated/nans.cu.
+      {"_Z4rootPKfPf", {{8, 8}, root}},
+      {"_Z3addPKfPf", {{8, 8}, addFloats<false>}},
+      {"_Z5totalPKfPf", {{8, 8}, addFloats<true>}},
+      {"_Z4maskPfi", {{8, 4}, maskRows}},
+      {"_Z7softmaxPKfPf", {{8, 8}, softmax}},
       // Those of kernels/gallery/missing_wait.cu, so that its frozen trace replays here.
       {"_Z7producePi", {{8}, produce}},
       {"_Z7consumePKiPi", {{8, 8}, consume}},
