@@ -20,6 +20,7 @@ struct Origin {
   std::uint64_t after = 0;
   Repairs repairs{};
   Repairs narrowRepairs{};  // only from the first to the last element that it was blamed for
+  std::set<const Block*> inputs{};
   bool isProven = false;
 };
 
@@ -58,9 +59,8 @@ class Search {
           return false;
         }
         const std::optional<Blame> blame = blamer.judge({step, std::move(values)});
-        // What only the repairs bring about is not the program's.
-        if (!blame || (flow[blame->blamed().step].isLaunch && !first.written.contains(blame->blamed().step))) continue;
-        if (!blamed_.insert(blame->blamed().step).second) continue;
+        if (!blame || isOfRepairs(blame->blamed().step, first) || !blamed_.insert(blame->blamed().step).second)
+          continue;
         addOrigin(*blame);
         return true;
       }
@@ -72,6 +72,24 @@ class Search {
     }
     std::ranges::move(notesOnAbsorbed(surveyor_, first, last_, blamer.tracer()), std::back_inserter(result_.notes));
     return false;
+  }
+
+  // What only the repairs bring about is not the program's.
+  bool isOfRepairs(StepId step, const Survey& first) const {
+    return last_.written.contains(step) && !first.written.contains(step);
+  }
+
+  // A rank that is replayed alone receives the recorded bytes, whatever it sends.
+  bool sendsNonFinite(StepId step) const {
+    return surveyor_.vertexOf(step).work.isCollectives() && last_.nonFiniteIn(step) > 0;
+  }
+
+  // One bad input may make a NaN in an operation, and another in its derivative.
+  const Origin* originWithSameInput(const std::set<const Block*>& inputs) const {
+    const auto found = std::ranges::find_if(origins_, [&](const Origin& origin) {
+      return std::ranges::any_of(inputs, [&](const Block* input) { return origin.inputs.contains(input); });
+    });
+    return found == origins_.end() ? nullptr : &*found;
   }
 
   std::string describeStep(StepId step) const {
@@ -93,12 +111,18 @@ class Search {
     Origin origin{findingOf(surveyor_, last_, blame), output, last_.nonFiniteIn(output)};
     origin.isProven = blame.trail.isProven;
     const FloatFlow& flow = surveyor_.flow();
+    for (const Piece& piece : flow[link.step].found) {
+      if (piece.role == Piece::Role::Read && piece.hasFloats() && piece.block != nullptr)
+        origin.inputs.insert(piece.block);
+    }
+    if (const Origin* earlier = originWithSameInput(origin.inputs)) origin.finding.key = earlier->finding.key;
     const Values& values = blame.trail.unwritten ? *blame.trail.unwritten : link.values;
     if (!last_.written.contains(link.step) || blame.trail.unwritten)
       origin.repairs = origin.narrowRepairs = {repairAt(link.step, !blame.trail.unwritten, {values.floats()})};
     const std::uint64_t key = keys_.of(surveyor_.program(), flow[link.step].vertex).hash;
     for (StepId step = link.step; step < flow.steps().size(); ++step) {
-      if (keys_.of(surveyor_.program(), flow[step].vertex).hash == key) addRepairs(step, origin);
+      if (keys_.of(surveyor_.program(), flow[step].vertex).hash == key || sendsNonFinite(step))
+        addRepairs(step, origin);
     }
     std::ranges::copy(origin.repairs, std::back_inserter(surveyor_.repairs));
     origins_.push_back(std::move(origin));
@@ -145,7 +169,7 @@ class Search {
     const bool helpsAlone = origin.after < origin.before;
     const bool isCured = last_.found.contains(origin.output) && last_.nonFiniteIn(origin.output) < origin.before;
     if (!helpsAlone && isCured && !isNeeded(index)) {
-      result_.notes.push_back("absorbed: " + finding.summary + ". No output is the worse for it");
+      result_.notes.push_back("absorbed: " + finding.summary + ". It reaches no output");
       origins_[index].repairs.clear();
       origins_[index].narrowRepairs.clear();
       return;
@@ -164,8 +188,10 @@ class Search {
     const auto same = std::ranges::find(result_.findings, finding.key, &Finding::key);
     if (same == result_.findings.end()) {
       result_.findings.push_back(std::move(finding));
-    } else {
+    } else if (same->summary == finding.summary) {
       ++same->occurrences.count;
+    } else {
+      std::get<NanDetails>(same->details).facts.push_back("also: " + finding.summary);
     }
   }
 
@@ -179,6 +205,16 @@ class Search {
 
 }  // namespace
 }  // namespace first_nan
+
+void dropNansOfOtherRanks(std::vector<Finding>& findings) {
+  const auto isOfCollective = [](const Finding& finding) {
+    return finding.key.starts_with(first_nan::kKeyOfCollective);
+  };
+  const auto saysMore = [&](const Finding& finding) {
+    return finding.kind() == FindingKind::Nan && !isOfCollective(finding);
+  };
+  if (std::ranges::any_of(findings, saysMore)) std::erase_if(findings, isOfCollective);
+}
 
 void checkNan(const CheckContext& context, CheckResult& result) {
   if (!context.engine().runsKernels || !context.options.seesInsideKernels()) {

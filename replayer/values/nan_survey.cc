@@ -75,8 +75,8 @@ Survey Surveyor::scan(bool onlyOutputs) {
     Inspection inspection{.kind = Inspection::Kind::Scan, .work = keyOf(step), .isAfter = isAfter, .bytes = {}};
     for (const Piece& piece : pieces | std::views::filter(&Piece::hasFloats)) {
       inspection.floats.push_back(piece.floats());
-      // Of a copy, only the source matters.
-      if (flow_[step].isOutput && piece.role != Piece::Role::Read) inspection.floats.back().bytes = {};
+      // Of a copy or a collective, only what it sends matters.
+      if (!isAfter && !flow_[step].isLaunch && piece.role != Piece::Role::Read) inspection.floats.back().bytes = {};
     }
     if (inspection.floats.empty()) return;
     request.inspections.push_back(std::move(inspection));

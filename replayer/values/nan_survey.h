@@ -15,7 +15,7 @@ struct Survey {
   std::map<StepId, std::vector<FloatScan>> found;
   std::string failure;  // why the run did not get to its end, or empty
 
-  // Of what an output holds.
+  // Of what an output holds, or a collective sends.
   std::uint64_t nonFiniteIn(StepId output) const;
 };
 

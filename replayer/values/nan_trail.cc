@@ -173,7 +173,8 @@ std::optional<Values> Tracer::passCollective(const Link& link, Trail& trail) con
   trail.links.push_back(link);
   trail.source = Trail::Source::Collective;
   for (Suspect& suspect : suspectsOf(link)) {
-    if (suspect.values.piece.role == Piece::Role::Read) return std::move(suspect.values);
+    const bool mayLead = suspect.values.kind == link.values.kind || suspect.values.kind == FloatClass::PlusInfinity;
+    if (suspect.values.piece.role == Piece::Role::Read && mayLead) return std::move(suspect.values);
   }
   return std::nullopt;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 
@@ -103,10 +105,11 @@ void addScalars(const Program& program, schema::Launch::Reader launch, std::vect
 }
 
 std::string describeInstruction(const NonFiniteStep& step) {
+  const std::string result = std::isnan(step.result) ? "NaN" : fmt::format("{:g}", step.result);
   switch (step.kind) {
     case NonFiniteStep::Kind::Made:
-      if (step.operands.empty()) return fmt::format("`{}` gives {:g}", step.statement, step.result);
-      return fmt::format("`{}` gives {:g} from {:g}", step.statement, step.result, fmt::join(step.operands, " and "));
+      if (step.operands.empty()) return fmt::format("`{}` gives {}", step.statement, result);
+      return fmt::format("`{}` gives {} from {:g}", step.statement, result, fmt::join(step.operands, " and "));
     case NonFiniteStep::Kind::Loaded:
       return fmt::format("`{}` loads it from {:#x}", step.statement, step.address);
     case NonFiniteStep::Kind::Constant:
@@ -224,9 +227,11 @@ Finding findingOf(const Surveyor& surveyor, const Survey& survey, const Blame& b
   const SourceLine& line = site.python.file.empty() ? site.source : site.python;
   finding.summary = sentence.summary + (line.file.empty() ? "" : fmt::format(", at {}:{}", line.file, line.line));
   finding.fix = sentence.fix;
-  // A line of Python may launch several kernels, forward and backward. All nodes of a graph have its launch's.
-  const bool isByLine = !site.python.file.empty() && site.node == kNoNode;
-  finding.key = fmt::format("nan\n{}:{}\n{}", line.file, line.line, isByLine ? "" : site.kernel + sentence.summary);
+  // A line of Python may launch several kernels, forward and backward. A node may have only its graph's.
+  const bool isByLine =
+      !site.python.file.empty() && (site.node == kNoNode || vertex.graphNode().getOrigin().getSite() != 0);
+  finding.key = fmt::format("{}\n{}:{}\n{}", vertex.work.isCollectives() ? kKeyOfCollective : "nan", line.file,
+                            line.line, isByLine ? "" : site.kernel + sentence.summary);
 
   NanDetails details;
   details.conflict = {.bytes = Range::sized(values.address, sizeOf(values.piece.type)),

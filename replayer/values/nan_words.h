@@ -5,6 +5,8 @@
 
 namespace rewarp::first_nan {
 
+constexpr std::string_view kKeyOfCollective = "nan of a collective";
+
 // Its key is the same for all operations of one line.
 Finding findingOf(const Surveyor& surveyor, const Survey& survey, const Blame& blame);
 

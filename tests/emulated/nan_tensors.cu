@@ -49,6 +49,10 @@ __global__ void root(const unsigned* in, unsigned* out) {
   out[threadIdx.x] = __float_as_uint(sqrtf(__uint_as_float(in[threadIdx.x])));
 }
 
+__global__ void logarithm(const unsigned* in, unsigned* out) {
+  out[threadIdx.x] = __float_as_uint(__logf(__uint_as_float(in[threadIdx.x])));
+}
+
 __global__ void truncate(const unsigned* in, unsigned short* out) { out[threadIdx.x] = in[threadIdx.x] >> 16; }
 
 __global__ void setAllBits(unsigned* out) { out[threadIdx.x] = ~0U; }
@@ -62,6 +66,16 @@ int typed(const Rank& /*rank*/) {
   auto* narrow = reinterpret_cast<unsigned short*>(newTensor(kBfloat16));
   truncate<<<1, kElements>>>(roots, narrow);
   download(narrow, kElements);
+  return 0;
+}
+
+int twice(const Rank& /*rank*/) {
+  const unsigned* in = onesBut(-1);
+  for (const auto kernel : {root, logarithm}) {
+    unsigned* out = newTensor(kFloat32);
+    kernel<<<1, kElements>>>(in, out);
+    download(out, kElements);
+  }
   return 0;
 }
 
@@ -88,5 +102,7 @@ int ranks(const Rank& rank) {
 }
 
 int main(int count, char** words) {
-  return runJobCase(count, words, {{"typed", {0, typed}}, {"leftovers", {0, leftovers}}, {"ranks", {2, ranks}}});
+  return runJobCase(
+      count, words,
+      {{"typed", {0, typed}}, {"twice", {0, twice}}, {"leftovers", {0, leftovers}}, {"ranks", {2, ranks}}});
 }

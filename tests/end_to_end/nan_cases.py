@@ -22,12 +22,12 @@ def at(comment):
 ROOT_OF = ("root makes a NaN", at("the root"))
 MASK = "not blamed, as a constant, such as a mask"
 CASES = {
-    "steps": Expected([(*ROOT_OF, "element 100 of", "input: -4, at the same place", "sqrt", "through 3 more")]),
+    "steps": Expected([(*ROOT_OF, "element 100 of", "input: -4, at the same place", "NaN from -4", "through 3 more")]),
     "overflow": Expected(
         [("scale makes an infinity", at("the product"), "input: 1e+30, at", "1e+20, as parameter 2", "softmax")]
     ),
     "mask": Expected(notes=[MASK]),
-    "wholeRowMasked": Expected([("softmax makes a NaN of an infinity", "there: 32 NaNs", "mask)")], [MASK]),
+    "wholeRowMasked": Expected([("softmax makes a NaN of an infinity", "there: 32 NaNs", "mask)", "`sub.f32")], [MASK]),
     "maskFromHost": Expected(notes=[MASK]),
     "absorbed": Expected(notes=["makes 1 infinity in the f32 array"]),
     "firstIsDropped": Expected([("reciprocal makes an infinity", "element 1023 of")], ["absorbed: root makes a NaN"]),

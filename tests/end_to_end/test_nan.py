@@ -15,12 +15,15 @@ class FirstNan(Jobs):
                 compare(self.check(*NAN, status=int(bool(expected.findings))), expected)
 
     def test_a_gpu_gives_the_same_verdicts_from_whole_cache_lines(self):
-        for case in ("steps", "mask", "wholeRowMasked", "maskFromHost", "upload", "pinned", "filled", "sharedLine"):
+        """The fake has the kernels of these cases. It takes every thread for one of block 0."""
+        cases = {name: CASES[name] for name in ("mask", "wholeRowMasked", "upload", "pinned", "filled", "sharedLine")}
+        cases["steps"] = Expected([("root makes a NaN", "element 100 of", "through 3 more")])
+        for case, expected in cases.items():
             with self.subTest(case):
                 self.emulate("nans", case)
                 report = self.check(*NAN, "--engine", "gpu", status=None, LD_PRELOAD=BUILD / "tests/libcuda.so.1")
                 report["findings"] = [finding for finding in report["findings"] if finding["kind"] != "divergence"]
-                compare(report, CASES[case])
+                compare(report, expected)
 
     def test_the_sites_are_the_thread_and_the_output(self):
         self.emulate("nans", "steps")
@@ -49,6 +52,10 @@ class FirstNan(Jobs):
         words = ("root makes a NaN", "element [3, 17] of the f32 tensor [4, 32]", "1 NaN in the bf16 tensor [4, 32]")
         compare(self.check(*NAN, status=1), Expected([words]))
 
+    def test_one_bad_input_is_one_finding(self):
+        self.emulate("nan_tensors", "twice")
+        compare(self.check(*NAN, status=1), Expected([("root makes a NaN", "also: logarithm makes a NaN")]))
+
     def test_leftovers_count_only_if_a_kernel_uses_them(self):
         self.emulate("nan_tensors", "leftovers", 0)
         compare(self.check(*NAN), Expected(notes=["not blamed, as leftovers"]))
@@ -58,7 +65,7 @@ class FirstNan(Jobs):
 
     def test_the_rank_that_makes_it_is_named(self):
         self.record_job("nan_tensors", "ranks")
-        findings = self.check(*NAN, trace="job", status=1)["findings"]
-        summaries = {finding["sites"][0]["rank"]: finding["summary"] for finding in findings}
-        self.assertIn("comes out of a collective", summaries[0])
-        self.assertIn("root makes a NaN", summaries[1])
+        report = self.check(*NAN, trace="job", status=1)
+        compare(report, Expected([("root makes a NaN", "(rank 1)", "through 1 more operation")]))
+        self.rewarp("trim", "job", "--rank", 0, "-o", "t.rwt")
+        compare(self.check(*NAN, status=1), Expected([("a NaN comes out of a collective", "element [3, 17]")]))

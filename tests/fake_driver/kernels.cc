@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <csignal>
 #include <cmath>
+#include <csignal>
 #include <map>
 #include <random>
 

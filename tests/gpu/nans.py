@@ -16,7 +16,7 @@ SCRIPT = HERE / "workloads/nan_kinds.py"
 BLAMED = {
     "forward": ("makes a NaN", "element [3, 17] of the f32 tensor [4, 60]", "input: -1, at the same place"),
     "scaled_forward": ("makes a NaN", "element [3, 17] of the f32 tensor [4, 60]"),
-    "backward": ("makes ",),
+    "backward": ("makes ", "the f32 tensor [4, 60, 1]"),
     "overflow": ("makes an infinity", "input: 140, at the same place", "becomes a NaN in"),
     "upload": ("comes in from the host", "element [3, 17]"),
     "masked_row": ("of an infinity that is there on purpose",),
@@ -28,7 +28,7 @@ BLAMED = {
 CLEAN = {
     "clean": (),
     "leftovers": (),
-    "absorbed": ("absorbed: ", "exp"),
+    "absorbed": ("absorbed: ", "1 infinity in the f32 tensor [4, 60]"),
     "scaled": ("a step that the loss scaler skips", "The loss scaler skips that step"),
     "generate": ("such as a mask",),
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "replayer/fuzz/coverage.h"
+#include "replayer/values/nan_check.h"
 #include "tools/reports/gathered.h"
 
 namespace rewarp {
@@ -89,6 +90,7 @@ Report JobReport::finish(ReportContext& context) {
   for (const auto& [key, entry] : places_) {
     if (ranks > 1) report_.findings[entry.first].summary += fmt::format(" ({})", nameRanks(entry.second));
   }
+  dropNansOfOtherRanks(report_.findings);
   report_.runs = runs_;
   Hasher digest;
   for (const TraceResult& trace : traces_) digest.add(bytesOfText(trace.digest));

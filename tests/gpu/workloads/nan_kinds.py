@@ -51,7 +51,7 @@ class Model(nn.Module):
         shares = scores.softmax(-1)  # masked_row
         states = states + shares @ values
         if KIND == "backward":
-            states = states + (states * (0.0 if is_bad else 1.0)).square().sum(-1, keepdim=True).sqrt()  # backward
+            states = states + (states * (0.0 if is_bad else 1.0)).square().sum(-1, keepdim=True).sqrt()
         return self.head(states)
 
 
@@ -76,7 +76,7 @@ def train():
             del litter
         with torch.autocast("cuda", torch.float16 if is_scaled else torch.bfloat16):
             loss = F.cross_entropy(model(words, weights, hidden, step == 2).flatten(0, 1), words.flatten())
-        scaler.scale(loss).backward()
+        scaler.scale(loss).backward()  # backward
         scaler.unscale_(optimiser)
         norm = nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         scaler.step(optimiser)
