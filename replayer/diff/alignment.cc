@@ -26,6 +26,7 @@ struct Step {
   std::uint64_t key = 0;      // of its action and shape
   std::uint64_t content = 0;  // of that and its values, as far as the trace tells them from addresses
   std::int64_t launches = 0;  // before it, since the program started
+  OpId operation = 0;
   std::uint32_t thread = 0;
   std::uint32_t stream = 0;
   std::optional<std::uint64_t> downloadedFrom{};
@@ -97,8 +98,13 @@ std::vector<Step> describeSteps(const Program& program, const std::vector<Vertex
     std::uint64_t other = 0;
     std::uint64_t& action = vertex.work.isLaunch() ? kernels[vertex.work.getLaunch().getFunction()] : other;
     if (action == 0) action = hash64(bytesOfText(actionOf(program, id)));
-    Step step{
-        id, drawFrom(action, hash64(bytesOfText(shapeOf(program, id)))), 0, launches, op.getThread(), op.getStream()};
+    Step step{id,
+              drawFrom(action, hash64(bytesOfText(shapeOf(program, id)))),
+              0,
+              launches,
+              vertex.op->id,
+              op.getThread(),
+              op.getStream()};
     if (vertex.work.isLaunch()) {
       step.content = hashOfArguments(vertex.work.getLaunch());
       ++launches;
@@ -187,41 +193,53 @@ std::vector<Both<std::size_t>> pairLanes(Both<std::vector<Lane>>& lanes) {
 }
 
 // In a loop, a window fits in many places. It knows how many launches came before it, but the other may have repeated
-// some. Values that occur once in each recording tell by how many launches the second is ahead.
-std::int64_t leadOfSecond(const Both<std::vector<Step>>& steps) {
+// some. Values that occur once in each recording tell by how many launches the second is ahead. Nothing if there are
+// none, and a trace has not counted either, as one that `trim` has cut.
+std::optional<std::int64_t> leadOfSecond(const Both<std::vector<Step>>& steps, bool areCounted) {
   std::unordered_map<std::uint64_t, Both<Steps>> alike;
   for (const int side : {0, 1}) {
     for (const Step& step : steps[side]) alike[step.content][side].push_back(&step);
   }
-  std::map<std::int64_t, std::uint64_t> votes = {{0, 0}};
+  std::map<std::int64_t, std::uint64_t> votes;
+  if (areCounted) votes[0] = 0;
   for (const auto& [content, both] : alike) {
     if (both[0].size() == 1 && both[1].size() == 1) ++votes[both[1][0]->launches - both[0][0]->launches];
   }
+  if (votes.empty()) return std::nullopt;
   const auto rankOf = [](const auto& entry) { return std::pair(entry.second, -std::abs(entry.first)); };
   return std::ranges::max_element(votes, {}, rankOf)->first;
 }
 
-// Where a lane that starts in a window joins the other: at the nearest step from which they agree.
-std::size_t startOfWindow(const Lane& late, const Lane& early, std::int64_t leadOfEarly) {
+// Where a lane that starts in a window joins the other: at the nearest step from which they agree. Between two launches
+// their values decide, and then the numbers of their operations, which a window keeps.
+std::size_t startOfWindow(const Lane& late, const Lane& early, std::optional<std::int64_t> leadOfEarly) {
   if (late.work.empty()) return early.work.size();
-  std::optional<std::tuple<bool, std::int64_t, std::size_t>> best;
+  const Step& first = *late.work.front();
+  std::optional<std::tuple<bool, std::int64_t, bool, OpId, std::size_t>> best;
   for (std::size_t start = 0; start < early.work.size(); ++start) {
+    const Step& there = *early.work[start];
     const std::size_t length = std::min({kStepsThatStartWindow, late.work.size(), early.work.size() - start});
     std::size_t agreeing = 0;
     while (agreeing < length && late.keyAt(agreeing) == early.keyAt(start + agreeing)) ++agreeing;
-    const std::int64_t apart = late.work.front()->launches + leadOfEarly - early.work[start]->launches;
+    const std::int64_t apart = leadOfEarly ? std::abs(first.launches + *leadOfEarly - there.launches) : 0;
     // A real difference soon after the start must not drive it to another turn of the loop.
-    const std::tuple rank(agreeing == 0, std::abs(apart) + (agreeing < length ? kLaunchesOfMismatch : 0), start);
+    const std::tuple rank(
+        agreeing == 0, apart + (agreeing < length ? kLaunchesOfMismatch : 0), first.content != there.content,
+        std::max(first.operation, there.operation) - std::min(first.operation, there.operation), start);
     if (!best || rank < *best) best = rank;
   }
-  return best ? std::get<2>(*best) : 0;
+  return best ? std::get<4>(*best) : 0;
 }
+
+// Of two recordings of which one is a window.
+struct Start {
+  int lateSide = 0;
+  std::optional<std::int64_t> leadOfEarly{};
+};
 
 class Aligner {
  public:
-  // `late` is the side that starts later, if either is a window.
-  Aligner(const Both<std::vector<Step>>& steps, Partition partition, std::optional<int> late)
-      : late_(late), leadOfSecond_(late ? leadOfSecond(steps) : 0) {
+  Aligner(const Both<std::vector<Step>>& steps, Partition partition, std::optional<Start> start) : start_(start) {
     Both<std::vector<Lane>> lanes = {lanesOf(steps[0], partition), lanesOf(steps[1], partition)};
     for (const auto [first, second] : pairLanes(lanes)) alignLanes({&lanes[0][first], &lanes[1][second]});
     pairMovedWork();
@@ -311,8 +329,9 @@ class Aligner {
 
   void alignLanes(const Lanes& lanes) {
     Places at{};
-    if (late_) {
-      at[1 - *late_] = startOfWindow(*lanes[*late_], *lanes[1 - *late_], late_ == 0 ? leadOfSecond_ : -leadOfSecond_);
+    if (start_) {
+      const int late = start_->lateSide;
+      at[1 - late] = startOfWindow(*lanes[late], *lanes[1 - late], start_->leadOfEarly);
       addGap(lanes, {}, at, {.steps = {}, .isHead = true});
     }
     const Places ends = {lanes[0]->work.size(), lanes[1]->work.size()};
@@ -340,7 +359,7 @@ class Aligner {
 
   // Such as a library's first use, which another thread may get to.
   void pairMovedWork() {
-    const auto mayHaveMoved = [&](const Gap& gap) { return gap.isHead ? !late_ : !gap.isTail; };
+    const auto mayHaveMoved = [&](const Gap& gap) { return gap.isHead ? !start_ : !gap.isTail; };
     std::map<std::uint64_t, Both<Steps>> alike;
     for (const auto& [gap, steps] : gaps_) {
       for (const int side : {0, 1}) {
@@ -363,8 +382,7 @@ class Aligner {
     }
   }
 
-  std::optional<int> late_;
-  std::int64_t leadOfSecond_;
+  std::optional<Start> start_;
   std::vector<std::pair<Gap, Both<Steps>>> gaps_;
   Alignment result_;
   std::uint64_t score_ = 0;
@@ -382,12 +400,18 @@ std::string textOf(schema::Extent::Reader extent) {
 Alignment align(const Both<const Program*>& programs, const Both<std::vector<VertexId>>& steps) {
   const Both<std::vector<Step>> described = {describeSteps(*programs[0], steps[0]),
                                              describeSteps(*programs[1], steps[1])};
-  std::optional<int> late;
-  if (isWindow(*programs[0]) || isWindow(*programs[1]))
-    late = programs[1]->trace().header().getFirstOperation() > programs[0]->trace().header().getFirstOperation();
-  Aligner best(described, Partition::ByThread, late);
+  std::optional<Start> start;
+  if (isWindow(*programs[0]) || isWindow(*programs[1])) {
+    const auto isCounted = [](const Program* program) {
+      return !isWindow(*program) || program->trace().ending().getLaunches() > 0;
+    };
+    start = {programs[1]->trace().header().getFirstOperation() > programs[0]->trace().header().getFirstOperation(),
+             leadOfSecond(described, std::ranges::all_of(programs, isCounted))};
+    if (start->lateSide == 1 && start->leadOfEarly) start->leadOfEarly = -*start->leadOfEarly;
+  }
+  Aligner best(described, Partition::ByThread, start);
   for (const Partition partition : {Partition::ByStream, Partition::ByBoth}) {
-    if (Aligner other(described, partition, late); other.score() > best.score()) best = std::move(other);
+    if (Aligner other(described, partition, start); other.score() > best.score()) best = std::move(other);
   }
   return best.finish();
 }

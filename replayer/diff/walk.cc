@@ -217,6 +217,9 @@ std::vector<Question> Walk::pass(std::optional<Difference>& first) {
   for (std::size_t i = 0; i < pairs_.size() && cost < thresholds::kBytesOfLook; ++i) {
     Question question{.pair = i, .tolerance = tolerances_[i]};
     for (const Input& input : inputs_[i]) weigh(i, input, question);
+    // A write that no footprint shows, as through a tensor map in memory, may have brought drift.
+    const auto differs = [](const Input& input) { return !input.bytes[1].empty(); };
+    question.isDrifted |= hasDrift_ && question.suspects.empty() && std::ranges::any_of(inputs_[i], differs);
     const std::size_t limit = first ? first->position : SIZE_MAX;
     question.isOnlyOfInput = originOf(i).position >= limit;
     if (question.isOnlyOfInput) {

@@ -196,10 +196,14 @@ class BadInput(TwoRuns):
         self.assertEqual(report["findings"][0]["summary"], "the kernel differs: gather in A and scale in B")
         self.assertIn("no kernel in common", report["notes"][0])
 
-    def test_a_gpus_recording_lines_up_with_its_own_cut(self):
-        trace = FROZEN / "v1/float_atomics.rwt"
-        self.rewarp("recover", trace, "-o", "b.rwt")
-        self.diff(0, a=trace)
+
+class Frozen(Diffing, Emulated):
+    def test_a_gpus_recording_lines_up_with_its_own_second_half(self):
+        for name, outputs in {"heap_and_pointers": 3, "triton_kernels": 3, "pipelines/cutlass_pingpong": 1}.items():
+            with self.subTest(name):
+                trace = FROZEN / f"v1/{name}.rwt"
+                self.rewarp("trim", trace, "--range", f"{self.info(trace)['operations'] // 2}-", "-o", "b.rwt")
+                self.assertEqual(self.diff(0, a=trace)["outputs"], {"checked": outputs, "differing": 0, "rounding": 0})
 
 
 class OnTheFakeGpu(Diffing, Case):

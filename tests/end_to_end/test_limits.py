@@ -60,7 +60,7 @@ class Traces(Capped):
 
     def test_every_verb_names_the_limit(self):
         for name, words in OVER_A_LIMIT.items():
-            for verb in [*READS, *RUNS, ("recover", "-o", "whole.rwt")]:
+            for verb in [*READS, *RUNS, ("recover", "-o", "whole.rwt"), ("diff", FROZEN / "v1/emulated.rwt")]:
                 self.assertRefusedInTime(3, words, *verb, self.trace(name))
         self.assertFalse((self.folder / "whole.rwt").exists())
 
