@@ -354,6 +354,18 @@ __global__ void fragmentProduct(Arguments a) {
   }
 }
 
+// Four products at once. Row 1 of the first A is undefined.
+__global__ void quadProducts(Arguments a) {
+  const unsigned lane = threadIdx.x;
+  if (lane != 1) a.fresh[lane] = 0;
+  const unsigned pair = static_cast<volatile int*>(a.fresh)[lane];  // uninitialised
+  unsigned d[4] = {};
+  asm("mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16 {%0, %1, %2, %3}, {%4, %5}, {%5, %5}, {%0, %1, %2, %3};"
+      : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
+      : "r"(pair), "r"(a.given[0]));
+  if (lane != 1 || !a.fixed) a.out[lane] = d[0] + d[1] + d[2] + d[3];
+}
+
 // Column 3 of B is undefined. So are the sums at first, which the product leaves out.
 __global__ void groupProduct(Arguments a) {
   __shared__ alignas(128) char tile[kTileBytes];
@@ -549,7 +561,7 @@ void inPadding() {
 }
 
 void acrossLanes() {
-  for (const auto kernel : {votes, gathered, warpProduct, fragmentProduct}) run(kernel);
+  for (const auto kernel : {votes, gathered, warpProduct, fragmentProduct, quadProducts}) run(kernel);
   run(groupProduct, 128);
 }
 

@@ -2,7 +2,7 @@
 
 import re
 
-from case import FROZEN, GALLERY, ROOT
+from case import FROZEN, GALLERY, NVCC, ROOT, Case
 from emulated import Emulated
 
 CHECKS = ("--engine", "cpu", "--checks", "uninitialised,bounds")
@@ -64,3 +64,26 @@ class UndefinedValues(Emulated):
                 checked = self.check(*CHECKS, trace=trace)
                 self.assertEqual(checked["findings"], [])
                 self.assertEqual(checked["digest"], self.replay("--engine", "cpu", trace=trace)["digest"])
+
+
+class HandedOver(Case):
+    def findings_with(self, fixed, status):
+        source = ROOT / "tests/scenarios/hand_over_values.cu"
+        self.command(
+            NVCC, "-arch=sm_90", "-lineinfo", "-ptx", f"-DFIXED={fixed}", source, "-o", "kernels.ptx", LD_PRELOAD=""
+        )
+        self.record("store-alike", 4)
+        report = self.check(status=status)
+        self.assertEqual([one["blocks_run"] for one in report["hand_over"] if one["kernel"] == "storeAlike"], [4])
+        return report["findings"]
+
+    def test_what_a_launch_stores_stands_for_an_output(self):
+        [finding] = self.findings_with(fixed=0, status=1)
+        self.assertEqual((finding["kind"], finding["certainty"]), ("uninitialised", "confirmed"))
+        self.assertEqual(finding["sites"][0]["line"], 6)
+        self.assertIn("reaches what the launch stores", finding["summary"])
+        again = self.replay("--schedule", finding["schedule"], status=1)["findings"]
+        self.assertEqual([one["summary"] for one in again], [finding["summary"]])
+
+    def test_the_memory_of_the_gpu_is_defined(self):
+        self.assertEqual(self.findings_with(fixed=1, status=0), [])
