@@ -71,7 +71,7 @@ RunRequest CheckContext::request() const {
 void watchForChecks(Watch& watch, const std::set<Analysis>& checks, const Capabilities& engine) {
   if (std::ranges::none_of(checks, checksValues)) return;
   watch.footprint = std::max(watch.footprint, Watch::Grain::Coarse);
-  watch.uninitialised = engine.seesEveryAccess && checks.contains(Analysis::Uninitialised);
+  watch.uninitialised = engine.stepsThreads && checks.contains(Analysis::Uninitialised);
   watch.bounds = checks.contains(Analysis::Bounds);
 }
 

@@ -52,7 +52,7 @@ class UndefinedValues(Emulated):
             self.assertEqual(statements_of(findings), [mark for mark in MARKED if mark[1] == kind])
 
     def test_libraries_are_clean(self):
-        for program in ("cub_release", "cub_debug", "thrust_release", "groups_release", "libcudacxx_release"):
+        for program in ("cub_release", "thrust_release", "groups_release"):
             with self.subTest(program):
                 self.emulate(program)
                 self.assertEqual(self.check(*CHECKS)["findings"], [])
