@@ -82,9 +82,8 @@ def debugged_tensors(bench):
         return bench.run(bench.rewarp, "debug", "t.rwt", "--batch", *stop, *flags).stdout
 
     listed = ask("info tensors odd_values.py")
-    names = {
-        kind: name for name, kind in re.findall(r"^(#t\d+) .* the (\w+) tensor \[(?:8, 512|512, 8)\]", listed, re.M)
-    }
+    found = re.findall(r"^(#t\d+) .* the (\w+) tensor \[(?:8, 512|512, 8)\]", listed, re.M)
+    names = {kind: name for name, kind in reversed(found)}  # the uploads come first
     dumps = [f"dump {kind}.npy {name}" for kind, name in names.items()]
     printed = ask(
         f"summary {names['bf16']}", f"search {names['bf16']} > 1e4", "info tensors nonfinite", "info args", *dumps
