@@ -59,7 +59,6 @@ void ControlledEngine::open(std::size_t control) {
   const auto isThere = [&](Range range) { return engine_.memory()->holds(range); };
   if (!running_.empty() || !std::ranges::all_of(needed.ranges(), isThere)) return;
   save(controls_[control].written, before_);
-  save(controls_[control].refilled, beforeRefill_);
   own_.downloaded.clear();
   open_ = {control, std::move(works)};
 }
@@ -100,6 +99,7 @@ void ControlledEngine::close(std::size_t index) {
 }
 
 void ControlledEngine::refill(const Control& control, ControlResult& result) {
+  save(control.refilled, beforeRefill_);
   for (const std::uint8_t value : kFills) {
     execute(control, {}, other_, value);
     result.steered = std::max(result.steered, compare(control, own_, other_, result));

@@ -1,11 +1,13 @@
 #include "replayer/values/check.h"
 
 #include "replayer/analysis/data_flow.h"
+#include "replayer/analysis/sites.h"
 #include "replayer/values/block_uses.h"
 #include "replayer/values/nan_check.h"
 #include "replayer/values/shadows.h"
 #include "replayer/values/stack_copies.h"
 #include "replayer/values/unwritten_reads.h"
+#include "replayer/values/work_uses.h"
 
 namespace rewarp {
 namespace {
@@ -37,27 +39,29 @@ void checkMemory(const CheckContext& context, CheckResult& result) {
 // A replay has other leftovers in memory than the recording had.
 void explainDivergence(const CheckContext& context, CheckResult& result) {
   const Program& program = context.program;
-  const auto usesLeftovers = [](const Finding& finding) {
-    const bool isOfMemory = finding.kind() == FindingKind::Uninitialised || finding.kind() == FindingKind::Bounds;
-    return isOfMemory && finding.certainty == Certainty::Confirmed && !finding.sites.empty() &&
-           !isWrite(finding.sites.front().access);
+  if (context.watched.unequal.empty()) return;
+  SiteKeys keys;
+  const auto nameOfWork = [&](VertexId id) {
+    return program.vertex(id).work.isLaunch() ? program.kernelName(id) : keys.of(program, id).text;
   };
-  std::set<std::string> kernels;
+  std::set<std::string> readers;
   for (const Finding& finding : result.findings) {
-    if (usesLeftovers(finding)) kernels.insert(finding.sites.front().kernel);
+    const bool reads = !finding.sites.empty() && !isWrite(finding.sites.front().access);
+    if (reads && finding.certainty == Certainty::Confirmed)
+      readers.insert(nameOfWork(program.find(finding.sites.front().work()).value_or(0)));
   }
-  if (kernels.empty() || context.watched.unequal.empty()) return;
+  if (readers.empty()) return;
   const DataFlow flow(program, context.watched.footprints);
   DataFlow::Sources sources;
-  for (const VertexId launch : flow.launches()) {
-    if (kernels.contains(program.kernelName(launch))) sources[launch] = flow.writtenBy(launch);
+  for (const VertexId work : workInOrder(context)) {
+    if (readers.contains(nameOfWork(work))) sources[work] = flow.writtenBy(work);
   }
   const std::map<OpId, VertexId> reached = flow.outputsOf(sources);
   result.explainsDivergence = std::ranges::all_of(
       context.watched.unequal, [&](const UnequalOutput& output) { return reached.contains(output.id); });
   if (result.explainsDivergence)
     result.notes.emplace_back(
-        "the outputs that differ from the recording's all descend from bytes that a kernel should not read");
+        "the outputs that differ from the recording's all descend from bytes that should not be read");
 }
 
 }  // namespace

@@ -5,6 +5,9 @@
 namespace rewarp {
 namespace {
 
+// A count or a number of 16 bits that drifts has few values to choose from, and often repeats by chance.
+constexpr int kRepeatsOfFill = 3;
+
 // Null if it equals the recording's.
 const UnequalOutput* findUnequal(const Outcome& outcome, OpId output) {
   const auto found = std::ranges::lower_bound(outcome.unequal, output, {}, &UnequalOutput::id);
@@ -17,6 +20,12 @@ bool agreeOn(OpId output, const Outcome& a, const Outcome& b) {
   return ofA == nullptr || ofB == nullptr ? ofA == ofB : ofA->hash == ofB->hash;
 }
 
+// Drift spreads from the first output that differs. Those behind it are not worth the runs that would show as much.
+bool mayBeSteady(const CheckContext& context, const UnequalOutput& output) {
+  const std::vector<UnequalOutput>& unequal = context.watched.unequal;
+  return context.repeats || (!output.isInLastDigits && (unequal.empty() || output.id <= unequal.front().id));
+}
+
 std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const RunRequest& request,
                                           const Outcome& filled) {
   std::vector<UnequalOutput> changed;
@@ -26,18 +35,21 @@ std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const Run
     if (agreeOn(output.id, context.watched, filled)) continue;
     if (output.addsNans && (before == nullptr || !before->addsNans)) {
       changed.push_back(output);
-    } else if (context.repeats || (before == nullptr && !output.isInLastDigits)) {
+    } else if (mayBeSteady(context, output)) {
       doubtful.push_back(output);
     }
   }
-  if (doubtful.empty()) return changed;
-  const Outcome again = context.executor.tryRun(request);
-  std::erase_if(doubtful, [&](const UnequalOutput& output) { return !agreeOn(output.id, filled, again); });
-  if (doubtful.empty()) return changed;
-  const Outcome control = context.executor.tryRun(context.request());
-  std::ranges::copy_if(doubtful, std::back_inserter(changed), [&](const UnequalOutput& output) {
-    return !control.error && agreeOn(output.id, context.watched, control);
-  });
+  const auto keepThoseThatRepeat = [&](const RunRequest& again, const Outcome& first) {
+    if (doubtful.empty()) return;
+    const Outcome second = context.executor.tryRun(again);
+    std::erase_if(doubtful,
+                  [&](const UnequalOutput& output) { return second.error || !agreeOn(output.id, first, second); });
+  };
+  for (int i = 0; i < kRepeatsOfFill; ++i) {
+    keepThoseThatRepeat(request, filled);
+    keepThoseThatRepeat(context.request(), context.watched);
+  }
+  changed.insert(changed.end(), doubtful.begin(), doubtful.end());
   std::ranges::sort(changed, {}, &UnequalOutput::id);
   return changed;
 }

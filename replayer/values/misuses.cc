@@ -38,13 +38,14 @@ MisuseFinder::MisuseFinder(const CheckContext& context) : context_(context), pro
       allocations_.assign(part.clippedTo(range), std::move(history));
     }
   };
-  for (const RecordedOp& recorded : program_.graph().operations()) {
-    const Operation::Reader op = recorded.get();
-    if (op.isMap()) add(recorded.id, Range::sized(op.getMap().getAddress(), op.getMap().getSize()));
+  for (VertexId id = 0; id < program_.size(); ++id) {
+    const Vertex& vertex = program_.vertex(id);
+    const Operation::Reader op = vertex.op->get();
+    if (op.isMap()) add(vertex.op->id, Range::sized(op.getMap().getAddress(), op.getMap().getSize()));
     if (op.isTextureCreate() && op.getTextureCreate().getArray() == 0)
       textures_.push_back(op.getTextureCreate().getAddress());
-    if (!op.isWork() || !op.getWork().isAllocate()) continue;
-    add(recorded.id, Range::sized(op.getWork().getAllocate().getAddress(), op.getWork().getAllocate().getSize()));
+    if (vertex.work.isAllocate())
+      add(vertex.op->id, Range::sized(vertex.work.getAllocate().getAddress(), vertex.work.getAllocate().getSize()));
   }
   std::ranges::sort(textures_);
   textures_.erase(std::ranges::unique(textures_).begin(), textures_.end());

@@ -12,8 +12,8 @@ std::optional<Control> controlOfRefill(const Program& program, const DoubtfulRea
   Control control{Control::Kind::Refill, {{program.keyOf(refill.use.work)}}, refill.use.written};
   for (const Range range : refill.bytes.ranges() | std::views::take(kMostRefilledRuns)) control.refilled.add(range);
   control.written.add(refill.use.guessed);
-  // What is filled and not written would pass for a result.
-  control.written = control.written.bridged().without(control.refilled.without(control.written));
+  // What is filled, and not known to be written, would pass for a result.
+  control.written = control.written.bridged().without(control.refilled.without(refill.use.written));
   if (refill.use.waited || control.written.size() + control.refilled.size() > thresholds::kLargestControl)
     return std::nullopt;
   return control;

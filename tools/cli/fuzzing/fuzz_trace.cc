@@ -99,6 +99,7 @@ class TraceCampaign {
       }
     }
     fuzzing_.budget.tick([&] {
+      if (fuzzing_.options.onlyChecks) return std::string("still checking");
       Report sofar = report();
       if (hasStateToSave() && fuzzing_.isLongLived()) {
         ReportContext context = fuzzing_.context;
