@@ -5,8 +5,6 @@
 namespace rewarp::cpu {
 namespace {
 
-using Variant = ValueRule::Variant;
-
 constexpr U32 kChunkBytes = 16;
 
 }  // namespace

@@ -4,7 +4,7 @@ namespace rewarp::cpu {
 namespace {
 
 // Groups that come too late for a set of their own share this one, and are not joined.
-constexpr U32 kLastSet = setOf(kNoOrigin) - 1;
+constexpr U32 kLastSet = causeSetOf(kNoOrigin) - 1;
 constexpr std::size_t kMostReportsOfGroup = 64;
 // No type is aligned to more unless it asks to be, so padding never fills so many aligned bytes.
 constexpr U64 kWidestAlignment = 16;
@@ -58,20 +58,20 @@ Origin BadAccesses::add(const Record& record) {
 Origin BadAccesses::join(Origin a, Origin b) {
   if (a > b) std::swap(a, b);
   const Origin computed = (a | b) & kComputed;
-  if (setOf(b) == kLastSet || records_.size() == kMostRecords) return a | computed;
-  const auto [entry, isNew] = joins_.try_emplace({setOf(a), setOf(b)}, a);
+  if (causeSetOf(b) == kLastSet || records_.size() == kMostRecords) return a | computed;
+  const auto [entry, isNew] = joins_.try_emplace({causeSetOf(a), causeSetOf(b)}, a);
   if (isNew) {
     std::vector<U32> groups;
-    std::ranges::set_union(sets_[setOf(a)], sets_[setOf(b)], std::back_inserter(groups));
-    if (const U32 set = setOfGroups(std::move(groups)); set == setOf(b)) {
+    std::ranges::set_union(sets_[causeSetOf(a)], sets_[causeSetOf(b)], std::back_inserter(groups));
+    if (const U32 set = setOfGroups(std::move(groups)); set == causeSetOf(b)) {
       entry->second = b;
-    } else if (set != setOf(a) && set != kLastSet) {
+    } else if (set != causeSetOf(a) && set != kLastSet) {
       records_.push_back({.mayBePadding = recordAt(a).mayBePadding && recordAt(b).mayBePadding, .joined = {a, b}});
       entry->second = makeOrigin(set, records_.size() - 1);
     }
   }
-  const U32 set = setOf(entry->second);
-  return (set == setOf(a) ? a : set == setOf(b) ? b : entry->second) | computed;
+  const U32 set = causeSetOf(entry->second);
+  return (set == causeSetOf(a) ? a : set == causeSetOf(b) ? b : entry->second) | computed;
 }
 
 void BadAccesses::use(Origin origin, const Use& use) {
@@ -83,7 +83,7 @@ void BadAccesses::use(Origin origin, const Use& use) {
     const Record& record = recordAt(next);
     if (record.place != nullptr) {
       report(record, use);
-    } else if (recordOf(next) != 0 && seen.insert(setOf(next)).second) {
+    } else if (recordOf(next) != 0 && seen.insert(causeSetOf(next)).second) {
       open.insert(open.end(), record.joined.begin(), record.joined.end());
     }
   }
@@ -144,7 +144,7 @@ void BadAccesses::useStored(const GlobalShadow& memory, Range range, Use use) {
       if (std::exchange(last, origin) == origin) return;
       const Record& record = recordAt(origin);
       use.address = address;
-      if (seen.emplace(record.place, record.launch, setOf(origin)).second) this->use(origin, use);
+      if (seen.emplace(record.place, record.launch, causeSetOf(origin)).second) this->use(origin, use);
     });
   }
 }

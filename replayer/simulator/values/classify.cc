@@ -9,9 +9,6 @@
 namespace rewarp::cpu {
 namespace {
 
-using Kind = ValueRule::Kind;
-using Variant = ValueRule::Variant;
-
 constexpr U8 kFirstInput = 1 << 1;
 constexpr U8 kTwoInputs = kFirstInput | 1 << 2;
 
@@ -45,6 +42,9 @@ class Classifier {
   }
 
  private:
+  using Kind = ValueRule::Kind;
+  using Variant = ValueRule::Variant;
+
   bool is(std::initializer_list<std::string_view> stems) const { return isAmong(stem_, stems); }
   bool has(std::string_view word) const { return hasWord(opcode_, word); }
   bool hasOutput() const { return !step_.operands.empty() && step_.operands[0].output; }

@@ -41,7 +41,7 @@ class LaunchTracker final : public LaunchValues {
   // Either may be kNoOrigin.
   Origin join(Origin a, Origin b) {
     if (a == kNoOrigin || b == kNoOrigin) return std::min(a, b);
-    return setOf(a) == setOf(b) || trail ? std::min(a, b) | ((a | b) & kComputed) : run.accesses.join(a, b);
+    return causeSetOf(a) == causeSetOf(b) || trail ? std::min(a, b) | ((a | b) & kComputed) : run.accesses.join(a, b);
   }
   // Whether a control run gives other bits to what this instruction has read.
   bool refills(const Warp& warp, const Instruction& instruction, BadAccess::Cause cause) const;

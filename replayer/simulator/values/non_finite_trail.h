@@ -30,7 +30,7 @@ class NonFiniteTrail {
 
   // Once there are too many, an instruction's first record stands for its later ones.
   Origin add(const Record& record);
-  static bool wasMade(Origin origin) { return setOf(origin) == 0; }
+  static bool wasMade(Origin origin) { return causeSetOf(origin) == 0; }
   void noteStore(Range bytes, const Record& store);
   std::vector<NonFiniteOrigin> results(const Launch& launch, const KernelRules& rules);
 

@@ -18,7 +18,7 @@ constexpr Origin kUnread = 0;  // of bytes or a register that nothing has writte
 constexpr Origin kNoOrigin = UINT32_MAX;
 
 constexpr Origin makeOrigin(U32 set, U32 record) { return set << kSetShift | record << 1; }
-constexpr U32 setOf(Origin origin) { return origin >> kSetShift; }
+constexpr U32 causeSetOf(Origin origin) { return origin >> kSetShift; }
 constexpr U32 recordOf(Origin origin) { return origin >> 1 & (kMostRecords - 1); }
 
 // Of one register. A lane that is not among `lanes` has no bits, and kNoOrigin.

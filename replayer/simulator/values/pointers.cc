@@ -4,8 +4,6 @@
 namespace rewarp::cpu {
 namespace {
 
-using Pointer = ValueRule::Pointer;
-
 // What is left of a pointer under a lower mask is its misalignment, and may be added to any.
 constexpr U64 kWidestMisalignment = 1024;
 

@@ -222,7 +222,7 @@ REWARP_VECTOR void WarpTracker::merge(RowShadow& into, const Values& bits, const
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     added[lane] = from.origins[lane] | -U32{bits[lane] == 0};
     given |= kLaneBit[lane] & -Mask{added[lane] != kNoOrigin};
-    differing |= kLaneBit[lane] & -Mask{setOf(added[lane] ^ into.origins[lane]) != 0};
+    differing |= kLaneBit[lane] & -Mask{causeSetOf(added[lane] ^ into.origins[lane]) != 0};
   }
   const Mask both = given & into.lanes;
   forEachLane(both & differing,
@@ -262,10 +262,10 @@ void WarpTracker::use(Origin origin, unsigned lane, BadAccess::Use kind) {
 }
 
 void WarpTracker::use(const OperandRule& operand, Mask lanes, BadAccess::Use kind) {
-  U32 lastSet = setOf(kNoOrigin);
+  U32 lastSet = causeSetOf(kNoOrigin);
   forEachLane(frame_->undefined[operand.row] & lanes, [&](unsigned lane) {
     const Origin origin = frame_->rows[operand.row].origins[lane];
-    if (std::exchange(lastSet, setOf(origin)) != setOf(origin)) use(origin, lane, kind);
+    if (std::exchange(lastSet, causeSetOf(origin)) != causeSetOf(origin)) use(origin, lane, kind);
   });
 }
 

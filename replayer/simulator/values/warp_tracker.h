@@ -34,6 +34,8 @@ class WarpTracker final : public ValueObserver {
   static constexpr unsigned kWidestAccess = 32;
   static constexpr unsigned kMostProbed = 8;  // operands
   using Kind = ValueRule::Kind;
+  using Variant = ValueRule::Variant;
+  using Pointer = ValueRule::Pointer;
   using Cause = BadAccess::Cause;
   using Values = Row<U64>;
   using Tags = Row<Tag>;
