@@ -69,6 +69,9 @@ bool isFoundInsideLaunch(const BadAccess& access, const Observation& seen) {
     return std::ranges::any_of(seen.undefinedUses,
                                [&](const UndefinedUse& use) { return isHere(use.threads.front()); });
   if (access.cause != Shared && access.cause != Global) return false;
+  // Volatile accesses never race, but may depend on their order all the same.
+  const auto hasRead = [&](const auto& level) { return level.second.contains(access.instruction); };
+  if (!access.isAtomic && std::ranges::any_of(seen.contested, hasRead)) return true;
   return std::ranges::any_of(seen.threadRaces, [&](const ThreadRace& race) {
     const bool isSameRead =
         (isHere(race.first.site) && race.second.writes) || (isHere(race.second.site) && race.first.writes);
