@@ -1,13 +1,16 @@
 """Checks of `rewarp check`: bounds, lifetimes and uninitialised memory."""
 
 import json
+import re
+import shutil
 import sys
 import time
 from functools import partial
 
-from harness import HERE, ROOT
+from harness import HERE, ROOT, Skipped
 
 sys.path.append(str(ROOT / "tests/end_to_end"))
+import value_gallery
 from block_uses import RIGHT, WRONG
 
 SCRIPT = HERE / "workloads/wrong_values.py"
@@ -81,6 +84,39 @@ def uses_of_blocks(bench):
     return f"{len(WRONG)} wrong uses found, and {len(RIGHT)} right ones clean"
 
 
+def gallery(name, bench):
+    kind, words = value_gallery.EXPECTED[name]
+    program = bench.tree / "libexec/rewarp/gallery" / name
+    bench.record("t.rwt", f"{program}_fixed")
+    check(bench, *value_gallery.CHECKS, status=0)
+    bench.record("t.rwt", program, status=None)
+    [finding] = check(bench, *value_gallery.CHECKS, status=1)["findings"]
+    line = line_with(ROOT / f"kernels/gallery/values/{name}.cu", words)
+    assert (finding["kind"], finding["sites"][0]["line"]) == (kind, line), finding
+    return f"{kind} ({finding['certainty']})"
+
+
+def sanitized(bench, tool, *command):
+    if shutil.which("compute-sanitizer") is None:
+        raise Skipped("no compute-sanitizer")
+    said = bench.run("compute-sanitizer", "--tool", tool, *command, status=None).stdout
+    return int(re.search(r"SUMMARY: (\d+)", said)[1])
+
+
+def sanitized_gallery(bench):
+    """It only takes the figures of the README."""
+    programs = {name: bench.tree / "libexec/rewarp/gallery" / name for name in value_gallery.EXPECTED}
+    tools = ("memcheck", "initcheck")
+    return ", ".join(
+        f"{name} by {tool}" for name in programs for tool in tools if sanitized(bench, tool, programs[name])
+    )
+
+
+def sanitized_script(tool, bench):
+    """Likewise."""
+    return f"{sanitized(bench, tool, 'python3', SCRIPT, 'all')} errors in all {len(WRONG_VALUES)} cases"
+
+
 def clean_workload(allocator, name):
     return partial(clean_script, allocator, HERE / "workloads" / f"{name}.py", [])
 
@@ -95,5 +131,8 @@ CHECKS = {
     },
     **{f"check_wrong_{case}": partial(wrong_value, case) for case in WRONG_VALUES},
     **{f"check_program_{name}": partial(clean_program, name) for name in PROGRAMS},
+    **{f"check_gallery_{name}": partial(gallery, name) for name in value_gallery.EXPECTED},
     "check_blocks": uses_of_blocks,
+    "sanitizer_values": sanitized_gallery,
+    **{f"sanitizer_{tool}_script": partial(sanitized_script, tool) for tool in ("memcheck", "initcheck")},
 }
