@@ -427,7 +427,8 @@ std::vector<VertexId> stepsOf(const Program& program) {
   return steps;
 }
 
-bool isWindow(const Program& program) { return program.trace().header().getFirstOperation() > 0; }
+// Operations count from 1.
+bool isWindow(const Program& program) { return program.trace().header().getFirstOperation() > 1; }
 
 bool isUpload(Work::Reader work) { return work.isCopy() && isOnHost(work.getCopy().getFrom()); }
 

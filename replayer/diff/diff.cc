@@ -107,12 +107,10 @@ class Comparison {
     });
     pairs_ = matchPieces(recordings_, std::move(alignment.pairs));
     gaps_ = std::move(alignment.gaps);
+    loneDownloads_ = alignment.loneDownloads;
     for (const int side : {0, 1}) {
       for (std::size_t i = 0; i < pairs_.size(); ++i)
         pairsByPosition_[side][recordings_[side]->positionOf(pairs_[i].steps[side])] = i;
-      if (const std::uint64_t lone = alignment.loneDownloads[side]; lone > 0)
-        report_.notes.push_back(fmt::format("only {} makes {} of the downloads, which change nothing on the device",
-                                            recordings_[side]->name(), lone));
     }
     std::erase_if(gaps_, [&](const Gap& gap) { return isBeyondOther(gap); });
   }
@@ -181,7 +179,7 @@ class Comparison {
       }
     }
     for (const int side : {0, 1}) {
-      if (!idle[side].empty()) {
+      if (!idle[side].empty() && !first) {
         report_.notes.push_back(fmt::format("{} repeats work {} more times, which changes nothing; the first is {}",
                                             recordings_[side]->name(), idle[side].size(),
                                             siteOf(programOf(side), *idle[side].begin()).description));
@@ -334,6 +332,11 @@ class Comparison {
     addGap(examiner.tolerated(), "numbers from the host that differ about as little as the downloads before them");
     for (const int side : {0, 1}) {
       const std::string& name = recordings_[side]->name();
+      // Behind a difference, a download's partner may only be out of line.
+      if (loneDownloads_[side] > 0 && end == SIZE_MAX) {
+        report_.notes.push_back(fmt::format("only {} makes {} of the downloads, which change nothing on the device",
+                                            name, loneDownloads_[side]));
+      }
       if (before_[side] > 0)
         report_.notes.push_back(fmt::format("{} starts later, after {} pieces of {}'s work",
                                             recordings_[1 - side]->name(), before_[side], name));
@@ -368,6 +371,7 @@ class Comparison {
   std::vector<Gap> gaps_;
   Both<std::size_t> before_{};  // steps before the other starts
   Both<std::vector<VertexId>> behind_;
+  Both<std::uint64_t> loneDownloads_{};
   mutable Both<std::vector<OpId>> unequal_;
   Report report_;
 };

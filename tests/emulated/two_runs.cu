@@ -78,6 +78,7 @@ class Training {
  public:
   Training() {
     check(cudaMallocHost(&pinned_, kBytes));
+    if (has("cleared")) check(cudaMemset(out_, 1, kBytes));
     const auto data = tabulate<float>(8 * kCount, [](int i) { return valueAt(11, i); });
     check(cudaMemcpy(targets_, data.data(), 8 * kBytes, cudaMemcpyHostToDevice));
     check(cudaMemcpy(weights_, data.data() + 5, kBytes, cudaMemcpyHostToDevice));

@@ -47,6 +47,7 @@ class OnTheCpuEngine(TwoRuns):
         self.both("drift", "drift timing")
         report = self.diff(0)
         self.assertGreater(report["outputs"]["rounding"], 0)
+        self.assertEqual(report["not_checked"], [])
         [note] = [note for note in report["notes"] if "varies by itself" in note]
         self.assertRegex(note, "accumulate.*adds floats atomically")
 
@@ -127,7 +128,14 @@ class OnTheCpuEngine(TwoRuns):
         self.both("", "timing longer")
         self.assertIn("B is longer: it goes on with", "".join(self.diff(0)["notes"]))
         self.both("finish", "longer finish")
-        self.assertIn("only B has an upload", self.difference()["summary"])
+        report = self.diff(1)
+        self.assertIn("only B has an upload", report["findings"][0]["summary"])
+        self.assertEqual(report["notes"], [])
+
+    def test_the_very_first_work_may_be_what_one_lacks(self):
+        self.both("", "cleared")
+        self.assertEqual(self.difference()["summary"], "only B has a fill")
+        self.assertEqual(self.difference(a="b.rwt", b="a.rwt")["summary"], "only A has a fill")
 
     def test_a_window_is_lined_up_with_a_whole_recording(self):
         window = ["--launches", "12-"]
