@@ -5,6 +5,7 @@
 #include "format/model/blocks.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/simulator/machine/device_stack.h"
 
 namespace rewarp {
 namespace {
@@ -47,13 +48,7 @@ class BadAccessWords {
     return writes() ? AccessKind::Write : AccessKind::Read;
   }
 
-  // The PTX names a kernel's own array after the kernel, and may add a number.
-  static std::string arrayNamed(const std::string& symbol) {
-    std::string name = demangle(symbol.substr(0, symbol.find_first_of("$.", 1)));
-    if (const std::size_t scope = name.rfind("::"); scope != std::string::npos && name.back() != '>')
-      name.erase(0, scope + 2);
-    return "the shared array " + name;
-  }
+  static std::string arrayNamed(const std::string& symbol) { return "the shared array " + cpu::nameOfArray(symbol); }
   std::string array() const { return access_.name.empty() ? "shared memory" : arrayNamed(access_.name); }
 
   const Block* block() const {
@@ -128,6 +123,9 @@ class BadAccessWords {
     } else if (access_.cause == Cause::Register) {
       facts.push_back("register: " + access_.name);
     }
+    if (isInShared())
+      facts.push_back(fmt::format("shared address: {:#x}, as the kernel and the debugger count",
+                                  access_.bytes.begin + cpu::kReservedSharedBytes));
     if (access_.use <= Use::Store) {
       const std::string holder = allocationAt(program_, access_.usedAt, access_.usedBy.operation);
       facts.push_back(fmt::format("reaches: {:#x}{}{}", access_.usedAt, holder.empty() ? "" : ", ", holder));

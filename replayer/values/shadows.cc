@@ -7,6 +7,7 @@
 #include "format/model/work_traits.h"
 #include "replayer/analysis/reachability.h"
 #include "replayer/analysis/sites.h"
+#include "replayer/values/fresh_buffers.h"
 #include "replayer/values/shadow_words.h"
 
 namespace rewarp {
@@ -15,6 +16,10 @@ namespace {
 // A large number in every type, and then -1 or a NaN.
 constexpr std::array<std::uint8_t, 2> kRefills = {0x4b, 0xff};
 constexpr std::size_t kMostRefilledBugs = 8;
+constexpr std::size_t kMostRefilledBranches = 24;
+// Fewer unwritten bytes may be the padding of a struct, unless they are the only ones in a download of several.
+constexpr std::uint64_t kLeastUnwrittenRun = 16;
+constexpr std::uint64_t kLeastDownloadOfArray = 64;
 
 struct ShadowBug {
   VertexId launch = 0;
@@ -26,7 +31,10 @@ struct ShadowBug {
 // A write says more than a read, and an output more than a branch.
 bool showsBetter(const BadAccess& one, const BadAccess& other) {
   const auto rankOf = [](const BadAccess& access) {
-    return access.use == BadAccess::Use::Write ? 0 : access.use <= BadAccess::Use::Store ? 1 : 2;
+    return access.use == BadAccess::Use::Write     ? 0
+           : access.use <= BadAccess::Use::Store   ? 1
+           : access.use == BadAccess::Use::Address ? 2
+                                                   : 3;
   };
   return rankOf(one) < rankOf(other);
 }
@@ -148,12 +156,64 @@ bool differsWithRefill(const CheckContext& context, const ShadowBug& bug) {
   });
 }
 
+// Work that was meant to write all of a buffer may have fallen short, and clearing the buffer would only hide that.
+void addPartialWriter(const CheckContext& context, const ShadowBug& bug, Finding& finding) {
+  const Program& program = context.program;
+  const Vertex& reader = program.vertex(bug.launch);
+  const std::uint64_t address = bug.access->bytes.begin;
+  const Block* block = program.blocks().meantBy(reader, address);
+  const auto allocation = allocationHolding(program, address, reader.op->id);
+  if (block == nullptr && !(allocation && program.vertex(*allocation).work.isAllocate())) return;
+  const Range buffer = block != nullptr ? block->bytes : rangeOfBlock(program.vertex(*allocation).work.getAllocate());
+  const OpId madeAt = block != nullptr ? block->madeAt : program.vertex(*allocation).op->id;
+  RangeSet written;
+  std::optional<VertexId> last;
+  for (const VertexId work : workInOrder(context)) {
+    if (work == bug.launch) break;
+    if (program.vertex(work).op->id < madeAt) continue;
+    const RangeSet own = useBy(context, work).written.commonWith(RangeSet::of(buffer));
+    if (!own.empty()) last = work;
+    written.add(own);
+  }
+  if (!last || written.meets(bug.access->bytes)) return;
+  const std::string writer = siteOf(program, *last).description;
+  std::get<UninitialisedDetails>(finding.details)
+      .facts.push_back(fmt::format("written: {} of its {} bytes, last by {}", written.size(), buffer.size(), writer));
+  finding.fix = fmt::format(
+      "check the size or grid of {}, which leaves these bytes out. If that is as meant, do not read them here, or "
+      "clear them first",
+      program.describe(*last));
+}
+
+// The host may well leave such bytes alone, as it does with the tail of a list.
+void noteUnwrittenDownload(const CheckContext& context, CheckResult& result) {
+  const Program& program = context.program;
+  // Another process's writes are not seen.
+  if (std::ranges::any_of(program.graph().vertices(), [](const Vertex& vertex) { return vertex.work.isShare(); }))
+    return;
+  const std::vector<VertexId> order = workInOrder(context);
+  const std::vector<FreshBuffer> buffers = freshBuffersOf(context, order);
+  bool isNoted = false;
+  forEachUnwrittenRead(context, order, buffers, {}, [&](const UnwrittenRead& read) {
+    if (isNoted || !program.vertex(read.work).work.isCopy()) return;
+    const std::vector<Range>& runs = read.bytes.ranges();
+    const bool isLong = std::ranges::any_of(runs, [](Range run) { return run.size() >= kLeastUnwrittenRun; });
+    const std::uint64_t all = useBy(context, read.work).read.size();
+    isNoted = isLong || read.bytes.size() == all || (runs.size() == 1 && all >= kLeastDownloadOfArray);
+    if (!isNoted) return;
+    result.notes.push_back(fmt::format("{} downloads {} bytes that nothing wrote, from {}",
+                                       siteOf(program, read.work).description, read.bytes.size(),
+                                       allocationFor(program, runs.front().begin, program.keyOf(read.work))));
+  });
+}
+
 }  // namespace
 
 void checkShadows(const CheckContext& context, CheckResult& result) {
   const Outcome& outcome = context.watched;
   const Program& program = context.program;
   std::size_t refilled = 0;
+  std::size_t branches = 0;
   for (const ShadowBug& bug : shadowBugsOf(context, outcome)) {
     const BadAccess& access = *bug.access;
     if (const auto writer = access.cause == BadAccess::Cause::Global
@@ -164,13 +224,25 @@ void checkShadows(const CheckContext& context, CheckResult& result) {
           program.describe(bug.launch), program.describe(*writer)));
       continue;
     }
-    Finding& finding = result.findings.emplace_back(describeBadAccess(program, bug.launch, access));
+    const bool isBranch = access.use == BadAccess::Use::Branch;
+    const bool isWrite = access.use == BadAccess::Use::Write;
+    const bool isTried = !isWrite && (isBranch ? branches++ < kMostRefilledBranches : refilled++ < kMostRefilledBugs);
+    const bool isSure = isWrite || (isTried && differsWithRefill(context, bug));
+    Finding finding = describeBadAccess(program, bug.launch, access);
+    // Functions such as sinf() branch on their argument, also for a result that is dropped.
+    if (isBranch && isTried && !isSure) {
+      result.notes.push_back(
+          fmt::format("{}, but other bits there change no output: {}", finding.summary, access.site.describe()));
+      continue;
+    }
     finding.key = bug.key;
     finding.occurrences.count = bug.launches.size();
-    const bool isSure =
-        access.use == BadAccess::Use::Write || (refilled++ < kMostRefilledBugs && differsWithRefill(context, bug));
     finding.certainty = isSure ? Certainty::Confirmed : Certainty::Possible;
+    if (access.cause == BadAccess::Cause::Global) addPartialWriter(context, bug, finding);
+    result.findings.push_back(std::move(finding));
   }
+  if (context.wants(Analysis::Uninitialised) && context.engine().seesEveryAccess && result.findings.empty())
+    noteUnwrittenDownload(context, result);
   const auto lost = std::ranges::find_if(outcome.seen, [](const auto& entry) { return entry.second.lostValues; });
   if (lost != outcome.seen.end()) {
     result.gaps.push_back(fmt::format("some undefined values, from {} on: there were too many to follow",

@@ -99,7 +99,12 @@ __global__ void asAddress(Arguments a) {
 __global__ void asBranch(Arguments a) {
   if (a.fixed) a.fresh[threadIdx.x] = 0;
   const int flag = a.fresh[opaque(threadIdx.x)];  // uninitialised
-  if (flag == 7) atomicAdd(a.out, 1);
+  if (flag > 7) atomicAdd(a.out, 1);
+}
+
+__global__ void droppedSine(Arguments a) {
+  const float garbage = __int_as_float(a.fresh[threadIdx.x]);
+  a.fresh[32 + threadIdx.x] = __float_as_int(sinf(garbage));
 }
 
 __global__ void unsetSum(Arguments a) {
@@ -538,7 +543,8 @@ void handedOutEarly() {
 }
 
 void inRegisters() {
-  for (const auto kernel : {masks, selects, halves, timesZero, partOfVector, asAddress, asBranch, unsetSum})
+  for (const auto kernel :
+       {masks, selects, halves, timesZero, partOfVector, asAddress, asBranch, droppedSine, unsetSum})
     run(kernel);
 }
 

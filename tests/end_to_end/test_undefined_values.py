@@ -28,7 +28,17 @@ class UndefinedValues(Emulated):
         for build in ("release", "debug"):
             with self.subTest(build):
                 self.emulate(f"values_{build}", "fixed")
-                self.assertEqual(self.check(*CHECKS)["findings"], [])
+                report = self.check(*CHECKS)
+                self.assertEqual(report["findings"], [])
+                branch, download = report["notes"]
+                self.assertRegex(branch, "in droppedSine, .* decides a branch, but other bits there change no output")
+                self.assertIn("downloads 3840 bytes that nothing wrote", download)
+
+    def test_work_that_wrote_only_a_part_is_named(self):
+        self.emulate("values_release")
+        [finding] = [one for one in self.check(*CHECKS, status=1)["findings"] if "copyFlat" in one["summary"]]
+        self.assertRegex(finding["facts"][-1], r"written: 300 of its 2048 bytes, last by .*cudaMemset2D")
+        self.assertRegex(finding["fix"], r"check the size or grid of .*cudaMemset2D")
 
     def test_a_finding_names_the_read_the_memory_and_the_use(self):
         self.emulate(GALLERY / "unwritten_tail")

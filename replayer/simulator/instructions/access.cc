@@ -4,19 +4,28 @@
 
 #include "replayer/simulator/decode/function_builder.h"
 #include "replayer/simulator/instructions/lanewise.h"
+#include "replayer/simulator/instructions/table.h"
 #include "replayer/simulator/instructions/windows.h"
+#include "replayer/simulator/machine/device_stack.h"
 
 namespace rewarp::cpu {
 namespace {
+
+// Decoding keeps no names, so this decodes the kernel once more.
+std::string describeLastArray(const Kernel& kernel) {
+  Listing listing;
+  Linker(*kernel.module, instructionSet(), &listing).link(kernel.symbol);
+  return listing.shared.empty() ? "" : ", which ends with the array " + nameOfArray(listing.shared.back().name);
+}
 
 std::string describePlace(Warp& warp, Space space, U64 address) {
   if (space == Space::Generic && (space = spaceOfGeneric(address)) != Space::Global) address %= kAreaBytes;
   switch (space) {
     case Space::Shared:
       if (const Block* block = ownerOfShared(warp.block, address)) {
-        return fmt::format("at byte {} of {} of shared memory",
+        return fmt::format("at byte {} of {} of shared memory{}",
                            static_cast<S64>(address & kSharedOffsetMask) - kReservedSharedBytes,
-                           block->shared.size() - kReservedSharedBytes);
+                           block->shared.size() - kReservedSharedBytes, describeLastArray(*warp.grid.launch.kernel));
       }
       return fmt::format("at {:#x} in shared memory, which is that of no running block", address);
     case Space::Local:

@@ -21,6 +21,13 @@ std::string nameOfFunction(std::string_view symbol) {
   return name.starts_with("_INTERNAL_") ? name.substr(std::min(name.find("::") + 2, name.size())) : name;
 }
 
+std::string nameOfArray(std::string_view symbol) {
+  std::string name = demangle(std::string(symbol.substr(0, symbol.find_first_of("$.", 1))));
+  if (const std::size_t scope = name.rfind("::"); scope != std::string::npos && name.back() != '>')
+    name.erase(0, scope + 2);
+  return name;
+}
+
 DeviceStack stackOf(const Kernel& kernel, std::span<const std::uint32_t> calls) {
   DeviceStack stack;
   for (const std::uint32_t call : calls) {

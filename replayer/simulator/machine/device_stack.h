@@ -9,6 +9,8 @@ namespace rewarp::cpu {
 
 // As people write it: demangled, and without its parameters.
 std::string nameOfFunction(std::string_view symbol);
+// The PTX names a kernel's own shared array after the kernel, and may add a number.
+std::string nameOfArray(std::string_view symbol);
 
 // `calls` has an instruction, and then the calls that lead to it. Each gives a frame, and one for each function that
 // was inlined there.

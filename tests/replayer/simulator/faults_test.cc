@@ -35,7 +35,8 @@ TEST(CpuFault, EachSpaceHasItsBounds) {
   EXPECT_SAYS(faultOf("ld.global.u32 %r1, [0];"), "illegal read of 4 bytes at 0x0");
   EXPECT_SAYS(faultOf("atom.global.add.u32 %r1, [mine+4096], 1;"), "illegal write of 4 bytes");
   EXPECT_SAYS(faultOf("ld.global.u32 %r1, [table+8];", ".global .u32 table[2];"), "the variable table of 8 bytes");
-  EXPECT_SAYS(faultOf(".shared .u32 tile[4]; st.shared.u32 [tile+16], 1;"), "at byte 16 of 16 of shared memory");
+  EXPECT_SAYS(faultOf(".shared .u32 tile[4]; st.shared.u32 [tile+16], 1;"),
+              "at byte 16 of 16 of shared memory, which ends with the array tile");
   EXPECT_SAYS(faultOf("st.shared.u32 [more+64], 1;", ".extern .shared .u32 more[];", {.sharedBytes = 64}),
               "at byte 64 of 64 of shared memory");
   EXPECT_SAYS(faultOf(".local .u32 own[4]; ld.local.u32 %r1, [own+16];"), "at byte 16 of 16 of local memory");
