@@ -58,6 +58,10 @@ void FloatExperiment::attribute(InspectionResult& result) {
 
 void FloatExperiment::flatten(InspectionResult& result) {
   result.scans = {tryWith(inputs_, StandIn::Half), tryWith(inputs_, StandIn::Zero)};
+  if (inputs_.size() < 2) return;
+  // Equal inputs would not show that the logarithm of a difference depends on them.
+  memory_.scanFloats(inputs_.first(1), StandIn::Zero);
+  result.scans.push_back(tryWith(inputs_.subspan(1), StandIn::Half));
 }
 
 }  // namespace rewarp

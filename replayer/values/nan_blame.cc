@@ -57,8 +57,7 @@ bool Blamer::isOfSkippedStep(const Trail& trail) const {
   });
 }
 
-std::string Blamer::keyOfOrigin(const Trail& trail) const {
-  const Link& origin = trail.links.front();
+std::string Blamer::keyOf(const Link& origin) const {
   return fmt::format("{} {}", static_cast<int>(origin.values.kind),
                      siteKeyOf(surveyor_.program(), surveyor_.flow()[origin.step].vertex));
 }
@@ -69,7 +68,7 @@ std::string Blamer::excuseFor(const Trail& trail) const {
   };
   if (trail.source == Trail::Source::Unwritten && std::ranges::none_of(trail.links, computes))
     return "leftovers in memory that nothing wrote";
-  if (firstChange(trail) == trail.links.size() && deliberate_.contains(keyOfOrigin(trail)))
+  if (firstChange(trail) == trail.links.size() && isDeliberate(trail.links.front()))
     return "a constant, such as a mask";
   return isOfSkippedStep(trail) ? "the overflow of a step that the loss scaler skips" : "";
 }
@@ -79,12 +78,18 @@ bool Blamer::isOnPurpose(const Trail& trail, const Witness& witness) {
   const FloatClass kind = origin.values.kind;
   if (kind == FloatClass::Nan || trail.source == Trail::Source::Unwritten) return false;
   if (trail.source == Trail::Source::Fill) return true;
+  // The host may start distances or bounds as infinite. If they turn into a NaN, they were bad data.
+  if (trail.source == Trail::Source::Upload && firstChange(trail) == trail.links.size()) return true;
   if (trail.source != Trail::Source::Launch) return kind == FloatClass::MinusInfinity;
-  if (witness.instruction && witness.instruction->first.kind == NonFiniteStep::Kind::Constant) return true;
-  if (witness.instruction && witness.instruction->first.kind == NonFiniteStep::Kind::Made) return false;
+  const auto isBy = [&](NonFiniteStep::Kind step) {
+    return witness.instruction && witness.instruction->first.kind == step;
+  };
+  if (isBy(NonFiniteStep::Kind::Made)) return false;
+  const bool isConstant = isBy(NonFiniteStep::Kind::Constant);
+  if (isConstant && kind == FloatClass::MinusInfinity && !witness.mayHaveMathLiterals) return true;
   // Integers can overflow a float too, but a mask that is made from them has no other trace than its sign.
   const ByteView parameters = view(surveyor_.vertexOf(origin.step).work.getLaunch().getParameters());
-  return (kind == FloatClass::MinusInfinity || holdsPlusInfinity(parameters, origin.values.piece.type)) &&
+  return (isConstant || kind == FloatClass::MinusInfinity || holdsPlusInfinity(parameters, origin.values.piece.type)) &&
          tracer_.areIndependent({origin}).front();
 }
 
@@ -108,8 +113,8 @@ std::optional<Blame> Blamer::judge(const Link& output) {
   if (std::ranges::none_of(trail.links, hasOwnType)) return std::nullopt;
 
   if (trail.source == Trail::Source::Launch) blame.witness = witnessOf(surveyor_, trail.links.front());
-  if (deliberate_.contains(keyOfOrigin(trail)) || isOnPurpose(trail, blame.witness)) {
-    deliberate_.insert(keyOfOrigin(trail));
+  if (isDeliberate(trail.links.front()) || isOnPurpose(trail, blame.witness)) {
+    deliberate_.insert(keyOf(trail.links.front()));
     if (isExcused(trail)) return std::nullopt;
     blame.link = firstChange(trail);
     blame.witness = isLaunch(blame.blamed()) ? witnessOf(surveyor_, blame.blamed()) : Witness();

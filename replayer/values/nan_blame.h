@@ -22,6 +22,8 @@ class Blamer {
   std::optional<Blame> judge(const Link& output);
   // Each with the first output that it holds for.
   const std::map<std::string, Link>& excuses() const { return excuses_; }
+  // Whether its line was found to write such infinities on purpose.
+  bool isDeliberate(const Link& origin) const { return deliberate_.contains(keyOf(origin)); }
   Tracer& tracer() { return tracer_; }
 
  private:
@@ -29,7 +31,7 @@ class Blamer {
   std::string excuseFor(const Trail& trail) const;
   bool isOfSkippedStep(const Trail& trail) const;
   bool isOnPurpose(const Trail& trail, const Witness& witness);
-  std::string keyOfOrigin(const Trail& trail) const;
+  std::string keyOf(const Link& origin) const;
 
   Surveyor& surveyor_;
   const Survey& survey_;

@@ -70,7 +70,7 @@ class Search {
                                           describeValues(surveyor_, output.step, output.values),
                                           describeStep(output.step)));
     }
-    std::ranges::move(notesOnAbsorbed(surveyor_, first, last_, blamer.tracer()), std::back_inserter(result_.notes));
+    std::ranges::move(notesOnAbsorbed(surveyor_, first, last_, blamer), std::back_inserter(result_.notes));
     return false;
   }
 

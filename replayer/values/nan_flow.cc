@@ -301,6 +301,12 @@ RangeSet FloatFlow::bytesWrittenBy(StepId step) const {
   return MappingAliases::withoutAliases(data_.writtenBy(steps_[step].vertex));
 }
 
+std::string_view FloatFlow::ptxOf(StepId launch) const {
+  const std::uint32_t function = program_.vertex(steps_[launch].vertex).work.getLaunch().getFunction();
+  const cpu::Function* kernel = pointerTypes_.findPtx(program_.graph().objects().function(function));
+  return kernel == nullptr ? std::string_view() : kernel->body;
+}
+
 RangeSet commonBytes(const RangeSet& bytes, const RangeSet& others) {
   RangeSet common;
   auto other = others.ranges().begin();

@@ -59,13 +59,15 @@ class FloatFlow {
   // These launches get their `found`, and keep it. So do those that write opaque bytes. Other pieces stay in order.
   void detail(const std::set<StepId>& launches);
   RangeSet bytesWrittenBy(StepId step) const;
+  // The body of the launch's kernel; see `PointerTypes::findPtx`.
+  std::string_view ptxOf(StepId launch) const;
 
  private:
   class Walk;
 
   const Program& program_;
   DataFlow data_;
-  PointerTypes pointerTypes_;
+  mutable PointerTypes pointerTypes_;  // it reads code on demand
   std::vector<VertexId> order_;
   std::vector<Step> steps_;
   std::set<StepId> wanted_;

@@ -90,7 +90,8 @@ struct Tally {
 
 }  // namespace
 
-std::vector<std::string> notesOnAbsorbed(Surveyor& surveyor, const Survey& first, const Survey& last, Tracer& tracer) {
+std::vector<std::string> notesOnAbsorbed(Surveyor& surveyor, const Survey& first, const Survey& last, Blamer& blamer) {
+  Tracer& tracer = blamer.tracer();
   std::vector<Birth> births = likelyBirths(surveyor, first, last, tracer);
   const auto linksOf = [&] {
     const auto links = births | std::views::transform(&Birth::link);
@@ -99,7 +100,7 @@ std::vector<std::string> notesOnAbsorbed(Surveyor& surveyor, const Survey& first
   tracer.test(linksOf());
   std::erase_if(births, [&](const Birth& birth) {
     const std::optional<Tracer::Suspect> cause = tracer.causeOf(birth.link);
-    return cause && passesOn(*cause, birth.link);
+    return blamer.isDeliberate(birth.link) || (cause && passesOn(*cause, birth.link));
   });
   const std::vector<bool> areConstants = tracer.areIndependent(linksOf());
   std::vector<std::string> notes;

@@ -16,10 +16,11 @@ class PointerTypes {
   explicit PointerTypes(const Program& program) : program_(program), code_(program) {}
 
   OfLaunch of(schema::Launch::Reader launch);
+  // Null if it has none, or is a library's.
+  const cpu::Function* findPtx(schema::Function::Reader function);
 
  private:
   const std::map<std::uint32_t, ElementType>& typesOf(std::uint32_t function);
-  const cpu::Function* findPtx(schema::Function::Reader function);
 
   const Program& program_;
   HandOverCode code_;

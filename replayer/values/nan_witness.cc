@@ -73,6 +73,9 @@ Witness witnessOf(Surveyor& surveyor, const Link& link) {
   const Outcome outcome = surveyor.run(std::move(request), link.step);
 
   Witness witness;
+  const std::string_view ptx = surveyor.flow().ptxOf(link.step);
+  witness.mayHaveMathLiterals = ptx.empty() || ptx.find("0f7F800000") != std::string_view::npos ||
+                                ptx.find("0d7FF0000000000000") != std::string_view::npos;
   witness.instruction = instructionIn(outcome, work);
   const auto seen = outcome.seen.find(work);
   const ThreadSite* writer =
@@ -86,6 +89,9 @@ Witness witnessOf(Surveyor& surveyor, const Link& link) {
       witness.samePlace[element.base] = valueOf(element.type, result.bytes.data());
   }
   if (!isOnCpu) witness.instruction = instructionByHandOver(surveyor, link, *writer);
+  // In a reduction, the thread that stores the value need not be the one that made it.
+  const ThreadSite& maker = witness.instruction ? witness.instruction->first.site : *writer;
+  if (maker.block != writer->block || maker.thread != writer->thread) witness.samePlace.clear();
   return witness;
 }
 

@@ -10,6 +10,9 @@ struct Witness {
   // By the `base` of each input: its element at the same place, if the thread that writes reads that.
   std::map<std::uint64_t, double> samePlace;
   std::optional<NonFiniteOrigin> instruction;  // if the kernel has PTX
+  // Its literals may be what a math function returns, as for log(0). Those functions are inlined without a trace, and
+  // select such a result just as a mask is selected. But each of them also has a positive infinity, and a mask has not.
+  bool mayHaveMathLiterals = true;
 };
 
 // It takes one run, and on a GPU another for a kernel with PTX.

@@ -104,16 +104,21 @@ void addScalars(const Program& program, schema::Launch::Reader launch, std::vect
   }
 }
 
-std::string describeInstruction(const NonFiniteStep& step) {
+std::string describeInstruction(const Witness& witness) {
+  const NonFiniteStep& step = witness.instruction->first;
   const std::string result = std::isnan(step.result) ? "NaN" : fmt::format("{:g}", step.result);
+  // The operands of a math function's last step would tell nothing.
+  const auto& infinity = witness.instruction->infinity;
+  const bool isOfMath = witness.mayHaveMathLiterals && (!infinity || infinity->kind == NonFiniteStep::Kind::Constant) &&
+                        std::ranges::count(step.operands, INFINITY) > 0;
   switch (step.kind) {
     case NonFiniteStep::Kind::Made:
-      if (step.operands.empty()) return fmt::format("`{}` gives {}", step.statement, result);
+      if (step.operands.empty() || isOfMath) return fmt::format("`{}` gives {}", step.statement, result);
       return fmt::format("`{}` gives {} from {:g}", step.statement, result, fmt::join(step.operands, " and "));
     case NonFiniteStep::Kind::Loaded:
       return fmt::format("`{}` loads it from {:#x}", step.statement, step.address);
     case NonFiniteStep::Kind::Constant:
-      return fmt::format("`{}` has it as a constant or a parameter", step.statement);
+      return fmt::format("`{}` takes it from a literal or a parameter", step.statement);
     default:
       return fmt::format("`{}` stores it", step.statement);
   }
@@ -128,8 +133,8 @@ Sentence sentenceOfLaunch(const Blame& blame, const std::string& who) {
   const Values& values = blame.blamed().values;
   const std::string what = nounOf(values.kind);
   const auto& instruction = blame.witness.instruction;
-  const bool isOfOwnMask =
-      instruction && instruction->infinity && instruction->infinity->kind == NonFiniteStep::Kind::Constant;
+  const bool isOfOwnMask = !blame.witness.mayHaveMathLiterals && instruction && instruction->infinity &&
+                           instruction->infinity->kind == NonFiniteStep::Kind::Constant;
   if (blame.link > 0 || isOfOwnMask) {
     return {
         fmt::format("{} makes {} of an infinity that is there on purpose", who, what),
@@ -237,8 +242,7 @@ Finding findingOf(const Surveyor& surveyor, const Survey& survey, const Blame& b
   details.conflict = {.bytes = Range::sized(values.address, sizeOf(values.piece.type)),
                       .allocation = elementOf(values) + " of " + holderOf(surveyor, link.step, values.piece)};
   details.facts.push_back("there: " + amountOf(values.kind, values.count));
-  if (blame.witness.instruction)
-    details.facts.push_back("instruction: " + describeInstruction(blame.witness.instruction->first));
+  if (blame.witness.instruction) details.facts.push_back("instruction: " + describeInstruction(blame.witness));
   if (vertex.work.isLaunch() && !blame.trail.unwritten) {
     addInputs(surveyor, survey, blame, details.facts);
     addScalars(surveyor.program(), vertex.work.getLaunch(), details.facts);

@@ -118,6 +118,52 @@ void twoCauses(int place) {
   showTotal(out);
 }
 
+// The math library picks these results as literals.
+__global__ void logarithm(const float* in, float* out) { out[globalThread()] = logf(in[globalThread()]); }
+
+__global__ void entropy(const float* in, float* out) {
+  out[globalThread()] = in[globalThread()] * logf(in[globalThread()]);
+}
+
+__global__ void growth(const float* in, double* out) { out[globalThread()] = exp(800 - 800.0 * in[globalThread()]); }
+
+__global__ void logOfGap(const float* high, const float* low, float* out) {
+  out[globalThread()] = logf(high[globalThread()] - low[globalThread()]);
+}
+
+void gap() {
+  const Floats high(onesBut(0)), low(kCount), out(kCount);
+  launch(logOfGap, high.get(), low.get(), out.get());
+  out.values();
+}
+
+void mathFunctions() {
+  const Floats in(onesBut(0)), out(kCount);
+  launch(logarithm, in.get(), out.get());
+  showTotal(out);
+  launch(entropy, in.get(), out.get());
+  out.values();
+  const OnDevice<double> doubles(kCount);
+  launch(growth, in.get(), doubles.get());
+  doubles.values();
+}
+
+__global__ void keepBest(const float* in, float* out) {
+  out[globalThread()] = in[globalThread()] < 0.25F ? -INFINITY : in[globalThread()];
+}
+
+void threshold() {
+  const Floats in(onesBut(0)), out(kCount);
+  launch(keepBest, in.get(), out.get());
+  out.values();
+}
+
+void distances() {
+  const Floats edges(onesBut(1)), known(onesBut(INFINITY));
+  launch(add, edges.get(), known.get());
+  known.values();
+}
+
 void upload() {
   const Floats in(onesBut(NAN)), out(kCount);
   launch(root, in.get(), out.get());
@@ -264,6 +310,10 @@ int main(int argc, char** argv) {
                    {"absorbed", absorbed},
                    {"firstIsDropped", [] { twoCauses(kOdd); }},
                    {"twoCauses", [] { twoCauses(kCount - kOdd); }},
+                   {"mathFunctions", mathFunctions},
+                   {"gap", gap},
+                   {"threshold", threshold},
+                   {"distances", distances},
                    {"upload", upload},
                    {"pinned", pinned},
                    {"filled", filled},

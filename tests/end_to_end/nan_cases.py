@@ -32,6 +32,16 @@ CASES = {
     "absorbed": Expected(notes=["makes 1 infinity in the f32 array"]),
     "firstIsDropped": Expected([("reciprocal makes an infinity", "element 1023 of")], ["absorbed: root makes a NaN"]),
     "twoCauses": Expected([(*ROOT_OF, "element 924 of"), ("reciprocal makes an infinity", "element 1023 of")]),
+    "mathFunctions": Expected(
+        [
+            ("logarithm makes minus infinity", "input: 0, at"),
+            ("entropy makes a NaN, at",),
+            ("growth makes an infinity",),
+        ]
+    ),
+    "gap": Expected([("logOfGap makes minus infinity", "element 100 of")]),
+    "threshold": Expected(notes=[MASK]),
+    "distances": Expected(notes=[MASK]),
     "upload": Expected([("a NaN comes in from the host", "element 100 of")]),
     "pinned": Expected([("a NaN comes in from the host", at("the rows go up"), "element 99 of")]),
     "filled": Expected([("a memset writes bytes that are a NaN as f32", at("all bits are set"), "element 100 of")]),

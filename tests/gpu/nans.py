@@ -18,6 +18,7 @@ BLAMED = {
     "scaled_forward": ("makes a NaN", "element [3, 17] of the f32 tensor [4, 60]"),
     "backward": ("makes ", "the f32 tensor [4, 60, 1]"),
     "overflow": ("makes an infinity", "input: 140, at the same place", "becomes a NaN in"),
+    "log_of_zero": ("makes minus infinity", "input: 0, at the same place"),
     "upload": ("comes in from the host", "element [3, 17]"),
     "masked_row": ("of an infinity that is there on purpose",),
     "unwritten": ("from memory that nothing wrote",),

@@ -38,6 +38,8 @@ class Model(nn.Module):
             logarithm[(4,)](weights, gains, weights.numel(), BLOCK=64)  # triton
         if KIND == "overflow":
             gains = (weights * 2).exp()  # overflow
+        if KIND == "log_of_zero":
+            gains = weights.log() + 1  # log_of_zero
         if KIND == "absorbed":
             gains = (weights * 2).exp().clamp(max=3)  # absorbed
         if KIND == "leftovers":
@@ -60,7 +62,7 @@ def train():
     optimiser = torch.optim.AdamW(model.parameters(), 1e-3)
     is_scaled = KIND.startswith("scaled")
     scaler = torch.amp.GradScaler(init_scale=2.0**24, backoff_factor=2.0**-6, enabled=is_scaled)
-    bad = {"overflow": 70.0, "absorbed": 70.0, "upload": torch.nan}
+    bad = {"overflow": 70.0, "absorbed": 70.0, "log_of_zero": 0.0, "upload": torch.nan}
     bad |= dict.fromkeys(("forward", "scaled_forward", "triton"), -1.0)
     for step in range(4):
         weights = torch.ones(BATCH, LENGTH)
