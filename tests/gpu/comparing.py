@@ -45,9 +45,8 @@ def training(*words):
         )
         same, took, findings = diff_all(bench, summaries)
         lines = SCRIPT.read_text().splitlines()
-        losses = [
-            operation["id"] for operation in bench.dump("a.rwt") if "nll_loss_forward" in operation.get("kernel", "")
-        ]
+        launches = [operation for operation in bench.dump("a.rwt") if operation["kind"] == "launch"]
+        losses = [launch["id"] for launch in launches if "nll_loss_forward" in launch["kernel"]]
         for change, finding in findings.items():
             assert summaries[change] in finding["summary"], finding
             assert all(lines[site["python"]["line"] - 1].endswith(f"# the {change}") for site in finding["sites"]), (
