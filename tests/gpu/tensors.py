@@ -16,11 +16,11 @@ def blocks_of(bench, trace, *flags):
     ]
 
 
-def pytorch_tensors(settings):
+def pytorch_tensors(settings, *words):
     """Each tensor is in the trace as PyTorch itself describes it."""
 
     def check(bench):
-        script = [sys.executable, HERE / "workloads/tensor_kinds.py", "compiled"]
+        script = [sys.executable, HERE / "workloads/tensor_kinds.py", *words]
         printed = bench.record("trace.rwt", "env", f"PYTORCH_CUDA_ALLOC_CONF={settings}", *script).stdout
         blocks = blocks_of(bench, "trace.rwt")
         by_address = {block["address"]: block for block in blocks}
@@ -66,4 +66,8 @@ def stack_copies(bench):
 
 
 CHECKS = {f"tensors_{name}": pytorch_tensors(settings) for name, settings in ALLOCATORS.items()}
-CHECKS |= {"tensors_nvtx": nvtx_regions, "stack_copies": stack_copies}
+CHECKS |= {
+    "tensors_compiled": pytorch_tensors("", "compiled"),
+    "tensors_nvtx": nvtx_regions,
+    "stack_copies": stack_copies,
+}

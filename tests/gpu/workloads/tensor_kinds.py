@@ -23,6 +23,7 @@ def tell(tensor, has_shape=True, has_line=True):
 
 
 torch.set_default_device("cuda")
+torch.cuda.set_per_process_memory_fraction(0.05)  # or a request that must fail may first take all of a shared card
 for dtype in NAMES:
     tell(torch.empty(3, 7, dtype=dtype))
 x = tell(torch.ones(8, 100, dtype=torch.bfloat16))
