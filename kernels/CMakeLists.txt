@@ -34,9 +34,15 @@ foreach(source ${sources})
   add_twins(gallery ${source} ${flags})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS gallery/hopper/*.cu gallery/undefined/*.cu gallery/values/*.cu)
+file(GLOB sources CONFIGURE_DEPENDS gallery/hopper/*.cu gallery/undefined/*.cu)
 foreach(source ${sources})
   add_twins(gallery ${source} -cudart shared -Xlinker=-rpath,$ORIGIN CODE -O2 -g -lineinfo -gencode=arch=compute_90a,code=compute_90a)
+endforeach()
+
+# With machine code, from which a GPU takes its source lines.
+file(GLOB sources CONFIGURE_DEPENDS gallery/values/*.cu)
+foreach(source ${sources})
+  add_twins(gallery ${source} -cudart shared -Xlinker=-rpath,$ORIGIN CODE -O2 -g -lineinfo -gencode=arch=compute_90,code=[sm_90,compute_90])
 endforeach()
 
 # These link the emulated NCCL.

@@ -228,8 +228,11 @@ bool Campaign::advance() {
 void Campaign::detectRaces() {
   std::vector<Candidate> races = baseline_->kernelRacesIn(baseline_->seen(), {});
   const auto isRace = [](const Candidate& one) { return one.finding.kind() == FindingKind::Race; };
-  if (options_.onlyChecks && !options_.focus.checks.contains(Analysis::Volatile) && std::erase_if(races, isRace) > 0)
-    state_.notes.insert("threads of a kernel race, which `fuzz` reports");
+  if (options_.onlyChecks && !options_.focus.checks.contains(Analysis::Volatile)) {
+    if (std::ranges::any_of(races, [&](const Candidate& one) { return isRace(one) && !one.finding.storesSameValue(); }))
+      state_.notes.insert("threads of a kernel race, which `fuzz` reports");
+    std::erase_if(races, isRace);
+  }
   addCandidates(std::exchange(races, {}), {});
   if (options_.onlyChecks) return;
   std::set<std::string> keys;

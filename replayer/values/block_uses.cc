@@ -80,7 +80,11 @@ class BlockUseCheck {
                       [&](const Misuse& one) { return one.work == misuse.work && one.block == misuse.block; });
       }
     }
-    refind(searched, {});
+    // The first run did not watch the ends of the blocks that these pointers lead to.
+    std::vector<VertexId> small;
+    std::ranges::copy_if(searched, std::back_inserter(small),
+                         [&](VertexId work) { return useBy(context_, work).isSmall(); });
+    refind(searched, exactFootprintsOf(context_, small));
     std::erase_if(misuses_, [&](const Misuse& misuse) { return !isWanted(misuse); });
   }
 

@@ -59,6 +59,11 @@ void describeOverrun(const Program& program, const Misuse& misuse, Finding& find
   finding.summary = fmt::format("{} {} {} bytes {} of {}", actorOf(program, misuse.work),
                                 misuse.writes ? "writes" : "reads", misuse.bytes.size(),
                                 isBehind ? "past the end" : "before the start", program.blocks().describe(block));
+  if (!misuse.isAdjacent) {
+    finding.summary =
+        fmt::format("{} {} {} bytes outside all the blocks that its parameters point into",
+                    actorOf(program, misuse.work), misuse.writes ? "writes" : "reads", misuse.bytes.size());
+  }
   finding.fix =
       !isLaunch ? "make its size fit the block"
       : misuse.isAdjacent

@@ -49,6 +49,27 @@ MisuseFinder::MisuseFinder(const CheckContext& context) : context_(context), pro
   }
   std::ranges::sort(textures_);
   textures_.erase(std::ranges::unique(textures_).begin(), textures_.end());
+  findGraphPools();
+}
+
+// When torch.compile launches a graph again, it makes that graph's inputs and results anew from their addresses, and
+// tells its allocator nothing. Its inputs lie in the graph's pool, though they were made before the capture.
+void MisuseFinder::findGraphPools() {
+  std::unordered_map<std::uint32_t, bool> sites;
+  const auto isOfCompiledGraph = [&](std::uint32_t site) {
+    const auto [known, isNew] = sites.try_emplace(site);
+    if (!isNew) return known->second;
+    for (const auto frame : program_.trace().site(site))
+      known->second |= text(frame.getFile()).ends_with("torch/_inductor/cudagraph_trees.py");
+    return known->second;
+  };
+  for (const Block& block : program_.blocks().all()) {
+    if (block.type == ElementType::UNKNOWN || (!block.isOfGraphPool && !isOfCompiledGraph(block.pythonSite))) continue;
+    graphPools_.add(block.room);
+    if (!block.isOfGraphPool) continue;
+    graphPools_.add(allocationAround(block.room.begin, block.madeAt));
+    graphPools_.add(allocationAround(block.room.end - 1, block.madeAt));
+  }
 }
 
 Range MisuseFinder::allocationAround(std::uint64_t address, OpId time) const {
@@ -73,7 +94,8 @@ MisuseFinder::Rights MisuseFinder::rightsOf(const WorkUse& use, std::span<const 
     if (!isUsed && vertex.work.isLaunch() && before != nullptr && before->bytes.end == address &&
         before->isLiveAt(time))
       rights.bytes.add(before->bytes);
-    if (block->freedAt <= time && !block->isOfGraphPool) return rights.stale.push_back({address, block});
+    const bool outlivesItsFree = block->isOfGraphPool || graphPools_.meets(block->room);
+    if (block->freedAt <= time && !outlivesItsFree) return rights.stale.push_back({address, block});
     rights.live.push_back(block);
     rights.bytes.add(block->bytes);
   };
@@ -165,6 +187,7 @@ std::vector<Misuse> MisuseFinder::misusesIn(const WorkUse& use, std::span<const 
   std::vector<Misuse> found;
   for (const bool writes : {true, false}) {
     RangeSet bytes = outside(use, rights, writes);
+    if (program_.vertex(use.work).node == kNoNode) bytes = bytes.without(graphPools_);
     if (!rights.stale.empty()) findStale(use, rights, writes, bytes, found);
     if (!bytes.empty()) findOverruns(use, rights, writes, bytes, found);
   }

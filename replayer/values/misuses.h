@@ -35,6 +35,7 @@ class MisuseFinder {
     bool reachesGaps = false;  // a pointer leads between the blocks, as those of an allocator do
   };
 
+  void findGraphPools();
   Rights rightsOf(const WorkUse& use, std::span<const std::uint64_t> stored) const;
   RangeSet outside(const WorkUse& use, const Rights& rights, bool writes) const;
   // Takes the stale bytes out of `outside`.
@@ -49,7 +50,8 @@ class MisuseFinder {
   const CheckContext& context_;
   const Program& program_;
   RangeMap<std::vector<std::pair<OpId, Range>>> allocations_;  // that ever held the bytes, by rising time
-  std::vector<std::uint64_t> textures_;                        // any launch may reach their memory
+  RangeSet graphPools_;                  // where PyTorch's tensors need have no block, or not their own
+  std::vector<std::uint64_t> textures_;  // any launch may reach their memory
 };
 
 }  // namespace rewarp

@@ -11,8 +11,7 @@
 namespace rewarp {
 namespace {
 
-// An exact footprint is slow to take. So large launches keep their lines, as do late ones behind the first harm.
-constexpr std::uint64_t kLargestExactUse = 64 * kMiB;
+// Later launches get an exact footprint only if they come before the first harm.
 constexpr std::size_t kFewestExactLaunches = 5000;
 constexpr std::size_t kReadsOfOrigin = 2;
 // Each takes runs of the whole trace.
@@ -63,8 +62,7 @@ class UnwrittenReadCheck {
     for (const VertexId work : order_) {
       const WorkUse use = useBy(context_, work);
       const bool isEarly = program_.vertex(work).op->id <= firstHarm || launches.size() < kFewestExactLaunches;
-      if (isEarly && use.isCoarse && use.read.size() + use.written.size() + use.guessed.size() <= kLargestExactUse)
-        launches.push_back(work);
+      if (isEarly && use.isCoarse && use.isSmall()) launches.push_back(work);
     }
     exact_ = exactFootprintsOf(context_, launches);
   }

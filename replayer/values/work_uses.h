@@ -17,6 +17,8 @@ struct WorkUse {
   bool waited = false;
 
   const RangeSet& touched(bool writes) const { return writes ? written : read; }
+  // An exact footprint is slow to take, and only these are worth one on suspicion.
+  bool isSmall() const { return read.size() + written.size() + guessed.size() <= 64 * kMiB; }
 };
 
 // The launches, copies and the like that ended, in the order in which they began.

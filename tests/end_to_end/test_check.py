@@ -1,9 +1,10 @@
 """`rewarp check`, and the checks of values in `fuzz` and `replay`."""
 
 import json
+import sys
 
 from block_uses import RIGHT, WRONG
-from case import GALLERY, Case
+from case import BUILD, GALLERY, ROOT, Case
 from emulated import Emulated, line_of
 
 
@@ -16,6 +17,13 @@ class UsesOfBlocks(Emulated):
         self.emulate("block_uses", *RIGHT)
         report = self.check()
         self.assertEqual((report["findings"], report["notes"]), ([], []))
+
+    def test_the_pool_of_a_graph_may_be_used_by_address(self):
+        script = sys.executable, ROOT / "tests/fake_pytorch/script.py", BUILD / "tests/libc10_cuda.so"
+        self.rewarp("record", "--engine", "cpu", "-o", "t.rwt", "--", *script, "compiled_graph")
+        self.assertEqual(self.check()["findings"], [])
+        self.rewarp("record", "--engine", "cpu", "-o", "t.rwt", "--", *script, "graph")
+        self.assertEqual(kinds_in(self.check(status=1)), ["lifetime"])
 
     def test_each_wrong_use_is_one_finding_at_its_line(self):
         for case, (kind, access, words) in WRONG.items():

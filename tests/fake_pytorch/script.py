@@ -108,6 +108,25 @@ def graph():
     download(cache)
 
 
+def compiled_graph():
+    """As torch.compile does, it goes on using the graph's tensors by their addresses, once they are freed."""
+    stream, captured = handle("cuStreamCreate", 1), c_void_p()
+    torch.usePool(1)
+    static_input = empty([128], F32)
+    call("cuStreamBeginCapture_v2", stream, RELAXED_CAPTURE)
+    result = empty([8], F32)
+    fill(static_input, 512, stream)
+    fill(result, 32, stream)
+    call("cuStreamEndCapture", stream, byref(captured))
+    torch.usePool(0)
+    torch.freeBlock(static_input)
+    torch.freeBlock(result)
+    fill(static_input, 512, stream)
+    call("cuGraphLaunch", handle("cuGraphInstantiateWithFlags", captured, c_size_t(0)), stream)
+    fill(result, 64, stream)
+    download(result)
+
+
 class IpcHandle(ctypes.Structure):
     _fields_ = (("bytes", ctypes.c_ubyte * 64),)
 
