@@ -46,6 +46,11 @@ class Filler {
   void fill(Duration& value) { value = Duration::max() - Duration(++next_); }
   void fill(RangeSet& value) { value.add(Range::sized(++next_, 1)); }
   void fill(WorkSpan& value) { value = {{++next_, 1}, {++next_, ++next_, true}}; }
+  void fill(FloatScan& value) {
+    for (FloatScan::OfClass& one : value.nonFinite) one = {++next_, ++next_, ++next_};
+    value.least = -static_cast<double>(++next_);
+    value.greatest = static_cast<double>(++next_);
+  }
   void fill(Footprints& value) {
     Footprint footprint;
     fill(footprint);
@@ -73,6 +78,8 @@ std::string textOfMembers(const T& value) {
     codec::Members<T>::forEach(value, [&](const char* name, const auto& member) {
       text += fmt::format("{}: {}\n", name, textOfMembers(member));
     });
+  } else if constexpr (std::is_floating_point_v<T>) {
+    text = fmt::format("{}", value);
   } else if constexpr (std::is_scalar_v<T>) {
     text = std::to_string(static_cast<std::uint64_t>(value));
   } else if constexpr (std::same_as<T, std::string>) {
@@ -83,6 +90,10 @@ std::string textOfMembers(const T& value) {
     text = textOfMembers(value.ranges());
   } else if constexpr (std::same_as<T, WorkSpan>) {
     text = fmt::format("{} {} {} {}", textOfMembers(value.work), value.span.begin, value.span.end, value.span.waited);
+  } else if constexpr (std::same_as<T, FloatScan>) {
+    text = fmt::format("{} {}", value.least, value.greatest);
+    for (const FloatScan::OfClass& one : value.nonFinite)
+      text += fmt::format(" {} {} {}", one.count, one.first, one.last);
   } else if constexpr (std::same_as<T, Footprints>) {
     text = textOfMembers(value.distinct()) + textOfMembers(value.places);
   } else if constexpr (codec::Optional<T>) {
