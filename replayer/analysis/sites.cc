@@ -130,7 +130,7 @@ std::string allocationFor(const Program& program, std::uint64_t address, WorkKey
 }
 
 std::string allocationFor(const Program& program, std::uint64_t address, VertexId older, VertexId newer) {
-  const std::string place = allocationFor(program, address, program.keyOf(newer));
+  std::string place = allocationFor(program, address, program.keyOf(newer));
   const Block* first = program.blocks().meantBy(program.vertex(older), address);
   const Block* second = program.blocks().meantBy(program.vertex(newer), address);
   if (first == nullptr || second == nullptr || first == second) return place;

@@ -37,7 +37,10 @@ void gatherElements(const Array& array, ByteView bytes, const ByteSink& sink) {
   Bytes some;
   for (std::uint64_t left = array.count(); left > 0; --left) {
     append(some, bytes.subspan(array.addressOf(index) - array.address, size));
-    for (std::size_t axis = index.size(); axis-- > 0 && ++index[axis] == array.shape[axis];) index[axis] = 0;
+    for (std::size_t axis = index.size(); axis-- > 0;) {
+      if (++index[axis] < array.shape[axis]) break;
+      index[axis] = 0;
+    }
     if (some.size() >= kBytesOfRead || left == 1) sink(std::exchange(some, {}));
   }
 }

@@ -29,7 +29,9 @@ bool lookLikeAddresses(std::uint64_t one, std::uint64_t other) {
   const auto isFloat = [](std::uint64_t word) {
     return isLikelyFloat(std::bit_cast<float>(static_cast<std::uint32_t>(word)));
   };
-  return !(isSmall(one) && isSmall(other)) && !(one >> 32 == other >> 32 && isFloat(one) && isFloat(other));
+  const bool areSmall = isSmall(one) && isSmall(other);
+  const bool areFloats = one >> 32 == other >> 32 && isFloat(one) && isFloat(other);
+  return !areSmall && !areFloats;
 }
 
 struct Tally {

@@ -127,7 +127,8 @@ class Comparison {
     const bool isLast = pairsByPosition_[side].upper_bound(recordings_[side]->positionOf(steps.front())) ==
                         pairsByPosition_[side].end();
     const bool isCutShort = !endsWell(programOf(1 - side)) || recordings_[1 - side]->failing();
-    if (!gap.isTail || !(isCutShort || (isLast && !gap.precedesDownload))) return false;
+    const bool onlyRunsLonger = isCutShort || (isLast && !gap.precedesDownload);
+    if (!gap.isTail || !onlyRunsLonger) return false;
     behind_[side].insert(behind_[side].end(), steps.begin(), steps.end());
     return true;
   }

@@ -371,7 +371,7 @@ std::optional<Difference> Examiner::narrow(const Case& one) {
 std::string Examiner::effectOf(const Case& one, const InspectionResult& result) const {
   const Program& program = recordings_[0]->program();
   const VertexId step = one.pair.steps[0];
-  const std::string work = fmt::format("{}'s {}", recordings_[0]->name(), siteOf(program, step).description);
+  std::string work = fmt::format("{}'s {}", recordings_[0]->name(), siteOf(program, step).description);
   if (!one.isLaunch) return work;
   return fmt::format(
       "given {}'s bytes, {} {}", recordings_[1]->name(), work,

@@ -251,7 +251,7 @@ std::vector<Question> Walk::pass(std::optional<Difference>& first) {
   return open;
 }
 
-std::optional<Difference> Walk::run(std::optional<Difference> known) {
+std::optional<Difference> Walk::run(const std::optional<Difference>& known) {
   while (true) {
     std::optional<Difference> first = known;
     const std::vector<Question> questions = pass(first);

@@ -16,7 +16,7 @@ class Walk {
        Examiner& examiner, bool startHasDrifted);
 
   // The first difference, which may be the one that is known already.
-  std::optional<Difference> run(std::optional<Difference> known);
+  std::optional<Difference> run(const std::optional<Difference>& known);
 
   // These two speak of the pairs before that difference.
   bool hasDrifted(std::size_t pair) const { return judged_[pair].verdict == Verdict::Drifted; }

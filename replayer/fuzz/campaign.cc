@@ -158,7 +158,7 @@ void Campaign::run() {
 
 bool Campaign::makeBaseline() {
   Baseline& baseline = baseline_.emplace(program_, executor_, replayOptions_, options_.focus);
-  if (engine().runsKernels && !engine().seesThreadRaces && replayOptions_.seesInsideKernels())
+  if (!options_.onlyChecks && engine().runsKernels && !engine().seesThreadRaces && replayOptions_.seesInsideKernels())
     kernelsOfOneThread_ = kernelsOfOneThread(program_);
   const Report& recorded = baseline.recorded().report;
   const bool isResumed = state_.phase != Phase::Baseline;

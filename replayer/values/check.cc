@@ -27,8 +27,8 @@ void dropRepeats(std::vector<Finding>& findings) {
 
 void checkMemory(const CheckContext& context, CheckResult& result) {
   checkStackCopies(context, result);
-  const bool hasLaunches = !context.program.launchesByKernel().empty();
-  if (hasLaunches && context.watched.footprints.places.empty() && !context.watched.hungOrFaulted()) {
+  const bool lacksFootprints = context.watched.footprints.places.empty() && !context.watched.hungOrFaulted();
+  if (lacksFootprints && !context.program.launchesByKernel().empty()) {
     result.gaps.emplace_back("the values in memory, since no footprints could be taken");
     return;
   }

@@ -105,10 +105,12 @@ std::vector<FreshBuffer> freshBuffersOf(const CheckContext& context, std::span<c
 std::vector<Inspection> fillsOf(const Program& program, std::span<const FreshBuffer* const> buffers,
                                 std::uint8_t value) {
   std::vector<Inspection> fills;
-  fills.reserve(buffers.size());
   for (const FreshBuffer* buffer : buffers) {
-    fills.push_back({Inspection::Kind::Fill, program.keyOf(buffer->work), buffer->block == nullptr,
-                     RangeSet::of(buffer->bytes), value});
+    // A GPU is waited for after each.
+    const WorkKey work = program.keyOf(buffer->work);
+    if (fills.empty() || fills.back().work != work)
+      fills.push_back({Inspection::Kind::Fill, work, buffer->block == nullptr, {}, value});
+    fills.back().bytes.add(buffer->bytes);
   }
   return fills;
 }

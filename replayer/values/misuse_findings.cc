@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kNeighboursNamed = 3;
 
-std::string actorOf(const Program& program, VertexId id) {
+std::string nameOfMisuser(const Program& program, VertexId id) {
   const Vertex& vertex = program.vertex(id);
   const std::string name = vertex.work.isLaunch() ? briefName(program.kernelName(id))
                            : vertex.work.isCopy() ? "a copy"
@@ -56,13 +56,13 @@ void describeOverrun(const Program& program, const Misuse& misuse, Finding& find
   if (!misuse.writes && isLaunch)
     details.facts.emplace_back("with other contents there, the launch gives another result");
   finding.details = std::move(details);
-  finding.summary = fmt::format("{} {} {} bytes {} of {}", actorOf(program, misuse.work),
+  finding.summary = fmt::format("{} {} {} bytes {} of {}", nameOfMisuser(program, misuse.work),
                                 misuse.writes ? "writes" : "reads", misuse.bytes.size(),
                                 isBehind ? "past the end" : "before the start", program.blocks().describe(block));
   if (!misuse.isAdjacent) {
     finding.summary =
         fmt::format("{} {} {} bytes outside all the blocks that its parameters point into",
-                    actorOf(program, misuse.work), misuse.writes ? "writes" : "reads", misuse.bytes.size());
+                    nameOfMisuser(program, misuse.work), misuse.writes ? "writes" : "reads", misuse.bytes.size());
   }
   finding.fix =
       !isLaunch ? "make its size fit the block"
@@ -83,7 +83,7 @@ void describeStaleUse(const Program& program, const Misuse& misuse, Finding& fin
       linesOfOwners(program, misuse, "its bytes now belong to")};
   if (details.facts.empty()) details.facts.emplace_back("its bytes have no new owner yet");
   finding.details = std::move(details);
-  finding.summary = fmt::format("{} {} {}, which was freed{}{}{}", actorOf(program, misuse.work),
+  finding.summary = fmt::format("{} {} {}, which was freed{}{}{}", nameOfMisuser(program, misuse.work),
                                 misuse.writes ? "writes" : "reads", blocks.describe(block), where.empty() ? "" : " at ",
                                 where, isOfGraph ? " after the graph took its address" : "");
   finding.fix = isOfGraph ? "keep the block for as long as the graph is launched, or capture the graph again"

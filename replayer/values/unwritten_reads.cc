@@ -13,12 +13,12 @@ namespace {
 
 // Later launches get an exact footprint only if they come before the first harm.
 constexpr std::size_t kFewestExactLaunches = 5000;
-constexpr std::size_t kReadsOfOrigin = 2;
+constexpr std::size_t kReadsOfSuspect = 2;
 // Each takes runs of the whole trace.
-constexpr std::size_t kMostOriginsTried = 16;
+constexpr std::size_t kMostSuspectsTried = 16;
 
 // The buffers that one line makes and another reads, with the first few of those reads.
-struct Origin {
+struct SuspectBuffers {
   std::vector<const FreshBuffer*> buffers;
   std::vector<UnwrittenRead> reads;
   std::vector<VertexId> readers;
@@ -81,24 +81,24 @@ class UnwrittenReadCheck {
       }
       // One line of Python makes many buffers, each for its own kernel.
       const std::uint64_t reader = keys_.of(program_, read.work).hash;
-      const auto [place, isNew] = places.try_emplace(drawFrom(lineOf(*read.buffer), reader), origins_.size());
-      Origin& origin = isNew ? origins_.emplace_back() : origins_[place->second];
-      origin.readers.push_back(read.work);
-      if (origin.buffers.empty() || origin.buffers.back() != read.buffer) origin.buffers.push_back(read.buffer);
-      if (origin.reads.size() < kReadsOfOrigin) origin.reads.push_back(std::move(read));
+      const auto [place, isNew] = places.try_emplace(drawFrom(lineOf(*read.buffer), reader), suspects_.size());
+      SuspectBuffers& suspect = isNew ? suspects_.emplace_back() : suspects_[place->second];
+      suspect.readers.push_back(read.work);
+      if (suspect.buffers.empty() || suspect.buffers.back() != read.buffer) suspect.buffers.push_back(read.buffer);
+      if (suspect.reads.size() < kReadsOfSuspect) suspect.reads.push_back(std::move(read));
     });
   }
 
   // A launch is run again for one of its reads at a time.
   void findUses() {
     while (true) {
-      std::vector<Origin*> tried;
+      std::vector<SuspectBuffers*> tried;
       std::vector<DoubtfulRead> refills;
       std::set<VertexId> launches;
-      for (Origin& origin : origins_) {
-        if (origin.use || origin.reads.empty() || !launches.insert(origin.reads.front().work).second) continue;
-        tried.push_back(&origin);
-        refills.push_back({useBy(context_, origin.reads.front().work, exact_), origin.reads.front().bytes});
+      for (SuspectBuffers& suspect : suspects_) {
+        if (suspect.use || suspect.reads.empty() || !launches.insert(suspect.reads.front().work).second) continue;
+        tried.push_back(&suspect);
+        refills.push_back({useBy(context_, suspect.reads.front().work, exact_), suspect.reads.front().bytes});
       }
       if (tried.empty()) return;
       const std::vector<Dependence> found = tryRefills(context_, refills);
@@ -111,25 +111,25 @@ class UnwrittenReadCheck {
 
   // True if any had an effect.
   bool confirmUses() {
-    std::erase_if(origins_, [](const Origin& origin) { return !origin.use; });
-    if (origins_.size() > kMostOriginsTried) {
+    std::erase_if(suspects_, [](const SuspectBuffers& suspect) { return !suspect.use; });
+    if (suspects_.size() > kMostSuspectsTried) {
       result_.gaps.push_back(
-          fmt::format("{} more reads of bytes that nothing wrote", origins_.size() - kMostOriginsTried));
-      origins_.resize(kMostOriginsTried);
+          fmt::format("{} more reads of bytes that nothing wrote", suspects_.size() - kMostSuspectsTried));
+      suspects_.resize(kMostSuspectsTried);
     }
     const DataFlow flow(program_, context_.watched.footprints);
     std::set<const FreshBuffer*> explained;
-    for (const Origin& origin : origins_) {
-      if (!origin.use || explained.contains(origin.use->buffer)) continue;
-      FillEffect effect = tryFills(context_, withAllocations(origin.buffers));
+    for (const SuspectBuffers& suspect : suspects_) {
+      if (!suspect.use || explained.contains(suspect.use->buffer)) continue;
+      FillEffect effect = tryFills(context_, withAllocations(suspect.buffers));
       // The same bytes may also go to an output by another way.
       DataFlow::Sources sources;
-      for (const VertexId reader : origin.readers) sources[reader] = flow.writtenBy(reader);
+      for (const VertexId reader : suspect.readers) sources[reader] = flow.writtenBy(reader);
       const std::map<OpId, VertexId> reached = flow.outputsOf(sources);
       std::erase_if(effect.outputs, [&](OpId output) { return !reached.contains(output); });
       if (!effect.any()) continue;
-      explained.insert(origin.buffers.begin(), origin.buffers.end());
-      report(*origin.use, origin.readers.size(), effect);
+      explained.insert(suspect.buffers.begin(), suspect.buffers.end());
+      report(*suspect.use, suspect.readers.size(), effect);
     }
     return !explained.empty();
   }
@@ -196,7 +196,7 @@ class UnwrittenReadCheck {
   std::vector<FreshBuffer> buffers_;
   SiteKeys keys_;
   Footprints exact_;
-  std::vector<Origin> origins_;
+  std::vector<SuspectBuffers> suspects_;
   std::optional<UnwrittenRead> download_;  // the first
 };
 

@@ -35,7 +35,7 @@ void reportMemoryUsageToProfiler(void* block, std::int64_t size, std::size_t all
 namespace at {
 
 struct Tensor {
-  ~Tensor();  // so it is returned through a pointer
+  ~Tensor();  // NOLINT(performance-trivially-destructible): so it is returned through a pointer
 
   mutable void* data;
   mutable std::int64_t storageBytes;

@@ -39,7 +39,7 @@ const at::Tensor& at::native::resize_cuda_(const Tensor& tensor, c10::ArrayRef<l
                                            std::optional<c10::MemoryFormat> /*format*/) {
   tensor.storageBytes = tensor.offset + bytesOfDense(shape, tensor.type);
   tensor.data = tensor.allocator->allocate(tensor.storageBytes);
-  return tensor;
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): the signature is PyTorch's
 }
 
 // NOLINTBEGIN(readability-identifier-naming): PyTorch's names

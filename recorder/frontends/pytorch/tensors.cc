@@ -101,7 +101,8 @@ void lookForGaps(const PyTorchHooks* hooks, Call& call, MemoryMap::Kind kind) {
   PyTorchCounts& seen = seenOfPyTorch;
   using enum MemoryMap::Kind;
   if ((kind != Device && kind != Mapped && kind != Pool) || (seen.hasLookedForGaps && seen.blocks != 0)) return;
-  if (++seen.allocations > kAllocationsLookedAt && !std::has_single_bit(seen.allocations)) return;
+  ++seen.allocations;
+  if (seen.allocations > kAllocationsLookedAt && !std::has_single_bit(seen.allocations)) return;
   if (!isMadeByPyTorchAllocator(call)) return;
   if (hooks == nullptr) return call.recording.remark("PyTorch's tensors are not recorded: LD_PRELOAD was replaced");
   if (!std::exchange(seen.hasLookedForGaps, true)) {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "format/base/error.h"
+#include "replayer/core/worker.h"
 
 namespace rewarp {
 namespace {
@@ -16,6 +17,9 @@ Description decode(capnp::Data::Reader bytes) {
   std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof description), reinterpret_cast<std::uint8_t*>(&description));
   return description;
 }
+
+// In any run of this process.
+bool hasReleasedObjects = false;
 
 }  // namespace
 
@@ -112,8 +116,11 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
   for (const Object object : below) destroy(object);
   for (const Object object : above) destroy(object);
   if (handle != texture.getHandle()) {
-    fail(Status::CannotRun, "the driver does not give a texture or surface its recorded handle, {}",
-         texture.getHandle());
+    const std::string why =
+        fmt::format("the driver does not give a texture or surface its recorded handle, {}", texture.getHandle());
+    // An earlier run may have used it, and a new process has none of those.
+    if (hasReleasedObjects) throw AddressClash(why);
+    fail(Status::CannotRun, "{}", why);
   }
   objects_[texture.getId()] = {handle, texture.getSurface()};
 }
@@ -129,6 +136,7 @@ void GpuArrays::destroyTexture(std::uint32_t id) {
 }
 
 void GpuArrays::releaseAll() {
+  hasReleasedObjects = true;
   while (!objects_.empty()) destroyTexture(objects_.begin()->first);
   while (!arrays_.empty()) destroy(arrays_.begin()->first);
 }
