@@ -6,10 +6,11 @@ namespace rewarp {
 
 std::vector<std::uint64_t> addressesAmongArguments(Work::Reader work) {
   constexpr std::uint64_t kLowestAddress = 64 * kKiB;
+  constexpr int kBitsOfAddress = 57;
   std::vector<std::uint64_t> addresses;
   if (work.isLaunch()) {
     forEachWord(view(work.getLaunch().getParameters()), [&](std::uint64_t word) {
-      if (word >= kLowestAddress) addresses.push_back(word);
+      if (word >= kLowestAddress && word >> kBitsOfAddress == 0) addresses.push_back(word);
     });
   }
   forEachDeclaredAccess(work, [&](const DeclaredAccess& access) { addresses.push_back(access.region.span().begin); });

@@ -50,7 +50,7 @@ class Comparison {
 
     Examiner examiner(recordings_, pairs_);
     Walk walk(recordings_, pairs_, traceInputs(recordings_, pairs_, idle), examiner, startHasDrifted());
-    first = walk.run(std::move(first));
+    first = walk.run(first);
     judgeDownloads(walk, examiner, first);
     const std::size_t end = first ? first->position : SIZE_MAX;
     noteVariation(examiner, end);

@@ -336,6 +336,7 @@ std::optional<Difference> Examiner::narrow(const Case& one) {
     const ArgumentChange* change = nullptr;
   };
   std::vector<Part> parts;
+  parts.reserve(origins.size());
   for (const Origin& origin : origins) parts.push_back({&origin});
   auto firstHere = std::ranges::find_if(parts, [&](Part part) { return part.origin->position >= here.position; });
   for (const ArgumentChange& change : one.changes) firstHere = parts.insert(firstHere, {nullptr, &change}) + 1;

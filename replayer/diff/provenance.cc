@@ -25,6 +25,7 @@ std::vector<std::vector<std::uint64_t>> hashSide(Recording& recording, int side,
   std::vector<Inspection> inspections;
   for (const StepPair& pair : pairs) {
     std::vector<Range> written;
+    written.reserve(pair.writes.size());
     for (const Piece& piece : pair.writes) written.push_back(piece.bytes[side]);
     std::vector<Range> all = written;
     for (const Piece& piece : pair.reads) all.push_back(piece.bytes[side]);
@@ -35,6 +36,7 @@ std::vector<std::vector<std::uint64_t>> hashSide(Recording& recording, int side,
     addHashing(inspections, recording.program().keyOf(id), written.ranges(), written.ranges());
   }
   std::vector<std::vector<std::uint64_t>> hashes;
+  hashes.reserve(inspections.size());
   for (const Inspection& inspection : inspections) hashes.emplace_back(inspection.ranges.size());
   for (auto& result : recording.inspect(std::move(inspections))) {
     if (result) hashes[result->inspection] = std::move(result->hashes);

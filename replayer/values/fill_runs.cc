@@ -47,7 +47,7 @@ std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const Run
   };
   for (int i = 0; i < kRepeatsOfFill; ++i) {
     keepThoseThatRepeat(request, filled);
-    keepThoseThatRepeat(context.request(), context.watched);
+    keepThoseThatRepeat({}, context.watched);
   }
   changed.insert(changed.end(), doubtful.begin(), doubtful.end());
   std::ranges::sort(changed, {}, &UnequalOutput::id);
@@ -61,7 +61,8 @@ FillEffect tryFills(const CheckContext& context, std::span<const FreshBuffer* co
   for (const std::uint8_t value : kFills) {
     // The last only tells a copy from a sum.
     if (value == kFills.back() && !effect.any()) break;
-    RunRequest request = context.request();
+    // Idle patches would double the time of a whole run, which soon costs more than loading the code again.
+    RunRequest request;
     request.inspections = fillsOf(context.program, buffers, value);
     const Outcome filled = context.executor.tryRun(request);
     if (filled.error) return {.error = filled.error->message};

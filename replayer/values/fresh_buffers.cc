@@ -77,6 +77,8 @@ std::vector<FreshBuffer> freshBuffersOf(const CheckContext& context, std::span<c
     std::size_t first = 0;
     bool isRead = false;
   };
+  const std::map<OpId, std::size_t> places = placesBehindOlderWork(program, order);
+  const auto placeBehindOlderWork = [&](OpId time) { return std::prev(places.upper_bound(time))->second; };
   std::unordered_map<const Block*, Uses> uses;
   for (std::size_t i = 0; i < order.size(); ++i) {
     const WorkUse use = useBy(context, order[i]);
@@ -86,16 +88,16 @@ std::vector<FreshBuffer> freshBuffersOf(const CheckContext& context, std::span<c
     forEachBlockIn(program, use.written, time, touch);
     forEachBlockIn(program, use.read, time, read);
     forEachBlockIn(program, use.guessed, time, read);
+    if (placeBehindOlderWork(time) <= i) continue;
     for (const Pointer& pointer : pointersIntoBlocks(program, order[i])) touch(pointer.block);
   }
 
-  const std::map<OpId, std::size_t> places = placesBehindOlderWork(program, order);
   std::vector<std::pair<std::size_t, const Block*>> placed;
   for (const Block& block : program.blocks().all()) {
     const auto used = uses.find(&block);
     const bool isFresh = block.madeAt >= program.trace().header().getFirstOperation() && block.resizedFrom == nullptr;
     if (used == uses.end() || !used->second.isRead || !isFresh || block.isOfGraphPool) continue;
-    placed.emplace_back(std::min(used->second.first, std::prev(places.upper_bound(block.madeAt))->second), &block);
+    placed.emplace_back(std::min(used->second.first, placeBehindOlderWork(block.madeAt)), &block);
   }
   std::ranges::stable_sort(placed, {}, &std::pair<std::size_t, const Block*>::first);
   for (const auto& [place, block] : placed) buffers.push_back({block->bytes, block, order[place]});

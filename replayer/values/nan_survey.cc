@@ -91,6 +91,7 @@ Survey Surveyor::scan(bool onlyOutputs) {
   Survey survey;
   if (steps.empty()) return survey;
   std::vector<bool> isAfter;
+  isAfter.reserve(request.inspections.size());
   for (const Inspection& inspection : request.inspections) isAfter.push_back(inspection.isAfter);
   const Outcome outcome = run(std::move(request), std::nullopt);
   if (outcome.hungOrFaulted()) survey.failure = outcome.report.findings.back().summary;

@@ -1,6 +1,6 @@
 // usage: warm_runs TRACE. For each line of input it prints the seconds of one run on GPU 0: for `plain` a replay, for
 // `races` a replay that takes each launch's footprint and the search for races among those, and for `check` all that
-// `rewarp check` does once the code is loaded and patched.
+// `rewarp check` does but load and patch the code.
 #include <iostream>
 
 #include "replayer/core/worker.h"
@@ -9,27 +9,34 @@
 namespace rewarp {
 namespace {
 
-// Even the first run keeps the patches of the check before.
-class PatchedRuns final : public RunExecutor {
+using Clock = std::chrono::steady_clock;
+
+// A check changes between patched and plain code. So each run is made twice, and the time of the first is left out.
+class WarmedRuns final : public RunExecutor {
  public:
-  explicit PatchedRuns(RunExecutor& executor) : executor_(executor) {}
+  explicit WarmedRuns(RunExecutor& executor) : executor_(executor) {}
 
   std::vector<Outcome> runAll(const std::vector<RunRequest>& requests) override {
-    std::vector<RunRequest> patched = requests;
-    for (RunRequest& request : patched) request.watch.all.keepsPatches = true;
-    return executor_.runAll(patched);
+    const auto began = Clock::now();
+    executor_.runAll(requests);
+    warming += Clock::now() - began;
+    return executor_.runAll(requests);
   }
+
+  Clock::duration warming{};
 
  private:
   RunExecutor& executor_;
 };
 
-void checkOnce(const Program& program, RunExecutor& session, const ReplayOptions& options) {
-  PatchedRuns runs(session);
+// Returns the time to leave out.
+Clock::duration checkOnce(const Program& program, RunExecutor& session, const ReplayOptions& options) {
+  WarmedRuns runs(session);
   const Suppressions none;
   Campaign campaign(program, runs, options, optionsOfCheck(defaultChecks()), none);
   campaign.run();
   if (!campaign.report().findings.empty()) fail(Status::Finding, "the check has a finding");
+  return runs.warming;
 }
 
 void serveLines(const char* path) {
@@ -40,14 +47,14 @@ void serveLines(const char* path) {
   Judge judge(program, session, options);
   Baseline baseline(program, judge, options, {.checks = {}});
   for (std::string line; std::getline(std::cin, line);) {
-    const auto began = std::chrono::steady_clock::now();
+    auto began = Clock::now();
     if (line == "races") {
       baseline.watch({{}}, {});
       baseline.operationRaces({});
     }
-    if (line == "check") checkOnce(program, session, options);
+    if (line == "check") began += checkOnce(program, session, options);
     if (line == "plain" && session.run({}).hasSymptom()) fail(Status::Finding, "the replay differs from the recording");
-    std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count() << '\n' << std::flush;
+    std::cout << std::chrono::duration<double>(Clock::now() - began).count() << '\n' << std::flush;
   }
 }
 
