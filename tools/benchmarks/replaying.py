@@ -10,6 +10,7 @@ from measure import ROOT, Bench, Benchmark, Figure, Server, Skipped, ratio
 
 SCRIPT = sys.executable, ROOT / "tests/gpu/workloads/transformer.py"
 FEW_RUNS, MANY_RUNS = 8, 136
+LONGEST_SANITIZER, TIMED_OUT = 120, 124
 
 
 def record(bench: Bench) -> str:
@@ -75,8 +76,11 @@ def sanitized(bench: Bench, *tools: str) -> Iterator[Figure]:
         raise Skipped("needs compute-sanitizer")
     plain = bench.seconds(*SCRIPT)
     for tool in tools:
-        checked = bench.seconds("compute-sanitizer", f"--tool={tool}", *SCRIPT)
-        yield ratio(f"compute-sanitizer {tool} over the script", [checked], [plain])
+        checked = bench.seconds(
+            "timeout", LONGEST_SANITIZER, "compute-sanitizer", f"--tool={tool}", *SCRIPT, statuses=(0, TIMED_OUT)
+        )
+        ending = ", until stopped" if checked >= LONGEST_SANITIZER else ""
+        yield ratio(f"compute-sanitizer {tool} over the script{ending}", [checked], [plain])
 
 
 BENCHMARKS: dict[str, Benchmark] = {
