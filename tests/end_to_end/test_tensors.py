@@ -132,8 +132,14 @@ class Findings(Blocks, Emulated):
         kept = [block["shape"] for block in self.blocks(trace="short.rwt")]
         self.assertEqual(kept, [[128], [200], [200], [2000], [2, 32], [5000]])
 
-    def test_a_window_keeps_the_blocks_of_a_capture_before_it(self):
+    def windowHasTheRace(self):
+        """By chance, its latest snapshot may fall between the two sides."""
         self.script("graph", "--engine", "cpu", "--window", 0.1)
+        latest = self.info()["latest_snapshot"]
+        return latest is not None and latest["first_operation"] <= self.dump(kind="graph_launch")[-1]["id"]
+
+    def test_a_window_keeps_the_blocks_of_a_capture_before_it(self):
+        self.assertTrue(any(self.windowHasTheRace() for _ in range(10)))
         self.assertGreater(self.info()["first_operation"], 1)
         self.assertNotIn([99], [block["shape"] for block in self.blocks()])
         self.assertGraphMeansItsScratch("t.rwt")

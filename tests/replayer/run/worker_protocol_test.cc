@@ -32,6 +32,7 @@ std::string lettersOf(std::string_view name) {
   for (const unsigned char c : name) {
     if (std::isalpha(c) != 0) letters += static_cast<char>(std::tolower(c));
   }
+  if (letters == "notanumber") return "nan";  // which a schema cannot have, since NAN is a macro
   return letters.empty() ? "none" : letters;
 }
 
