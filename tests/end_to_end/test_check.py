@@ -104,6 +104,11 @@ class OnTheFakeGpu(Case):
     def test_a_read_past_the_end_that_is_used(self):
         self.assertEqual(self.finding_in("read_past_end"), ("bounds", "consume", "read", 8))
 
+    def test_saved_footprints_do_not_pass_for_a_check(self):
+        self.record("overrun", 0)
+        self.fuzz("--runs", 1, "--save-footprints", "t.rwt", status=1)
+        self.assertRefused(4, "PTX", "check", "t.rwt", "--engine", "cpu")
+
     def test_a_divergence_is_handed_to_the_checks(self):
         self.assertEqual(self.finding_in("leftovers"), ("uninitialised", "consume", "read", 256))
         report = self.replay(status=1)

@@ -78,6 +78,7 @@ void Fuzzing::publish(Report& report, const ReportContext& how) const {
 
 ReplayOptions Fuzzing::replayOptionsFor(const Program& program) const {
   ReplayOptions replayOptions = flags.optionsToAnalyse(program.trace(), {}, engine);
+  if (options.onlyChecks) replayOptions.engine = engine;  // saved footprints have no values
   if (noPatches) replayOptions.patches = false;
   replayOptions.patchesOnDemand = replayOptions.patches;
   return replayOptions;

@@ -28,7 +28,7 @@ std::string textReport(const ReportInputs& inputs) {
 class ReportVerb final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.required("DIR", inputs_, "Folders that fuzz or replay wrote, traces, or folders of those");
+    arguments.required("DIR", inputs_, "Folders that replay, fuzz, check or diff wrote, traces, or folders of those");
     arguments.choice("--format", format_, {"text", "html", "sarif", "junit"}, "What to write [text]");
     arguments.text("-o,--output", output_, "The file to write [standard output]");
     arguments.list("--source", sourceFolders_, "A folder to look for source files in");
