@@ -28,8 +28,8 @@ std::vector<BlockEvent> loadEvents(schema::BlockEvents::Reader stored, std::uint
   OpId after = 0;
   for (const auto event : stored.getEvents()) {
     KJ_REQUIRE(event.getLabel() < labels.size(), "a block's label is missing");
-    KJ_REQUIRE(std::max(event.getRoom(), event.getSize()) <= UINT64_MAX - event.getAddress(),
-               "a block passes the end of memory");
+    const std::uint64_t extent = std::max(event.getRoom(), event.getSize());
+    KJ_REQUIRE(extent <= UINT64_MAX - event.getAddress(), "a block passes the end of memory");
     after += event.getAfterDelta();
     events.push_back({event.getKind(),
                       event.getOfGraphPool(),
