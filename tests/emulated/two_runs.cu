@@ -19,7 +19,7 @@ constexpr float kDecay = 0.5F;
 #endif
 
 std::set<std::string> words;
-bool has(const char* word) { return words.count(word) > 0; }
+bool has(const char* word) { return words.contains(word); }
 
 // As frameworks pass them: with pointers to the host, and tables that are not full.
 struct Settings {
