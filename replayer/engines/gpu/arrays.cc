@@ -92,6 +92,9 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
     resource.res.linear.devPtr = address;  // pitched memory has it in the same place
   }
 
+  if (const auto older = olderByHandle_.extract(texture.getHandle()); older && objects_.contains(older.mapped()))
+    destroyTexture(older.mapped());
+
   // A handle is a small number that cannot be told from data, so it must be the recorded one. The driver gives the
   // lowest free one, and takes destroyed ones back only after a while.
   std::vector<Object> below;
@@ -128,6 +131,10 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
 void GpuArrays::destroy(Object object) const {
   gpu_.check(object.surface ? driver_.cuSurfObjectDestroy(object.handle) : driver_.cuTexObjectDestroy(object.handle),
              "free a texture or surface");
+}
+
+void GpuArrays::noteEndOfContext() {
+  for (const auto& [id, object] : objects_) olderByHandle_[object.handle] = id;
 }
 
 void GpuArrays::destroyTexture(std::uint32_t id) {

@@ -16,6 +16,8 @@ class GpuArrays {
   // `address` stands for the recorded one, where the texture reads linear memory.
   void createTexture(schema::Texture::Reader texture, std::uint64_t address);
   void destroyTexture(std::uint32_t id);
+  // A context takes its objects along, though the trace does not list them. They go once their handles come again.
+  void noteEndOfContext();
   void releaseAll();
 
  private:
@@ -36,6 +38,7 @@ class GpuArrays {
   const Driver& driver_;
   std::unordered_map<std::uint32_t, Array> arrays_;
   std::unordered_map<std::uint32_t, Object> objects_;
+  std::unordered_map<std::uint64_t, std::uint32_t> olderByHandle_;  // those that were there when a context ended
 };
 
 }  // namespace rewarp

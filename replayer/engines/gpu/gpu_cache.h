@@ -1,8 +1,9 @@
 #pragma once
 
+#include "kernels/instrumentation/block_hash.h"
+#include "kernels/instrumentation/float_scan.h"
 #include "replayer/engines/gpu/code.h"
-#include "replayer/engines/gpu/float_scanner.h"
-#include "replayer/engines/gpu/hasher.h"
+#include "replayer/engines/gpu/job_kernel.h"
 #include "replayer/engines/gpu/memory.h"
 
 namespace rewarp {
@@ -14,8 +15,8 @@ class GpuCache {
 
   GpuCode code;
   GpuMemory::Spares memory;
-  std::optional<FloatScanner> scanner;  // these two once a run has needed them
-  std::optional<GpuHasher> hasher;
+  std::optional<JobKernel<float_scan::Job>> scanner;  // these two once a run has needed them
+  std::optional<JobKernel<block_hash::Job>> hasher;
 
   // As `TraceReader::streamPayload`. From the second run on, it remembers what it has decompressed.
   void streamPayload(schema::Payload::Reader payload, const ByteSink& sink);

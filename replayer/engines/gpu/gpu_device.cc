@@ -6,6 +6,7 @@
 #include <set>
 
 #include "format/base/error.h"
+#include "format/base/installation.h"
 #include "format/code/fatbin.h"
 #include "format/model/names.h"
 #include "replayer/core/engine.h"
@@ -121,6 +122,23 @@ CUstream GpuDevice::createStream() const {
   CUstream stream = nullptr;
   check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
   return stream;
+}
+
+void* GpuDevice::allocatePinned(std::uint64_t size) const {
+  void* memory = nullptr;
+  check(driver().cuMemHostAlloc(&memory, size, CU_MEMHOSTALLOC_DEVICEMAP), "allocate pinned memory");
+  return memory;
+}
+
+CUfunction GpuDevice::loadOwnKernel(const char* file, const char* name) const {
+  const InputFile image(libraryFolder() / file);
+  const std::string doing = fmt::format("load {}", file);
+  CUmodule module = nullptr;
+  CUfunction kernel = nullptr;
+  check(driver().cuModuleLoadData(&module, image.read(0, image.size()).data()), doing.c_str());
+  check(driver().cuModuleGetFunction(&kernel, module, name), doing.c_str());
+  check(driver().cuFuncLoad(kernel), doing.c_str());
+  return kernel;
 }
 
 void GpuDevice::check(CUresult result, const char* doing) const {

@@ -23,6 +23,9 @@ class GpuDevice {
 
   std::uint64_t freeBytes() const;
   CUstream createStream() const;
+  void* allocatePinned(std::uint64_t size) const;
+  // From a file of rewarp's installation. It waits for the kernels that are running.
+  CUfunction loadOwnKernel(const char* file, const char* name) const;
   // Throws DeviceFault if a kernel went wrong, and Status::CannotRun for other errors.
   void check(CUresult result, const char* doing) const;
 

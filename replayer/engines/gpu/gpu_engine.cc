@@ -65,6 +65,8 @@ void GpuEngine::apply(Operation::Reader op) {
       return arrays_.createTexture(op.getTextureCreate(),
                                    translation_.find(Range::sized(address, 1)).value_or(address));
     }
+    case Operation::CONTEXT_DESTROY:
+      return arrays_.noteEndOfContext();
     case Operation::TEXTURE_DESTROY:
       return arrays_.destroyTexture(op.getTextureDestroy());
     default:
@@ -95,7 +97,7 @@ Range GpuEngine::findVariable(std::uint32_t module, const std::string& name) {
 std::vector<std::uint64_t> GpuEngine::hash(std::span<const Range> ranges) {
   // Work that was left running may fill the card.
   if (isAnyWorkRunning()) return EngineBase::hash(ranges);
-  if (!cache_.hasher) cache_.hasher.emplace(gpu_);
+  if (!cache_.hasher) cache_.hasher.emplace(gpu_, "block_hash.fatbin", block_hash::kKernel, block_hash::kThreads);
   return hashInJobs(ranges, [&](std::span<block_hash::Job> jobs) {
     for (block_hash::Job& job : jobs) job.address = transfers_.actualAddress(Range::sized(job.address, job.size));
     cache_.hasher->run(jobs, hostStream_);
@@ -105,7 +107,7 @@ std::vector<std::uint64_t> GpuEngine::hash(std::span<const Range> ranges) {
 std::vector<FloatScan> GpuEngine::scanFloats(std::span<const Floats> all, std::optional<StandIn> standIn) {
   // Work that was left running may fill the card, and wait for what comes after the scan.
   if (isAnyWorkRunning()) return EngineBase::scanFloats(all, standIn);
-  if (!cache_.scanner) cache_.scanner.emplace(gpu_);
+  if (!cache_.scanner) cache_.scanner.emplace(gpu_, "float_scan.fatbin", float_scan::kKernel, float_scan::kThreads);
   return scanInJobs(all, standIn, [&](std::span<float_scan::Job> jobs) {
     std::vector<float_scan::Job> onCard;
     std::vector<float_scan::Job*> asked;

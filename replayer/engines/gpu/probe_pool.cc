@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "format/base/installation.h"
-
 namespace rewarp {
 namespace {
 
@@ -32,21 +30,10 @@ ProbePool::ProbePool(const GpuDevice& gpu, const Sanitizer& api)
     : sanitizer(api),
       gpu_(gpu),
       stream_(gpu.createStream()),
-      harvest_(static_cast<probe::Harvest*>(allocatePinned(sizeof *harvest_))) {
+      harvest_(static_cast<probe::Harvest*>(gpu.allocatePinned(sizeof *harvest_))) {
   sanitizer.loadPatches();
   // Now, since loading waits for running kernels.
-  const InputFile image(libraryFolder() / "harvest.fatbin");
-  const char* doing = "load the kernel that collects footprints";
-  CUmodule module = nullptr;
-  gpu.check(gpu.driver().cuModuleLoadData(&module, image.read(0, image.size()).data()), doing);
-  gpu.check(gpu.driver().cuModuleGetFunction(&harvester_, module, probe::kHarvestKernel), doing);
-  gpu.check(gpu.driver().cuFuncLoad(harvester_), doing);
-}
-
-void* ProbePool::allocatePinned(std::uint64_t size) const {
-  void* memory = nullptr;
-  gpu_.check(gpu_.driver().cuMemHostAlloc(&memory, size, CU_MEMHOSTALLOC_DEVICEMAP), "allocate pinned memory");
-  return memory;
+  harvester_ = gpu.loadOwnKernel("harvest.fatbin", probe::kHarvestKernel);
 }
 
 CUdeviceptr ProbePool::allocateZeros(std::uint64_t size) const {
@@ -76,7 +63,7 @@ ProbePool::Slot ProbePool::open(probe::Probe& probe, bool withFootprint) {
 
 ProbePool::Tracker ProbePool::tracker(std::size_t index) {
   while (trackers_.size() <= index) {
-    void* bad = allocatePinned(2 * sizeof(probe::BadAccess));
+    void* bad = gpu_.allocatePinned(2 * sizeof(probe::BadAccess));
     trackers_.push_back({allocateZeros(sizeof(probe::Locator)), static_cast<probe::BadAccess*>(bad)});
   }
   return trackers_[index];

@@ -36,7 +36,6 @@ class ProbePool {
 
  private:
   CUdeviceptr allocateZeros(std::uint64_t size) const;
-  void* allocatePinned(std::uint64_t size) const;
   void harvest(CUdeviceptr probe, std::uint32_t first) const;
 
   const GpuDevice& gpu_;
