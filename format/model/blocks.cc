@@ -124,6 +124,11 @@ std::string placeOfCall(const TraceReader& trace, std::uint32_t site, std::uint3
            text(frame.getFunction()).find("__libc_start") != std::string::npos;
   });
   if (frames.empty()) return trace.site(site).size() == 0 ? "" : describeFrame(callerFrame(trace.site(site)));
+  // An allocator in a header may be many calls deep.
+  const auto areOfOneHeader = [](schema::Frame::Reader one, schema::Frame::Reader other) {
+    return one.getFile() == other.getFile() && isHeader(text(one.getFile()));
+  };
+  frames.erase(std::ranges::unique(frames, areOfOneHeader).begin(), frames.end());
   constexpr std::size_t kMostFrames = 3;
   std::string place = briefPlace(frames.front());
   for (std::size_t i = 1; i < std::min(frames.size(), kMostFrames); ++i) place += " from " + briefPlace(frames[i]);

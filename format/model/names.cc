@@ -1,6 +1,7 @@
 #include "format/model/names.h"
 
 #include "format/model/python_frames.h"
+#include "format/model/user_frames.h"
 
 #include <fmt/format.h>
 
@@ -116,8 +117,15 @@ std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<
   return caller.hasObject() ? describeFrame(caller) : "";
 }
 
+std::string callerOfHelper(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python) {
+  if (pythonFrame(python).hasFile() || !isHeader(text(callerFrame(site).getFile()))) return "";
+  const std::vector<schema::Frame::Reader> frames = userFrames(site, {});
+  const auto caller = std::ranges::find_if(frames, [](auto frame) { return !isHeader(text(frame.getFile())); });
+  return caller == frames.end() ? "" : fmt::format(" for {}:{}", text(caller->getFile()), caller->getLine());
+}
+
 std::string explainOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python) {
-  std::string origin = describeOrigin(site, python);
+  std::string origin = describeOrigin(site, python) + callerOfHelper(site, python);
   if (const auto library = libraryFrame(python); library.hasFile()) origin += " through " + describeFrame(library);
   if (const std::string node = autogradNodeOf(site); !node.empty()) origin += ", in autograd node " + node;
   return origin;

@@ -33,7 +33,10 @@ schema::Frame::Reader pythonFrame(capnp::List<schema::Frame>::Reader python);
 // The Python line of a call, or else its caller's. Empty if neither is known.
 std::string describeOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python);
 
-// The same for a reader, with the library frame and the autograd node that explain it.
+// Such as " for train.cu:31", if that origin is in a header, where one helper may make all copies or allocations.
+std::string callerOfHelper(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python);
+
+// The origin for a reader, with the library frame and the autograd node that explain it.
 std::string explainOrigin(capnp::List<schema::Frame>::Reader site, capnp::List<schema::Frame>::Reader python);
 
 // Whether a source file is one of the CUDA Toolkit's headers.

@@ -78,6 +78,11 @@ unsigned indexOfCaller(capnp::List<schema::Frame>::Reader site) {
   return caller;
 }
 
+bool isHeader(std::string_view file) {
+  return std::ranges::any_of(std::array{".h", ".hh", ".hpp", ".cuh"},
+                             [&](const char* end) { return file.ends_with(end); });
+}
+
 schema::Frame::Reader callerFrame(capnp::List<schema::Frame>::Reader site) {
   return site.size() == 0 ? schema::Frame::Reader() : site[indexOfCaller(site)];
 }

@@ -9,6 +9,7 @@
 
 namespace rewarp {
 
+bool isHeader(std::string_view file);
 // Whether host code in this file only passes a call on: a header of the runtime, of CCCL or of the C++ library.
 bool isWrapperHeader(std::string_view file);
 

@@ -16,6 +16,11 @@ std::string originOf(const Program& program, Operation::Reader op) {
   return describeOrigin(program.trace().site(op.getSite()), program.trace().site(op.getPythonSite()));
 }
 
+std::string makerOf(const Program& program, Operation::Reader op) {
+  return originOf(program, op) +
+         callerOfHelper(program.trace().site(op.getSite()), program.trace().site(op.getPythonSite()));
+}
+
 // A block may be named at a time when it had been freed.
 std::string placeInBlock(const Program& program, const Block& block, std::uint64_t address, OpId time) {
   const BlockHistory& blocks = program.blocks();
@@ -110,7 +115,7 @@ std::string allocationAt(const Program& program, std::uint64_t address, OpId tim
   const Vertex& vertex = program.vertex(*id);
   const Operation::Reader op = vertex.op->get();
   const auto named = [&](auto block, const std::string& what) {
-    const std::string origin = op.isGlobal() ? "" : originOf(program, op);
+    const std::string origin = op.isGlobal() ? "" : makerOf(program, op);
     return fmt::format("{} bytes into the {} of {} (operation {}{}{})", address - block.getAddress(), what,
                        formatBytes(block.getSize()), vertex.op->id, origin.empty() ? "" : ", from ", origin);
   };

@@ -1,67 +1,16 @@
 // An allocator that tells NVTX of its regions, and graphs whose copies use the stack.
-#include <nvtx3/nvToolsExtMem.h>
-
 #include <thread>
 
+#include "kernels/nvtx_pool.h"
 #include "tests/emulated/cases.cuh"
 
 constexpr int kCount = 64;
 constexpr std::size_t kBytes = kCount * sizeof(int);
 constexpr std::size_t kArenaBytes = 1 << 16;
 
-template <class Batch>
-Batch newBatch() {
-  Batch batch{};
-  batch.extCompatID = NVTX_EXT_COMPATID_MEM;
-  batch.structSize = sizeof batch;
-  return batch;
-}
-
-class Heap {
- public:
-  Heap(char* start, std::size_t size, std::uint32_t usage = NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR) : start_(start) {
-    const nvtxMemVirtualRangeDesc_t range{size, start};
-    auto heap = newBatch<nvtxMemHeapDesc_t>();
-    heap.usage = usage;
-    heap.type = NVTX_MEM_TYPE_VIRTUAL_ADDRESS;
-    heap.typeSpecificDescSize = sizeof range;
-    heap.typeSpecificDesc = &range;
-    handle_ = nvtxMemHeapRegister(nullptr, &heap);
-  }
-
-  char* take(std::size_t offset, std::size_t size, nvtxMemRegionHandle_t* handle = nullptr) {
-    const nvtxMemVirtualRangeDesc_t range{size, start_ + offset};
-    auto batch = newBatch<nvtxMemRegionsRegisterBatch_t>();
-    batch.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS;
-    batch.heap = handle_;
-    batch.regionCount = 1;
-    batch.regionDescElementSize = sizeof range;
-    batch.regionDescElements = &range;
-    batch.regionHandleElementsOut = handle;
-    nvtxMemRegionsRegister(nullptr, &batch);
-    return start_ + offset;
-  }
-
-  void reset() { nvtxMemHeapReset(nullptr, handle_); }
-  void close() { nvtxMemHeapUnregister(nullptr, handle_); }
-
- private:
-  char* start_;
-  nvtxMemHeapHandle_t handle_;
-};
-
-void giveBack(nvtxMemRegionRef_t region, std::uint32_t type = NVTX_MEM_REGION_REF_TYPE_POINTER) {
-  auto batch = newBatch<nvtxMemRegionsUnregisterBatch_t>();
-  batch.refType = type;
-  batch.refCount = 1;
-  batch.refElementSize = sizeof region;
-  batch.refElements = &region;
-  nvtxMemRegionsUnregister(nullptr, &batch);
-}
-
 void resize(const void* start, std::size_t size) {
   const nvtxMemVirtualRangeDesc_t range{size, start};
-  auto batch = newBatch<nvtxMemRegionsResizeBatch_t>();
+  auto batch = newNvtxRequest<nvtxMemRegionsResizeBatch_t>();
   batch.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS;
   batch.regionDescCount = 1;
   batch.regionDescElementSize = sizeof range;
@@ -75,7 +24,7 @@ void giveName(const void* start, const char* text) {
   name.region.pointer = start;
   name.nameType = NVTX_MESSAGE_TYPE_ASCII;
   name.name.ascii = text;
-  auto batch = newBatch<nvtxMemRegionsNameBatch_t>();
+  auto batch = newNvtxRequest<nvtxMemRegionsNameBatch_t>();
   batch.regionCount = 1;
   batch.regionElementSize = sizeof name;
   batch.regionElements = &name;
@@ -91,37 +40,37 @@ char* newArena() {
 // Each region has a size of its own, by which the tests know it.
 void regions() {
   char* arena = newArena();
-  Heap heap(arena, kArenaBytes);
-  char* weights = heap.take(0, 100);
+  NvtxHeap heap(arena, kArenaBytes);
+  char* weights = heap.takeAt(0, 100);
   nvtxMemRegionRef_t byHandle{};
-  heap.take(256, 101, &byHandle.handle);
-  char* growing = heap.take(512, 102);
+  heap.takeAt(256, 101, &byHandle.handle);
+  char* growing = heap.takeAt(512, 102);
   giveName(weights, "weights");
   check(cudaMemset(weights, 1, 100));
-  giveBack({weights});
-  giveBack({arena + 1});
-  giveBack(byHandle, NVTX_MEM_REGION_REF_TYPE_HANDLE);
+  unregisterRegion({weights});
+  unregisterRegion({arena + 1});
+  unregisterRegion(byHandle, NVTX_MEM_REGION_REF_TYPE_HANDLE);
   resize(growing, 203);
   check(cudaMemset(growing, 2, 203));
-  Heap inner(heap.take(4096, 4096), 4096);
-  giveBack({inner.take(0, 104)});
-  inner.take(256, 105);
-  Heap(heap.take(8192, 106), 106, NVTX_MEM_HEAP_USAGE_TYPE_LAYOUT).take(8, 8);
+  NvtxHeap inner(heap.takeAt(4096, 4096), 4096);
+  unregisterRegion({inner.takeAt(0, 104)});
+  inner.takeAt(256, 105);
+  NvtxHeap(heap.takeAt(8192, 106), 106, NVTX_MEM_HEAP_USAGE_TYPE_LAYOUT).takeAt(8, 8);
   inner.close();
   check(cudaMemset(growing, 3, 203));
   heap.reset();
-  heap.take(0, 107);
+  heap.takeAt(0, 107);
   check(cudaFree(arena));
 }
 
 // The stream that fills the first region is never waited for.
 void reuse() {
   const Stream side, trunk;
-  Heap heap(newArena(), kArenaBytes);
-  char* first = heap.take(0, kBytes);
+  NvtxHeap heap(newArena(), kArenaBytes);
+  char* first = heap.takeAt(0, kBytes);
   check(cudaMemsetAsync(first, 1, kBytes, side));
-  giveBack({first});
-  char* second = heap.take(0, 2 * kBytes);
+  unregisterRegion({first});
+  char* second = heap.takeAt(0, 2 * kBytes);
   check(cudaMemsetAsync(second + 8, 2, 8, trunk));
   check(cudaDeviceSynchronize());
   download(second, kBytes);

@@ -176,9 +176,9 @@ class Nvtx(Blocks, Emulated):
                 (107, self.dump(kind="free")[0]["id"], False),
             ],
         )
-        lines = [line_of("pools.cu", words) for words in ("nvtxMemRegionsRegister(", "heap.take(0, 100)")]
+        lines = line_of("../../kernels/nvtx_pool.h", "nvtxMemRegionsRegister("), line_of("pools.cu", "(0, 100)")
         self.assertIn(
-            'the block "weights" of 100 bytes made at pools.cu:{} from pools.cu:{}'.format(*lines),
+            'the block "weights" of 100 bytes made at nvtx_pool.h:{} from pools.cu:{}'.format(*lines),
             blocks[0]["description"],
         )
         self.emulate("pools", "regions", flags=["--tensors", "off"])
