@@ -18,11 +18,10 @@ bool isFlip(const RunRequest& request) {
          (analyses.contains(Analysis::Operations) || analyses.contains(Analysis::Kernels));
 }
 
-// As `trim --kernel` leaves a launch: what it writes is then the only result there is.
-bool isCutOut(const Program& program) {
+// As when `trim --kernel` has cut a launch out: what it writes is then the only result there is.
+bool lacksOutputs(const Program& program) {
   const auto isOutput = [](const RecordedOp& op) { return op.get().isDownload() || op.get().isHostRead(); };
-  return program.trace().header().getFirstOperation() > 0 &&
-         std::ranges::none_of(program.graph().operations(), isOutput);
+  return std::ranges::none_of(program.graph().operations(), isOutput);
 }
 
 std::set<OpId> idsOf(const std::vector<UnequalOutput>& outputs) {
@@ -247,7 +246,7 @@ bool Judge::reachesUser(const Control& control, const ControlResult& result, con
   const DataFlow::Fate fate = flow.fateOf(changed);
   if (fate == DataFlow::Fate::Overwritten) return false;
   if (fate == DataFlow::Fate::Kept) {
-    if (changed.size() == 1) return isCutOut(program_);
+    if (changed.size() == 1) return lacksOutputs(program_);
     // Of two writes that nobody reads, either may stay.
     const VertexId first = changed.begin()->first;
     const VertexId second = changed.rbegin()->first;

@@ -69,9 +69,7 @@ std::optional<Control> Variation::controlOf(Control::Kind kind, const std::vecto
     if (op.isHostWrite()) control.written.add(Range::sized(op.getHostWrite().getAddress(), op.getPayload().getSize()));
   }
   if (options_.capabilities().roundsFootprints) control.written = control.written.bridged();
-  std::uint64_t size = 0;
-  for (const Range range : control.written.ranges()) size += range.size();
-  if (size > thresholds::kLargestControl) return std::nullopt;
+  if (control.written.size() > thresholds::kLargestControl) return std::nullopt;
   return control;
 }
 

@@ -3,6 +3,7 @@
 #include "format/model/thresholds.h"
 #include "replayer/core/distance.h"
 #include "replayer/run/fills.h"
+#include "replayer/run/packed_memory.h"
 
 namespace rewarp {
 
@@ -56,16 +57,15 @@ void ControlledEngine::open(std::size_t control) {
     needed.add(one.downloaded);
   }
   for (const VertexId id : works) controlOf_.erase(id);
-  const auto isThere = [&](Range range) { return engine_.memory()->holds(range); };
-  if (!running_.empty() || !std::ranges::all_of(needed.ranges(), isThere)) return;
-  save(controls_[control].written, before_);
+  if (!running_.empty() || !holdsAll(*engine_.memory(), needed)) return;
+  savePacked(*engine_.memory(), controls_[control].written, before_);
   own_.downloaded.clear();
   open_ = {control, std::move(works)};
 }
 
 void ControlledEngine::close(std::size_t index) {
   const Control& control = controls_[index];
-  save(control.written, own_.written);
+  savePacked(*engine_.memory(), control.written, own_.written);
   ControlResult result{index};
   const int repeats = engine_.isExact() ? 0 : thresholds::kRepeatsOfControl;
   const auto repeat = [&](const Result& plain) {
@@ -94,49 +94,30 @@ void ControlledEngine::close(std::size_t index) {
     execute(control, order, other_);
     result.steered = compare(control, own_, other_, result);
   }
-  if (result.varies()) restore(control.written, own_.written);
+  if (result.varies()) restorePacked(*engine_.memory(), control.written, own_.written);
   results_.push_back(std::move(result));
 }
 
 void ControlledEngine::refill(const Control& control, ControlResult& result) {
-  save(control.refilled, beforeRefill_);
+  savePacked(*engine_.memory(), control.refilled, beforeRefill_);
   for (const std::uint8_t value : kFills) {
     execute(control, {}, other_, value);
     result.steered = std::max(result.steered, compare(control, own_, other_, result));
     if (result.steered == Spread::Gross) break;
   }
-  restore(control.refilled, beforeRefill_);
-  restore(control.written, own_.written);
-}
-
-void ControlledEngine::save(const RangeSet& ranges, Bytes& into) {
-  std::size_t size = 0;
-  for (const Range range : ranges.ranges()) size += range.size();
-  into.resize(size);
-  std::span<std::uint8_t> rest = into;
-  for (const Range range : ranges.ranges()) {
-    engine_.memory()->save(range, rest.first(range.size()));
-    rest = rest.subspan(range.size());
-  }
-}
-
-void ControlledEngine::restore(const RangeSet& ranges, Bytes& from) {
-  std::span<std::uint8_t> rest = from;
-  for (const Range range : ranges.ranges()) {
-    engine_.memory()->restore(range, rest.first(range.size()));
-    rest = rest.subspan(range.size());
-  }
+  restorePacked(*engine_.memory(), control.refilled, beforeRefill_);
+  restorePacked(*engine_.memory(), control.written, own_.written);
 }
 
 void ControlledEngine::noteDownload(const ControlledWork& work, Result& result) {
   Bytes bytes;
-  save(work.downloaded, bytes);
+  savePacked(*engine_.memory(), work.downloaded, bytes);
   append(result.downloaded, bytes);
 }
 
 void ControlledEngine::execute(const Control& control, const KernelOrder& order, Result& result,
                                std::optional<std::uint8_t> fill) {
-  restore(control.written, before_);
+  restorePacked(*engine_.memory(), control.written, before_);
   if (fill) engine_.memory()->fill(control.refilled, *fill);
   result.downloaded.clear();
   for (const ControlledWork& one : control.works) {
@@ -153,7 +134,7 @@ void ControlledEngine::execute(const Control& control, const KernelOrder& order,
       if (engine_.pass(waited)) began = engine_.now();
     }
   }
-  save(control.written, result.written);
+  savePacked(*engine_.memory(), control.written, result.written);
 }
 
 Spread ControlledEngine::compare(const Control& control, const Result& plain, const Result& other,

@@ -45,8 +45,6 @@ class ControlledEngine final : public Engine {
   void open(std::size_t control);
   void close(std::size_t index);
   void refill(const Control& control, ControlResult& result);
-  void save(const RangeSet& ranges, Bytes& into);
-  void restore(const RangeSet& ranges, Bytes& from);
   void noteDownload(const ControlledWork& work, Result& result);
   void execute(const Control& control, const KernelOrder& order, Result& result, std::optional<std::uint8_t> fill = {});
   // Notes the first difference in `noted`.

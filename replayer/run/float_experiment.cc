@@ -1,6 +1,7 @@
 #include "replayer/run/float_experiment.h"
 
 #include "replayer/run/ahead_of_turn.h"
+#include "replayer/run/packed_memory.h"
 
 namespace rewarp {
 
@@ -13,18 +14,15 @@ FloatExperiment::FloatExperiment(const Program& program, Engine& engine, VertexI
       inputs_(std::span(inspection.floats).subspan(1)) {
   RangeSet changing = inspection.bytes;
   for (const Floats& input : inputs_) changing.add(input.bytes);
-  // Each range takes a transfer of its own.
-  const RangeSet bridged = changing.bridged();
-  const bool mayBridge = std::ranges::all_of(bridged.ranges(), [&](Range range) { return memory_.holds(range); });
-  for (const Range range : (mayBridge ? bridged : changing).ranges())
-    memory_.save(range, saved_.emplace_back(range, Bytes(range.size())).second);
+  saved_ = bridgedWhereHeld(memory_, changing);
+  savePacked(memory_, saved_, before_);
 }
 
 FloatScan FloatExperiment::tryWith(std::span<const Floats> replaced, StandIn standIn) {
   memory_.scanFloats(replaced, standIn);
   runAheadOfTurn(program_, engine_, launch_);
   const FloatScan scan = memory_.scanFloats({&target_, 1}, std::nullopt).front();
-  for (auto& [range, bytes] : saved_) memory_.restore(range, bytes);
+  restorePacked(memory_, saved_, before_);
   return scan;
 }
 

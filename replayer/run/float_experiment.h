@@ -29,7 +29,8 @@ class FloatExperiment {
   VertexId launch_;
   const Floats& target_;
   std::span<const Floats> inputs_;
-  std::vector<std::pair<Range, Bytes>> saved_;
+  RangeSet saved_;
+  Bytes before_;
 };
 
 }  // namespace rewarp

@@ -1,6 +1,7 @@
 #include "replayer/run/inspector.h"
 
 #include "replayer/run/float_experiment.h"
+#include "replayer/run/packed_memory.h"
 #include "replayer/run/substitution_experiment.h"
 
 namespace rewarp {
@@ -35,10 +36,6 @@ void Inspector::afterVertex(VertexId id) {
   inspectAt(id, true);
 }
 
-bool Inspector::holds(const RangeSet& bytes) const {
-  return std::ranges::all_of(bytes.ranges(), [&](Range range) { return memory_->holds(range); });
-}
-
 void Inspector::inspectAt(VertexId id, bool isAfter) {
   const auto found = ofWork_.find(id);
   if (found == ofWork_.end()) return;
@@ -49,12 +46,12 @@ void Inspector::inspectAt(VertexId id, bool isAfter) {
 
 void Inspector::inspect(std::size_t index) {
   const Inspection& inspection = inspections_[index];
-  if (!holds(inspection.bytes)) return;
+  if (!holdsAll(*memory_, inspection.bytes)) return;
   switch (inspection.kind) {
     case Inspection::Kind::Fill:
       return memory_->fill(inspection.bytes, inspection.value);
     case Inspection::Kind::Read:
-      return results_.push_back({.inspection = index, .bytes = read(inspection.bytes)});
+      return savePacked(*memory_, inspection.bytes, results_.emplace_back(InspectionResult{index}).bytes);
     case Inspection::Kind::Hash:
       return results_.push_back({.inspection = index, .hash = hashOfHashes(memory_->hash(inspection.bytes.ranges()))});
     case Inspection::Kind::HashEach:
@@ -90,7 +87,8 @@ void Inspector::substitute(std::size_t index) {
 
 void Inspector::inspectFloats(std::size_t index) {
   const Inspection& inspection = inspections_[index];
-  if (!std::ranges::all_of(inspection.floats, [&](const Floats& floats) { return holds(floats.bytes); })) return;
+  if (!std::ranges::all_of(inspection.floats, [&](const Floats& floats) { return holdsAll(*memory_, floats.bytes); }))
+    return;
   if (inspection.kind == Inspection::Kind::Scan) {
     results_.push_back({.inspection = index, .scans = memory_->scanFloats(inspection.floats, std::nullopt)});
   } else if (inspection.kind == Inspection::Kind::Replace) {
@@ -105,15 +103,6 @@ void Inspector::inspectFloats(std::size_t index) {
     }
     results_.push_back(std::move(result));
   }
-}
-
-Bytes Inspector::read(const RangeSet& bytes) {
-  Bytes packed;
-  for (const Range range : bytes.ranges()) {
-    packed.resize(packed.size() + range.size());
-    memory_->save(range, std::span(packed).last(range.size()));
-  }
-  return packed;
 }
 
 }  // namespace rewarp

@@ -22,8 +22,6 @@ class Inspector final : public RunObserver {
   void inspectFloats(std::size_t index);
   void hashEach(std::size_t index);
   void substitute(std::size_t index);
-  bool holds(const RangeSet& bytes) const;
-  Bytes read(const RangeSet& bytes);
 
   std::span<const Inspection> inspections_;
   std::vector<InspectionResult>& results_;

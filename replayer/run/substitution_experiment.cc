@@ -1,13 +1,17 @@
 #include "replayer/run/substitution_experiment.h"
 
 #include "format/model/thresholds.h"
+#include "replayer/core/distance.h"
 #include "replayer/run/ahead_of_turn.h"
+#include "replayer/run/packed_memory.h"
 
 namespace rewarp {
 namespace {
 
 // So many of the bytes that differ are followed from try to try.
 constexpr std::size_t kMostFollowedBytes = 1 << 20;
+// Other input shifts a launch's timing a little, which may settle the order of a few of its atomics in every try.
+constexpr std::size_t kDifferingPerSteady = 16;
 
 // If there are too many, as many from each part of the result: one part may vary by itself, and hide the others.
 std::vector<std::size_t> differingOffsets(ByteView first, ByteView second) {
@@ -36,36 +40,22 @@ SubstitutionExperiment::SubstitutionExperiment(const Program& program, Engine& e
       substitution_(inspection.substitution) {
   RangeSet changing = inspection.bytes;
   for (const auto& one : substitution_.memory) changing.add(Range::sized(one.address, one.bytes.size()));
-  // Each range takes a transfer of its own.
-  const RangeSet bridged = changing.bridged();
-  const bool mayBridge = std::ranges::all_of(bridged.ranges(), [&](Range range) { return memory_.holds(range); });
-  ranges_ = (mayBridge ? bridged : changing).ranges();
+  saved_ = bridgedWhereHeld(memory_, changing);
   offsets_ = {0};
-  for (const Range range : ranges_) offsets_.push_back(offsets_.back() + range.size());
-  save(before_);
-}
-
-void SubstitutionExperiment::save(Bytes& into) {
-  into.resize(offsets_.back());
-  for (std::size_t i = 0; i < ranges_.size(); ++i)
-    memory_.save(ranges_[i], std::span(into).subspan(offsets_[i], ranges_[i].size()));
-}
-
-void SubstitutionExperiment::putBack() {
-  for (std::size_t i = 0; i < ranges_.size(); ++i)
-    memory_.restore(ranges_[i], std::span(before_).subspan(offsets_[i], ranges_[i].size()));
+  for (const Range range : saved_.ranges()) offsets_.push_back(offsets_.back() + range.size());
+  savePacked(memory_, saved_, before_);
 }
 
 std::size_t SubstitutionExperiment::offsetOf(std::uint64_t address) const {
-  const auto range = std::ranges::upper_bound(ranges_, address, {}, &Range::end);
-  return offsets_[range - ranges_.begin()] + (address - range->begin);
+  const auto range = std::ranges::upper_bound(saved_.ranges(), address, {}, &Range::end);
+  return offsets_[range - saved_.ranges().begin()] + (address - range->begin);
 }
 
 RangeSet SubstitutionExperiment::addressesOf(std::span<const std::size_t> offsets) const {
   RangeSet bytes;
   for (const std::size_t offset : offsets) {
     const std::size_t index = std::ranges::upper_bound(offsets_, offset) - offsets_.begin() - 1;
-    bytes.add(Range::sized(ranges_[index].begin + (offset - offsets_[index]), 1));
+    bytes.add(Range::sized(saved_.ranges()[index].begin + (offset - offsets_[index]), 1));
   }
   return bytes;
 }
@@ -85,15 +75,15 @@ void SubstitutionExperiment::attempt(bool substitutes, InspectionResult& result)
 void SubstitutionExperiment::run(InspectionResult& result) {
   const auto resultOf = [&](bool substitutes, Bytes& into) {
     attempt(substitutes, result);
-    save(into);
-    putBack();
+    savePacked(memory_, saved_, into);
+    restorePacked(memory_, saved_, before_);
   };
   // Most input has no effect, which hashes show without moving the bytes.
   if (substitution_.memory.empty()) {
     const auto hashOf = [&](bool substitutes) {
       attempt(substitutes, result);
-      const std::vector<std::uint64_t> hashes = memory_.hash(ranges_);
-      putBack();
+      const std::vector<std::uint64_t> hashes = memory_.hash(saved_.ranges());
+      restorePacked(memory_, saved_, before_);
       return hashes;
     };
     const std::vector<std::uint64_t> plain = hashOf(false);
@@ -112,6 +102,7 @@ void SubstitutionExperiment::run(InspectionResult& result) {
   }
   std::vector<std::size_t> steady = differingOffsets(plain, other);
   if (steady.empty() && !substitution_.memory.empty()) return;
+  const std::size_t differing = steady.size();
   Bytes again;
   for (int tries = engine_.isExact() ? 0 : 2 * (thresholds::kTriesOfSubstitution - 1); tries > 0 && !steady.empty();
        --tries) {
@@ -120,7 +111,8 @@ void SubstitutionExperiment::run(InspectionResult& result) {
     const Bytes& first = substitutes ? other : plain;
     std::erase_if(steady, [&](std::size_t at) { return again[at] != first[at]; });
   }
-  result.effect = steady.empty() ? Effect::Varies : Effect::Changes;
+  const bool mayBeTiming = steady.size() < differing / kDifferingPerSteady && mayBeRounding(plain, other);
+  result.effect = steady.empty() || mayBeTiming ? Effect::Varies : Effect::Changes;
   result.changed = addressesOf(steady);
 }
 

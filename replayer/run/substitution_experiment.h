@@ -19,18 +19,16 @@ class SubstitutionExperiment {
 
  private:
   void attempt(bool substitutes, InspectionResult& result);
-  void save(Bytes& into);
   // In the packed bytes.
   std::size_t offsetOf(std::uint64_t address) const;
   RangeSet addressesOf(std::span<const std::size_t> offsets) const;
-  void putBack();
 
   const Program& program_;
   Engine& engine_;
   MemoryView& memory_;
   VertexId launch_;
   const Substitution& substitution_;
-  std::vector<Range> ranges_;
+  RangeSet saved_;
   std::vector<std::size_t> offsets_;  // of each range in the packed bytes, and their end
   Bytes before_;
 };
