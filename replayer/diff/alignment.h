@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "replayer/core/program.h"
+#include "replayer/diff/steps.h"
 
 namespace rewarp::diff {
 
@@ -31,20 +31,5 @@ struct Alignment {
 
 // `steps` are those of each that count, by rising vertex.
 Alignment align(const Both<const Program*>& programs, const Both<std::vector<VertexId>>& steps);
-
-// Its work, by rising vertex, but for that which builds an initial state or needs what other ranks sent.
-std::vector<VertexId> stepsOf(const Program& program);
-
-bool isWindow(const Program& program);
-bool isUpload(Work::Reader work);
-bool isDownload(Work::Reader work);
-
-// What the work does, such as a kernel's name or "an upload".
-std::string actionOf(const Program& program, VertexId id);
-// How much of it, such as a launch's grid and block. Two steps can be partners if they agree in both.
-std::string shapeOf(const Program& program, VertexId id);
-
-// The recorded download of each copy that has one.
-std::unordered_map<VertexId, const RecordedOp*> downloadsByCopy(const Program& program);
 
 }  // namespace rewarp::diff

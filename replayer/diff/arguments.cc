@@ -59,16 +59,22 @@ Field fieldOf(const Recordings& recordings, const StepPair& pair, Range place) {
   const std::vector<Parameter> parameters = parametersOf(recordings[0]->program(), pair.steps[0]);
   const auto holder = std::ranges::find_if(parameters, [&](const Parameter& one) { return one.bytes.contains(place); });
   Field field{static_cast<std::size_t>(holder - parameters.begin()), *holder, place, elementTypeNamed(holder->type)};
-  if (field.type != ElementType::UNKNOWN && rewarp::sizeOf(field.type) == place.size()) return field;
+  if (field.type != ElementType::UNKNOWN && sizeOf(field.type) == place.size()) return field;
   const Both<ByteView> arguments = argumentsOf(recordings, pair);
   const Range aligned = Range::sized(place.begin / 8 * 8, 8);
   const bool mayBeWide = holder->bytes.contains(aligned) && aligned.end <= arguments[0].size();
   // A small integer is no half of a double.
   const bool isSmall = place.size() == 4 && numberIn(partOfBoth(arguments, place)[0]) >> 24 == 0 &&
                        numberIn(partOfBoth(arguments, place)[1]) >> 24 == 0;
-  if (place.size() == 4 && guessType(partOfBoth(arguments, place)) == ElementType::FLOAT32) {
+  const auto isFloat = [&](Range word) { return guessType(partOfBoth(arguments, word)) == ElementType::FLOAT32; };
+  const bool mayBeDouble = mayBeWide && !isSmall && isDouble(partOfBoth(arguments, aligned));
+  // The upper half of a double looks like a float too, but its lower half changes with it, and looks like none.
+  const Range lower = Range::sized(aligned.begin, 4);
+  const bool isHalfOfDouble = mayBeDouble && !isFloat(lower) &&
+                              !std::ranges::equal(partOfBoth(arguments, lower)[0], partOfBoth(arguments, lower)[1]);
+  if (place.size() == 4 && isFloat(place) && !isHalfOfDouble) {
     field.type = ElementType::FLOAT32;
-  } else if (mayBeWide && !isSmall && isDouble(partOfBoth(arguments, aligned))) {
+  } else if (mayBeDouble) {
     field.type = ElementType::FLOAT64;
     field.place = aligned;
   } else {

@@ -44,7 +44,7 @@ struct Tally {
   Both<std::string> firstValues;
 
   void add(ElementType type, std::uint64_t address, const Both<ByteView>& both) {
-    const std::size_t size = rewarp::sizeOf(type);
+    const std::size_t size = sizeOf(type);
     elements += both[0].size() / size;
     forEachDifferingElement(size, both, [&](std::size_t at) {
       if (differing++ == 0) {
@@ -103,7 +103,7 @@ ElementType guessType(const Both<ByteView>& bytes) {
   for (const ElementType type : {ElementType::FLOAT32, ElementType::FLOAT64}) {
     std::uint64_t differing = 0;
     std::uint64_t likely = 0;
-    forEachDifferingElement(rewarp::sizeOf(type), bytes, [&](std::size_t at) {
+    forEachDifferingElement(sizeOf(type), bytes, [&](std::size_t at) {
       const auto isLikely = [&](ByteView side) {
         const double value = valueOf(type, &side[at]);
         // A small negative integer reads as a NaN with its sign set.
@@ -118,10 +118,10 @@ ElementType guessType(const Both<ByteView>& bytes) {
 }
 
 double relativeDistance(ElementType type, const Both<ByteView>& bytes) {
-  if (!isFloating(type) || bytes[0].size() % rewarp::sizeOf(type) != 0) return INFINITY;
+  if (!isFloating(type) || bytes[0].size() % sizeOf(type) != 0) return INFINITY;
   double error = 0;
   double largest = 0;
-  forEachDifferingElement(rewarp::sizeOf(type), bytes, [&](std::size_t at) {
+  forEachDifferingElement(sizeOf(type), bytes, [&](std::size_t at) {
     const double first = valueOf(type, &bytes[0][at]);
     const double apart = std::abs(first - valueOf(type, &bytes[1][at]));
     error = std::isfinite(apart) ? std::max(error, apart) : INFINITY;
@@ -181,7 +181,7 @@ DataDifference describeData(const Recordings& recordings, Both<VertexId> steps, 
   if (holder.block != nullptr) difference.holder = "in " + program.blocks().describe(*holder.block);
   const std::uint64_t start = holder.bytes.begin != 0 ? holder.bytes.begin : first.addresses[a];
   const std::string place = isTensor ? BlockHistory::describePlace(*holder.block, tally.bytes.begin)
-                                     : fmt::format("element {}", (tally.bytes.begin - start) / rewarp::sizeOf(type));
+                                     : fmt::format("element {}", (tally.bytes.begin - start) / sizeOf(type));
   difference.amount = fmt::format("{} of {} elements{} {}", tally.differing, tally.elements,
                                   isGuessed ? ", read as" : " of", nameOf(type));
   difference.facts = {fmt::format("first: {} is {}", place, inEach(recordings, tally.firstValues))};

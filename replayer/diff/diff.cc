@@ -34,7 +34,8 @@ std::string patternOf(schema::Fill::Reader fill) {
 // The steps of `diff`, in order: line the work up, match the bytes that it touches, hash those, and walk the pairs.
 class Comparison {
  public:
-  Comparison(Recording& a, Recording& b) : recordings_{&a, &b} {}
+  Comparison(Recording& a, Recording& b, const Suppressions& suppressions)
+      : recordings_{&a, &b}, suppressed_(recordings_, suppressions) {}
 
   Report run() {
     requireOverlap(recordings_);
@@ -49,13 +50,14 @@ class Comparison {
     findOtherConstants(first);
 
     Examiner examiner(recordings_, pairs_);
-    Walk walk(recordings_, pairs_, traceInputs(recordings_, pairs_, idle), examiner, startHasDrifted());
+    Walk walk(recordings_, pairs_, traceInputs(recordings_, pairs_, idle), examiner, suppressed_, startHasDrifted());
     first = walk.run(first);
     judgeDownloads(walk, examiner, first);
     const std::size_t end = first ? first->position : SIZE_MAX;
     noteVariation(examiner, end);
     noteRest(walk, examiner, end);
     if (first) conclude(walk, std::move(*first));
+    report_.suppressed = suppressed_.findings();
     report_.runs = recordings_[0]->runs() + recordings_[1]->runs();
     return std::move(report_);
   }
@@ -66,6 +68,10 @@ class Comparison {
   Origin originOf(const StepPair& pair) const { return {{pair.steps[0], pair.steps[1]}, positionOf(pair)}; }
   std::string describe(int side, VertexId id) const {
     return fmt::format("{}'s {}", recordings_[side]->name(), siteOf(programOf(side), id).description);
+  }
+
+  void propose(Difference difference, std::optional<Difference>& first) {
+    if (!suppressed_.admit(difference)) first = std::move(difference);
   }
 
   void countKernels() {
@@ -173,10 +179,10 @@ class Comparison {
       if (first && first->position <= origin.position) continue;
       if (gap.steps[1 - side].empty()) {
         if (following != nullptr) origin.steps[1 - side] = following->steps[1 - side];
-        first = extraWork(recordings_, origin, side, gap.steps[side].size());
+        propose(extraWork(recordings_, origin, side, gap.steps[side].size()), first);
       } else {
         origin.steps[1] = gap.steps[1].front();
-        first = otherWork(recordings_, origin);
+        propose(otherWork(recordings_, origin), first);
       }
     }
     for (const int side : {0, 1}) {
@@ -190,15 +196,16 @@ class Comparison {
   }
 
   // Neither a fill's value nor an image has padding or pointers, so these need no effect.
-  void findOtherConstants(std::optional<Difference>& first) const {
+  void findOtherConstants(std::optional<Difference>& first) {
     for (const StepPair& pair : pairs_) {
       if (first && first->position <= positionOf(pair)) return;
       const Work::Reader work = programOf(0).vertex(pair.steps[0]).work;
       const Work::Reader other = programOf(1).vertex(pair.steps[1]).work;
       if (work.isFill() && patternOf(work.getFill()) != patternOf(other.getFill())) {
         const Both<std::string> patterns = {patternOf(work.getFill()), patternOf(other.getFill())};
-        first = differenceAt(recordings_, originOf(pair),
-                             "the fill differs: its words are " + inEach(recordings_, patterns));
+        propose(differenceAt(recordings_, originOf(pair),
+                             "the fill differs: its words are " + inEach(recordings_, patterns)),
+                first);
       }
       if (!work.isCopy() || work.getCopy().getTo().getKind() != schema::Place::Kind::ARRAY) continue;
       Contents contents;
@@ -208,7 +215,7 @@ class Comparison {
       if (contents.bytes[0].size() != contents.bytes[1].size() || !contents.differs()) continue;
       DataDifference data = describeData(recordings_, pair.steps, {&contents, 1}, pair.steps[0]);
       data.bytes = {};
-      first = differenceIn(recordings_, originOf(pair), "the upload to an array differs", data);
+      propose(differenceIn(recordings_, originOf(pair), "the upload to an array differs", data), first);
     }
   }
 
@@ -266,7 +273,7 @@ class Comparison {
       const std::optional<VertexId> launch = source != nullptr ? source->launch : variation.floatAtomicsBefore(output);
       if (launch) examiner.noteVarying(*launch);
       ++(launch ? report_.rounding : report_.differing);
-      if (!launch && (!first || positionOf(*pair) < first->position)) first = unrepeatedDownload(*pair);
+      if (!launch && (!first || positionOf(*pair) < first->position)) propose(unrepeatedDownload(*pair), first);
     }
   }
 
@@ -367,6 +374,7 @@ class Comparison {
   }
 
   Recordings recordings_;
+  KnownDifferences suppressed_;
   std::vector<StepPair> pairs_;
   Both<std::map<std::size_t, std::size_t>> pairsByPosition_;
   std::vector<Gap> gaps_;
@@ -379,6 +387,8 @@ class Comparison {
 
 }  // namespace
 
-Report compare(Recording& a, Recording& b) { return Comparison(a, b).run(); }
+Report compare(Recording& a, Recording& b, const Suppressions& suppressions) {
+  return Comparison(a, b, suppressions).run();
+}
 
 }  // namespace rewarp::diff

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "replayer/diff/recording.h"
+#include "replayer/fuzz/suppressions.h"
 
 namespace rewarp::diff {
 
 // The report has that operation as its only finding, if there is one. Its outputs are the downloads that both make.
 // Throws Status::Usage for windows that do not overlap.
-Report compare(Recording& a, Recording& b);
+Report compare(Recording& a, Recording& b, const Suppressions& suppressions);
 
 }  // namespace rewarp::diff

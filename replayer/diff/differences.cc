@@ -4,19 +4,29 @@
 #include "replayer/analysis/sites.h"
 
 namespace rewarp::diff {
+namespace {
+
+std::string keyAt(const Recordings& recordings, const Origin& origin) {
+  std::string key = "difference";
+  for (const int side : {sideOfA(recordings), 1 - sideOfA(recordings)}) {
+    if (origin.steps[side]) key += ' ' + siteKeyOf(recordings[side]->program(), *origin.steps[side]);
+  }
+  return key;
+}
+
+}  // namespace
 
 Difference differenceAt(const Recordings& recordings, const Origin& origin, std::string summary,
                         std::vector<std::string> facts) {
   Finding finding;
   finding.details = DifferenceDetails{.facts = std::move(facts)};
   finding.summary = std::move(summary);
-  finding.key = "difference";
+  finding.key = keyAt(recordings, origin);
   const int a = sideOfA(recordings);
   for (const int side : {a, 1 - a}) {
     if (!origin.steps[side]) continue;
     Site& site = finding.sites.emplace_back(siteOf(recordings[side]->program(), *origin.steps[side]));
     site.description = recordings[side]->name() + ": " + site.description;
-    finding.key += ' ' + siteKeyOf(recordings[side]->program(), *origin.steps[side]);
   }
   return {origin.position, std::move(finding)};
 }
@@ -66,6 +76,17 @@ Difference extraWork(const Recordings& recordings, const Origin& origin, int sid
   addFact(difference, origin.steps[1 - side] ? fmt::format("the site in {} is that with which it goes on", other)
                                              : fmt::format("{} has no later work that is in line", other));
   return difference;
+}
+
+bool KnownDifferences::admit(const Difference& difference) {
+  if (!suppressions_.suppresses(difference.finding)) return false;
+  if (std::ranges::count(findings_, difference.finding.key, &Finding::key) == 0)
+    findings_.push_back(difference.finding);
+  return true;
+}
+
+bool KnownDifferences::covers(const Origin& origin) const {
+  return !findings_.empty() && std::ranges::count(findings_, keyAt(recordings_, origin), &Finding::key) > 0;
 }
 
 }  // namespace rewarp::diff

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replayer/diff/data_difference.h"
+#include "replayer/fuzz/suppressions.h"
 
 namespace rewarp::diff {
 
@@ -30,5 +31,23 @@ void addFact(Difference& difference, std::string fact);
 Difference otherWork(const Recordings& recordings, const Origin& origin);
 // One has `count` steps that the other lacks. The other's step, if there is one, is that with which it goes on.
 Difference extraWork(const Recordings& recordings, const Origin& origin, int side, std::size_t count);
+
+// Differences that the user has suppressed. The comparison goes on behind them, as it does behind drift.
+class KnownDifferences {
+ public:
+  KnownDifferences(const Recordings& recordings, const Suppressions& suppressions)
+      : recordings_(recordings), suppressions_(suppressions) {}
+
+  // Whether it is suppressed. The first of each line is kept.
+  bool admit(const Difference& difference);
+  // Whether one that was admitted is from the same lines.
+  bool covers(const Origin& origin) const;
+  const std::vector<Finding>& findings() const { return findings_; }
+
+ private:
+  const Recordings& recordings_;
+  const Suppressions& suppressions_;
+  std::vector<Finding> findings_;
+};
 
 }  // namespace rewarp::diff

@@ -2,49 +2,14 @@
 
 #include "format/model/names.h"
 #include "format/model/thresholds.h"
-#include "replayer/analysis/sites.h"
 #include "replayer/core/distance.h"
+#include "replayer/diff/examiner_case.h"
 #include "replayer/engines/common/hash_jobs.h"
 
 namespace rewarp::diff {
 namespace {
 
-constexpr std::size_t kArgumentsListed = 4;
-
-// Reads bytes of both recordings, with one run of each.
-class Look {
- public:
-  explicit Look(const Recordings& recordings) : recordings_(recordings) {}
-
-  // `into` must stay where it is until `take`. It stays empty unless both runs get its bytes.
-  void add(Both<VertexId> steps, bool isAfter, Both<Range> bytes, Contents& into) {
-    for (const int side : {0, 1}) {
-      inspections_[side].push_back(
-          {Inspection::Kind::Read, recordings_[side]->program().keyOf(steps[side]), isAfter, setOf(bytes[side])});
-    }
-    into.addresses = {bytes[0].begin, bytes[1].begin};
-    targets_.push_back(&into);
-  }
-
-  void take() {
-    auto first = recordings_[0]->inspect(std::move(inspections_[0]));
-    auto second = recordings_[1]->inspect(std::move(inspections_[1]));
-    for (std::size_t i = 0; i < targets_.size(); ++i) {
-      if (first[i] && second[i]) targets_[i]->bytes = {std::move(first[i]->bytes), std::move(second[i]->bytes)};
-    }
-  }
-
- private:
-  const Recordings& recordings_;
-  Both<std::vector<Inspection>> inspections_;
-  std::vector<Contents*> targets_;
-};
-
 Both<ByteView> viewsOf(const Contents& contents) { return {contents.bytes[0], contents.bytes[1]}; }
-
-bool hasEffect(const std::optional<InspectionResult>& result) {
-  return result && (result->effect == Effect::Changes || result->effect == Effect::Fails);
-}
 
 // From the first byte that differs to the last.
 Substitution::Overwrite overwriteOf(const Contents& contents) {
@@ -55,23 +20,6 @@ Substitution::Overwrite overwriteOf(const Contents& contents) {
 }
 
 }  // namespace
-
-struct Examiner::Case {
-  const Question& question;
-  const StepPair& pair;
-  bool isLaunch = false;
-  bool isDrifted = false;
-  std::vector<ArgumentChange> changes{};
-  std::vector<Contents> inputs{};  // by suspect
-  std::vector<Contents> before{};  // these two by piece of the result that differs
-  std::vector<Contents> after{};
-  bool hasLeftovers = false;
-  bool isUnsteady = false;  // a run gave it another result than the one before
-  std::optional<InspectionResult> tried{};
-
-  bool hasOtherInput() const { return !changes.empty() || std::ranges::any_of(inputs, &Contents::differs); }
-  bool hasOtherResult() const { return std::ranges::any_of(after, &Contents::differs); }
-};
 
 Examiner::Examiner(const Recordings& recordings, const std::vector<StepPair>& pairs)
     : recordings_(recordings), pairs_(pairs), code_({&recordings[0]->program(), &recordings[1]->program()}) {}
@@ -171,8 +119,7 @@ std::optional<Inspection> Examiner::substitutionOf(const Case& one, std::span<co
   Recording& first = *recordings_[0];
   Inspection inspection{Inspection::Kind::Substitute, first.program().keyOf(one.pair.steps[0]), false,
                         first.named(first.writtenBy(one.pair.steps[0]))};
-  if (first.waits(one.pair.steps[0]) || sizeOf(inspection.bytes) > thresholds::kLargestSubstitution)
-    return std::nullopt;
+  if (first.waits(one.pair.steps[0]) || inspection.bytes.size() > thresholds::kLargestSubstitution) return std::nullopt;
   inspection.substitution.parameters = withChanges(recordings_, one.pair, changes);
   for (std::size_t i = 0; i < one.inputs.size(); ++i) {
     if (one.inputs[i].differs() && wanted(one.question.suspects[i]))
@@ -232,8 +179,9 @@ std::vector<std::optional<Answer>> Examiner::answer(const std::vector<Question>&
 
   std::vector<VertexId> unexplained;
   for (const Case& one : dealtWith) {
-    if (one.isDrifted || !one.hasOtherResult() || hasEffect(one.tried)) continue;
-    if (one.isUnsteady) noteVarying(one.pair.steps[0]);
+    if (one.isDrifted || hasEffect(one.tried) || (!one.hasOtherResult() && !one.isUnsteady)) continue;
+    // Without another result, its hash may be unsteady only by leftovers beside what it writes.
+    if (one.isUnsteady && one.hasOtherResult()) noteVarying(one.pair.steps[0]);
     unexplained.push_back(one.pair.steps[0]);
   }
   // An exact engine gives the same result from the same input, whatever its threads could have done.
@@ -290,10 +238,9 @@ Answer Examiner::judgeResult(const Case& one) {
   const std::string what = hasOtherCode ? fmt::format("the code of the kernel {} differs, and its result", kernel)
                                         : fmt::format("the result of {} differs", kernel);
   if (!one.hasOtherResult()) {
-    if (one.isUnsteady) noteVarying(launch);
     if (one.isUnsteady) return {};
-    const Both<std::string> lone = {std::to_string(sizeOf(first.named(one.pair.loneWrites[0]))),
-                                    std::to_string(sizeOf(recordings_[1]->named(one.pair.loneWrites[1])))};
+    const Both<std::string> lone = {std::to_string(first.named(one.pair.loneWrites[0]).size()),
+                                    std::to_string(recordings_[1]->named(one.pair.loneWrites[1]).size())};
     // On a GPU, which bytes a launch writes may follow the timing of its blocks.
     if (lone[0] == lone[1] || !(isExact || hasOtherCode))
       return {one.hasLeftovers ? Verdict::Leftovers : Verdict::Addresses};
@@ -319,129 +266,6 @@ Answer Examiner::judgeResult(const Case& one) {
             "where earlier work has put its results");
   }
   return {Verdict::Drifted, std::move(difference)};
-}
-
-// Tries each origin's input and each argument alone, the earliest first, and last all of them once more.
-std::optional<Difference> Examiner::narrow(const Case& one) {
-  const Origin here = originOf(one.question.pair);
-  std::vector<Origin> origins;
-  for (std::size_t i = 0; i < one.inputs.size(); ++i) {
-    const Origin& origin = one.question.suspects[i].origin;
-    if (one.inputs[i].differs() && std::ranges::count(origins, origin) == 0) origins.push_back(origin);
-  }
-  std::ranges::sort(origins, {}, &Origin::position);
-
-  struct Part {
-    const Origin* origin = nullptr;
-    const ArgumentChange* change = nullptr;
-  };
-  std::vector<Part> parts;
-  parts.reserve(origins.size());
-  for (const Origin& origin : origins) parts.push_back({&origin});
-  auto firstHere = std::ranges::find_if(parts, [&](Part part) { return part.origin->position >= here.position; });
-  for (const ArgumentChange& change : one.changes) firstHere = parts.insert(firstHere, {nullptr, &change}) + 1;
-  std::vector<Inspection> inspections;
-  for (const Part part : parts) {
-    const auto isWanted = [&](const Suspect& suspect) {
-      return part.origin != nullptr && suspect.origin == *part.origin;
-    };
-    inspections.push_back(substitutionOf(one, {part.change, part.change == nullptr ? 0U : 1U}, isWanted).value());
-  }
-  if (parts.size() > 1)
-    inspections.push_back(substitutionOf(one, one.changes, [](const Suspect&) { return true; }).value());
-  const auto results = parts.size() > 1 ? recordings_[0]->inspect(std::move(inspections)) : std::vector{one.tried};
-
-  const std::size_t first = std::ranges::find_if(results, hasEffect) - results.begin();
-  if (first == results.size()) return std::nullopt;
-  std::vector<ArgumentChange> changes;
-  for (std::size_t i = first; i < parts.size(); ++i) {
-    if (parts[i].change != nullptr && hasEffect(results[i])) changes.push_back(*parts[i].change);
-  }
-  const Origin* origin = first < parts.size() ? parts[first].origin : one.changes.empty() ? origins.data() : nullptr;
-  Difference difference =
-      origin != nullptr ? blameInput(one, *origin) : blameArguments(one, changes.empty() ? one.changes : changes);
-  addFact(difference, "effect: " + effectOf(one, *results[first]));
-  if (std::ranges::any_of(one.after, &Contents::differs) && !one.isDrifted) {
-    const DataDifference data = describeData(recordings_, one.pair.steps, one.after, one.pair.steps[0]);
-    addFact(difference, fmt::format("that result differs in {}", data.amount));
-    for (const std::string& fact : data.facts) addFact(difference, "  " + fact);
-  }
-  return difference;
-}
-
-std::string Examiner::effectOf(const Case& one, const InspectionResult& result) const {
-  const Program& program = recordings_[0]->program();
-  const VertexId step = one.pair.steps[0];
-  std::string work = fmt::format("{}'s {}", recordings_[0]->name(), siteOf(program, step).description);
-  if (!one.isLaunch) return work;
-  return fmt::format(
-      "given {}'s bytes, {} {}", recordings_[1]->name(), work,
-      result.effect == Effect::Fails
-          ? "faults or does not end"
-          : "gives another result, at " + describeAddress(program, step, result.changed.ranges().front().begin));
-}
-
-Difference Examiner::blameArguments(const Case& one, std::span<const ArgumentChange> changes) const {
-  std::vector<std::string> described;
-  for (const ArgumentChange& change : changes) {
-    // Both halves of a double may have changed.
-    std::string words = describeChange(recordings_, one.pair, change);
-    if (described.size() < kArgumentsListed && std::ranges::count(described, words) == 0)
-      described.push_back(std::move(words));
-  }
-  return differenceAt(
-      recordings_, originOf(one.question.pair),
-      fmt::format("the arguments of {} differ: {}", briefName(recordings_[0]->program().kernelName(one.pair.steps[0])),
-                  described.front()),
-      {described.begin() + 1, described.end()});
-}
-
-std::vector<Contents> Examiner::resultOf(std::size_t pair) {
-  Look look(recordings_);
-  std::vector<Contents> result(pairs_[pair].writes.size());
-  for (std::size_t i = 0; i < result.size(); ++i)
-    look.add(pairs_[pair].steps, true, pairs_[pair].writes[i].bytes, result[i]);
-  look.take();
-  for (Contents& contents : result) ignoreAddresses(recordings_, contents);
-  return result;
-}
-
-Difference Examiner::blameInput(const Case& one, const Origin& origin) {
-  std::vector<Contents> inputs;
-  const Suspect* first = nullptr;
-  for (std::size_t i = 0; i < one.inputs.size(); ++i) {
-    if (one.question.suspects[i].origin != origin || one.inputs[i].bytes[0].empty()) continue;
-    inputs.push_back(one.inputs[i]);
-    if (first == nullptr && one.inputs[i].differs()) first = &one.question.suspects[i];
-  }
-  const VertexId reader = one.pair.steps[0];
-  if (first->source != kNoPair) {
-    const Both<VertexId> steps = pairs_[first->source].steps;
-    const std::vector<Contents> result = resultOf(first->source);
-    const Work::Reader work = recordings_[0]->program().vertex(steps[0]).work;
-    const std::string what =
-        isUpload(work) ? "the upload differs"
-                       : fmt::format("the result of {} differs", actionOf(recordings_[0]->program(), steps[0]));
-    if (std::ranges::any_of(result, &Contents::differs))
-      return differenceIn(recordings_, origin, what, describeData(recordings_, steps, result, reader));
-  }
-  const bool isHere = origin == originOf(one.question.pair);
-  const std::string what =
-      isHere ? fmt::format("the input of {} differs", briefName(actionOf(recordings_[0]->program(), reader)))
-             : "what the host writes differs";
-  Difference difference =
-      differenceIn(recordings_, origin, what, describeData(recordings_, one.pair.steps, inputs, reader));
-  if (!isHere) return difference;
-  for (const int side : {sideOfA(recordings_), 1 - sideOfA(recordings_)}) {
-    const Program& program = recordings_[side]->program();
-    const std::optional<VertexId> writer = first->writers[side].vertex;
-    addFact(difference, fmt::format("in {} it is {}, {}", recordings_[side]->name(),
-                                    describeAddress(program, one.pair.steps[side], first->bytes[side].begin),
-                                    writer              ? "written by " + siteOf(program, *writer).description
-                                    : isWindow(program) ? "as the snapshot has it"
-                                                        : "which nothing has written"));
-  }
-  return difference;
 }
 
 }  // namespace rewarp::diff

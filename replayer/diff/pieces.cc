@@ -101,7 +101,7 @@ class Correspondence {
     }
     // Nothing is known of a launch that fails, so it is taken to read what its partner does.
     if (works[1].isLaunch() && !recordings_[1]->finishes(steps[1]))
-      read[1] = recordings_[1]->named(setOf({0, UINT64_MAX}));
+      read[1] = recordings_[1]->named(RangeSet::of({0, UINT64_MAX}));
     PieceMatcher reads(read);
     PieceMatcher writes(written);
     if (works[0].isLaunch()) {
@@ -181,11 +181,11 @@ class Correspondence {
         piece.isAtomic = footprint[Touch::ATOMIC_WRITE].meets(piece.bytes[0]);
       }
     }
-    pair.loneReads = outside(recordings_[0]->readBy(pair.steps[0]), bytesOfPieces(pair.reads, 0));
+    pair.loneReads = recordings_[0]->readBy(pair.steps[0]).without(bytesOfPieces(pair.reads, 0));
     for (const int side : {0, 1}) {
-      const RangeSet lone = outside(recordings_[side]->writtenBy(pair.steps[side]), bytesOfPieces(pair.writes, side));
+      const RangeSet lone = recordings_[side]->writtenBy(pair.steps[side]).without(bytesOfPieces(pair.writes, side));
       // Padding may hold what is left of an earlier tensor map.
-      pair.loneWrites[side] = outside(lone, recordings_[side]->footprintOf(pair.steps[side])[Touch::GUESSED_READ]);
+      pair.loneWrites[side] = lone.without(recordings_[side]->footprintOf(pair.steps[side])[Touch::GUESSED_READ]);
     }
     for (const Piece& piece : pair.writes) {
       ofData_.assign(piece.bytes[0], piece.bytes[1].begin - piece.bytes[0].begin);

@@ -109,7 +109,7 @@ RangeSet Recording::readBy(VertexId id) const {
   return bytes;
 }
 
-RangeSet Recording::named(const RangeSet& bytes) const { return within(bytes, memory_); }
+RangeSet Recording::named(const RangeSet& bytes) const { return bytes.commonWith(memory_); }
 
 bool Recording::mayBeAddress(std::uint64_t word) const {
   constexpr std::uint64_t kNear = thresholds::kNearMemory;
@@ -135,36 +135,6 @@ std::vector<std::optional<InspectionResult>> Recording::inspect(std::vector<Insp
   for (const UnequalOutput& output : first_.unequal) request.drifting.insert(output.id);
   for (InspectionResult& result : run(request).inspected) results.at(result.inspection) = std::move(result);
   return results;
-}
-
-RangeSet within(const RangeSet& bytes, const RangeSet& bounds) {
-  const std::vector<Range>& all = bounds.ranges();
-  RangeSet inside;
-  for (const Range range : bytes.ranges()) {
-    auto bound = std::ranges::upper_bound(all, range.begin, {}, &Range::end);
-    for (; bound != all.end() && bound->begin < range.end; ++bound) inside.add(range.clippedTo(*bound));
-  }
-  return inside;
-}
-
-RangeSet outside(const RangeSet& bytes, const RangeSet& bounds) {
-  RangeSet rest;
-  std::uint64_t at = 0;
-  for (const Range bound : bounds.ranges()) rest.add({std::exchange(at, bound.end), bound.begin});
-  rest.add({at, UINT64_MAX});
-  return within(bytes, rest);
-}
-
-RangeSet setOf(Range range) {
-  RangeSet bytes;
-  bytes.add(range);
-  return bytes;
-}
-
-std::uint64_t sizeOf(const RangeSet& bytes) {
-  std::uint64_t size = 0;
-  for (const Range range : bytes.ranges()) size += range.size();
-  return size;
 }
 
 }  // namespace rewarp::diff

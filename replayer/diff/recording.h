@@ -84,10 +84,4 @@ class Recording final : public RunExecutor {
 // The first is the one in which experiments are made. That is A, unless its replay fails sooner.
 using Recordings = Both<Recording*>;
 
-// The parts of `bytes` within `bounds`, and those outside.
-RangeSet within(const RangeSet& bytes, const RangeSet& bounds);
-RangeSet outside(const RangeSet& bytes, const RangeSet& bounds);
-RangeSet setOf(Range range);
-std::uint64_t sizeOf(const RangeSet& bytes);
-
 }  // namespace rewarp::diff

@@ -38,11 +38,12 @@ std::optional<Contents> otherDownloads(const Recordings& recordings, const StepP
 }
 
 Walk::Walk(const Recordings& recordings, const std::vector<StepPair>& pairs, std::vector<std::vector<Input>> inputs,
-           Examiner& examiner, bool startHasDrifted)
+           Examiner& examiner, KnownDifferences& suppressed, bool startHasDrifted)
     : recordings_(recordings),
       pairs_(pairs),
       inputs_(std::move(inputs)),
       examiner_(examiner),
+      suppressed_(suppressed),
       startHasDrifted_(startHasDrifted) {
   double tolerance = 0;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -163,7 +164,7 @@ void Walk::judgeTransfer(std::size_t pair, const Question& question) {
     for (const Input& input : inputs_[pair]) {
       if (input.hasOneSource() && verdictOn(input.writers[0]) == Verdict::Drifted) drifted += input.bytes[0].size();
     }
-    if (2 * drifted > sizeOf(recordings_[0]->writtenBy(pairs_[pair].steps[0]))) judged = {Verdict::Drifted};
+    if (2 * drifted > recordings_[0]->writtenBy(pairs_[pair].steps[0]).size()) judged = {Verdict::Drifted};
   } else if (question.isDrifted || (work.isCollectives() && (hasDrift_ || startHasDrifted_))) {
     judged = {Verdict::Drifted};
   } else {
@@ -228,7 +229,9 @@ std::vector<Question> Walk::pass(std::optional<Difference>& first) {
     }
     const Work::Reader work = recordings_[0]->program().vertex(pairs_[i].steps[0]).work;
     std::optional<Verdict>& verdict = judged_[i].verdict;
-    if (!needsAnswer(i, question)) {
+    if (std::ranges::any_of(pairs_[i].writes, isOtherResult) && suppressed_.covers(originOf(i))) {
+      verdict = Verdict::Drifted;
+    } else if (!needsAnswer(i, question)) {
       // It has its verdict, if its hashes differ.
     } else if (question.isOnlyOfInput && question.suspects.empty()) {
       verdict = Verdict::Drifted;
@@ -238,7 +241,8 @@ std::vector<Question> Walk::pass(std::optional<Difference>& first) {
       verdict = answer.verdict;
       if (verdict == Verdict::Leftovers) handOn(i, question);
       // Behind a guess, the question itself may be wrong.
-      if (answer.difference && answer.difference->position < limit && open.empty()) first = answer.difference;
+      const bool counts = answer.difference && answer.difference->position < limit && open.empty();
+      if (counts && !suppressed_.admit(*answer.difference)) first = answer.difference;
     } else {
       const std::uint32_t function = work.isLaunch() ? work.getLaunch().getFunction() : 0;
       verdict = question.isDrifted || !lastVerdicts_.contains(function) ? Verdict::Drifted : lastVerdicts_[function];

@@ -13,7 +13,7 @@ class Walk {
  public:
   // `startHasDrifted` if memory may have drifted before the later recording starts.
   Walk(const Recordings& recordings, const std::vector<StepPair>& pairs, std::vector<std::vector<Input>> inputs,
-       Examiner& examiner, bool startHasDrifted);
+       Examiner& examiner, KnownDifferences& suppressed, bool startHasDrifted);
 
   // The first difference, which may be the one that is known already.
   std::optional<Difference> run(const std::optional<Difference>& known);
@@ -51,6 +51,7 @@ class Walk {
   const std::vector<StepPair>& pairs_;
   std::vector<std::vector<Input>> inputs_;
   Examiner& examiner_;
+  KnownDifferences& suppressed_;
   bool startHasDrifted_;
   Both<std::size_t> starts_{SIZE_MAX, SIZE_MAX};  // the position of each recording's first pair
   std::vector<double> tolerances_;                // by pair

@@ -185,6 +185,16 @@ class OnTheCpuEngine(TwoRuns):
         (self.folder / "known").write_text("difference:forward\n")
         self.assertIn("1 suppressed", self.rewarp("diff", "a.rwt", "b.rwt", "--suppressions", "known").stdout)
 
+    def test_it_goes_on_behind_a_suppressed_difference(self):
+        for known, kernel in ("constant", "forward"), ("shape", "subtract"):
+            with self.subTest(known):
+                (self.folder / "known").write_text(f"difference:{kernel}\n")
+                self.both("", f"{known} rate")
+                done = self.rewarp("diff", "a.rwt", "b.rwt", "--suppressions", "known", "--json", status=1)
+                report = json.loads(done.stdout)
+                self.assertEqual(report["findings"][0]["sites"][0]["operation"], self.launches("update", "a.rwt")[3])
+                self.assertEqual([one["sites"][0]["kernel"] for one in report["suppressed_findings"]], [kernel])
+
 
 class BadInput(TwoRuns):
     def test_what_is_no_trace_is_refused(self):

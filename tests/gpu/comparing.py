@@ -54,9 +54,23 @@ def training(*words):
             )
             assert sum(loss < finding["sites"][0]["operation"] for loss in losses) == 3 + (change == "rate"), finding
         varying = sum("varies by itself" in note for note in same["notes"])
+        assert not any("may read a clock" in note for note in same["notes"]), same["notes"]
         return f"{same['steps']} steps in {same['runs']} runs and {took:.1f} s, {varying} kernels vary"
 
     return check
+
+
+def windows(bench):
+    """A window that starts in step 2 is set beside the whole recording."""
+    bench.record("a.rwt", "python3", SCRIPT)
+    launches = [operation["kernel"] for operation in bench.dump("a.rwt") if operation["kind"] == "launch"]
+    loss = [place for place, kernel in enumerate(launches) if "nll_loss_forward" in kernel][2]
+    for name, words in ("twin", []), ("constant", ["constant"]):
+        bench.record(f"{name}.rwt", "python3", SCRIPT, *words, flags=["--launches", f"{loss}-"])
+    same, _, findings = diff_all(bench, ["constant"])
+    assert any("B starts later" in note for note in same["notes"]), same
+    assert "is 0.9 in A and 0.91 in B" in findings["constant"]["summary"], findings
+    return f"{same['steps']} steps agree"
 
 
 def small_program(bench):
@@ -99,6 +113,7 @@ CHECKS = {
     "diff_bf16": training(),
     "diff_fp16": training("fp16"),
     "diff_llama": training("llama"),
+    "diff_window": windows,
     "diff_small_program": small_program,
     "debug_tensors": debugged_tensors,
 }

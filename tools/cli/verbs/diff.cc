@@ -29,7 +29,7 @@ class Diff final : public Verb {
     const diff::Both<Program> programs = {Program(traces[0]), Program(traces[1])};
     const EngineKind engine = flags_.chooseEngine();
     ReportContext context{capabilitiesOf(engine).name, {}, {}};
-    Report report = areOneRecording(traces) ? reportOnOneRecording() : compare(programs, engine, context);
+    Report report = areOneRecording(traces) ? reportOnOneRecording() : compare(programs, engine, suppressions, context);
     suppressions.apply(report);
     for (Finding& finding : report.findings) {
       finding.reproducer.tracePath = paths_[0];
@@ -39,7 +39,8 @@ class Diff final : public Verb {
     saveResults(report, context, {"diff", paths_[0], paths_[1]}, flags_.out(),
                 flags_.namesOut() || !report.findings.empty());
     printReport(report, context, flags_.json);
-    if (!flags_.json && report.findings.empty() && context.stopReason.empty()) print("no difference");
+    if (!flags_.json && report.findings.empty() && context.stopReason.empty())
+      print(report.suppressed.empty() ? "no difference" : "no difference but the suppressed");
     flushResults();
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
     if (!context.stopReason.empty()) fail(Status::CannotRun, "the comparison stopped early: {}", context.stopReason);
@@ -61,7 +62,8 @@ class Diff final : public Verb {
     return report;
   }
 
-  Report compare(const diff::Both<Program>& programs, EngineKind engine, ReportContext& context) const {
+  Report compare(const diff::Both<Program>& programs, EngineKind engine, const Suppressions& suppressions,
+                 ReportContext& context) const {
     ReplayOptions options = flags_.optionsToFollow({}, engine);
     options.patches = capabilitiesOf(engine).needsPatches;
     keepResultsApart();
@@ -73,7 +75,7 @@ class Diff final : public Verb {
     diff::Recording b("B", programs[1], options, poolOf(1));
     a.shareCardWith(b);
     b.shareCardWith(a);
-    Report report = diff::compare(a, b);
+    Report report = diff::compare(a, b, suppressions);
     for (const diff::Recording* recording : {&a, &b}) {
       const Program& program = recording->program();
       const Report& own = recording->firstRun().report;
