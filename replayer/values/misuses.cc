@@ -7,6 +7,8 @@ namespace {
 constexpr std::size_t kMostStrayRuns = 4096;
 // A read so far behind a live block is its overrun, even if a stale word in the parameters points there.
 constexpr std::uint64_t kReachOfWideRead = 256;
+constexpr std::uint64_t kWidestVector = 32;
+constexpr std::uint64_t kNarrowestAtomic = 4;
 
 std::uint64_t distanceBetween(Range bytes, const Block& block) {
   if (bytes.begin >= block.bytes.end) return bytes.begin - block.bytes.end;
@@ -18,6 +20,18 @@ const Block* nearestTo(Range bytes, std::span<const Block* const> blocks) {
   const auto nearest =
       std::ranges::min_element(blocks, {}, [&](const Block* one) { return distanceBetween(bytes, *one); });
   return nearest == blocks.end() ? nullptr : *nearest;
+}
+
+bool isMostlyUsed(const Block& block, const WorkUse& use) {
+  const RangeSet bytes = RangeSet::of(block.bytes);
+  const std::uint64_t used = std::max(use.read.commonWith(bytes).size(), use.written.commonWith(bytes).size());
+  return 2 * used > bytes.size() && used > (use.isCoarse ? kBytesOfLine : kWidestVector);
+}
+
+// An atomic on a byte or a half is made of one on the word around it.
+Range lastWordOf(const Block& block, const WorkUse& use) {
+  const Range word{roundDown(block.bytes.end, kNarrowestAtomic), roundUp(block.bytes.end, kNarrowestAtomic)};
+  return !word.empty() && use.updated.meets(word) ? word : Range();
 }
 
 Misuse& misuseLike(const Misuse& like, std::vector<Misuse>& found) {
@@ -79,6 +93,24 @@ Range MisuseFinder::allocationAround(std::uint64_t address, OpId time) const {
   return later == entry->value.begin() ? Range() : std::prev(later)->second;
 }
 
+const Block* MisuseFinder::blockBehindBase(const WorkUse& use, std::uint64_t base,
+                                           std::span<const std::uint64_t> arguments) const {
+  const Vertex& vertex = program_.vertex(use.work);
+  const Block* own =
+      vertex.work.isLaunch() && allocations_.find(base) != nullptr ? blockBehind(program_, use.work, base) : nullptr;
+  if (own == nullptr || base == own->bytes.begin) return nullptr;
+  const Range rest{base, own->room.end};
+  const auto isUsed = [&](Range bytes) {
+    return !bytes.empty() && (use.read.meets(bytes) || use.written.meets(bytes));
+  };
+  const bool hasOtherPointer = std::ranges::any_of(
+      arguments, [&](std::uint64_t other) { return other < base && other + kReachOfWideRead >= own->bytes.begin; });
+  if (isUsed(rest) && !hasOtherPointer) return nullptr;
+  const Block* next = program_.blocks().meantBy(vertex, own->room.end);
+  const bool isNear = next != nullptr && next->bytes.begin - base <= kReachOfWideRead;
+  return isNear && next->isLiveAt(vertex.op->id) && isUsed(Range::sized(next->bytes.begin, 1)) ? next : nullptr;
+}
+
 MisuseFinder::Rights MisuseFinder::rightsOf(const WorkUse& use, std::span<const std::uint64_t> stored) const {
   const Vertex& vertex = program_.vertex(use.work);
   const OpId time = vertex.op->id;
@@ -98,8 +130,13 @@ MisuseFinder::Rights MisuseFinder::rightsOf(const WorkUse& use, std::span<const 
     if (block->freedAt <= time && !outlivesItsFree) return rights.stale.push_back({address, block});
     rights.live.push_back(block);
     rights.bytes.add(block->bytes);
+    rights.bytes.add(lastWordOf(*block, use));
   };
-  std::ranges::for_each(addressesAmongArguments(vertex.work), take);
+  const std::vector<std::uint64_t> arguments = addressesAmongArguments(vertex.work);
+  std::ranges::for_each(arguments, take);
+  for (const std::uint64_t address : arguments) {
+    if (const Block* block = blockBehindBase(use, address, arguments)) take(block->bytes.begin);
+  }
   std::ranges::for_each(stored, take);
   std::ranges::sort(rights.live);
   rights.live.erase(std::ranges::unique(rights.live).begin(), rights.live.end());
@@ -109,7 +146,9 @@ MisuseFinder::Rights MisuseFinder::rightsOf(const WorkUse& use, std::span<const 
   const auto isEnd = [&](std::uint64_t address) {
     return std::ranges::any_of(rights.live, [&](const Block* block) { return block->bytes.end == address; });
   };
-  std::erase_if(rights.stale, [&](const Pointer& pointer) { return isEnd(pointer.address); });
+  // An overrun past an end pointer is short.
+  std::erase_if(rights.stale,
+                [&](const Pointer& pointer) { return isEnd(pointer.address) && !isMostlyUsed(*pointer.block, use); });
   rights.reachesGaps = std::ranges::any_of(loose, [&](std::uint64_t address) {
     const Range allocation = allocationAround(address, time);
     const auto isInside = [&](const Block* block) { return allocation.holds(block->bytes.begin); };
@@ -140,6 +179,10 @@ void MisuseFinder::findStale(const WorkUse& use, const Rights& rights, bool writ
   if (!writes && vertex.work.isLaunch() && vertex.node == kNoNode) {
     RangeSet reach;
     for (const Block* block : rights.live) reach.add({block->bytes.end, block->bytes.end + kReachOfWideRead});
+    // But no vector is long enough to take in most of a block.
+    for (const Pointer& pointer : rights.stale) {
+      if (isMostlyUsed(*pointer.block, use)) reach = reach.without(RangeSet::of(pointer.block->room));
+    }
     touched = touched.without(reach);
   }
   for (const Pointer& pointer : rights.stale) {

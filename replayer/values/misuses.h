@@ -36,6 +36,9 @@ class MisuseFinder {
   };
 
   void findGraphPools();
+  // A kernel that counts from 1, or from where its part starts, is given a pointer shortly before the block that it
+  // means. Null unless `base` looks like that.
+  const Block* blockBehindBase(const WorkUse& use, std::uint64_t base, std::span<const std::uint64_t> arguments) const;
   Rights rightsOf(const WorkUse& use, std::span<const std::uint64_t> stored) const;
   RangeSet outside(const WorkUse& use, const Rights& rights, bool writes) const;
   // Takes the stale bytes out of `outside`.

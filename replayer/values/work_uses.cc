@@ -45,12 +45,14 @@ std::vector<VertexId> workInOrder(const CheckContext& context) {
 
 WorkUse useBy(const CheckContext& context, VertexId work, const Footprints& exact) {
   const WorkKey key = context.program.keyOf(work);
-  const Footprint declared = footprintOf(context.program, work);
   const Footprint* footprint = exact.find(key);
   if (footprint == nullptr) footprint = context.watched.footprints.find(key);
-  if (footprint == nullptr || !context.program.vertex(work).work.isLaunch()) footprint = &declared;
+  std::optional<Footprint> declared;
+  if (footprint == nullptr || !context.program.vertex(work).work.isLaunch())
+    footprint = &declared.emplace(footprintOf(context.program, work));
 
   WorkUse use{work, (*footprint)[Touch::READ], (*footprint)[Touch::WRITE], (*footprint)[Touch::GUESSED_READ]};
+  use.updated = (*footprint)[Touch::ATOMIC_WRITE];
   use.isCoarse = footprint->coarse;
   if (use.isCoarse && !use.guessed.empty()) use.written = use.written.without(use.guessed);
   use.read.add((*footprint)[Touch::ATOMIC_READ]);

@@ -13,6 +13,7 @@ struct WorkUse {
   RangeSet read{};     // by atomics too
   RangeSet written{};  // likewise
   RangeSet guessed{};  // all that its tensor maps span, which it may have read or written
+  RangeSet updated{};  // by atomics
   bool isCoarse = false;
   bool waited = false;
 

@@ -29,6 +29,13 @@ __global__ void countThrough(int* const* table, int* done) {
   if (threadIdx.x == 0) done[blockIdx.x] = 1;
 }
 
+__global__ void copyValues(const int* from, int* to, int first) {
+  const int value = from[first + static_cast<int>(threadIdx.x)];  // loads a value
+  to[first + static_cast<int>(threadIdx.x)] = value;              // stores a value
+}
+
+__global__ void markBytes(unsigned* words) { atomicOr(words + threadIdx.x / 4, 1U << threadIdx.x % 4 * 8); }
+
 char* newArena() {
   char* arena = nullptr;
   check(cudaMalloc(&arena, kArenaBytes));
@@ -111,6 +118,34 @@ void afterFree() {
   count<<<1, kCount>>>(values, 0);
 }
 
+// Blocks of this size have no padding.
+constexpr int kFull = 128;
+
+void countFromOne() {
+  NvtxPool pool(newArena(), kArenaBytes);
+  pool.take(kFull);
+  const int* from = upload(pool, countingFrom(7, kFull));
+  int* to = pool.take(kFull);
+  copyValues<<<1, kFull>>>(from - 1, to - 1, 1);
+  expect(firstOf(to) == 7);
+}
+
+void freedNeighbour(bool isRead) {
+  NvtxPool pool(newArena(), kArenaBytes);
+  int* live = upload(pool, countingFrom(0, kFull));
+  int* freed = upload(pool, countingFrom(0, kFull));
+  pool.giveBack(freed);
+  copyValues<<<1, kFull>>>(isRead ? freed : live, isRead ? live : freed, 0);
+  expect(firstOf(live) == 0);
+}
+
+void atomicsOnBytes() {
+  NvtxPool pool(newArena(), kArenaBytes);
+  char* bytes = upload(pool, std::vector<char>(30));
+  markBytes<<<1, 30>>>(reinterpret_cast<unsigned*>(bytes));
+  expect(firstOf(reinterpret_cast<int*>(bytes)) == 0x01010101);
+}
+
 void longCopy() {
   NvtxPool pool(newArena(), kArenaBytes);
   int* values = pool.take(kCount);
@@ -126,6 +161,10 @@ int main(int argc, char** argv) {
                    {"table", [] { followTable(false, kCount); }},
                    {"end-pointer", endPointer},
                    {"whole-pool", wholePool},
+                   {"from-one", countFromOne},
+                   {"byte-atomics", atomicsOnBytes},
+                   {"writes-freed-neighbour", [] { freedNeighbour(false); }},
+                   {"reads-freed-neighbour", [] { freedNeighbour(true); }},
                    {"one-past", [] { store(0, kCount + 1); }},
                    {"one-past-packed", [] { store(0, kCount + 1, 4); }},
                    {"one-before", [] { store(-1, kCount); }},
