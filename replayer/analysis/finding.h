@@ -128,6 +128,7 @@ struct RaceDetails {
   Conflict conflict{};
   bool sameValue = false;  // both sides store it
   std::vector<MergedRace> merged{};
+  bool isReadUnused = false;  // as in `ThreadRace`
 };
 
 struct OrderDetails {
@@ -204,7 +205,7 @@ struct Finding {
   // The run cannot go on after these.
   bool isHangOrFault() const { return kind() == FindingKind::Hang || kind() == FindingKind::Fault; }
 
-  // These five are empty, or false, for a finding of a kind that has no such thing.
+  // These six are empty, or false, for a finding of a kind that has no such thing.
   template <class OfKind>
   const OfKind& get() const {
     static const OfKind none;
@@ -217,6 +218,7 @@ struct Finding {
     return kind() == FindingKind::Hang ? get<HangDetails>().waits : get<FaultDetails>().waits;
   }
   bool storesSameValue() const { return get<RaceDetails>().sameValue; }
+  bool isReadUnused() const { return get<RaceDetails>().isReadUnused; }
 };
 
 struct FindingKindInfo {

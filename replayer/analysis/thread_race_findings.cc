@@ -91,9 +91,11 @@ void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRac
   }
   std::set<WorkKey> launches;
   bool sameValue = true;
+  bool isReadUnused = true;
   for (const DescribedThreadRace::Instance& instance : group.instances) {
     launches.insert(instance.launch);
     sameValue &= instance.race->sameValue;
+    isReadUnused &= instance.race->isReadUnused;
   }
   finding.occurrences.count = launches.size();
 
@@ -115,7 +117,8 @@ void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRac
   // CUTLASS's own pipelines refill a tile that was read with no such fence.
   if (race.lacksProxyFence() && !race.first.writes) finding.certainty = Certainty::Possible;
   std::string allocation = race.shared ? "the block's shared memory" : allocationFor(program, race.bytes.begin, launch);
-  finding.details = RaceDetails{{race.bytes, race.shared, std::move(allocation), std::move(fix.missing)}, sameValue};
+  finding.details = RaceDetails{
+      {race.bytes, race.shared, std::move(allocation), std::move(fix.missing)}, sameValue, {}, isReadUnused};
   finding.fix = std::move(fix.words);
   finding.edits = std::move(fix.edits);
 }

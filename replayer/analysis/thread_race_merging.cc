@@ -44,7 +44,9 @@ void mergeThreadRaces(std::vector<Finding>& findings, const std::function<bool(c
     const auto lead =
         std::ranges::find_if(leads, [&](std::size_t index) { return curesThreadRace(kept[index], finding); });
     if (mayMerge && lead != leads.end()) {
-      std::get<RaceDetails>(kept[*lead].details).sameValue &= finding.storesSameValue();
+      auto& details = std::get<RaceDetails>(kept[*lead].details);
+      details.sameValue &= finding.storesSameValue();
+      details.isReadUnused &= finding.isReadUnused();
       absorbRace(kept[*lead], std::move(finding));
       continue;
     }

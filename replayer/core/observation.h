@@ -105,6 +105,7 @@ struct ThreadRace {
   bool knownToBlock = false;   // another thread of the second's block is ordered after the first
   bool flagReleased = false;   // the flag's write has release order
   Gap gap{};
+  bool isReadUnused = false;  // each warp that made the read wrote nothing afterwards
 
   bool lacksProxyFence() const { return gap == Gap::AsyncProxy || gap == Gap::TensorMapProxy; }
 };

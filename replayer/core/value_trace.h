@@ -43,7 +43,8 @@ struct BadAccess {
   Use use{};
   WorkKey usedBy{};  // for a download, the operation that has its bytes
   std::optional<ThreadSite> user{};
-  std::uint64_t usedAt = 0;  // the address that was downloaded or stored to
+  std::uint64_t usedAt = 0;        // the address that was downloaded or stored to
+  std::uint64_t comparedWith = 0;  // a number, if the value was tested for being equal to one
 
   bool isOutOfBounds() const { return cause >= Cause::OutsideArray; }
 };
@@ -52,7 +53,7 @@ struct BadAccess {
 struct Refill {
   BadAccess::Cause cause{};
   std::uint32_t instruction = 0;
-  std::uint8_t value = 0;  // of each byte
+  std::uint64_t bits = 0;  // of which a narrower value takes the lowest
 };
 
 // One step on the way of a NaN or an infinity through a launch.

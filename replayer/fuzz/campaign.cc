@@ -1,5 +1,6 @@
 #include "replayer/fuzz/campaign.h"
 
+#include "format/model/names.h"
 #include "replayer/analysis/atomic_order.h"
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
@@ -229,8 +230,11 @@ void Campaign::detectRaces() {
   std::vector<Candidate> races = baseline_->kernelRacesIn(baseline_->seen(), {});
   const auto isRace = [](const Candidate& one) { return one.finding.kind() == FindingKind::Race; };
   if (options_.onlyChecks && !options_.focus.checks.contains(Analysis::Volatile)) {
-    if (std::ranges::any_of(races, [&](const Candidate& one) { return isRace(one) && !one.finding.storesSameValue(); }))
-      state_.notes.insert("threads of a kernel race, which `fuzz` reports");
+    for (const Candidate& one : races) {
+      if (isRace(one) && !one.finding.storesSameValue() && !one.finding.isReadUnused())
+        state_.notes.insert(
+            fmt::format("threads of {} may race, which `fuzz` examines", briefName(one.finding.sites.front().kernel)));
+    }
     std::erase_if(races, isRace);
   }
   addCandidates(std::exchange(races, {}), {});

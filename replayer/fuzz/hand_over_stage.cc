@@ -192,18 +192,22 @@ class HandOverStage {
     if (interruption) std::rethrow_exception(interruption);
   }
 
-  // Triton's compiler has several warps store one value, in reductions and when it changes a layout. No line of the
-  // program could fix that.
-  void noteSameValues(std::vector<Finding>& findings) {
+  // Triton's compiler has several warps store one value, in reductions and when it changes a layout. It also lets spare
+  // warps repeat the loads of others. No line of the program could fix either.
+  void noteRacesOfCompiler(std::vector<Finding>& findings) {
+    turnIntoNote(findings, &Finding::storesSameValue, "all threads store the same value");
+    turnIntoNote(findings, &Finding::isReadUnused, "the warps that read write nothing afterwards");
+  }
+
+  void turnIntoNote(std::vector<Finding>& findings, bool (Finding::*isHarmless)() const, std::string_view why) {
     std::set<std::string> kernels;
     std::erase_if(findings, [&](const Finding& finding) {
-      if (!finding.storesSameValue() || finding.certainty == Certainty::Confirmed) return false;
+      if (!(finding.*isHarmless)() || finding.certainty == Certainty::Confirmed) return false;
       kernels.insert(briefName(finding.sites.front().kernel));
       return true;
     });
     if (kernels.empty()) return;
-    found_.notes.push_back(
-        fmt::format("not reported: races in which all threads store the same value, in {}", fmt::join(kernels, ", ")));
+    found_.notes.push_back(fmt::format("not reported: races in which {}, in {}", why, fmt::join(kernels, ", ")));
   }
 
   void adopt(Report report, const std::map<WorkKey, TrialRuns::Trial>& trials) {
@@ -215,7 +219,7 @@ class HandOverStage {
       check.orders = trial.orders;
       check.shortfall = trial.first->shortfall;
     }
-    noteSameValues(report.findings);
+    noteRacesOfCompiler(report.findings);
     for (Finding& finding : report.findings) {
       Schedule& schedule = finding.reproducer.schedule;
       for (const auto& [launch, trial] : trials) {

@@ -215,6 +215,7 @@ struct RaceDetails {
   conflict @0 :Conflict;
   sameValue @1 :Bool;
   merged @2 :List(MergedRace);
+  isReadUnused @3 :Bool;
 }
 
 struct OrderDetails {

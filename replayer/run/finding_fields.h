@@ -24,7 +24,7 @@ REWARP_MESSAGE_FIELDS(StuckSite, site, doing, threads, blocks, text, word, share
 REWARP_MESSAGE_FIELDS(WaitEdge, waiter, awaited);
 REWARP_MESSAGE_FIELDS(Conflict, bytes, inShared, allocation, missing);
 REWARP_MESSAGE_FIELDS(MergedRace, sites, certainty, count);
-REWARP_MESSAGE_FIELDS(RaceDetails, conflict, sameValue, merged);
+REWARP_MESSAGE_FIELDS(RaceDetails, conflict, sameValue, merged, isReadUnused);
 REWARP_MESSAGE_FIELDS(OrderDetails, conflict);
 REWARP_MESSAGE_FIELDS(HangDetails, cause, stuck, unstartedBlocks, waits, waitGraph);
 REWARP_MESSAGE_FIELDS(FaultDetails, address, waits);

@@ -51,7 +51,7 @@ struct Stake {
 struct Refill {
   cause @0 :UInt8;
   instruction @1 :UInt32;
-  value @2 :UInt8;
+  bits @2 :UInt64;
 }
 
 struct Watch {
@@ -251,6 +251,7 @@ struct ThreadRace {
   knownToBlock @13 :Bool;
   flagReleased @14 :Bool;
   gap @15 :UInt8;
+  isReadUnused @16 :Bool;
 }
 
 struct UndefinedUse {
@@ -300,6 +301,7 @@ struct BadAccess {
   usedBy @10 :Shared.WorkKey;
   user @11 :Shared.ThreadSite;
   usedAt @12 :UInt64;
+  comparedWith @13 :UInt64;
 }
 
 struct NonFiniteStep {

@@ -11,7 +11,7 @@ REWARP_MESSAGE_FIELDS(Timeouts, beforeOverlap, beforeHang, followsRecording, ste
 REWARP_MESSAGE_FIELDS(ReplayOptions, engine, device, patches, residentBlocks, timeouts, patchesOnDemand, replacements,
                       start);
 REWARP_MESSAGE_FIELDS(Stake, bytes, isWritten);
-REWARP_MESSAGE_FIELDS(Refill, cause, instruction, value);
+REWARP_MESSAGE_FIELDS(Refill, cause, instruction, bits);
 REWARP_MESSAGE_FIELDS(Watch, footprint, addresses, threadRaces, atomicsToo, failure, guards, acrossDevices,
                       undefinedUses, volatileAsPlain, stakes, uninitialised, bounds, refill, nonFiniteAt, keepsPatches);
 REWARP_MESSAGE_FIELDS(WatchList, all, instead);
@@ -34,13 +34,14 @@ REWARP_MESSAGE_FIELDS(Footprint, touched, coarse, waited, gridWait);
 REWARP_MESSAGE_FIELDS(FirstAccess, address, writes, site, atomic);
 REWARP_MESSAGE_FIELDS(ThreadAccess, site, block, thread, instruction, writes, atomic, agent, use, isMoved);
 REWARP_MESSAGE_FIELDS(ThreadRace, first, second, level, shared, bytes, sameValue, lacksAcquire, narrowScope,
-                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock, flagReleased, gap);
+                      lastBarrier, flagRead, flagWrite, flagAcquired, firstSetsFlag, knownToBlock, flagReleased, gap,
+                      isReadUnused);
 REWARP_MESSAGE_FIELDS(UndefinedUse, kind, threads, number);
 REWARP_MESSAGE_FIELDS(Landmark, kind, stack);
 REWARP_MESSAGE_FIELDS(PlainAccesses, read, written);
 REWARP_MESSAGE_FIELDS(Guards, unacquired, unreleased, firstReads, lastWrites);
 REWARP_MESSAGE_FIELDS(BadAccess, cause, site, instruction, isAtomic, isAsync, bytes, name, bounds, neighbour, use,
-                      usedBy, user, usedAt);
+                      usedBy, user, usedAt, comparedWith);
 REWARP_MESSAGE_FIELDS(NonFiniteStep, kind, site, statement, operands, result, address);
 REWARP_MESSAGE_FIELDS(NonFiniteOrigin, address, first, infinity);
 REWARP_MESSAGE_FIELDS(Observation, footprint, firstAccesses, threadRaces, splitBarrier, syncSites, delayed, incomplete,

@@ -60,6 +60,7 @@ class BadAccessWords {
   std::string distance() const {
     const Range bounds = access_.bounds;
     const std::uint64_t at = access_.bytes.begin;
+    if (at == bounds.end) return "right behind";
     // Offsets into shared memory may lie before its start.
     return static_cast<std::int64_t>(at - bounds.begin) < 0 ? fmt::format("{} bytes before", bounds.begin - at)
                                                             : fmt::format("{} bytes past the end of", at - bounds.end);
@@ -137,9 +138,9 @@ class BadAccessWords {
     switch (access_.cause) {
       case Cause::Global:
         if (holder().empty()) return "write those bytes first: malloc() does not clear them";
-        return block() != nullptr
+        return block() != nullptr && block()->type != ElementType::UNKNOWN
                    ? "write or zero all of that tensor before this launch, as with torch.zeros in place of torch.empty"
-                   : "write or clear those bytes before this launch, as with cudaMemset: an allocation is not zeroed";
+                   : "write or clear those bytes before this launch, as with cudaMemset: new memory is not zeroed";
       case Cause::Shared:
         return fmt::format(
             "write those bytes of {} first, with a barrier between that and this access, or leave them out here",

@@ -13,8 +13,8 @@
 namespace rewarp {
 namespace {
 
-// A large number in every type, and then -1 or a NaN.
-constexpr std::array<std::uint8_t, 2> kRefills = {0x4b, 0xff};
+// A large number in every type; -1 or a NaN; a large negative one; and a small one.
+constexpr std::array<std::uint64_t, 4> kRefills = {0x4b4b4b4b4b4b4b4b, UINT64_MAX, 0xcbcbcbcbcbcbcbcb, 1};
 constexpr std::size_t kMostRefilledBugs = 8;
 constexpr std::size_t kMostRefilledBranches = 24;
 // Fewer unwritten bytes may be the padding of a struct, unless they are the only ones in a download of several.
@@ -133,27 +133,38 @@ std::vector<ShadowBug> shadowBugsOf(const CheckContext& context, const Outcome& 
   return bugs;
 }
 
-bool endAlike(const Outcome& plain, const Outcome& refilled) {
-  if (refilled.handOvers.empty())
-    return plain.report.digest == refilled.report.digest && plain.hungOrFaulted() == refilled.hungOrFaulted();
+enum class RefillEffect : std::uint8_t { None, Unknown, Differs };
+
+RefillEffect compareEnds(const Outcome& plain, const Outcome& refilled) {
+  using enum RefillEffect;
+  if (refilled.error || refilled.handOvers.empty() != plain.handOvers.empty()) return Unknown;
+  if (refilled.handOvers.empty()) {
+    if (plain.report.digest != refilled.report.digest || plain.hungOrFaulted() != refilled.hungOrFaulted())
+      return Differs;
+    return plain.report.unchecked > 0 || plain.hungOrFaulted() ? Unknown : None;
+  }
   // A launch on trial that does not get to its end has no result to compare.
   const HandOverResult& trial = refilled.handOvers.front();
   const auto first = std::ranges::find(plain.handOvers, trial.launch, &HandOverResult::launch);
-  return first == plain.handOvers.end() || !first->shortfall.empty() || !trial.shortfall.empty() ||
-         first->hash == trial.hash;
+  if (first == plain.handOvers.end() || !first->shortfall.empty() || !trial.shortfall.empty()) return Unknown;
+  return first->hash == trial.hash ? None : Differs;
 }
 
-bool differsWithRefill(const CheckContext& context, const ShadowBug& bug) {
+RefillEffect tryRefillsOf(const CheckContext& context, const ShadowBug& bug) {
   RunRequest request;
   Watch& watch = request.watch.instead[context.program.keyOf(bug.launch)];
   watch.uninitialised = !bug.access->isOutOfBounds();
   watch.bounds = bug.access->isOutOfBounds();
-  return std::ranges::any_of(kRefills, [&](std::uint8_t value) {
-    watch.refill = {bug.access->cause, bug.access->instruction, value};
-    const Outcome refilled = context.executor.tryRun(request);
-    const bool wasRun = !refilled.error && refilled.handOvers.empty() == context.watched.handOvers.empty();
-    return wasRun && !endAlike(context.watched, refilled);
-  });
+  std::vector<std::uint64_t> refills(kRefills.begin(), kRefills.end());
+  if (bug.access->comparedWith != 0) refills.insert(refills.begin(), bug.access->comparedWith);
+  // A rank that is replayed alone receives the recorded bytes, whatever it sends.
+  RefillEffect effect = bug.access->use == BadAccess::Use::Collective ? RefillEffect::Unknown : RefillEffect::None;
+  for (const std::uint64_t bits : refills) {
+    watch.refill = {bug.access->cause, bug.access->instruction, bits};
+    effect = std::max(effect, compareEnds(context.watched, context.executor.tryRun(request)));
+    if (effect == RefillEffect::Differs) break;
+  }
+  return effect;
 }
 
 // Work that was meant to write all of a buffer may have fallen short, and clearing the buffer would only hide that.
@@ -227,17 +238,19 @@ void checkShadows(const CheckContext& context, CheckResult& result) {
     const bool isBranch = access.use == BadAccess::Use::Branch;
     const bool isWrite = access.use == BadAccess::Use::Write;
     const bool isTried = !isWrite && (isBranch ? branches++ < kMostRefilledBranches : refilled++ < kMostRefilledBugs);
-    const bool isSure = isWrite || (isTried && differsWithRefill(context, bug));
+    const RefillEffect effect = isWrite   ? RefillEffect::Differs
+                                : isTried ? tryRefillsOf(context, bug)
+                                          : RefillEffect::Unknown;
     Finding finding = describeBadAccess(program, bug.launch, access);
-    // Functions such as sinf() branch on their argument, also for a result that is dropped.
-    if (isBranch && isTried && !isSure) {
+    // sinf() branches on its argument also for a result that is dropped, and CUB's scans subtract what they have added.
+    if (effect == RefillEffect::None && access.use != BadAccess::Use::Address) {
       result.notes.push_back(
           fmt::format("{}, but other bits there change no output: {}", finding.summary, access.site.describe()));
       continue;
     }
     finding.key = bug.key;
     finding.occurrences.count = bug.launches.size();
-    finding.certainty = isSure ? Certainty::Confirmed : Certainty::Possible;
+    finding.certainty = effect == RefillEffect::Differs ? Certainty::Confirmed : Certainty::Possible;
     if (access.cause == BadAccess::Cause::Global) addPartialWriter(context, bug, finding);
     result.findings.push_back(std::move(finding));
   }

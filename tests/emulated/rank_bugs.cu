@@ -142,6 +142,19 @@ int badValue(const Rank& rank) {
   return 0;
 }
 
+__global__ void accumulate(int* sums) { sums[threadIdx.x] += 1; }  // accumulates
+
+// Rank 1 clears only `caseNumber` of its 8 sums. Rank 0 alone downloads the total.
+int leftovers(const Rank& rank) {
+  int* sums = nullptr;
+  check(cudaMalloc(&sums, 8 * sizeof(int)));
+  check(cudaMemsetAsync(sums, 0, (rank.number == 1 ? caseNumber : 8) * sizeof(int), rank.stream));
+  accumulate<<<1, 8, 0, rank.stream>>>(sums);
+  allReduce(rank, sums);
+  check(cudaStreamSynchronize(rank.stream));
+  return rank.number == 0 ? finish(sums) : 0;
+}
+
 int aborts(const Rank& rank) {
   ncclComm_t second = copyOfWorld(rank);
   int* values = deviceInts();
@@ -191,6 +204,7 @@ int main(int count, char** words) {
                      {"never_joins", {0, neverJoins}},
                      {"unawaited", {2, unawaited}},
                      {"bad_value", {3, badValue}},
+                     {"leftovers", {2, leftovers}},
                      {"one_process", {0, oneProcess}},
                      {"ring", {3, ring}},
                      {"aborts", {2, aborts}}});

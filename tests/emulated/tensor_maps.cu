@@ -161,7 +161,7 @@ struct Addition {
   cudaError_t run() {
     check((encoding.*encode)());
     if (damage) damage(reinterpret_cast<unsigned char*>(&encoding.map));
-    addBox<<<1, dim3(kBoxWidth, kBoxHeight)>>>(x, y, encoding.map, shift);
+    addBox<<<1, dim3(kBoxWidth, filledRows)>>>(x, y, encoding.map, shift);
     return cudaDeviceSynchronize();
   }
 
@@ -172,6 +172,7 @@ struct Addition {
   int x = 16;
   int y = 7;
   unsigned shift = 0;
+  int filledRows = kBoxHeight;
 };
 
 void clippedBox() {
@@ -182,6 +183,14 @@ void clippedBox() {
            const int row = i / kWidth - addition.y;
            return 1000 + (column >= 0 && row >= 0 ? row * kBoxWidth + column + 1 : 0);
          }));
+}
+
+// Five rows of the box lie within the tensor.
+int addPartOfBox(int rows) {
+  Addition addition;
+  addition.filledRows = rows;
+  check(addition.run());
+  return addition.tensor.values().front() == 1000 ? 0 : 1;
 }
 
 // Prints the name of the error, after which the program can do no more.
@@ -204,6 +213,7 @@ int makeMistake(std::string_view name) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc == 3 && std::string_view(argv[1]) == "rows") return addPartOfBox(std::stoi(argv[2]));
   if (argc == 3 && std::strcmp(argv[1], "mistake") == 0) return makeMistake(argv[2]);
   return runCases(argc, argv,
                   {{"arguments", arguments}, {"replaced-address", replacedAddress}, {"clipped-box", clippedBox}});

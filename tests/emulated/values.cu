@@ -4,12 +4,12 @@
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
 #include <mma.h>
-#include <nvtx3/nvToolsExtMem.h>
 
 #include <map>
 #include <string>
 
 #include "kernels/gallery/hopper/hopper.cuh"
+#include "kernels/nvtx_pool.h"
 
 struct Arguments {
   int* given;  // 0, 1, 2 and so on
@@ -214,6 +214,18 @@ void throughCopies() {
   std::printf("%d\n", pinned[40]);
 }
 
+__global__ void testsState(Arguments a) {
+  if (a.fixed) a.fresh[threadIdx.x] = a.given[threadIdx.x];
+  __syncthreads();
+  if (a.fresh[31 - threadIdx.x] == 7) a.out[threadIdx.x] = 1;  // uninitialised
+}
+
+// As an exclusive scan is made of an inclusive one.
+__global__ void takesBack(Arguments a) {
+  const unsigned own = a.fresh[threadIdx.x];
+  a.out[threadIdx.x] = static_cast<int>(opaque(a.given[threadIdx.x] + own) - own);
+}
+
 // Padding
 
 struct Small {
@@ -229,6 +241,14 @@ struct alignas(16) Point {
   float y;
   float z;
 };
+struct Hit {
+  int isValid;
+  float place[7];
+};
+struct ShortList {
+  int count;
+  int items[7];
+};
 struct alignas(64) Slot {
   int value;
 };
@@ -239,6 +259,15 @@ __device__ void fill(Small& to, int value) {
 }
 __device__ void fill(Wide& to, int value) { to.sum = to.count = value; }
 __device__ void fill(Point& to, int value) { to.x = to.y = to.z = static_cast<float>(value); }
+__device__ void fill(Hit& to, int value) {
+  to.isValid = value % 3 == 0 ? 1 : 0;
+  for (int i = 0; i < 7 && value % 3 == 0; ++i) to.place[i] = 1;
+}
+__device__ void fill(ShortList& to, int value) {
+  ShortList list;
+  for (list.count = 0; list.count < value % 7; ++list.count) list.items[list.count] = value;
+  to = list;
+}
 __device__ void fill(Slot& to, int value) { to.value = value; }
 
 template <class T>
@@ -261,6 +290,20 @@ void copyStructs(int count) {
   fillFields<<<1, count>>>(from);
   copyThroughShared<<<1, count>>>(from, to);
   download(to, count * sizeof(T));
+}
+
+__global__ void reverseHits(const Hit* from, Hit* to) {
+  to[threadIdx.x] = from[blockDim.x - 1 - threadIdx.x];  // uninitialised
+}
+
+// Some structs are left out altogether.
+void copyWholeHits() {
+  Hit* from = freshMemory<Hit>(32);
+  Hit* to = freshMemory<Hit>(32);
+  for (const int first : {0, 8, 16, 24})
+    check(cudaMemset(from + first, 0, (isFixed ? 8 : 7 - first / 8) * sizeof(Hit)));
+  reverseHits<<<1, 32>>>(from, to);
+  download(to, 32 * sizeof(Hit));
 }
 
 __global__ void builtInRegisters(Arguments a) {
@@ -450,45 +493,6 @@ __global__ void beforeDynamic(Arguments a) {
 
 // Blocks of a pool
 
-class Pool {
- public:
-  Pool() {
-    const nvtxMemVirtualRangeDesc_t range{kBytes, start_};
-    auto heap = newBatch<nvtxMemHeapDesc_t>();
-    heap.usage = NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR;
-    heap.type = NVTX_MEM_TYPE_VIRTUAL_ADDRESS;
-    heap.typeSpecificDescSize = sizeof range;
-    heap.typeSpecificDesc = &range;
-    heap_ = nvtxMemHeapRegister(nullptr, &heap);
-  }
-
-  int* take(int first, int count) {
-    const nvtxMemVirtualRangeDesc_t range{count * sizeof(int), start_ + first};
-    auto batch = newBatch<nvtxMemRegionsRegisterBatch_t>();
-    batch.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS;
-    batch.heap = heap_;
-    batch.regionCount = 1;
-    batch.regionDescElementSize = sizeof range;
-    batch.regionDescElements = &range;
-    nvtxMemRegionsRegister(nullptr, &batch);
-    return start_ + first;
-  }
-
-  void reset() { nvtxMemHeapReset(nullptr, heap_); }
-
- private:
-  template <class Batch>
-  static Batch newBatch() {
-    Batch batch{};
-    batch.extCompatID = NVTX_EXT_COMPATID_MEM;
-    batch.structSize = sizeof batch;
-    return batch;
-  }
-
-  int* start_ = deviceInts();
-  nvtxMemHeapHandle_t heap_;
-};
-
 __global__ void fillBoth(int* first, int* second, unsigned count) {
   if (threadIdx.x < count) first[threadIdx.x] = 1;  // bounds
   __syncthreads();
@@ -509,15 +513,15 @@ __global__ void addOne(int* values) {
 __global__ void copyOut(const int* from, int* out) { out[threadIdx.x] = from[threadIdx.x] + 1; }
 
 void inPool() {
-  Pool pool;
+  NvtxHeap pool(deviceInts(), kBytes);
   int* out = deviceInts();
-  int* first = pool.take(0, 32);
-  int* second = pool.take(32, 32);
+  int* first = pool.takeAt<int>(0, 32);
+  int* second = pool.takeAt<int>(32, 32);
   fillBoth<<<1, 64>>>(first, second, isFixed ? 32 : 33);
   readFromEnd<<<1, 32>>>(first + 32, out);
   readAhead<<<1, 32>>>(first, out + 32, isFixed);
   pool.reset();
-  int* again = pool.take(0, 32);
+  int* again = pool.takeAt<int>(0, 32);
   if (isFixed) check(cudaMemset(again, 0, 32 * sizeof(int)));
   addOne<<<1, 32>>>(again);
   download(again, 32 * sizeof(int));
@@ -526,25 +530,25 @@ void inPool() {
 
 // The bytes are handed out again while their last owner's work is still queued, and other work goes first.
 void handedOutEarly() {
-  Pool pool;
+  NvtxHeap pool(deviceInts(), kBytes);
   int* out = deviceInts();
   int* other = deviceInts();
   cudaStream_t slow = nullptr;
   check(cudaStreamCreateWithFlags(&slow, cudaStreamNonBlocking));
-  int* old = pool.take(0, 32);
+  int* old = pool.takeAt<int>(0, 32);
   check(cudaMemsetAsync(old, 0, 32 * sizeof(int), slow));
   otherWork<<<1, 1, 0, slow>>>();
   copyOut<<<1, 32, 0, slow>>>(old, out);
   pool.reset();
-  pool.take(0, 32);
+  pool.takeAt<int>(0, 32);
   copyOut<<<1, 32>>>(other, other);
   check(cudaDeviceSynchronize());
   download(out);
 }
 
 void inRegisters() {
-  for (const auto kernel :
-       {masks, selects, halves, timesZero, partOfVector, asAddress, asBranch, droppedSine, unsetSum})
+  for (const auto kernel : {masks, selects, halves, timesZero, partOfVector, asAddress, asBranch, droppedSine,
+                            takesBack, testsState, unsetSum})
     run(kernel);
 }
 
@@ -562,6 +566,9 @@ void inPadding() {
     copyStructs<Point>(count);
   }
   copyStructs<Slot>(32);
+  copyStructs<Hit>(32);
+  copyStructs<ShortList>(32);
+  copyWholeHits();
   run(builtInRegisters);
   copyPitched();
 }

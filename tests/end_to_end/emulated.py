@@ -24,7 +24,8 @@ class Emulated(Case):
         self.assertTrue(any(self.emulate(*command, status=None, **options).returncode == 0 for _ in range(10)))
 
     def assertRightAndReplayed(self, program, cases):
-        """The program finds that many cases right, and each order replays to the bytes that it downloaded."""
+        """The program finds that many cases right, and each order replays to the bytes that it downloaded. The
+        checks of values find nothing."""
         printed = self.emulate(program).stdout
         self.assertEqual(printed.count(": right\n"), cases, printed)
         info = self.info()
@@ -34,4 +35,5 @@ class Emulated(Case):
             with self.subTest(order=order):
                 replay = self.replay("--engine", "cpu", *order)
                 self.assertEqual(replay["outputs"], {"checked": info["downloads"], "differing": 0, "rounding": 0})
+        self.assertEqual(self.check()["findings"], [])
         return printed

@@ -45,6 +45,10 @@ class Command(Emulated):
         self.assertEqual(kinds_in(self.fuzz("--runs", 2, "--checks", "none")), [])
         self.assertEqual(kinds_in(self.replay()), [])
 
+    def test_either_spelling_names_the_check(self):
+        self.emulate(GALLERY / "unwritten_tail")
+        self.assertEqual(kinds_in(self.check("--checks", "uninitialized", status=1)), ["uninitialised"])
+
     def test_bad_usage_is_refused(self):
         self.emulate("block_uses", "inside")
         for checks in ("", "bounds,", "none,bounds", "races"):
@@ -73,7 +77,7 @@ class Command(Emulated):
         self.emulate(GALLERY / "outside_mask", status=None)
         self.assertIn("undefined", kinds_in(self.check(status=1)))
         self.emulate_until_it_passes(GALLERY / "missing_barrier")
-        self.assertEqual(self.check()["notes"], ["threads of a kernel race, which `fuzz` reports"])
+        self.assertEqual(self.check()["notes"], ["threads of sumNeighbours may race, which `fuzz` examines"])
 
     def test_several_traces_are_checked_in_turn(self):
         (self.folder / "all").mkdir()

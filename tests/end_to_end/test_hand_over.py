@@ -104,6 +104,13 @@ class Fuzzing(HandingOver):
         self.record("store-alike", 2)
         self.assertRegex(self.fuzz("--runs", 2)["notes"][0], "not reported: .* the same value, in storeAlike")
 
+    def test_the_loads_of_a_spare_warp_count_only_if_it_stores(self):
+        self.record("spare-warp-idles", 3)
+        self.assertRegex(self.fuzz("--runs", 2)["notes"][0], "not reported: .* nothing afterwards, in spareWarpIdles")
+        self.assertEqual(self.check()["notes"], [])
+        self.record("spare-warp-stores", 3)
+        self.assertEqual([finding["kind"] for finding in self.fuzz("--runs", 2, status=1)["findings"]], ["race"])
+
     def test_a_launch_that_outlasts_the_budget_is_checked_as_far_as_it_gets(self):
         self.record("race-and-spin", 1)
         report = self.fuzz("--time", 3, "--runs", 3, status=1)

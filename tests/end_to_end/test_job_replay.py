@@ -172,6 +172,18 @@ class Alone(Jobs):
         self.assertEqual(self.fuzz(trace=self.trace_of(1))["findings"], [])
 
 
+class Values(Jobs):
+    def test_a_leftover_that_a_collective_sends_is_found_on_its_rank(self):
+        self.record_job("rank_bugs", "leftovers", 8)
+        self.assertEqual(self.check(trace="job")["findings"], [])
+        self.record_job("rank_bugs", "leftovers", 6)
+        [finding] = self.check(trace="job", status=1)["findings"]
+        self.assertEqual(finding["kind"], "uninitialised")
+        self.assertIn("is sent by a collective", finding["summary"])
+        site = finding["sites"][0]
+        self.assertEqual((site["rank"], site["line"]), (1, line_of("rank_bugs.cu", "// accumulates")))
+
+
 class Deadlocks(Jobs):
     def test_those_that_the_recording_got_past(self):
         for case, words in ("opposite_streams", "opposite orders"), ("two_threads", "two threads"):

@@ -59,6 +59,15 @@ class Copies(Emulated):
         self.assertRightAndReplayed("tensor_maps", 3)
         self.assertEqual(self.fuzz("--runs", 5)["findings"], [])
 
+    def test_a_copy_carries_undefined_values_unless_they_are_clipped(self):
+        self.emulate("tensor_maps", "rows", 5)
+        self.assertEqual(self.check()["findings"], [])
+        self.emulate("tensor_maps", "rows", 4)
+        [finding] = self.check(status=1)["findings"]
+        self.assertEqual((finding["kind"], finding["certainty"]), ("uninitialised", "confirmed"))
+        self.assertIn("the shared array box", finding["summary"])
+        self.assertEqual(finding["sites"][0]["line"], line_of("tensor_maps.cu", "generic_to_shared"))
+
     def assertFaults(self, mistake, error, words):
         self.assertEqual(self.emulate("tensor_maps", "mistake", mistake, status=None).stdout, f"cudaError{error}\n")
         said = self.rewarp("replay", "t.rwt", status=1).stdout

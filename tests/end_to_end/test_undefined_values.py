@@ -30,7 +30,8 @@ class UndefinedValues(Emulated):
                 self.emulate(f"values_{build}", "fixed")
                 report = self.check(*CHECKS)
                 self.assertEqual(report["findings"], [])
-                branch, download = report["notes"]
+                branch, cancelled, download = report["notes"]
+                self.assertRegex(cancelled, "in takesBack, .* reaches a download, but other bits there change no")
                 self.assertRegex(branch, "in droppedSine, .* decides a branch, but other bits there change no output")
                 self.assertIn("downloads 3840 bytes that nothing wrote", download)
 
@@ -48,6 +49,8 @@ class UndefinedValues(Emulated):
         self.assertIn("reaches a download", finding["summary"])
         self.assertIn("928 bytes into the shared array tile", finding["bytes"]["allocation"])
         self.assertEqual(finding["sites"][0]["gpu_block"], [3, 0, 0])
+        for words in finding["sites"][1]["description"], finding["facts"][-1]:
+            self.assertRegex(words, r"gallery.cuh:\d+\) for \S*unwritten_tail.cu:\d+")
 
     def test_an_overrun_names_both_arrays(self):
         self.emulate(GALLERY / "shared_overrun", status=None)

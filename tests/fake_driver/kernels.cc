@@ -196,6 +196,8 @@ const Kernel* findKernel(const std::string& name) {
       {"addRowsAtomically", {{8, 8}, addRows}},
       {"awaitMiddle", {{8}, setFlag}},
       {"storeAlike", {{8}, setFlag}},
+      {"spareWarpIdles", {{8}, doNothing}},
+      {"spareWarpStores", {{8}, doNothing}},
       {"raceAndSpin", {{8}, doNothing}},
       {"copyAcross", {{8}, doNothing}},
       {"scatter", {{8, 8}, doNothing}},

@@ -88,6 +88,8 @@ Scenarios handOverScenarios() {
           {"scatter", scatter},
           {"await-middle", std::bind_front(launchAlone, "awaitMiddle")},
           {"store-alike", std::bind_front(launchAlone, "storeAlike")},
+          {"spare-warp-idles", std::bind_front(launchAlone, "spareWarpIdles")},
+          {"spare-warp-stores", std::bind_front(launchAlone, "spareWarpStores")},
           {"race-and-spin", std::bind_front(launchAlone, "raceAndSpin")},
           {"copy-across", std::bind_front(launchAlone, "copyAcross")}};
 }

@@ -32,6 +32,20 @@ extern "C" __global__ void awaitMiddle(unsigned* flag) {
 
 extern "C" __global__ void storeAlike(unsigned* flag) { *flag = 1; }
 
+// The second warp repeats the loads of the first. In the last block it may store too, though only what changes nothing.
+template <bool SpareWarpStores>
+__device__ __forceinline__ void doubleInPlace(unsigned* values) {
+  unsigned* own = values + blockIdx.x * 32 + threadIdx.x % 32;
+  unsigned value = 0;
+  asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(own));
+  if (threadIdx.x < 32) *own = 2 * value;
+  if (SpareWarpStores && threadIdx.x >= 32 && blockIdx.x == gridDim.x - 1) own[1024] = value;
+}
+
+extern "C" __global__ void spareWarpIdles(unsigned* values) { doubleInPlace<false>(values); }
+
+extern "C" __global__ void spareWarpStores(unsigned* values) { doubleInPlace<true>(values); }
+
 // Both warps store to shared memory at once, and then the kernel goes on for very long.
 extern "C" __global__ void raceAndSpin(unsigned* sink) {
   __shared__ unsigned slots[32];

@@ -41,6 +41,7 @@ void RaceDetector::startBlock(const Block& block) {
 void RaceDetector::endBlock(const Block& block) {
   if (seen_.guards) guards_.endBlock(block.number, *seen_.guards);
   if (undefined_) undefined_->endBlock(block);
+  idleReaders_.endBlock(block, history_, seen_.threadRaces);
   if (stale_) stale_->forget(sharedPlacesOf(block));
   shadow_.forget(sharedPlacesOf(block));
   causality.forget(sharedPlacesOf(block));
@@ -211,6 +212,7 @@ std::uint8_t* RaceDetector::access(const Warp& warp, unsigned lane, const Instru
   }
   if (watch_.threadRaces) {
     checkUses(warp, lane, now, access.place);
+    if (access.writes) history_.trailOf(warp).writesUntil = now.time + 1;
     Check check{warp, access, now};
     for (auto word = roundDown(range.begin, kWordBytes); word < range.end; word += kWordBytes) {
       const Range part = range.clippedTo(Range::sized(word, kWordBytes));

@@ -4,6 +4,7 @@
 #include "replayer/simulator/checks/accumulator_tracker.h"
 #include "replayer/simulator/checks/causality.h"
 #include "replayer/simulator/checks/guard_tracker.h"
+#include "replayer/simulator/checks/idle_readers.h"
 #include "replayer/simulator/checks/shadow.h"
 #include "replayer/simulator/checks/stale_memory.h"
 #include "replayer/simulator/checks/sync_history.h"
@@ -155,6 +156,7 @@ class RaceDetector final : public SyncObserver {
   CallSites sites_;
   SyncHistory history_;
   GuardTracker guards_;
+  IdleReaders idleReaders_;
   std::optional<StaleMemory> stale_;
   std::optional<UndefinedUseFinder> undefined_;
   // Both sites, their level, the barrier before them, whether they store one value, and their gap.

@@ -125,6 +125,7 @@ RaceDetector::Gap RaceDetector::gapBetween(const Check& check, const PastAccess&
                                 : level == Level::Warps                         ? trail.blockBarrier
                                                                                 : trail.barrier;
   const Gap gap = gapBetween(check, past, relation);
+  idleReaders_.noteRace(past, now);
   if (!admitRace(past, now, barrier, sameValue, gap)) return;
 
   const bool shared = word >= kSharedPlaces;
@@ -138,6 +139,7 @@ RaceDetector::Gap RaceDetector::gapBetween(const Check& check, const PastAccess&
   race.lastBarrier = history_.stackAt(barrier);
   race.gap = gap;
   describeFlag(check.warp, past, now.thread % kLanes, race);
+  idleReaders_.noteReport(past, now, seen_.threadRaces.size());
   seen_.threadRaces.push_back(std::move(race));
   history_.showLandmarks();
 }

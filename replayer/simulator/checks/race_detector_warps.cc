@@ -97,6 +97,7 @@ REWARP_VECTOR Mask RaceDetector::logByPage(const Warp& warp, const Instruction& 
   part.size = access.size;
   part.writes = access.writes;
   if (undefined_ && access.writes) undefined_->noteStore(warp, access.lanes, part.site);
+  if (access.writes) history_.trailOf(warp).writesUntil = causality.now() + 1;
   const bool isNonCoherent = undefined_ && instruction.ordering.proxy == Proxy::NonCoherent;
   Mask unproven = 0;
   for (Mask left = access.lanes; left != 0; left &= ~part.lanes) {

@@ -14,6 +14,7 @@ class SyncHistory {
  public:
   // The sites of the last of each kind that a warp passed.
   struct Trail {
+    std::uint64_t writesUntil = 0;  // the first time that is later than all its writes
     std::uint32_t blockBarrier = CallSites::kNone;
     std::uint32_t barrier = CallSites::kNone;  // of the block or the warp
     std::uint32_t flagRead = CallSites::kNone;

@@ -1,5 +1,7 @@
 #include "replayer/simulator/values/bad_accesses.h"
 
+#include <numeric>
+
 namespace rewarp::cpu {
 namespace {
 
@@ -8,11 +10,14 @@ constexpr U32 kLastSet = causeSetOf(kNoOrigin) - 1;
 constexpr std::size_t kMostReportsOfGroup = 64;
 // No type is aligned to more unless it asks to be, so padding never fills so many aligned bytes.
 constexpr U64 kWidestAlignment = 16;
+// Fewer show no pattern.
+constexpr std::size_t kFewestStructs = 3;
 
 // Neighbouring undefined bytes that kernels have stored.
 struct StoredRun {
   Range bytes;
   bool mayBePadding = true;
+  bool mayBeMembers = true;
   bool isCopyOfGlobal = true;
 
   bool isPaddingOfStruct() const {
@@ -29,6 +34,19 @@ bool arePaddingOfRows(std::span<const StoredRun> runs, Range range) {
       return false;
   }
   return range.end - runs.back().bytes.end < pitch;
+}
+
+// Whether the range is an array of structs in which these runs end at one place, and never fill a struct: the payload
+// of an optional or a union, or the rest of a short list. If the kernel makes all of them alike, it has rather
+// forgotten one.
+bool areUnsetMembers(std::span<const StoredRun> runs, Range range) {
+  if (runs.size() < kFewestStructs) return false;
+  U64 stride = range.size();
+  for (const StoredRun& run : runs) stride = std::gcd(stride, run.bytes.end - runs.front().bytes.end);
+  const bool areAlike = runs.size() * stride == range.size() && std::ranges::all_of(runs, [&](const StoredRun& run) {
+                          return !run.isCopyOfGlobal && run.bytes.size() == runs.front().bytes.size();
+                        });
+  return !areAlike && std::ranges::all_of(runs, [&](const StoredRun& run) { return run.bytes.size() < stride; });
 }
 
 }  // namespace
@@ -66,12 +84,18 @@ Origin BadAccesses::join(Origin a, Origin b) {
     if (const U32 set = setOfGroups(std::move(groups)); set == causeSetOf(b)) {
       entry->second = b;
     } else if (set != causeSetOf(a) && set != kLastSet) {
-      records_.push_back({.mayBePadding = recordAt(a).mayBePadding && recordAt(b).mayBePadding, .joined = {a, b}});
+      records_.push_back({.mayBePadding = recordAt(a).mayBePadding && recordAt(b).mayBePadding,
+                          .mayBeMember = recordAt(a).mayBeMember && recordAt(b).mayBeMember,
+                          .joined = {a, b}});
       entry->second = makeOrigin(set, records_.size() - 1);
     }
   }
   const U32 set = causeSetOf(entry->second);
   return (set == causeSetOf(a) ? a : set == causeSetOf(b) ? b : entry->second) | computed;
+}
+
+void BadAccesses::noteComparison(Origin origin, U64 number) {
+  if (number != 0) comparedWith_.try_emplace(recordAt(origin).place, number);
 }
 
 void BadAccesses::use(Origin origin, const Use& use) {
@@ -106,6 +130,7 @@ void BadAccesses::report(const Record& record, const Use& use) {
   access.use = use.kind;
   access.usedBy = use.by;
   access.usedAt = use.address;
+  if (comparedWith_.contains(record.place)) access.comparedWith = comparedWith_.at(record.place);
   if (use.thread) access.user = use.thread();
   if (isDoubtful) {
     doubtful_.emplace(doubt, std::move(access));
@@ -131,12 +156,16 @@ void BadAccesses::useStored(const GlobalShadow& memory, Range range, Use use) {
     const bool isMoved = (origin & kComputed) == 0;
     ++run.bytes.end;
     run.mayBePadding &= isMoved && record.mayBePadding;
+    run.mayBeMembers &= isMoved && record.mayBeMember;
     run.isCopyOfGlobal &= isMoved && record.place != nullptr && record.place->access.cause == BadAccess::Cause::Global;
   });
   std::erase_if(runs, [](const StoredRun& run) { return run.isPaddingOfStruct(); });
   std::vector<StoredRun> copies;
   std::ranges::copy_if(runs, std::back_inserter(copies), &StoredRun::isCopyOfGlobal);
   if (arePaddingOfRows(copies, range)) std::erase_if(runs, [](const StoredRun& run) { return run.isCopyOfGlobal; });
+  std::vector<StoredRun> members;
+  std::ranges::copy_if(runs, std::back_inserter(members), &StoredRun::mayBeMembers);
+  if (areUnsetMembers(members, range)) std::erase_if(runs, [](const StoredRun& run) { return run.mayBeMembers; });
   std::set<std::tuple<const Place*, const LaunchFacts*, U32>> seen;
   Origin last = kNoOrigin;
   for (const StoredRun& run : runs) {

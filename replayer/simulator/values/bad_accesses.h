@@ -52,6 +52,7 @@ class BadAccesses {
     U8 size = 0;
     U8 pointee = 0;  // from 1
     bool mayBePadding = false;
+    bool mayBeMember = false;
     std::array<Origin, 2> joined{};
   };
   struct Use {
@@ -74,6 +75,8 @@ class BadAccesses {
   // Neither is kNoOrigin, and their sets differ.
   Origin join(Origin a, Origin b);
 
+  // Other bits in its place would seldom make it equal by chance, so a control is told the number.
+  void noteComparison(Origin origin, U64 number);
   void use(Origin origin, const Use& use);
   // Uses the undefined bytes that kernels have stored in the range, but for padding.
   void useStored(const GlobalShadow& memory, Range range, Use use);
@@ -93,6 +96,7 @@ class BadAccesses {
   std::map<std::pair<U32, U32>, Origin> joins_;  // of two sets, since a launch last ended
   std::map<U32, std::set<std::pair<const LaunchFacts*, BadAccess::Use>>> reported_;  // by group
   std::map<std::tuple<const Place*, const LaunchFacts*, U8>, BadAccess> doubtful_;
+  std::map<const Place*, U64> comparedWith_;
 };
 
 }  // namespace rewarp::cpu

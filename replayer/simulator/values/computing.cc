@@ -184,6 +184,12 @@ RowShadow WarpTracker::equated(Mask lanes) {
     const U64 defined = lowBits(rule_->inputBits) & ~inputs[0].bits[lane] & ~inputs[1].bits[lane];
     if (((a[lane] ^ b[lane]) & defined) != 0 || (swappedPart_ & kLaneBit[lane]) != 0) result.bits[lane] = 0;
   }
+  if (const Mask once = (inputs[0].lanes ^ inputs[1].lanes) & lanes; once != 0 && !launch_.trail) {
+    const unsigned lane = firstLane(once);
+    const bool isFirst = inputs[0].bits[lane] != 0;
+    launch_.run.accesses.noteComparison(inputs[isFirst ? 0 : 1].origins[lane],
+                                        (isFirst ? b : a)[lane] & lowBits(rule_->inputBits));
+  }
   swappedPart_ &= ~lanes;
   return result;
 }

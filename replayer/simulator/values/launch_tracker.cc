@@ -133,7 +133,7 @@ Origin LaunchTracker::addOrigin(const Warp& warp, const Instruction& instruction
   const Origin origin = run.accesses.add({ration.place, facts_, warp.block.number,
                                           source.address - (isInShared ? kReservedSharedBytes : 0),
                                           static_cast<U16>(warp.index * kLanes + lane), static_cast<U8>(source.size),
-                                          source.pointee, source.mayBePadding});
+                                          source.pointee, source.mayBePadding, source.mayBeMember});
   hasLost_ |= origin == kNoOrigin;
   first = std::min(first, origin);
   return origin;

@@ -26,6 +26,7 @@ class LaunchTracker final : public LaunchValues {
     U32 size = 0;
     Tag pointee = kNoPointer;
     bool mayBePadding = false;
+    bool mayBeMember = false;
     std::optional<unsigned> operand{};  // a register that nothing wrote, unless that is the guard
   };
 

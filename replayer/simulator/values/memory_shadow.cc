@@ -201,16 +201,19 @@ void WarpTracker::nameUnwritten(const Access& access, const Spot& spot, Piece& p
   // A loop of memcpy() moves padding byte by byte.
   const bool mayBePadding = hasDefined || launch_.rules.mayLoadPadding(launch_.kernel, own_ - code_) ||
                             (rule_->size == 1 && cause != Cause::Shared);
+  const bool mayBeMember = cause != Cause::Shared && (mayBePadding || cause == Cause::Local ||
+                                                      launch_.rules.mayLoadMember(launch_.kernel, own_ - code_));
   const U32 first = std::countr_zero(unwritten);
   const U32 size = std::bit_width(unwritten) - first;
-  const Origin origin = isOfLastOwner || !launch_.findsUnwritten
-                            ? kNoOrigin
-                            : addOrigin(access.lane, {cause, spot.offset + first, size, kNoPointer, mayBePadding});
+  const Origin origin =
+      isOfLastOwner || !launch_.findsUnwritten
+          ? kNoOrigin
+          : addOrigin(access.lane, {cause, spot.offset + first, size, kNoPointer, mayBePadding, mayBeMember});
   U8* const bytes = refillsMemory && launch_.refills(warp_, *own_, cause) ? bytesAt(access) : nullptr;
   forEachLane(unwritten, [&](unsigned at) {
     piece.origins[at] = origin;
     if (origin == kNoOrigin) piece.bits[at] = 0;
-    if (bytes != nullptr && origin != kNoOrigin) bytes[at] = launch_.orders.watch.refill->value;
+    if (bytes != nullptr && origin != kNoOrigin) bytes[at] = launch_.orders.watch.refill->bits >> at % sizeof(U32) * 8;
   });
 }
 

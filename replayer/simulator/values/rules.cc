@@ -1,5 +1,6 @@
 #include "replayer/simulator/values/rules.h"
 
+#include <functional>
 #include <unordered_map>
 
 #include "replayer/simulator/decode/traits.h"
@@ -56,20 +57,16 @@ std::pair<std::pair<Operand::Bank, U32>, U64> addressOfLoad(const Kernel& kernel
   return {{base.bank, base.offset}, offset};
 }
 
-// Padding follows a field, and is there to align a wider one. A struct is copied by loads that have one base.
-bool mayCopyStruct(const Kernel& kernel, const KernelRules& rules, std::size_t index) {
-  const auto bytesOf = [&](std::size_t at) {
-    return rules.rules[at].size * (rules.listing.steps[at].draft.operands.size() - 1);
-  };
+// A struct is copied by loads that have one base. `holds` is given each such load, and its distance from this one.
+bool anySibling(const Kernel& kernel, const KernelRules& rules, std::size_t index,
+                const std::function<bool(std::size_t, S64)>& holds) {
   const auto [base, offset] = addressOfLoad(kernel, rules.listing, index);
   const std::size_t end = std::min(index + kFurthestSibling, rules.rules.size());
   for (std::size_t at = index - std::min(index, kFurthestSibling); at < end; ++at) {
     if (rules.rules[at].kind != ValueRule::Kind::Loads) continue;
     const auto [otherBase, otherOffset] = addressOfLoad(kernel, rules.listing, at);
     const bool isNear = otherBase == base && otherOffset - offset + kWidestStruct <= 2 * kWidestStruct;
-    if (isNear && (otherOffset + bytesOf(at) == offset || rules.rules[at].size > rules.rules[index].size ||
-                   bytesOf(at) > bytesOf(index)))
-      return true;
+    if (isNear && holds(at, static_cast<S64>(otherOffset - offset))) return true;
   }
   return false;
 }
@@ -110,7 +107,21 @@ bool KernelRules::mayLoadPadding(const Kernel& kernel, U32 instruction) const {
   const ValueRule& rule = rules[instruction];
   if (rule.kind != ValueRule::Kind::Loads || isFloating(rule.resultType)) return false;
   const auto [entry, isNew] = loadsPadding_.try_emplace(instruction);
-  if (isNew) entry->second = mayCopyStruct(kernel, *this, instruction);
+  if (!isNew) return entry->second;
+  const auto bytesOf = [&](std::size_t at) {
+    return static_cast<S64>(rules[at].size * (listing.steps[at].draft.operands.size() - 1));
+  };
+  // Padding follows a field, and is there to align a wider one.
+  return entry->second = anySibling(kernel, *this, instruction, [&](std::size_t at, S64 distance) {
+           return distance + bytesOf(at) == 0 || rules[at].size > rule.size || bytesOf(at) > bytesOf(instruction);
+         });
+}
+
+bool KernelRules::mayLoadMember(const Kernel& kernel, U32 instruction) const {
+  if (rules[instruction].kind != ValueRule::Kind::Loads) return false;
+  const auto [entry, isNew] = loadsMember_.try_emplace(instruction);
+  if (isNew)
+    entry->second = anySibling(kernel, *this, instruction, [](std::size_t, S64 distance) { return distance != 0; });
   return entry->second;
 }
 

@@ -97,6 +97,8 @@ class KernelRules {
   const OperandRule* operandsOf(const ValueRule& rule) const { return operands.data() + rule.firstOperand; }
   // Whether it may be one of several loads that copy a struct.
   bool mayLoadPadding(const Kernel& kernel, U32 instruction) const;
+  // Whether the thread also loads other bytes near by, as it does for the members of a struct.
+  bool mayLoadMember(const Kernel& kernel, U32 instruction) const;
   // The static one that holds the offset, or else the dynamic one if that may. Null if there is none.
   const Listing::Shared* arrayAt(U64 offset) const;
   std::string_view nameOfRegister(U32 instruction, std::optional<unsigned> operand) const;
@@ -109,6 +111,7 @@ class KernelRules {
 
  private:
   mutable std::map<U32, bool> loadsPadding_;
+  mutable std::map<U32, bool> loadsMember_;
 };
 
 // Sets all but the operands' rows and what has to do with pointers. `earlier` counts the steps of its statement that

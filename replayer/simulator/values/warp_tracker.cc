@@ -2,11 +2,6 @@
 #include "replayer/simulator/values/warp_tracker.h"
 
 namespace rewarp::cpu {
-namespace {
-
-constexpr U64 kEachByte = UINT64_MAX / UINT8_MAX;
-
-}  // namespace
 
 WarpTracker::WarpTracker(LaunchTracker& launch, Warp& warp, ShadowBytes& shared)
     : launch_(launch),
@@ -161,7 +156,7 @@ void WarpTracker::nameUnset(Mask running, Mask lanes) {
 void WarpTracker::nameUnset(const OperandRule& operand, std::optional<unsigned> index, Mask lanes) {
   // The compiler stores whatever it has to the padding of a struct, but never as a float.
   const LaunchTracker::Source source{
-      .cause = Cause::Register, .mayBePadding = !isFloating(rule_->inputType), .operand = index};
+      .cause = Cause::Register, .mayBePadding = !isFloating(rule_->inputType), .mayBeMember = true, .operand = index};
   forEachLane(frame_->undefined[operand.row] & lanes, [&](unsigned lane) {
     Origin& origin = frame_->rows[operand.row].origins[lane];
     if (origin != kUnread) return;
@@ -283,7 +278,7 @@ Origin WarpTracker::addOrigin(unsigned lane, const LaunchTracker::Source& source
 }
 
 void WarpTracker::overwrite(Operand operand, unsigned lane, U64 bits) {
-  const U64 fill = launch_.orders.watch.refill->value * kEachByte & bits;
+  const U64 fill = launch_.orders.watch.refill->bits & bits;
   if (operand.width == Width::Predicate) {
     warp_.set(operand, kLaneBit[lane], (fill & 1) != 0 ? kAllLanes : 0);
   } else if (operand.width == Width::Wide) {

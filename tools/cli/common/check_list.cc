@@ -19,7 +19,8 @@ std::set<Analysis> parseChecks(const std::string& list) {
   std::set<Analysis> checks;
   if (list == "none") return checks;
   for (const std::string& name : splitAtCommas(list)) {
-    const auto* found = std::ranges::find_if(kChecks, [&](Analysis check) { return nameOf(check) == name; });
+    const auto* found = std::ranges::find_if(
+        kChecks, [&](Analysis check) { return nameOf(check) == (name == "uninitialized" ? "uninitialised" : name); });
     if (found == kChecks.end()) {
       fail(Status::Usage,
            "--checks takes uninitialised, bounds, lifetime, undefined, nan and volatile, with commas between, or none; "
