@@ -1,12 +1,10 @@
 #include "replayer/values/fill_runs.h"
 
 #include "replayer/run/fills.h"
+#include "replayer/values/contributions.h"
 
 namespace rewarp {
 namespace {
-
-// A count or a number of 16 bits that drifts has few values to choose from, and often repeats by chance.
-constexpr int kRepeatsOfFill = 3;
 
 // Null if it equals the recording's.
 const UnequalOutput* findUnequal(const Outcome& outcome, OpId output) {
@@ -58,15 +56,18 @@ std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const Run
 
 FillEffect tryFills(const CheckContext& context, std::span<const FreshBuffer* const> buffers) {
   FillEffect effect;
+  Contributions contributions(context);
   for (const std::uint8_t value : kFills) {
     // The last only tells a copy from a sum.
-    if (value == kFills.back() && !effect.any()) break;
+    if (value == kFills.back() && effect.outputs.empty()) break;
     // Idle patches would double the time of a whole run, which soon costs more than loading the code again.
     RunRequest request;
     request.inspections = fillsOf(context.program, buffers, value);
+    contributions.watch(request);
     const Outcome filled = context.executor.tryRun(request);
     if (filled.error) return {.error = filled.error->message};
     if (filled.hungOrFaulted()) return {.failure = filled.report.findings.back()};
+    if (effect.reductions.empty()) effect.reductions = contributions.changedIn(request, filled);
     const std::vector<UnequalOutput> changed = changedOutputs(context, request, filled);
     if (changed.empty()) continue;
     // Nothing is known of bytes that the trace does not keep.

@@ -7,11 +7,14 @@ namespace rewarp {
 // What other contents in some buffers do to a run.
 struct FillEffect {
   std::vector<OpId> outputs{};       // that change
+  std::vector<OpId> reductions{};    // to which the rank gives other bytes
   std::optional<Finding> failure{};  // a hang or a fault
   bool isVerbatim = false;           // the outputs only hold the fill itself, as they do if padding is copied
   std::string error{};               // why a run was lost
 
-  bool any() const { return !outputs.empty() || failure; }
+  bool any() const { return !outputs.empty() || !reductions.empty() || failure; }
+  // The operation of the first that changes.
+  OpId first() const { return failure ? UINT64_MAX : outputs.empty() ? reductions.front() : outputs.front(); }
 };
 
 // Runs the whole trace with each fill in those buffers, until one has an effect that is not verbatim.

@@ -87,6 +87,9 @@ bool Blamer::isOnPurpose(const Trail& trail, const Witness& witness) {
   if (isBy(NonFiniteStep::Kind::Made)) return false;
   const bool isConstant = isBy(NonFiniteStep::Kind::Constant);
   if (isConstant && kind == FloatClass::MinusInfinity && !witness.mayHaveMathLiterals) return true;
+  // A literal that is only moved leaves no record before its store.
+  if (kind == FloatClass::PlusInfinity && witness.hasOwnInfinity && (isConstant || isBy(NonFiniteStep::Kind::Stored)))
+    return true;
   // Integers can overflow a float too, but a mask that is made from them has no other trace than its sign.
   const ByteView parameters = view(surveyor_.vertexOf(origin.step).work.getLaunch().getParameters());
   return (isConstant || kind == FloatClass::MinusInfinity || holdsPlusInfinity(parameters, origin.values.piece.type)) &&

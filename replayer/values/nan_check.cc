@@ -143,7 +143,7 @@ class Search {
       for (const FloatScan::OfClass& found : scans->second[i].nonFinite) {
         if (found.count > 0) spanned.add({found.first, found.last + sizeOf(piece.type)});
       }
-      narrow.back().bytes = commonBytes(piece.bytes, spanned);
+      narrow.back().bytes = piece.bytes.commonWith(spanned);
     }
     if (whole.empty()) return;
     origin.repairs.push_back(repairAt(step, true, std::move(whole)));
@@ -169,7 +169,7 @@ class Search {
     const bool helpsAlone = origin.after < origin.before;
     const bool isCured = last_.found.contains(origin.output) && last_.nonFiniteIn(origin.output) < origin.before;
     if (!helpsAlone && isCured && !isNeeded(index)) {
-      result_.notes.push_back("absorbed: " + finding.summary + ". It reaches no output");
+      result_.notes.push_back("absorbed: " + finding.summary + ". No output is a NaN or infinite through it");
       origins_[index].repairs.clear();
       origins_[index].narrowRepairs.clear();
       return;

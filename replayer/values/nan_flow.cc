@@ -3,6 +3,7 @@
 #include "format/model/collectives.h"
 #include "format/model/work_traits.h"
 #include "replayer/engines/common/mapping_aliases.h"
+#include "replayer/values/contributions.h"
 
 namespace rewarp::first_nan {
 namespace {
@@ -22,13 +23,6 @@ struct Typed {
   const Block* block = nullptr;
   std::uint64_t base = 0;
 };
-
-ElementType elementTypeOf(Collective::Type type) {
-  using enum ElementType;
-  constexpr std::array kTypes = {INT8,    UINT8,   INT32,   UINT32,   INT64,      UINT64,
-                                 FLOAT16, FLOAT32, FLOAT64, BFLOAT16, FLOAT8E4M3, FLOAT8E5M2};
-  return static_cast<std::size_t>(type) < kTypes.size() ? kTypes.at(static_cast<std::size_t>(type)) : UNKNOWN;
-}
 
 bool isSameBlock(const Block* earlier, const Block* later) {
   while (later != nullptr && later != earlier) later = later->resizedFrom;
@@ -305,23 +299,6 @@ std::string_view FloatFlow::ptxOf(StepId launch) const {
   const std::uint32_t function = program_.vertex(steps_[launch].vertex).work.getLaunch().getFunction();
   const cpu::Function* kernel = pointerTypes_.findPtx(program_.graph().objects().function(function));
   return kernel == nullptr ? std::string_view() : kernel->body;
-}
-
-RangeSet commonBytes(const RangeSet& bytes, const RangeSet& others) {
-  RangeSet common;
-  auto other = others.ranges().begin();
-  for (const Range range : bytes.ranges()) {
-    while (other != others.ranges().end() && other->end <= range.begin) ++other;
-    for (auto next = other; next != others.ranges().end() && next->begin < range.end; ++next)
-      common.add(range.clippedTo(*next));
-  }
-  return common;
-}
-
-RangeSet bytesIn(Range range) {
-  RangeSet bytes;
-  bytes.add(range);
-  return bytes;
 }
 
 }  // namespace rewarp::first_nan

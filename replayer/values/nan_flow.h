@@ -73,7 +73,4 @@ class FloatFlow {
   std::set<StepId> wanted_;
 };
 
-RangeSet commonBytes(const RangeSet& bytes, const RangeSet& others);
-RangeSet bytesIn(Range range);
-
 }  // namespace rewarp::first_nan

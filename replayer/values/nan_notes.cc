@@ -50,7 +50,7 @@ std::string noteOnBirth(const Surveyor& surveyor, const Survey& survey, const Bi
       "absorbed: {} makes {}{}. {}", siteOf(surveyor.program(), surveyor.flow()[link.step].vertex).description,
       describeValues(surveyor, link.step, link.values),
       birth.steps.size() == 1 ? "" : fmt::format("; that line does so in {} launches", birth.steps.size()),
-      isSkipped ? "The loss scaler skips that step" : "It reaches no output");
+      isSkipped ? "The loss scaler skips that step" : "No output is a NaN or infinite through it");
 }
 
 // Whether the recording has a NaN where replay has none at all. The trace keeps only the first bytes.

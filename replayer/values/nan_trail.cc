@@ -14,12 +14,6 @@ int distanceOf(FloatClass from, FloatClass to) {
   return from == FloatClass::PlusInfinity ? 1 : from == FloatClass::MinusInfinity ? 2 : 3;
 }
 
-std::uint64_t sizeOfBytes(const RangeSet& bytes) {
-  std::uint64_t size = 0;
-  for (const Range range : bytes.ranges()) size += range.size();
-  return size;
-}
-
 // Where a copy takes the byte from that it puts there.
 std::uint64_t sourceOfByte(schema::Copy::Reader copy, std::uint64_t address) {
   const Region to = Region::of(copy.getTo(), copy.getExtent());
@@ -124,7 +118,7 @@ std::optional<Values> Tracer::passLaunch(Link link, Trail& trail, std::vector<Li
   trail.isProven &= surveyor_.flow()[link.step].isDetailed;
   if (std::optional<Suspect> cause = causeOf(link)) {
     Values& found = cause->values;
-    const RangeSet common = commonBytes(found.piece.bytes, link.values.piece.bytes);
+    const RangeSet common = found.piece.bytes.commonWith(link.values.piece.bytes);
     if (found.piece.role == Piece::Role::Read || common.empty()) {
       trail.links.push_back(std::move(link));
     } else {
@@ -163,7 +157,7 @@ std::optional<Values> Tracer::passCopy(const Link& link, Trail& trail) const {
     RangeSet shifted;
     for (const Range range : own.piece.bytes.ranges())
       shifted.add(Range::sized(range.begin - own.address + address, range.size()));
-    if (isLinear) source.piece.bytes = commonBytes(piece.bytes, shifted);
+    if (isLinear) source.piece.bytes = piece.bytes.commonWith(shifted);
     if (piece.writer || kind == schema::Place::Kind::DEVICE) return source;
   }
   return std::nullopt;
@@ -231,8 +225,7 @@ std::optional<Inspection> Tracer::experimentAt(const Link& link, Inspection::Kin
   RangeSet changing = experiment.bytes;
   for (const Floats& input : inputs) changing.add(input.bytes);
   const Footprint* footprint = surveyor_.context().watched.footprints.find(experiment.work);
-  if (footprint == nullptr || footprint->waited || sizeOfBytes(changing) > thresholds::kLargestControl)
-    return std::nullopt;
+  if (footprint == nullptr || footprint->waited || changing.size() > thresholds::kLargestControl) return std::nullopt;
   experiment.floats = std::move(inputs);
   experiment.floats.insert(experiment.floats.begin(), link.values.floats());
   return experiment;

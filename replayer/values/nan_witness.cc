@@ -6,6 +6,7 @@ namespace rewarp::first_nan {
 namespace {
 
 constexpr std::chrono::seconds kTimeOfOneBlock{20};
+constexpr std::size_t kFewestCoefficients = 6;
 
 struct InputElement {
   std::uint64_t base = 0;
@@ -38,6 +39,17 @@ std::optional<NonFiniteOrigin> instructionIn(const Outcome& outcome, WorkKey lau
   return seen->second.nonFinite.front();
 }
 
+// Those that pick an infinity all have a polynomial, or build on the processor's exponential and logarithm.
+bool mayHaveMathFunction(std::string_view ptx) {
+  std::set<std::string_view> literals;
+  for (const std::string_view start : {" 0f", " 0d"}) {
+    for (std::size_t at = ptx.find(start); at != std::string_view::npos; at = ptx.find(start, at + 1))
+      literals.insert(ptx.substr(at, ptx.find_first_of(",;", at) - at));
+  }
+  const auto has = [&](std::string_view word) { return ptx.find(word) != std::string_view::npos; };
+  return literals.size() >= kFewestCoefficients || has("ex2.") || has("lg2.") || has("call");
+}
+
 // The CPU engine runs just the block that writes the element.
 std::optional<NonFiniteOrigin> instructionByHandOver(Surveyor& surveyor, const Link& link, const ThreadSite& writer) {
   const auto launch = surveyor.vertexOf(link.step).work.getLaunch();
@@ -68,7 +80,7 @@ Witness witnessOf(Surveyor& surveyor, const Link& link) {
     if (element.address != link.values.address) watch.addresses.push_back(element.address);
     request.inspections.push_back({.kind = Inspection::Kind::Read,
                                    .work = work,
-                                   .bytes = bytesIn(Range::sized(element.address, sizeOf(element.type)))});
+                                   .bytes = RangeSet::of(Range::sized(element.address, sizeOf(element.type)))});
   }
   const Outcome outcome = surveyor.run(std::move(request), link.step);
 
@@ -76,6 +88,7 @@ Witness witnessOf(Surveyor& surveyor, const Link& link) {
   const std::string_view ptx = surveyor.flow().ptxOf(link.step);
   witness.mayHaveMathLiterals = ptx.empty() || ptx.find("0f7F800000") != std::string_view::npos ||
                                 ptx.find("0d7FF0000000000000") != std::string_view::npos;
+  witness.hasOwnInfinity = !ptx.empty() && witness.mayHaveMathLiterals && !mayHaveMathFunction(ptx);
   witness.instruction = instructionIn(outcome, work);
   const auto seen = outcome.seen.find(work);
   const ThreadSite* writer =

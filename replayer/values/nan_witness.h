@@ -13,6 +13,8 @@ struct Witness {
   // Its literals may be what a math function returns, as for log(0). Those functions are inlined without a trace, and
   // select such a result just as a mask is selected. But each of them also has a positive infinity, and a mask has not.
   bool mayHaveMathLiterals = true;
+  // It has a positive infinity, and nothing else of such a function.
+  bool hasOwnInfinity = false;
 };
 
 // It takes one run, and on a GPU another for a kernel with PTX.

@@ -145,6 +145,10 @@ Sentence sentenceOfLaunch(const Blame& blame, const std::string& who) {
     return {fmt::format("{} reads {} from memory that rewarp cannot follow", who, what),
             "look at what wrote the bytes that it loads"};
   }
+  if (values.kind == FloatClass::Nan && instruction && instruction->first.kind == NonFiniteStep::Kind::Constant) {
+    return {fmt::format("{} makes a NaN of an argument or a literal that is one", who),
+            "check the numbers that the host passes to this launch"};
+  }
   if (values.kind == FloatClass::Nan) {
     return {fmt::format("{} makes a NaN", who),
             "keep its input where the function is defined: no root or logarithm of a negative number, no 0/0, and no "

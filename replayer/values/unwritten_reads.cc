@@ -41,18 +41,20 @@ class UnwrittenReadCheck {
     const FillEffect effect = tryFills(context_, all);
     if (!effect.error.empty()) result_.gaps.push_back("uninitialised memory, since a run was lost: " + effect.error);
     if (!effect.any()) return;
-    takeExactFootprints(effect.failure ? UINT64_MAX : effect.outputs.front());
+    takeExactFootprints(effect.first());
     collectReads();
     findUses();
     const bool isExplained = confirmUses();
-    if (!isExplained && (!effect.isVerbatim || !download_)) {
+    const bool isOnlyPassedOn = download_ && !effect.failure && (effect.isVerbatim || effect.outputs.empty());
+    if (!isExplained && !isOnlyPassedOn) {
       result_.gaps.push_back(
           fmt::format("a read of uninitialised memory that could not be named: with other contents in fresh memory, {}",
                       describeEffect(effect)));
-    } else if (download_ && !isExplained) {
-      result_.notes.push_back(fmt::format("{} downloads {} bytes that nothing wrote, of {}",
-                                          siteOf(program_, download_->work).description, download_->bytes.size(),
-                                          describeBuffer(*download_->buffer)));
+    } else if (!isExplained) {
+      result_.notes.push_back(fmt::format("{} {} {} bytes that nothing wrote, of {}",
+                                          siteOf(program_, download_->work).description,
+                                          program_.vertex(download_->work).work.isCopy() ? "downloads" : "sends",
+                                          download_->bytes.size(), describeBuffer(*download_->buffer)));
     }
   }
 
@@ -76,7 +78,8 @@ class UnwrittenReadCheck {
     std::map<std::uint64_t, std::size_t> places;
     forEachUnwrittenRead(context_, order_, buffers_, exact_, [&](UnwrittenRead read) {
       if (!program_.vertex(read.work).work.isLaunch()) {
-        if (!download_ && program_.vertex(read.work).work.isCopy()) download_ = std::move(read);
+        const Work::Reader work = program_.vertex(read.work).work;
+        if (!download_ && (work.isCopy() || work.isCollectives())) download_ = std::move(read);
         return;
       }
       // One line of Python makes many buffers, each for its own kernel.
@@ -155,7 +158,8 @@ class UnwrittenReadCheck {
     const std::string kernel = briefName(program_.kernelName(use.work));
     const std::string buffer = describeBuffer(*use.buffer);
     // The elements of a tensor have no padding.
-    if (effect.isVerbatim && (use.buffer->block == nullptr || use.buffer->block->type == ElementType::UNKNOWN)) {
+    if (effect.isVerbatim && effect.reductions.empty() &&
+        (use.buffer->block == nullptr || use.buffer->block->type == ElementType::UNKNOWN)) {
       result_.notes.push_back(
           fmt::format("{} copies bytes that nothing wrote from {} to an output; they may be padding", kernel, buffer));
       return;
@@ -183,10 +187,11 @@ class UnwrittenReadCheck {
   std::string describeEffect(const FillEffect& effect) const {
     if (effect.failure)
       return fmt::format("the run ends in a {}: {}", nameOf(effect.failure->kind()), effect.failure->summary);
-    const std::optional<VertexId> first = program_.find({effect.outputs.front()});
+    const std::optional<VertexId> id = program_.find({effect.first()});
+    const std::string first = id ? siteOf(program_, *id).description : nameOf(WorkKey{effect.first()});
+    if (effect.outputs.empty()) return "the rank gives other values to " + first;
     return fmt::format("{} {}, first that of {}", effect.outputs.size(),
-                       effect.outputs.size() == 1 ? "output changes" : "outputs change",
-                       first ? siteOf(program_, *first).description : nameOf(WorkKey{effect.outputs.front()}));
+                       effect.outputs.size() == 1 ? "output changes" : "outputs change", first);
   }
 
   const CheckContext& context_;
@@ -197,7 +202,7 @@ class UnwrittenReadCheck {
   SiteKeys keys_;
   Footprints exact_;
   std::vector<SuspectBuffers> suspects_;
-  std::optional<UnwrittenRead> download_;  // the first
+  std::optional<UnwrittenRead> download_;  // the first, which may also be a collective's
 };
 
 }  // namespace

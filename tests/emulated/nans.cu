@@ -300,6 +300,23 @@ void scaler(bool skips) {
   }
 }
 
+__global__ void distanceIfHit(const float* squares, float* distances) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  distances[i] = squares[i] > 0 ? sqrtf(squares[i]) : INFINITY;
+}
+
+void missedRay() {
+  const Floats squares(onesBut(-1)), distances(kCount);
+  launch(distanceIfHit, squares.get(), distances.get());
+  expect(std::isinf(distances.values()[kOdd]));
+}
+
+void nanArgument() {
+  const Floats batch(onesBut(1)), scaled(kCount);
+  launch(scale, batch.get(), scaled.get(), NAN);
+  showTotal(scaled);
+}
+
 int main(int argc, char** argv) {
   return runCases(argc, argv,
                   {{"steps", steps},
@@ -314,6 +331,8 @@ int main(int argc, char** argv) {
                    {"gap", gap},
                    {"threshold", threshold},
                    {"distances", distances},
+                   {"missedRay", missedRay},
+                   {"nanArgument", nanArgument},
                    {"upload", upload},
                    {"pinned", pinned},
                    {"filled", filled},

@@ -42,6 +42,8 @@ CASES = {
     "gap": Expected([("logOfGap makes minus infinity", "element 100 of")]),
     "threshold": Expected(notes=[MASK]),
     "distances": Expected(notes=[MASK]),
+    "missedRay": Expected(notes=[MASK]),
+    "nanArgument": Expected([("scale makes a NaN of an argument", "nan, as parameter 2")]),
     "upload": Expected([("a NaN comes in from the host", "element 100 of")]),
     "pinned": Expected([("a NaN comes in from the host", at("the rows go up"), "element 99 of")]),
     "filled": Expected([("a memset writes bytes that are a NaN as f32", at("all bits are set"), "element 100 of")]),

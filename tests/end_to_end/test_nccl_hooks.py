@@ -65,6 +65,15 @@ class Hooks(Case):
         self.assertEqual([one["payload_bytes"] for one in self.dump(trace="job/0.rwt", kind="received")], [256, 512])
         self.assertEqual(self.replay(trace="job/0.rwt")["outputs"], {"checked": 1, "differing": 0, "rounding": 0})
 
+    def test_a_leftover_that_only_a_reduction_takes_is_found(self):
+        self.record_ranks("nccl_leftovers", 64)
+        self.assertEqual(self.check(trace="job")["findings"], [])
+        self.record_ranks("nccl_leftovers", 60)
+        [finding] = self.check(trace="job", status=1)["findings"]
+        site = finding["sites"][0]
+        self.assertEqual((finding["kind"], site["rank"], site["kernel"]), ("uninitialised", 1, "consume"))
+        self.assertRegex(finding["facts"][0], "the rank gives other values to .*ncclAllReduce")
+
     def test_the_program_prints_the_same(self):
         plain = self.command(SCENARIO, "nccl_linked").stdout
         self.assertEqual(self.record("nccl_linked").stdout, plain)

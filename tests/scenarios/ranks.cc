@@ -57,6 +57,17 @@ void linked(unsigned run) {
   expect(ncclCommDestroy(reversed));
 }
 
+// Rank 1 clears only so many of the words that its kernel reads.
+void leftovers(unsigned cleared) {
+  ncclComm_t world = join(0);
+  CUdeviceptr sums = 0;
+  check(cuMemAlloc(&sums, kBytes));
+  check(cuMemsetD32(sums, 0, ownRank() == 1 ? cleared : kCount));
+  launch("_Z7consumePKiPi", nullptr, sums, sums);
+  expect(ncclAllReduce(pointerTo(sums), pointerTo(sums), kCount, ncclUint32, ncclSum, world, nullptr));
+  showDevice(sums);
+}
+
 void opened(unsigned run) {
   void* library = dlopen("libnccl.so.2", RTLD_NOW);
   ncclComm_t world = join(run, reinterpret_cast<decltype(&ncclCommInitRank)>(dlsym(library, "ncclCommInitRank")));
@@ -145,8 +156,8 @@ void many(unsigned count) {
 }  // namespace
 
 Scenarios rankScenarios() {
-  return {{"nccl_linked", linked},       {"nccl_opened", opened}, {"nccl_ring", ring}, {"nccl_large", large},
-          {"nccl_unsupported", refused}, {"nccl_many", many},     {"ipc", sharing}};
+  return {{"nccl_linked", linked},       {"nccl_opened", opened}, {"nccl_ring", ring},           {"nccl_large", large},
+          {"nccl_unsupported", refused}, {"nccl_many", many},     {"nccl_leftovers", leftovers}, {"ipc", sharing}};
 }
 
 }  // namespace scenario
