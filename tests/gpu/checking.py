@@ -1,13 +1,13 @@
-"""Checks of `rewarp check`: bounds, lifetimes and uninitialised memory."""
+"""`rewarp check` finds planted bugs of bounds, lifetimes and uninitialised memory."""
 
 import json
 import re
 import shutil
 import sys
-import time
 from functools import partial
 
 from harness import HERE, ROOT, Skipped
+from jobs import DISTRIBUTED, ranks_of, record_job
 
 sys.path.append(str(ROOT / "tests/end_to_end"))
 import value_gallery
@@ -25,12 +25,6 @@ WRONG_VALUES = {
     "unwritten_rows": ("uninitialised", "# multiplies"),
     "stale_graph": ("lifetime", "# captured"),
 }
-ALLOCATORS = {"default": "", "expandable": "expandable_segments:True", "async": "backend:cudaMallocAsync"}
-WORKLOADS = ["transformer", "resnet", "gpt2", "compiled", "side_streams", "llama_trainer", "timm_prefetch"]
-WORKLOADS += ["lightning_module", "triton_softmax", "triton_kernels", "drifting"]
-OTHER_WORKLOADS = ["jax_gradient", "cupy_fft", "cupy_raw"]
-PROGRAMS = ["thrust_cublas", "linked_list", "textures", "graphs", "memory", "launches", "variables", "teamwork"]
-PROGRAMS += ["control_flow", "float_atomics", "merge_sort", "rdc"]
 
 
 def line_with(path, words):
@@ -39,14 +33,6 @@ def line_with(path, words):
 
 def check(bench, *flags, status):
     return json.loads(bench.run(bench.rewarp, "check", "t.rwt", "--json", *flags, status=status, timeout=300).stdout)
-
-
-def expect_clean(bench):
-    began = time.monotonic()
-    report = check(bench, status=0)
-    lost = [gap for gap in report["not_checked"] if "uninitialised" in gap or "whether" in gap]
-    assert not lost, lost
-    return f"no finding in {report['checked']['launches']} launches, {time.monotonic() - began:.0f} s"
 
 
 def wrong_value(case, bench):
@@ -60,14 +46,13 @@ def wrong_value(case, bench):
     return finding["summary"][-150:]
 
 
-def clean_script(allocator, script, words, bench):
-    bench.record("t.rwt", "env", f"PYTORCH_CUDA_ALLOC_CONF={ALLOCATORS[allocator]}", "python3", script, *words)
-    return expect_clean(bench)
-
-
-def clean_program(name, bench):
-    bench.record("t.rwt", bench.build(name))
-    return expect_clean(bench)
+def leftovers_in_job(bench):
+    record_job(bench, "job", *ranks_of(DISTRIBUTED, 2), "leftovers", 3)
+    [finding] = json.loads(bench.run(bench.rewarp, "check", "job", "--json", status=1).stdout)["findings"]
+    site = finding["sites"][0]
+    expected = "uninitialised", 1, line_with(DISTRIBUTED, "# accumulates")
+    assert (finding["kind"], site["rank"], site["python"]["line"]) == expected, finding
+    return finding["facts"][0]
 
 
 def uses_of_blocks(bench):
@@ -117,21 +102,10 @@ def sanitized_script(tool, bench):
     return f"{sanitized(bench, tool, 'python3', SCRIPT, 'all')} errors in all {len(WRONG_VALUES)} cases"
 
 
-def clean_workload(allocator, name):
-    return partial(clean_script, allocator, HERE / "workloads" / f"{name}.py", [])
-
-
 CHECKS = {
-    **{f"check_clean_{name}": clean_workload("default", name) for name in WORKLOADS + OTHER_WORKLOADS},
-    **{f"check_expandable_{name}": clean_workload("expandable", name) for name in WORKLOADS},
-    "check_async_transformer": clean_workload("async", "transformer"),
-    **{
-        f"check_{allocator}_twins": partial(clean_script, allocator, SCRIPT, ["all", "fixed"])
-        for allocator in ALLOCATORS
-    },
     **{f"check_wrong_{case}": partial(wrong_value, case) for case in WRONG_VALUES},
-    **{f"check_program_{name}": partial(clean_program, name) for name in PROGRAMS},
     **{f"check_gallery_{name}": partial(gallery, name) for name in value_gallery.EXPECTED},
+    "check_wrong_job": leftovers_in_job,
     "check_blocks": uses_of_blocks,
     "sanitizer_values": sanitized_gallery,
     **{f"sanitizer_{tool}_script": partial(sanitized_script, tool) for tool in ("memcheck", "initcheck")},

@@ -17,7 +17,7 @@ def replays_and_fuzzes_clean(bench, trace):
     return f"{outputs['rounding']} rounding, {bench.fuzz(trace, '--engine', 'cpu')['runs']} runs with no finding"
 
 
-def cutlass(schedule, bench):
+def build_cutlass(bench, schedule):
     require_sm_90(bench)
     headers = Path(os.environ.get("CUTLASS", "/usr/local/cutlass")) / "include"
     if not headers.exists():
@@ -25,8 +25,12 @@ def cutlass(schedule, bench):
     flags = ["-std=c++17", "-O2", "-DNDEBUG", f"-D{schedule.upper()}", "-lineinfo", "--expt-relaxed-constexpr", HOPPER]
     source = HERE / "programs/cutlass_gemm.cu"
     bench.run("nvcc", *flags, f"-I{headers}", source, "-lcuda", "-o", "gemm", timeout=400)
+    return "./gemm"
+
+
+def cutlass(schedule, bench):
     trace = f"cutlass_{schedule}.rwt"
-    bench.record(trace, "./gemm", flags=["--keep-bytes", 0])
+    bench.record(trace, build_cutlass(bench, schedule), flags=["--keep-bytes", 0])
     return replays_and_fuzzes_clean(bench, trace)
 
 

@@ -29,6 +29,7 @@ import nans
 import pipelines
 import production
 import spreading
+import staying_clean
 import tensor_maps
 import tensors
 import variation
@@ -39,7 +40,7 @@ CHECKS = (
     failures.FLIGHTS | {"instruction_forms": differential.instruction_forms} | checks.CHECKS | across_engines.CHECKS
 )
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
-CHECKS |= checking.CHECKS | tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
+CHECKS |= staying_clean.CHECKS | checking.CHECKS | tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
 CHECKS |= handing_over.CHECKS | comparing.CHECKS | nans.CHECKS
 

@@ -134,6 +134,14 @@ def unawaited(steps):
         update.sum().item()
 
 
+def leftovers(steps):
+    for step in range(steps):
+        gradients = (torch.empty if dist.get_rank() == 1 else torch.zeros)(32, WIDTH, device="cuda")
+        gradients += batch(step)  # accumulates
+        dist.all_reduce(gradients)
+        gradients.sum().item()
+
+
 def late(steps):
     for step in range(steps):
         gradients = batch(step)

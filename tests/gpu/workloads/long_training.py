@@ -1,4 +1,4 @@
-"""Trains with over 8 GB on the device for so many seconds, and then runs a kernel that hangs or faults."""
+"""Trains with over 8 GB on the device for so many seconds, and then ends by "hang", by "fault" or "well"."""
 
 import sys
 import time
@@ -51,7 +51,7 @@ print(torch.cuda.memory_allocated(), flush=True)
 if ending == "hang":
     arrived = torch.full((1,), 3, dtype=torch.int32, device="cuda")
     await_peers((4,), (64,), (numpy.uint64(arrived.data_ptr()), numpy.int64(4)))
-else:
+elif ending == "fault":
     experts = torch.arange(32, device="cuda")
     experts[17] = 1 << 26
     routed = torch.empty(32, device="cuda")
