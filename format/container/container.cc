@@ -65,7 +65,8 @@ Bytes encodeChunk(ChunkKind kind, const Key& key, ByteView content, bool hurried
 Preamble readPreamble(const InputFile& file) {
   const Bytes start = file.read(0, sizeof kFileMagic);
   if (start.size() < sizeof kFileMagic || loadUnaligned<std::uint64_t>(start.data()) != kFileMagic) {
-    fail(Status::BadFile, "{} is not a rewarp trace: its signature is missing at offset 0", file.path());
+    fail(Status::BadFile, "{} is not a rewarp trace: its signature is missing at offset 0. `rewarp record` makes one",
+         file.path());
   }
   const auto preamble = readFixed<Preamble>(file, 0);
   if (!preamble) damaged(file, 0, "the preamble is cut short or fails its checksum");
