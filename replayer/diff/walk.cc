@@ -229,11 +229,10 @@ std::vector<Question> Walk::pass(std::optional<Difference>& first) {
     }
     const Work::Reader work = recordings_[0]->program().vertex(pairs_[i].steps[0]).work;
     std::optional<Verdict>& verdict = judged_[i].verdict;
-    if (std::ranges::any_of(pairs_[i].writes, isOtherResult) && suppressed_.covers(originOf(i))) {
-      verdict = Verdict::Drifted;
-    } else if (!needsAnswer(i, question)) {
+    const bool isSuppressed = std::ranges::any_of(pairs_[i].writes, isOtherResult) && suppressed_.covers(originOf(i));
+    if (!isSuppressed && !needsAnswer(i, question)) {
       // It has its verdict, if its hashes differ.
-    } else if (question.isOnlyOfInput && question.suspects.empty()) {
+    } else if (isSuppressed || (question.isOnlyOfInput && question.suspects.empty())) {
       verdict = Verdict::Drifted;
     } else if (const auto known = answers_.find(i);
                known != answers_.end() && known->second.question == hashOfQuestion(question)) {

@@ -58,7 +58,7 @@ void linked(unsigned run) {
 }
 
 // Rank 1 clears only so many of the words that its kernel reads.
-void leftovers(unsigned cleared) {
+void reducesLeftovers(unsigned cleared) {
   ncclComm_t world = join(0);
   CUdeviceptr sums = 0;
   check(cuMemAlloc(&sums, kBytes));
@@ -156,8 +156,14 @@ void many(unsigned count) {
 }  // namespace
 
 Scenarios rankScenarios() {
-  return {{"nccl_linked", linked},       {"nccl_opened", opened}, {"nccl_ring", ring},           {"nccl_large", large},
-          {"nccl_unsupported", refused}, {"nccl_many", many},     {"nccl_leftovers", leftovers}, {"ipc", sharing}};
+  return {{"nccl_linked", linked},
+          {"nccl_opened", opened},
+          {"nccl_ring", ring},
+          {"nccl_large", large},
+          {"nccl_unsupported", refused},
+          {"nccl_many", many},
+          {"nccl_leftovers", reducesLeftovers},
+          {"ipc", sharing}};
 }
 
 }  // namespace scenario
