@@ -135,3 +135,8 @@ class RoundTrip(Case):
         for first in (1, 50):
             self.assertEqual(self.replay(FAKE_FIRST_TEXTURE=first)["findings"], [])
         self.assertRefused(4, "recorded handle, 50", "replay", "t.rwt", FAKE_FIRST_TEXTURE=51)
+
+    def test_a_later_context_gets_the_handle_that_the_driver_kept_in_an_earlier_one(self):
+        self.record("textures-across-reset", FAKE_COPIES_TAKE_TEXTURE=1)
+        for verb in self.replay, self.check:
+            self.assertEqual(verb(FAKE_COPIES_TAKE_TEXTURE=1)["findings"], [])

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bitset>
+#include <utility>
 
 #include "tests/fake_driver/fake.h"
 
@@ -102,11 +103,30 @@ CUresult copySync(const CUDA_MEMCPY3D& copy) {
   return copyAsync(copy, nullptr);
 }
 
-std::bitset<256> textures;
+std::bitset<4096> textures;
+bool copiesHaveTexture = false;
+
+// FAKE_FIRST_TEXTURE stands for handles that something unrecorded holds.
+CUtexObject takeTexture() {
+  static const CUtexObject first = setting("FAKE_FIRST_TEXTURE", 1);
+  CUtexObject texture = first;
+  while (textures.test(texture)) ++texture;
+  textures.set(texture);
+  return texture;
+}
 
 }  // namespace
 
+void fake::forgetTextures() {
+  textures.reset();
+  copiesHaveTexture = false;
+}
+
 Task fake::copyTask(const CUDA_MEMCPY3D& copy) {
+  const bool readsArrayByKernel =
+      copy.srcMemoryType == CU_MEMORYTYPE_ARRAY && destinationOf(copy).kind() == MemoryKind::Device;
+  if (readsArrayByKernel && setting("FAKE_COPIES_TAKE_TEXTURE", 0) != 0 && !std::exchange(copiesHaveTexture, true))
+    takeTexture();
   return [copy] {
     copyRows(destinationOf(copy), sourceOf(copy), copy);
     return true;
@@ -179,14 +199,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
   };
 }
 
-// FAKE_FIRST_TEXTURE stands for handles that something unrecorded holds.
 CUresult cuTexObjectCreate(CUtexObject* texture, const CUDA_RESOURCE_DESC* resource, const CUDA_TEXTURE_DESC* sampling,
                            const CUDA_RESOURCE_VIEW_DESC* view) {
-  return FAKE_CALL(cuTexObjectCreate, texture, resource, sampling, view) {
-    static const CUtexObject first = setting("FAKE_FIRST_TEXTURE", 1);
-    for (*texture = first; textures.test(*texture);) ++*texture;
-    textures.set(*texture);
-  };
+  return FAKE_CALL(cuTexObjectCreate, texture, resource, sampling, view) { *texture = takeTexture(); };
 }
 CUresult cuTexObjectDestroy(CUtexObject texture) {
   return FAKE_CALL(cuTexObjectDestroy, texture) { textures.reset(texture); };

@@ -139,6 +139,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   return FAKE_CALL(cuDevicePrimaryCtxReset_v2, device) {
     finishAll();
     reportEndOfContext();
+    forgetTextures();
     isActive = false;
   };
 }

@@ -11,7 +11,8 @@
 // masks of the GPUs that have no memory free, and that are of another kind; FAKE_GPU_LOG names a file that gets each
 // one that is opened, and FAKE_MAP_LOG one that gets the bytes of each mapping and, negated, of each unmapping.
 // FAKE_NO_NUMA plays a container that forbids placing host memory on a node.
-// FAKE_MULTIPROCESSORS says how many it has, each of which holds one block.
+// FAKE_MULTIPROCESSORS says how many it has, each of which holds one block. With FAKE_COPIES_TAKE_TEXTURE, a
+// context keeps a texture handle for itself once it has copied from an array to the device.
 #pragma once
 
 #include <cuda.h>
@@ -88,6 +89,7 @@ MemoryKind kindAt(std::uint64_t address);
 
 Task launchTask(CUfunction function, unsigned threads, void** parameters);
 Task copyTask(const CUDA_MEMCPY3D& copy);
+void forgetTextures();
 
 // For the kernel that is running, as its patches would.
 void noteAccess(std::uint64_t address, std::uint64_t size, bool writes, std::uint64_t block = 0);

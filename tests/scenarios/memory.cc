@@ -99,6 +99,21 @@ void strided(unsigned /*unused*/) {
   check(cuArrayDestroy(array));
 }
 
+// Only its first context copies from an array.
+void texturesAcrossReset(unsigned /*unused*/) {
+  strided(0);
+  check(cuDevicePrimaryCtxReset(0));
+  start();
+  const CUdeviceptr device = deviceRamp();
+  const CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_LINEAR, {.linear = {device, CU_AD_FORMAT_FLOAT, 1, 16}}, 0};
+  const CUDA_TEXTURE_DESC sampling{};
+  for (int i = 0; i < 3; ++i) {
+    CUtexObject texture = 0;
+    check(cuTexObjectCreate(&texture, &resource, &sampling, nullptr));
+  }
+  showDevice(device);
+}
+
 // Encodes each shape at two addresses, and then only launches a kernel whose PTX has a tensor copy.
 void tensorMaps(unsigned shapes) {
   start(
@@ -320,6 +335,7 @@ Scenarios memoryScenarios() {
           {"stale-pointers", stalePointers},
           {"unwritten", unwritten},
           {"strided", strided},
+          {"textures-across-reset", texturesAcrossReset},
           {"tensor-maps", tensorMaps},
           {"pinned", pinned},
           {"pinned-download", pinnedDownload},

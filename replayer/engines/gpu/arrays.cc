@@ -1,6 +1,7 @@
 #include "replayer/engines/gpu/arrays.h"
 
-#include <deque>
+#include <ranges>
+#include <thread>
 
 #include "format/base/error.h"
 #include "replayer/core/worker.h"
@@ -8,8 +9,8 @@
 namespace rewarp {
 namespace {
 
-constexpr std::size_t kHandleAttempts = 1 << 20;
-constexpr std::size_t kHeldHandles = 16;
+constexpr std::size_t kHandleAttempts = 2000;
+constexpr std::chrono::milliseconds kPauseBetweenAttempts{1};
 
 template <class Description>
 Description decode(capnp::Data::Reader bytes) {
@@ -92,40 +93,56 @@ void GpuArrays::createTexture(schema::Texture::Reader texture, std::uint64_t add
     resource.res.linear.devPtr = address;  // pitched memory has it in the same place
   }
 
-  if (const auto older = olderByHandle_.extract(texture.getHandle()); older && objects_.contains(older.mapped()))
+  const std::uint64_t handle = texture.getHandle();
+  if (const auto older = olderByHandle_.extract(handle); older && objects_.contains(older.mapped()))
     destroyTexture(older.mapped());
-
-  // A handle is a small number that cannot be told from data, so it must be the recorded one. The driver gives the
-  // lowest free one, and takes destroyed ones back only after a while.
-  std::vector<Object> below;
-  std::deque<Object> above;
-  unsigned long long handle = 0;
-  for (std::size_t attempt = 0; attempt < kHandleAttempts; ++attempt) {
-    gpu_.check(texture.getSurface() ? driver_.cuSurfObjectCreate(&handle, &resource)
-                                    : driver_.cuTexObjectCreate(&handle, &resource, &sampling,
-                                                                texture.hasView() ? &resourceView : nullptr),
-               "create a texture or surface");
-    if (handle == texture.getHandle()) break;
-    const Object skipped{handle, texture.getSurface()};
-    if (handle < texture.getHandle()) {
-      below.push_back(skipped);
-    } else {
-      above.push_back(skipped);
-    }
-    if (above.size() < kHeldHandles) continue;
-    destroy(above.front());
-    above.pop_front();
-  }
-  for (const Object object : below) destroy(object);
-  for (const Object object : above) destroy(object);
-  if (handle != texture.getHandle()) {
+  if (standIns_.erase(handle) != 0) destroy(Object{handle});
+  const Object object{handle, texture.getSurface()};
+  if (!make(object, resource, sampling, texture.hasView() ? &resourceView : nullptr)) {
     const std::string why =
-        fmt::format("the driver does not give a texture or surface its recorded handle, {}", texture.getHandle());
-    // An earlier run may have used it, and a new process has none of those.
+        fmt::format("the driver does not give a texture or surface its recorded handle, {}", handle);
+    // The driver may have taken it for itself in an earlier run, and a new process has had none.
     if (hasReleasedObjects) throw AddressClash(why);
     fail(Status::CannotRun, "{}", why);
   }
-  objects_[texture.getId()] = {handle, texture.getSurface()};
+  objects_[texture.getId()] = object;
+}
+
+// A handle is a small number that cannot be told from data, so it must be the recorded one. The driver gives the lowest
+// free one from about where it last took one back, and takes them back late. So none is destroyed while this waits.
+bool GpuArrays::make(Object wanted, const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC& sampling,
+                     const CUDA_RESOURCE_VIEW_DESC* view) const {
+  std::vector<Object> below;
+  std::vector<Object> above;
+  unsigned long long handle = 0;
+  while (above.size() < kHandleAttempts) {
+    gpu_.check(wanted.surface ? driver_.cuSurfObjectCreate(&handle, &resource)
+                              : driver_.cuTexObjectCreate(&handle, &resource, &sampling, view),
+               "create a texture or surface");
+    if (handle == wanted.handle) break;
+    (handle < wanted.handle ? below : above).push_back({handle, wanted.surface});
+    if (handle > wanted.handle) std::this_thread::sleep_for(kPauseBetweenAttempts);
+  }
+  for (const Object object : std::views::reverse(above)) destroy(object);
+  for (const Object object : below) destroy(object);
+  return handle == wanted.handle;
+}
+
+void GpuArrays::hold(const std::set<std::uint64_t>& handles) {
+  if (handles.empty()) return;
+  held_ = handles;
+  const CUDA_ARRAY3D_DESCRIPTOR shape{1, 1, 0, CU_AD_FORMAT_FLOAT, 1, 0};
+  gpu_.check(driver_.cuArray3DCreate(&arrayOfStandIns_, &shape), "create an array");
+  for (const std::uint64_t handle : handles) {
+    if (!makeStandIn(handle)) return;
+  }
+}
+
+bool GpuArrays::makeStandIn(std::uint64_t handle) {
+  CUDA_RESOURCE_DESC resource{};
+  resource.resType = CU_RESOURCE_TYPE_ARRAY;
+  resource.res.array.hArray = arrayOfStandIns_;
+  return make({handle}, resource, {}, nullptr) && standIns_.insert(handle).second;
 }
 
 void GpuArrays::destroy(Object object) const {
@@ -138,14 +155,23 @@ void GpuArrays::noteEndOfContext() {
 }
 
 void GpuArrays::destroyTexture(std::uint32_t id) {
-  destroy(defined(objects_, id, "texture"));
+  const Object object = defined(objects_, id, "texture");
+  destroy(object);
   objects_.erase(id);
+  if (held_.contains(object.handle)) makeStandIn(object.handle);
 }
 
 void GpuArrays::releaseAll() {
   hasReleasedObjects = true;
-  while (!objects_.empty()) destroyTexture(objects_.begin()->first);
+  std::vector<Object> all;
+  for (const auto& [id, object] : std::exchange(objects_, {})) all.push_back(object);
+  for (const std::uint64_t handle : std::exchange(standIns_, {})) all.push_back({handle});
+  // The lowest go last, so that the driver starts from there in the next run.
+  std::ranges::sort(all, std::greater(), &Object::handle);
+  for (const Object object : all) destroy(object);
   while (!arrays_.empty()) destroy(arrays_.begin()->first);
+  if (arrayOfStandIns_ != nullptr)
+    gpu_.check(driver_.cuArrayDestroy(std::exchange(arrayOfStandIns_, nullptr)), "free an array");
 }
 
 }  // namespace rewarp

@@ -13,6 +13,10 @@ class GpuArrays {
   void destroy(std::uint32_t id);
   CUarray find(std::uint32_t id) const;
 
+  // The driver takes handles for itself when it first copies between an array and the device, and keeps them as long as
+  // the context. A replay has only one, and the recording's later contexts may have been given those. So this keeps
+  // handles from the driver, each with a stand-in while nothing else has it.
+  void hold(const std::set<std::uint64_t>& handles);
   // `address` stands for the recorded one, where the texture reads linear memory.
   void createTexture(schema::Texture::Reader texture, std::uint64_t address);
   void destroyTexture(std::uint32_t id);
@@ -32,6 +36,10 @@ class GpuArrays {
   };
 
   void zero(CUarray array, CUstream stream) const;
+  // False if the driver does not give that handle.
+  bool make(Object wanted, const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC& sampling,
+            const CUDA_RESOURCE_VIEW_DESC* view) const;
+  bool makeStandIn(std::uint64_t handle);
   void destroy(Object object) const;
 
   const GpuDevice& gpu_;
@@ -39,6 +47,9 @@ class GpuArrays {
   std::unordered_map<std::uint32_t, Array> arrays_;
   std::unordered_map<std::uint32_t, Object> objects_;
   std::unordered_map<std::uint64_t, std::uint32_t> olderByHandle_;  // those that were there when a context ended
+  std::set<std::uint64_t> held_;
+  std::set<std::uint64_t> standIns_;
+  CUarray arrayOfStandIns_ = nullptr;
 };
 
 }  // namespace rewarp

@@ -40,11 +40,19 @@ class Peak {
 }  // namespace
 
 Needs::Needs(const Program& program) {
+  constexpr std::uint64_t kHandlesThatDriverMayTake = 64;
   RangeMap<bool> reserved;
   RangeMap<bool> registered;
   Peak peak;
+  bool hasEndedContext = false;
+  bool hasLateHandle = false;
   for (const Vertex& vertex : program.graph().vertices()) {
     const Operation::Reader op = vertex.op->get();
+    hasEndedContext |= op.isContextDestroy();
+    if (op.isTextureCreate() && op.getTextureCreate().getHandle() < kHandlesThatDriverMayTake) {
+      heldHandles.insert(op.getTextureCreate().getHandle());
+      hasLateHandle |= hasEndedContext;
+    }
     if (vertex.work.isAllocate()) {
       const auto allocation = vertex.work.getAllocate();
       const Range range = Range::sized(allocation.getAddress(), allocation.getSize());
@@ -68,6 +76,8 @@ Needs::Needs(const Program& program) {
       limit = std::max(limit, op.getLimit().getValue());
     }
   }
+  // With one context, the driver takes those that it took in the recording.
+  if (!hasLateHandle) heldHandles.clear();
   // One buffer must be of one kind, so registered memory that reaches into a reservation joins it whole.
   for (bool grown = true; std::exchange(grown, false);) {
     for (const auto& island : registered.all()) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "replayer/core/program.h"
 
 namespace rewarp {
@@ -16,6 +18,7 @@ struct Needs {
   std::vector<Range> reservations;
   std::vector<Range> hostIslands;                // pages of registered host memory that lie in no reservation
   std::uint64_t deviceBytes = 0;                 // at the peak
+  std::set<std::uint64_t> heldHandles;           // of textures and surfaces, which the driver must not take for itself
   std::map<std::uint32_t, std::int64_t> limits;  // the largest value of each CUlimit
 };
 
