@@ -5,6 +5,7 @@
 #include "format/model/names.h"
 #include "format/model/region.h"
 #include "replayer/analysis/host_notes.h"
+#include "replayer/analysis/kernel_traits.h"
 #include "replayer/analysis/sites.h"
 
 namespace rewarp {
@@ -133,8 +134,10 @@ Finding describeOtherResult(const Program& program, std::span<const WorkKey> wor
 }
 
 std::string noteOnDrift(const Program& program, VertexId launch, bool wasSeenToVary) {
-  return fmt::format("outputs that descend from {} count as rounding: it adds floats atomically, in no fixed order{}",
+  const auto function = program.graph().objects().function(program.vertex(launch).work.getLaunch().getFunction());
+  return fmt::format("outputs that descend from {} count as rounding: it adds floats {}, in no fixed order{}",
                      siteOf(program, launch).description,
+                     scansFloats(text(function.getName())) ? "across blocks" : "atomically",
                      wasSeenToVary ? ", and gives other bytes from the same input" : "");
 }
 

@@ -1,6 +1,7 @@
 #include "replayer/analysis/kernel_traits.h"
 
 #include "format/code/ptx_text.h"
+#include "format/model/names.h"
 #include "replayer/core/image_parts.h"
 
 namespace rewarp {
@@ -96,6 +97,16 @@ KernelTraits KernelCode::traitsOf(const std::string& kernel) const {
   return traits;
 }
 
+bool scansFloats(const std::string& symbol) {
+  if (symbol.find("ScanTileState") == std::string::npos || symbol.find("InitKernel") != std::string::npos) return false;
+  // The symbol spells a class only once, and then refers back to that.
+  const std::string name = demangle(symbol);
+  constexpr std::array kFloats = {"float,",     "double,",        "__half,",      "__nv_bfloat16,",
+                                  "c10::Half,", "c10::BFloat16,", "c10::complex<"};
+  return std::ranges::any_of(
+      kFloats, [&](const char* type) { return name.find(std::string("ScanTileState<") + type) != std::string::npos; });
+}
+
 KernelTraits TraitsOfKernels::of(VertexId work) {
   if (!program_.vertex(work).work.isLaunch()) return {};
   const std::uint32_t function = program_.vertex(work).work.getLaunch().getFunction();
@@ -110,8 +121,12 @@ void TraitsOfKernels::readModule(std::uint32_t module) {
     const Operation::Reader op = recorded.get();
     if (moduleLoadedBy(op) == module)
       code = codeOf(imageParts(program_.trace(), recorded), device.getMajor() * 10 + device.getMinor());
-    if (code && op.isFunction() && op.getFunction().getModule() == module)
-      byFunction_[op.getFunction().getId()] = code->traitsOf(text(op.getFunction().getName()));
+    if (!code || !op.isFunction() || op.getFunction().getModule() != module) continue;
+    const std::string symbol = text(op.getFunction().getName());
+    KernelTraits& traits = byFunction_[op.getFunction().getId()];
+    traits = code->traitsOf(symbol);
+    traits.isFloatScan = scansFloats(symbol);
+    traits.addsFloats |= traits.isFloatScan;
   }
 }
 

@@ -9,12 +9,17 @@ namespace rewarp {
 
 // Each speaks of the kernel and of the functions that it calls.
 struct KernelTraits {
-  bool addsFloats = false;  // atomically, so in no fixed order
-  bool hasAtomics = false;  // of any type
-  bool hasFences = false;   // or accesses with acquire or release order, without which no flag orders other memory
+  bool addsFloats = false;   // in no fixed order: atomically, or as `scansFloats` says
+  bool hasAtomics = false;   // of any type
+  bool hasFences = false;    // or accesses with acquire or release order, without which no flag orders other memory
+  bool isFloatScan = false;  // one of CUB's
 
   void add(const KernelTraits& other);
 };
+
+// CUB's scans, as behind torch.cumsum, add up the sums of whichever earlier blocks have ended. The name tells them,
+// since their code only shows loads that poll.
+bool scansFloats(const std::string& symbol);
 
 // One module's code, unpacked to be searched.
 class KernelCode {

@@ -236,7 +236,7 @@ class Comparison {
           steps, [&](VertexId id) { return recordings_[side]->variation().traitsOf(id).addsFloats; });
       if (adder == steps.end()) continue;
       report_.coverage.gaps.push_back(
-          fmt::format("the memory at the start of the window, which may have drifted: {} adds floats atomically",
+          fmt::format("the memory at the start of the window, which may have drifted: {} adds floats in no fixed order",
                       describe(side, *adder)));
       return true;
     }
@@ -320,7 +320,7 @@ class Comparison {
     for (const auto& [kernel, launch] : kernels) {
       const KernelTraits traits = recordings_[0]->variation().traitsOf(launch);
       report_.notes.push_back(fmt::format("{} varies by itself, which is no difference: {}", describe(0, launch),
-                                          traits.addsFloats ? "it adds floats atomically"
+                                          traits.addsFloats ? "it adds floats in no fixed order"
                                           : traits.hasAtomics
                                               ? "it has atomics, whose order is not fixed"
                                               : "it may read a clock, or have a race that `rewarp fuzz` finds"));

@@ -219,6 +219,8 @@ bool Judge::isHarm(const Control& control, const ControlResult& result, const st
   if (result.steered == Spread::None) return false;
   const VertexId last = program_.find(control.works.back().work).value_or(0);
   const bool isOneLaunch = control.works.size() == 1;
+  // Late blocks regroup a scan's whole sum, which in 16 bits changes its first digits.
+  if (isOneLaunch && variation_.traitsOf(last).isFloatScan) return false;
   std::size_t adders = 0;
   for (const ControlledWork& one : control.works)
     adders += variation_.traitsOf(program_.find(one.work).value_or(0)).addsFloats;

@@ -1,3 +1,5 @@
+#include <cuda_bf16.h>
+
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
@@ -92,6 +94,17 @@ void scanAndReduce() {
   expect(sums.values() == runningSums(input) && largest.values()[0] == sorted(runningSums(input)).back());
 }
 
+// Its result depends on which blocks have ended, so it runs only when it is named.
+void scanHalves() {
+  constexpr int kManyTiles = 1 << 17;
+  const std::vector<int> whole = randomInts(kManyTiles, 100);
+  const OnDevice<__nv_bfloat16> values(tabulate<__nv_bfloat16>(kManyTiles, [&](int i) { return whole[i]; }));
+  withScratch([&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceScan::InclusiveSum(scratch, bytes, values.get(), kManyTiles);
+  });
+  expect(static_cast<int>(values.values()[1]) == whole[0] + whole[1]);
+}
+
 struct IsOdd {
   __host__ __device__ bool operator()(int value) const { return value % 2 != 0; }
 };
@@ -119,6 +132,7 @@ void histogram() {
 }
 
 int main(int argc, char** argv) {
+  if (argc > 1 && std::strcmp(argv[1], "scan-halves") == 0) return runCases(argc, argv, {{"scan-halves", scanHalves}});
   return runCases(argc, argv,
                   {{"block", blockAlgorithms},
                    {"sort-pairs", sortPairs},

@@ -49,7 +49,7 @@ class OnTheCpuEngine(TwoRuns):
         self.assertGreater(report["outputs"]["rounding"], 0)
         self.assertEqual(report["not_checked"], [])
         [note] = [note for note in report["notes"] if "varies by itself" in note]
-        self.assertRegex(note, "accumulate.*adds floats atomically")
+        self.assertRegex(note, "accumulate.*adds floats in no fixed order")
 
     def test_nor_is_what_the_host_makes_of_its_results(self):
         self.both("drift host", "drift host timing")

@@ -28,6 +28,11 @@ class OnTheCpuEngine(Emulated):
         [note] = self.fuzz("--runs", 12)["notes"]
         self.assertIn("adds floats atomically", note)
 
+    def test_nor_is_a_scan_of_narrow_floats(self):
+        self.emulate("cub_release", "scan-halves")
+        [note] = self.fuzz("--runs", 12)["notes"]
+        self.assertRegex(note, "DeviceScanKernel.*adds floats across blocks")
+
     def test_an_output_that_does_not_descend_from_them_still_diverges(self):
         self.emulate("drift", "besideOtherOutput", flags=CHAOS)
         report = self.replay(status=1)

@@ -18,7 +18,7 @@ SCRIPTS = ["transformer", "resnet", "gpt2", "compiled", "side_streams", "llama_t
 SCRIPTS += ["lightning_module", "triton_softmax", "triton_kernels", "drifting", "changing fp16", "changing llama"]
 SCRIPTS += ["forgets_record_stream fixed", "forgets_wait_stream fixed", "reuses_pinned_batch fixed"]
 SCRIPTS += ["split_product 256 fixed", "profiled streams", "tensor_kinds", "odd_values", "wrong_values all fixed"]
-SCRIPTS += ["nan_kinds clean", "nan_kinds generate"]
+SCRIPTS += ["nan_kinds clean", "nan_kinds generate", "running_sums"]
 PIPELINES = [
     f"triton_pipelines {kernel} {how}"
     for kernel in ("product", "attention")

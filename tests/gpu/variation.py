@@ -12,6 +12,15 @@ def drift_alone(bench):
     )
 
 
+def drift_of_scans(bench):
+    bench.record("t.rwt", "python3", HERE / "workloads/running_sums.py")
+    replay = bench.replay("t.rwt")
+    assert replay["outputs"]["rounding"] > 0 and "adds floats across blocks" in replay["notes"][0], replay
+    return (
+        f"{replay['outputs']['rounding']} outputs drift, no finding in {bench.fuzz('t.rwt', '--runs', 8)['runs']} runs"
+    )
+
+
 def drift_before_race(bench):
     script = HERE / "workloads/drifting.py"
     bench.record("t.rwt", "python3", script, "racy")
@@ -32,4 +41,4 @@ def varying_kernel(bench):
     return f"named at run {finding['run']}"
 
 
-CHECKS = {check.__name__: check for check in (drift_alone, drift_before_race, varying_kernel)}
+CHECKS = {check.__name__: check for check in (drift_alone, drift_of_scans, drift_before_race, varying_kernel)}

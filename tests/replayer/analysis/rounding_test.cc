@@ -9,6 +9,15 @@ namespace {
 
 using Size = Difference::Size;
 
+TEST(KernelTraits, OnlyScansOfFloatsHaveNoFixedOrder) {
+  EXPECT_TRUE(scansFloats("_ZN3cub16DeviceScanKernelIPfS1_NS_13ScanTileStateIfLb1EEEEEvT_T0_T1_"));
+  EXPECT_TRUE(scansFloats("_ZN3cub23DeviceReduceByKeyKernelINS_24ReduceByKeyScanTileStateIdiLb1EEEEEvT_"));
+  EXPECT_TRUE(scansFloats("_ZN3cub16DeviceScanKernelIN3c108BFloat16ENS_13ScanTileStateIS2_Lb0EEEEEvT_T0_"));
+  EXPECT_FALSE(scansFloats("_ZN3cub16DeviceScanKernelIPiS1_NS_13ScanTileStateIiLb1EEEEEvT_T0_T1_"));
+  EXPECT_FALSE(scansFloats("_ZN3cub20DeviceScanInitKernelINS_13ScanTileStateIfLb1EEEEEvT_i"));
+  EXPECT_FALSE(scansFloats("_Z4scanPf"));
+}
+
 TEST(FloatAtomics, AreFoundInMachineCodeAndPtx) {
   const Bytes image = readWhole(REWARP_BUILT_TESTS "/atomics.fatbin");
   const std::vector<CodeForm> forms = codeForms(image);
