@@ -38,6 +38,8 @@ constexpr std::size_t kMostThreads = 1 << 14;
 constexpr std::uint64_t kLongestText = 4 * kKiB;
 constexpr std::uint64_t kLargestLineTable = 16 * kMiB;
 
+std::uint64_t ownWord(std::uint64_t address) { return loadUnaligned<std::uint64_t>(pointerTo(address)); }
+
 // Python keeps the bytes of a path that are no UTF-8 as these surrogates.
 void appendUtf8(std::uint32_t letter, std::string& to) {
   if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) return to.push_back(static_cast<char>(letter));
@@ -124,43 +126,56 @@ std::map<std::uint64_t, std::uint64_t> PythonReader::threads() const {
   return states;
 }
 
-template <class Load>
-void PythonReader::walk(std::uint64_t threadState, std::size_t most, std::vector<Frame>& into, Load load) const {
+// `pass` is given the address of each frame, and `visit` those that run Python.
+template <class Load, class Pass, class Visit>
+void PythonReader::walk(std::uint64_t threadState, std::size_t most, Load load, Pass pass, Visit visit) const {
   constexpr std::uint64_t kTagBits = 3;
   const Layout layout = layout_;  // in registers
-  into.clear();
   std::uint64_t frame = load(threadState + layout.topFrame);
   if (frame != 0 && layout.frameInCFrame != kNone) frame = load(frame + layout.frameInCFrame);
   for (; frame != 0 && most > 0; frame = load(frame + layout.previous), --most) {
+    pass(frame);
     if (layout.owner != kNone && load(frame + layout.owner - 7) >> 56 >= kFirstOwnerOfShims) continue;
     const std::uint64_t code = load(frame + layout.code) & ~kTagBits;
     const std::uint64_t instruction = load(frame + layout.instruction);
     // 3.10 counts instructions of two bytes, where the others point at one.
-    into.push_back({code, layout.bytecode == 0 ? code + 2 * (instruction & UINT32_MAX) : instruction, frame});
+    visit(Frame{code, layout.bytecode == 0 ? code + 2 * (instruction & UINT32_MAX) : instruction});
   }
 }
 
 void PythonReader::readFrames(std::uint64_t threadState, std::size_t most, std::vector<Frame>& into) const {
-  if (process_ != kOwnMemory)
-    return walk(threadState, most, into, [this](std::uint64_t address) { return word(address); });
-  // Most frames are where they were. Fetching them side by side is quicker than finding each from the last.
-  for (const Frame& earlier : into) {
-    __builtin_prefetch(pointerTo(earlier.address));
-    __builtin_prefetch(pointerTo(earlier.address + 64));
-  }
-  walk(threadState, most, into, [](std::uint64_t address) { return loadUnaligned<std::uint64_t>(pointerTo(address)); });
+  into.clear();
+  walk(
+      threadState, most, [this](std::uint64_t address) { return word(address); }, [](std::uint64_t) {},
+      [&](Frame frame) { into.push_back(frame); });
 }
 
 // The end of a file's name tells one cell of a notebook from the next.
-std::uint64_t PythonReader::fingerprint(std::span<const Frame> frames, std::uint64_t seed) const {
+inline std::uint64_t PythonReader::mix(std::uint64_t seed, Frame frame) const {
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
-  const auto load = [](std::uint64_t address) { return loadUnaligned<std::uint64_t>(pointerTo(address)); };
-  for (const Frame frame : frames) {
-    const std::uint64_t file = load(frame.code + layout_.file);
-    const std::uint64_t end = load(file + layout_.asciiHeader + load(file + kLength) - sizeof end);
-    const std::uint64_t line = loadUnaligned<std::uint32_t>(pointerTo(frame.code + layout_.firstLine));
-    seed = std::rotl((seed ^ frame.instruction) * kOdd, 29) + (end * kOdd ^ line << 40);
+  const std::uint64_t file = ownWord(frame.code + layout_.file);
+  const std::uint64_t end = ownWord(file + layout_.asciiHeader + ownWord(file + kLength) - sizeof end);
+  const std::uint64_t line = loadUnaligned<std::uint32_t>(pointerTo(frame.code + layout_.firstLine));
+  return std::rotl((seed ^ frame.instruction) * kOdd, 29) + (end * kOdd ^ line << 40);
+}
+
+std::uint64_t PythonReader::fingerprint(std::span<const Frame> frames) const {
+  std::uint64_t seed = 0;
+  for (const Frame frame : frames) seed = mix(seed, frame);
+  return seed;
+}
+
+std::uint64_t PythonReader::fingerprint(std::uint64_t threadState, std::uint64_t seed, Places& places) const {
+  // Most frames are where they were. Fetching them side by side is quicker than finding each from the last.
+  for (const std::uint64_t earlier : std::span(places.addresses).first(places.count)) {
+    __builtin_prefetch(pointerTo(earlier));
+    __builtin_prefetch(pointerTo(earlier + 64));
   }
+  std::size_t count = 0;
+  walk(
+      threadState, places.addresses.size(), [](std::uint64_t address) { return ownWord(address); },
+      [&](std::uint64_t frame) { places.addresses[count++] = frame; }, [&](Frame frame) { seed = mix(seed, frame); });
+  places.count = count;
   return seed;
 }
 

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "format/base/message.h"
+#include "format/model/thresholds.h"
 
 namespace rewarp {
 
@@ -32,7 +33,11 @@ class PythonReader {
   struct Frame {
     std::uint64_t code = 0;
     std::uint64_t instruction = 0;
-    std::uint64_t address = 0;
+  };
+  // Where one thread's frames lay when it was last looked at.
+  struct Places {
+    std::size_t count = 0;
+    std::array<std::uint64_t, thresholds::kDeepestPythonStack> addresses{};
   };
   struct Unknown : std::runtime_error {
     using std::runtime_error::runtime_error;
@@ -52,7 +57,9 @@ class PythonReader {
   // Innermost first.
   void readFrames(std::uint64_t threadState, std::size_t most, std::vector<Frame>& into) const;
   // Only in one's own memory. Equal for equal frames, also when a freed code object's address is used again.
-  std::uint64_t fingerprint(std::span<const Frame> frames, std::uint64_t seed) const;
+  std::uint64_t fingerprint(std::span<const Frame> frames) const;
+  // The same in one pass over a thread's frames, for each call and each block.
+  std::uint64_t fingerprint(std::uint64_t threadState, std::uint64_t seed, Places& places) const;
 
   std::string fileOf(Frame frame) const { return readText(word(frame.code + layout_.file)); }
   std::string functionOf(Frame frame) const { return readText(word(frame.code + layout_.name)); }
@@ -64,8 +71,9 @@ class PythonReader {
   PythonReader(pid_t process, const Layout& layout, std::uint64_t runtime)
       : process_(process), layout_(layout), runtime_(runtime) {}
 
-  template <class Load>
-  void walk(std::uint64_t threadState, std::size_t most, std::vector<Frame>& into, Load load) const;
+  template <class Load, class Pass, class Visit>
+  void walk(std::uint64_t threadState, std::size_t most, Load load, Pass pass, Visit visit) const;
+  std::uint64_t mix(std::uint64_t seed, Frame frame) const;
   void read(std::uint64_t address, std::span<std::uint8_t> into) const;
   template <class Number = std::uint64_t>
   Number word(std::uint64_t address) const {

@@ -24,32 +24,6 @@ void Ring::populate() {
   if (!std::exchange(populated_, true)) madvise(memory_.bytes(), sizeof(RingControl) + capacity_, MADV_POPULATE_WRITE);
 }
 
-std::uint64_t Ring::room(std::uint64_t wanted) {
-  if (capacity_ - (position_ - otherSide_) < wanted) otherSide_ = control_->consumed.load(std::memory_order_acquire);
-  return std::min({wanted, capacity_ - (position_ - otherSide_), capacity_ - offset_});
-}
-
-void Ring::advance(std::atomic<std::uint64_t>& published, std::uint64_t count) {
-  published.store(position_ += count, std::memory_order_release);
-  if ((offset_ += count) == capacity_) offset_ = 0;
-}
-
-bool Ring::tryWrite(std::initializer_list<ByteView> parts) {
-  constexpr std::uint64_t kCacheLine = 64;
-  std::uint64_t size = 0;
-  for (const ByteView part : parts) size += part.size();
-  if (room(size) < size) return false;
-  std::uint8_t* to = here();
-  for (const ByteView part : parts) to = copyBytes(part, to);
-  advance(control_->written, size);
-  if (position_ >= kMiB && !populated_) populate();
-  // Far enough ahead for a launch with many parameters.
-  constexpr std::uint64_t kAhead = 4 * kKiB;
-  for (std::uint64_t back = 0; back < std::min(size, kAhead); back += kCacheLine)
-    asm("prefetchw (%0)" : : "r"(addressOf(here()) + kAhead - back));  // the builtin would only ask to read
-  return true;
-}
-
 bool Ring::write(ByteView bytes, const Wait& whileFull, const Copy& copy) {
   while (!bytes.empty()) {
     // In parts, so that the reader works on a large payload while the rest is still copied.

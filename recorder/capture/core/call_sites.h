@@ -67,7 +67,7 @@ class FingerprintCache {
   };
 
   Entry& entryOf(std::uint64_t fingerprint);
-  std::uint32_t add(Entry entry);
+  [[gnu::cold, gnu::noinline]] std::uint32_t add(Entry entry);
 
   std::vector<Entry> entries_ = std::vector<Entry>(16);  // open addressing, at most half full
   std::size_t count_ = 0;

@@ -108,12 +108,12 @@ class HostThread {
     std::uint64_t repeats = 0;
   };
 
-  void giveUp(const std::string& reason);
+  [[gnu::cold, gnu::noinline]] void giveUp(const std::string& reason);
   // Tells the supervisor, which needs it if the program hangs or dies in the call.
   void publishCall();
   std::uint32_t intern(const std::vector<std::uint64_t>& key,
                        const std::function<void(schema::Note::Builder)>& describe);
-  std::uint32_t internInterpreterSite(std::uint64_t frames, std::size_t& count);
+  [[gnu::cold, gnu::noinline]] std::uint32_t internInterpreterSite(std::uint64_t frames, std::size_t& count);
   OpId commit(Draft<Operation>& op, Stamp stamp);
 
   Recording& recording_;

@@ -26,7 +26,7 @@ struct Recording {
   // Starts the trace. `engine` is what runs the program, and `capture` what sees its calls.
   void activate(const char* engine, const char* capture);
   // Tells the trace what it lacks, once for each text. It needs the lock.
-  void remark(const std::string& text);
+  [[gnu::cold, gnu::noinline]] void remark(const std::string& text);
   // The program is about to hear of a fault on the device, and will soon have left the place.
   void beforeFault();
 

@@ -73,7 +73,7 @@ void BackwardCaller::refresh(const PythonReader& reader) {
   }
   frames.clear();
   if (callers.size() == 1) reader.readFrames(callers.front(), thresholds::kDeepestPythonStack, frames);
-  fingerprint = reader.fingerprint(frames, 0);
+  fingerprint = reader.fingerprint(frames);
   lastCall_ = std::chrono::steady_clock::now();
 }
 
@@ -86,25 +86,24 @@ class PythonStack final : public InterpreterStack {
 
   std::uint64_t read() override {
     if (interpreter_.isInitialized() == 0) return 0;  // it frees the frames of all threads as it ends
-    if (const void* state = interpreter_.stateOfThisThread()) {
-      interpreter_.reader.readFrames(addressOf(state), thresholds::kDeepestPythonStack, frames_);
-    } else {
-      frames_.clear();
-    }
     if (caller_) caller_->refresh(interpreter_.reader);
-    return interpreter_.reader.fingerprint(frames_, caller_ ? caller_->fingerprint : 0);
+    const std::uint64_t seed = caller_ ? caller_->fingerprint : 0;
+    state_ = addressOf(interpreter_.stateOfThisThread());
+    return state_ == 0 ? seed : interpreter_.reader.fingerprint(state_, seed, places_);
   }
 
   void describe(schema::Note::Builder note) const override {
-    Frames all = frames_;
+    Frames all;
+    if (state_ != 0) interpreter_.reader.readFrames(state_, thresholds::kDeepestPythonStack, all);
     if (caller_) all.insert(all.end(), caller_->frames.begin(), caller_->frames.end());
     interpreter_.reader.describe(all, [&](unsigned count) { return note.initSite(count); });
   }
 
  private:
   const Interpreter& interpreter_;
-  Frames frames_;
+  std::uint64_t state_ = 0;
   std::optional<BackwardCaller> caller_;
+  PythonReader::Places places_;
 };
 
 }  // namespace

@@ -26,10 +26,10 @@ struct PyTorchCounts {
 // By the numbers of c10::ScalarType. The others are quantised, packed or rare.
 ElementType elementTypeOf(std::int8_t scalarType) {
   using enum ElementType;
-  constexpr std::array kTypes = {UINT8,      INT8,      INT16,      INT32,   INT64,   FLOAT16, FLOAT32, FLOAT64,
-                                 COMPLEX32,  COMPLEX64, COMPLEX128, BOOLEAN, UNKNOWN, UNKNOWN, UNKNOWN, BFLOAT16,
-                                 UNKNOWN,    UNKNOWN,   UNKNOWN,    UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, FLOAT8E5M2,
-                                 FLOAT8E4M3, UNKNOWN,   UNKNOWN,    UINT16,  UINT32,  UINT64};
+  static constexpr std::array kTypes = {
+      UINT8,      INT8,    INT16,   INT32,      INT64,      FLOAT16,  FLOAT32, FLOAT64, COMPLEX32, COMPLEX64,
+      COMPLEX128, BOOLEAN, UNKNOWN, UNKNOWN,    UNKNOWN,    BFLOAT16, UNKNOWN, UNKNOWN, UNKNOWN,   UNKNOWN,
+      UNKNOWN,    UNKNOWN, UNKNOWN, FLOAT8E5M2, FLOAT8E4M3, UNKNOWN,  UNKNOWN, UINT16,  UINT32,    UINT64};
   const auto index = static_cast<std::uint8_t>(scalarType);
   return index < kTypes.size() ? kTypes[index] : UNKNOWN;
 }
@@ -50,7 +50,8 @@ std::uint64_t elementsSpanned(std::span<const std::int64_t> shape, std::span<con
   return count;
 }
 
-void onPyTorchBlock(std::uint64_t address, std::int64_t size) {
+// PyTorch runs so much between two blocks that this code is cold each time. In one piece it has the fewest misses.
+[[gnu::hot, gnu::flatten]] void onPyTorchBlock(std::uint64_t address, std::int64_t size) {
   constexpr std::uint64_t kBlocksUntilTensor = 256;
   Capture* capture = Capture::active();
   if (capture == nullptr) return;
@@ -65,7 +66,7 @@ void onPyTorchBlock(std::uint64_t address, std::int64_t size) {
   });
 }
 
-void onPyTorchTensor(const PyTorchTensor& tensor) {
+[[gnu::hot, gnu::flatten]] void onPyTorchTensor(const PyTorchTensor& tensor) {
   using Layout = PyTorchTensor::Layout;
   Capture* capture = Capture::active();
   const ElementType type = elementTypeOf(tensor.scalarType);
