@@ -134,8 +134,16 @@ class Server:
         self.close()
 
     def ask(self, line: Word = "") -> float:
-        assert self.process.stdin and self.process.stdout
-        print(line, file=self.process.stdin)
+        return self.ask_all([line])[0]
+
+    def ask_all(self, lines: Sequence[Word]) -> list[float]:
+        """It goes from one to the next without waiting."""
+        assert self.process.stdin
+        print(*lines, sep="\n", file=self.process.stdin)
+        return [self.answer() for _ in lines]
+
+    def answer(self) -> float:
+        assert self.process.stdout
         if answer := self.process.stdout.readline():
             return float(answer)
         self.log.seek(0)

@@ -16,7 +16,7 @@ from measure import HERE, Bench, Benchmark, Figure, Server, Word, memory_of, rat
 LAUNCHES = 200_000
 WINDOW_SECONDS = 60
 STEADY_SECONDS = 5
-TENSOR_ROUNDS = 11
+TENSOR_STEPS = 100
 PRODUCTION: list[Word] = ["--window", WINDOW_SECONDS, "--hang-timeout", 120, "--idle-timeout", 600]
 
 
@@ -160,22 +160,14 @@ def launch_bound(bench: Bench) -> Iterator[Figure]:
         yield growth("launch-bound")
 
 
-def tensors_in_one_process(bench: Bench, server: Server, steps: int) -> list[list[float]]:
-    """With and without. One process differs far less from itself than from another."""
-    rounds = [bench.alternate(lambda: server.ask(steps), lambda: server.ask(-steps)) for _ in range(TENSOR_ROUNDS)]
-    return [[statistics.median(one[side][pair] for one in rounds) for pair in range(bench.pairs)] for side in (0, 1)]
-
-
 def tensors(bench: Bench) -> Iterator[Figure]:
+    """Steps with and without them take turns, with no pause. One process differs far less from itself than two do."""
     with Jobs(bench, 4, sys.executable, HERE / "training.py", "launch") as jobs:
-        on, off = jobs.recorded(bench.pairs), jobs.recorded(bench.pairs, "--tensors=off")
-        jobs.warm()
-        yield bench.compare("tensors in a launch-bound step, to --tensors off", in_turn(on), in_turn(off))
-        yield ratio("  turned on and off in one process", *tensors_in_one_process(bench, on[0], 2), at_most=1.02)
-    with Jobs(bench, 4, sys.executable, HERE / "training.py", "generate") as jobs:
         [server] = jobs.recorded(1)
         jobs.warm()
-        yield ratio("  the same in generation", *tensors_in_one_process(bench, server, 1))
+        rounds = [server.ask_all([1, -1] * TENSOR_STEPS) for _ in range(bench.pairs)]
+    on, off = ([statistics.median(one[side::2]) for one in rounds] for side in (0, 1))
+    yield ratio("tensors in a launch-bound step", on, off, at_most=1.02)
 
 
 def generation(bench: Bench) -> Iterator[Figure]:

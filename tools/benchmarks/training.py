@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 
 import torch  # type: ignore  # only a machine with a GPU has it
 from torch import nn
@@ -78,11 +79,16 @@ def generator() -> Callable[[], float]:
     return step
 
 
-@contextmanager
-def without_tensors() -> Iterator[None]:
+@cache
+def find_attach() -> Callable[[int | None], int]:
     """See recorder/transport/pytorch_hooks.h."""
     address = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "rewarpPyTorch").value or 0
-    attach = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(address)
+    return ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(address)
+
+
+@contextmanager
+def without_tensors() -> Iterator[None]:
+    attach = find_attach()
     handlers = attach(None)
     yield
     attach(handlers)
