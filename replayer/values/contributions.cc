@@ -2,7 +2,6 @@
 
 #include "format/model/work_traits.h"
 #include "replayer/run/fills.h"
-#include "replayer/values/work_uses.h"
 
 namespace rewarp {
 
@@ -13,9 +12,9 @@ ElementType elementTypeOf(Collective::Type type) {
   return static_cast<std::size_t>(type) < kTypes.size() ? kTypes.at(static_cast<std::size_t>(type)) : UNKNOWN;
 }
 
-Contributions::Contributions(const CheckContext& context) : context_(context) {
+Contributions::Contributions(const CheckContext& context, std::span<const VertexId> order) : context_(context) {
   if (context.program.peerData().communicators().all().empty()) return;
-  for (const VertexId id : workInOrder(context)) {
+  for (const VertexId id : order) {
     const Work::Reader work = context.program.vertex(id).work;
     if (!isCollective(work)) continue;
     Inspection hash{Inspection::Kind::Hash, context.program.keyOf(id), false, {}};

@@ -11,7 +11,8 @@ ElementType elementTypeOf(Collective::Type type);
 // changes none of its downloads. Gathers and messages are left out, since their buffers are often padded.
 class Contributions {
  public:
-  explicit Contributions(const CheckContext& context);
+  // `order` is that of `workInOrder`.
+  Contributions(const CheckContext& context, std::span<const VertexId> order);
 
   // Adds the inspections that `changedIn` needs, behind all others.
   void watch(RunRequest& request) const;

@@ -1,7 +1,6 @@
 #include "replayer/values/fill_runs.h"
 
 #include "replayer/run/fills.h"
-#include "replayer/values/contributions.h"
 
 namespace rewarp {
 namespace {
@@ -54,9 +53,9 @@ std::vector<UnequalOutput> changedOutputs(const CheckContext& context, const Run
 
 }  // namespace
 
-FillEffect tryFills(const CheckContext& context, std::span<const FreshBuffer* const> buffers) {
+FillEffect tryFills(const CheckContext& context, Contributions& contributions,
+                    std::span<const FreshBuffer* const> buffers) {
   FillEffect effect;
-  Contributions contributions(context);
   for (const std::uint8_t value : kFills) {
     // The last only tells a copy from a sum.
     if (value == kFills.back() && effect.outputs.empty()) break;

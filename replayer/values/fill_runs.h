@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replayer/values/contributions.h"
 #include "replayer/values/fresh_buffers.h"
 
 namespace rewarp {
@@ -21,6 +22,7 @@ struct FillEffect {
 //
 // An output that drifts differs in every run. So a change counts only if it brings a NaN, or if it comes again with the
 // fill and goes away without.
-FillEffect tryFills(const CheckContext& context, std::span<const FreshBuffer* const> buffers);
+FillEffect tryFills(const CheckContext& context, Contributions& contributions,
+                    std::span<const FreshBuffer* const> buffers);
 
 }  // namespace rewarp

@@ -32,13 +32,14 @@ class UnwrittenReadCheck {
         program_(context.program),
         result_(result),
         order_(workInOrder(context)),
-        buffers_(freshBuffersOf(context, order_)) {}
+        buffers_(freshBuffersOf(context, order_)),
+        contributions_(context, order_) {}
 
   void run() {
     std::vector<const FreshBuffer*> all(buffers_.size());
     std::ranges::transform(buffers_, all.begin(), [](const FreshBuffer& buffer) { return &buffer; });
     if (all.empty()) return;
-    const FillEffect effect = tryFills(context_, all);
+    const FillEffect effect = tryFills(context_, contributions_, all);
     if (!effect.error.empty()) result_.gaps.push_back("uninitialised memory, since a run was lost: " + effect.error);
     if (!effect.any()) return;
     takeExactFootprints(effect.first());
@@ -124,7 +125,7 @@ class UnwrittenReadCheck {
     std::set<const FreshBuffer*> explained;
     for (const SuspectBuffers& suspect : suspects_) {
       if (!suspect.use || explained.contains(suspect.use->buffer)) continue;
-      FillEffect effect = tryFills(context_, withAllocations(suspect.buffers));
+      FillEffect effect = tryFills(context_, contributions_, withAllocations(suspect.buffers));
       // The same bytes may also go to an output by another way.
       DataFlow::Sources sources;
       for (const VertexId reader : suspect.readers) sources[reader] = flow.writtenBy(reader);
@@ -199,6 +200,7 @@ class UnwrittenReadCheck {
   CheckResult& result_;
   std::vector<VertexId> order_;
   std::vector<FreshBuffer> buffers_;
+  Contributions contributions_;
   SiteKeys keys_;
   Footprints exact_;
   std::vector<SuspectBuffers> suspects_;
