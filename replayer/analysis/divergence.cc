@@ -5,7 +5,6 @@
 #include "format/model/names.h"
 #include "format/model/region.h"
 #include "replayer/analysis/host_notes.h"
-#include "replayer/analysis/kernel_traits.h"
 #include "replayer/analysis/sites.h"
 
 namespace rewarp {
@@ -133,11 +132,9 @@ Finding describeOtherResult(const Program& program, std::span<const WorkKey> wor
   return finding;
 }
 
-std::string noteOnDrift(const Program& program, VertexId launch, bool wasSeenToVary) {
-  const auto function = program.graph().objects().function(program.vertex(launch).work.getLaunch().getFunction());
+std::string noteOnDrift(const Program& program, VertexId launch, const KernelTraits& traits, bool wasSeenToVary) {
   return fmt::format("outputs that descend from {} count as rounding: it adds floats {}, in no fixed order{}",
-                     siteOf(program, launch).description,
-                     scansFloats(text(function.getName())) ? "across blocks" : "atomically",
+                     siteOf(program, launch).description, traits.isFloatScan ? "across blocks" : "atomically",
                      wasSeenToVary ? ", and gives other bytes from the same input" : "");
 }
 

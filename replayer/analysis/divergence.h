@@ -1,6 +1,7 @@
 // Other bytes than there should be, in words.
 #pragma once
 
+#include "replayer/analysis/kernel_traits.h"
 #include "replayer/analysis/report.h"
 #include "replayer/core/outputs.h"
 #include "replayer/schedule/runner.h"
@@ -24,7 +25,7 @@ Finding describeAtomicOrder(const Program& program, VertexId launch);
 // Work whose result is not that of its control.
 Finding describeOtherResult(const Program& program, std::span<const WorkKey> works, const RangeSet& changed);
 
-std::string noteOnDrift(const Program& program, VertexId launch, bool wasSeenToVary);
+std::string noteOnDrift(const Program& program, VertexId launch, const KernelTraits& traits, bool wasSeenToVary);
 std::string noteOnAtomicOrder(const Program& program, VertexId launch, bool isPermutation);
 
 }  // namespace rewarp

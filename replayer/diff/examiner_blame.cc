@@ -45,7 +45,7 @@ std::optional<Difference> Examiner::narrow(const Case& one) {
   Difference difference =
       origin != nullptr ? blameInput(one, *origin) : blameArguments(one, changes.empty() ? one.changes : changes);
   addFact(difference, "effect: " + effectOf(one, *results[first]));
-  if (std::ranges::any_of(one.after, &Contents::differs) && !one.isDrifted) {
+  if (one.hasOtherResult() && !one.isDrifted) {
     const DataDifference data = describeData(recordings_, one.pair.steps, one.after, one.pair.steps[0]);
     addFact(difference, fmt::format("that result differs in {}", data.amount));
     for (const std::string& fact : data.facts) addFact(difference, "  " + fact);

@@ -185,7 +185,7 @@ void Judge::noteVarying(const VaryingKernel& kernel, const Outcome& outcome) {
   } else if (kernel.cause == Cause::AtomicOrder) {
     notes_.insert(noteOnAtomicOrder(program_, kernel.launch, true));
   } else if (kernel.cause == Cause::FloatAtomics) {
-    notes_.insert(noteOnDrift(program_, kernel.launch, kernel.shown.has_value()));
+    notes_.insert(noteOnDrift(program_, kernel.launch, variation_.traitsOf(kernel.launch), kernel.shown.has_value()));
   }
   if (!variation_.hasFootprints())
     notes_.insert("no footprints could be taken, so every later output is taken to descend from that kernel");

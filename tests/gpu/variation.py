@@ -3,22 +3,20 @@
 from harness import HERE
 
 
-def drift_alone(bench):
-    bench.record("t.rwt", "python3", HERE / "workloads/drifting.py")
+def expect_only_drift(bench, script, note, runs):
+    bench.record("t.rwt", "python3", HERE / "workloads" / script)
     replay = bench.replay("t.rwt")
-    assert replay["outputs"]["rounding"] > 0 and "indexFunc" in replay["notes"][0], replay
-    return (
-        f"{replay['outputs']['rounding']} outputs drift, no finding in {bench.fuzz('t.rwt', '--runs', 20)['runs']} runs"
-    )
+    assert replay["outputs"]["rounding"] > 0 and note in replay["notes"][0], replay
+    campaign = bench.fuzz("t.rwt", "--runs", runs)
+    return f"{replay['outputs']['rounding']} outputs drift, no finding in {campaign['runs']} runs"
+
+
+def drift_alone(bench):
+    return expect_only_drift(bench, "drifting.py", "indexFunc", 20)
 
 
 def drift_of_scans(bench):
-    bench.record("t.rwt", "python3", HERE / "workloads/running_sums.py")
-    replay = bench.replay("t.rwt")
-    assert replay["outputs"]["rounding"] > 0 and "adds floats across blocks" in replay["notes"][0], replay
-    return (
-        f"{replay['outputs']['rounding']} outputs drift, no finding in {bench.fuzz('t.rwt', '--runs', 8)['runs']} runs"
-    )
+    return expect_only_drift(bench, "running_sums.py", "adds floats across blocks", 8)
 
 
 def drift_before_race(bench):

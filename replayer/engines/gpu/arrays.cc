@@ -128,9 +128,9 @@ bool GpuArrays::make(Object wanted, const CUDA_RESOURCE_DESC& resource, const CU
   return handle == wanted.handle;
 }
 
-void GpuArrays::hold(const std::set<std::uint64_t>& handles) {
+void GpuArrays::holdHandles() {
+  const std::set<std::uint64_t>& handles = gpu_.needs().heldHandles;
   if (handles.empty()) return;
-  held_ = handles;
   const CUDA_ARRAY3D_DESCRIPTOR shape{1, 1, 0, CU_AD_FORMAT_FLOAT, 1, 0};
   gpu_.check(driver_.cuArray3DCreate(&arrayOfStandIns_, &shape), "create an array");
   for (const std::uint64_t handle : handles) {
@@ -158,7 +158,7 @@ void GpuArrays::destroyTexture(std::uint32_t id) {
   const Object object = defined(objects_, id, "texture");
   destroy(object);
   objects_.erase(id);
-  if (held_.contains(object.handle)) makeStandIn(object.handle);
+  if (gpu_.needs().heldHandles.contains(object.handle)) makeStandIn(object.handle);
 }
 
 void GpuArrays::releaseAll() {

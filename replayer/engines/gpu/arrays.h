@@ -15,8 +15,8 @@ class GpuArrays {
 
   // The driver takes handles for itself when it first copies between an array and the device, and keeps them as long as
   // the context. A replay has only one, and the recording's later contexts may have been given those. So this keeps
-  // handles from the driver, each with a stand-in while nothing else has it.
-  void hold(const std::set<std::uint64_t>& handles);
+  // `Needs::heldHandles` from the driver, each with a stand-in while nothing else has it.
+  void holdHandles();
   // `address` stands for the recorded one, where the texture reads linear memory.
   void createTexture(schema::Texture::Reader texture, std::uint64_t address);
   void destroyTexture(std::uint32_t id);
@@ -47,7 +47,6 @@ class GpuArrays {
   std::unordered_map<std::uint32_t, Array> arrays_;
   std::unordered_map<std::uint32_t, Object> objects_;
   std::unordered_map<std::uint64_t, std::uint32_t> olderByHandle_;  // those that were there when a context ended
-  std::set<std::uint64_t> held_;
   std::set<std::uint64_t> standIns_;
   CUarray arrayOfStandIns_ = nullptr;
 };

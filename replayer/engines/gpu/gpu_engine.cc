@@ -18,7 +18,7 @@ GpuEngine::GpuEngine(const GpuDevice& gpu, GpuCache& cache, const RunContext& co
       code_(cache.code),
       transfers_(gpu, memory_, arrays_, translation_, hostStream_),
       idleStreams_{gpu.createStream(), gpu.createStream(), gpu.createStream()} {
-  arrays_.hold(gpu.needs().heldHandles);
+  arrays_.holdHandles();
   code_.beginRun(pool == nullptr ? GpuCode::Patches() : Probes::patchesFor(program_, observations_), hostStream_);
   if (pool != nullptr)
     probes_.emplace(*pool, Probes::Parts{gpu, program_, code_, memory_, translation_, transfers_, observations_});
