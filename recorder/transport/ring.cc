@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "format/base/newer_linux.h"
+
 namespace rewarp {
 
 Ring Ring::create(std::uint64_t capacity) {

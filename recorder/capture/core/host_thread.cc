@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "format/base/newer_linux.h"
 #include "format/model/thresholds.h"
 
 namespace rewarp {

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "format/base/newer_linux.h"
 #include "recorder/transport/signal_hooks.h"
 
 // Calls `body(data)` with the stack pointer at `top`. An unwinder finds its way back through the frame pointer.

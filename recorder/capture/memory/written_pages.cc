@@ -1,7 +1,6 @@
 #include "recorder/capture/memory/written_pages.h"
 
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -12,6 +11,7 @@
 #include <semaphore>
 
 #include "format/base/file.h"
+#include "format/base/newer_linux.h"
 #include "recorder/capture/core/host_sync.h"
 #include "recorder/capture/core/own_thread.h"
 
