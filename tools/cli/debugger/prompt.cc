@@ -52,6 +52,8 @@ void runLines(Session& session, std::istream& input, const std::string& name, bo
 
 void runInteractively(Session& session) {
   std::setlocale(LC_CTYPE, "");
+  // The ncurses of a package knows only the folder that it was built in. An empty entry stands for that one.
+  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
   rl_attempted_completion_function = [](const char* start, int at, int) {
     return at == 0 ? rl_completion_matches(start, nextCompletion) : nullptr;
   };
