@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(rewarp VERSION 0.1.0 LANGUAGES CXX)
 
 option(REWARP_TESTS "Build the tests" ON)
+option(REWARP_PORTABLE "Build for glibc 2.28, with the conda-forge packages that tools/setup.sh installs" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,7 +25,11 @@ endfunction()
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 
-add_compile_options(-Wall -Wextra -Werror)
+add_compile_options(-Wall -Wextra)
+# These are the compilers of CI. What another one warns of must not stop a user's build.
+if("${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^(GNU 12\\.2|Clang 19)\\.")
+  add_compile_options(-Werror)
+endif()
 include(cmake/sanitizers.cmake)
 add_compile_definitions(REWARP_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
@@ -36,6 +41,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/rewarp)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 # RPATH, unlike RUNPATH, also serves the libraries that our libraries need.
 add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+get_directory_property(usual_link_options LINK_OPTIONS)
+include(cmake/portable.cmake)
 
 add_subdirectory(format)
 add_subdirectory(driver)
@@ -46,6 +53,9 @@ add_subdirectory(tools)
 include(cmake/install.cmake)
 
 if(REWARP_TESTS)
+  # The tests' programs stand for other people's, which share the C++ library.
+  set_directory_properties(PROPERTIES LINK_OPTIONS "${usual_link_options}")
+  unset(REWARP_PORTABLE_FLAGS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -8,28 +8,36 @@ find_path(REWARP_CUPTI_INCLUDE cupti.h PATHS ${roots} PATH_SUFFIXES include NO_D
 find_library(REWARP_CUPTI cupti PATHS ${roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
 
 find_path(REWARP_SANITIZER libsanitizer-public.so PATHS ${REWARP_CUDA_ROOT} ${PROJECT_SOURCE_DIR}/build/sanitizer
-          PATH_SUFFIXES compute-sanitizer NO_DEFAULT_PATH REQUIRED)
+          PATH_SUFFIXES compute-sanitizer NO_DEFAULT_PATH)
 find_file(REWARP_CUDART libcudart.so.13 PATHS ${roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
 
 # Beside the injected library, as in an installed tree.
 set(REWARP_BUNDLED_CUPTI ${PROJECT_BINARY_DIR}/lib/rewarp/libcupti.so.13)
 configure_file(${REWARP_CUPTI} ${REWARP_BUNDLED_CUPTI} COPYONLY)
-set(REWARP_BUNDLED_SANITIZER ${PROJECT_BINARY_DIR}/lib/rewarp/libsanitizer-public.so)
-configure_file(${REWARP_SANITIZER}/libsanitizer-public.so ${REWARP_BUNDLED_SANITIZER} COPYONLY)
 
 add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE}
-                                                         ${REWARP_SANITIZER}/include)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE})
+
+if(REWARP_SANITIZER)
+  target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_SANITIZER}/include)
+  # For the build tree alone. Its licence may not let us pass it on, so it is not installed.
+  configure_file(${REWARP_SANITIZER}/libsanitizer-public.so ${PROJECT_BINARY_DIR}/lib/rewarp/libsanitizer-public.so COPYONLY)
+else()
+  message(WARNING "Left out: watching and delaying kernels on a GPU, since ${REWARP_CUDA_ROOT} lacks the Compute Sanitizer "
+                  "API. Recording, replay, other orders of streams and the whole CPU engine work without it. To have it, "
+                  "add compute-sanitizer to the toolkit, or install micromamba, mamba or conda. Then build again.")
+endif()
 
 # Builds a program from one .cu file. Further arguments go to nvcc; those after CODE choose the code.
 function(add_cuda_program output source)
   cmake_path(GET output FILENAME name)
   cmake_parse_arguments(given "" "" CODE ${ARGN})
+  list(TRANSFORM REWARP_PORTABLE_FLAGS PREPEND -Xcompiler= OUTPUT_VARIABLE portable)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${REWARP_NVCC} -std=c++20 ${given_CODE} -ccbin ${CMAKE_CXX_COMPILER} -Werror all-warnings
             -Xcompiler=-Wall,-Wextra,-Werror,-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -I${PROJECT_SOURCE_DIR}
-            -MD -MF ${name}.d ${given_UNPARSED_ARGUMENTS} ${source} -o ${output}
+            ${portable} -MD -MF ${name}.d ${given_UNPARSED_ARGUMENTS} ${source} -o ${output}
     DEPENDS ${source}
     DEPFILE ${name}.d
     VERBATIM)

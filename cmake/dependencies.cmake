@@ -1,5 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
+if(NOT REWARP_PORTABLE) # which compiles its own
+  find_package(fmt CONFIG REQUIRED)
+endif()
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(pugixml CONFIG REQUIRED)
@@ -12,3 +14,16 @@ pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# The first Python on PATH often lacks what the tests of the Python package need.
+function(has_test_modules result python)
+  execute_process(COMMAND ${python} -c "import ensurepip, numpy, pytest, sys; assert sys.version_info >= (3, 10)"
+                  RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+if(REWARP_TESTS)
+  find_program(REWARP_TEST_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/build/test-tools/bin /usr/bin
+               VALIDATOR has_test_modules DOC "A Python with pytest, NumPy and venv")
+endif()
