@@ -1,5 +1,5 @@
-# `cmake --install` and the tarball take the components Unspecified and standalone: a tree that can be moved to a machine
-# with only the driver. The .deb takes Unspecified and debian.
+# `cmake --install`, the tarball and the wheel take the components Unspecified and standalone: a tree that can be moved to
+# a machine with only the driver. The .deb takes Unspecified and debian.
 set(doc share/doc/rewarp)
 set(manual ${PROJECT_BINARY_DIR}/manual)
 set(packaging ${PROJECT_SOURCE_DIR}/tools/packaging)
@@ -20,9 +20,11 @@ install(TARGETS rewarp_emulated_driver rewarp_emulated_runtime rewarp_emulated_n
 foreach(link librewarp-driver.so librewarp-runtime.so librewarp-nccl.so libcuda.so libnccl.so)
   install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulation/${link} DESTINATION lib/rewarp/emulation)
 endforeach()
-install(FILES ${REWARP_BUNDLED_CUPTI} ${REWARP_BUNDLED_SANITIZER} DESTINATION lib/rewarp)
-install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION lib/rewarp FILES_MATCHING PATTERN *.fatbin)
+install(FILES ${REWARP_BUNDLED_CUPTI} DESTINATION lib/rewarp)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION lib/rewarp FILES_MATCHING PATTERN *.fatbin
+        PATTERN python EXCLUDE)
 install(DIRECTORY tools/reports/page DESTINATION lib/rewarp)
+install(DIRECTORY tools/python/rewarp DESTINATION lib/rewarp/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY tools/slurm DESTINATION share/rewarp USE_SOURCE_PERMISSIONS)
 
 install(FILES README.md LICENSE NOTICE DESTINATION ${doc})

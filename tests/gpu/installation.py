@@ -4,6 +4,7 @@
 import argparse
 import ctypes
 import json
+import os
 import re
 import subprocess
 import sys
@@ -14,10 +15,12 @@ from harness import Skipped
 
 RUNTIMES = re.compile(r"ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so")
 DRIVER = re.compile(r"libcuda\.so|libcudadebugger\.so|libnvidia-")
+# No package holds the Sanitizer API, and a wheel holds no CUPTI. These may say where the machine has them.
+NVIDIA_VARIABLES = ("REWARP_NVIDIA_PATH", "CUDA_HOME")
 
 
 class Trial:
-    """Runs commands with no variable set but those that make the loader list what it loads."""
+    """Runs commands with no variable set but those that make the loader list what it loads, or lead to NVIDIA's."""
 
     def __init__(self, tree, folder, rewarp=None):
         self.tree = tree.resolve()
@@ -25,6 +28,7 @@ class Trial:
         self.rewarp = rewarp or self.tree / "bin/rewarp"
         self.loads = Path(tempfile.mkdtemp(prefix="loads-", dir=folder))
         self.variables = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(self.loads / "process")}
+        self.variables |= {name: os.environ[name] for name in NVIDIA_VARIABLES if name in os.environ}
         self.run("/bin/true")
         self.always_loaded = self.loaded()  # by this machine, into every process
 
@@ -43,7 +47,12 @@ class Trial:
 
     def foreign_libraries(self):
         outside = {path for path in self.loaded() - self.always_loaded if not path.is_relative_to(self.tree)}
-        return sorted(str(path) for path in outside if not DRIVER.match(path.name) and not self.is_runtime(path))
+        return sorted(str(path) for path in outside if not self.is_left_to_nvidia(path) and not self.is_runtime(path))
+
+    def is_left_to_nvidia(self, path):
+        if path.name.startswith(("libcupti.so", "libcudart.so")):
+            return not (self.tree / "lib/rewarp/libcupti.so.13").exists()
+        return DRIVER.match(path.name) or path.name == "libsanitizer-public.so"
 
     @staticmethod
     def is_runtime(path):
@@ -85,10 +94,12 @@ class Trial:
     def stands_alone(self, engine):
         if engine == "gpu":
             self.find_driver()
+            if not re.search(r"^Sanitizer +ok", self.run(self.rewarp, "doctor").stdout, re.M):
+                raise Skipped("it needs the Compute Sanitizer API: name its folder in REWARP_NVIDIA_PATH")
         self.record_replay_and_fuzz(engine)
         assert not self.foreign_libraries(), f"loaded from outside the tree: {self.foreign_libraries()}"
         own = {path.name for path in self.loaded() if path.is_relative_to(self.tree)}
-        needed = {"libcupti.so.13", "libcudart.so.13"} | ({"libsanitizer-public.so"} if engine == "gpu" else set())
+        needed = {"librewarp-preload.so"} | ({"librewarp-inject.so"} if engine == "gpu" else set())
         assert needed <= own, f"only these were seen to load from the tree: {own}"
         return f"recorded, replayed and fuzzed on the {engine.upper()}, with {len(own)} libraries of the tree's own"
 
