@@ -19,13 +19,11 @@ add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_INCLUDE} ${REWARP_CUPTI_INCLUDE})
 
 if(REWARP_SANITIZER)
-  target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_SANITIZER}/include)
   # For the build tree alone. Its licence may not let us pass it on, so it is not installed.
   configure_file(${REWARP_SANITIZER}/libsanitizer-public.so ${PROJECT_BINARY_DIR}/lib/rewarp/libsanitizer-public.so COPYONLY)
 else()
-  message(WARNING "Left out: watching and delaying kernels on a GPU, since ${REWARP_CUDA_ROOT} lacks the Compute Sanitizer "
-                  "API. Recording, replay, other orders of streams and the whole CPU engine work without it. To have it, "
-                  "add compute-sanitizer to the toolkit, or install micromamba, mamba or conda. Then build again.")
+  message(WARNING "Left out: NVIDIA's Compute Sanitizer API, which ${REWARP_CUDA_ROOT} lacks. Only watching and delaying "
+                  "kernels on a GPU needs it. You can install it later, with no new build: `rewarp doctor` says how.")
 endif()
 
 # Builds a program from one .cu file. Further arguments go to nvcc; those after CODE choose the code.

@@ -46,7 +46,7 @@ set_up_cuda() {
 
 # Without it CMake says what is left out.
 set_up_sanitizer_api() {
-  if [[ ! -e $cuda/compute-sanitizer/include/sanitizer.h ]] && has_conda; then
+  if [[ ! -e $cuda/compute-sanitizer/libsanitizer-public.so ]] && has_conda; then
     conda_packages "$root/build/sanitizer" compute-sanitizer "$conda_cuda" cuda-sanitizer-api
   fi
 }

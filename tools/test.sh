@@ -33,6 +33,12 @@ if [[ -x $python ]]; then
 else
   echo "No Python here has pytest, NumPy and venv, so the tests that need them are skipped." >&2
 fi
+if [[ ! -e $root/build/lib/rewarp/libsanitizer-public.so ]]; then
+  echo "There is no Compute Sanitizer API here. The fake driver stands in for it, and tests of the real one are skipped." >&2
+  export REWARP_NVIDIA_PATH=$root/build/tests/sanitizer
+  mkdir -p "$REWARP_NVIDIA_PATH"
+  ln -sf ../libcuda.so.1 "$REWARP_NVIDIA_PATH/libsanitizer-public.so"
+fi
 for tool in chromium dpkg-deb git groff npm zsh; do
   has $tool || echo "There is no $tool here, so the tests that need it are skipped." >&2
 done

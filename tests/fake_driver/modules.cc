@@ -1,9 +1,9 @@
 // Every module has every kernel, and one global of four words, whatever its image says.
-#include <sanitizer_patching.h>
 #include <sys/mman.h>
 
 #include <map>
 
+#include "driver/sanitizer_api.h"
 #include "tests/fake_driver/fake.h"
 
 using namespace fake;

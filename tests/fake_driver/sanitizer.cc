@@ -1,9 +1,8 @@
 // Fills in a probe's footprint, first accesses, ends and rivals as kernels/instrumentation/patches.cu does. Nothing is
 // delayed.
-#include <sanitizer_callbacks.h>
-#include <sanitizer_patching.h>
 #include <unistd.h>
 
+#include "driver/sanitizer_api.h"
 #include "kernels/instrumentation/probe.h"
 #include "tests/fake_driver/fake.h"
 
@@ -54,6 +53,11 @@ SanitizerResult sanitizerSubscribe(Sanitizer_SubscriberHandle*, Sanitizer_Callba
 }
 SanitizerResult sanitizerAddPatchesFromFile(const char* filename, CUcontext) {
   return access(filename, R_OK) == 0 ? SANITIZER_SUCCESS : SANITIZER_ERROR_INVALID_PARAMETER;
+}
+SanitizerResult sanitizerGetResultString(SanitizerResult result, const char** name) {
+  const bool isTaken = result == SANITIZER_ERROR_MAX_LIMIT_REACHED;
+  *name = isTaken ? "SANITIZER_ERROR_MAX_LIMIT_REACHED" : "SANITIZER_ERROR_INVALID_PARAMETER";
+  return SANITIZER_SUCCESS;
 }
 SanitizerResult sanitizerPatchInstructions(Sanitizer_InstructionId, CUmodule, const char*) { return SANITIZER_SUCCESS; }
 SanitizerResult sanitizerPatchModule(CUmodule) { return SANITIZER_SUCCESS; }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <sanitizer.h>
-
 #include <string>
+
+#include "driver/sanitizer_api.h"
 
 namespace rewarp {
 
