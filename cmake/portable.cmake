@@ -43,7 +43,7 @@ link_libraries(-Wl,--push-state,--no-as-needed,-lpthread,-ldl,-lrt,--pop-state)
 # The compiler would make each product look for libraries in its own folder, which no other machine has.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=specs OUTPUT_VARIABLE specs OUTPUT_STRIP_TRAILING_WHITESPACE)
 file(READ ${specs} text)
-string(REGEX REPLACE "%{!static:-rpath [^}]*}" "" text "${text}")
+string(REPLACE "-rpath /" "-rpath-link /" text "${text}")
 file(CONFIGURE OUTPUT specs CONTENT "@text@" @ONLY)
 set(REWARP_PORTABLE_FLAGS -specs=${PROJECT_BINARY_DIR}/specs -static-libstdc++)
 # The command loads the system's C++ library for pugixml, and the two copies must not mix.
