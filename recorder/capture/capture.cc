@@ -9,6 +9,12 @@ Capture* theCapture = nullptr;
 
 Capture* Capture::active() { return Recording::active() != nullptr ? theCapture : nullptr; }
 
+// By this, pytest's worker knows whether a test has used CUDA. It asks between tests, so it needs no lock.
+extern "C" std::uint64_t rewarpOperationCount() {
+  const Capture* capture = Capture::active();
+  return capture == nullptr ? 0 : capture->process.recording.journal.lastOperation();
+}
+
 void Capture::activate(const char* engine, const char* frontend) {
   theCapture = this;
   process.recording.onThreadEnd = [this](Call& call) {

@@ -153,7 +153,8 @@ Json jsonOf(const Finding& finding) {
                           ? Json()
                           : Json{{"shown", finding.occurrences.repeated}, {"tries", finding.occurrences.tries}}},
           {"trace", finding.reproducer.tracePath},
-          {"command", textOrNull(commandOf(finding))}};
+          {"command", textOrNull(commandOf(finding))},
+          {"text", findingLines(finding)}};
 }
 
 }  // namespace

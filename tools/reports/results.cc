@@ -61,7 +61,6 @@ void saveResults(const Report& report, const ReportContext& context, const RunNa
     for (std::size_t i = 0; i < report.findings.size(); ++i) {
       const Finding& finding = report.findings[i];
       Json& saved = results["report"]["findings"][i];
-      saved["text"] = findingLines(finding);
       saved["trace_id"] =
           (run.verb != "replay" || !context.traces.empty() ? finding.reproducer.schedule : report.schedule).traceId;
     }
