@@ -30,6 +30,7 @@ import pipelines
 import production
 import spreading
 import staying_clean
+import suites
 import tensor_maps
 import tensors
 import variation
@@ -42,7 +43,7 @@ CHECKS = (
 CHECKS |= fuzzing.CHECKS | failures.CHECKS | viewing.CHECKS | spreading.CHECKS | installation.CHECKS
 CHECKS |= staying_clean.CHECKS | checking.CHECKS | tensor_maps.CHECKS | tensors.CHECKS | pipelines.CHECKS
 CHECKS |= cuda_rules.CHECKS | fixing.CHECKS | host.CHECKS | variation.CHECKS | production.CHECKS | jobs.CHECKS
-CHECKS |= handing_over.CHECKS | comparing.CHECKS | nans.CHECKS
+CHECKS |= handing_over.CHECKS | comparing.CHECKS | nans.CHECKS | suites.CHECKS
 
 
 def run_check(name, tree, folder):
