@@ -12,6 +12,8 @@ from rewarp.installation import executable
 
 # What the variables that load the emulator held before.
 _REPLACED_VARIABLE = "REWARP_PYTEST_REPLACED"
+# As it is before conftest files change it, which they do again in each worker.
+_FIRST_ENVIRONMENT = dict(os.environ)
 
 
 def _has_driver() -> bool:
@@ -40,6 +42,6 @@ def restart_with_emulated_driver(config: pytest.Config) -> None:
 
 
 def environment_without_emulator() -> dict[str, str]:
-    environment = dict(os.environ)
+    environment = dict(_FIRST_ENVIRONMENT)
     environment.update(json.loads(environment.pop(_REPLACED_VARIABLE, "{}")))
     return {name: value for name, value in environment.items() if value is not None}

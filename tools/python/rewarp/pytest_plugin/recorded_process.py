@@ -42,7 +42,10 @@ class RecordedProcess:
         # A worker empties its folder for tmp_path, so each has its own.
         temporary = tempfile.mkdtemp(prefix="rewarp-", dir=config._tmp_path_factory.getbasetemp())  # type: ignore[attr-defined]
         arguments = list(config.invocation_params.args)
-        arguments.insert(arguments.index("--") if "--" in arguments else len(arguments), f"--basetemp={temporary}")
+        end_of_flags = arguments.index("--") if "--" in arguments else len(arguments)
+        arguments.insert(end_of_flags, f"--basetemp={temporary}")
+        if getattr(config.option, "cov_source", None):
+            arguments.insert(end_of_flags, "--cov-append")
         start = f"import sys; sys.path[:] = {_SEARCH_PATH!r}; import pytest; sys.exit(pytest.main(sys.argv[1:]))"
         output = None if config.option.capture == "no" else self._log
         ours, theirs = socket.socketpair()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rewarp.command import CannotRunError, RewarpError, Status, result_from
+from rewarp.command import CannotRunError, RewarpError, Status, as_operand, result_from
 from rewarp.results import Result
 
 
@@ -26,8 +26,10 @@ def _verdict_on(trace: str, result: Result) -> Verdict:
 
 
 def fuzz_test(traces: list[Path], flags: list[str], environment: dict[str, str]) -> Verdict:
+    # So the command that shows a finding again also works where the folder is copied to.
+    traces = [trace.relative_to(Path.cwd()) if trace.is_relative_to(Path.cwd()) else trace for trace in traces]
     try:
-        result = result_from(["fuzz", *map(str, traces), f"--out={traces[0].parent}", *flags], environment)
+        result = result_from(["fuzz", *map(as_operand, traces), f"--out={traces[0].parent}", *flags], environment)
         return _verdict_on(str(traces[0]), result)
     except CannotRunError as error:
         return Verdict(str(traces[0]), unchecked_because=str(error))
