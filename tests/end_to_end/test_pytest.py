@@ -119,7 +119,7 @@ class Pytest(PythonCase):
                 os.kill(os.getpid(), 9)
 
             def test_warns():
-                __import__("warnings").warn("mind the gap", DeprecationWarning)
+                __import__("warnings").warn("mind the gap", type("Own", (DeprecationWarning,), {}))
         """)
         output, outcomes = self.pytest(status=1)
         self.assertEqual(outcomes, {"test_crashes": "failure", "test_warns": "passed"})

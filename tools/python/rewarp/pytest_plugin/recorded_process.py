@@ -1,5 +1,6 @@
 """The runner's side of one worker: starting it under `rewarp record`, running tests in it, and ending it."""
 
+import builtins
 import shutil
 import signal
 import socket
@@ -70,7 +71,7 @@ class RecordedProcess:
                 run.reports.append(self._report_of(message["report"]))
             elif "warning" in message:
                 text, category, file, line = message["warning"]
-                run.warnings.append(warnings.WarningMessage(text, type(category, (Warning,), {}), file, line))
+                run.warnings.append(warnings.WarningMessage(text, getattr(builtins, category), file, line))
             elif "missing" in message:
                 run.failure = f"the recorded pytest did not collect this test: {message['missing']}"
                 break

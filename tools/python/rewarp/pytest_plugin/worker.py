@@ -110,5 +110,7 @@ class Worker:
 
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage, when: str) -> None:
         if when == "runtest":
-            parts = [str(warning_message.message), warning_message.category.__name__]
+            # Other classes may not exist in the runner.
+            category = next(base for base in warning_message.category.__mro__ if base.__module__ == "builtins")
+            parts = [str(warning_message.message), category.__name__]
             self._channel.send(warning=[*parts, warning_message.filename, warning_message.lineno])
