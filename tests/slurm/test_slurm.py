@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import unittest
 
 from campaigns import Logged
 from case import GALLERY, REWARP, ROOT
-from cluster import ask, cluster, wait_until
+from cluster import ask, cluster, end_jobs, wait_until
 from emulated import Emulated
 
 HOST = socket.gethostname()
@@ -104,6 +105,20 @@ class Arrays(Logged, Emulated):
         self.assertResumed(job)
         self.assertEqual(len({json.dumps(run["rules"]) for run in self.logged()}), 5998)
         self.assertEqual(len(self.logged()), 5998)
+
+    def test_the_task_with_the_arrays_own_id_requeues_only_itself(self):
+        self.emulate(PROGRAM)
+        job = self.submit("0-1", "t.rwt", "--runs", 10**9)
+        self.addCleanup(end_jobs)
+        wait_until(lambda: {run["shard"] for run in self.logged()} == {0, 1}, "both tasks")
+
+        def field(task, name):
+            return re.search(rf"\b{name}=(\S+)", ask("scontrol", "show", "job", f"{job}_{task}"))[1]
+
+        self.assertEqual(field(1, "JobId"), job)
+        self.command("scancel", "--batch", "--signal=USR1", f"{job}_1")
+        wait_until(lambda: field(1, "Restarts") == "1", "the requeue")
+        self.assertEqual((field(0, "Restarts"), field(0, "JobState")), ("0", "RUNNING"))
 
     def test_a_live_run_that_slurm_ends_is_no_finding(self):
         job = self.submit("0-1", "--runs", 6, "--", "sh", "-c", f"{PROGRAM} && sleep 1")

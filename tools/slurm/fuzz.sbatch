@@ -17,20 +17,34 @@
 #SBATCH --open-mode=append
 set -u
 
+# The traps come first: Slurm may send its warning a minute early, which for a short limit is at once.
+fuzzer=
+stopped=false
+warned=false
+stop() {
+  stopped=true
+  [[ -z $fuzzer ]] || kill -TERM "$fuzzer" 2>/dev/null
+}
+trap 'warned=true; stop' USR1
+trap stop TERM
+
 "${REWARP:-rewarp}" fuzz --resume "$@" &
 fuzzer=$!
-warned=false
-trap 'warned=true; kill -TERM $fuzzer' USR1
-trap 'kill -TERM $fuzzer' TERM
-while :; do
-  wait $fuzzer
-  status=$?
-  # A trap ends the wait early. Once it has been reaped, bash still knows its status.
-  kill -0 $fuzzer 2>/dev/null || { wait $fuzzer; status=$?; break; }
-done
+if $stopped; then stop; fi
+# A trap ends a wait early. Once the fuzzer has been reaped, bash still knows its status.
+while kill -0 "$fuzzer" 2>/dev/null; do wait "$fuzzer"; done
+wait "$fuzzer"
+status=$?
+fuzzer=
 
 # Slurm requeues a job that it preempts, but not one whose time is up.
 if $warned && ((status <= 1)); then
-  scontrol requeue "$SLURM_JOB_ID"
+  # One task has the array's own id as its SLURM_JOB_ID, and to scontrol that id means all tasks.
+  task=$SLURM_JOB_ID
+  [[ -z ${SLURM_ARRAY_JOB_ID:-} ]] || task=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+  if ! scontrol requeue "$task"; then
+    echo "fuzz.sbatch: $task is unfinished and may not have been requeued; submit the array again to go on" >&2
+    ((status == 1)) || status=4
+  fi
 fi
 exit $status
