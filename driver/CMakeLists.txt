@@ -1,4 +1,4 @@
-add_library(rewarp_driver STATIC driver.cc)
+add_library(rewarp_driver STATIC driver.cc nvidia_libraries.cc)
 target_link_libraries(rewarp_driver PUBLIC rewarp_format cuda_headers ${CMAKE_DL_LIBS})
 
 # Writes ENTRY(name) for each name that `pattern` finds in a header of the toolkit.

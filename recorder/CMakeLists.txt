@@ -31,7 +31,7 @@ target_link_libraries(rewarp_capture PUBLIC rewarp_transport rewarp_driver Threa
 # It lives inside other people's programs, so it exports its entry points and nothing else.
 file(GLOB sources CONFIGURE_DEPENDS frontends/inject/*.cc frontends/hooks/*.cc frontends/cupti/*.cc)
 add_library(rewarp_inject MODULE ${sources})
-target_link_libraries(rewarp_inject PRIVATE rewarp_capture ${REWARP_BUNDLED_CUPTI})
+target_link_libraries(rewarp_inject PRIVATE rewarp_capture)
 target_link_options(rewarp_inject PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/frontends/inject/exports.map
                     LINKER:-z,defs LINKER:-z,nodelete)
 set_target_properties(rewarp_inject PROPERTIES OUTPUT_NAME rewarp-inject INSTALL_RPATH $ORIGIN)

@@ -7,7 +7,9 @@
 #include <list>
 #include <random>
 
+#include "driver/nvidia_libraries.h"
 #include "format/base/error.h"
+#include "format/base/installation.h"
 #include "format/model/thresholds.h"
 #include "recorder/supervisor/child.h"
 #include "recorder/supervisor/emulation.h"
@@ -37,6 +39,15 @@ void requireUsableOutput(const RecordRequest& request) {
     fail(Status::RecorderFailed, "{} is not a regular file, which a recording with snapshots needs", request.output);
   const std::filesystem::path folder = std::filesystem::absolute(output).parent_path();
   checkErrno(access(folder.c_str(), W_OK) == 0, "cannot write in " + folder.string());
+}
+
+// Before the program starts, since it may run for hours.
+void requireCuptiIfAsked(const RecordRequest& request) {
+  const bool usesHooks = std::ranges::count(request.preloaded, hooksLibraryPath().string()) > 0;
+  if (request.emulated || (usesHooks && !request.needsDeviceOrder)) return;
+  if (!findLibrary(kCupti, libraryFolder()).path.empty()) return;
+  fail(Status::RecorderFailed, "{} cannot be served: {}", usesHooks ? "--device-order always" : "--capture cupti",
+       kCupti.missing());
 }
 
 // Also points the program's environment to it.
@@ -245,6 +256,7 @@ class Supervisor {
 
 int record(const RecordRequest& request, const Session::Report& report) {
   requireNoRival(request);
+  requireCuptiIfAsked(request);
   try {
     checkErrno(access(request.library.c_str(), R_OK) == 0, "cannot read " + request.library);
     requireUsableOutput(request);

@@ -1,6 +1,7 @@
 #include "replayer/trim/trim.h"
 
 #include "format/model/thresholds.h"
+#include "replayer/engines/gpu/patching.h"
 #include "replayer/fuzz/examine.h"
 #include "replayer/run/worker_pool.h"
 #include "replayer/trim/trimmed_trace.h"
@@ -24,10 +25,10 @@ void requireWork(const Excerpt& excerpt, const Cut& cut) {
 
 std::vector<Finding> findingsOf(const TraceReader& trace, ReplayOptions replayOptions, const Schedule& schedule) {
   const Program program(trace);
-  const bool needsPatches = replayOptions.capabilities().needsPatches;
-  replayOptions.patches = needsPatches && (schedule.analyses.contains(Analysis::Operations) ||
-                                           std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads));
-  replayOptions.patchesOnDemand = needsPatches;
+  const Capabilities& engine = replayOptions.capabilities();
+  replayOptions.patches = (canPatch(engine) && schedule.analyses.contains(Analysis::Operations)) ||
+                          (engine.needsPatches && std::ranges::any_of(schedule.rules, &Rule::movesKernelThreads));
+  replayOptions.patchesOnDemand = canPatch(engine);
   replayOptions.start = trace.start();
   WorkerPool pool(trace.file().path(), replayOptions, 1);
   return examine(program, pool, replayOptions, {schedule}, 1).findings;

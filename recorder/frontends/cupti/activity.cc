@@ -1,10 +1,9 @@
 #include "recorder/frontends/cupti/activity.h"
 
-#include <cupti.h>
-
 #include "format/model/thresholds.h"
 #include "recorder/capture/capture.h"
 #include "recorder/capture/core/own_thread.h"
+#include "recorder/frontends/cupti/library.h"
 
 namespace rewarp {
 namespace {
@@ -67,6 +66,10 @@ void ActivityOrder::tryToAttach(Call& call) {
   });
 }
 
+ActivityOrder::ActivityOrder() {
+  if (!cupti().whyMissing.empty()) whyNot_ = cupti().whyMissing.c_str();
+}
+
 bool ActivityOrder::attach() {
   if (whyNot_ != nullptr || subscribe == nullptr || subscriber_ != nullptr) return whyNot_ == nullptr;
   subscriber_ = subscribe();
@@ -81,7 +84,7 @@ void ActivityOrder::follow(Call& call) {
     const std::lock_guard lock(switching_);
     const bool isWanted = state_ != State::Paused;
     if (attach() && (hasRecords_ || startRecords(call.recording.journal)))
-      std::ranges::for_each(kActivityKinds, isWanted ? cuptiActivityEnable : cuptiActivityDisable);
+      std::ranges::for_each(kActivityKinds, isWanted ? cupti().cuptiActivityEnable : cupti().cuptiActivityDisable);
     return whyNot_;
   });
   --following_;
@@ -98,14 +101,14 @@ bool ActivityOrder::startRecords(const Journal& journal) {
     if (ActivityOrder* order = activeOrder()) order->deliver(buffer, used);
     delete[] buffer;
   };
-  if (cuptiActivityRegisterCallbacks(provide, complete) != CUPTI_SUCCESS) {
+  if (cupti().cuptiActivityRegisterCallbacks(provide, complete) != CUPTI_SUCCESS) {
     whyNot_ = "CUPTI gives no activity records here";
     return false;
   }
   expected_ = std::vector<std::atomic<std::uint64_t>>(kExpectedCalls);
   std::uint64_t cuptiNow = 0;
-  cuptiGetTimestamp(&cuptiNow);
-  cuptiGetTimestamp(&cuptiNow);  // the first call is slow
+  cupti().cuptiGetTimestamp(&cuptiNow);
+  cupti().cuptiGetTimestamp(&cuptiNow);  // the first call is slow
   clockOffset_ = cuptiNow - journal.now();
   hasRecords_ = true;
   std::atexit([] {
@@ -122,14 +125,14 @@ void ActivityOrder::flushPeriodically() {
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
     const std::lock_guard lock(switching_);
     if (whyNot_ != nullptr) return;
-    cuptiActivityFlushAll(0);
+    cupti().cuptiActivityFlushAll(0);
   }
 }
 
 void ActivityOrder::flushAtExit() {
   const InsideRewarp inside;
   const std::lock_guard lock(switching_);
-  if (whyNot_ == nullptr) cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  if (whyNot_ == nullptr) cupti().cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   whyNot_ = "the program was ending";
 }
 
@@ -140,10 +143,10 @@ void ActivityOrder::yield(Recording& recording) {
     if (whyNot_ != nullptr) return;
     whyNot_ = kProfilerStarted;
     if (hasRecords_) {
-      std::ranges::for_each(kActivityKinds, cuptiActivityDisable);
-      cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+      std::ranges::for_each(kActivityKinds, cupti().cuptiActivityDisable);
+      cupti().cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     }
-    if (subscriber_ != nullptr) cuptiUnsubscribe(subscriber_);
+    if (subscriber_ != nullptr) cupti().cuptiUnsubscribe(subscriber_);
   }
   const std::lock_guard lock(recording.mutex);
   if (state_ == State::OnTrial || state_ == State::ForGood) remarkOnLoss(recording, kProfilerStarted);
@@ -166,7 +169,7 @@ void ActivityOrder::deliver(std::uint8_t* records, std::size_t size) {
     if (record->graphNodeId != 0) ofGraphs.emplace_back(runs.size(), record->graphNodeId);
     runs.push_back({op, kNoNode, kernel, record->start - clockOffset_, record->end - record->start});
   };
-  for (CUpti_Activity* record = nullptr; cuptiActivityGetNextRecord(records, size, &record) == CUPTI_SUCCESS;) {
+  for (CUpti_Activity* record = nullptr; cupti().cuptiActivityGetNextRecord(records, size, &record) == CUPTI_SUCCESS;) {
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
       take(reinterpret_cast<CUpti_ActivityKernel10*>(record), true);
     if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) take(reinterpret_cast<CUpti_ActivityMemcpy6*>(record), false);

@@ -15,6 +15,9 @@ namespace rewarp {
 // CUPTI serves one tool. When the program starts a profiler, we let go of it for the rest of the run.
 class ActivityOrder final : public DeviceOrder {
  public:
+  // Loads CUPTI. Later, the loader's lock could be held by a thread that waits for us.
+  ActivityOrder();
+
   // Set where CUPTI is not the frontend. It is called when CUPTI is first needed.
   CUpti_SubscriberHandle (*subscribe)() = nullptr;
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "recorder/frontends/cupti/callback_rows.h"
+#include "recorder/frontends/cupti/library.h"
 
 namespace rewarp {
 namespace {
@@ -36,7 +37,7 @@ void onResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return call->destroyedContexts.push_back(data.context);
   const auto& graph = *static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
   std::uint64_t nodeId = 0;
-  if (cuptiGetGraphNodeId(graph.node, &nodeId) == CUPTI_SUCCESS) {
+  if (cupti().cuptiGetGraphNodeId(graph.node, &nodeId) == CUPTI_SUCCESS) {
     call->clonedNodes.push_back({nodeId, graph.node, graph.originalNode});
   }
 }
@@ -57,6 +58,11 @@ void CUPTIAPI dispatchIds(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_C
     call->correlation = static_cast<const CUpti_CallbackData*>(details)->correlationId;
 }
 
+// CUPTI 13.2 does not refuse a driver that it cannot serve: it crashes.
+bool isDriverTooOld(const Capture& capture) {
+  return capture.process.recording.driver.cudaVersion() < kOldestCudaVersion;
+}
+
 bool queuesTimedWork(std::string_view function) {
   return std::ranges::any_of(std::array{"cuLaunch", "cuMemcpy", "cuMemset", "cuGraphLaunch"},
                              [&](const char* start) { return function.starts_with(start); });
@@ -66,9 +72,13 @@ bool queuesTimedWork(std::string_view function) {
 
 void subscribeForCalls(Capture& capture) {
   Journal& journal = capture.process.recording.journal;
-  callbackRows = new std::vector(rowsOfCallbacks(capture.table));
+  if (!cupti().whyMissing.empty())
+    return journal.giveUp("CUDA was started past the hooks, or without them, and " + cupti().whyMissing);
+  if (isDriverTooOld(capture))
+    return journal.giveUp("CUPTI needs NVIDIA driver 580 or newer. Record with --capture hooks and pass LD_PRELOAD on");
+  callbackRows = new std::vector(rowsOfCallbacks(capture.table, cupti().cuptiGetCallbackName));
   CUpti_SubscriberHandle subscriber = nullptr;
-  const CUptiResult result = cuptiSubscribe(&subscriber, dispatchCalls, nullptr);
+  const CUptiResult result = cupti().cuptiSubscribe(&subscriber, dispatchCalls, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     return journal.giveUp(
         "another tool holds CUPTI, which serves only one. Record with --capture hooks and pass LD_PRELOAD on, or "
@@ -81,23 +91,26 @@ void subscribeForCalls(Capture& capture) {
   for (CUpti_CallbackId id = 1; id < callbackRows->size(); ++id) {
     const CallTable::Row* row = (*callbackRows)[id];
     if (row != nullptr && row->kind != CallTable::Class::NoEffect) {
-      cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+      cupti().cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
   }
   for (const auto id : {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
-    cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+    cupti().cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
 }
 
 CUpti_SubscriberHandle subscribeForDeviceOrder() {
+  const Capture* capture = Capture::active();
+  if (capture == nullptr || isDriverTooOld(*capture)) return nullptr;
   CUpti_SubscriberHandle subscriber = nullptr;
-  if (cuptiSubscribe(&subscriber, dispatchIds, nullptr) != CUPTI_SUCCESS) return nullptr;
+  if (cupti().cuptiSubscribe(&subscriber, dispatchIds, nullptr) != CUPTI_SUCCESS) return nullptr;
   for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
     const char* name = nullptr;
-    cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
-    if (name != nullptr && queuesTimedWork(name)) cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    cupti().cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
+    if (name != nullptr && queuesTimedWork(name))
+      cupti().cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
-  cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+  cupti().cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
   return subscriber;
 }
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "driver/nvidia_libraries.h"
 #include "format/base/bytes.h"
 #include "format/base/error.h"
 #include "format/base/installation.h"
@@ -28,14 +29,26 @@ constexpr Patch kPatches[] = {
     {SANITIZER_INSTRUCTION_BLOCK_EXIT, "onExit", Sanitizer::Reach::Failures},
 };
 
+const std::string& pathOfSanitizer() {
+  static const std::string path = findLibrary(kSanitizerApi, libraryFolder()).path;
+  return path;
+}
+
 }  // namespace
 
+bool Sanitizer::isInstalled() { return !pathOfSanitizer().empty(); }
+
 Sanitizer::Sanitizer() {
-  if (dlopen((libraryFolder() / "libsanitizer-public.so").c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) {
+  if (!isInstalled()) {
+    fail(Status::CannotRun, "kernels cannot be watched or delayed on a GPU: {}. --engine cpu needs none",
+         kSanitizerApi.missing());
+  }
+  if (dlopen(pathOfSanitizer().c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) {
     fail(Status::CannotRun, "cannot load the Compute Sanitizer API: {}", dlerror());
   }
   const auto load = []<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
+    if (function == nullptr) fail(Status::CannotRun, "{} lacks {}", pathOfSanitizer(), name);
   };
   decltype(&sanitizerSubscribe) subscribe = nullptr;
   load(subscribe, "sanitizerSubscribe");
@@ -55,7 +68,9 @@ void Sanitizer::check(SanitizerResult result, const char* doing) const {
   if (result == SANITIZER_SUCCESS) return;
   const char* name = "an unknown error";
   nameResult_(result, &name);
-  fail(Status::CannotRun, "the Compute Sanitizer API cannot {}: {}. Use --no-patches or --engine cpu", doing, name);
+  fail(Status::CannotRun,
+       "the Compute Sanitizer API cannot {}: {}. Use --no-patches, --engine cpu, or another copy than {}", doing, name,
+       pathOfSanitizer());
 }
 
 void Sanitizer::loadPatches() const {

@@ -14,6 +14,8 @@ class Sanitizer {
   // end.
   enum class Reach : std::uint8_t { Footprints, Delays, Failures };
 
+  static bool isInstalled();
+
   Sanitizer();
 
   // Once CUDA has started.

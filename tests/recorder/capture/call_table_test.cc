@@ -12,7 +12,7 @@ using Class = CallTable::Class;
 
 TEST(CallTable, EveryDriverCallbackIsClassed) {
   CallTable table;
-  const auto rows = rowsOfCallbacks(table);
+  const auto rows = rowsOfCallbacks(table, cuptiGetCallbackName);
   ASSERT_GE(rows.size(), CUPTI_DRIVER_TRACE_CBID_SIZE);
   for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
     ASSERT_NE(rows[id], nullptr) << id;

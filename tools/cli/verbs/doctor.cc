@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include "driver/nvidia_libraries.h"
 #include "format/base/error.h"
 #include "format/base/installation.h"
 #include "format/model/names.h"
@@ -87,6 +88,14 @@ std::string examineLibrary() {
   return injectedLibraryPath();
 }
 
+// Recording works without either, so neither changes the status.
+void reportLibrary(const char* name, const NvidiaLibrary& library, const char* loss) {
+  const LibrarySearch search = findLibrary(library, libraryFolder());
+  printField(name, search.path.empty() ? fmt::format("no: {}. Until then, {}", library.missing(), loss)
+                                       : "ok: " + search.path);
+  for (const std::string& reason : search.passedOver) printField("", "passed over: " + reason);
+}
+
 // Records a copy of this command that only opens a GPU, real or emulated.
 std::string tryRecording(bool emulated) {
   std::string folder = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
@@ -133,6 +142,8 @@ class Doctor final : public Verb {
     printField("rewarp", fmt::format("{}, trace format {}", REWARP_VERSION, kFormatVersion));
     const bool hasGpu = check("driver", examineGpus);
     const bool hasLibrary = check("library", examineLibrary);
+    reportLibrary("CUPTI", kCupti, "a trace from a GPU does not say when the device ran what");
+    reportLibrary("Sanitizer", kSanitizerApi, "fuzz and check see less on a GPU, and diff needs --engine cpu");
     const bool records = hasGpu && hasLibrary && check("recording", [] { return tryRecording(false); });
     check("CPU engine", [] { return fmt::format("it uses {}", cpu::vectorsInUse()); });
     const bool emulates = check("emulation", [] { return tryRecording(true); });
