@@ -4,6 +4,7 @@
 
 #include "format/model/thresholds.h"
 #include "replayer/engines/common/ptx_code.h"
+#include "replayer/engines/gpu/patching.h"
 #include "replayer/fuzz/capacity.h"
 #include "replayer/run/replacement.h"
 #include "tools/reports/console.h"
@@ -116,7 +117,7 @@ ReplayOptions EngineFlags::optionsToFollow(const Schedule& schedule, EngineKind 
 ReplayOptions EngineFlags::optionsToAnalyse(const TraceReader& trace, const Schedule& schedule,
                                             EngineKind engine) const {
   ReplayOptions replayOptions = optionsToFollow(schedule, engine);
-  replayOptions.patches = capabilitiesOf(engine).needsPatches;
+  replayOptions.patches |= canPatch(capabilitiesOf(engine));
   // They say nothing of a rebuilt kernel.
   const bool hasFootprints = trace.note(schema::Note::FOOTPRINT, 1).isFootprint() && !trace.isAmended();
   if (engine == EngineKind::Cpu && hasFootprints && !PtxCode(trace).refusal().empty())

@@ -2,11 +2,23 @@
 
 #include <fmt/format.h>
 
+#include "driver/nvidia_libraries.h"
+#include "replayer/engines/gpu/patching.h"
 #include "tools/reports/results.h"
 
 namespace rewarp {
+namespace {
+
+bool lacksSanitizer(const Fuzzing& fuzzing) {
+  const Capabilities& engine = capabilitiesOf(fuzzing.engine);
+  return engine.needsPatches && !fuzzing.noPatches && !canPatch(engine);
+}
+
+}  // namespace
 
 std::optional<SavedState> Fuzzing::begin(std::map<std::string, std::string> settings) {
+  if (footprintsTo && lacksSanitizer(*this))
+    fail(Status::CannotRun, "--save-footprints cannot be served: {}", kSanitizerApi.missing());
   std::vector<std::string_view> levels;
   for (std::size_t i = 0; i < kLevelNames.size(); ++i) {
     if (options.focus.levels.chosen.test(i)) levels.push_back(kLevelNames.at(i));
@@ -15,7 +27,7 @@ std::optional<SavedState> Fuzzing::begin(std::map<std::string, std::string> sett
   settings["--levels"] = fmt::format("{}", fmt::join(levels, ","));
   settings["--kernels"] = fmt::format("{}", fmt::join(options.focus.kernels, ","));
   settings["--strategy"] = kStrategyNames.at(static_cast<std::size_t>(options.strategy));
-  settings["--no-patches"] = noPatches ? "on" : "off";
+  settings["--no-patches"] = noPatches || lacksSanitizer(*this) ? "on" : "off";
   if (options.findsAtomicOrder) settings["--atomic-order"] = "on";
   // Only what departs from the default, so that the state of an older release still fits.
   for (const Analysis check : defaultChecks()) {
@@ -59,6 +71,8 @@ void Fuzzing::logRun(std::uint64_t run, const std::string& fields) {
 }
 
 void Fuzzing::publish(Report& report, const ReportContext& how) const {
+  if (lacksSanitizer(*this))
+    report.notes.push_back("no kernel was watched or delayed on the GPU: " + kSanitizerApi.missing());
   suppressions.apply(report);
   putDivergencesLast(report.findings);
   for (Finding& finding : report.findings) {

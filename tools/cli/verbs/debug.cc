@@ -2,6 +2,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "replayer/engines/gpu/patching.h"
 #include "replayer/fuzz/examine.h"
 #include "replayer/job/lineup.h"
 #include "replayer/run/replacement.h"
@@ -103,7 +104,7 @@ class DebugVerb final : public Verb {
     replaceKernels(trace, flags_.replacements());
     const Program program(trace);
     ReplayOptions replayOptions = job().replayOptions;
-    const bool needsPatches = replayOptions.capabilities().needsPatches;
+    const bool needsPatches = canPatch(replayOptions.capabilities());
     replayOptions.patches |= needsPatches && request_.schedule.analyses.contains(Analysis::Operations);
     replayOptions.patchesOnDemand = needsPatches;
     WorkerPool pool(tracePath(), replayOptions, 1);

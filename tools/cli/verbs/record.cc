@@ -60,6 +60,7 @@ class Record final : public Verb {
                           emulated,
                           saveSignal()};
     request.yieldsPipes = true;
+    request.needsDeviceOrder = deviceOrder_ == "always";
     request.options.chaosSeed = chaosSeed_;
     request.options.keepsPeerData = peerData_ == "keep";
     request.options.pythonLines = !noPythonLines_;
