@@ -35,7 +35,9 @@ schema::Frame::Reader ownFrameOf(capnp::List<schema::Frame>::Reader stack) {
     const std::string object = text(frame.getObject());
     const std::string function = demangle(text(frame.getFunction()));
     const auto isIn = [&](const char* part) { return object.find(part) != std::string::npos; };
-    if (isIn("/libc.so") || isIn("/libstdc++") || isIn("/librewarp-") || isIn("/libcuda") || isIn("/libnccl")) continue;
+    // Before 2.34 the file of glibc is named after its version, and its threads have a library of their own.
+    if (isIn("/libc.so") || isIn("/libc-2.") || isIn("/libpthread")) continue;
+    if (isIn("/libstdc++") || isIn("/librewarp-") || isIn("/libcuda") || isIn("/libnccl")) continue;
     if (text(frame.getFile()).find("/c++/") == std::string::npos && !function.starts_with("std::")) return frame;
   }
   return {};
