@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import unittest
 
 from case import BUILD, REWARP, SCENARIO, Case
 
@@ -48,6 +49,7 @@ class Wheel(Case):
         return path
 
 
+@unittest.skipUnless((OWN / SANITIZER).exists(), "the Compute Sanitizer API is not installed")
 class Search(Wheel):
     def doctor(self, **variables):
         return self.rewarp("doctor", **{"REWARP_NVIDIA_PATH": "", "PATH": "", "FAKE_GPUS": 0, **variables}).stdout
