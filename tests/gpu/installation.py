@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import Skipped
 
-RUNTIMES = re.compile(r"ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so")
+RUNTIMES = re.compile(r"ld-linux|(ld|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+))(-[\d.-]+)?\.so")
 DRIVER = re.compile(r"libcuda\.so|libcudadebugger\.so|libnvidia-")
 # No package holds the Sanitizer API, and a wheel holds no CUPTI. These may say where the machine has them.
 NVIDIA_VARIABLES = ("REWARP_NVIDIA_PATH", "CUDA_HOME")

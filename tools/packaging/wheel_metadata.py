@@ -7,7 +7,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 EXTRAS = {
     "numpy": ["numpy"],
-    "nvidia": ["nvidia-cuda-cupti>=13,<14", "nvidia-cuda-sanitizer-api>=13,<14"],
+    # The releases that rewarp is tried with. PyTorch asks for one exact CUPTI, of 13.0.
+    "nvidia": ["nvidia-cuda-cupti>=13.0,<13.2", "nvidia-cuda-sanitizer-api==13.1.*"],
 }
 
 ENTRY_POINTS = """\
