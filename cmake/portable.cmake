@@ -6,6 +6,9 @@ if(NOT REWARP_PORTABLE)
   return()
 endif()
 
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH programs)
+cmake_path(GET programs PARENT_PATH REWARP_CONDA_PREFIX)
+include_directories(SYSTEM ${REWARP_CONDA_PREFIX}/include) # as a system's compiler has /usr/include
 add_compile_options(-Wno-array-bounds) # GCC 12.4 misreads the buffers of fmt
 
 function(link_statically package)
@@ -24,15 +27,12 @@ link_statically(PkgConfig::xxhash xxhash)
 link_statically(PkgConfig::zstd zstd)
 
 # Only the command loads these. They lie where it looks in an installed tree.
-cmake_path(SET REWARP_CONDA_PREFIX NORMALIZE ${CMAKE_CXX_COMPILER}/../..)
 set(REWARP_SHARED_LIBRARIES libedit.so.0 libncurses.so.6 libtinfo.so.6 libpugixml.so.1)
 foreach(name ${REWARP_SHARED_LIBRARIES})
   configure_file(${REWARP_CONDA_PREFIX}/lib/${name} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name} COPYONLY)
 endforeach()
 
 add_library(rewarp_fmt STATIC cmake/fmt.cc)
-find_path(REWARP_FMT_INCLUDE fmt/format-inl.h REQUIRED)
-target_include_directories(rewarp_fmt SYSTEM PUBLIC ${REWARP_FMT_INCLUDE})
 target_compile_options(rewarp_fmt PRIVATE -w)
 add_library(fmt::fmt ALIAS rewarp_fmt)
 

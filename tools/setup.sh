@@ -6,8 +6,9 @@ debian_build_packages=(g++ cmake ninja-build pkg-config python3 capnproto libcap
   libfmt-dev libgtest-dev liblz4-dev libpugixml-dev libxxhash-dev libzstd-dev nlohmann-json3-dev)
 
 # Near to Debian 12's versions. Archives and GoogleTest must not be from a newer GCC than the one that links them.
+# The archives of elfutils 0.192 lack a part.
 conda_build_packages=(gxx=12 binutils sysroot_linux-64=2.28 cmake=3 ninja pkg-config python=3.12 capnproto=1.0.2 cli11=2.3
-  elfutils libedit fmt=9 lz4-c=1.9 lz4-c-static pugixml=1.14 xxhash zstd zstd-static zlib liblzma-static liblzma-devel bzip2
+  elfutils=0.191 libedit fmt=9 lz4-c=1.9 lz4-c-static pugixml=1.14 xxhash zstd zstd-static zlib liblzma-static liblzma-devel bzip2
   nlohmann_json=3.11 gtest=1.14)
 
 conda_cuda=cuda-version=13.1
