@@ -35,7 +35,7 @@ function(add_cuda_program output source)
     OUTPUT ${output}
     COMMAND ${REWARP_NVCC} -std=c++20 ${given_CODE} -ccbin ${CMAKE_CXX_COMPILER} -Werror all-warnings
             -Xcompiler=-Wall,-Wextra,-Werror,-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -I${PROJECT_SOURCE_DIR}
-            ${portable} -MD -MF ${name}.d ${given_UNPARSED_ARGUMENTS} ${source} -o ${output}
+            ${portable} -MD -MF ${name}.d ${given_UNPARSED_ARGUMENTS} ${source} ${REWARP_GLIBC_PARTS} -o ${output}
     DEPENDS ${source}
     DEPFILE ${name}.d
     VERBATIM)

@@ -15,6 +15,13 @@ pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
+# Before glibc 2.34 these are libraries of their own. A preloaded library needs them even if it calls nothing of theirs,
+# since it passes the program's calls on to them.
+if(NOT CMAKE_HAVE_LIBC_PTHREAD)
+  set(REWARP_GLIBC_PARTS -lpthread -ldl -lrt)
+  link_libraries(-Wl,--push-state,--no-as-needed,-lpthread,-ldl,-lrt,--pop-state)
+endif()
+
 # The first Python on PATH often lacks what the tests of the Python package need.
 function(has_test_modules result python)
   execute_process(COMMAND ${python} -c "import ensurepip, numpy, pytest, sys; assert sys.version_info >= (3, 10)"

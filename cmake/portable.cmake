@@ -36,10 +36,6 @@ add_library(rewarp_fmt STATIC cmake/fmt.cc)
 target_compile_options(rewarp_fmt PRIVATE -w)
 add_library(fmt::fmt ALIAS rewarp_fmt)
 
-# Before glibc 2.34 these are libraries of their own. A preloaded library needs them even if it calls nothing of theirs,
-# since it passes the program's calls on to them.
-link_libraries(-Wl,--push-state,--no-as-needed,-lpthread,-ldl,-lrt,--pop-state)
-
 # The compiler would make each product look for libraries in its own folder, which no other machine has.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=specs OUTPUT_VARIABLE specs OUTPUT_STRIP_TRAILING_WHITESPACE)
 file(READ ${specs} text)

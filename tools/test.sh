@@ -19,6 +19,7 @@ install_tools_with_conda() {
 }
 
 if [[ $dependencies == conda ]]; then
+  export NVCC_APPEND_FLAGS='-lpthread -ldl -lrt' # for the programs that tests compile, since glibc 2.28 lacks them
   install_tools_with_conda
 elif may_use_apt; then
   install_tools_with_apt
