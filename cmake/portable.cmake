@@ -41,13 +41,17 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=specs OUTPUT_VARI
 file(READ ${specs} text)
 string(REPLACE "-rpath /" "-rpath-link /" text "${text}")
 file(CONFIGURE OUTPUT specs CONTENT "@text@" @ONLY)
-set(REWARP_PORTABLE_FLAGS -specs=${PROJECT_BINARY_DIR}/specs -static-libstdc++)
-# The command loads the system's C++ library for pugixml, and the two copies must not mix.
-add_link_options(${REWARP_PORTABLE_FLAGS} LINKER:--exclude-libs=libstdc++.a:libsupc++.a)
 
-# A target that names the C++ library must get the archive too, so the first folder to be searched has only that.
+# A target that names the C++ library must get the archive too, so the first folder to be searched has only that. Its
+# debug information would add megabytes to each program of the gallery.
+set(archives ${PROJECT_BINARY_DIR}/static)
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE archive
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/archives)
-file(CREATE_LINK ${archive} ${PROJECT_BINARY_DIR}/archives/libstdc++.a SYMBOLIC)
-add_link_options(-L${PROJECT_BINARY_DIR}/archives)
+if(${archive} IS_NEWER_THAN ${archives}/libstdc++.a)
+  file(MAKE_DIRECTORY ${archives})
+  execute_process(COMMAND ${CMAKE_STRIP} --strip-debug ${archive} -o ${archives}/libstdc++.a COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+set(REWARP_PORTABLE_FLAGS -specs=${PROJECT_BINARY_DIR}/specs -static-libstdc++ -L${archives})
+# The command loads the system's C++ library for pugixml, and the two copies must not mix.
+add_link_options(${REWARP_PORTABLE_FLAGS} LINKER:--exclude-libs=libstdc++.a:libsupc++.a)
