@@ -27,11 +27,12 @@ class Ctest(unittest.TestCase):
         settings = [f"-DCMAKE_PREFIX_PATH={BUILD}", f"-DMORE={';'.join(map(str, more))}"]
         return ["cmake", "-S", ROOT / "tests/suites", "-B", cls.build, "-G", "Ninja", *settings]
 
-    def ctest(self, *more, only="."):
+    def ctest(self, *more, only=".", folder="."):
         """Each test's status and output."""
         subprocess.run(self.configuring(*more), check=True, capture_output=True)
         junit = self.build / "junit.xml"
-        subprocess.run(["ctest", "-j2", "-R", only, "--output-junit", junit], cwd=self.build, capture_output=True)
+        command = ["ctest", "-j2", "-R", only, "--output-junit", junit]
+        subprocess.run(command, cwd=self.build / folder, capture_output=True)
         cases = ElementTree.parse(junit).iter("testcase")
         return {case.get("name"): (case.get("status"), case.findtext("system-out")) for case in cases}
 
@@ -54,6 +55,12 @@ class Ctest(unittest.TestCase):
         subprocess.run([REWARP, "baseline", self.out, "-o", known], check=True)
         tests = self.ctest("BASELINE", known, only="Wait|judged")
         self.assertEqual([status for status, _ in tests.values()], ["run"] * 3)
+
+    def test_ctest_may_start_in_a_folder_below(self):
+        tests = self.ctest(folder="scripts")
+        self.assertEqual(
+            {name: status for name, (status, _) in tests.items()}, {"odd/arguments": "run", "left_alone": "run"}
+        )
 
     def test_a_bad_flag_fails_the_test(self):
         [(status, output)] = self.ctest("FUZZ_FLAGS", "--no-such-flag", only="Waits").values()

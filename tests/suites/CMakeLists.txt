@@ -1,5 +1,5 @@
 # A user's project, with all of CMake's defaults. test_ctest.py builds it; rewarp's own build does not.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(pipeline LANGUAGES CXX CUDA)
 find_package(GTest REQUIRED)
 find_package(rewarp REQUIRED)
@@ -11,9 +11,7 @@ target_link_libraries(pipeline_tests PRIVATE GTest::gtest_main)
 gtest_discover_tests(pipeline_tests)
 
 add_test(NAME judged_by_output COMMAND pipeline_tests --gtest_filter=Pipeline.ForgetsToWait)
-set_tests_properties(judged_by_output PROPERTIES PASS_REGULAR_EXPRESSION PASSED)
-add_test(NAME odd/arguments COMMAND sh -c [[printf '<%s>' "$@" "$GREETING"]] sh "a;b" "" "c d")
-set_tests_properties(odd/arguments PROPERTIES ENVIRONMENT GREETING=hello PASS_REGULAR_EXPRESSION "<a.b><><c d><hello>")
-add_test(NAME left_alone COMMAND sh -c [[test -z "$REWARP_SUPERVISOR"]])
+set_tests_properties(judged_by_output PROPERTIES PASS_REGULAR_EXPRESSION "PASSED.* 1 test")
 
 rewarp_fuzz_tests(RUNS 5 EXCLUDE ^left_alone$ ${MORE})
+add_subdirectory(scripts)

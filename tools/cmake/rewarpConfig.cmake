@@ -5,11 +5,24 @@
 
 get_filename_component(rewarp_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/../../../bin/rewarp" ABSOLUTE)
 
-if(CMAKE_VERSION VERSION_LESS 3.18)
+if(CMAKE_VERSION VERSION_LESS 3.19)
   set(rewarp_FOUND FALSE)
-  set(rewarp_NOT_FOUND_MESSAGE "rewarp_fuzz_tests needs CMake 3.18 or newer")
+  set(rewarp_NOT_FOUND_MESSAGE "rewarp_fuzz_tests needs CMake 3.19 or newer")
   return()
 endif()
+
+# To each folder, since ctest may be started in any. It reads them before the folder's tests, also the discovered ones.
+function(_rewarp_give_settings folder settings)
+  get_property(included DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES)
+  if(included MATCHES "/rewarp_tests.cmake")
+    return()  # it has its own
+  endif()
+  set_property(DIRECTORY "${folder}" PROPERTY TEST_INCLUDE_FILES "${settings}" ${included})
+  get_property(below DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(inner IN LISTS below)
+    _rewarp_give_settings("${inner}" "${settings}")
+  endforeach()
+endfunction()
 
 function(rewarp_fuzz_tests)
   cmake_parse_arguments(PARSE_ARGV 0 given STRICT "RUNS;TIME;BASELINE;SUPPRESSIONS;OUT;ENGINE;INCLUDE;EXCLUDE"
@@ -37,13 +50,12 @@ function(rewarp_fuzz_tests)
     list(APPEND given_RECORD_FLAGS "--engine=${given_ENGINE}")
   endif()
 
-  # ctest reads this before the folder's tests, and before the lists that test frameworks discover.
-  set(settings "include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/wrap_tests.cmake]==])\n")
-  string(APPEND settings "_rewarp_choose_folder([==[${CMAKE_CURRENT_BINARY_DIR}]==]")
+  set(settings "include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/wrap_tests.cmake]==])\n_rewarp_choose_this_folder(")
   foreach(name OUT INCLUDE EXCLUDE STRICT RECORD_FLAGS FUZZ_FLAGS)
     string(APPEND settings "\n  [==[${given_${name}}]==]")
   endforeach()
   file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/rewarp_tests.cmake" "${settings})\n")
-  get_property(included DIRECTORY PROPERTY TEST_INCLUDE_FILES)
-  set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/rewarp_tests.cmake" ${included})
+  # Once all folders below are known.
+  cmake_language(DEFER CALL _rewarp_give_settings "${CMAKE_CURRENT_SOURCE_DIR}"
+                 "${CMAKE_CURRENT_BINARY_DIR}/rewarp_tests.cmake")
 endfunction()
