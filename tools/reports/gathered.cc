@@ -63,6 +63,22 @@ MergedRace readMergedRace(const Json& json) {
   return race;
 }
 
+// Without its lines of text.
+StuckSite readStuckGroup(const Json& json) {
+  StuckSite stuck;
+  stuck.site = readSite(json.at("site"));
+  stuck.doing = parseDoing(textAt(json, "doing"));
+  stuck.threads = json.at("threads");
+  stuck.blocks = json.at("blocks");
+  const Json& word = json.at("word");
+  if (word.is_null()) return stuck;
+  stuck.word = Range::sized(std::strtoull(textAt(word, "address").c_str(), nullptr, 16), word.at("size"));
+  stuck.shared = word.at("shared");
+  if (!word.at("value").is_null()) stuck.value = word.at("value");
+  if (!word.at("last_writer").is_null()) stuck.writer = readSite(word.at("last_writer"));
+  return stuck;
+}
+
 // The folder may have been moved, with or without what lay around it.
 std::string findAgain(const std::filesystem::path& folder, const std::filesystem::path& runFrom,
                       const std::filesystem::path& path) {
@@ -84,7 +100,14 @@ Finding::Details readDetails(const Json& json) {
   if (auto* hang = std::get_if<HangDetails>(&details)) {
     if (!json.at("cause").is_null()) hang->cause = parseHangCause(textAt(json, "cause"));
     for (const Json& edge : json.at("wait_for")) hang->waitGraph.push_back({edge.at("waiter"), edge.at("awaited")});
+    for (const Json& group : json.at("stuck")) hang->stuck.push_back(readStuckGroup(group));
+    hang->unstartedBlocks = json.at("unstarted_blocks");
+    hang->waits = json.at("waits");
   }
+  const auto readFacts = [&](auto& own) {
+    if constexpr (requires { own.facts; }) own.facts = json.value("facts", own.facts);
+  };
+  std::visit(readFacts, details);
   return details;
 }
 
