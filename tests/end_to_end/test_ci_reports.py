@@ -87,6 +87,27 @@ class Scenarios(Reports):
         self.assertIn("<script>window.ran=1</script>", self.junit("rewarp-out").find(".//failure").text)
         self.assertIn(r"\[a\](1)", self.sarif("rewarp-out")[0]["locations"][0]["message"]["text"])
 
+    def test_sarif_doubles_braces_in_every_message_and_leaves_harmless_brackets(self):
+        self.record("events", 0)
+        self.fuzz(status=1)
+        (path,) = (self.folder / "rewarp-out").glob("*.results")
+        results = json.loads(path.read_text())
+        (finding,) = results["report"]["findings"]
+        words = "main::{lambda()#1} at element [0, 4] of {0}"
+        finding["summary"] = finding["fix"] = results["report"]["stopped"] = words
+        results["remarks"] = [words]
+        for site in finding["sites"]:
+            site["description"] = site["kernel"] = words
+        path.write_text(json.dumps(results))
+        (run,) = json.loads(self.rewarp("report", "rewarp-out", "--format", "sarif").stdout)["runs"]
+        (result,) = run["results"]
+        notifications = run["invocations"][0]["toolExecutionNotifications"]
+        holders = [result, *result["locations"], *result["relatedLocations"], *notifications]
+        doubled = "main::{{lambda()#1}} at element [0, 4] of {{0}}"
+        self.assertEqual([holder["message"]["text"].count(doubled) for holder in holders], [2, 1, 1, 1, 1])
+        self.assertTrue(result["message"]["text"].endswith(" See [the other access](1)."))
+        self.assertEqual(result["locations"][0]["logicalLocations"][0]["fullyQualifiedName"], words)
+
     def test_bad_input_is_refused_and_no_input_is_overwritten(self):
         self.record("events", 0)
         self.fuzz(status=1)

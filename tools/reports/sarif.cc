@@ -24,10 +24,18 @@ std::string percentEncoded(const std::string& path) {
   return uri;
 }
 
-// Brackets would make a link of it.
-Json messageOf(const std::string& text) {
+// In a message string, "{0}" is a placeholder and "[a](1)" a link (SARIF 2.1.0, 3.11.5 and 3.11.6). Braces are always
+// doubled. A backslash escapes only within a link, so brackets get one only in a text that could be read as a link.
+Json messageOf(const std::string& text, const std::string& link = "") {
+  const std::string plain = printable(text);
+  const bool couldLink = plain.find("](") != std::string::npos;
   std::string escaped;
-  for (const char c : printable(text)) escaped.append(c == '[' || c == ']' || c == '\\' ? "\\" : "").push_back(c);
+  for (const char c : plain) {
+    if (c == '{' || c == '}') escaped += c;
+    if (couldLink && (c == '[' || c == ']' || c == '\\')) escaped += '\\';
+    escaped += c;
+  }
+  escaped += link;
   return {{"text", escaped}};
 }
 
@@ -95,10 +103,12 @@ Json resultOf(const SavedFinding& saved, Sources& sources) {
     std::erase(words, ' ');
     return words;
   };
+  const std::string advice = finding.fix.empty() ? "" : " Likely fix: " + finding.fix + ".";
+  const bool hasOtherAccess = finding.kind() == FindingKind::Race && finding.sites.size() > 1;
   Json result = {
       {"ruleId", nameOf(finding.kind())},
       {"level", sarifLevelOf(finding.certainty)},
-      {"message", messageOf(finding.summary + (finding.fix.empty() ? "." : ". Likely fix: " + finding.fix + "."))},
+      {"message", messageOf(finding.summary + '.' + advice, hasOtherAccess ? " See [the other access](1)." : "")},
       {"locations", Json::array()},
       {"relatedLocations", Json::array()},
       {"partialFingerprints",
@@ -110,8 +120,6 @@ Json resultOf(const SavedFinding& saved, Sources& sources) {
     result[i == 0 ? "locations" : "relatedLocations"].push_back(std::move(location));
   }
   if (Json fixes = fixesOf(finding, sources); !fixes.empty()) result["fixes"] = std::move(fixes);
-  if (finding.kind() == FindingKind::Race && finding.sites.size() > 1)
-    result["message"]["text"].get_ref<std::string&>() += " See [the other access](1).";
   return result;
 }
 
@@ -120,7 +128,7 @@ Json resultOf(const SavedFinding& saved, Sources& sources) {
 std::string sarifReport(const std::vector<SavedRun>& runs, Sources& sources) {
   Json rules = Json::array();
   for (const FindingKindInfo& kind : findingKinds())
-    rules.push_back({{"id", kind.name}, {"shortDescription", {{"text", kind.meaning}}}});
+    rules.push_back({{"id", kind.name}, {"shortDescription", messageOf(kind.meaning)}});
   Json results = Json::array();
   Json notices = Json::array();
   for (const SavedRun& run : runs) {
