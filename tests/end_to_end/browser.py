@@ -20,9 +20,13 @@ class Browser:
         self.unread, self.events, self.last_id, self.session = b"", [], 0, None
         target = self.call("Target.createTarget", url="about:blank")["targetId"]
         self.session = self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
+        self.resize(width, height)
+
+    def resize(self, width, height):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.await_frame()
 
     def close(self):
         self.session = None
@@ -38,13 +42,16 @@ class Browser:
         self.events.append(json.loads(message))
         return self.events[-1]
 
-    def call(self, method, **params):
+    def send(self, method, **params):
         self.last_id += 1
         session = {"sessionId": self.session} if self.session else {}
         self.process.stdin.write(
             json.dumps({"id": self.last_id, "method": method, "params": params, **session}).encode() + b"\0"
         )
         self.process.stdin.flush()
+
+    def call(self, method, **params):
+        self.send(method, **params)
         while (answer := self.receive()).get("id") != self.last_id:
             pass
         assert "error" not in answer, answer
@@ -53,11 +60,36 @@ class Browser:
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
-    def open(self, path):
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
+    def await_event(self, method, since):
+        while not (found := [event for event in self.events[since:] if event.get("method") == method]):
             self.receive()
+        return found[0]["params"]
+
+    def load(self, method, **params):
+        since = len(self.events)
+        self.call(method, **params)
+        self.await_event("Page.loadEventFired", since)
+
+    def open(self, path, fragment=""):
+        self.load("Page.navigate", url=path.as_uri() + fragment)
+
+    def open_as(self, url, path):
+        """The browser is handed the file in place of an answer, so nothing is looked up or sent."""
+        self.call("Fetch.enable")
+        since = len(self.events)
+        self.send("Page.navigate", url=url)
+        request = self.await_event("Fetch.requestPaused", since)["requestId"]
+        headers = [{"name": "Content-Type", "value": "text/html"}]
+        body = base64.b64encode(path.read_bytes()).decode()
+        self.call("Fetch.fulfillRequest", requestId=request, responseCode=200, responseHeaders=headers, body=body)
+        self.await_event("Page.loadEventFired", since)
+
+    def reload(self):
+        self.load("Page.reload")
+
+    def go(self, distance):
+        """Back or Forward, within the page."""
+        self.evaluate(f"new Promise(done => (addEventListener('hashchange', () => done()), history.go({distance})))")
 
     def evaluate(self, expression):
         result = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
@@ -81,10 +113,24 @@ class Browser:
         at = self.centre(selector, index)
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **at)
-
-    def scroll(self, selector, distance):
-        self.call("Input.dispatchMouseEvent", type="mouseWheel", deltaX=0, deltaY=distance, **self.centre(selector))
         self.await_frame()
+
+    def scroll(self, selector, distance, control=False):
+        wheel = {"type": "mouseWheel", "deltaX": 0, "deltaY": distance, "modifiers": 2 if control else 0}
+        self.call("Input.dispatchMouseEvent", **wheel, **self.centre(selector))
+        self.await_frame()
+
+    def press(self, key, *commands):
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, commands=commands)
+        self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
+
+    def clipboard(self):
+        self.evaluate("document.body.appendChild(document.createElement('textarea')).focus()")
+        self.press("v", "paste")
+        return self.evaluate("document.activeElement.value")
+
+    def pdf(self):
+        return base64.b64decode(self.call("Page.printToPDF")["data"])
 
     def await_frame(self):
         self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

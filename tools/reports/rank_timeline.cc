@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "format/base/error.h"
 #include "format/model/endings.h"
 #include "replayer/job/rank_sites.h"
 #include "tools/reports/ranks.h"
@@ -65,6 +66,35 @@ Json RankTimeline::marking(const std::vector<Site>& sites) const {
           {"runs", {0, steps_}},
           {"marks", marks},
           {"edge", false}};
+}
+
+bool isBetweenRanks(const SavedFinding& saved) {
+  const std::optional<HangCause> cause = saved.finding.get<HangDetails>().cause;
+  const bool isOfRanks = cause == HangCause::AbsentRank || cause == HangCause::CollectiveOrder ||
+                         cause == HangCause::StuckRank || cause == HangCause::StalledCollective;
+  return saved.command.empty() && (isOfRanks || saved.finding.kind() == FindingKind::Mismatch);
+}
+
+const RankTimeline& RankTimelines::of(const JobTraces& job) {
+  const auto idOf = [](const RankLog& log) { return text(log.header.get().getTraceId()); };
+  std::shared_ptr<const RankTimeline>& timeline = byTraceId_[idOf(job.logs().front())];
+  if (timeline) return *timeline;
+  timeline = std::make_shared<const RankTimeline>(job, sequences_);
+  for (const RankLog& log : job.logs()) byTraceId_.try_emplace(idOf(log), timeline);
+  return *timeline;
+}
+
+const RankTimeline& RankTimelines::of(const SavedFinding& saved) {
+  const std::string id(withoutStartMark(saved.traceId));
+  if (byTraceId_.contains(id)) return *byTraceId_.at(id);
+  const std::string& path = saved.finding.reproducer.tracePath;
+  if (path.empty()) fail(Status::Usage, "its traces are no longer where they were");
+  const ReportInputs beside({std::filesystem::absolute(path).parent_path().string()});
+  for (const SortedTraces sorted = sortIntoJobs(beside.traces); const JobTraces& job : sorted.jobs) {
+    if (job.hasCommunicators()) of(job);
+  }
+  if (!byTraceId_.contains(id)) fail(Status::BadFile, "{} has been recorded again since", path);
+  return *byTraceId_.at(id);
 }
 
 }  // namespace rewarp

@@ -1,28 +1,15 @@
 #include "tools/reports/timelines.h"
 
-#include <numeric>
+#include <charconv>
 
+#include "format/base/error.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/schedule/host_order.h"
-#include "replayer/simulator/machine/grid.h"
+#include "tools/reports/thread_timelines.h"
 #include "tools/reports/waits.h"
 
 namespace rewarp {
 namespace {
-
-constexpr std::uint32_t kNoStep = UINT32_MAX;
-
-// The vertices that touch memory, as they begin if all work ends at once.
-std::vector<VertexId> stepsUnder(const Program& program, Scheduler& scheduler) {
-  const Run run = dryRun(program, scheduler);
-  std::vector<std::pair<std::uint64_t, VertexId>> begun;
-  for (VertexId id = 0; id < program.size(); ++id) {
-    if (run.spans[id].begin != 0) begun.emplace_back(run.spans[id].begin, id);
-  }
-  std::ranges::sort(begun);
-  const auto steps = begun | std::views::values;
-  return {steps.begin(), steps.end()};
-}
 
 class StringTable {
  public:
@@ -38,69 +25,221 @@ class StringTable {
   std::unordered_map<std::string, std::size_t> numbers_;
 };
 
-Json sequenceOf(const Program& program, const std::vector<VertexId>& steps, const std::vector<std::uint32_t>& stepOf) {
+std::string laneOfVertex(const Vertex& vertex) {
+  const Operation::Reader op = vertex.op->get();
+  const bool onHost = vertex.point == Point::Submit || vertex.isHostWrite();
+  return onHost ? fmt::format("host thread {}", op.getThread()) : fmt::format("stream {}", op.getStream());
+}
+
+// Advice about a graph speaks of its nodes by number.
+std::string captionWithNode(const Program& program, VertexId id) {
+  const std::int32_t node = program.vertex(id).node;
+  return (node == kNoNode ? "" : fmt::format("node {}: ", node)) + captionOf(program, id);
+}
+
+Json sequenceOf(const Program& program, const RecordedSteps& steps) {
   StringTable lanes;
   StringTable captions;
-  std::unordered_map<std::uint32_t, std::size_t> captionOfFunction;  // demangling is slow
+  std::map<std::pair<std::uint32_t, std::int32_t>, std::size_t> known;  // by function and node; demangling is slow
   Json columns = {
       {"lane", Json::array()}, {"caption", Json::array()}, {"operationDelta", Json::array()}, {"waits", Json::array()}};
   OpId previous = 0;
-  for (const VertexId id : steps) {
+  for (const VertexId id : steps.vertices()) {
     const Vertex& vertex = program.vertex(id);
-    const Operation::Reader op = vertex.op->get();
-    const bool onHost = vertex.point == Point::Submit || vertex.isHostWrite();
-    columns["lane"].push_back(lanes.numberOf(onHost ? fmt::format("host thread {}", op.getThread())
-                                                    : fmt::format("stream {}", op.getStream())));
+    columns["lane"].push_back(lanes.numberOf(laneOfVertex(vertex)));
     const std::uint32_t function = vertex.work.isLaunch() ? vertex.work.getLaunch().getFunction() : 0;
-    if (function == 0 || !captionOfFunction.contains(function))
-      captionOfFunction[function] = captions.numberOf(captionOf(program, id));
-    columns["caption"].push_back(captionOfFunction[function]);
+    const auto [caption, isNew] = known.try_emplace({function, vertex.node});
+    if (isNew || function == 0) caption->second = captions.numberOf(captionWithNode(program, id));
+    columns["caption"].push_back(caption->second);
     columns["operationDelta"].push_back(
         static_cast<std::int64_t>(vertex.op->id - std::exchange(previous, vertex.op->id)));
   }
   for (const Edge& wait : waitsBetweenWork(program)) {
-    if (stepOf[wait.from] == kNoStep || stepOf[wait.to] == kNoStep || program.vertex(wait.to).point == Point::Submit)
-      continue;
-    columns["waits"].push_back(stepOf[wait.to]);
-
-    columns["waits"].push_back(std::int64_t{stepOf[wait.to]} - stepOf[wait.from]);
+    const Step from = steps.stepOf(wait.from);
+    const Step to = steps.stepOf(wait.to);
+    if (from == kNoStep || to == kNoStep || program.vertex(wait.to).point == Point::Submit) continue;
+    columns["waits"].push_back(to);
+    columns["waits"].push_back(std::int64_t{to} - from);
   }
   columns["lanes"] = lanes.words;
   columns["captions"] = captions.words;
   return columns;
 }
 
-// What comes after a fault, or waits for a hang, never runs.
-std::vector<bool> neverRuns(const Program& program, const Finding& finding) {
-  std::vector<bool> behind(program.size());
-  std::vector<VertexId> open;
-  for (const Site& site : finding.sites) {
-    if (const auto id = program.find(site.work());
-        id && isOfProgram(site, program) && finding.kind() == FindingKind::Hang)
-      open.push_back(*id);
+// Results keep advice only as words, such as "after scale.cu:16 (operation 16)".
+std::set<OpId> operationsInAdvice(const Finding& finding) {
+  constexpr std::string_view kLead = "operation ";
+  const std::string advice = fmt::format("{}\n{}\n{}\n{}", finding.summary, finding.conflict().missing, finding.fix,
+                                         fmt::join(finding.facts(), "\n"));
+  std::set<OpId> operations;
+  for (std::size_t at = advice.find(kLead); at != std::string::npos; at = advice.find(kLead, at + 1)) {
+    OpId operation = 0;
+    std::from_chars(advice.data() + at + kLead.size(), advice.data() + advice.size(), operation);
+    if (operation != 0) operations.insert(operation);
   }
-  const std::vector<VertexId> stuck = open;
-  while (!open.empty()) {
-    const auto successors = program.successors(open.back());
-    open.pop_back();
-    for (const VertexId next : successors) {
-      if (!behind[next]) {
-        behind[next] = true;
-        open.push_back(next);
-      }
-    }
-  }
-  for (const VertexId id : stuck) behind[id] = false;
-  return behind;
+  return operations;
 }
 
-bool holds(const Rule& rule, schema::Launch::Reader launch, const ThreadSite& site) {
-  const std::uint64_t thread = cpu::numberIn(cpu::shapeOf(launch.getBlock()), site.thread);
-  const std::uint64_t block = cpu::numberIn(cpu::shapeOf(launch.getGrid()), site.block);
-  return rule.kind == Rule::Kind::Hold && rule.hold.block.value_or(block) == block &&
-         rule.hold.warp.value_or(thread / cpu::kLanes) == thread / cpu::kLanes &&
-         (rule.hold.lanes & cpu::kLaneBit[thread % cpu::kLanes]) != 0;
-}
+// The timelines of whole operations for one finding.
+class WorkTimelines {
+ public:
+  WorkTimelines(const Program& program, const RecordedSteps& steps, std::size_t sequence, const Finding& finding)
+      : program_(program), steps_(steps), sequence_(sequence), finding_(finding) {
+    std::set<OpId> advised = operationsInAdvice(finding);
+    for (const Site& site : finding.sites) {
+      marks_.push_back(stepFor(site));
+      advised.erase(site.operation);
+    }
+    for (const StuckSite& group : finding.get<HangDetails>().stuck) {
+      marks_.push_back(stepFor(group.site));
+      if (group.writer) named_.push_back(stepFor(*group.writer));
+    }
+    for (const OpId operation : advised) named_.push_back(stepFor(operation));
+    std::erase(named_, kNoStep);
+  }
+
+  // Whether the finding speaks of other work than that of its sites.
+  bool namesMore() const { return !named_.empty(); }
+  // Whether the two sites conflict, so that their order matters.
+  bool isPair() const {
+    const bool isOfOrder = finding_.kind() == FindingKind::Race || finding_.kind() == FindingKind::OrderDependent;
+    return isOfOrder && finding_.sites.size() == 2 && finding_.sites[0].access != AccessKind::None;
+  }
+  // Warps that meet from different lines count as a hang, but go on.
+  bool isStuck() const { return finding_.kind() == FindingKind::Hang && finding_.certainty != Certainty::Unordered; }
+
+  Json around(const Schedule& schedule) const {
+    Json one = timeline("The work around them", "plain", orderOf(schedule));
+    one["edge"] = false;
+    return one;
+  }
+
+  // The schedule's own order comes last. Before it stands one to compare it with, if one differs from it.
+  Json of(const Schedule& schedule) const {
+    const StepOrder order = orderOf(schedule);
+    const bool isAsRecorded = order.risesBelow(steps_.count());
+    // A wrong value or an undefined use is there in any order.
+    const bool blamesOrder = isPair() || finding_.isHangOrFault() || !isAsRecorded || !schedule.rules.empty();
+    const bool fails = blamesOrder && finding_.certainty != Certainty::Unordered;
+    const char* harmless = isAsRecorded ? "Recorded order" : "The other order, which showed no harm";
+    Json own = timeline(fails ? "Failing order" : harmless, fails ? "failing" : "plain", order);
+    own["stuck"] = isStuck();
+    if (const auto turned = turnedRound(schedule, order))
+      return {timeline("The other order", "plain", *turned), std::move(own)};
+    const auto ending = program_.trace().ending();
+    const auto alike = finding_.kind() == FindingKind::Hang ? schema::Ending::Kind::HANG : schema::Ending::Kind::FAULT;
+    if (isAsRecorded || (ending.getKind() == alike && !isPair())) return Json::array({std::move(own)});
+    const bool passed = ending.getKind() == schema::Ending::Kind::EXIT && ending.getCode() == 0;
+    return {timeline(passed ? "Passing order, as recorded" : "Recorded order", passed ? "passing" : "plain",
+                     wholeOrderOf({}, false)),
+            std::move(own)};
+  }
+
+ private:
+  Step stepFor(VertexId id) {
+    if (steps_.stepOf(id) != kNoStep) return steps_.stepOf(id);
+    if (std::ranges::count(extras_, id) == 0) extras_.push_back(id);
+    return steps_.count() + (std::ranges::find(extras_, id) - extras_.begin());
+  }
+
+  Step stepFor(const Site& site) {
+    const auto id = isOfProgram(site, program_) ? program_.find(site.work()) : std::nullopt;
+    return id ? stepFor(*id) : kNoStep;
+  }
+
+  // Its first step, or else its call.
+  Step stepFor(OpId operation) {
+    const auto call = program_.graph().find(operation, kNoNode, Point::Submit);
+    if (!call) return kNoStep;
+    for (const VertexId id : program_.verticesOf(operation)) {
+      if (steps_.stepOf(id) != kNoStep) return steps_.stepOf(id);
+    }
+    return stepFor(*call);
+  }
+
+  // The pair the other way round, if the schedule leaves it as it was recorded.
+  std::optional<StepOrder> turnedRound(const Schedule& schedule, const StepOrder& order) const {
+    const auto isBefore = [](const Rule& rule) { return rule.kind == Rule::Kind::Before; };
+    if (!isPair() || !std::ranges::all_of(schedule.rules, isBefore)) return std::nullopt;
+    const bool isReversed = order.placeOf(marks_[1]) < order.placeOf(marks_[0]);
+    if (isReversed != (marks_[1] < marks_[0])) return std::nullopt;
+    const WorkKey early = finding_.sites[isReversed ? 1 : 0].work();
+    const WorkKey late = finding_.sites[isReversed ? 0 : 1].work();
+    if (!program_.findChoice(early.operation, early.node)) return std::nullopt;
+    try {
+      return orderOf(scheduleOf({{Rule::Kind::Before, late, early}}));
+    } catch (const Error&) {
+      return std::nullopt;  // the graph orders the two, as it does a dependent launch and its primary
+    }
+  }
+
+  // What comes after a fault, or waits for a hang, never runs.
+  StepOrder orderOf(const Schedule& schedule) const {
+    StepOrder order = wholeOrderOf(schedule, isStuck());
+    if (finding_.kind() == FindingKind::Fault && !marks_.empty()) order.endWith(marks_.back());
+    return order;
+  }
+
+  StepOrder wholeOrderOf(const Schedule& schedule, bool hangs) const {
+    std::optional<StepOrder> order = hangs ? std::nullopt : steps_.orderUnder(schedule);
+    if (!order || (!extras_.empty() && !order->risesBelow(steps_.count()))) return orderOfDryRun(schedule, hangs);
+    for (const auto& [id, step] : extrasIn(program_)) order->insert(step, steps_.firstStepAfter(id));
+    return *order;
+  }
+
+  // By their vertices in that order of the calls. An extra stands before the first work that was called for after it.
+  std::map<VertexId, Step> extrasIn(const Program& program) const {
+    std::map<VertexId, Step> extras;
+    for (Step step = steps_.count(); const VertexId id : extras_) {
+      const Vertex& vertex = program_.vertex(id);
+      extras[program.graph().find(vertex.op->id, vertex.node, vertex.point).value_or(id)] = step++;
+    }
+    return extras;
+  }
+
+  StepOrder orderOfDryRun(const Schedule& schedule, bool hangs) const {
+    const std::optional<Program> reordered = reorderedProgram(program_, schedule.rules);
+    const Program& program = reordered ? *reordered : program_;
+    const std::vector<bool> skipped = hangs ? behindHang(program, finding_) : std::vector<bool>(program.size());
+    std::map<VertexId, Step> extras = extrasIn(program);
+    StepOrder order;
+    const auto appendExtrasBefore = [&](VertexId id) {
+      while (!extras.empty() && extras.begin()->first < id) order.append(extras.extract(extras.begin()).mapped());
+    };
+    for (const VertexId id : stepsUnder(program, *schedulerFor(program, schedule))) {
+      const Step step = reordered ? steps_.stepOf(program.keyOf(id)) : steps_.stepOf(id);
+      if (skipped[id] || step == kNoStep) continue;
+      appendExtrasBefore(id);
+      order.append(step);
+    }
+    appendExtrasBefore(program.size());
+    return order;
+  }
+
+  Json timeline(const char* title, const char* tone, const StepOrder& order) const {
+    Json runs = Json::array();
+    for (const auto [first, count] : order.stretches()) runs.insert(runs.end(), {first, count});
+    Json marks = Json::array();
+    for (const Step step : marks_) marks.push_back(step == kNoStep ? Json() : Json(step));
+    Json extras = Json::array();
+    for (const VertexId id : extras_) {
+      const Vertex& vertex = program_.vertex(id);
+      extras.push_back(
+          {{"lane", laneOfVertex(vertex)}, {"caption", captionWithNode(program_, id)}, {"operation", vertex.op->id}});
+    }
+    return {
+        {"title", title}, {"tone", tone},    {"sequence", sequence_}, {"runs", runs},
+        {"marks", marks}, {"named", named_}, {"extras", extras},      {"edge", finding_.kind() == FindingKind::Race}};
+  }
+
+  const Program& program_;
+  const RecordedSteps& steps_;
+  std::size_t sequence_;
+  const Finding& finding_;
+  std::vector<Step> marks_;  // of its sites, and then of its stuck groups
+  std::vector<Step> named_;
+  std::vector<VertexId> extras_;
+};
 
 }  // namespace
 
@@ -110,11 +249,8 @@ const Timelines::Loaded& Timelines::load(const SavedFinding& saved) {
   const TraceStart start = startOfTraceId(saved.traceId);
   if (!loaded_ || loaded_->trace.file().path() != path || loaded_->trace.start() != start) {
     Loaded& loaded = loaded_.emplace(path, start);
-    const std::vector<VertexId> steps = stepsUnder(loaded.program, *recordedOrder());
-    loaded.stepOf.assign(loaded.program.size(), kNoStep);
-    for (const VertexId id : steps) loaded.stepOf[id] = loaded.steps++;
     const auto [known, isNew] = sequenceOfTrace_.try_emplace(path + '\n' + saved.traceId, sequences.size());
-    if (isNew) sequences.push_back(sequenceOf(loaded.program, steps, loaded.stepOf));
+    if (isNew) sequences.push_back(sequenceOf(loaded.program, loaded.steps));
     loaded.sequence = known->second;
   }
   if (text(loaded_->trace.header().getTraceId()) != saved.traceId)
@@ -122,112 +258,25 @@ const Timelines::Loaded& Timelines::load(const SavedFinding& saved) {
   return *loaded_;
 }
 
-Timelines::Order Timelines::orderOf(const Schedule& schedule, const Finding& finding) const {
-  const Program& recorded = loaded_->program;
-  const std::optional<Program> reordered = reorderedProgram(recorded, schedule.rules);
-  const Program& program = reordered ? *reordered : recorded;
-  const std::vector<bool> skipped = neverRuns(program, finding);
-  Order order;
-  for (const VertexId id : stepsUnder(program, *schedulerFor(program, schedule))) {
-    const std::uint32_t step = loaded_->stepOf[reordered ? recorded.find(program.keyOf(id)).value_or(0) : id];
-    if (!skipped[id] && step != kNoStep) order.push_back(step);
-    if (finding.kind() == FindingKind::Fault && !finding.sites.empty() &&
-        program.keyOf(id) == finding.sites.back().work())
-      break;
-  }
-  return order;
-}
-
-Json Timelines::timeline(const char* title, const char* tone, const Order& order, const Finding& finding) const {
-  Json runs = Json::array();
-  for (std::size_t begin = 0, end = 1; begin < order.size(); begin = end++) {
-    while (end < order.size() && order[end] == order[end - 1] + 1) ++end;
-    runs.push_back(order[begin]);
-    runs.push_back(end - begin);
-  }
-  Json marks = Json::array();
-  for (const Site& site : finding.sites) {
-    const auto id = isOfProgram(site, loaded_->program) ? loaded_->program.find(site.work()) : std::nullopt;
-    marks.push_back(id && loaded_->stepOf[*id] != kNoStep ? Json(loaded_->stepOf[*id]) : Json());
-  }
-  return {{"title", title}, {"tone", tone},   {"sequence", loaded_->sequence},
-          {"runs", runs},   {"marks", marks}, {"edge", finding.kind() == FindingKind::Race}};
-}
-
-// The sites are in the order that was seen. A rule that holds the first thread alone turns that round.
-Json Timelines::ofThreads(const Finding& finding, const Schedule& schedule) {
-  const Work::Reader work = loaded_->program.vertex(loaded_->program.find(finding.sites[0].work()).value_or(0)).work;
-  const bool reversed = work.isLaunch() && std::ranges::any_of(schedule.rules, [&](const Rule& rule) {
-                          return holds(rule, work.getLaunch(), *finding.sites[0].gpuThread) &&
-                                 !holds(rule, work.getLaunch(), *finding.sites[1].gpuThread);
-                        });
-  Json sequence = {{"lane", {0, 1}},
-                   {"caption", {0, 1}},
-                   {"operationDelta", {finding.sites[0].operation, 0}},
-                   {"waits", Json::array()}};
-  for (const Site& site : std::span(finding.sites).first(2)) {
-    sequence["lanes"].push_back(site.gpuThread->describe());
-    sequence["captions"].push_back(site.source.line == 0
-                                       ? nameOf(site.access)
-                                       : fmt::format("{}, line {}", nameOf(site.access), site.source.line));
-  }
-  sequences.push_back(std::move(sequence));
-  const bool fails = finding.certainty == Certainty::Confirmed;
-  const int early = reversed ? 1 : 0;  // in the schedule's order
-  const auto one = [&](const char* title, const char* tone, int first) {
-    return Json{
-        {"title", title},  {"tone", tone}, {"sequence", sequences.size() - 1}, {"runs", {first, 1, 1 - first, 1}},
-        {"marks", {0, 1}}, {"edge", true}, {"edgeFrom", fails ? 1 - early : 0}};
-  };
-  if (!fails)
-    return {one("The order that was seen", "plain", 0), one("The other order, which CUDA also allows", "plain", 1)};
-  return {one(reversed ? "Passing order of the two threads" : "The other order of the two threads",
-              reversed ? "passing" : "plain", 1 - early),
-          one("Failing order of the two threads", "failing", early)};
-}
-
-Json Timelines::of(const SavedFinding& saved) {
+Timelines::OfFinding Timelines::of(const SavedFinding& saved) {
   const Finding& finding = saved.finding;
   const Loaded& loaded = load(saved);
   const bool isOfEnding = saved.command.find("--schedule") == std::string::npos;
   if (finding.reproducer.schedulePath.empty() && !isOfEnding)
     fail(Status::Usage, "its schedule is no longer where it was");
   const Schedule schedule = isOfEnding ? Schedule() : readSchedule(finding.reproducer.schedulePath);
-  const bool isPair = finding.sites.size() == 2 && finding.sites[0].access != AccessKind::None;
-  if (isPair && finding.sites[0].work() == finding.sites[1].work() && finding.sites[0].gpuThread &&
-      finding.sites[1].gpuThread)
-    return ofThreads(finding, schedule);
-
-  Order recorded(loaded.steps);
-  std::iota(recorded.begin(), recorded.end(), 0);
-  const Order failing = orderOf(schedule, finding);
-  const bool fails = finding.certainty != Certainty::Unordered;
-  const Json second = timeline(fails ? "Failing order" : "The other order, which showed no harm",
-                               fails ? "failing" : "plain", failing, finding);
-  const auto isReversed = [&](const Order& order) {
-    const auto at = [&](std::size_t side) {
-      return std::ranges::find(order,
-                               second["marks"][side].is_null() ? kNoStep : second["marks"][side].get<std::uint32_t>());
-    };
-    return at(1) < at(0);
-  };
-  const bool moves =
-      std::ranges::any_of(schedule.rules, [](const Rule& rule) { return rule.kind != Rule::Kind::Before; });
-  if (isPair && !moves && isReversed(recorded) == isReversed(failing)) {  // the recording itself had the bad order
-    const std::size_t late = isReversed(failing) ? 0 : 1;
-    const Rule turn{Rule::Kind::Before, finding.sites[late].work(), finding.sites[1 - late].work()};
-    if (!loaded.program.findChoice(turn.other.operation, turn.other.node)) return Json::array({second});
-    return {timeline("The other order", "plain", orderOf(scheduleOf({turn}), finding), finding), second};
+  const WorkTimelines work(loaded.program, loaded.steps, loaded.sequence, finding);
+  OfFinding drawn;
+  if (work.isPair()) drawn.timelines = timelinesOfThreads(loaded.program, finding, schedule, sequences);
+  const bool isOfThreads = !drawn.timelines.empty();
+  if (!isOfThreads) {
+    if (work.isStuck()) drawn.hosts = stuckHostThreads(loaded.program, finding);
+    drawn.timelines = work.of(schedule);
+    drawn.timelines.back()["lastLanes"] = lastLanesOf(loaded.program, finding.get<HangDetails>(), drawn.hosts);
   }
-  const auto ending = loaded.trace.ending();
-  const bool failedAlike = ending.getKind() == (finding.kind() == FindingKind::Hang ? schema::Ending::Kind::HANG
-                                                                                    : schema::Ending::Kind::FAULT) &&
-                           !isPair;
-  if (failedAlike || (schedule.rules.empty() && schedule.decisions.empty())) return Json::array({second});
-  const bool passed = ending.getKind() == schema::Ending::Kind::EXIT && ending.getCode() == 0;
-  return {timeline(passed ? "Passing order, as recorded" : "Recorded order", passed ? "passing" : "plain", recorded,
-                   finding),
-          second};
+  drawn.timelines.back()["inLaunches"] = describeRulesInLaunches(schedule);
+  if (isOfThreads && work.namesMore()) drawn.timelines.push_back(work.around(schedule));
+  return drawn;
 }
 
 }  // namespace rewarp

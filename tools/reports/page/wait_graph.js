@@ -20,7 +20,7 @@ class WaitGraph {
     }
     this.inCycle = edges.map(([waiter, awaited]) => distancesFrom([awaited], edges).has(waiter));
     this.frame = add(parent, 'div', 'wait-graph');
-    this.arrows = this.frame.appendChild(document.createElementNS('http://www.w3.org/2000/svg', 'svg'));
+    this.arrows = addShape(this.frame, 'svg');
     this.boxes = new Map();
     const rows = [];
     for (const [node, distance] of distancesFrom(roots, edges)) {
@@ -51,20 +51,19 @@ class WaitGraph {
       return [[a.right, a.y - 5], [a.right + 30, a.y - 5], [b.left - 30, b.y + 5], [b.left, b.y + 5]];
     if (a.left > b.right)
       return [[a.left, a.y + 5], [a.left - 30, a.y + 5], [b.right + 30, b.y - 5], [b.right, b.y - 5]];
-    const side = Math.max(a.right, b.right) + 40;
+    const side = Math.max(a.right, b.right) + 36;
     return [[a.right, a.y], [side, a.y], [side, b.y], [b.right, b.y]];
   }
 
   draw() {
-    this.arrows.replaceChildren(...this.edges.map(([waiter, awaited], i) => {
-      const points = this.curveBetween(waiter, awaited);
+    const curves = this.edges.map(([waiter, awaited]) => this.curveBetween(waiter, awaited));
+    this.arrows.replaceChildren();
+    curves.forEach((points, i) => {
       const [[x0, y0], [x, y]] = points.slice(2);
       const barb =
           turn => [x, y].map((at, axis) => at + 8 * [Math.cos, Math.sin][axis](Math.atan2(y0 - y, x0 - x) + turn));
-      const path = document.createElementNS(this.arrows.namespaceURI, 'path');
-      path.setAttribute('d', `M${points[0]} C${points.slice(1).join(' ')} M${barb(0.45)} L${x},${y} L${barb(-0.45)}`);
-      path.classList.toggle('cycle', this.inCycle[i]);
-      return path;
-    }));
+      const d = `M${points[0]} C${points.slice(1).join(' ')} M${barb(0.45)} L${x},${y} L${barb(-0.45)}`;
+      addShape(this.arrows, 'path', {d, class: this.inCycle[i] ? 'cycle' : ''});
+    });
   }
 }
