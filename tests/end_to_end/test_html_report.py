@@ -180,13 +180,24 @@ class Released(Page, Emulated):
 
 
 class Orders(Emulated):
+    def timelines(self):
+        page = self.rewarp("report", "out", "--format", "html").stdout
+        runs = json.loads(re.search(r'\{"runs":\[.*\}', page)[0])["runs"]
+        return [finding["timelines"] for run in runs for finding in run["findings"]]
+
+    def test_an_early_start_a_stale_load_and_a_late_copy_turn_the_accesses_round(self):
+        for name in "dependent_launch", "narrow_scope", "tile_under_copy":
+            self.emulate_until_it_passes(GALLERY / name)
+            self.fuzz("--out", "out", "--runs", 10, status=1)
+            [drawn] = self.timelines()
+            orders = [(one["tone"], one["runs"][::2]) for one in drawn]
+            self.assertEqual(orders, [("passing", [0, 1]), ("failing", [1, 0])], name)
+
     def test_the_order_of_one_rule_is_that_of_a_dry_run(self):
         """A schedule that has its rule twice takes a dry run."""
 
         def orders():
-            page = self.rewarp("report", "out", "--format", "html").stdout
-            runs = json.loads(re.search(r'\{"runs":\[.*\}', page)[0])["runs"]
-            return [one["timelines"][-1]["runs"] for run in runs for one in run["findings"]]
+            return [drawn[-1]["runs"] for drawn in self.timelines()]
 
         for name in "allocator_reuse", "early_host_read", "missing_graph_edge", "stream_ordered_free":
             self.emulate_until_it_passes(GALLERY / name)

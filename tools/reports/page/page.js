@@ -19,6 +19,10 @@ function addLink(parent, className, run, finding) {
   const link = add(parent, 'a', className);
   const address = (finding ?? run).address;
   link.href = `#${address}`;
+  // The address that is there already raises no event.
+  link.addEventListener('click', () => {
+    if (location.hash === link.hash) showAddressed();
+  });
   places.set(address, {run, finding, link});
   return link;
 }

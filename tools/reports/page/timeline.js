@@ -5,6 +5,7 @@
 
 const kBoxHeight = 22;
 const kMostLanes = 12;
+const kMostStepsBeforeHang = 8;
 const kMostWaitsDrawn = 400;
 const kLeastWidthForWords = 30;
 const kLeastWidthForLabelsBeside = 560;
@@ -61,7 +62,11 @@ class Timeline {
   // The positions that the first view must have.
   focus() {
     const positions = this.flagged.map(step => this.steps.positionOf(step));
-    return this.lastLanes.length ? [...positions, this.steps.length, this.length - 1] : positions;
+    if (!this.lastLanes.length) return positions;
+    // A write of long ago must not squeeze those who are stuck. Stuck work is in view anyway, as its bar never ends.
+    return [
+      ...positions.filter(at => at >= this.steps.length - kMostStepsBeforeHang), this.steps.length, this.length - 1
+    ];
   }
 
   // The room that the names of the lanes need. In a narrow window they stand above their lanes.

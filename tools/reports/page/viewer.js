@@ -85,7 +85,7 @@ class Viewer {
     const [first, last] = [Math.min(...positions), Math.max(...positions) + 1];
     const isNarrow = this.timelines[0].labelWidth() === 0;
     const isEndless = this.timelines.some(timeline => timeline.described.stuck);
-    const margin = Math.max((last - first) / 10, isNarrow ? 0.3 : isEndless ? 1.1 : 2);
+    const margin = Math.max((last - first) / 10, isNarrow ? 0.3 : isEndless ? 1 : 2);
     const beyond = Math.max((last - first) / 20, 0.3);
     this.show(Math.max(first - margin, -beyond), Math.min(last + margin, this.length + (isEndless ? 0 : beyond)));
   }
