@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <system_error>
 
 #include "format/base/error.h"
+#include "format/base/unfinished_file.h"
 
 namespace rewarp {
 
@@ -60,16 +60,9 @@ void PrivateFile::truncate(std::uint64_t size) {
 }
 
 void replaceFile(const std::string& path, const std::function<void(const std::string& unfinished)>& write) {
-  if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) return write(path);
-  const std::string target = std::filesystem::weakly_canonical(path);
-  const std::string unfinished = fmt::format("{}.{}.part", target, getpid());
-  try {
-    write(unfinished);
-    std::filesystem::rename(unfinished, target);
-  } catch (...) {
-    unlink(unfinished.c_str());
-    throw;
-  }
+  const UnfinishedFile file(path);
+  write(file.path());
+  file.finish();
 }
 
 }  // namespace rewarp

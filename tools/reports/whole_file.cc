@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "format/base/file.h"
+#include "format/base/stop_signals.h"
 
 namespace rewarp {
 
@@ -11,14 +12,10 @@ void replaceWhole(const std::filesystem::path& path, ByteView bytes) {
   std::string unfinished = path.parent_path() / ("." + path.filename().string() + ".XXXXXX");
   const Descriptor file(mkostemp(unfinished.data(), O_CLOEXEC));
   checkErrno(file.get() >= 0, "cannot create " + path.string());
-  try {
-    PrivateFile(unfinished).write(0, bytes);
-    checkErrno(fdatasync(file.get()) == 0, "cannot write " + path.string());
-    std::filesystem::rename(unfinished, path);
-  } catch (...) {
-    unlink(unfinished.c_str());
-    throw;
-  }
+  const TemporaryPath temporary(unfinished);
+  PrivateFile(unfinished).write(0, bytes);
+  checkErrno(fdatasync(file.get()) == 0, "cannot write " + path.string());
+  std::filesystem::rename(unfinished, path);
 }
 
 }  // namespace rewarp

@@ -16,11 +16,16 @@ OutputFile::OutputFile(std::optional<std::string> path, const std::vector<std::s
 
 void OutputFile::write(std::string_view text) {
   waiting_ += text;
-  if (waiting_.size() >= kMiB) flush();
+  if (waiting_.size() >= kMiB) writeWaiting();
 }
 
 void OutputFile::flush() {
-  if (path_ && !file_) file_.emplace(*path_);
+  writeWaiting();
+  if (unfinished_) unfinished_->finish();
+}
+
+void OutputFile::writeWaiting() {
+  if (path_ && !file_) file_.emplace(unfinished_.emplace(*path_).path());
   if (file_) {
     file_->write(written_, bytesOfText(waiting_));
   } else {

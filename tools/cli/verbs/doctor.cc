@@ -3,6 +3,7 @@
 #include "driver/nvidia_libraries.h"
 #include "format/base/error.h"
 #include "format/base/installation.h"
+#include "format/base/stop_signals.h"
 #include "format/model/names.h"
 #include "recorder/supervisor/supervisor.h"
 #include "replayer/engines/common/ptx_code.h"
@@ -98,13 +99,11 @@ void reportLibrary(const char* name, const NvidiaLibrary& library, const char* l
 
 // Records a copy of this command that only opens a GPU, real or emulated.
 std::string tryRecording(bool emulated) {
-  std::string folder = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
-  checkErrno(mkdtemp(folder.data()) != nullptr, "cannot create " + folder);
-  const auto remove = kj::defer([&] { std::filesystem::remove_all(folder); });
+  const TemporaryPath folder(TemporaryPath::makeFolder());
   std::vector<std::string> preloaded = {hostSyncLibraryPath()};
   if (!emulated) preloaded.push_back(hooksLibraryPath());
   const RecordRequest request{{commandPath(), "doctor"},
-                              folder + "/probe.rwt",
+                              folder.path() + "/probe.rwt",
                               emulated ? emulatedDriverPath() : injectedLibraryPath(),
                               preloaded,
                               {},
@@ -112,7 +111,7 @@ std::string tryRecording(bool emulated) {
   std::string said;
   setenv(kProbeVariable, emulated ? "cpu" : "gpu", 1);
   const int status = record(request, [&](const std::string& message) { said = message; });
-  if (status == 0 && !std::filesystem::is_empty(folder)) return "a test program was recorded";
+  if (status == 0 && !std::filesystem::is_empty(folder.path())) return "a test program was recorded";
   fail(Status::CannotRun, "a test program was not recorded: {}", said);
 }
 
