@@ -12,6 +12,7 @@
 
 #include "format/base/error.h"
 #include "format/base/installation.h"
+#include "format/base/stop_signals.h"
 #include "format/model/thresholds.h"
 
 namespace rewarp {
@@ -59,7 +60,10 @@ Worker::Worker(char** arguments) {
   const pid_t parent = getpid();
   pid_ = fork();
   checkErrno(pid_ >= 0, "cannot start the worker");
-  if (pid_ > 0) return;
+  if (pid_ > 0) {
+    stopWithThisProcess(pid_, WorkerStop::Kill);
+    return;
+  }
   setenv(kWorkerVariable, std::to_string(memory.get()).c_str(), 1);
   fcntl(theirs.get(), F_SETFD, 0);
   // An orphan would keep a hung kernel on the GPU.
@@ -71,6 +75,7 @@ Worker::~Worker() {
   if (pid_ > 0) {
     kill(pid_, SIGKILL);
     waitpid(pid_, nullptr, 0);
+    forgetWorker(pid_);
   }
   munmap(shared_, sizeof *shared_);
 }
@@ -92,7 +97,7 @@ int Worker::wait(Duration hangTimeout) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     requireBeats(hangTimeout);
   }
-  pid_ = 0;
+  forgetWorker(std::exchange(pid_, 0));
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) return 128 + SIGPIPE;
   if (WIFSIGNALED(status)) {
     fail(Status::CannotRun, "replay ended with \"{}\"{}", strsignal(WTERMSIG(status)),
@@ -110,6 +115,7 @@ bool Worker::wantsAnother(int attempts) const {
 int runWorker(char** arguments, Duration hangTimeout) {
   for (int attempt = 1;; ++attempt) {
     Worker worker(arguments);
+    stopWithThisProcess(worker.pid(), WorkerStop::Signal);
     const int status = worker.wait(hangTimeout);
     if (!worker.wantsAnother(attempt)) return status;
   }

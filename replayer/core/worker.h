@@ -44,6 +44,7 @@ class Worker {
   Worker(const Worker&) = delete;
   ~Worker();
 
+  pid_t pid() const { return pid_; }
   int channel() const { return channel_.get(); }
   // Throws Status::CannotRun once it has been silent, in the middle of an operation, for well over the hang timeout.
   void requireBeats(Duration hangTimeout);

@@ -1,7 +1,8 @@
 #include "replayer/job/job_replay.h"
 
-#include <filesystem>
+#include <list>
 
+#include "format/base/unfinished_file.h"
 namespace rewarp {
 
 JobReplay::JobReplay(const JobTraces& job, ReplayOptions options, std::vector<int> devices, std::function<void()> tick)
@@ -40,13 +41,11 @@ std::vector<Outcome> JobReplay::run(const Requests& requests, Exchange::Waits wa
 }
 
 std::vector<Outcome> JobReplay::keep(const Requests& requests, const std::map<std::size_t, std::string>& paths) const {
+  std::list<UnfinishedFile> files;
   std::map<std::size_t, std::string> unfinished;
-  for (const auto& [rank, path] : paths) unfinished[rank] = fmt::format("{}.{}.part", path, getpid());
-  const auto tidy = kj::defer([&] {
-    for (const auto& [rank, path] : unfinished) unlink(path.c_str());
-  });
+  for (const auto& [rank, path] : paths) unfinished[rank] = files.emplace_back(path).path();
   std::vector<Outcome> outcomes = run(requests, Exchange::Waits::ForSenders, unfinished);
-  for (const auto& [rank, path] : paths) std::filesystem::rename(unfinished.at(rank), path);
+  for (const UnfinishedFile& file : files) file.finish();
   return outcomes;
 }
 

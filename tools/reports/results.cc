@@ -26,7 +26,9 @@ std::string nameByHash(const std::string& kind, const std::string& text, std::st
 
 std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path) {
   return unlessItFails("the schedule is", [&] {
-    PrivateFile(path).write(0, bytesOfText(formatSchedule(schedule)));
+    replaceFile(path, [&](const std::string& unfinished) {
+      PrivateFile(unfinished).write(0, bytesOfText(formatSchedule(schedule)));
+    });
     return path.string();
   });
 }

@@ -152,7 +152,8 @@ Report fuzzTrace(Fuzzing& fuzzing) {
     fuzzing.context.stopReason = program.stopReason();
     fuzzing.incomplete = true;
   }
-  if (fuzzing.footprintsTo && campaign.baseline() != nullptr)
+  // A campaign that was stopped before it had them must not replace an older file.
+  if (fuzzing.footprintsTo && campaign.baseline() != nullptr && (campaign.baseline()->isWatched() || !fuzzing.cutShort))
     fuzzing.incomplete |= !saveFootprintsAs(trace, campaign.baseline()->footprints(), *fuzzing.footprintsTo);
   return report;
 }

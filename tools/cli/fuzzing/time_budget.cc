@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "format/base/stop_signals.h"
 #include "tools/reports/console.h"
 
 namespace rewarp {
@@ -12,6 +13,13 @@ namespace {
 constexpr std::chrono::seconds kShortestPause{2};
 
 volatile std::sig_atomic_t interrupted = 0;
+volatile std::sig_atomic_t hasHadSigint = 0;
+
+void noteInterruption(int signal) {
+  if (signal == SIGINT && hasHadSigint != 0) tidyAndDieOf(signal);
+  if (signal == SIGINT) hasHadSigint = 1;
+  interrupted = 1;
+}
 
 }  // namespace
 
@@ -20,11 +28,10 @@ void TimeBudget::start(std::optional<std::uint64_t> seconds) {
   began_ = Clock::now();
   shown_ = began_;
   struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_handler = noteInterruption;
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, nullptr);
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // unless under nohup
-  action.sa_flags |= SA_RESETHAND;
   sigaction(SIGINT, &action, nullptr);
 }
 

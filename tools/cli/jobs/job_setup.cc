@@ -63,7 +63,7 @@ ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std:
     : traces_(sortIntoJobs(listTraces(given))), schedule_(schedule) {
   std::ranges::for_each(traces_.notes, say);
   std::vector<const JobTraces*> fitting;
-  for (const JobTraces& job : traces_.jobs) jobs_.emplace_back(job, start, [&] { return scratch_.folder(); });
+  for (const JobTraces& job : traces_.jobs) jobs_.emplace_back(job, start, [&] { return scratchFolder(); });
   for (const RunnableJob& runnable : jobs_) {
     std::ranges::for_each(runnable.notes(), say);
     const JobTraces& job = runnable.traces();
@@ -87,16 +87,9 @@ ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std:
   }
 }
 
-const std::filesystem::path& ChosenRank::Scratch::folder() {
-  if (!folder_.empty()) return folder_;
-  std::string pattern = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
-  checkErrno(mkdtemp(pattern.data()) != nullptr, "cannot make a folder for the ranks' traces");
-  return folder_ = pattern;
-}
-
-ChosenRank::Scratch::~Scratch() {
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+const std::string& ChosenRank::scratchFolder() {
+  if (!scratch_) scratch_.emplace(TemporaryPath::makeFolder());
+  return scratch_->path();
 }
 
 void ChosenRank::choose(std::uint64_t rank) {
@@ -124,7 +117,7 @@ void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, Engin
 
 std::string ChosenRank::keep(const EngineFlags& flags, EngineKind engine) {
   if (job_->logs().size() == 1) return log().path;
-  std::string path = pathsOfRanks(*job_, {place_}, scratch_.folder()).at(place_);
+  std::string path = pathsOfRanks(*job_, {place_}, scratchFolder()).at(place_);
   if (!std::filesystem::exists(path)) keepAs(path, flags, engine);
   return path;
 }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "format/base/stop_signals.h"
 #include "replayer/job/job_replay.h"
 #include "replayer/job/sharing/runnable_job.h"
 #include "tools/cli/common/engine_flags.h"
@@ -44,19 +45,10 @@ class ChosenRank {
   std::string keep(const EngineFlags& flags, EngineKind engine);
 
  private:
-  // Removed with this object.
-  class Scratch {
-   public:
-    Scratch() = default;
-    Scratch(const Scratch&) = delete;
-    ~Scratch();
-    const std::filesystem::path& folder();
+  // Makes it at the first call.
+  const std::string& scratchFolder();
 
-   private:
-    std::filesystem::path folder_;
-  };
-
-  Scratch scratch_;
+  std::optional<TemporaryPath> scratch_;
   SortedTraces traces_;
   std::vector<RunnableJob> jobs_;
   const JobTraces* job_ = nullptr;
