@@ -1,5 +1,6 @@
 #include "replayer/trim/trim.h"
 
+#include "format/model/names.h"
 #include "format/model/thresholds.h"
 #include "replayer/engines/gpu/patching.h"
 #include "replayer/fuzz/examine.h"
@@ -12,11 +13,19 @@ namespace {
 constexpr std::array<std::uint64_t, 3> kRadii = {256 * kKiB, 16 * kMiB, UINT64_MAX};
 
 void withEngineAt(const TrimJob& job, OpId first, const std::function<void(MemoryView&)>& look) {
+  job.onStage(fmt::format("replaying up to operation {}", first));
   const Program prefix(job.trace, first);
   ReplayOptions plain = job.replayOptions;
   plain.patches = false;
   plain.patchesOnDemand = false;
   ReplaySession(prefix, plain, job.onProgress).inspect(look);
+}
+
+std::string writeTrace(const TrimJob& job, const TrimmedTrace& trimmed, const RangeSet& bytes, bool keepsEnding) {
+  std::uint64_t size = 0;
+  for (const Range range : bytes.ranges()) size += range.size();
+  job.onStage(fmt::format("writing a trace with up to {} of memory", formatBytes(size)));
+  return trimmed.write(job.output, bytes, keepsEnding);
 }
 
 void requireWork(const Excerpt& excerpt, const Cut& cut) {
@@ -86,7 +95,7 @@ void trimToRange(const TrimJob& job, const Cut& asked) {
   });
   withEngineAt(job, cut.first, [&](MemoryView& memory) {
     const TrimmedTrace trimmed(job.trace, excerpt, memory);
-    trimmed.write(job.output, trimmed.allMemory(), reachesEnd);
+    writeTrace(job, trimmed, trimmed.allMemory(), reachesEnd);
   });
 }
 
@@ -96,8 +105,10 @@ void trimToOperation(const TrimJob& job, OpId operation) {
   requireWork(excerpt, cut);
   withEngineAt(job, cut.first, [&](MemoryView& memory) {
     const TrimmedTrace trimmed(job.trace, excerpt, memory);
-    trimmed.write(job.output, trimmed.reachableMemory(UINT64_MAX), false);
+    writeTrace(job, trimmed, trimmed.reachableMemory(UINT64_MAX), false);
     if (excerpt.works.size() != 1 || !excerpt.works.front().isLaunch()) return;
+    if (job.replayOptions.capabilities().needsPatches && !canPatch(job.replayOptions.capabilities())) return;
+    job.onStage("replaying the launch to see what it touches");
     ReplayOptions replayOptions = job.replayOptions;
     replayOptions.patches = replayOptions.capabilities().needsPatches;
     const Outcome run = WorkerPool(job.output, replayOptions, 1).tryRun({{}, {{Watch::Grain::Coarse}}});
@@ -108,12 +119,13 @@ void trimToOperation(const TrimJob& job, OpId operation) {
     // it.
     RangeSet touched = trimmed.reachableMemory(0);
     for (const RangeSet& bytes : footprint->touched) touched.add(bytes);
-    trimmed.write(job.output, touched.bridged(), false);
+    writeTrace(job, trimmed, touched.bridged(), false);
   });
 }
 
 TrimmedFinding trimToFinding(const TrimJob& job, const Schedule& schedule) {
   using Kind = schema::Ending::Kind;
+  job.onStage("replaying the trace for its finding");
   const std::vector<Finding> findings = findingsOf(job.trace, job.replayOptions, schedule);
   if (findings.empty() && job.trace.ending().getIdleTimeoutNs() != 0)
     fail(Status::CannotRun, "the host hung, and no work is to blame: `rewarp report` shows where. Or give a --range");
@@ -136,7 +148,8 @@ TrimmedFinding trimToFinding(const TrimJob& job, const Schedule& schedule) {
       const RangeSet bytes = i < kRadii.size() ? trimmed.reachableMemory(kRadii.at(i)) : trimmed.allMemory();
       if (tried && tried->ranges() == bytes.ranges()) continue;
       tried = bytes;
-      order.traceId = trimmed.write(job.output, bytes, isEnding || cut.only.empty());
+      order.traceId = writeTrace(job, trimmed, bytes, isEnding || cut.only.empty());
+      job.onStage("replaying the new trace to see if it shows the finding");
       for (Finding& finding : findingsOf(TraceReader(job.output), job.replayOptions, order)) {
         if (failsAlike(finding, wanted)) result = {std::move(finding), order};
       }

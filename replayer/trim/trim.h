@@ -17,6 +17,7 @@ struct TrimJob {
   std::string output;
   ReplayOptions replayOptions;
   std::function<void(OpId)> onProgress;
+  std::function<void(std::string)> onStage;  // is told each as it begins, such as "writing the new trace"
 };
 
 // With all memory.

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 
+#include "format/base/unfinished_file.h"
 #include "format/model/names.h"
 #include "replayer/core/worker.h"
 #include "tools/cli/common/engine_flags.h"
+#include "tools/cli/common/stage_reporter.h"
 #include "tools/cli/common/trace_list.h"
 #include "tools/cli/jobs/job_setup.h"
 #include "tools/reports/console.h"
@@ -45,7 +47,10 @@ class Trim final : public Verb {
     if (std::filesystem::exists(output_, missing) && !std::filesystem::is_regular_file(output_))
       fail(Status::Usage, "{} is not a regular file", output_);
     Heartbeat heartbeat;
-    if (!heartbeat.inWorker()) return runWorker(commandLine, flags_.timeouts().beforeHang);
+    if (!heartbeat.inWorker()) {
+      const UnfinishedFile ofWorker(output_);  // which may crash, or be killed
+      return runWorker(commandLine, flags_.timeouts().beforeHang);
+    }
     Status status = Status::Ok;
     try {
       namesSeveral(traces_) || rank_ ? trimRank(heartbeat, choices > 0 || !rank_)
@@ -97,9 +102,14 @@ class Trim final : public Verb {
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const EngineKind engine = flags_.chooseEngine(schedule, schedule_.value_or(""));
-    TrimJob job{trace, fmt::format("{}.{}.part", output_, getpid()), flags_.optionsToFollow(schedule, engine),
-                [&](OpId op) { heartbeat.beat(op); }};
-    const auto tidy = kj::defer([&] { unlink(job.output.c_str()); });
+    const UnfinishedFile output(output_, getppid());
+    StageReporter stages;
+    const auto onProgress = [&](OpId op) {
+      heartbeat.beat(op);
+      stages.reach(op);
+    };
+    const TrimJob job{trace, output.path(), flags_.optionsToFollow(schedule, engine), onProgress,
+                      [&](std::string stage) { stages.begin(std::move(stage)); }};
     keepResultsApart();
     say(fmt::format("trimming {} on {}{}", name, capabilitiesOf(engine).title,
                     trace.start() == TraceStart::Latest ? ", from its latest snapshot" : ""));
@@ -119,7 +129,7 @@ class Trim final : public Verb {
     } else {
       found = trimToFinding(job, schedule);
     }
-    std::filesystem::rename(job.output, output_);
+    output.finish();
     const std::uint64_t size = std::filesystem::file_size(output_);
     print(fmt::format("wrote {}: {}, {:.2f}% of {}", output_, formatBytes(size),
                       100.0 * static_cast<double>(size) / static_cast<double>(trace.file().size()), name));
