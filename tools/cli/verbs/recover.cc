@@ -27,11 +27,9 @@ class Recover final : public Verb {
     replaceFile(output_, [&](const std::string& unfinished) {
       kept = recoverTrace(file, chunks, std::make_unique<PrivateFile>(unfinished));
     });
-    print(fmt::format("wrote {}: kept {} chunk{} with {} operation{}, skipped {}", output_, kept.chunks,
-                      kept.chunks == 1 ? "" : "s", kept.operations, kept.operations == 1 ? "" : "s",
+    print(fmt::format("wrote {}: kept {} chunks with {} operations, skipped {}", output_, kept.chunks, kept.operations,
                       formatBytes(kept.skippedBytes)));
-    if (kept.lostOperations == 1) print("1 operation is lost; replay stops there");
-    if (kept.lostOperations > 1)
+    if (kept.lostOperations > 0)
       print(fmt::format("{} operations are lost; replay stops at the first", kept.lostOperations));
     return 0;
   }
