@@ -1,7 +1,9 @@
 #include <dlfcn.h>
 
+#include "driver/nvidia_libraries.h"
 #include "format/base/error.h"
 #include "format/base/installation.h"
+#include "format/base/stop_signals.h"
 #include "format/model/names.h"
 #include "recorder/supervisor/supervisor.h"
 #include "replayer/engines/common/ptx_code.h"
@@ -87,15 +89,21 @@ std::string examineLibrary() {
   return injectedLibraryPath();
 }
 
+// Recording works without either, so neither changes the status.
+void reportLibrary(const char* name, const NvidiaLibrary& library, const char* loss) {
+  const LibrarySearch search = findLibrary(library, libraryFolder());
+  printField(name, search.path.empty() ? fmt::format("no: {}. Until then, {}", library.missing(), loss)
+                                       : "ok: " + search.path);
+  for (const std::string& reason : search.passedOver) printField("", "passed over: " + reason);
+}
+
 // Records a copy of this command that only opens a GPU, real or emulated.
 std::string tryRecording(bool emulated) {
-  std::string folder = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
-  checkErrno(mkdtemp(folder.data()) != nullptr, "cannot create " + folder);
-  const auto remove = kj::defer([&] { std::filesystem::remove_all(folder); });
+  const TemporaryPath folder(TemporaryPath::makeFolder());
   std::vector<std::string> preloaded = {hostSyncLibraryPath()};
   if (!emulated) preloaded.push_back(hooksLibraryPath());
   const RecordRequest request{{commandPath(), "doctor"},
-                              folder + "/probe.rwt",
+                              folder.path() + "/probe.rwt",
                               emulated ? emulatedDriverPath() : injectedLibraryPath(),
                               preloaded,
                               {},
@@ -103,7 +111,7 @@ std::string tryRecording(bool emulated) {
   std::string said;
   setenv(kProbeVariable, emulated ? "cpu" : "gpu", 1);
   const int status = record(request, [&](const std::string& message) { said = message; });
-  if (status == 0 && !std::filesystem::is_empty(folder)) return "a test program was recorded";
+  if (status == 0 && !std::filesystem::is_empty(folder.path())) return "a test program was recorded";
   fail(Status::CannotRun, "a test program was not recorded: {}", said);
 }
 
@@ -133,6 +141,8 @@ class Doctor final : public Verb {
     printField("rewarp", fmt::format("{}, trace format {}", REWARP_VERSION, kFormatVersion));
     const bool hasGpu = check("driver", examineGpus);
     const bool hasLibrary = check("library", examineLibrary);
+    reportLibrary("CUPTI", kCupti, "a trace from a GPU does not say when the device ran what");
+    reportLibrary("Sanitizer", kSanitizerApi, "fuzz and check see less on a GPU, and diff needs --engine cpu");
     const bool records = hasGpu && hasLibrary && check("recording", [] { return tryRecording(false); });
     check("CPU engine", [] { return fmt::format("it uses {}", cpu::vectorsInUse()); });
     const bool emulates = check("emulation", [] { return tryRecording(true); });
