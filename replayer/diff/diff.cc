@@ -34,8 +34,8 @@ std::string patternOf(schema::Fill::Reader fill) {
 // The steps of `diff`, in order: line the work up, match the bytes that it touches, hash those, and walk the pairs.
 class Comparison {
  public:
-  Comparison(Recording& a, Recording& b, const Suppressions& suppressions)
-      : recordings_{&a, &b}, suppressed_(recordings_, suppressions) {}
+  Comparison(Recording& a, Recording& b, const Suppressions& suppressions, const KnownFindings& known)
+      : recordings_{&a, &b}, suppressed_(recordings_, suppressions, known) {}
 
   Report run() {
     requireOverlap(recordings_);
@@ -57,7 +57,7 @@ class Comparison {
     noteVariation(examiner, end);
     noteRest(walk, examiner, end);
     if (first) conclude(walk, std::move(*first));
-    report_.suppressed = suppressed_.findings();
+    report_.findings.insert(report_.findings.begin(), suppressed_.findings().begin(), suppressed_.findings().end());
     report_.runs = recordings_[0]->runs() + recordings_[1]->runs();
     return std::move(report_);
   }
@@ -387,8 +387,8 @@ class Comparison {
 
 }  // namespace
 
-Report compare(Recording& a, Recording& b, const Suppressions& suppressions) {
-  return Comparison(a, b, suppressions).run();
+Report compare(Recording& a, Recording& b, const Suppressions& suppressions, const KnownFindings& known) {
+  return Comparison(a, b, suppressions, known).run();
 }
 
 }  // namespace rewarp::diff

@@ -79,9 +79,16 @@ Difference extraWork(const Recordings& recordings, const Origin& origin, int sid
 }
 
 bool KnownDifferences::admit(const Difference& difference) {
-  if (!suppressions_.suppresses(difference.finding)) return false;
-  if (std::ranges::count(findings_, difference.finding.key, &Finding::key) == 0)
-    findings_.push_back(difference.finding);
+  if (std::ranges::count(findings_, difference.finding.key, &Finding::key) > 0) return true;
+  if (!suppressions_.suppresses(difference.finding)) {
+    // Alike ones are counted, so it is known only if it is so beside those before it.
+    std::vector<Finding> fresh = findings_;
+    std::erase_if(fresh, [&](const Finding& finding) { return suppressions_.suppresses(finding); });
+    fresh.push_back(difference.finding);
+    known_.takeFrom(fresh);
+    if (!fresh.empty()) return false;
+  }
+  findings_.push_back(difference.finding);
   return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replayer/diff/data_difference.h"
+#include "replayer/fuzz/known_findings.h"
 #include "replayer/fuzz/suppressions.h"
 
 namespace rewarp::diff {
@@ -32,13 +33,13 @@ Difference otherWork(const Recordings& recordings, const Origin& origin);
 // One has `count` steps that the other lacks. The other's step, if there is one, is that with which it goes on.
 Difference extraWork(const Recordings& recordings, const Origin& origin, int side, std::size_t count);
 
-// Differences that the user has suppressed. The comparison goes on behind them, as it does behind drift.
+// Differences that the user has suppressed or knows of. The comparison goes on behind them, as it does behind drift.
 class KnownDifferences {
  public:
-  KnownDifferences(const Recordings& recordings, const Suppressions& suppressions)
-      : recordings_(recordings), suppressions_(suppressions) {}
+  KnownDifferences(const Recordings& recordings, const Suppressions& suppressions, const KnownFindings& known)
+      : recordings_(recordings), suppressions_(suppressions), known_(known) {}
 
-  // Whether it is suppressed. The first of each line is kept.
+  // Whether it is one of those. The first of each line is kept.
   bool admit(const Difference& difference);
   // Whether one that was admitted is from the same lines.
   bool covers(const Origin& origin) const;
@@ -47,6 +48,7 @@ class KnownDifferences {
  private:
   const Recordings& recordings_;
   const Suppressions& suppressions_;
+  const KnownFindings& known_;
   std::vector<Finding> findings_;
 };
 

@@ -5,6 +5,8 @@
 
 namespace rewarp {
 
+class KnownFindings;
+
 struct CampaignOptions {
   std::uint64_t runs = 50;
   std::uint64_t seed = 0;
@@ -16,6 +18,7 @@ struct CampaignOptions {
   bool findsAtomicOrder = false;  // outputs that only follow the order of integer atomics are a finding, not a note
   Duration handOverTime{};        // on a GPU, for the CPU engine to check the kernels that have PTX; 0 hands none over
   bool onlyChecks = false;        // as `check` does: no race is looked for, unless volatile data is
+  const KnownFindings* known = nullptr;  // they stay in the report, apart from the new ones
 
   // Called while schedules are drawn. It may throw to stop the campaign, as the executor may.
   std::function<void()> tick;

@@ -3,9 +3,9 @@
 
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
-#include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/campaign.h"
 #include "replayer/fuzz/coverage.h"
+#include "replayer/fuzz/known_races.h"
 
 namespace rewarp {
 namespace {
@@ -158,8 +158,10 @@ Report Campaign::report() const {
   const auto isConfirmed = [](const Finding& finding) { return finding.certainty == Certainty::Confirmed; };
   std::ranges::stable_partition(report.findings, isConfirmed);
   if (baseline_) {
-    mergeRaces(program_, baseline_->footprints(), report.findings,
-               [&](const Finding& finding) { return suppressions_.suppresses(finding); });
+    if (options_.known != nullptr && baseline_->isWatched())
+      excuseWrongOutputs(*baseline_, *options_.known, report.findings, baseline_->recorded().unequal, report);
+    mergeRacesApart(*baseline_, options_.known, report.findings,
+                    [&](const Finding& finding) { return suppressions_.suppresses(finding); });
   }
   // These are merged already, and have schedules of another engine.
   const CampaignState::HandedOver& handedOver = state_.handedOver;

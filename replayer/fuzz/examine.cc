@@ -1,9 +1,9 @@
 #include "replayer/fuzz/examine.h"
 
 #include "replayer/analysis/order_findings.h"
-#include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/baseline.h"
 #include "replayer/fuzz/coverage.h"
+#include "replayer/fuzz/known_races.h"
 #include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/trial_runs.h"
 
@@ -93,7 +93,7 @@ void addChecks(const Program& program, RunExecutor& executor, const ReplayOption
 }  // namespace
 
 Report examine(const Program& program, RunExecutor& runner, const ReplayOptions& replayOptions, RunRequest request,
-               std::uint64_t times) {
+               std::uint64_t times, const KnownFindings* known) {
   const bool makesTrials = replayOptions.capabilities().comparesInPlace;
   TrialRuns trials(runner, request.schedule.handOvers);
   Judge executor(program, makesTrials ? trials : runner, replayOptions,
@@ -127,7 +127,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
                                       std::ranges::count(report.findings, finding.key, &Finding::key) > 0;
     }
   }
-  if (baseline) mergeRaces(program, baseline->footprints(), first.findings);
+  if (baseline) mergeRacesApart(*baseline, known, first.findings);
   first.runs = times;
   first.coverage = coverageOfReplay(program, first, schedule.analyses);
   addChecks(program, makesTrials ? trials : runner, replayOptions, request, first);
@@ -135,6 +135,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
       first.findings.empty() || !first.findings.back().isHangOrFault()
           ? (makesTrials ? "the launches that are handed over were run" : "the trace was run to its end")
           : "the run met a " + nameOf(first.findings.back().kind());
+  if (known != nullptr) excuseHarmInReplay(program, executor, replayOptions, *known, wrong, first);
   return first;
 }
 

@@ -5,11 +5,12 @@
 #include <ranges>
 
 #include "format/base/error.h"
+#include "replayer/fuzz/text_file.h"
 
 namespace rewarp {
 namespace {
 
-constexpr std::uint64_t kMaxSuppressionBytes = kMiB;
+constexpr std::uint64_t kMostMebibytesOfSuppressions = 1;
 constexpr std::string_view kSameValueName = "same-value";
 constexpr std::string_view kAnyName = "*";
 
@@ -25,9 +26,22 @@ std::vector<std::string_view> suppressibleKinds() {
 }
 
 std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r";
+  constexpr std::string_view kSpace = " \t";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+// A line ends in LF, CRLF or CR.
+std::string_view takeLine(std::string_view& rest) {
+  const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
+  return line;
+}
+
+// A # that follows no blank is part of a name, as in {lambda()#1}.
+std::size_t startOfComment(std::string_view line) {
+  return line.starts_with('#') ? 0 : std::min(line.find(" #"), line.find("\t#"));
 }
 
 // Only * is special: kernels' names are full of brackets, which fnmatch would read.
@@ -55,21 +69,21 @@ bool fits(const std::string& pattern, const SourceLine& source) {
   return false;
 }
 
+bool fits(const std::string& pattern, const Site& site) {
+  return (!site.kernel.empty() && fits(pattern, site.kernel)) || fits(pattern, site.source) ||
+         fits(pattern, site.call) || fits(pattern, site.python);
+}
+
 }  // namespace
 
 Suppressions::Suppressions(const std::string& path) {
-  const InputFile file(path);
-  if (file.size() > kMaxSuppressionBytes)
-    fail(Status::BadFile, "{} is over 1 MiB, which is too much for suppressions", path);
-  const Bytes bytes = file.read(0, file.size());
-  std::string_view rest = textOfBytes(bytes);
-  if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  const std::string content = readTextFile(path, kMostMebibytesOfSuppressions, "suppressions");
+  std::string_view rest = content;
   const std::vector<std::string_view> kinds = suppressibleKinds();
   for (std::size_t number = 1; !rest.empty(); ++number) {
-    const std::size_t end = std::min(rest.find('\n'), rest.size());
-    const std::string_view line = trimmed(rest.substr(0, end));
-    rest.remove_prefix(std::min(end + 1, rest.size()));
-    if (line.empty() || line.starts_with('#')) continue;
+    const std::string_view whole = trimmed(takeLine(rest));
+    const std::string_view line = trimmed(whole.substr(0, startOfComment(whole)));
+    if (line.empty()) continue;
     const std::size_t colon = std::min(line.find(':'), line.size());
     const std::string_view kind = trimmed(line.substr(0, colon));
     const std::string_view pattern = trimmed(line.substr(std::min(colon + 1, line.size())));
@@ -81,6 +95,8 @@ Suppressions::Suppressions(const std::string& path) {
     parsed.onlySameValue = kind == kSameValueName;
     if (kind != kAnyName && !parsed.onlySameValue) parsed.kind = parseFindingKind(kind);
     parsed.pattern = pattern;
+    if (whole != line) parsed.uncut = trimmed(whole.substr(colon + 1));
+    parsed.entry = {number, std::string(line)};
   }
 }
 
@@ -88,21 +104,34 @@ bool Suppressions::Line::matches(const Finding& finding) const {
   if (kind && kind != finding.kind()) return false;
   if (onlySameValue && !finding.storesSameValue()) return false;
   return pattern == kAnyName || std::ranges::any_of(finding.sites, [&](const Site& site) {
-           return (!site.kernel.empty() && fits(pattern, site.kernel)) || fits(pattern, site.source) ||
-                  fits(pattern, site.call) || fits(pattern, site.python);
+           return fits(pattern, site) || (!uncut.empty() && fits(uncut, site));
          });
 }
 
 bool Suppressions::suppresses(const Finding& finding) const {
   const auto isMatched = [&](const Finding& one) {
-    return std::ranges::any_of(lines_, [&](const Line& line) { return line.matches(one); });
+    bool isAny = false;
+    for (const Line& line : lines_) {
+      if ((isAny && line.entry.isUsed) || !line.matches(one)) continue;
+      line.entry.isUsed = true;
+      isAny = true;
+    }
+    return isAny;
   };
-  return isMatched(finding) && std::ranges::all_of(finding.get<RaceDetails>().merged, [&](const MergedRace& race) {
-           Finding pair;
-           pair.details = RaceDetails();
-           pair.sites = race.sites;
-           return isMatched(pair);
-         });
+  bool areAll = isMatched(finding);
+  for (const MergedRace& race : finding.get<RaceDetails>().merged) {
+    Finding pair;
+    pair.details = RaceDetails();
+    pair.sites = race.sites;
+    areAll &= isMatched(pair);
+  }
+  return areAll;
+}
+
+std::vector<Suppressions::Entry> Suppressions::entries() const {
+  std::vector<Entry> all(lines_.size());
+  std::ranges::transform(lines_, all.begin(), &Line::entry);
+  return all;
 }
 
 void Suppressions::apply(Report& report) const {

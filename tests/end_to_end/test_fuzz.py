@@ -48,6 +48,15 @@ class Campaigns(OneTrace):
         report = self.fuzz("--time", 3, status=1)
         self.assertEqual((report["stopped"], len(report["findings"])), ("its 3 s are over", 1))
 
+    def test_seconds_may_have_a_fraction(self):
+        for verb in "replay", "check":
+            self.rewarp(verb, "t.rwt", "--hang-timeout", 30.5)
+        flags = ("--resume", "--hang-timeout", "30.50")
+        self.fuzz(*flags, "--runs", 2, status=1)
+        self.assertRefused(3, 'was "30.5", and now is "30"', "fuzz", "t.rwt", "--resume", "--hang-timeout", 30)
+        self.assertEqual(self.fuzz(*flags, "--time", 0.25, status=None)["stopped"], "its 0.25 s are over")
+        self.assertRefused(2, "--hang-timeout takes seconds", "replay", "t.rwt", "--hang-timeout", "0,5")
+
     def test_an_interruption_keeps_the_findings(self):
         process = self.start(REWARP, "fuzz", "t.rwt", "--json", "--runs", 10**9)
         while "1 findings" not in process.stderr.readline():
@@ -96,6 +105,20 @@ class Suppressions(OneTrace):
 
     def test_a_file_as_people_save_it(self):
         self.assertTrue(self.silenced("\ufeff# known\r\n\r\n  race : consume \r\n\r\n"))
+        for end in "\n", "\r\n", "\r":
+            with self.subTest(end=end):
+                lines = ["# known", "", "race:consume\t# see #12", "race:k<{lambda()#1}> # gone", "*:prod*"]
+                (self.folder / "known").write_bytes(end.join(lines).encode())
+                report = self.fuzz("--suppressions", "known", "--runs", 2)
+                self.assertEqual(report["unused_suppressions"], [{"line": 4, "entry": "race:k<{lambda()#1}>"}])
+
+    def test_a_hash_that_follows_no_blank_is_part_of_the_pattern(self):
+        self.assertFalse(self.silenced("race:consume#1"))
+
+    def test_utf_16_is_refused_by_name(self):
+        for encoding in "utf-16", "utf-16-le", "utf-16-be":
+            (self.folder / "known").write_bytes("race:consume\r\n".encode(encoding))
+            self.assertRefused(3, "known is in UTF-16", "fuzz", "t.rwt", "--suppressions", "known")
 
     def test_a_bad_file_is_refused_with_its_line(self):
         for words, text in [("known:2:", "\nrice:x"), ("known:1:", "race:"), ("over 1 MiB", "#" * 2**21)]:
@@ -182,7 +205,7 @@ class Live(Emulated):
         fixed = GALLERY / "lockstep_fixed"
         for kind, ending in [("order-dependent", "exit 3"), ("hang", "exec sleep 60")]:
             with self.subTest(kind):
-                report = self.live("sh", "-c", f"{fixed}; {ending}", flags=["--runs", 1, "--run-timeout", 2])
+                report = self.live("sh", "-c", f"{fixed}; {ending}", flags=["--runs", 1, "--run-timeout", 2.5])
                 [finding] = report["findings"]
                 self.assertEqual(finding["kind"], kind)
                 again = self.replay("--schedule", finding["schedule"], trace=finding["trace"], status=1)

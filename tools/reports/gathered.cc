@@ -101,7 +101,8 @@ SavedFinding readFinding(const Json& json, const std::filesystem::path& folder, 
   finding.reproducer.tracePath = findAgain(folder, runFrom, textAt(json, "trace"));
   finding.reproducer.schedulePath = findAgain(folder, runFrom, textAt(json, "schedule"));
   for (const Json& site : json.at("sites")) finding.sites.push_back(readSite(site));
-
+  for (const Json& identity : json.value("identities", Json::array()))
+    saved.identities.push_back(readIdentity(identity));
   return saved;
 }
 
@@ -120,6 +121,7 @@ SavedRun readJobAsRun(JobTraces traces, const std::vector<SavedRun>& others,
   std::set<std::string> known;
   for (const SavedRun& other : others) {
     for (const SavedFinding& saved : other.findings) known.insert(fingerprintOf(saved.finding));
+    for (const SavedFinding& saved : other.known) known.insert(fingerprintOf(saved.finding));
   }
   for (const Finding& finding : lineup.findings) {
     if (!known.contains(fingerprintOf(finding))) run.findings.push_back({finding, {}, findingLines(finding), {}});
@@ -175,6 +177,9 @@ SavedRun readResults(const std::filesystem::path& path) try {
   run.traceIds = {json.value("trace_id", "")};
   for (const Json& trace : report.value("traces", Json::array())) run.traceIds.push_back(trace.at("trace_id"));
   run.remarks = json.value("remarks", run.remarks);
+  for (const Json& entry : report.value("unused_suppressions", Json::array()))
+    run.suppressions.push_back({entry.at("line"), entry.at("entry")});
+  for (const Json& entry : json.value("used_suppressions", Json::array())) run.suppressions.push_back({0, entry, true});
   // The first release saved no remarks. These two follow from what it did save.
   if (!json.contains("remarks")) {
     for (const std::string note : report.at("notes")) run.remarks.push_back("note: " + note);
@@ -183,6 +188,8 @@ SavedRun readResults(const std::filesystem::path& path) try {
   try {
     for (const Json& finding : report.at("findings"))
       run.findings.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
+    for (const Json& finding : report.value("known_findings", Json::array()))
+      run.known.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
   } catch (const Error& error) {
     fail(error.status(), "{} was written by a newer rewarp, or is damaged: {}", path.string(), error.what());
   }
@@ -236,6 +243,7 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   for (const SavedRun& run : runs) {
     for (const std::string& id : run.traceIds) examined.insert(withoutStartMark(id));
     for (const SavedFinding& saved : run.findings) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
+    for (const SavedFinding& saved : run.known) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
   }
   const auto idOf = [](const RankLog& log) { return text(log.header.get().getTraceId()); };
   const auto isExamined = [&](const RankLog& log) { return examined.contains(idOf(log)); };

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "replayer/fuzz/finding_identity.h"
 #include "replayer/job/job_traces.h"
 #include "tools/reports/results.h"
 
@@ -15,6 +16,7 @@ struct SavedFinding {
   std::string traceId;
   std::vector<std::string> text;
   std::string command;
+  std::vector<FindingIdentity> identities{};  // if the results have them
 };
 
 struct SavedRun {
@@ -26,9 +28,11 @@ struct SavedRun {
   std::vector<std::string> remarks{};  // see `remarksOn`
   std::uint64_t suppressed = 0;
   std::uint64_t lostRuns = 0;
-  bool isAnalysed = true;                  // false for a recording that nothing has replayed
-  std::vector<std::string> traceIds{};     // if the results have them
-  std::shared_ptr<const JobTraces> job{};  // for the recording of one
+  bool isAnalysed = true;                           // false for a recording that nothing has replayed
+  std::vector<std::string> traceIds{};              // if the results have them
+  std::shared_ptr<const JobTraces> job{};           // for the recording of one
+  std::vector<SavedFinding> known{};                // that a baseline left out
+  std::vector<Suppressions::Entry> suppressions{};  // the used ones have no line
 };
 
 struct ReportInputs {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "tools/reports/remarks.h"
+
 namespace rewarp {
 namespace {
 
@@ -18,6 +20,7 @@ void absorb(SavedRun& whole, SavedRun part) {
   whole.runs += part.runs;
   whole.lostRuns += part.lostRuns;
   whole.suppressed = std::max(whole.suppressed, part.suppressed);
+  if (part.known.size() > whole.known.size()) whole.known = std::move(part.known);
   for (std::string& remark : part.remarks) {
     if (std::ranges::count(whole.remarks, remark) == 0) whole.remarks.push_back(std::move(remark));
   }
@@ -79,9 +82,27 @@ SavedRun joinShards(std::map<std::uint64_t, SavedRun> shards, std::uint64_t coun
   return whole;
 }
 
+// One file of suppressions serves a whole suite, so an entry is unused only if it is so in every run.
+void dropRemarksOnUsed(std::vector<SavedRun>& runs) {
+  std::set<std::string> used;
+  for (const SavedRun& run : runs) {
+    for (const Suppressions::Entry& entry : run.suppressions) {
+      if (entry.isUsed) used.insert(entry.text);
+    }
+  }
+  for (SavedRun& run : runs) {
+    std::set<std::string> outdated;
+    for (const Suppressions::Entry& entry : run.suppressions) {
+      if (used.contains(entry.text)) outdated.insert(remarkOnUnused(entry));
+    }
+    std::erase_if(run.remarks, [&](const std::string& remark) { return outdated.contains(remark); });
+  }
+}
+
 }  // namespace
 
 std::vector<SavedRun> mergeRuns(std::vector<SavedRun> runs) {
+  dropRemarksOnUsed(runs);
   std::vector<SavedRun> merged;
   const auto add = [&](SavedRun run) {
     const auto known = std::ranges::find(merged, run.name, &SavedRun::name);

@@ -23,16 +23,6 @@ std::vector<std::string> gapsOf(const Report& report) {
   return gaps;
 }
 
-std::string whereIs(const Finding& finding) {
-  std::vector<std::string> places;
-  for (const Site& site : finding.sites) {
-    const SourceLine& at = site.source.file.empty() ? site.python : site.source;
-    const std::string place = fmt::format("{}:{}", at.file, at.line);
-    if (!at.file.empty() && std::ranges::count(places, place) == 0) places.push_back(place);
-  }
-  return places.empty() ? "" : fmt::format(" at {}", fmt::join(places, " and "));
-}
-
 std::string describeHandOver(const LaunchCheck& check) {
   return fmt::format("{}, {}{}: {} {} {}, in {} {}{}{}", briefName(check.kernel), nameOf(check.launch),
                      check.alike > 1 ? fmt::format(", for {} launches of its shape", check.alike) : "",
@@ -73,6 +63,20 @@ Json jsonOfHandOvers(const std::vector<LaunchCheck>& checks) {
 
 }  // namespace
 
+std::string whereIs(const Finding& finding) {
+  std::vector<std::string> places;
+  for (const Site& site : finding.sites) {
+    const SourceLine& at = site.source.file.empty() ? site.python : site.source;
+    const std::string place = fmt::format("{}:{}", at.file, at.line);
+    if (!at.file.empty() && std::ranges::count(places, place) == 0) places.push_back(place);
+  }
+  return places.empty() ? "" : fmt::format(" at {}", fmt::join(places, " and "));
+}
+
+std::string remarkOnUnused(const Suppressions::Entry& entry) {
+  return fmt::format("unused suppression: line {} matched nothing: {}", entry.line, entry.text);
+}
+
 std::vector<std::string> remarksOn(const Report& report, const ReportContext& context) {
   const Coverage& coverage = report.coverage;
   std::vector<std::string> lines;
@@ -80,6 +84,11 @@ std::vector<std::string> remarksOn(const Report& report, const ReportContext& co
                          [](const std::string& note) { return "note: " + note; });
   for (const Finding& finding : report.suppressed)
     lines.push_back(fmt::format("suppressed: a {}{}: {}", nameOf(finding.kind()), whereIs(finding), finding.summary));
+  for (const Suppressions::Entry& entry : context.suppressions) {
+    if (!entry.isUsed) lines.push_back(remarkOnUnused(entry));
+  }
+  for (const Finding& finding : context.known)
+    lines.push_back(fmt::format("known: {}{}: {}", nameOf(finding.kind()), whereIs(finding), finding.summary));
   std::string checked = fmt::format("checked: {} outputs of {} kernels in {} launches, on the {} engine",
                                     report.checked, coverage.kernels, coverage.launches, context.engine);
   if (!coverage.levels.empty()) {
@@ -98,6 +107,12 @@ Json coverageJson(const Report& report, const ReportContext& context) {
   const Coverage& coverage = report.coverage;
   Json suppressed = Json::array();
   for (const Finding& finding : report.suppressed) suppressed.push_back(findingJson(finding));
+  Json known = Json::array();
+  for (const Finding& finding : context.known) known.push_back(findingJson(finding));
+  Json unused = Json::array();
+  for (const Suppressions::Entry& entry : context.suppressions) {
+    if (!entry.isUsed) unused.push_back({{"line", entry.line}, {"entry", entry.text}});
+  }
   return {{"checked",
            {{"levels", coverage.levels},
             {"kernels", coverage.kernels},
@@ -107,6 +122,8 @@ Json coverageJson(const Report& report, const ReportContext& context) {
           {"hand_over", jsonOfHandOvers(coverage.handedOver)},
           {"not_checked", gapsOf(report)},
           {"suppressed_findings", suppressed},
+          {"unused_suppressions", unused},
+          {"known_findings", known},
           {"lost_runs", coverage.lostRuns},
           {"ended", endingOf(report, context)}};
 }

@@ -1,4 +1,4 @@
-// All that a result says besides its findings: notes, what was suppressed, and what was and was not checked.
+// All that a result says besides its findings: notes, what was suppressed or known, and what was and was not checked.
 #pragma once
 
 #include "tools/reports/replay_report.h"
@@ -9,5 +9,9 @@ namespace rewarp {
 std::vector<std::string> remarksOn(const Report& report, const ReportContext& context);
 // The same as fields of the result's object.
 Json coverageJson(const Report& report, const ReportContext& context);
+// The remark on an entry that matched nothing.
+std::string remarkOnUnused(const Suppressions::Entry& entry);
+// Such as " at a.cu:5 and a.cu:7", or empty.
+std::string whereIs(const Finding& finding);
 
 }  // namespace rewarp

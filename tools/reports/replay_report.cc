@@ -17,11 +17,11 @@ void printForPeople(const Report& report, const ReportContext& context) {
   for (const Finding& finding : report.findings) std::ranges::for_each(findingLines(finding), print);
   std::ranges::for_each(remarksOn(report, context), print);
   for (const std::string& trace : context.keptTraces) print("kept: " + trace);
-  const std::string suppressed =
-      report.suppressed.empty() ? "" : fmt::format("; {} suppressed", report.suppressed.size());
+  std::string leftOut = context.known.empty() ? "" : fmt::format("; {} known", context.known.size());
+  if (!report.suppressed.empty()) leftOut += fmt::format("; {} suppressed", report.suppressed.size());
   const std::string lost = report.coverage.lostRuns == 0 ? "" : fmt::format("; {} runs lost", report.coverage.lostRuns);
   if (context.fuzzed)
-    return print(fmt::format("{} runs; {} findings{}{}", report.runs, report.findings.size(), suppressed, lost));
+    return print(fmt::format("{} runs; {} findings{}{}", report.runs, report.findings.size(), leftOut, lost));
   if (report.matched) {
     print(fmt::format("{} the recording, after {} runs{}{}",
                       *report.matched ? "this order matches" : "no order matches", report.runs,
@@ -32,7 +32,7 @@ void printForPeople(const Report& report, const ReportContext& context) {
   }
   print(fmt::format("{} steps; {} outputs checked: {} equal, {} differing, {} rounding{}; digest {}", report.steps,
                     report.checked, report.checked - report.differing - report.rounding, report.differing,
-                    report.rounding, suppressed, report.digest));
+                    report.rounding, leftOut, report.digest));
 }
 
 // The confirmed ones first, since the schedule is that of one of them.
@@ -237,6 +237,7 @@ Json reportJson(const Report& report, const ReportContext& context) {
       {"unchecked_outputs", report.unchecked},
       {"findings", findings},
       {"suppressed", report.suppressed.size()},
+      {"known", context.known.size()},
       {"notes", report.notes},
       {"stopped", textOrNull(context.stopReason)}};
   object.update(coverageJson(report, context));

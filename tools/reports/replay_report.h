@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "replayer/analysis/report.h"
+#include "replayer/fuzz/suppressions.h"
 #include "tools/reports/console.h"
 
 namespace rewarp {
@@ -27,6 +28,8 @@ struct ReportContext {
   std::vector<std::string> keptTraces{};  // of live runs that failed
   std::string traceId{};                  // empty for a live program, or for several
   std::vector<TraceResult> traces{};
+  std::vector<Finding> known{};  // that --baseline took out of the report
+  std::vector<Suppressions::Entry> suppressions{};
 };
 
 // A hang or fault is what the user came for, and other bytes before it may be a mere consequence of timing.

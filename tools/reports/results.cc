@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "replayer/fuzz/finding_identity.h"
 #include "tools/reports/remarks.h"
 #include "tools/reports/whole_file.h"
 
@@ -45,7 +46,8 @@ void saveResults(const Report& report, const ReportContext& context, const RunNa
   unlessItFails("the results are", [&] {
     const std::string subject = std::filesystem::absolute(run.subject).lexically_normal();
     const std::filesystem::path path = folder / nameByHash(run.verb, subject + '\n' + run.variant, kResultsExtension);
-    if (std::error_code missing; !wanted && !std::filesystem::exists(path, missing)) return std::string();
+    if (std::error_code missing; !wanted && context.known.empty() && !std::filesystem::exists(path, missing))
+      return std::string();
     std::filesystem::create_directories(folder);
     Json results = {{"version", kResultsVersion},
                     {"verb", run.verb},
@@ -58,13 +60,22 @@ void saveResults(const Report& report, const ReportContext& context, const RunNa
       results["campaign"] = {
           {"id", run.campaign->id}, {"shard", run.campaign->shard.index}, {"shards", run.campaign->shard.count}};
     }
-    for (std::size_t i = 0; i < report.findings.size(); ++i) {
-      const Finding& finding = report.findings[i];
-      Json& saved = results["report"]["findings"][i];
+    for (const Suppressions::Entry& entry : context.suppressions) {
+      if (entry.isUsed) results["used_suppressions"].push_back(entry.text);
+    }
+    // The sources are read now, since they may have changed or be elsewhere when a baseline is written.
+    Sources sources(std::vector<std::string>{});
+    const auto complete = [&](const Finding& finding, Json& saved) {
       saved["text"] = findingLines(finding);
       saved["trace_id"] =
           (run.verb != "replay" || !context.traces.empty() ? finding.reproducer.schedule : report.schedule).traceId;
-    }
+      for (const FindingIdentity& identity : identitiesOf(finding, sources))
+        saved["identities"].push_back(identityJson(identity));
+    };
+    for (std::size_t i = 0; i < report.findings.size(); ++i)
+      complete(report.findings[i], results["report"]["findings"][i]);
+    for (std::size_t i = 0; i < context.known.size(); ++i)
+      complete(context.known[i], results["report"]["known_findings"][i]);
     replaceWhole(path, bytesOfText(results.dump(1, ' ', true, Json::error_handler_t::replace) + '\n'));
     return path.string();
   });

@@ -27,7 +27,7 @@ struct RunName {
 // What cannot be saved must not cost the report, so these say why and go on. The first two return the path, or none.
 std::string saveSchedule(const Schedule& schedule, const std::filesystem::path& path);
 std::string saveScheduleIn(const Schedule& schedule, const std::filesystem::path& folder, const std::string& kind);
-// Unless `wanted`, it only brings an older file up to date.
+// Unless `wanted`, or there are known findings, it only brings an older file up to date.
 void saveResults(const Report& report, const ReportContext& context, const RunName& run,
                  const std::filesystem::path& folder, bool wanted);
 

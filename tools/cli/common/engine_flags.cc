@@ -17,9 +17,8 @@ void EngineFlags::declareEngine(Arguments& arguments) {
   arguments.number("--device", device_, "The GPU to use [0; fuzz uses all]", INT32_MAX);
   arguments.number("--resident-blocks", residentBlocks_,
                    "CPU engine: blocks of a kernel that may run at once [as recorded]", UINT32_MAX);
-  arguments.number("--hang-timeout", hangSeconds_,
-                   "Seconds past its recorded time until work counts as hung [10, or the recording's if less]",
-                   kLongestSeconds);
+  arguments.seconds("--hang-timeout", hangTimeout_,
+                    "Seconds past its recorded time until work counts as hung [10, or the recording's if less]", 0);
   arguments.number(
       "--step-budget", stepBudget_,
       "CPU engine: instructions with nothing ending until it gives up [2^31, and more for work that took long]");
@@ -38,14 +37,20 @@ void EngineFlags::declare(Arguments& arguments) {
 
 void EngineFlags::declareResults(Arguments& arguments) {
   arguments.text("--suppressions", suppressions_, "A file of findings to leave out");
+  arguments.text("--baseline", knownFindings_, "Known findings, from `rewarp baseline`: only others fail the run");
   arguments.text("--out", out_, "The folder for schedules, and for the results that `report` reads [rewarp-out]");
   arguments.flag("--json", json, "Print one JSON object");
+}
+
+FindingFilter EngineFlags::readFilter() const {
+  return {suppressions_ ? Suppressions(*suppressions_) : Suppressions(),
+          knownFindings_ ? KnownFindings(*knownFindings_) : KnownFindings()};
 }
 
 std::map<std::string, std::string> EngineFlags::settings() const {
   const auto textOf = [](const std::optional<std::uint64_t>& number) { return number ? std::to_string(*number) : ""; };
   std::map<std::string, std::string> settings = {{"--resident-blocks", textOf(residentBlocks_)},
-                                                 {"--hang-timeout", textOf(hangSeconds_)},
+                                                 {"--hang-timeout", hangTimeout_ ? formatSeconds(*hangTimeout_) : ""},
                                                  {"--step-budget", textOf(stepBudget_)},
                                                  {"--replace", ""}};
   for (const std::string& replacement : replacements_) {
@@ -67,8 +72,8 @@ TraceReader EngineFlags::openTrace(const std::string& path, const std::optional<
 
 Timeouts EngineFlags::timeouts() const {
   Timeouts timeouts;
-  timeouts.beforeHang = std::chrono::seconds(hangSeconds_.value_or(thresholds::kTimeBeforeHang.count()));
-  timeouts.followsRecording = !hangSeconds_;
+  timeouts.beforeHang = hangTimeout_.value_or(thresholds::kTimeBeforeHang);
+  timeouts.followsRecording = !hangTimeout_;
   if (stepBudget_ == 0U) fail(Status::Usage, "--step-budget must be 1 or more");
   timeouts.steps = stepBudget_.value_or(0);
   return timeouts;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replayer/fuzz/suppressions.h"
 #include "replayer/run/replay_session.h"
+#include "tools/cli/common/finding_filter.h"
 #include "tools/cli/common/verb.h"
 
 namespace rewarp {
@@ -37,7 +37,7 @@ class EngineFlags {
   std::map<std::string, std::string> settings() const;
   // Such as "the CPU engine, as there is no GPU here".
   std::string describeChoice(EngineKind engine, const Schedule& schedule = {}) const;
-  Suppressions suppressions() const { return suppressions_ ? Suppressions(*suppressions_) : Suppressions(); }
+  FindingFilter readFilter() const;
   std::string out() const { return out_.value_or("rewarp-out"); }
 
   bool json = false;
@@ -47,9 +47,10 @@ class EngineFlags {
   std::optional<std::string> from_;
   std::optional<std::uint64_t> device_;
   std::optional<std::uint64_t> residentBlocks_;
-  std::optional<std::uint64_t> hangSeconds_;
+  std::optional<Duration> hangTimeout_;
   std::optional<std::uint64_t> stepBudget_;
   std::optional<std::string> suppressions_;
+  std::optional<std::string> knownFindings_;
   std::optional<std::string> out_;
   std::vector<std::string> replacements_;
 };

@@ -35,6 +35,10 @@ nlohmann::json describeCommand(const CLI::App& app) {
 
 }  // namespace
 
+std::string formatSeconds(std::chrono::nanoseconds time) {
+  return fmt::format("{}", std::chrono::duration<double>(time).count());
+}
+
 void Arguments::flag(const std::string& name, bool& target, const std::string& help) {
   app_.add_flag(name, target, help);
 }
@@ -88,14 +92,14 @@ void Arguments::optional(const std::string& name, std::vector<std::string>& targ
 }
 
 void Arguments::seconds(const std::string& name, std::optional<std::chrono::nanoseconds>& target,
-                        const std::string& help) {
-  const auto take = [&target, name](const std::string& value) {
+                        const std::string& help, double fewest) {
+  const auto take = [&target, name, fewest](const std::string& value) {
     double count = 0;
     const auto [end, error] =
         std::from_chars(value.data(), value.data() + value.size(), count, std::chars_format::fixed);
-    if (error != std::errc() || *end != 0 || std::isnan(count) || count < 0.001 || count > kLongestSeconds) {
+    if (error != std::errc() || *end != 0 || std::isnan(count) || count < fewest || count > kLongestSeconds) {
       throw CLI::ValidationError(
-          fmt::format("{} takes seconds from 0.001 to {}, not \"{}\"", name, kLongestSeconds, value));
+          fmt::format("{} takes seconds from {} to {}, not \"{}\"", name, fewest, kLongestSeconds, value));
     }
     target = std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double>(count));
   };

@@ -16,6 +16,9 @@ namespace rewarp {
 
 constexpr std::uint64_t kLongestSeconds = 1'000'000;
 
+// As a flag takes them: "10" or "0.5".
+std::string formatSeconds(std::chrono::nanoseconds time);
+
 struct Interval {
   std::uint64_t first = 0;
   std::uint64_t last = UINT64_MAX;
@@ -40,8 +43,9 @@ class Arguments {
               const std::string& help);
   void number(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help,
               std::uint64_t largest = UINT64_MAX);
-  // More than 0, and may have a fraction.
-  void seconds(const std::string& name, std::optional<std::chrono::nanoseconds>& target, const std::string& help);
+  // May have a fraction.
+  void seconds(const std::string& name, std::optional<std::chrono::nanoseconds>& target, const std::string& help,
+               double fewest = 0.001);
   // May end in K, M, G or T.
   void bytes(const std::string& name, std::optional<std::uint64_t>& target, const std::string& help);
   // FIRST-LAST, FIRST- or ONE.
@@ -83,6 +87,7 @@ VerbEntry dumpVerb();
 VerbEntry doctorVerb();
 VerbEntry recoverVerb();
 VerbEntry reportVerb();
+VerbEntry baselineVerb();
 VerbEntry trimVerb();
 
 // The verb that the command line chose, with its arguments filled in; null if help or the version was printed instead.

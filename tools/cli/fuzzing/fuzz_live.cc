@@ -14,7 +14,9 @@
 namespace rewarp {
 namespace {
 
-constexpr std::uint64_t kDefaultRunSeconds = 600;
+constexpr std::chrono::seconds kDefaultRunTimeout{600};
+// Failures of one status that known findings explain, before the rest are taken to be the same.
+constexpr int kMostKnownFailures = 3;
 
 // What CUDA_VISIBLE_DEVICES must be for a program to see only that one of the GPUs that are visible here.
 std::string selectorOf(std::size_t device) {
@@ -32,7 +34,7 @@ LiveRuns::Request requestOf(const Fuzzing& fuzzing) {
                             {"--engine", fuzzing.context.engine},
                             fuzzing.flags.out(),
                             fuzzing.jobs.value_or(1),
-                            std::chrono::seconds(fuzzing.runSeconds.value_or(kDefaultRunSeconds))};
+                            fuzzing.runTimeout.value_or(kDefaultRunTimeout)};
   if (fuzzing.allJobs && !fuzzing.usesGpu()) request.jobs = std::min(usableCores(), kMostJobs);
   if (fuzzing.allJobs && fuzzing.usesGpu() && !fuzzing.flags.namesDevice()) {
     for (std::size_t device = 0; device < visibleGpus().size(); ++device) request.gpus.push_back(selectorOf(device));
@@ -78,6 +80,17 @@ Report fuzzProcessesBeside(Fuzzing& fuzzing, const std::string& path) {
   return report;
 }
 
+bool areAllKnown(const Fuzzing& fuzzing, std::vector<Finding> findings) {
+  return !fuzzing.filter.known.takeFrom(findings).empty() && findings.empty();
+}
+
+// A known race that does no harm must not answer for whatever else made the program fail.
+bool explainsFailure(const Fuzzing& fuzzing, const Report& report) {
+  const auto isHarmless = [](const Finding& finding) { return finding.certainty == Certainty::Unordered; };
+  return !report.findings.empty() &&
+         !(std::ranges::all_of(report.findings, isHarmless) && areAllKnown(fuzzing, report.findings));
+}
+
 // The races in a trace that failed; or else the failure itself, with the order that comes closest.
 Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, const std::string& path) {
   Report report;
@@ -90,7 +103,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
     const bool isOfJob = hasSeveralProcesses(path);
     if (isOfJob) report = fuzzProcessesBeside(fuzzing, path);
     // The emulator ends a program at a call that it lacks, so that failure is rewarp's own.
-    if (!report.findings.empty() || (isOfJob && fuzzing.incomplete && !fuzzing.usesGpu())) return report;
+    if (explainsFailure(fuzzing, report) || (isOfJob && fuzzing.incomplete && !fuzzing.usesGpu())) return report;
     if (!isOfJob && !program.stopReason().empty() && !fuzzing.usesGpu()) {
       fuzzing.context.stopReason = program.stopReason();
       fuzzing.incomplete = true;
@@ -101,7 +114,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
     ending.reproducer.schedule.engine = fuzzing.context.engine;
     if (!isOfJob) report = fuzzKeptTrace(fuzzing, program);
     dropDivergences(fuzzing, report);
-    if (!report.findings.empty()) return report;
+    if (explainsFailure(fuzzing, report)) return report;
     const ReplayOptions replayOptions = fuzzing.replayOptionsFor(program);
     WorkerPool pool(path, replayOptions, 1, [&] { fuzzing.budget.tick([] { return "still matching"; }); });
     CampaignOptions search;
@@ -154,12 +167,13 @@ Report explainAll(Fuzzing& fuzzing, const LiveCampaignState& state, const std::o
     all.checked = report.checked;
     all.coverage = std::move(report.coverage);
   };
-  std::set<int> explained;
+  std::map<int, int> explained;  // by status
   for (const LiveCampaignState::Failure& failure : state.failures) {
     const std::string path = std::filesystem::path(fuzzing.flags.out()) / failure.trace;
     fuzzing.context.keptTraces.push_back(path);
-    if (!explained.insert(failure.status).second) continue;
+    if (explained[failure.status] >= kMostKnownFailures) continue;
     Report report = explain(fuzzing, failure, path);
+    explained[failure.status] += areAllKnown(fuzzing, report.findings) && !fuzzing.cutShort ? 1 : kMostKnownFailures;
     for (Finding& finding : report.findings) finding.occurrences.firstRun = failure.run;
     absorb(std::move(report));
   }
@@ -181,7 +195,7 @@ Report fuzzLive(Fuzzing& fuzzing) {
   LiveRuns::Request request = requestOf(fuzzing);
   const std::optional<SavedState> saved =
       fuzzing.begin({{"program", fmt::format("{}", fmt::join(fuzzing.command, " "))},
-                     {"--run-timeout", std::to_string(request.longestRun.count())}});
+                     {"--run-timeout", formatSeconds(request.longestRun)}});
   request.onRun = [&](std::uint64_t run, std::uint64_t seed, int status) {
     fuzzing.logRun(run, fmt::format(R"("chaos": {}, "status": {})", seed, status));
   };

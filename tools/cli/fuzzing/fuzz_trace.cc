@@ -50,7 +50,7 @@ class TraceCampaign {
         replayOptions_(fuzzing.replayOptionsFor(program)),
         placement_(placeWorkers(fuzzing, program)),
         pool_(path_, replayOptions_, placement_, [this] { tick(); }),
-        campaign_(program, pool_, replayOptions_, completed(std::move(options)), fuzzing.suppressions,
+        campaign_(program, pool_, replayOptions_, completed(std::move(options)), fuzzing.filter.suppressions,
                   std::move(state)) {}
 
   Report run() {
@@ -71,6 +71,7 @@ class TraceCampaign {
  private:
   CampaignOptions completed(CampaignOptions options) {
     options.batch = std::max(options.batch, placement_.workers);
+    options.known = &fuzzing_.filter.known;
     options.tick = [this] { tick(); };
     return options;
   }
@@ -101,10 +102,12 @@ class TraceCampaign {
     fuzzing_.budget.tick([&] {
       if (fuzzing_.options.onlyChecks) return std::string("still checking");
       Report sofar = report();
+      ReportContext context = fuzzing_.context;
       if (hasStateToSave() && fuzzing_.isLongLived()) {
-        ReportContext context = fuzzing_.context;
         context.stopReason = "it is still running, or was killed";
         fuzzing_.publish(sofar, context);
+      } else {
+        fuzzing_.filter.apply(sofar, context);
       }
       return fmt::format("{} runs and {} findings", sofar.runs, sofar.findings.size());
     });

@@ -58,8 +58,8 @@ void Fuzzing::logRun(std::uint64_t run, const std::string& fields) {
   log_.close();
 }
 
-void Fuzzing::publish(Report& report, const ReportContext& how) const {
-  suppressions.apply(report);
+void Fuzzing::publish(Report& report, ReportContext& how) const {
+  filter.apply(report, how);
   putDivergencesLast(report.findings);
   for (Finding& finding : report.findings) {
     // What the ranks' calls show by themselves has none.

@@ -21,8 +21,8 @@ class Fuzzing {
   void end(const Checkpoint::Encode& encode);
   // Adds a line to --log.
   void logRun(std::uint64_t run, const std::string& fields);
-  // Leaves out what is suppressed, and saves the schedules and the file of results.
-  void publish(Report& report, const ReportContext& how) const;
+  // Leaves out what is suppressed or known, and saves the schedules and the file of results.
+  void publish(Report& report, ReportContext& how) const;
   // Whether it is likely to be run again, or read while it runs.
   bool isLongLived() const { return resumes || options.shard.count > 1; }
 
@@ -36,7 +36,7 @@ class Fuzzing {
   std::vector<std::string> job;  // the folder or traces that were given, of which `trace` is the one in hand
   std::vector<std::string> command;
   CampaignOptions options;
-  Suppressions suppressions;
+  FindingFilter filter;
   std::optional<std::uint64_t> jobs;
   bool allJobs = false;
   bool resumes = false;
@@ -44,7 +44,7 @@ class Fuzzing {
   EngineKind engine{};
   std::optional<std::string> logPath;
   std::optional<std::string> footprintsTo;
-  std::optional<std::uint64_t> runSeconds;
+  std::optional<Duration> runTimeout;
   bool pythonLines = false;
 
   TimeBudget budget;

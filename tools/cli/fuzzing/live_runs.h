@@ -17,7 +17,7 @@ class LiveRuns {
     std::vector<std::string> recordFlags;
     std::filesystem::path out;
     std::size_t jobs = 1;
-    std::chrono::seconds longestRun{};
+    Duration longestRun{};
     std::vector<std::string> gpus{};  // a CUDA_VISIBLE_DEVICES for each job, or none
     std::function<void(std::uint64_t run, std::uint64_t seed, int status)> onRun{};
   };

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "tools/cli/common/verb.h"
 #include "tools/reports/console.h"
 
 namespace rewarp {
@@ -15,8 +16,8 @@ volatile std::sig_atomic_t interrupted = 0;
 
 }  // namespace
 
-void TimeBudget::start(std::optional<std::uint64_t> seconds) {
-  seconds_ = seconds;
+void TimeBudget::start(std::optional<std::chrono::nanoseconds> limit) {
+  limit_ = limit;
   began_ = Clock::now();
   shown_ = began_;
   struct sigaction action{};
@@ -31,8 +32,7 @@ void TimeBudget::start(std::optional<std::uint64_t> seconds) {
 void TimeBudget::tick(const std::function<std::string()>& progress) {
   const Clock::time_point now = Clock::now();
   if (interrupted != 0) throw Spent{"it was interrupted"};
-  if (seconds_ && now - began_ >= std::chrono::seconds(*seconds_))
-    throw Spent{fmt::format("its {} s are over", *seconds_)};
+  if (limit_ && now - began_ >= *limit_) throw Spent{fmt::format("its {} s are over", formatSeconds(*limit_))};
   // Ever more seldom, so that a night's log stays short. A large trace's races take long to merge for a report.
   if (now - shown_ < std::max<Clock::duration>({kShortestPause, (now - began_) / 20, 20 * cost_})) return;
   shown_ = now;

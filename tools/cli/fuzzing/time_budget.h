@@ -16,7 +16,7 @@ class TimeBudget {
 
   // Takes over SIGINT and SIGTERM. A second SIGINT ends the process at once. SIGTERM often comes twice: from a batch
   // system, and from the script that passes it on.
-  void start(std::optional<std::uint64_t> seconds);
+  void start(std::optional<std::chrono::nanoseconds> limit);
 
   // To be called often. Throws Spent.
   void tick(const std::function<std::string()>& progress);
@@ -24,7 +24,7 @@ class TimeBudget {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::optional<std::uint64_t> seconds_;
+  std::optional<std::chrono::nanoseconds> limit_;
   Clock::time_point began_;
   Clock::time_point shown_;
   Clock::duration cost_{};  // of the last progress

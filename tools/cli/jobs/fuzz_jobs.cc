@@ -10,7 +10,7 @@ namespace {
 
 class JobsCampaign {
  public:
-  JobsCampaign(Fuzzing& fuzzing, std::optional<std::uint64_t> seconds) : fuzzing_(fuzzing), seconds_(seconds) {}
+  JobsCampaign(Fuzzing& fuzzing, std::optional<Duration> time) : fuzzing_(fuzzing), time_(time) {}
 
   Report run() {
     const SortedTraces traces = sortIntoJobs(listTraces(fuzzing_.job));
@@ -36,7 +36,7 @@ class JobsCampaign {
     const JobReplay together = prepareJob(job, fuzzing_.flags, fuzzing_.engine, {}, tick);
     std::map<std::size_t, std::string> paths;
     if (job.logs().size() > 1 && together.obstacle().empty()) {
-      fuzzing_.budget.start(secondsFor(ranksLeft_));
+      fuzzing_.budget.start(timeFor(ranksLeft_));
       paths = exploreTogether(together);
     } else if (job.logs().size() > 1) {
       report_.addNote(fmt::format("each rank is {} alone: {}", fuzzing_.options.onlyChecks ? "checked" : "fuzzed",
@@ -45,7 +45,7 @@ class JobsCampaign {
     for (std::size_t i = 0; i < job.logs().size(); ++i) {
       const RankLog& log = job.logs()[i];
       fuzzing_.trace = paths.contains(i) ? paths.at(i) : log.path;
-      fuzzing_.budget.start(secondsFor(1));
+      fuzzing_.budget.start(timeFor(1));
       --ranksLeft_;
       Report report = fuzzTrace(fuzzing_);
       const bool isCutShort = std::exchange(fuzzing_.cutShort, false);
@@ -78,14 +78,17 @@ class JobsCampaign {
     return paths;
   }
 
-  std::optional<std::uint64_t> secondsFor(std::size_t ranks) const {
-    if (!seconds_) return std::nullopt;
-    const auto spent = std::chrono::round<std::chrono::seconds>(std::chrono::steady_clock::now() - began_).count();
-    return std::max<std::uint64_t>((*seconds_ - std::min<std::uint64_t>(*seconds_, spent)) * ranks / ranksLeft_, 1);
+  // Each gets a second, unless the whole has less.
+  std::optional<Duration> timeFor(std::size_t ranks) const {
+    if (!time_) return std::nullopt;
+    const Duration left = *time_ - (std::chrono::steady_clock::now() - began_);
+    const auto share = std::chrono::round<std::chrono::milliseconds>(left / static_cast<std::int64_t>(ranksLeft_) *
+                                                                     static_cast<std::int64_t>(ranks));
+    return std::max<Duration>(share, std::min<Duration>(*time_, std::chrono::seconds(1)));
   }
 
   Fuzzing& fuzzing_;
-  std::optional<std::uint64_t> seconds_;
+  std::optional<Duration> time_;
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   std::size_t ranksLeft_ = 0;
   bool wasCutShort_ = false;
@@ -94,6 +97,6 @@ class JobsCampaign {
 
 }  // namespace
 
-Report fuzzJobs(Fuzzing& fuzzing, std::optional<std::uint64_t> seconds) { return JobsCampaign(fuzzing, seconds).run(); }
+Report fuzzJobs(Fuzzing& fuzzing, std::optional<Duration> time) { return JobsCampaign(fuzzing, time).run(); }
 
 }  // namespace rewarp

@@ -6,6 +6,6 @@ namespace rewarp {
 
 // Replays each job once, so that every rank has what it received. Then it looks for deadlocks between the ranks, and
 // runs a campaign on each. They share the time evenly.
-Report fuzzJobs(Fuzzing& fuzzing, std::optional<std::uint64_t> seconds);
+Report fuzzJobs(Fuzzing& fuzzing, std::optional<Duration> time);
 
 }  // namespace rewarp

@@ -120,7 +120,7 @@ class JobsReplay {
     options.start = start;
     options.patchesOnDemand = !capabilitiesOf(engine_).survivesFailures;
     WorkerPool pool(path, options, 1);
-    Report report = examine(program, pool, options, request, 1);
+    Report report = examine(program, pool, options, request, 1, &asked_.known);
     for (Finding& finding : report.findings) {
       finding.reproducer = {report.schedule, path, {}, flags_.replacements()};
       finding.reproducer.schedulePath =

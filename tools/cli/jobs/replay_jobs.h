@@ -7,6 +7,7 @@ namespace rewarp {
 
 struct JobsToReplay {
   const EngineFlags& flags;
+  const KnownFindings& known;
   std::vector<std::string> given;
   std::optional<std::uint64_t> seed;
   std::optional<std::string> schedulePath;

@@ -21,7 +21,7 @@ class Check final : public Verb {
     if (namesSeveral(traces_)) campaign_.job = traces_;
     chooseOptions();
     campaign_.jobs = 1;
-    campaign_.suppressions = campaign_.flags.suppressions();
+    campaign_.filter = campaign_.flags.readFilter();
     campaign_.engine = campaign_.flags.chooseEngine();
     campaign_.budget.start(std::nullopt);
     ReportContext& context = campaign_.context;

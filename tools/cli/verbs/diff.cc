@@ -24,23 +24,25 @@ class Diff final : public Verb {
         fail(Status::Usage, "{} is a folder: diff takes two traces. `rewarp trim FOLDER --rank N` makes one of a rank",
              path);
     }
-    const Suppressions suppressions = flags_.suppressions();
+    const FindingFilter filter = flags_.readFilter();
     const diff::Both<TraceReader> traces = {flags_.openTrace(paths_[0]), flags_.openTrace(paths_[1])};
     const diff::Both<Program> programs = {Program(traces[0]), Program(traces[1])};
     const EngineKind engine = flags_.chooseEngine();
     ReportContext context{capabilitiesOf(engine).name, {}, {}};
-    Report report = areOneRecording(traces) ? reportOnOneRecording() : compare(programs, engine, suppressions, context);
-    suppressions.apply(report);
+    Report report = areOneRecording(traces) ? reportOnOneRecording() : compare(programs, engine, filter, context);
     for (Finding& finding : report.findings) {
       finding.reproducer.tracePath = paths_[0];
       finding.reproducer.schedule.traceId = text(traces[0].header().getTraceId());
     }
+    filter.apply(report, context);
     context.traceId = text(traces[0].header().getTraceId());
     saveResults(report, context, {"diff", paths_[0], paths_[1]}, flags_.out(),
                 flags_.namesOut() || !report.findings.empty());
     printReport(report, context, flags_.json);
     if (!flags_.json && report.findings.empty() && context.stopReason.empty())
-      print(report.suppressed.empty() ? "no difference" : "no difference but the suppressed");
+      print(!context.known.empty()      ? "no new difference"
+            : report.suppressed.empty() ? "no difference"
+                                        : "no difference but the suppressed");
     flushResults();
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
     if (!context.stopReason.empty()) fail(Status::CannotRun, "the comparison stopped early: {}", context.stopReason);
@@ -62,7 +64,7 @@ class Diff final : public Verb {
     return report;
   }
 
-  Report compare(const diff::Both<Program>& programs, EngineKind engine, const Suppressions& suppressions,
+  Report compare(const diff::Both<Program>& programs, EngineKind engine, const FindingFilter& filter,
                  ReportContext& context) const {
     ReplayOptions options = flags_.optionsToFollow({}, engine);
     options.patches = capabilitiesOf(engine).needsPatches;
@@ -75,7 +77,7 @@ class Diff final : public Verb {
     diff::Recording b("B", programs[1], options, poolOf(1));
     a.shareCardWith(b);
     b.shareCardWith(a);
-    Report report = diff::compare(a, b, suppressions);
+    Report report = diff::compare(a, b, filter.suppressions, filter.known);
     for (const diff::Recording* recording : {&a, &b}) {
       const Program& program = recording->program();
       const Report& own = recording->firstRun().report;

@@ -32,7 +32,7 @@ class Fuzz final : public Verb {
     arguments.text("--shard", shard_, "I/N: make only this part of the campaign's runs [from a Slurm job array]");
     arguments.flag("--resume", fuzzing_.resumes, "Go on from the state in --out, if there is one");
     arguments.text("--log", fuzzing_.logPath, "Add a line of JSON to this file for each run");
-    arguments.number("--time", seconds_, "Stop after so many seconds", kLongestSeconds);
+    arguments.seconds("--time", time_, "Stop after so many seconds", 0);
     arguments.text("--levels", levels_, "What to reorder, of threads,streams,blocks,warps,lanes [all]");
     arguments.choice("--strategy", strategy_, {kStrategyNames.begin(), kStrategyNames.end()},
                      "How to draw schedules [mix]");
@@ -44,8 +44,7 @@ class Fuzz final : public Verb {
     arguments.flag("--no-patches", fuzzing_.noPatches, "GPU engine: neither watch nor delay kernels");
     arguments.flag("--no-hand-over", noHandOver_, "GPU engine: hand no launch to the CPU engine");
     arguments.text("--save-footprints", fuzzing_.footprintsTo, "Write the trace, with its footprints, to this file");
-    arguments.number("--run-timeout", fuzzing_.runSeconds, "Live: seconds until the program counts as hung [600]",
-                     kLongestSeconds);
+    arguments.seconds("--run-timeout", fuzzing_.runTimeout, "Live: seconds until the program counts as hung [600]");
     arguments.flag("--python-lines", fuzzing_.pythonLines,
                    "Live: record the Python line of each call, as is the default");
     arguments.commandAfterDashes(fuzzing_.command, "In place of a trace, -- PROGRAM ARGS... runs the program itself");
@@ -56,12 +55,12 @@ class Fuzz final : public Verb {
     if (namesSeveral(traces_)) fuzzing_.job = traces_;
     chooseOptions();
     requireValidFlags();
-    fuzzing_.suppressions = fuzzing_.flags.suppressions();
+    fuzzing_.filter = fuzzing_.flags.readFilter();
     fuzzing_.engine = fuzzing_.flags.chooseEngine();
-    fuzzing_.budget.start(seconds_);
+    fuzzing_.budget.start(time_);
     fuzzing_.context = {capabilitiesOf(fuzzing_.engine).name, fuzzing_.options.seed, {}, true};
-    const ReportContext& context = fuzzing_.context;
-    Report report = !fuzzing_.job.empty() ? fuzzJobs(fuzzing_, seconds_)
+    ReportContext& context = fuzzing_.context;
+    Report report = !fuzzing_.job.empty() ? fuzzJobs(fuzzing_, time_)
                     : fuzzing_.trace      ? fuzzTrace(fuzzing_)
                                           : fuzzLive(fuzzing_);
 
@@ -88,11 +87,10 @@ class Fuzz final : public Verb {
         fail(Status::Usage, "--jobs takes all, or a whole number up to {}, not \"{}\"", kMostJobs, *jobs_);
     }
     CampaignOptions& options = fuzzing_.options;
-    options.runs = runs_.value_or(seconds_ ? UINT64_MAX : options.runs);
-    options.exploresHang = runs_ || seconds_;
+    options.runs = runs_.value_or(time_ ? UINT64_MAX : options.runs);
+    options.exploresHang = runs_ || time_;
     if (!noHandOver_) {
-      options.handOverTime = seconds_ ? Duration(std::chrono::seconds(*seconds_)) / thresholds::kTimePerTimeOfHandOvers
-                                      : thresholds::kTimeOfHandOvers;
+      options.handOverTime = time_ ? *time_ / thresholds::kTimePerTimeOfHandOvers : thresholds::kTimeOfHandOvers;
     }
     options.seed = seed_.value_or(0);
     options.shard = chooseShard(shard_);
@@ -107,9 +105,8 @@ class Fuzz final : public Verb {
     const Fuzzing& asked = fuzzing_;
     if (asked.trace.has_value() == !asked.command.empty())
       fail(Status::Usage, "give either a trace or -- PROGRAM. See `rewarp fuzz --help`");
-    if (runs_ == 0U || asked.jobs == 0U || asked.runSeconds == 0U)
-      fail(Status::Usage, "--runs, --jobs and --run-timeout must be 1 or more");
-    if (asked.trace ? asked.runSeconds || asked.pythonLines : asked.footprintsTo.has_value())
+    if (runs_ == 0U || asked.jobs == 0U) fail(Status::Usage, "--runs and --jobs must be 1 or more");
+    if (asked.trace ? asked.runTimeout || asked.pythonLines : asked.footprintsTo.has_value())
       fail(Status::Usage, "--save-footprints needs a trace; --run-timeout and --python-lines need -- PROGRAM");
     if (!asked.flags.replacements().empty() && (!asked.trace || asked.footprintsTo))
       fail(Status::Usage, "--replace needs a trace, and does not go with --save-footprints");
@@ -128,7 +125,7 @@ class Fuzz final : public Verb {
   std::vector<std::string> traces_;
   std::optional<std::uint64_t> runs_;
   std::optional<std::uint64_t> seed_;
-  std::optional<std::uint64_t> seconds_;
+  std::optional<Duration> time_;
   std::optional<std::string> jobs_;
   std::optional<std::string> shard_;
   std::optional<std::string> levels_;

@@ -80,7 +80,8 @@ class Replay final : public Verb {
     return seed_ || schedule_ || match_ || program.trace().ending().getKind() != schema::Ending::Kind::EXIT;
   }
 
-  Report runOnEngine(const Program& program, const Schedule& schedule, EngineKind engine, Heartbeat& heartbeat) const {
+  Report runOnEngine(const Program& program, const Schedule& schedule, EngineKind engine, const KnownFindings& known,
+                     Heartbeat& heartbeat) const {
     const bool analyses = schedule.analyses.contains(Analysis::Operations);
     ReplayOptions replayOptions = analyses || match_ ? flags_.optionsToAnalyse(program.trace(), schedule, engine)
                                                      : flags_.optionsToFollow(schedule, engine);
@@ -104,7 +105,8 @@ class Replay final : public Verb {
         executor = std::move(own);
       }
     }
-    if (!match_) return examine(program, *executor, replayOptions, {schedule, {}, seed_, false}, runs_.value_or(1));
+    if (!match_)
+      return examine(program, *executor, replayOptions, {schedule, {}, seed_, false}, runs_.value_or(1), &known);
     CampaignOptions search;
     search.runs = runs_.value_or(kRunsOfMatch);
     search.seed = seed_.value_or(0);
@@ -118,26 +120,26 @@ class Replay final : public Verb {
         fail(Status::Usage, "--save-schedule would overwrite {}", *input);
       }
     }
-    const Suppressions suppressions = flags_.suppressions();
+    const FindingFilter filter = flags_.readFilter();
     TraceReader trace = flags_.openTrace(trace_, schedule_);
     flags_.replaceKernelsOf(trace);
     const Program program(trace);
     const Schedule schedule = schedule_ ? readLegalSchedule(program, *schedule_) : Schedule();
     const EngineKind engine =
         flags_.chooseEngine(schedule, schedule_.value_or(""), mayMakeSeveralRuns(program) ? nullptr : &program);
-    Report report = runOnEngine(program, schedule, engine, heartbeat);
+    Report report = runOnEngine(program, schedule, engine, filter.known, heartbeat);
     if (report.unanswered != 0 && !schedule_) explainUnanswered(report);
-    suppressions.apply(report);
-    putDivergencesLast(report.findings);
-
-    ReportContext context{capabilitiesOf(engine).name, seed_, program.stopReason(), false, save(report)};
+    ReportContext context{capabilitiesOf(engine).name, seed_, program.stopReason()};
     context.traceId = text(trace.header().getTraceId());
     for (Finding& finding : report.findings) {
       finding.reproducer.schedule.traceId = text(trace.header().getTraceId());
       finding.reproducer.tracePath = trace_;
-      finding.reproducer.schedulePath = context.schedule;
       finding.reproducer.replacements = flags_.replacements();
     }
+    filter.apply(report, context);
+    putDivergencesLast(report.findings);
+    context.schedule = save(report);
+    for (Finding& finding : report.findings) finding.reproducer.schedulePath = context.schedule;
     const RunName run{"replay", trace_, seed_ ? std::to_string(*seed_) : schedule_.value_or("")};
     saveResults(report, context, run, flags_.out(),
                 flags_.namesOut() || (!report.findings.empty() && !schedule_ && !saveAs_));
@@ -150,10 +152,10 @@ class Replay final : public Verb {
            "--match, --runs, --save-schedule, --in-process and --break-at take one trace: `rewarp trim --rank` makes "
            "one of a rank");
     }
-    const Suppressions suppressions = flags_.suppressions();
+    const FindingFilter filter = flags_.readFilter();
     ReportContext context{{}, seed_, {}};
-    Report report = replayJobs({flags_, traces_, seed_, schedule_}, context);
-    suppressions.apply(report);
+    Report report = replayJobs({flags_, filter.known, traces_, seed_, schedule_}, context);
+    filter.apply(report, context);
     putDivergencesLast(report.findings);
     const RunName run{"replay", fmt::format("{}", fmt::join(traces_, " ")),
                       seed_ ? std::to_string(*seed_) : schedule_.value_or("")};

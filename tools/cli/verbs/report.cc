@@ -16,7 +16,8 @@ std::string textReport(const ReportInputs& inputs) {
   results.traces.clear();
   for (const SavedRun& run : gatherRuns(results)) {
     if (!lines.empty()) lines.emplace_back();
-    lines.push_back(printable(fmt::format("{}: {} runs; {} findings{}{}", run.name, run.runs, run.findings.size(),
+    lines.push_back(printable(fmt::format("{}: {} runs; {} findings{}{}{}", run.name, run.runs, run.findings.size(),
+                                          run.known.empty() ? "" : fmt::format("; {} known", run.known.size()),
                                           run.stopped.empty() ? "" : "; stopped early: ", run.stopped)));
     for (const SavedFinding& saved : run.findings)
       std::ranges::transform(saved.text, std::back_inserter(lines), printable);
