@@ -52,5 +52,4 @@ int main(int count, char** words) {
   cudaDeviceSynchronize();
   rotate<<<1, kCount>>>(rows[4], has("first"), has("second"));
   cudaMemcpy(results, rows, sizeof results, cudaMemcpyDeviceToHost);
-  return has("fails") ? 3 : 0;
 }

@@ -140,6 +140,7 @@ class TwoCheckouts(Baselines, Emulated):
                 break
         self.assertIn("divergence", [finding["kind"] for finding in self.fuzz(*QUICK, status=1)["findings"]])
         self.assertOnlyKnown(self.fuzz(*QUICK, *KNOWN))
+        self.assertOnlyKnown(self.check(*KNOWN))
 
     def test_live(self):
         self.know("a")
@@ -213,6 +214,7 @@ cuda.cuMemsetD32Async(words, 1, ctypes.c_long(1), a)
 if "old" in sys.argv: cuda.cuMemsetD32Async(words, 2, ctypes.c_long(1), b)
 if "new" in sys.argv: cuda.cuMemsetD32Async(words, 3, ctypes.c_long(1), b)
 cuda.cuCtxSynchronize()
+sys.exit(3 if "fails" in sys.argv else 0)
 """
         (self.folder / "job.py").write_text(script)
         self.emulate(sys.executable, "job.py", "old")
@@ -223,6 +225,13 @@ cuda.cuCtxSynchronize()
         self.emulate(sys.executable, "job.py", "new")
         [finding] = self.fuzz(*QUICK, *KNOWN, status=1)["findings"]
         self.assertIn('"new"', lines_of(finding, "\n" + script))
+        # The known race does no harm, so it does not explain this failure.
+        live = self.rewarp(
+            "fuzz", "--json", "--runs", 1, *KNOWN, "--", sys.executable, "job.py", "old", "fails", status=1
+        )
+        report = json.loads(live.stdout)
+        self.assertEqual(report["known"], 1)
+        self.assertIn("ended with status 3", report["findings"][0]["summary"])
 
 
 class Files(Case):

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "replayer/fuzz/capacity.h"
+#include "replayer/fuzz/known_races.h"
 #include "replayer/job/lineup.h"
 #include "replayer/run/worker_pool.h"
 #include "tools/cli/fuzzing/fuzzing.h"
@@ -54,8 +55,10 @@ class TraceCampaign {
                   std::move(state)) {}
 
   Report run() {
+    std::optional<Report> checked;
     try {
       campaign_.run();
+      if (fuzzing_.options.onlyChecks) checked = reportOfCheck();
     } catch (const TimeBudget::Spent& spent) {
       fuzzing_.context.stopReason = spent.reason;
       fuzzing_.cutShort = true;
@@ -63,7 +66,7 @@ class TraceCampaign {
       fuzzing_.incomplete |= campaign_.state().phase == CampaignState::Phase::Baseline;
     }
     if (hasStateToSave()) fuzzing_.end([this] { return encodeState(campaign_.state()); });
-    return report();
+    return checked ? std::move(*checked) : report();
   }
 
   const Baseline* baseline() const { return campaign_.baseline(); }
@@ -78,8 +81,19 @@ class TraceCampaign {
 
   bool hasStateToSave() const { return saves_ && campaign_.state().phase != CampaignState::Phase::Baseline; }
 
-  Report report() const {
+  Report report() const { return withPaths(campaign_.report()); }
+
+  // Like a replay, a check has not looked for the known races that may explain its wrong outputs.
+  Report reportOfCheck() {
     Report report = campaign_.report();
+    const Baseline& baseline = *campaign_.baseline();
+    Judge judge(baseline.program, pool_, replayOptions_);
+    excuseHarmInReplay(baseline.program, judge, replayOptions_, fuzzing_.filter.known, baseline.recorded().unequal,
+                       report);
+    return withPaths(std::move(report));
+  }
+
+  Report withPaths(Report report) const {
     for (Finding& finding : report.findings) {
       finding.reproducer.tracePath = path_;
       finding.reproducer.replacements = fuzzing_.flags.replacements();
