@@ -3,6 +3,7 @@
 #include <capnp/any.h>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/container/limits.h"
 
 namespace rewarp {
@@ -186,7 +187,8 @@ Bytes TraceReader::payload(schema::Payload::Reader payload) const {
   try {
     bytes.reserve(payload.getSize());
   } catch (const std::bad_alloc&) {
-    fail(Status::CannotRun, "{}: there is no memory for a payload of {} bytes", file_.path(), payload.getSize());
+    fail(Status::CannotRun, "{}: there is no memory for a payload of {}", file_.path(),
+         counted(payload.getSize(), "byte"));
   }
   streamPayload(payload, [&](ByteView piece) { append(bytes, piece); });
   return bytes;

@@ -1,5 +1,6 @@
 #include "format/model/names.h"
 
+#include "format/base/words.h"
 #include "format/model/python_frames.h"
 #include "format/model/user_frames.h"
 
@@ -166,7 +167,7 @@ std::string formatBytes(std::uint64_t bytes) {
   for (const auto& [unit, name] : {std::pair(kGiB, "GiB"), std::pair(kMiB, "MiB"), std::pair(kKiB, "KiB")}) {
     if (bytes >= unit) return fmt::format("{:.1f} {}", static_cast<double>(bytes) / static_cast<double>(unit), name);
   }
-  return fmt::format("{} bytes", bytes);
+  return counted(bytes, "byte");
 }
 
 }  // namespace rewarp

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include "format/base/words.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "recorder/supervisor/sealing.h"
@@ -124,8 +125,9 @@ void Session::reportSealed(schema::Ending::Reader ending) {
   const Summary& summary = trace_->summary();
   const Window::File& file = trace_->window().file();
   const bool startsLate = file.header.get().getFirstOperation() > 1;
-  report_(fmt::format("wrote {}: {} operations, {} launches, {}{}", path_, file.operations,
-                      summary.launches - file.launchesBefore, formatBytes(file.writer.size()),
+  report_(fmt::format("wrote {}: {}, {}, {}{}", path_, counted(file.operations, "operation"),
+                      counted(summary.launches - file.launchesBefore, "launch", "launches"),
+                      formatBytes(file.writer.size()),
                       startsLate ? fmt::format(", from a snapshot after launch {}", file.launchesBefore) : ""));
   for (const std::string& remark : trace_->notes().remarks()) report_(remark);
   for (const auto& [call, unsupported] : summary.unsupported) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "format/model/region.h"
 #include "replayer/analysis/host_notes.h"
@@ -62,10 +63,10 @@ Finding describeDivergence(const Program& program, std::span<const WorkSpan> spa
       first.firstByte ? fmt::format("from byte {} on", *first.firstByte)
                       : fmt::format("past the {} that the trace keeps", formatBytes(op.getPayload().getSize()));
   Finding finding = emptyDivergence();
-  finding.summary =
-      fmt::format("{} of {} outputs differ from the recording. The first is that of {}: {}, different {}",
-                  outputs.size(), checked, source ? program.describe(*source) : fmt::format("operation {}", first.id),
-                  formatBytes(Region::of(download.getPlace(), download.getExtent()).size()), where);
+  finding.summary = fmt::format("{} of {} from the recording. The first is that of {}: {}, different {}",
+                                outputs.size(), counted(checked, "output differs", "outputs differ"),
+                                source ? program.describe(*source) : fmt::format("operation {}", first.id),
+                                formatBytes(Region::of(download.getPlace(), download.getExtent()).size()), where);
   finding.summary += mentionMissedTurns(program);
   if (!source) return finding;
   for (const VertexId id : suspects(program, spans, *source, download)) finding.sites.push_back(siteOf(program, id));

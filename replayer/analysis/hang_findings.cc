@@ -1,5 +1,6 @@
 #include "replayer/analysis/hang_findings.h"
 
+#include "format/base/words.h"
 #include "format/container/blocking.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
@@ -14,10 +15,6 @@ namespace rewarp {
 namespace {
 
 constexpr std::size_t kLongestChain = 8;
-
-std::string counted(std::uint64_t count, const char* noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 void describeWord(const Program& program, const Run& run, const StuckGroup& group, const Word& word, StuckSite& stuck) {
   stuck.word = Range::sized(word.address, word.size);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/analysis/system_scope.h"
@@ -47,9 +48,10 @@ std::string mentionMissedTurns(const Program& program) {
   const auto first = std::ranges::find_if(ops, missesTurn);
   if (first == ops.end()) return {};
   return fmt::format(
-      ". The recorder gave up waiting for a turn {} times, first at operation {} ({}), so the trace may have two "
-      "threads' work in the wrong order",
-      std::ranges::count_if(ops, missesTurn), first->id, program.trace().callName(first->get().getCall()));
+      ". The recorder gave up waiting for a turn {}, first at operation {} ({}), so the trace may have two threads' "
+      "work in the wrong order",
+      counted(std::ranges::count_if(ops, missesTurn), "time"), first->id,
+      program.trace().callName(first->get().getCall()));
 }
 
 std::set<VertexId> launchesBesideHostAtomics(const Program& program) {

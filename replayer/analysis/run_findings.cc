@@ -1,4 +1,5 @@
 #include "replayer/analysis/run_findings.h"
+#include "format/base/words.h"
 #include "format/model/blocks.h"
 
 #include <fmt/core.h>
@@ -62,9 +63,9 @@ void noteRounding(const Program& program, VertexId inexact, Report& report) {
   if (report.rounding > 0 && isCollective) {
     report.notes.push_back(fmt::format("outputs behind {} count as rounding: it {}", work, does));
   } else if (report.rounding > 0) {
-    report.notes.push_back(fmt::format(
-        "{} outputs differ only in rounding: the program {}, whose last digits are the engine's, first in {}",
-        report.rounding, does, work));
+    report.notes.push_back(
+        fmt::format("{} in rounding: the program {}, whose last digits are the engine's, first in {}",
+                    counted(report.rounding, "output differs only", "outputs differ only"), does, work));
   }
   if (report.firstDiffering > program.vertex(inexact).op->id)
     report.notes.push_back(fmt::format("{} {}, but the divergence is too large to be put down to that", work, does));
@@ -125,8 +126,9 @@ Report reportRun(const Program& program, const Run& run, const Outputs& outputs,
   if (run.stall.stopped) report.notes.emplace_back("the stuck kernels were ended through their patches");
   if (rounding.inexact) noteRounding(program, *rounding.inexact, report);
   if (run.learntPointers > 0) {
-    report.notes.push_back(
-        fmt::format("{} downloaded pointers to device code or heap moved, and count as equal", run.learntPointers));
+    report.notes.push_back(fmt::format(
+        "{} as equal", counted(run.learntPointers, "downloaded pointer to device code or heap moved, and counts",
+                               "downloaded pointers to device code or heap moved, and count")));
   }
   return report;
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "format/base/numbers.h"
+#include "format/base/words.h"
 #include "format/container/blocking.h"
 #include "format/model/blocks.h"
 #include "format/model/names.h"
@@ -116,7 +117,7 @@ std::string allocationAt(const Program& program, std::uint64_t address, OpId tim
   const Operation::Reader op = vertex.op->get();
   const auto named = [&](auto block, const std::string& what) {
     const std::string origin = op.isGlobal() ? "" : makerOf(program, op);
-    return fmt::format("{} bytes into the {} of {} (operation {}{}{})", address - block.getAddress(), what,
+    return fmt::format("{} into the {} of {} (operation {}{}{})", counted(address - block.getAddress(), "byte"), what,
                        formatBytes(block.getSize()), vertex.op->id, origin.empty() ? "" : ", from ", origin);
   };
   if (op.isGlobal()) return named(op.getGlobal(), "variable " + demangle(text(op.getGlobal().getName())));

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "format/base/words.h"
 #include "format/model/endings.h"
 
 namespace rewarp {
@@ -40,7 +41,7 @@ std::string labelOfGroup(const Program& program, const StuckGroup& group) {
   if (!group.first) return labelOfVertex(program, group.work);
   const std::string doing = describe(group.doing);
   if (group.threads == 1) return fmt::format("{}: {}", doing, labelOfGpuThread(*group.first));
-  return fmt::format("{}: {} threads, such as {}", doing, group.threads, labelOfGpuThread(*group.first));
+  return fmt::format("{}: {}, such as {}", doing, counted(group.threads, "thread"), labelOfGpuThread(*group.first));
 }
 
 std::string labelOfWord(const StuckGroup& group, const Word& word) {
@@ -70,7 +71,8 @@ void addGroups(const Program& program, const Run& run, std::size_t shownGroups, 
     if (writer && *writer < shownGroups && *writer != index) edges.push_back({word, label(*writer)});
     if (const auto unstarted = run.stall.unstartedBlocks.find(group.work);
         !group.word->shared && unstarted != run.stall.unstartedBlocks.end()) {
-      const std::string blocks = fmt::format("{} blocks that have no room to start", unstarted->second);
+      const std::string blocks =
+          fmt::format("{} no room to start", counted(unstarted->second, "block that has", "blocks that have"));
       edges.insert(edges.end(), {{word, blocks}, {blocks, label(index)}});
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "format/base/words.h"
 #include "format/model/blocks.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
@@ -182,7 +183,7 @@ DataDifference describeData(const Recordings& recordings, Both<VertexId> steps, 
   const std::uint64_t start = holder.bytes.begin != 0 ? holder.bytes.begin : first.addresses[a];
   const std::string place = isTensor ? BlockHistory::describePlace(*holder.block, tally.bytes.begin)
                                      : fmt::format("element {}", (tally.bytes.begin - start) / sizeOf(type));
-  difference.amount = fmt::format("{} of {} elements{} {}", tally.differing, tally.elements,
+  difference.amount = fmt::format("{} of {}{} {}", tally.differing, counted(tally.elements, "element"),
                                   isGuessed ? ", read as" : " of", nameOf(type));
   difference.facts = {fmt::format("first: {} is {}", place, inEach(recordings, tally.firstValues))};
   if (tally.nonFinite < tally.differing)

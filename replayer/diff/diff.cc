@@ -1,5 +1,6 @@
 #include "replayer/diff/diff.h"
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/diff/walk.h"
@@ -187,8 +188,8 @@ class Comparison {
     }
     for (const int side : {0, 1}) {
       if (!idle[side].empty() && !first) {
-        report_.notes.push_back(fmt::format("{} repeats work {} more times, which changes nothing; the first is {}",
-                                            recordings_[side]->name(), idle[side].size(),
+        report_.notes.push_back(fmt::format("{} repeats work {}, which changes nothing; the first is {}",
+                                            recordings_[side]->name(), counted(idle[side].size(), "more time"),
                                             siteOf(programOf(side), *idle[side].begin()).description));
       }
     }
@@ -333,8 +334,9 @@ class Comparison {
       const auto count =
           std::ranges::count_if(launches, [&](VertexId id) { return recordings_[0]->positionOf(id) < end; });
       if (count > 0)
-        report_.coverage.gaps.push_back(
-            fmt::format("{}, in {} pieces of work from {} on", what, count, describe(0, *launches.begin())));
+        report_.coverage.gaps.push_back(fmt::format("{}, in {} from {} on", what,
+                                                    counted(count, "piece of work", "pieces of work"),
+                                                    describe(0, *launches.begin())));
     };
     addGap(examiner.untried(), "other arguments or input of launches that cannot be run again");
     addGap(examiner.tolerated(), "numbers from the host that differ about as little as the downloads before them");
@@ -346,11 +348,11 @@ class Comparison {
                                             name, loneDownloads_[side]));
       }
       if (before_[side] > 0)
-        report_.notes.push_back(fmt::format("{} starts later, after {} pieces of {}'s work",
-                                            recordings_[1 - side]->name(), before_[side], name));
+        report_.notes.push_back(fmt::format("{} starts later, after {} of {}'s work", recordings_[1 - side]->name(),
+                                            counted(before_[side], "piece"), name));
       if (!behind_[side].empty() && end == SIZE_MAX) {
-        report_.notes.push_back(fmt::format("{} is longer: it goes on with {} pieces of work, from {}", name,
-                                            behind_[side].size(),
+        report_.notes.push_back(fmt::format("{} is longer: it goes on with {}, from {}", name,
+                                            counted(behind_[side].size(), "piece of work", "pieces of work"),
                                             siteOf(programOf(side), std::ranges::min(behind_[side])).description));
       }
       if (const Outcome& run = recordings_[side]->firstRun(); run.hungOrFaulted())
@@ -360,9 +362,9 @@ class Comparison {
     }
     report_.coverage.ending = end == SIZE_MAX ? "at the end of the work that both have" : "at the first difference";
     if (const std::vector<std::size_t> uploads = walk.otherUploads(); !uploads.empty() && end == SIZE_MAX) {
-      report_.notes.push_back(
-          fmt::format("{} uploads have other bytes, such as pointers, with no effect; the first is {}", uploads.size(),
-                      describe(0, pairs_[uploads.front()].steps[0])));
+      report_.notes.push_back(fmt::format("{} other bytes, such as pointers, with no effect; the first is {}",
+                                          counted(uploads.size(), "upload has", "uploads have"),
+                                          describe(0, pairs_[uploads.front()].steps[0])));
     }
   }
 

@@ -1,5 +1,6 @@
 #include "replayer/diff/differences.h"
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 
@@ -68,11 +69,12 @@ Difference extraWork(const Recordings& recordings, const Origin& origin, int sid
   const VertexId step = origin.steps[side].value();
   const std::string action = briefName(actionOf(program, step));
   const std::string& other = recordings[1 - side]->name();
-  Difference difference =
-      differenceAt(recordings, origin,
-                   fmt::format("only {} has {}{}{}", recordings[side]->name(),
-                               program.vertex(step).work.isLaunch() ? "a launch of " : "", action,
-                               count > 1 ? fmt::format(", and {} more pieces of work", count - 1) : ""));
+  Difference difference = differenceAt(
+      recordings, origin,
+      fmt::format(
+          "only {} has {}{}{}", recordings[side]->name(), program.vertex(step).work.isLaunch() ? "a launch of " : "",
+          action,
+          count > 1 ? fmt::format(", and {}", counted(count - 1, "more piece of work", "more pieces of work")) : ""));
   addFact(difference, origin.steps[1 - side] ? fmt::format("the site in {} is that with which it goes on", other)
                                              : fmt::format("{} has no later work that is in line", other));
   return difference;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/container/blocking.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
@@ -46,7 +47,7 @@ std::string textOf(schema::Dim3::Reader dim) { return fmt::format("[{},{},{}]", 
 
 std::string textOf(schema::Extent::Reader extent) {
   const std::uint64_t rows = extent.getHeight() * extent.getDepth();
-  return fmt::format("{}{} bytes", rows == 1 ? "" : fmt::format("{} rows of ", rows), extent.getWidth());
+  return fmt::format("{}{}", rows == 1 ? "" : fmt::format("{} rows of ", rows), counted(extent.getWidth(), "byte"));
 }
 
 }  // namespace
@@ -134,15 +135,15 @@ std::string shapeOf(const Program& program, VertexId id) {
   if (work.isFill()) return textOf(work.getFill().getExtent());
   if (work.isLaunch()) {
     const auto launch = work.getLaunch();
-    return fmt::format("<<<{}, {}, {}>>>{} with {} bytes of parameters", textOf(launch.getGrid()),
-                       textOf(launch.getBlock()), launch.getSharedBytes(),
+    return fmt::format("<<<{}, {}, {}>>>{} with {} of parameters", textOf(launch.getGrid()), textOf(launch.getBlock()),
+                       launch.getSharedBytes(),
                        volumeOf(launch.getCluster()) > 1 ? " in clusters of " + textOf(launch.getCluster()) : "",
-                       launch.getParameters().size());
+                       counted(launch.getParameters().size(), "byte"));
   }
   std::string counts;
   if (work.isCollectives()) {
     for (const auto call : work.getCollectives().getCalls())
-      counts += fmt::format("{}{} elements", counts.empty() ? "" : " and ", call.getCount());
+      counts += fmt::format("{}{}", counts.empty() ? "" : " and ", counted(call.getCount(), "element"));
   }
   return counts;
 }

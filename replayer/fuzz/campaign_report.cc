@@ -1,6 +1,7 @@
 // What a campaign has to say, at any point of it.
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/fuzz/campaign.h"
@@ -79,12 +80,14 @@ void Campaign::reportEntries(Report& report) const {
   }
   if (!dropped.empty()) {
     report.notes.push_back(fmt::format(
-        "{} conflicts are not reported{}", dropped.size(),
+        "{} reported{}", counted(dropped.size(), "conflict is not", "conflicts are not"),
         dropped.size() > kDroppedConflictsNamed ? fmt::format("; the first {} follow", kDroppedConflictsNamed) : ""));
     dropped.resize(std::min(dropped.size(), kDroppedConflictsNamed));
     report.notes.insert(report.notes.end(), dropped.begin(), dropped.end());
   }
-  if (left > 0) report.notes.push_back(fmt::format("{} conflicts are left to the shards that try them", left));
+  if (left > 0)
+    report.notes.push_back(
+        counted(left, "conflict is left to the shard that tries it", "conflicts are left to the shards that try them"));
 }
 
 void Campaign::reportChecks(Report& report) const {
@@ -116,7 +119,8 @@ Coverage Campaign::coverage() const {
     coverage.gaps.emplace_back("whether each race does harm: none was run the other way round on purpose");
   coverage.lostRuns = state_.lostRuns;
   if (runsLeft() == 0) {
-    coverage.ending = fmt::format("the {} runs that were asked for are over", options_.runs);
+    coverage.ending =
+        fmt::format("the {} over", counted(options_.runs, "run that was asked for is", "runs that were asked for are"));
   } else if (!whyNoExploring_.empty()) {
     coverage.ending = "the recorded order hangs";
   } else {
@@ -171,8 +175,8 @@ Report Campaign::report() const {
   if (!handedOver.findings.empty()) std::ranges::stable_partition(report.findings, isConfirmed);
   const auto incomplete = [](const auto& entry) { return entry.second.incomplete; };
   if (const auto count = baseline_ ? std::ranges::count_if(baseline_->seen(), incomplete) : 0; count > 0) {
-    report.notes.push_back(
-        fmt::format("{} launches touch more than the analysis may remember, so races may have been missed", count));
+    report.notes.push_back(fmt::format("{} more than the analysis may remember, so races may have been missed",
+                                       counted(count, "launch touches", "launches touch")));
   }
   return report;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "format/model/thresholds.h"
 #include "replayer/core/launch_size.h"
@@ -69,11 +70,12 @@ void addGapsOfHandOvers(Coverage& coverage, std::string_view before, std::string
 std::vector<std::string> gapsOfValues(const Report& report) {
   std::vector<std::string> gaps;
   if (report.unchecked > 0) {
-    gaps.push_back(fmt::format("{} {} outputs behind a collective, since the trace lacks what other ranks sent",
-                               kGapOfValues, report.unchecked));
+    gaps.push_back(fmt::format("{} {} behind a collective, since the trace lacks what other ranks sent", kGapOfValues,
+                               counted(report.unchecked, "output")));
   }
   if (report.rounding > 0)
-    gaps.push_back(fmt::format("{} {} outputs that count as rounding", kGapOfValues, report.rounding));
+    gaps.push_back(fmt::format("{} {} as rounding", kGapOfValues,
+                               counted(report.rounding, "output that counts", "outputs that count")));
   return gaps;
 }
 

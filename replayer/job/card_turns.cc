@@ -1,5 +1,6 @@
 #include "replayer/job/card_turns.h"
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 
 namespace rewarp {
@@ -27,8 +28,8 @@ std::string CardTurns::explain(std::uint64_t hostBytes) const {
   for (const auto& [ordinal, card] : cards_) {
     if (card.ranks == 1 || card.needed <= card.room()) continue;
     parked += card.needed - card.needed / card.ranks;
-    reason = fmt::format("{} ranks need {} of GPU {}, which has room for {}", card.ranks, formatBytes(card.needed),
-                         ordinal, formatBytes(card.room()));
+    reason = fmt::format("{} {} of GPU {}, which has room for {}", counted(card.ranks, "rank needs", "ranks need"),
+                         formatBytes(card.needed), ordinal, formatBytes(card.room()));
   }
   if (parked > hostBytes) {
     fail(Status::CannotRun, "{}, and the host's {} cannot hold the rest. Use more GPUs, or fuzz one rank's trace",

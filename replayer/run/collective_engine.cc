@@ -1,5 +1,6 @@
 #include "replayer/run/collective_engine.h"
 
+#include "format/base/words.h"
 #include "replayer/collectives/results.h"
 #include "replayer/engines/common/capabilities.h"
 
@@ -54,7 +55,8 @@ void CollectiveEngine::startCollective(VertexId id) {
 
 void CollectiveEngine::requireMemory(VertexId id, Range range) {
   if (range.empty() || memory()->holds(range)) return;
-  DeviceFault fault(fmt::format("the {} bytes at {:#x} are not all allocated", range.size(), range.begin), id);
+  DeviceFault fault(fmt::format("the {} at {:#x} are not all allocated", counted(range.size(), "byte"), range.begin),
+                    id);
   fault.address = range.begin;
   throw std::move(fault);
 }

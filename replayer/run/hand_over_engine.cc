@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/code/variables.h"
 #include "format/container/blocking.h"
 #include "format/model/region.h"
@@ -180,7 +181,7 @@ void HandOverEngine::runRounds(VertexId id, HandOverResult& result) {
   Duration lastEnd = cpu_->now();
   for (result.rounds = 0; cpu_->poll(id) != State::Done; result.took = now() - began) {
     if (cpu_->isStuck()) throw Hung();
-    if (cpu_->quietSteps() > mostSteps) throw Hung{fmt::format("{} steps", mostSteps)};
+    if (cpu_->quietSteps() > mostSteps) throw Hung{counted(mostSteps, "step")};
     if (const std::chrono::duration<double> limit = orders_.timeouts.beforeHang; cpu_->now() - lastEnd > limit)
       throw Hung{fmt::format("{:g} s on the engine's clock", limit.count())};
     const bool isLate = orders_.longestTrial != Duration() && result.took > orders_.longestTrial;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/engines/common/ptx_code.h"
 #include "replayer/run/rebuilt_code.h"
@@ -101,16 +102,16 @@ class Replacer {
   void requireSameLayout(schema::Function::Reader recorded, const std::vector<Range>& rebuilt) const {
     const std::string name = briefName(shortKernelName(text(recorded.getName())));
     if (rebuilt.size() != recorded.getParameters().size()) {
-      fail(Status::BadFile, "{} takes {} parameters in {}, and {} in the trace", name, rebuilt.size(), path_,
+      fail(Status::BadFile, "{} takes {} in {}, and {} in the trace", name, counted(rebuilt.size(), "parameter"), path_,
            recorded.getParameters().size());
     }
     for (unsigned i = 0; i < rebuilt.size(); ++i) {
       const auto then = recorded.getParameters()[i];
       // Both engines pass parameters one by one. A GPU puts a tensor map at another offset than its PTX does.
       if (rebuilt[i].size() == then.getSize()) continue;
-      fail(Status::BadFile,
-           "parameter {} of {} has {} bytes at offset {} in {}, and {} bytes at offset {} in the trace", i, name,
-           rebuilt[i].size(), rebuilt[i].begin, path_, then.getSize(), then.getOffset());
+      fail(Status::BadFile, "parameter {} of {} has {} at offset {} in {}, and {} at offset {} in the trace", i, name,
+           counted(rebuilt[i].size(), "byte"), rebuilt[i].begin, path_, counted(then.getSize(), "byte"),
+           then.getOffset());
     }
   }
 
@@ -149,8 +150,8 @@ class Replacer {
     const std::string recorded = text(global.getName());
     const auto symbol = findAlike(code_->variables, recorded);
     if (symbol && code_->variables.at(*symbol) != global.getSize()) {
-      fail(Status::BadFile, "the variable {} has {} bytes in {}, and {} in the trace", demangle(recorded),
-           code_->variables.at(*symbol), path_, global.getSize());
+      fail(Status::BadFile, "the variable {} has {} in {}, and {} in the trace", demangle(recorded),
+           counted(code_->variables.at(*symbol), "byte"), path_, global.getSize());
     }
     if (symbol) global.setName(*symbol);
     return symbol.has_value();

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "kernels/instrumentation/probe.h"
 #include "replayer/core/launch_size.h"
 #include "replayer/schedule/runner.h"
@@ -132,8 +133,8 @@ class RuledScheduler final : public Scheduler {
     };
     const LaunchSize given = givenSizeOf(program_, id);
     if (const LaunchSize size = lacksThem(given) ? trueSizeOf(program_, id) : given; lacksThem(size)) {
-      fail(Status::BadFile, "the schedule holds threads that {} lacks: it has {} blocks of {} warps, counted from 0",
-           program_.describe(id), size.blocks, size.warps());
+      fail(Status::BadFile, "the schedule holds threads that {} lacks: it has {} of {}, counted from 0",
+           program_.describe(id), counted(size.blocks, "block"), counted(size.warps(), "warp"));
     }
     if (plans_[id].threads.holds.size() == probe::kHolds) {
       fail(Status::BadFile, "the schedule has more than {} holds for {}", probe::kHolds, program_.describe(id));

@@ -1,6 +1,7 @@
 #include "replayer/schedule/runner.h"
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/thresholds.h"
 #include "replayer/schedule/host_order.h"
 #include "replayer/schedule/run_observer.h"
@@ -308,7 +309,7 @@ class Runner {
     if (!ended) ended = awaitAny(candidates, timeouts_.beforeHang, false);
     if (ended) return join(*ended);
     if (engine_.isStuck()) throw Hung();
-    throw Hung{isOverBudget() ? fmt::format("{} steps", stepBudget())
+    throw Hung{isOverBudget() ? counted(stepBudget(), "step")
                               : fmt::format("{:g} s{}", std::chrono::duration<double>(timeouts_.beforeHang).count(),
                                             engine_.isExact() ? " on the engine's clock" : "")};
   }

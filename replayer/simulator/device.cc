@@ -4,6 +4,7 @@
 #include <xmmintrin.h>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/container/blocking.h"
 #include "format/model/value_steps.h"
 #include "format/model/work_traits.h"
@@ -41,9 +42,9 @@ void requirePossible(const Launch& launch) {
                   launch.dynamicSharedBytes <= kMaxSharedBytes;
   for (std::size_t axis = 0; axis < 3; ++axis) possible = possible && launch.grid[axis] % launch.cluster[axis] == 0;
   if (possible) return;
-  fail(Status::BadFile, "no GPU can launch a grid of ({}) in clusters of ({}), with blocks of ({}) and {} shared bytes",
+  fail(Status::BadFile, "no GPU can launch a grid of ({}) in clusters of ({}), with blocks of ({}) and {}",
        fmt::join(launch.grid, ","), fmt::join(launch.cluster, ","), fmt::join(launch.block, ","),
-       launch.dynamicSharedBytes);
+       counted(launch.dynamicSharedBytes, "shared byte"));
 }
 
 std::string nameOf(schema::Allocation::Reader allocation) {
@@ -191,7 +192,7 @@ void Device::State::startLaunch(WorkId id, schema::Launch::Reader described, Lau
                               : std::max<std::uint64_t>(perMultiprocessor, 1) * machine.multiprocessors;
   if (described.getCooperative()) {
     if (volumeOf(launch.grid) > launch.residentBlocks) {
-      fail(Status::CannotRun, "it needs {} blocks resident at once, and may have {}", volumeOf(launch.grid),
+      fail(Status::CannotRun, "it needs {} resident at once, and may have {}", counted(volumeOf(launch.grid), "block"),
            launch.residentBlocks);
     }
     launch.workspace = areas.variables = roundUp(areas.variables, kWorkspaceBytes);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 
@@ -46,8 +47,8 @@ void describeOverrun(const Program& program, const Misuse& misuse, Finding& find
   const Range first = firstRunOf(misuse);
   const bool isBehind = first.begin >= block.bytes.end;
   const std::uint64_t distance = isBehind ? first.begin - block.bytes.end : block.bytes.begin - first.begin;
-  const std::string place =
-      fmt::format("{} bytes {} {}", distance, isBehind ? "behind" : "before", program.blocks().describe(block));
+  const std::string place = fmt::format("{} {} {}", counted(distance, "byte"), isBehind ? "behind" : "before",
+                                        program.blocks().describe(block));
   BoundsDetails details{{first, false, distance == 0 ? "right behind " + program.blocks().describe(block) : place},
                         linesOfOwners(program, misuse, misuse.writes ? "overwrites" : "reads from")};
   if (details.facts.empty())
@@ -56,13 +57,13 @@ void describeOverrun(const Program& program, const Misuse& misuse, Finding& find
   if (!misuse.writes && isLaunch)
     details.facts.emplace_back("with other contents there, the launch gives another result");
   finding.details = std::move(details);
-  finding.summary = fmt::format("{} {} {} bytes {} of {}", nameOfMisuser(program, misuse.work),
-                                misuse.writes ? "writes" : "reads", misuse.bytes.size(),
+  finding.summary = fmt::format("{} {} {} {} of {}", nameOfMisuser(program, misuse.work),
+                                misuse.writes ? "writes" : "reads", counted(misuse.bytes.size(), "byte"),
                                 isBehind ? "past the end" : "before the start", program.blocks().describe(block));
   if (!misuse.isAdjacent) {
-    finding.summary =
-        fmt::format("{} {} {} bytes outside all the blocks that its parameters point into",
-                    nameOfMisuser(program, misuse.work), misuse.writes ? "writes" : "reads", misuse.bytes.size());
+    finding.summary = fmt::format("{} {} {} outside all the blocks that its parameters point into",
+                                  nameOfMisuser(program, misuse.work), misuse.writes ? "writes" : "reads",
+                                  counted(misuse.bytes.size(), "byte"));
   }
   finding.fix =
       !isLaunch ? "make its size fit the block"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 #include "replayer/values/nan_words.h"
@@ -113,7 +114,8 @@ std::vector<std::string> notesOnAbsorbed(Surveyor& surveyor, const Survey& first
       ++unlisted;
     }
   }
-  if (unlisted > 0) notes.push_back(fmt::format("absorbed: the NaNs or infinities of {} more lines", unlisted));
+  if (unlisted > 0)
+    notes.push_back(fmt::format("absorbed: the NaNs or infinities of {}", counted(unlisted, "more line")));
   return notes;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
 
@@ -17,7 +18,7 @@ std::string nounOf(FloatClass kind) {
 }
 
 std::string amountOf(FloatClass kind, std::uint64_t count) {
-  if (kind == FloatClass::Nan) return fmt::format("{} NaN{}", count, count == 1 ? "" : "s");
+  if (kind == FloatClass::Nan) return counted(count, "NaN");
   return fmt::format("{} {}infinit{}", count, kind == FloatClass::MinusInfinity ? "negative " : "",
                      count == 1 ? "y" : "ies");
 }
@@ -212,8 +213,7 @@ void addWay(const Surveyor& surveyor, const Blame& blame, std::vector<std::strin
   const auto nan = std::ranges::find(links, FloatClass::Nan, [](const Link& link) { return link.values.kind; });
   if (nan != links.begin() && nan != links.end()) facts.push_back("becomes a NaN in: " + whereIs(*nan));
   const std::size_t between = std::max<std::size_t>(links.size(), 2) - 2;
-  const std::string way =
-      between == 0 ? "" : fmt::format(", through {} more operation{}", between, between == 1 ? "" : "s");
+  const std::string way = between == 0 ? "" : fmt::format(", through {}", counted(between, "more operation"));
   facts.push_back(
       fmt::format("reaches the host{}: as {}", way, describeValues(surveyor, links.back().step, links.back().values)));
 }

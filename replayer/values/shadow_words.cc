@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/base/words.h"
 #include "format/model/blocks.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
@@ -62,8 +63,9 @@ class BadAccessWords {
     const std::uint64_t at = access_.bytes.begin;
     if (at == bounds.end) return "right behind";
     // Offsets into shared memory may lie before its start.
-    return static_cast<std::int64_t>(at - bounds.begin) < 0 ? fmt::format("{} bytes before", bounds.begin - at)
-                                                            : fmt::format("{} bytes past the end of", at - bounds.end);
+    return static_cast<std::int64_t>(at - bounds.begin) < 0
+               ? fmt::format("{} before", counted(bounds.begin - at, "byte"))
+               : fmt::format("{} past the end of", counted(at - bounds.end, "byte"));
   }
 
   std::string holder() const {
@@ -75,7 +77,7 @@ class BadAccessWords {
              (access_.neighbour.empty() ? "between its arrays" : "within " + arrayNamed(access_.neighbour));
     if (access_.cause != Cause::Shared) return {};
     if (access_.name.empty()) return "in shared memory";
-    return fmt::format("{} bytes into {} of {}", access_.bytes.begin - access_.bounds.begin, array(),
+    return fmt::format("{} into {} of {}", counted(access_.bytes.begin - access_.bounds.begin, "byte"), array(),
                        formatBytes(access_.bounds.size()));
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/base/words.h"
 #include "format/model/blocks.h"
 #include "format/model/names.h"
 #include "format/model/work_traits.h"
@@ -189,7 +190,8 @@ void addPartialWriter(const CheckContext& context, const ShadowBug& bug, Finding
   if (!last || written.meets(bug.access->bytes)) return;
   const std::string writer = siteOf(program, *last).description;
   std::get<UninitialisedDetails>(finding.details)
-      .facts.push_back(fmt::format("written: {} of its {} bytes, last by {}", written.size(), buffer.size(), writer));
+      .facts.push_back(
+          fmt::format("written: {} of its {}, last by {}", written.size(), counted(buffer.size(), "byte"), writer));
   finding.fix = fmt::format(
       "check the size or grid of {}, which leaves these bytes out. If that is as meant, do not read them here, or "
       "clear them first",
@@ -212,8 +214,8 @@ void noteUnwrittenDownload(const CheckContext& context, CheckResult& result) {
     const std::uint64_t all = useBy(context, read.work).read.size();
     isNoted = isLong || read.bytes.size() == all || (runs.size() == 1 && all >= kLeastDownloadOfArray);
     if (!isNoted) return;
-    result.notes.push_back(fmt::format("{} downloads {} bytes that nothing wrote, from {}",
-                                       siteOf(program, read.work).description, read.bytes.size(),
+    result.notes.push_back(fmt::format("{} downloads {} that nothing wrote, from {}",
+                                       siteOf(program, read.work).description, counted(read.bytes.size(), "byte"),
                                        allocationFor(program, runs.front().begin, program.keyOf(read.work))));
   });
 }

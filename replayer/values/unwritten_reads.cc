@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/analysis/data_flow.h"
 #include "replayer/analysis/sites.h"
@@ -52,10 +53,10 @@ class UnwrittenReadCheck {
           fmt::format("a read of uninitialised memory that could not be named: with other contents in fresh memory, {}",
                       describeEffect(effect)));
     } else if (!isExplained) {
-      result_.notes.push_back(fmt::format("{} {} {} bytes that nothing wrote, of {}",
-                                          siteOf(program_, download_->work).description,
-                                          program_.vertex(download_->work).work.isCopy() ? "downloads" : "sends",
-                                          download_->bytes.size(), describeBuffer(*download_->buffer)));
+      result_.notes.push_back(
+          fmt::format("{} {} {} that nothing wrote, of {}", siteOf(program_, download_->work).description,
+                      program_.vertex(download_->work).work.isCopy() ? "downloads" : "sends",
+                      counted(download_->bytes.size(), "byte"), describeBuffer(*download_->buffer)));
     }
   }
 
@@ -118,7 +119,7 @@ class UnwrittenReadCheck {
     std::erase_if(suspects_, [](const SuspectBuffers& suspect) { return !suspect.use; });
     if (suspects_.size() > kMostSuspectsTried) {
       result_.gaps.push_back(
-          fmt::format("{} more reads of bytes that nothing wrote", suspects_.size() - kMostSuspectsTried));
+          fmt::format("{} of bytes that nothing wrote", counted(suspects_.size() - kMostSuspectsTried, "more read")));
       suspects_.resize(kMostSuspectsTried);
     }
     const DataFlow flow(program_, context_.watched.footprints);
@@ -174,7 +175,8 @@ class UnwrittenReadCheck {
     finding.details =
         UninitialisedDetails{{first, false, allocationAt(program_, first.begin, program_.vertex(use.work).op->id)},
                              {"with other contents there, " + describeEffect(effect)}};
-    finding.summary = fmt::format("{} uses {} bytes that nothing wrote, of {}", kernel, use.bytes.size(), buffer);
+    finding.summary =
+        fmt::format("{} uses {} that nothing wrote, of {}", kernel, counted(use.bytes.size(), "byte"), buffer);
     finding.fix = "clear the buffer where it is made, as torch.zeros or cudaMemset do, or write all that is read";
     finding.occurrences.count = count;
     result_.findings.push_back(std::move(finding));

@@ -59,7 +59,7 @@ class Shards(Logged, Emulated):
         runs = sum(report["runs"] for report in reports)
         count = sum(report["findings"][0]["count"] for report in reports)
         text = self.rewarp("report", "out0", "out1", "out1").stdout
-        self.assertIn(f"fuzz t.rwt: {runs} runs; 1 findings; stopped early: shards 2-4 of 5 are missing\n", text)
+        self.assertIn(f"fuzz t.rwt: {runs} runs; 1 finding; stopped early: shards 2-4 of 5 are missing\n", text)
         self.assertEqual((text.count("seen: "), text.count(f"seen: {count} times")), (1, 1))
 
         self.stop_after(1, signal.SIGTERM, self.folder / "t.rwt", "--shard", "4/5", "--runs", 10**9, "--out", "out3")
@@ -72,10 +72,10 @@ class Shards(Logged, Emulated):
     def test_a_shard_that_was_killed_is_reported_with_what_it_had_found(self):
         self.emulate_until_it_passes(GALLERY / "missing_barrier")
         process = self.start(REWARP, "fuzz", "t.rwt", "--shard", "0/2", "--runs", 10**9)
-        while "1 findings" not in process.stderr.readline():
+        while "1 finding" not in process.stderr.readline():
             self.assertIsNone(process.poll())
         process.kill()
-        self.assertRegex(self.rewarp("report", "rewarp-out").stdout, "1 findings.*shard 0 of 2 is unfinished.*killed")
+        self.assertRegex(self.rewarp("report", "rewarp-out").stdout, "1 finding.*shard 0 of 2 is unfinished.*killed")
 
     def test_a_task_of_a_job_array_takes_its_shard_from_slurm(self):
         self.emulate(GALLERY / "missing_wait_fixed")
@@ -140,7 +140,7 @@ class Resuming(Logged, Emulated):
             ('--strategy was "mix", and now is "pct"', "--strategy", "pct"),
             ('now is "streams"', "--levels", "streams"),
             ("--resident-blocks was", "--resident-blocks", 1),
-            ("with --seed 0 and 1 shards, and this one has --seed 7", "--seed", 7),
+            ("with --seed 0 and 1 shard, and this one has --seed 7", "--seed", 7),
             ("--shard I/1", "--shard", "1/2"),
         ]:
             self.assertRefused(3, words, "fuzz", "t.rwt", "--resume", *flags)
@@ -172,7 +172,7 @@ class Resuming(Logged, Emulated):
         self.assertEqual(sorted(run["chaos"] for run in self.logged()), list(range(12)))
         failed = {f"chaos-{run['chaos']}" for run in self.logged() if run["status"]}
         self.assertEqual({path.name for path in self.folder.glob("rewarp-out/chaos-*")}, failed)
-        self.assertIn(": 12 runs; 1 findings\n", self.rewarp("report", "rewarp-out").stdout)
+        self.assertIn(": 12 runs; 1 finding\n", self.rewarp("report", "rewarp-out").stdout)
 
 
 class Workers(Logged):

@@ -30,7 +30,7 @@ class Flags(Emulated):
         ):
             self.emulate("flag_races", name, "fixed")
             count, named = self.fuzz("--runs", 4)["notes"]
-            self.assertEqual(count, "1 conflicts are not reported")
+            self.assertEqual(count, "1 conflict is not reported")
             self.assertRegex(named, f"flag_races.cu:{line_of('flag_races.cu', words)} .*{why}")
 
 
@@ -82,7 +82,7 @@ class WhatWasChecked(Emulated):
         texts = [self.rewarp("report", "out", "--format", form).stdout for form in ("text", "html", "sarif", "junit")]
         for text in self.rewarp("fuzz", "t.rwt", *flags).stdout, *texts:
             self.assertRegex(text, r"suppressed: a race at \S*missing_wait.cu:\d")
-            self.assertIn("checked: 1 outputs of 3 kernels in 3 launches, on the cpu engine; the levels threads", text)
+            self.assertIn("checked: 1 output of 3 kernels in 3 launches, on the cpu engine; the levels threads", text)
             self.assertIn("ended: the 5 runs", text)
 
     def test_a_trace_that_nothing_analysed_is_no_pass(self):

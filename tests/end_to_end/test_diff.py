@@ -73,7 +73,7 @@ class OnTheCpuEngine(TwoRuns):
                 "arguments of subtract differ: parameter 1 .* is a pointer to 12288 bytes .* 0 bytes",
             ),
             "batch": ("", "the upload differs in 3 of 1024 elements of f32"),
-            "symbol": ("", "the upload differs in 1 of 1 elements, read as f32"),
+            "symbol": ("", "the upload differs in 1 of 1 element, read as f32"),
             "fill": ("", "the fill differs: its words are 0x00000000 in A and 0x3f3f3f3f in B"),
         }
         for base in "", "drift":

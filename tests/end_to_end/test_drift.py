@@ -21,7 +21,7 @@ class OnTheCpuEngine(Emulated):
             self.assertEqual(report["outputs"], {"checked": 1, "differing": 0, "rounding": 1})
             [note] = report["notes"]
             self.assertRegex(note, "accumulate.*adds floats atomically.*other bytes from the same input")
-            self.assertIn("the values of 1 outputs that count as rounding", report["not_checked"])
+            self.assertIn("the values of 1 output that counts as rounding", report["not_checked"])
 
     def test_a_sum_that_is_all_rounding_is_no_finding(self):
         self.emulate("drift", "cancelling")

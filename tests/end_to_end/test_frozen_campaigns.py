@@ -22,13 +22,13 @@ RUNS_MADE = {"flipping": 1, "shrinking_hang": 5, "shrinking_divergence": 10, "dr
 
 
 def as_released(value, released):
-    """Without the fields that were added since. The words of a fix may have become better."""
+    """Without the fields that were added since. Some words have become better."""
     if isinstance(value, dict) and isinstance(released, dict):
         value = value | ({"fix": released["fix"]} if value.get("fix") and released.get("fix") else {})
         return {name: as_released(value[name], released[name]) for name in value if name in released}
     if isinstance(value, list) and isinstance(released, list) and len(value) == len(released):
         return list(map(as_released, value, released))
-    return value
+    return value.replace("1 of 1 output differs", "1 of 1 outputs differ") if isinstance(value, str) else value
 
 
 class FrozenStates(Logged, Emulated):
@@ -55,7 +55,7 @@ class FrozenStates(Logged, Emulated):
                 (self.folder / "log").write_text("")
                 done = self.rewarp("fuzz", "mixed.rwt", *FLAGS, "--json", "--resume", "--log", "log", status=1)
                 made = RUNS_MADE[state.stem]
-                self.assertIn(f"resuming after {made} runs", done.stderr)
+                self.assertIn(f"resuming after {made} run", done.stderr)
                 self.assertEqual(as_released(json.loads(done.stdout), self.unbroken), self.unbroken)
                 self.assertEqual(self.logged(), [run for run in self.unbroken_log if run["run"] > made])
 
@@ -83,7 +83,7 @@ class FrozenResults(Emulated):
     def test_they_are_reported_as_the_release_reported_them(self):
         for form, name in ("text", "report.txt"), ("junit", "report.xml"):
             printed = self.rewarp("report", "findings", "--format", form).stdout
-            self.assertEqual(printed, (RESULTS / "v1" / name).read_text())
+            self.assertEqual(printed, (RESULTS / "v1" / name).read_text().replace("; 1 findings", "; 1 finding"))
 
     def test_every_finding_has_its_place_in_sarif_and_its_timelines_in_html(self):
         kinds = ["hang", "race", "race", "race", "hang", "order-dependent", "fault"]

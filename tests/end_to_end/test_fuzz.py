@@ -59,7 +59,7 @@ class Campaigns(OneTrace):
 
     def test_an_interruption_keeps_the_findings(self):
         process = self.start(REWARP, "fuzz", "t.rwt", "--json", "--runs", 10**9)
-        while "1 findings" not in process.stderr.readline():
+        while "1 finding" not in process.stderr.readline():
             self.assertIsNone(process.poll())
         process.send_signal(signal.SIGINT)
         report = json.loads(process.stdout.read())
@@ -147,7 +147,7 @@ class OrdersByHand(OneTrace):
             ("no work in this trace", [{"rule": "hold_stream", "stream": 9}], {}),
             ("made no call", [{"rule": "hold_thread", "thread": 9}], {}),
             ("order them the other way", [{**flip, "rule": "call_before"}], {}),
-            ("1 blocks of 32 warps", [{"rule": "hold", "operation": produce, "block": 1}], {}),
+            ("1 block of 32 warps", [{"rule": "hold", "operation": produce, "block": 1}], {}),
             ("is no launch", [{"rule": "hold", "operation": 2}], {}),
             ("no dependent launch", [{"rule": "start_early", "operation": consume}], {}),
             ('needs the engine "gpu"', [{"rule": "delay", "operation": produce, "seed": 1}], {}),

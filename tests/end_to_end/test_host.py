@@ -115,7 +115,7 @@ class Turns(Case):
         self.record("stuck-turn")
         self.assertEqual(self.info()["missed_turns"], 1)
         self.assertIn("missed turns", self.rewarp("info", "t.rwt").stdout)
-        self.assertIn("gave up waiting for a turn 1 times", self.replay(status=1)["findings"][0]["summary"])
+        self.assertIn("gave up waiting for a turn 1 time,", self.replay(status=1)["findings"][0]["summary"])
         self.record("stuck-turn", 1)
         self.assertNotIn("turn", self.replay(status=1)["findings"][0]["summary"])
         self.assertEqual(self.info()["missed_turns"], 0)

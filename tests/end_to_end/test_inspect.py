@@ -74,7 +74,7 @@ class Damage(Case):
         content = bytearray((self.folder / "t.rwt").read_bytes())
         content[len(content) * 2 // 3] ^= 1  # in the second round's upload
         (self.folder / "t.rwt").write_bytes(content)
-        self.assertIn("1 operations are lost", self.rewarp("recover", "t.rwt", "-o", "whole.rwt").stdout)
+        self.assertIn("1 operation is lost", self.rewarp("recover", "t.rwt", "-o", "whole.rwt").stdout)
         self.assertEqual(len(self.dump(trace="whole.rwt", kind="launch")), 3)
         self.assertIn("lost", self.replay(trace="whole.rwt", status=4)["stopped"])
 

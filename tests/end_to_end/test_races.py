@@ -109,7 +109,7 @@ class OnTheHost(Emulated):
 
     def test_a_flag_in_memory_orders_streams(self):
         self.emulate("host_races", "flag", "fixed")
-        self.assertIn("1 conflicts are not reported", self.fuzz()["notes"][0])
+        self.assertIn("1 conflict is not reported", self.fuzz()["notes"][0])
         self.emulate("host_races", "flag")
         self.fuzz(status=1)
 

@@ -34,7 +34,7 @@ def shards(bench):
         bench.fuzz("t.rwt", "--engine", "gpu", "--shard", f"{shard}/3", *flags, status=None)
     assert len({json.dumps(run["rules"]) for run in logged(bench)}) == len(logged(bench)) == 57
     report = bench.run(bench.rewarp, "report", "out").stdout
-    assert report.startswith("fuzz t.rwt: 60 runs; 1 findings\nrace (confirmed)"), report
+    assert report.startswith("fuzz t.rwt: 60 runs; 1 finding\nrace (confirmed)"), report
     return "60 runs in 3 shards"
 
 

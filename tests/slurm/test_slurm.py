@@ -69,7 +69,7 @@ class Arrays(Logged, Emulated):
         for array in "0-2", "1-3", "2-10:4":
             with self.subTest(array):
                 self.submit(array, "t.rwt", "--runs", 10)
-                self.assertEqual(self.finish(), "fuzz t.rwt: 30 runs; 1 findings")
+                self.assertEqual(self.finish(), "fuzz t.rwt: 30 runs; 1 finding")
                 self.assertNoOverlap(self.logged())
                 shutil.rmtree(self.folder / "out")
 
@@ -100,7 +100,7 @@ class Arrays(Logged, Emulated):
         self.emulate_until_it_passes(GALLERY / "missing_wait")
         job = self.submit("0-1", "t.rwt", "--runs", 3000)
         self.interrupt_both(job)
-        self.assertEqual(self.finish(), "fuzz t.rwt: 6000 runs; 1 findings")
+        self.assertEqual(self.finish(), "fuzz t.rwt: 6000 runs; 1 finding")
         self.assertResumed(job)
         self.assertEqual(len({json.dumps(run["rules"]) for run in self.logged()}), 5998)
         self.assertEqual(len(self.logged()), 5998)

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "replayer/analysis/order_findings.h"
@@ -183,7 +184,7 @@ SavedRun readResults(const std::filesystem::path& path) try {
   // The first release saved no remarks. These two follow from what it did save.
   if (!json.contains("remarks")) {
     for (const std::string note : report.at("notes")) run.remarks.push_back("note: " + note);
-    if (run.suppressed > 0) run.remarks.push_back(fmt::format("suppressed: {} findings", run.suppressed));
+    if (run.suppressed > 0) run.remarks.push_back(fmt::format("suppressed: {}", counted(run.suppressed, "finding")));
   }
   try {
     for (const Json& finding : report.at("findings"))

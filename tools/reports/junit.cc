@@ -4,6 +4,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "tools/reports/console.h"
 #include "tools/reports/writers.h"
@@ -61,7 +62,7 @@ std::string junitReport(const std::vector<SavedRun>& runs) {
       summarized = addCase(suite, run, "no findings");
       if (run.lostRuns > 0) {
         summarized.append_child("error").append_attribute("message") =
-            fmt::format("{} runs were lost", run.lostRuns).c_str();
+            fmt::format("{} lost", counted(run.lostRuns, "run was", "runs were")).c_str();
       } else if (!run.stopped.empty() && run.runs <= 1) {
         summarized.append_child("skipped").append_attribute("message") = fitForXml(run.stopped).c_str();
       } else if (!run.isAnalysed) {
@@ -76,8 +77,8 @@ std::string junitReport(const std::vector<SavedRun>& runs) {
       for (const std::string& line : saved.text) text += fitForXml(line) + '\n';
       failure.text() = text.c_str();
     }
-    std::string said =
-        fitForXml(fmt::format("{} runs{}{}", run.runs, run.stopped.empty() ? "" : "; stopped early: ", run.stopped));
+    std::string said = fitForXml(
+        fmt::format("{}{}{}", counted(run.runs, "run"), run.stopped.empty() ? "" : "; stopped early: ", run.stopped));
     for (const std::string& remark : run.remarks) said += '\n' + fitForXml(remark);
     summarized.append_child("system-out").text() = said.c_str();
     count(suite);

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/core/program.h"
 
@@ -19,15 +20,16 @@ std::string endingOf(const Report& report, const ReportContext& context) {
 std::vector<std::string> gapsOf(const Report& report) {
   std::vector<std::string> gaps = report.coverage.gaps;
   if (report.coverage.lostRuns > 0)
-    gaps.push_back(fmt::format("{} orders whose runs were lost", report.coverage.lostRuns));
+    gaps.push_back(
+        fmt::format("{} lost", counted(report.coverage.lostRuns, "order whose run was", "orders whose runs were")));
   return gaps;
 }
 
 std::string describeHandOver(const LaunchCheck& check) {
-  return fmt::format("{}, {}{}: {} {} {}, in {} {}{}{}", briefName(check.kernel), nameOf(check.launch),
+  return fmt::format("{}, {}{}: {} {}, in {}{}{}", briefName(check.kernel), nameOf(check.launch),
                      check.alike > 1 ? fmt::format(", for {} launches of its shape", check.alike) : "",
-                     check.blocksRun < check.blocks ? fmt::format("{} of", check.blocksRun) : "all", check.blocks,
-                     check.blocks == 1 ? "block" : "blocks", check.orders, check.orders == 1 ? "order" : "orders",
+                     check.blocksRun < check.blocks ? fmt::format("{} of", check.blocksRun) : "all",
+                     counted(check.blocks, "block"), counted(check.orders, "order"),
                      check.shortfall.empty() ? "" : ", and not to the end: ", check.shortfall);
 }
 
@@ -41,8 +43,8 @@ std::vector<std::string> linesOfHandOvers(std::vector<LaunchCheck> checks) {
   for (const LaunchCheck& check : std::span(checks).first(std::min(checks.size(), kHandOversListed)))
     lines.push_back("on the CPU engine: " + describeHandOver(check));
   if (checks.size() > lines.size())
-    lines.push_back(
-        fmt::format("on the CPU engine: {} more launches, which --json lists", checks.size() - lines.size()));
+    lines.push_back(fmt::format("on the CPU engine: {}, which --json lists",
+                                counted(checks.size() - lines.size(), "more launch", "more launches")));
   return lines;
 }
 
@@ -89,12 +91,13 @@ std::vector<std::string> remarksOn(const Report& report, const ReportContext& co
   }
   for (const Finding& finding : context.known)
     lines.push_back(fmt::format("known: {}{}: {}", nameOf(finding.kind()), whereIs(finding), finding.summary));
-  std::string checked = fmt::format("checked: {} outputs of {} kernels in {} launches, on the {} engine",
-                                    report.checked, coverage.kernels, coverage.launches, context.engine);
+  std::string checked = fmt::format("checked: {} of {} in {}, on the {} engine", counted(report.checked, "output"),
+                                    counted(coverage.kernels, "kernel"),
+                                    counted(coverage.launches, "launch", "launches"), context.engine);
   if (!coverage.levels.empty()) {
     checked +=
-        fmt::format("; the levels {}; the footprints of {} kernels and the threads of {}",
-                    fmt::join(coverage.levels, ", "), coverage.kernelsWithFootprints, coverage.kernelsCheckedInside);
+        fmt::format("; the levels {}; the footprints of {} and the threads of {}", fmt::join(coverage.levels, ", "),
+                    counted(coverage.kernelsWithFootprints, "kernel"), coverage.kernelsCheckedInside);
   }
   lines.push_back(std::move(checked));
   std::ranges::move(linesOfHandOvers(coverage.handedOver), std::back_inserter(lines));

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/base/words.h"
 #include "format/container/trace_reader.h"
 #include "format/model/names.h"
 #include "tools/reports/remarks.h"
@@ -19,28 +20,29 @@ void printForPeople(const Report& report, const ReportContext& context) {
   for (const std::string& trace : context.keptTraces) print("kept: " + trace);
   std::string leftOut = context.known.empty() ? "" : fmt::format("; {} known", context.known.size());
   if (!report.suppressed.empty()) leftOut += fmt::format("; {} suppressed", report.suppressed.size());
-  const std::string lost = report.coverage.lostRuns == 0 ? "" : fmt::format("; {} runs lost", report.coverage.lostRuns);
+  const std::string lost =
+      report.coverage.lostRuns == 0 ? "" : fmt::format("; {} lost", counted(report.coverage.lostRuns, "run"));
   if (context.fuzzed)
-    return print(fmt::format("{} runs; {} findings{}{}", report.runs, report.findings.size(), leftOut, lost));
+    return print(fmt::format("{}; {}{}{}", counted(report.runs, "run"), counted(report.findings.size(), "finding"),
+                             leftOut, lost));
   if (report.matched) {
-    print(fmt::format("{} the recording, after {} runs{}{}",
-                      *report.matched ? "this order matches" : "no order matches", report.runs,
+    print(fmt::format("{} the recording, after {}{}{}", *report.matched ? "this order matches" : "no order matches",
+                      counted(report.runs, "run"),
                       context.schedule.empty() ? ""
                       : *report.matched        ? ": "
                                                : "; the closest is ",
                       context.schedule));
   }
-  print(fmt::format("{} steps; {} outputs checked: {} equal, {} differing, {} rounding{}; digest {}", report.steps,
-                    report.checked, report.checked - report.differing - report.rounding, report.differing,
-                    report.rounding, leftOut, report.digest));
+  print(fmt::format("{}; {} checked: {} equal, {} differing, {} rounding{}; digest {}", counted(report.steps, "step"),
+                    counted(report.checked, "output"), report.checked - report.differing - report.rounding,
+                    report.differing, report.rounding, leftOut, report.digest));
 }
 
 // The confirmed ones first, since the schedule is that of one of them.
 std::vector<std::string> linesOfMerged(std::vector<MergedRace> races) {
   constexpr std::size_t kMostListed = 5;
   if (races.empty()) return {};
-  std::vector<std::string> lines = {
-      fmt::format("  that also orders: {} more {} of sites", races.size(), races.size() == 1 ? "pair" : "pairs")};
+  std::vector<std::string> lines = {fmt::format("  that also orders: {} of sites", counted(races.size(), "more pair"))};
   std::ranges::stable_sort(races, {}, &MergedRace::certainty);
   for (const MergedRace& race : std::span(races).first(std::min(races.size(), kMostListed))) {
     for (const Site& site : race.sites) {
@@ -194,7 +196,8 @@ std::vector<std::string> findingLines(const Finding& finding) {
     lines.push_back("  " + stuck.text);
     for (const std::string& detail : stuck.details) lines.push_back("    " + detail);
   }
-  if (hang.unstartedBlocks > 0) lines.push_back(fmt::format("  {} blocks never became resident", hang.unstartedBlocks));
+  if (hang.unstartedBlocks > 0)
+    lines.push_back(fmt::format("  {} never became resident", counted(hang.unstartedBlocks, "block")));
   for (const std::string& wait : finding.waits()) lines.push_back("  " + wait);
   if (!finding.conflict().bytes.empty()) {
     line("bytes", fmt::format("{} at {:#x}{}{}", finding.conflict().bytes.size(), finding.conflict().bytes.begin,
@@ -206,7 +209,7 @@ std::vector<std::string> findingLines(const Finding& finding) {
   std::ranges::move(linesOfMerged(finding.get<RaceDetails>().merged), std::back_inserter(lines));
   if (finding.occurrences.count > 1) line("seen", fmt::format("{} times", finding.occurrences.count));
   if (finding.occurrences.tries > 0)
-    line("repeats", fmt::format("{} times of {}", finding.occurrences.repeated, finding.occurrences.tries));
+    line("repeats", fmt::format("{} of {}", counted(finding.occurrences.repeated, "time"), finding.occurrences.tries));
   line("see it again", commandOf(finding));
   return lines;
 }

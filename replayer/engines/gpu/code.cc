@@ -3,6 +3,7 @@
 #include <fatbinary_section.h>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/core/image_parts.h"
 
@@ -113,8 +114,8 @@ void GpuCode::requireResident(VertexId id) const {
              "size a cooperative launch");
   const std::uint64_t room = std::uint64_t{gpu_.description().getMultiprocessors()} * perMultiprocessor;
   if (volumeOf(launch.getGrid()) <= room) return;
-  fail(Status::CannotRun, "{} needs {} blocks resident at once, and this GPU holds {}", program_.describe(id),
-       volumeOf(launch.getGrid()), room);
+  fail(Status::CannotRun, "{} needs {} resident at once, and this GPU holds {}", program_.describe(id),
+       counted(volumeOf(launch.getGrid()), "block"), room);
 }
 
 void GpuCode::addGlobal(schema::Global::Reader global, Translation& translation) {

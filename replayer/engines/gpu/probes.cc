@@ -1,5 +1,6 @@
 #include "replayer/engines/gpu/probes.h"
 
+#include "format/base/words.h"
 #include "format/code/fatbin.h"
 #include "format/model/names.h"
 #include "format/model/thresholds.h"
@@ -187,10 +188,10 @@ std::optional<ThreadSite> Probes::place(DeviceFault& fault) {
     const auto bad = open_.contains(id) ? tracker.badAccess() : std::nullopt;
     if (!bad) continue;
     ThreadSite site = siteOf(id, open_.at(id).entry, bad->by);
-    fault =
-        DeviceFault(fmt::format("{}: a {} of {} bytes at {:#x}{}, by {}", fault.what(), bad->writes ? "write" : "read",
-                                bad->size, bad->address, bad->shared ? " in shared memory" : "", site.describe()),
-                    id);
+    fault = DeviceFault(
+        fmt::format("{}: a {} of {} at {:#x}{}, by {}", fault.what(), bad->writes ? "write" : "read",
+                    counted(bad->size, "byte"), bad->address, bad->shared ? " in shared memory" : "", site.describe()),
+        id);
     fault.address = bad->address;
     return site;
   }

@@ -1,6 +1,7 @@
 #include "replayer/engines/gpu/transfers.h"
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/container/blocking.h"
 #include "replayer/core/engine.h"
 
@@ -25,7 +26,8 @@ std::uint64_t packedSize(schema::Extent::Reader extent) {
 std::uint64_t Transfers::actualAddress(Range recorded) const {
   if (const auto global = translation_.find(recorded)) return *global;
   if (memory_.isBacked(recorded)) return recorded.begin;
-  throw DeviceFault(fmt::format("use of {} bytes at {:#x}, which are not allocated,", recorded.size(), recorded.begin));
+  throw DeviceFault(
+      fmt::format("use of {} at {:#x}, which are not allocated,", counted(recorded.size(), "byte"), recorded.begin));
 }
 
 // The largest box that starts there, is contiguous when packed, and fits the buffer.
@@ -197,7 +199,7 @@ void Transfers::startFill(schema::Fill::Reader fill, CUstream stream) const {
     case 4:
       return start(driver_.cuMemsetD32Async, driver_.cuMemsetD2D32Async, fill.getValue());
     default:
-      fail(Status::BadFile, "the trace fills memory with elements of {} bytes", fill.getElementSize());
+      fail(Status::BadFile, "the trace fills memory with elements of {}", counted(fill.getElementSize(), "byte"));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/base/words.h"
 #include "replayer/simulator/decode/function_builder.h"
 #include "replayer/simulator/instructions/lanewise.h"
 #include "replayer/simulator/instructions/table.h"
@@ -145,8 +146,8 @@ U8* reachAs(Ordering ordering, Warp& warp, const Instruction& instruction, unsig
     return instead != nullptr ? instead : bytes;
   }
   Warp::fault(inside ? Fault::Kind::MisalignedAddress : Fault::Kind::IllegalAddress, lane,
-              fmt::format("{} {} of {} bytes {}", inside ? "misaligned" : "illegal",
-                          use == Use::Read ? "read" : "write", size, describePlace(warp, space, address)),
+              fmt::format("{} {} of {} {}", inside ? "misaligned" : "illegal", use == Use::Read ? "read" : "write",
+                          counted(size, "byte"), describePlace(warp, space, address)),
               address);
 }
 

@@ -1,6 +1,7 @@
 // Barriers of warps, blocks and clusters.
 #include <fmt/core.h>
 
+#include "format/base/words.h"
 #include "replayer/simulator/checks/race_detector.h"
 #include "replayer/simulator/instructions/families.h"
 #include "replayer/simulator/instructions/lanewise.h"
@@ -15,7 +16,7 @@ constexpr U64 kAligned = 1;
 
 [[noreturn, gnu::noinline]] void refuseBarrier(Mask lanes, U32 barrier, U32 threads) {
   Warp::fault(Fault::Kind::IllegalInstruction, firstLane(lanes),
-              fmt::format("the impossible barrier {} for {} threads", barrier, threads));
+              fmt::format("the impossible barrier {} for {}", barrier, counted(threads, "thread")));
 }
 
 // Operands: all lanes, the barrier, the number of threads, the vote. The mode says whether the warp waits.

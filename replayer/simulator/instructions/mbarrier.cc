@@ -2,6 +2,7 @@
 #include "replayer/simulator/instructions/mbarrier.h"
 
 #include <fmt/format.h>
+#include "format/base/words.h"
 #include "replayer/simulator/instructions/families.h"
 #include "replayer/simulator/instructions/lanewise.h"
 #include "replayer/simulator/instructions/windows.h"
@@ -203,8 +204,9 @@ void decodeMemoryBarrier(Decoder& decoder) {
 
 std::string describeMemoryBarrier(U64 bits) {
   const auto barrier = std::bit_cast<MemoryBarrier>(bits);
-  return fmt::format("a phase of parity {} that lacks {} of {} arrivals{}", U64{barrier.phase}, U64{barrier.pending},
-                     U64{barrier.expected}, barrier.bytes == 0 ? "" : fmt::format(" and {} bytes", U64{barrier.bytes}));
+  return fmt::format("a phase of parity {} that lacks {} of {}{}", U64{barrier.phase}, U64{barrier.pending},
+                     counted(U64{barrier.expected}, "arrival"),
+                     barrier.bytes == 0 ? "" : fmt::format(" and {}", counted(U64{barrier.bytes}, "byte")));
 }
 
 void completeBytes(Warp& warp, const Instruction& instruction, unsigned lane, Space space, U64 address, U32 bytes) {

@@ -1,6 +1,7 @@
 // suld, sust, sured and suq.
 #include <fmt/core.h>
 
+#include "format/base/words.h"
 #include "replayer/simulator/instructions/access.h"
 #include "replayer/simulator/instructions/atomics.h"
 #include "replayer/simulator/instructions/families.h"
@@ -44,9 +45,9 @@ U8* reachSurface(Warp& warp, const Instruction& instruction, unsigned lane, U32 
   const std::array<S64, 3> counts = {static_cast<S64>(level.pitch / size), level.size[1], level.size[2]};
   const auto fault = [&](Fault::Kind kind, std::string_view what) {
     Warp::fault(kind, lane,
-                fmt::format("{} {} of {} bytes at ({},{},{}) of a surface of {} bytes by {} by {}", what,
-                            use == Use::Read ? "read" : "write", size, x, index[1], index[2], level.pitch, counts[1],
-                            counts[2]));
+                fmt::format("{} {} of {} at ({},{},{}) of a surface of {} by {} by {}", what,
+                            use == Use::Read ? "read" : "write", counted(size, "byte"), x, index[1], index[2],
+                            counted(level.pitch, "byte"), counts[1], counts[2]));
   };
   if (x % size != 0) fault(Fault::Kind::MisalignedAddress, "misaligned");
   bool inside = isRowOnly(form.geometry) == isRowOnly(image.geometry) && counts[0] != 0;

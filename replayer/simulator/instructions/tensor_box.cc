@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/base/words.h"
 #include "replayer/simulator/machine/kernel.h"
 
 namespace rewarp::cpu {
@@ -173,7 +174,7 @@ std::string problemOfMap(const TensorMap& map) {
 std::string TensorBox::problem() const {
   if (std::string found = problemOfMap(map); !found.empty()) return found;
   if (const std::int64_t bytes = std::int64_t{start[0]} * map.unitBytes(); bytes % kTensorGranule != 0) {
-    return fmt::format("it starts {} bytes into a row, which is no multiple of 16", bytes);
+    return fmt::format("it starts {} into a row, which is no multiple of 16", counted(bytes, "byte"));
   }
   if (const std::int32_t least = std::ranges::min(start); stores && least < 0) {
     return fmt::format("it stores at the negative coordinate {}", least);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/simulator/decode/function_builder.h"
 #include "replayer/simulator/instructions/atomics.h"
@@ -70,8 +71,8 @@ constexpr TensorReduction kTensorReductions[] = {
 void requireAlignedForCopy(unsigned lane, std::string_view what, U64 address, U64 alignment) {
   if (address % alignment == 0) return;
   Warp::fault(Fault::Kind::MisalignedAddress, lane,
-              fmt::format("a misaligned tensor copy (its {} lies {} bytes past a multiple of {})", what,
-                          address % alignment, alignment),
+              fmt::format("a misaligned tensor copy (its {} lies {} past a multiple of {})", what,
+                          counted(address % alignment, "byte"), alignment),
               address);
 }
 
@@ -128,7 +129,8 @@ TensorBox boxOfLane(Warp& warp, const Instruction& instruction, unsigned lane) {
                 .shared = warp.read<U64>(instruction[kBoxAddress])[lane] + instruction.immediate,
                 .stores = form.stores()};
   if (box.map.rank != form.rank) {
-    refuseTensorCopy(lane, fmt::format("it has {} coordinates for a map of rank {}", form.rank, box.map.rank));
+    refuseTensorCopy(lane,
+                     fmt::format("it has {} for a map of rank {}", counted(form.rank, "coordinate"), box.map.rank));
   }
   if (box.map.isIm2col != form.isIm2col) refuseTensorCopy(lane, "only one of it and its map is in im2col mode");
   for (unsigned axis = 0; axis < form.rank; ++axis) {

@@ -2,6 +2,7 @@
 
 #include "format/base/error.h"
 #include "format/base/hash.h"
+#include "format/base/words.h"
 #include "format/model/thresholds.h"
 
 namespace rewarp::cpu {
@@ -136,7 +137,8 @@ std::uint64_t Grid::clusterOf(const Shape& block) const {
 void Grid::runOnly(std::span<const std::uint64_t> blocks) {
   for (const std::uint64_t block : blocks) {
     if (block >= volumeOf(launch.grid))
-      fail(Status::BadFile, "it has {} blocks, counted from 0, and so no block {}", volumeOf(launch.grid), block);
+      fail(Status::BadFile, "it has {}, counted from 0, and so no block {}", counted(volumeOf(launch.grid), "block"),
+           block);
     sample_.push_back(clusterOf(positionIn(launch.grid, block)));
   }
   std::ranges::sort(sample_);

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 
 namespace rewarp::cpu {
 namespace {
@@ -29,7 +30,7 @@ std::uint32_t numberOf(const Enum& field) {
 
 TexelFormat texelFormatOf(std::uint32_t format, std::uint32_t channels) {
   if (channels != 1 && channels != 2 && channels != 4)
-    fail(Status::BadFile, "the trace has texels of {} channels", channels);
+    fail(Status::BadFile, "the trace has texels of {}", counted(channels, "channel"));
   const auto with = [&](Kind kind, unsigned bytes) {
     return TexelFormat{kind, static_cast<std::uint8_t>(bytes), static_cast<std::uint8_t>(channels)};
   };

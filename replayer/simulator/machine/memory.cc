@@ -1,6 +1,7 @@
 #include "replayer/simulator/machine/memory.h"
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/simulator/machine/fault.h"
 
@@ -48,8 +49,8 @@ void Memory::forEachPiece(Range range, const std::function<void(std::span<std::u
   if (!covers(range)) {
     const std::uint64_t missing = range.end < range.begin ? range.begin : mappings_.gaps(range).front().begin;
     throw Fault(Fault::Kind::IllegalAddress,
-                fmt::format("use of {} bytes at {:#x}, which are not allocated: {:#x} is {}", range.size(), range.begin,
-                            missing, describeNearest(missing)));
+                fmt::format("use of {} at {:#x}, which are not allocated: {:#x} is {}", counted(range.size(), "byte"),
+                            range.begin, missing, describeNearest(missing)));
   }
   for (std::uint64_t size = 0; !range.empty(); range.begin += size) {
     const Window window = find(range.begin);
@@ -67,10 +68,11 @@ std::string Memory::describeNearest(std::uint64_t address) const {
   if (const auto* freed = freed_.find(address)) candidates.push_back(*freed);
   if (candidates.empty()) return "while nothing is allocated";
   const auto& [range, mapping] = *std::ranges::min_element(candidates, {}, distance);
-  const std::string relation = range.holds(address)    ? fmt::format("{} bytes into", address - range.begin)
-                               : address < range.begin ? fmt::format("{} bytes before", range.begin - address)
-                                                       : fmt::format("{} bytes past the end of", address - range.end);
-  return fmt::format("{} the {} of {} bytes at {:#x}", relation, mapping.what, range.size(), range.begin);
+  const std::string relation = range.holds(address) ? fmt::format("{} into", counted(address - range.begin, "byte"))
+                               : address < range.begin
+                                   ? fmt::format("{} before", counted(range.begin - address, "byte"))
+                                   : fmt::format("{} past the end of", counted(address - range.end, "byte"));
+  return fmt::format("{} the {} of {} at {:#x}", relation, mapping.what, counted(range.size(), "byte"), range.begin);
 }
 
 }  // namespace rewarp::cpu

@@ -1,6 +1,7 @@
 #include "replayer/simulator/machine/transfers.h"
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/container/blocking.h"
 #include "format/model/value_steps.h"
 
@@ -76,7 +77,7 @@ void Transfers::copy(schema::Copy::Reader copy, const Source& staged) {
 void Transfers::fill(schema::Fill::Reader fill) {
   const std::uint32_t size = fill.getElementSize();
   if (size != 1 && size != 2 && size != 4)
-    fail(Status::BadFile, "the trace fills memory with elements of {} bytes", size);
+    fail(Status::BadFile, "the trace fills memory with elements of {}", counted(size, "byte"));
   const std::uint64_t total = regionOf(fill.getTo(), fill.getExtent()).size();
   Bytes pattern(std::min(total, 64 * kKiB));
   for (std::size_t at = 0; at < pattern.size(); ++at) pattern[at] = fill.getValue() >> 8 * (at & (size - 1));

@@ -5,6 +5,7 @@
 
 #include "format/base/error.h"
 #include "format/base/file.h"
+#include "format/base/words.h"
 #include "tools/reports/console.h"
 #include "tools/reports/whole_file.h"
 
@@ -52,11 +53,10 @@ void Checkpoint::requireNoOtherState() const {
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion,cert-err34-c): any number will do
     if (std::sscanf(&name[prefix_.size()], "seed%" SCNu64 "-shard%*uof%" SCNu64, &seed, &count) != 2) continue;
     if (seed == name_.seed && count == shard_.count) continue;
-    fail(
-        Status::BadFile,
-        "{} is the state of a campaign with --seed {} and {} shards, and this one has --seed {} and {}. Resume it with "
-        "its own --seed and --shard I/{}, or give another --out",
-        entry.path().string(), seed, count, name_.seed, shard_.count, count);
+    fail(Status::BadFile,
+         "{} is the state of a campaign with --seed {} and {}, and this one has --seed {} and {}. Resume it with its "
+         "own --seed and --shard I/{}, or give another --out",
+         entry.path().string(), seed, counted(count, "shard"), name_.seed, shard_.count, count);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "format/base/words.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/fuzz/capacity.h"
 #include "replayer/fuzz/match.h"
@@ -183,9 +184,11 @@ Report explainAll(Fuzzing& fuzzing, const LiveCampaignState& state, const std::o
     all.coverage.gaps.emplace_back("a passing run, since none was made or time ran out");
   }
   all.coverage.lostRuns = lost;
-  all.coverage.ending = fmt::format("the {} runs that were asked for are over", state.finished);
+  all.coverage.ending =
+      fmt::format("the {} over", counted(state.finished, "run that was asked for is", "runs that were asked for are"));
   all.runs = state.finished;
-  all.notes.push_back(fmt::format("the program failed in {} of {} runs", state.failures.size(), state.finished));
+  all.notes.push_back(
+      fmt::format("the program failed in {} of {}", state.failures.size(), counted(state.finished, "run")));
   return all;
 }
 
@@ -203,7 +206,7 @@ Report fuzzLive(Fuzzing& fuzzing) {
   LiveRuns live(std::move(request), saved ? decodeLiveState(*saved) : LiveCampaignState());
   const LiveCampaignState& state = live.state();
   const auto encode = [&] { return encodeState(state); };
-  if (saved) say(fmt::format("resuming after {} runs", state.finished));
+  if (saved) say(fmt::format("resuming after {}", counted(state.finished, "run")));
   say(fmt::format("running the program under chaos on {}", fuzzing.engineName()));
   std::size_t failures = state.failures.size();
   const auto runUpTo = [&](std::uint64_t runs) {
@@ -213,8 +216,9 @@ Report fuzzLive(Fuzzing& fuzzing) {
       if (failures != state.failures.size()) fuzzing.checkpoint->save(encode);
       failures = state.failures.size();
       fuzzing.checkpoint->saveIfDue(state.finished, encode);
-      fuzzing.budget.tick(
-          [&] { return fmt::format("{} runs and {} failures", state.finished, state.failures.size()); });
+      fuzzing.budget.tick([&] {
+        return fmt::format("{} and {}", counted(state.finished, "run"), counted(state.failures.size(), "failure"));
+      });
     });
   };
   const auto passingPath = [&] { return std::filesystem::path(fuzzing.flags.out()) / state.passingTrace; };

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "replayer/fuzz/capacity.h"
 #include "replayer/fuzz/known_races.h"
 #include "replayer/job/lineup.h"
@@ -123,7 +124,7 @@ class TraceCampaign {
       } else {
         fuzzing_.filter.apply(sofar, context);
       }
-      return fmt::format("{} runs and {} findings", sofar.runs, sofar.findings.size());
+      return fmt::format("{} and {}", counted(sofar.runs, "run"), counted(sofar.findings.size(), "finding"));
     });
   }
 
@@ -150,7 +151,7 @@ Report fuzzTrace(Fuzzing& fuzzing) {
   const bool saves = !fuzzing.options.onlyChecks;
   const std::optional<SavedState> saved = saves ? fuzzing.begin({{"trace", name}}) : std::nullopt;
   CampaignState state = saved ? decodeState(*saved) : CampaignState();
-  if (saved) say(fmt::format("resuming after {} runs", state.runs));
+  if (saved) say(fmt::format("resuming after {}", counted(state.runs, "run")));
   CampaignOptions options = fuzzing.options;
   if (fuzzing.logPath) {
     options.onRun = [&](std::uint64_t run, const std::vector<Rule>& rules) {

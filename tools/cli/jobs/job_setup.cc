@@ -1,5 +1,6 @@
 #include "tools/cli/jobs/job_setup.h"
 
+#include "format/base/words.h"
 #include "replayer/fuzz/capacity.h"
 #include "replayer/job/lineup.h"
 #include "tools/cli/common/trace_list.h"
@@ -107,8 +108,9 @@ void ChosenRank::choose(std::uint64_t rank) {
 
 void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, EngineKind engine) const {
   const JobReplay replay = prepareJob(*job_, flags, engine, schedule_);
-  say(fmt::format("replaying {} traces together on {}, to learn what {} receives", job_->logs().size(),
-                  capabilitiesOf(engine).title, nameRanks({&log()})));
+  say(fmt::format("replaying {} on {}, to learn what {} receives",
+                  counted(job_->logs().size(), "trace", "traces together"), capabilitiesOf(engine).title,
+                  nameRanks({&log()})));
   const std::vector<Outcome> outcomes = replay.keep(replay.recordedOrder(), {{place_, path}});
   if (const OpId stuck = outcomes[place_].report.unanswered) {
     say(fmt::format("operation {} of {} never ends, so the values that it and later collectives write are made up",

@@ -1,4 +1,5 @@
 #include "format/base/numbers.h"
+#include "format/base/words.h"
 #include "format/model/thresholds.h"
 #include "tools/cli/common/check_list.h"
 #include "tools/cli/common/trace_list.h"
@@ -73,7 +74,9 @@ class Fuzz final : public Verb {
                       resumable ? "; --resume goes on from here" : ""));
     }
     const std::uint64_t lost = report.coverage.lostRuns;
-    if (lost > 0) say(fmt::format("{} of {} runs were lost, so they checked nothing", lost, lost + report.runs));
+    if (lost > 0)
+      say(fmt::format("{} of {} lost, so they checked nothing", lost,
+                      counted(lost + report.runs, "run was", "runs were")));
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
     return static_cast<int>(fuzzing_.incomplete || lost > 0 || report.runs == 0 ? Status::CannotRun : Status::Ok);
   }

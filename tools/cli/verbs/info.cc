@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/base/words.h"
 #include "format/container/trace_reader.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
@@ -124,26 +125,27 @@ void printText(const TraceReader& trace, const Facts& facts) {
                                    header.getCudaVersion() / 1000, header.getCudaVersion() % 1000 / 10));
   if (header.hasCapture()) printField("capture", text(header.getCapture()));
   for (const auto variable : header.getEnvironment()) printField("environment", text(variable));
-  printField("operations", fmt::format("{}, with {} of data and {} failed calls", summary.operations,
-                                       formatBytes(summary.payloadBytes), summary.failedCalls));
-  printField("launches", fmt::format("{}, from {} modules; {} graph launches", summary.launches, summary.modules,
-                                     summary.graphLaunches));
-  printField("copies", fmt::format("{}; {} downloads to check", summary.copies, summary.downloads));
+  printField("operations", fmt::format("{}, with {} of data and {}", summary.operations,
+                                       formatBytes(summary.payloadBytes), counted(summary.failedCalls, "failed call")));
+  printField("launches", fmt::format("{}, from {}; {}", summary.launches, counted(summary.modules, "module"),
+                                     counted(summary.graphLaunches, "graph launch", "graph launches")));
+  printField("copies", fmt::format("{}; {} to check", summary.copies, counted(summary.downloads, "download")));
   if (facts.blocks > 0)
     printField("blocks", fmt::format("{} from pools, {} of them with a shape", facts.blocks, facts.tensors));
   if (facts.communicators > 0)
-    printField("collectives", fmt::format("{}, on {} communicators", summary.collectives, facts.communicators));
+    printField("collectives",
+               fmt::format("{}, on {}", summary.collectives, counted(facts.communicators, "communicator")));
   if (const std::size_t shapes = tensorMapsOf(trace).size(); shapes > 0)
-    printField("tensor maps", fmt::format("{} shapes", shapes));
-  printField("streams", fmt::format("{}; device order {}", summary.streams,
-                                    facts.kernelsRun ? fmt::format("recorded for {} kernels", *facts.kernelsRun)
-                                                     : "not recorded"));
+    printField("tensor maps", counted(shapes, "shape"));
+  printField("streams",
+             fmt::format("{}; device order {}", summary.streams,
+                         facts.kernelsRun ? fmt::format("recorded for {}", counted(*facts.kernelsRun, "kernel"))
+                                          : "not recorded"));
   printField("threads", std::to_string(summary.threads.size()));
   if (summary.missedTurns > 0) {
     printField("missed turns",
-               fmt::format("{} calls stopped waiting for another thread's, so their work may be recorded "
-                           "in the wrong order",
-                           summary.missedTurns));
+               fmt::format("{} stopped waiting for another thread's, so work may be recorded in the wrong order",
+                           counted(summary.missedTurns, "call")));
   }
   if (summary.unsupported.empty()) printField("unsupported", "none");
   for (const auto& [call, use] : summary.unsupported) {
@@ -152,7 +154,7 @@ void printText(const TraceReader& trace, const Facts& facts) {
   }
   for (const std::string& remark : trace.remarks()) printField("left out", remark);
   if (summary.lostPlaces > 0)
-    printField("damage", fmt::format("operations were lost in {} places", summary.lostPlaces));
+    printField("damage", fmt::format("operations were lost in {}", counted(summary.lostPlaces, "place")));
   printField("gpu engine", facts.notOnGpu.empty() ? "can run it" : "no: " + facts.notOnGpu);
   printField("cpu engine", facts.notOnCpu.empty() ? "can run it" : "no: " + facts.notOnCpu);
   printField("ending", describeEnding(trace.ending()));

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/container/recovery.h"
 #include "format/model/names.h"
 #include "tools/cli/common/verb.h"
@@ -27,10 +28,11 @@ class Recover final : public Verb {
     replaceFile(output_, [&](const std::string& unfinished) {
       kept = recoverTrace(file, chunks, std::make_unique<PrivateFile>(unfinished));
     });
-    print(fmt::format("wrote {}: kept {} chunks with {} operations, skipped {}", output_, kept.chunks, kept.operations,
-                      formatBytes(kept.skippedBytes)));
+    print(fmt::format("wrote {}: kept {} with {}, skipped {}", output_, counted(kept.chunks, "chunk"),
+                      counted(kept.operations, "operation"), formatBytes(kept.skippedBytes)));
     if (kept.lostOperations > 0)
-      print(fmt::format("{} operations are lost; replay stops at the first", kept.lostOperations));
+      print(fmt::format("{} lost; replay stops at the first",
+                        counted(kept.lostOperations, "operation is", "operations are")));
     return 0;
   }
 

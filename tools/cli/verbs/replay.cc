@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "format/base/words.h"
 #include "replayer/fuzz/examine.h"
 #include "replayer/fuzz/match.h"
 #include "replayer/job/lineup.h"
@@ -173,13 +174,13 @@ class Replay final : public Verb {
     flushResults();
     if (!context.stopReason.empty()) say("replay stopped early: " + context.stopReason);
     if (report.unchecked > 0) {
-      say(fmt::format(
-          "{} outputs need what other ranks sent: give the traces of all ranks, or record with --peer-data keep",
-          report.unchecked));
+      say(fmt::format("{} what other ranks sent: give the traces of all ranks, or record with --peer-data keep",
+                      counted(report.unchecked, "output needs", "outputs need")));
     }
     if (!report.findings.empty()) return static_cast<int>(Status::Finding);
     if (report.matched == false && report.coverage.lostRuns > 0)
-      fail(Status::CannotRun, "no order matched, but {} runs were lost", report.coverage.lostRuns);
+      fail(Status::CannotRun, "no order matched, but {} lost",
+           counted(report.coverage.lostRuns, "run was", "runs were"));
     if (report.matched == false) fail(Status::Finding, "no order ends as the recording did");
     return static_cast<int>(context.stopReason.empty() && report.unchecked == 0 ? Status::Ok : Status::CannotRun);
   }

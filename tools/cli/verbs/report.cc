@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "tools/cli/common/output_file.h"
 #include "tools/cli/common/verb.h"
@@ -16,7 +17,8 @@ std::string textReport(const ReportInputs& inputs) {
   results.traces.clear();
   for (const SavedRun& run : gatherRuns(results)) {
     if (!lines.empty()) lines.emplace_back();
-    lines.push_back(printable(fmt::format("{}: {} runs; {} findings{}{}{}", run.name, run.runs, run.findings.size(),
+    lines.push_back(printable(fmt::format("{}: {}; {}{}{}{}", run.name, counted(run.runs, "run"),
+                                          counted(run.findings.size(), "finding"),
                                           run.known.empty() ? "" : fmt::format("; {} known", run.known.size()),
                                           run.stopped.empty() ? "" : "; stopped early: ", run.stopped)));
     for (const SavedFinding& saved : run.findings)
