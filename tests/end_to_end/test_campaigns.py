@@ -166,9 +166,7 @@ class Resuming(Logged, Emulated):
             report = json.loads(self.rewarp("fuzz", "--json", "--log", "log", *words, status=None).stdout)
             self.assertEqual((report["runs"], report["stopped"]), (6, None))
             self.assertLessEqual(set(stopped["kept_traces"]), set(report["kept_traces"]))
-            self.assertEqual(
-                [finding["kind"] for finding in report["findings"]], ["race"][: len(report["kept_traces"])]
-            )
+            self.assertEqual([finding["kind"] for finding in report["findings"]], ["race"])
         self.assertEqual(sorted(run["chaos"] for run in self.logged()), list(range(12)))
         failed = {f"chaos-{run['chaos']}" for run in self.logged() if run["status"]}
         self.assertEqual({path.name for path in self.folder.glob("rewarp-out/chaos-*")}, failed)
