@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "format/base/words.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/fuzz/capacity.h"
 #include "replayer/fuzz/match.h"
@@ -14,7 +15,9 @@
 namespace rewarp {
 namespace {
 
-constexpr std::uint64_t kDefaultRunSeconds = 600;
+constexpr std::chrono::seconds kDefaultRunTimeout{600};
+// Failures of one status that known findings explain, before the rest are taken to be the same.
+constexpr int kMostKnownFailures = 3;
 
 // What CUDA_VISIBLE_DEVICES must be for a program to see only that one of the GPUs that are visible here.
 std::string selectorOf(std::size_t device) {
@@ -32,7 +35,7 @@ LiveRuns::Request requestOf(const Fuzzing& fuzzing) {
                             {"--engine", fuzzing.context.engine},
                             fuzzing.flags.out(),
                             fuzzing.jobs.value_or(1),
-                            std::chrono::seconds(fuzzing.runSeconds.value_or(kDefaultRunSeconds))};
+                            fuzzing.runTimeout.value_or(kDefaultRunTimeout)};
   if (fuzzing.allJobs && !fuzzing.usesGpu()) request.jobs = std::min(usableCores(), kMostJobs);
   if (fuzzing.allJobs && fuzzing.usesGpu() && !fuzzing.flags.namesDevice()) {
     for (std::size_t device = 0; device < visibleGpus().size(); ++device) request.gpus.push_back(selectorOf(device));
@@ -78,6 +81,17 @@ Report fuzzProcessesBeside(Fuzzing& fuzzing, const std::string& path) {
   return report;
 }
 
+bool areAllKnown(const Fuzzing& fuzzing, std::vector<Finding> findings) {
+  return !fuzzing.filter.known.takeFrom(findings).empty() && findings.empty();
+}
+
+// A known race that does no harm must not answer for whatever else made the program fail.
+bool explainsFailure(const Fuzzing& fuzzing, const Report& report) {
+  const auto isHarmless = [](const Finding& finding) { return finding.certainty == Certainty::Unordered; };
+  return !report.findings.empty() &&
+         !(std::ranges::all_of(report.findings, isHarmless) && areAllKnown(fuzzing, report.findings));
+}
+
 // The races in a trace that failed; or else the failure itself, with the order that comes closest.
 Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, const std::string& path) {
   Report report;
@@ -90,7 +104,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
     const bool isOfJob = hasSeveralProcesses(path);
     if (isOfJob) report = fuzzProcessesBeside(fuzzing, path);
     // The emulator ends a program at a call that it lacks, so that failure is rewarp's own.
-    if (!report.findings.empty() || (isOfJob && fuzzing.incomplete && !fuzzing.usesGpu())) return report;
+    if (explainsFailure(fuzzing, report) || (isOfJob && fuzzing.incomplete && !fuzzing.usesGpu())) return report;
     if (!isOfJob && !program.stopReason().empty() && !fuzzing.usesGpu()) {
       fuzzing.context.stopReason = program.stopReason();
       fuzzing.incomplete = true;
@@ -101,7 +115,7 @@ Report explain(Fuzzing& fuzzing, const LiveCampaignState::Failure& failure, cons
     ending.reproducer.schedule.engine = fuzzing.context.engine;
     if (!isOfJob) report = fuzzKeptTrace(fuzzing, program);
     dropDivergences(fuzzing, report);
-    if (!report.findings.empty()) return report;
+    if (explainsFailure(fuzzing, report)) return report;
     const ReplayOptions replayOptions = fuzzing.replayOptionsFor(program);
     WorkerPool pool(path, replayOptions, 1, [&] { fuzzing.budget.tick([] { return "still matching"; }); });
     CampaignOptions search;
@@ -154,12 +168,13 @@ Report explainAll(Fuzzing& fuzzing, const LiveCampaignState& state, const std::o
     all.checked = report.checked;
     all.coverage = std::move(report.coverage);
   };
-  std::set<int> explained;
+  std::map<int, int> explained;  // by status
   for (const LiveCampaignState::Failure& failure : state.failures) {
     const std::string path = std::filesystem::path(fuzzing.flags.out()) / failure.trace;
     fuzzing.context.keptTraces.push_back(path);
-    if (!explained.insert(failure.status).second) continue;
+    if (explained[failure.status] >= kMostKnownFailures) continue;
     Report report = explain(fuzzing, failure, path);
+    explained[failure.status] += areAllKnown(fuzzing, report.findings) && !fuzzing.cutShort ? 1 : kMostKnownFailures;
     for (Finding& finding : report.findings) finding.occurrences.firstRun = failure.run;
     absorb(std::move(report));
   }
@@ -169,9 +184,11 @@ Report explainAll(Fuzzing& fuzzing, const LiveCampaignState& state, const std::o
     all.coverage.gaps.emplace_back("a passing run, since none was made or time ran out");
   }
   all.coverage.lostRuns = lost;
-  all.coverage.ending = fmt::format("the {} runs that were asked for are over", state.finished);
+  all.coverage.ending =
+      fmt::format("the {} over", counted(state.finished, "run that was asked for is", "runs that were asked for are"));
   all.runs = state.finished;
-  all.notes.push_back(fmt::format("the program failed in {} of {} runs", state.failures.size(), state.finished));
+  all.notes.push_back(
+      fmt::format("the program failed in {} of {}", state.failures.size(), counted(state.finished, "run")));
   return all;
 }
 
@@ -181,7 +198,7 @@ Report fuzzLive(Fuzzing& fuzzing) {
   LiveRuns::Request request = requestOf(fuzzing);
   const std::optional<SavedState> saved =
       fuzzing.begin({{"program", fmt::format("{}", fmt::join(fuzzing.command, " "))},
-                     {"--run-timeout", std::to_string(request.longestRun.count())}});
+                     {"--run-timeout", formatSeconds(request.longestRun)}});
   request.onRun = [&](std::uint64_t run, std::uint64_t seed, int status) {
     fuzzing.logRun(run, fmt::format(R"("chaos": {}, "status": {})", seed, status));
   };
@@ -189,7 +206,7 @@ Report fuzzLive(Fuzzing& fuzzing) {
   LiveRuns live(std::move(request), saved ? decodeLiveState(*saved) : LiveCampaignState());
   const LiveCampaignState& state = live.state();
   const auto encode = [&] { return encodeState(state); };
-  if (saved) say(fmt::format("resuming after {} runs", state.finished));
+  if (saved) say(fmt::format("resuming after {}", counted(state.finished, "run")));
   say(fmt::format("running the program under chaos on {}", fuzzing.engineName()));
   std::size_t failures = state.failures.size();
   const auto runUpTo = [&](std::uint64_t runs) {
@@ -199,8 +216,9 @@ Report fuzzLive(Fuzzing& fuzzing) {
       if (failures != state.failures.size()) fuzzing.checkpoint->save(encode);
       failures = state.failures.size();
       fuzzing.checkpoint->saveIfDue(state.finished, encode);
-      fuzzing.budget.tick(
-          [&] { return fmt::format("{} runs and {} failures", state.finished, state.failures.size()); });
+      fuzzing.budget.tick([&] {
+        return fmt::format("{} and {}", counted(state.finished, "run"), counted(state.failures.size(), "failure"));
+      });
     });
   };
   const auto passingPath = [&] { return std::filesystem::path(fuzzing.flags.out()) / state.passingTrace; };

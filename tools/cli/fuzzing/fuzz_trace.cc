@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "replayer/fuzz/capacity.h"
+#include "replayer/fuzz/known_races.h"
 #include "replayer/job/lineup.h"
 #include "replayer/run/worker_pool.h"
 #include "tools/cli/fuzzing/fuzzing.h"
@@ -50,12 +52,14 @@ class TraceCampaign {
         replayOptions_(fuzzing.replayOptionsFor(program)),
         placement_(placeWorkers(fuzzing, program)),
         pool_(path_, replayOptions_, placement_, [this] { tick(); }),
-        campaign_(program, pool_, replayOptions_, completed(std::move(options)), fuzzing.suppressions,
+        campaign_(program, pool_, replayOptions_, completed(std::move(options)), fuzzing.filter.suppressions,
                   std::move(state)) {}
 
   Report run() {
+    std::optional<Report> checked;
     try {
       campaign_.run();
+      if (fuzzing_.options.onlyChecks) checked = reportOfCheck();
     } catch (const TimeBudget::Spent& spent) {
       fuzzing_.context.stopReason = spent.reason;
       fuzzing_.cutShort = true;
@@ -63,7 +67,7 @@ class TraceCampaign {
       fuzzing_.incomplete |= campaign_.state().phase == CampaignState::Phase::Baseline;
     }
     if (hasStateToSave()) fuzzing_.end([this] { return encodeState(campaign_.state()); });
-    return report();
+    return checked ? std::move(*checked) : report();
   }
 
   const Baseline* baseline() const { return campaign_.baseline(); }
@@ -71,14 +75,26 @@ class TraceCampaign {
  private:
   CampaignOptions completed(CampaignOptions options) {
     options.batch = std::max(options.batch, placement_.workers);
+    options.known = &fuzzing_.filter.known;
     options.tick = [this] { tick(); };
     return options;
   }
 
   bool hasStateToSave() const { return saves_ && campaign_.state().phase != CampaignState::Phase::Baseline; }
 
-  Report report() const {
+  Report report() const { return withPaths(campaign_.report()); }
+
+  // Like a replay, a check has not looked for the known races that may explain its wrong outputs.
+  Report reportOfCheck() {
     Report report = campaign_.report();
+    const Baseline& baseline = *campaign_.baseline();
+    Judge judge(baseline.program, pool_, replayOptions_);
+    excuseHarmInReplay(baseline.program, judge, replayOptions_, fuzzing_.filter.known, baseline.recorded().unequal,
+                       report);
+    return withPaths(std::move(report));
+  }
+
+  Report withPaths(Report report) const {
     for (Finding& finding : report.findings) {
       finding.reproducer.tracePath = path_;
       finding.reproducer.replacements = fuzzing_.flags.replacements();
@@ -101,12 +117,14 @@ class TraceCampaign {
     fuzzing_.budget.tick([&] {
       if (fuzzing_.options.onlyChecks) return std::string("still checking");
       Report sofar = report();
+      ReportContext context = fuzzing_.context;
       if (hasStateToSave() && fuzzing_.isLongLived()) {
-        ReportContext context = fuzzing_.context;
         context.stopReason = "it is still running, or was killed";
         fuzzing_.publish(sofar, context);
+      } else {
+        fuzzing_.filter.apply(sofar, context);
       }
-      return fmt::format("{} runs and {} findings", sofar.runs, sofar.findings.size());
+      return fmt::format("{} and {}", counted(sofar.runs, "run"), counted(sofar.findings.size(), "finding"));
     });
   }
 
@@ -133,7 +151,7 @@ Report fuzzTrace(Fuzzing& fuzzing) {
   const bool saves = !fuzzing.options.onlyChecks;
   const std::optional<SavedState> saved = saves ? fuzzing.begin({{"trace", name}}) : std::nullopt;
   CampaignState state = saved ? decodeState(*saved) : CampaignState();
-  if (saved) say(fmt::format("resuming after {} runs", state.runs));
+  if (saved) say(fmt::format("resuming after {}", counted(state.runs, "run")));
   CampaignOptions options = fuzzing.options;
   if (fuzzing.logPath) {
     options.onRun = [&](std::uint64_t run, const std::vector<Rule>& rules) {
