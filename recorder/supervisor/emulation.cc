@@ -21,12 +21,9 @@ std::string findProgram(const std::string& name) {
 void requireEmulable(const std::string& program) {
   const CudaLinkage linkage = cudaLinkageOf(findProgram(program));
   // nvcc links the runtime into a program of the driver API too. The emulator speaks up if that one does call it.
-  if (linkage.hasRuntimeInside && !linkage.needsDriver)
-    throw Error(Status::RecorderFailed, linkedRuntimeMessage(program));
-  if (!linkage.runtime.empty() && linkage.runtime != "libcudart.so.13") {
-    fail(Status::RecorderFailed, "{} uses {}. To emulate it, build it with CUDA 13 and `nvcc -cudart shared`", program,
-         linkage.runtime);
-  }
+  if (linkage.inner != InnerRuntime::None && linkage.needsDriver) return;
+  if (const std::string reason = whyNotEmulable(linkage, program); !reason.empty())
+    throw Error(Status::RecorderFailed, reason);
 }
 
 }  // namespace rewarp

@@ -29,7 +29,6 @@ add_emulated_program(block_uses block_uses.cu -g -lineinfo ${ptx})
 add_emulated_program(kernel_advice kernel_advice.cu -g -lineinfo ${ptx})
 add_emulated_program(streams_per_thread streams.cu --default-stream per-thread ${ptx})
 add_emulated_program(failures_without_ptx failures.cu -gencode=arch=compute_90,code=sm_90)
-add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/static_runtime ${CMAKE_CURRENT_SOURCE_DIR}/thread_bugs.cu CODE ${ptx})
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/no_kernels ${CMAKE_CURRENT_SOURCE_DIR}/no_kernels.cu -x c++ --no-device-link)
 add_emulated_program(linked linked.cu -rdc=true -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/linked_part.cu)
 

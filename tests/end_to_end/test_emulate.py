@@ -117,13 +117,6 @@ class Failures(Emulated):
         )
         self.assertEqual(self.info()["unsupported"][0]["call"], "cudaGraphicsUnregisterResource")
 
-    def test_a_statically_linked_program_is_told_the_flag(self):
-        program = PROGRAMS / "static_runtime"
-        self.assertRefused(125, "nvcc -cudart shared", "record", "--engine", "cpu", "--", program)
-        launched = self.rewarp("record", "--engine", "cpu", "--", "env", program, status=2)
-        self.assertIn("nvcc -cudart shared", launched.stderr)
-        self.assertRefused(125, "runtime linked in", "record", "--engine", "cpu", "--", PROGRAMS / "no_kernels")
-
 
 class WithNoGpu(Emulated):
     def test_record_and_replay_choose_the_cpu_engine(self):

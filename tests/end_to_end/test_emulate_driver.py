@@ -68,11 +68,6 @@ class NeedsAGpu(Emulated):
         said = self.emulate("driver_races", "missing-function", status=4).stderr
         self.assertIn("the emulated driver lacks cuGraphicsUnregisterResource", said)
 
-    def test_a_library_with_its_own_runtime_is_named(self):
-        said = self.emulate("driver_races", "library", PROGRAMS / "libown_runtime.so", "startLibrary", status=4).stderr
-        self.assertIn("it uses libown_runtime.so, which needs a GPU", said)
-        self.assertNotIn("never used CUDA", said)
-
     def test_cublas_is_named(self):
         cublas = next(NVCC.parent.parent.glob("lib*/libcublas.so.13"), None)
         if cublas is None:
@@ -80,5 +75,8 @@ class NeedsAGpu(Emulated):
         said = self.emulate("driver_races", "library", cublas, "cublasCreate_v2", status=4).stderr
         self.assertRegex(said, r"it uses libcublas\w*.so.13, which needs a GPU")
 
-    def test_a_linked_in_runtime_is_refused_only_once_it_is_called(self):
-        self.assertIn("nvcc -cudart shared", self.emulate("driver_races", "runtime", status=125).stderr)
+    def test_a_stripped_runtime_is_refused_only_once_it_is_called(self):
+        self.emulate("driver_races", "runtime")
+        self.command("strip", PROGRAMS / "driver_races", "-o", "stripped")
+        self.assertIn("lacks cuGraphics", self.emulate(self.folder / "stripped", "missing-function", status=4).stderr)
+        self.assertIn("Do not strip it", self.emulate(self.folder / "stripped", "runtime", status=125).stderr)

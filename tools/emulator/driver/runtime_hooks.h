@@ -3,6 +3,9 @@
 #pragma once
 
 #include <cuda.h>
+#include <kj/function.h>
+
+#include <cstdint>
 
 namespace rewarp::emulator {
 
@@ -19,6 +22,14 @@ struct ProgramVariable {
   bool managed;
 };
 
+// A function in a file that holds NVIDIA's runtime, with a name like the runtime's.
+struct RuntimeFunction {
+  const char* name;
+  std::uint64_t address;
+  std::uint64_t size;
+  bool isOfCuda12;
+};
+
 extern "C" {
 
 // Starts CUDA if need be, and runs the body as one call. The trace names the driver calls in it after the runtime's
@@ -33,6 +44,9 @@ CUresult rewarpLoadProgramCode(CUlibrary* library, const void* image, const Prog
 CUresult rewarpStickyError();
 // CUDA does not work in a child that was forked after it started.
 bool rewarpIsForkedChild();
+// Lists none unless the file holds a runtime that the emulated one can stand in for. It needs no constructor to have
+// run.
+void rewarpListRuntimeFunctions(const char* path, kj::FunctionParam<void(const RuntimeFunction&)> take);
 
 }  // extern "C"
 

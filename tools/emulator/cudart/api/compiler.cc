@@ -39,6 +39,9 @@ void __cudaRegisterVar(void** module, char* twin, char*, const char* name, int, 
 void __cudaRegisterManagedVar(void** module, void** pointer, char*, const char* name, int, size_t, int, int) {
   registry().addVariable(fatbinOf(module), pointer, name, pointer);
 }
+// The engine refuses a kernel that uses what these two announce: a variable of the host, or a unified function.
+void __cudaRegisterHostVar(void**, const char*, char*, size_t) {}
+void __cudaRegisterUnifiedTable(void**, void*, size_t, void*, size_t) {}
 
 // Before the host first touches one of the module's __managed__ variables. That may be inside a host function.
 char __cudaInitModule(void** module) {

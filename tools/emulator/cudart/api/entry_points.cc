@@ -1,5 +1,6 @@
 // How a program of the runtime gets at a function of the driver.
 #include "tools/emulator/cudart/runtime.h"
+#include "tools/emulator/driver/runtime_hooks.h"
 
 namespace rewarp::cudart {
 namespace {
@@ -22,6 +23,14 @@ cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
                                              unsigned long long flags, cudaDriverEntryPointQueryResult* status) {
   return api([&] { findEntryPoint(name, function, version, flags, status); });
+}
+
+cudaError_t cudaGetExportTable(const void**, const cudaUUID_t*) {
+  return api([] {
+    drive(emulator::rewarpRefuse,
+          "it needs a GPU: it calls the private interface of NVIDIA's runtime, as cuBLAS and NVIDIA's other libraries "
+          "do when they are linked in");
+  });
 }
 
 }  // extern "C"

@@ -1,10 +1,6 @@
 // How programs and libraries find the driver's functions.
 #include <dlfcn.h>
-#include <link.h>
 
-#include <filesystem>
-
-#include "format/code/linkage.h"
 #include "tools/emulator/driver/emulator.h"
 
 namespace rewarp::emulator {
@@ -40,36 +36,11 @@ std::optional<std::string> symbolFor(std::string_view name, int version) {
   return std::string(chosen != nullptr ? chosen->symbol : name);
 }
 
-// NVIDIA's own runtime cannot start without the driver's private interface. Libraries such as cuBLAS each have a copy
-// of it inside. NVRTC asks too, for a cache, and does without.
-void refuseLinkedRuntime(const void* caller) {
-  Dl_info object{};
-  link_map* loaded = nullptr;
-  if (dladdr1(caller, &object, reinterpret_cast<void**>(&loaded), RTLD_DL_LINKMAP) == 0) return;
-  const bool isProgram = *loaded->l_name == 0;
-  const std::filesystem::path path = isProgram ? std::filesystem::read_symlink("/proc/self/exe") : object.dli_fname;
-  const CudaLinkage linkage = cudaLinkageOf(path);
-  if (!linkage.hasRuntimeInside) return;
-  if (isProgram) {
-    // One that uses only the runtime hears that there is no device, and may well go on without.
-    if (linkage.needsDriver) endProgram(static_cast<int>(Status::RecorderFailed), linkedRuntimeMessage(path));
-    static std::once_flag said;
-    std::call_once(said, [&] { say(linkedRuntimeMessage(path)); });
-    return;
-  }
-  const std::string reason = fmt::format(
-      "it uses {}, which needs a GPU: that library has NVIDIA's CUDA runtime linked in. If it is your own, build it "
-      "with `nvcc -cudart shared`",
-      path.filename().string());
-  cuInit(0);
-  api([&] { fail(Status::CannotRun, "{}", reason); }, "cuGetExportTable");
-}
-
 }  // namespace
 
 extern "C" {
 
-// These three work before cuInit.
+// These two work before cuInit.
 CUresult cuDriverGetVersion(int* version) {
   offer(version, CUDA_VERSION);
   return version != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -93,12 +64,6 @@ CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint
   if (*function == nullptr) *function = exported(*symbol);
   offer(status, *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
   return CUDA_SUCCESS;
-}
-
-CUresult cuGetExportTable(const void** table, const CUuuid*) {
-  refuseLinkedRuntime(__builtin_return_address(0));
-  offer(table, nullptr);
-  return CUDA_ERROR_NO_DEVICE;
 }
 
 }  // extern "C"
