@@ -108,15 +108,34 @@ int waitFor(const void* condition, pthread_mutex_t* mutex, const void* caller, W
 }
 
 // Without the version, a condition variable would get the functions of 2002.
-template <auto& Ours>
-auto next(const char* name, const char* version = nullptr) {
+struct SymbolName {
+  const char* name;
+  const char* version = nullptr;
+};
+
+// `Naming` is a lambda that returns a SymbolName.
+template <class Naming>
+void* findNext() {
   static std::atomic<void*> found;
   void* function = found.load(kRelaxed);
   if (function == nullptr) [[unlikely]] {
+    const auto [name, version] = Naming()();
     function = version == nullptr ? dlsym(RTLD_NEXT, name) : dlvsym(RTLD_NEXT, name, version);
     found.store(function, kRelaxed);
+    if (function == nullptr) dlerror();  // the program must not find our failure there
   }
-  return reinterpret_cast<decltype(&Ours)>(function);
+  return function;
+}
+
+// Each is looked up when this library is loaded. Later, dlsym would wait for any dlopen in another thread, and a
+// constructor in that may be waiting for this thread.
+template <class Naming>
+inline void* const foundAtLoad = findNext<Naming>();
+
+template <auto& Ours, class Naming>
+auto next(Naming) {
+  static_cast<void>(&foundAtLoad<Naming>);
+  return reinterpret_cast<decltype(&Ours)>(findNext<Naming>());
 }
 
 }  // namespace rewarp
@@ -124,7 +143,7 @@ auto next(const char* name, const char* version = nullptr) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): they define functions
 #define CALLER __builtin_return_address(0)
-#define NEXT(name, ...) next<name>(#name __VA_OPT__(, ) __VA_ARGS__)
+#define NEXT(name, ...) next<name>([] { return SymbolName{#name __VA_OPT__(, ) __VA_ARGS__}; })
 #define ACQUIRES(name, Object, throws) \
   int name(Object* object) throws { return acquired(NEXT(name)(object), keyOf(object), CALLER); }
 #define RELEASES(name, Object, throws) \
