@@ -17,7 +17,7 @@ ORDER = {
     "": "tests tools recorder|replayer kernels driver format",
     "tools": "cli reports emulator benchmarks",
     "tools/cli": ". verbs debugger jobs fuzzing common",
-    "tools/emulator": "cudart|nccl driver",
+    "tools/emulator": "cudart12 cudart|nccl driver",
     "tools/emulator/cudart": "api .",
     "tools/emulator/driver": "api .",
     "tools/emulator/nccl": "library .",
