@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "format/code/cubin.h"
-#include "format/code/fatbin.h"
+#include "format/code/newer_code.h"
 
 namespace rewarp {
 namespace {
@@ -43,7 +43,7 @@ std::set<std::string> variablesToSave(const std::vector<ByteView>& imageParts, s
   std::set<std::string> names;
   for (const ByteView part : imageParts) {
     const std::vector<CodeForm> forms = codeForms(part);
-    const CodeForm* form = formFor(forms, architecture);
+    const CodeForm* form = formFor(forms, architectureToPickBy(forms, architecture));
     if (form == nullptr) continue;
     Bytes code = form->unpack();
     for (std::string& name :

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "format/base/error.h"
-#include "format/code/fatbin.h"
+#include "format/code/newer_code.h"
 #include "replayer/simulator/ptx/cubin_text.h"
 #include "replayer/simulator/ptx/parser.h"
 
@@ -55,8 +55,9 @@ std::string ptxOf(const CodeForm* form) {
   return form->isPtx ? std::string(code.begin(), std::ranges::find(code, 0)) : ptxInCubin(std::move(code));
 }
 
-std::string ptxIn(ByteView image, std::uint32_t architecture) {
+std::string ptxIn(ByteView image, std::uint32_t device) {
   std::vector<CodeForm> forms = codeForms(image);
+  const std::uint32_t architecture = architectureToPickBy(forms, device);
   std::vector<CodeForm> texts;
   std::ranges::copy_if(forms, std::back_inserter(texts), &CodeForm::isPtx);
   const CodeForm* const text = formFor(texts, architecture);
