@@ -42,6 +42,7 @@ void prepareEnvironment(const RecordRequest& request, const std::string& socketN
   const bool hasOtherTool = !request.emulated && !valueOf(kInjectionVariable).empty();
   if (request.emulated) {
     preload(emulatedNcclPath());
+    preload(emulatedRuntimePath().replace_filename("librewarp-runtime12.so"));
     preload(emulatedRuntimePath());
     preload(request.library);
     prependTo("LD_LIBRARY_PATH", emulatedDriverPath().parent_path());  // for those that open "libcuda.so"

@@ -33,6 +33,15 @@ file(CREATE_LINK libcuda.so.1 ${folder}/libcuda.so SYMBOLIC)
 add_emulated_library(rewarp_emulated_runtime cudart cudart 13 runtime)
 target_link_libraries(rewarp_emulated_runtime PRIVATE rewarp_emulated_driver cuda_headers)
 
+# It is always preloaded, and then stands for libcudart.so.12 by its soname. So it needs no link.
+add_library(rewarp_emulated_runtime12 SHARED cudart12/stubs.cc)
+target_link_libraries(rewarp_emulated_runtime12 PRIVATE rewarp_emulated_runtime)
+target_link_options(rewarp_emulated_runtime12 PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cudart12/exports.map
+                    LINKER:-z,defs LINKER:-soname,libcudart.so.12)
+set_target_properties(rewarp_emulated_runtime12 PROPERTIES OUTPUT_NAME rewarp-runtime12 NO_SONAME ON INSTALL_RPATH $ORIGIN
+                      LIBRARY_OUTPUT_DIRECTORY ${folder})
+install(TARGETS rewarp_emulated_runtime12 DESTINATION lib/rewarp/emulation)
+
 add_emulated_library(rewarp_emulated_nccl nccl/library nccl 2 nccl)
 target_link_libraries(rewarp_emulated_nccl PRIVATE rewarp_emulated_driver cuda_headers)
 file(CREATE_LINK libnccl.so.2 ${folder}/libnccl.so SYMBOLIC)

@@ -14,6 +14,7 @@ Registry::Fatbin* Registry::addFatbin(const void* image) {
 
 void Registry::addFunction(Fatbin* fatbin, const void* twin, const char* name) {
   const std::lock_guard lock(mutex_);
+  emulator::rewarpNoteProgramKernels(fatbin->image, true);
   functions_.try_emplace(twin, Named{fatbin, name});  // a template's twin is shared by all files that use it
 }
 
@@ -26,6 +27,7 @@ void Registry::addVariable(Fatbin* fatbin, const void* twin, const char* name, v
 
 void Registry::removeFatbin(Fatbin* fatbin) {
   const std::lock_guard lock(mutex_);
+  emulator::rewarpNoteProgramKernels(fatbin->image, false);
   const auto isInside = [&](const auto& entry) { return entry.second.fatbin == fatbin; };
   std::erase_if(functions_, isInside);
   std::erase_if(variables_, isInside);

@@ -18,6 +18,7 @@
 #include <cstring>
 #include <string>
 
+#include "tools/emulator/cudart/cuda12.h"
 #include "tools/emulator/cudart/runtime.h"
 #include "tools/emulator/driver/runtime_hooks.h"
 
@@ -79,6 +80,22 @@ void writeJump(std::uintptr_t address, const void* target) {
   mprotect(page, intoPage + sizeof(Jump), PROT_READ | PROT_EXEC);
 }
 
+// No symbol tells the minor version, which decides what cudaGetDriverEntryPoint finds. But an inner function that lies
+// before cudaRuntimeGetVersion stores it with `movl $version, (%rdi)`.
+int versionOfCuda12(const LoadedObject& object, std::uintptr_t getVersion) {
+  struct [[gnu::packed]] Store {
+    std::uint16_t opcode;
+    int value;
+  };
+  constexpr std::uint16_t kMoveToRdi = 0x07c7;
+  constexpr int kFirstCuda12 = 12000;
+  for (std::uintptr_t address = getVersion; object.holdsCode(address); --address) {
+    const Store store = *as<const Store*>(address);
+    if (store.opcode == kMoveToRdi && store.value >= kFirstCuda12 && store.value <= kLastCuda12) return store.value;
+  }
+  return kLastCuda12;
+}
+
 void redirectRuntimeOf(const LoadedObject& object) {
   const auto keepErrno = kj::defer([saved = errno] { errno = saved; });
   void* self = nullptr;
@@ -88,6 +105,8 @@ void redirectRuntimeOf(const LoadedObject& object) {
     if (self == nullptr) self = dlopen(objectAt(reinterpret_cast<void*>(&writeJump)).path, RTLD_LAZY | RTLD_NOLOAD);
     const void* target = dlsym(self, (std::string(function.isOfCuda12 ? "cuda12_" : "") + function.name).c_str());
     const std::uintptr_t address = object.base + function.address;
+    if (function.isOfCuda12 && std::strcmp(function.name, "cudaRuntimeGetVersion") == 0)
+      cuda12Version = versionOfCuda12(object, address);
     const bool hasRoom = function.size >= sizeof(Jump) || address % kFunctionAlignment == 0;
     if (target != nullptr && hasRoom && object.holdsCode(address)) writeJump(address, target);
   };

@@ -49,7 +49,7 @@ CUlibrary CodeStore::load(const void* image) {
   const ModuleImage found = ModuleImage::at(image);
   require(found.partOfBinary || isCode(found.parts.front()), CUDA_ERROR_INVALID_IMAGE);
   CUlib_st& library =
-      *libraries.add({.image = image, .code = std::make_shared<cpu::Module>(found.parts, kArchitecture)});
+      *libraries.add({.image = image, .code = std::make_shared<cpu::Module>(found.parts, deviceArchitecture())});
   if (!found.partOfBinary) {
     append(library.copyOfImage, found.parts.front());
     library.image = library.copyOfImage.data();
@@ -132,8 +132,8 @@ Range CodeStore::variable(CUmodule handle, const char* name) const {
   const CUmod_st& module = modules[handle];
   require(name != nullptr);
   if (module.library->code->architecture() == 0) {
-    fail(Status::CannotRun, "the variable {} comes with no PTX for sm_{}: build with -arch=compute_{}", name,
-         kArchitecture, kArchitecture);
+    fail(Status::CannotRun, "the variable {0} comes with no PTX for sm_{1}: build with -arch=sm_{1}", name,
+         deviceArchitecture());
   }
   require(module.variables.contains(name), CUDA_ERROR_NOT_FOUND);
   return module.variables.at(name);

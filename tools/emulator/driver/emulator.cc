@@ -26,6 +26,7 @@ Connection connectIfPossible(const char* socketName) try {
 void startEmulation() {
   const char* socketName = std::getenv(kSupervisorVariable);
   if (socketName == nullptr) fail(Status::CannotRun, "this CUDA driver works only under `rewarp record --engine cpu`");
+  deviceArchitecture();  // before anything is recorded, since it may refuse
   auto* capture = new Capture(connectIfPossible(socketName), *new DeviceOrder, *new EmulatedAccess);
   Draft<schema::Device> model;
   capture->process.recording.driver.describe(0, model.root());

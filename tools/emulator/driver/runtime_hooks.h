@@ -40,6 +40,9 @@ CUresult rewarpRefuse(const char* reason);
 // As cuLibraryLoadData, for code that nvcc put into the program. Only these of its variables get addresses in the
 // trace.
 CUresult rewarpLoadProgramCode(CUlibrary* library, const void* image, const ProgramVariable* variables, size_t count);
+// The program has kernels in that image, or has them no longer. The device's architecture follows from these. It does
+// not start CUDA.
+void rewarpNoteProgramKernels(const void* image, bool isLoaded);
 // The result of the kernel that faulted, if one has. It does not start CUDA.
 CUresult rewarpStickyError();
 // CUDA does not work in a child that was forked after it started.

@@ -1,27 +1,10 @@
 // The names that programs built with `--default-stream per-thread` call.
-#include "tools/emulator/cudart/runtime.h"
+#include "tools/emulator/cudart/api/per_thread.h"
 
 namespace rewarp::cudart {
-namespace {
 
-template <auto function, class... Arguments>
-cudaError_t withPerThreadStream(Arguments... arguments) {
-  thisThread().perThreadSpelling = true;
-  const cudaError_t result = function(arguments...);
-  thisThread().perThreadSpelling = false;
-  return result;
-}
-
-}  // namespace
-
-// The loader asks `resolve` for the function behind the name, which spares spelling out each one's parameters again.
-// NOLINTBEGIN(bugprone-macro-parentheses): pastes names together
-#define REWARP_SPELLING(name, plain)                                                           \
-  [[gnu::used]] static decltype(&plain) resolve##name() { return withPerThreadStream<plain>; } \
-  [[gnu::ifunc("resolve" #name)]] decltype(plain) name;
 #define PTDS(plain) REWARP_SPELLING(plain##_ptds, plain)
-#define PTSZ(plain) REWARP_SPELLING(plain##_ptsz, plain)
-// NOLINTEND(bugprone-macro-parentheses)
+#define PTSZ(plain) REWARP_PTSZ(plain)
 
 extern "C" {
 // clang-format off

@@ -77,8 +77,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
   return api([&] {
     requireDevice(device);
-    at(major) = kArchitecture / 10;
-    at(minor) = kArchitecture % 10;
+    at(major) = attributeOfDevice(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    at(minor) = attributeOfDevice(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   });
 }
 

@@ -12,7 +12,8 @@ struct Spelling {
 };
 
 #define REWARP_SPELLING(name, since, ...) {#name, since},
-constexpr Spelling kSpellings[] = {REWARP_DRIVER_FUNCTIONS(REWARP_SPELLING) REWARP_OTHER_SPELLINGS(REWARP_SPELLING)};
+constexpr Spelling kSpellings[] = {REWARP_DRIVER_FUNCTIONS(REWARP_SPELLING) REWARP_OTHER_SPELLINGS(REWARP_SPELLING)
+                                       REWARP_SPELLING(cuStreamGetCaptureInfo_v2, 11030)};
 #undef REWARP_SPELLING
 
 void* exported(const std::string& symbol) {

@@ -23,7 +23,7 @@ std::uint64_t defaultOf(const CUfunc_st& function, CUfunction_attribute name) {
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
       return function.kernel->library->code->architecture();
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-      return kArchitecture;
+      return std::max(deviceArchitecture(), function.kernel->library->code->architecture());
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return attributeOfDevice(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK) - kernel.sharedBytes;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:

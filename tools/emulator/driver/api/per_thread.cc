@@ -1,18 +1,7 @@
 // The twins that programs built with `--default-stream per-thread` call, made from the table of driver functions.
-#include "tools/emulator/driver/emulator.h"
+#include "tools/emulator/driver/api/per_thread.h"
 
 namespace rewarp::emulator {
-namespace {
-
-template <auto function, class... Parameters>
-CUresult withPerThreadStream(Parameters... arguments) {
-  const bool before = std::exchange(thisThread().perThreadSpelling, true);
-  const CUresult result = function(arguments...);
-  thisThread().perThreadSpelling = before;
-  return result;
-}
-
-}  // namespace
 
 // The loader asks `resolve` for the function behind the name, which spares writing out a body for each.
 // NOLINTBEGIN(bugprone-macro-parentheses): pastes names together
