@@ -1,16 +1,19 @@
 """record --engine cpu on programs as people build them: the static runtime, any architecture, and CUDA 12."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import unittest
 from pathlib import Path
 
-from case import NVCC, ROOT
+from case import BUILD, NVCC, ROOT
 from emulated import PROGRAMS, Emulated, line_of
 
 SOURCES = ROOT / "tests/emulated"
+NVCC_12 = Path(os.environ.get("REWARP_NVCC_12", ROOT / "build/cuda12/bin/nvcc"))
 LIBRARY = PROGRAMS / "libown_runtime.so"
 RAN = r"^device \d+\.\d, major \d+, binary \d+, PTX [1-9]\d+, ran [1-9]\d+\n"
 CALL_LIBRARIES = """
@@ -29,7 +32,7 @@ class Builds(Emulated):
 
     @classmethod
     def build(cls, name, *arguments, nvcc=NVCC):
-        subprocess.run([nvcc, f"-I{ROOT}", *arguments, "-o", cls.built / name], check=True)
+        subprocess.run([nvcc, "-Wno-deprecated-gpu-targets", *arguments, "-o", cls.built / name], check=True)
         return cls.built / name
 
     def run_emulated(self, *command, **options):
@@ -110,3 +113,61 @@ class StaticRuntime(Builds):
         self.assertRegex(self.run_emulated(program).stdout, RAN + "$")
         self.command("objcopy", "--only-keep-debug", PROGRAMS / "no_kernels", "symbols")
         self.assertRefused(125, "is stripped", "record", "--engine", "cpu", "--", program)
+
+
+class Architectures(Builds):
+    def build_for(self, *flags):
+        return self.build("program", *flags, SOURCES / "any_build.cu")
+
+    def assertRunsAs(self, program, device, ptx, **variables):
+        major, minor = divmod(device, 10)
+        printed = self.run_emulated(program, **variables).stdout
+        self.assertEqual(printed, f"device {major}.{minor}, major {major}, binary {device}, PTX {ptx}, ran {ptx}\n")
+        self.assertIn(f"sm_{device},", self.rewarp("info", "t.rwt").stdout)
+        self.assertEqual(self.replay("--engine", "cpu")["findings"], [])
+
+    def test_the_device_is_what_the_program_has_ptx_for(self):
+        for architecture, flags in (
+            (120, ["-arch=sm_120"]),
+            (100, ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_100,code=compute_100"]),
+            (80, ["-gencode=arch=compute_80,code=sm_80", "-lineinfo"]),
+        ):
+            with self.subTest(flags):
+                self.assertRunsAs(self.build_for(*flags), architecture, architecture)
+
+    def test_of_several_it_is_the_newest_up_to_sm_90_unless_the_user_chooses(self):
+        program = self.build_for(*(f"-gencode=arch=compute_{n},code=compute_{n}" for n in (75, 86, 120)))
+        self.assertRunsAs(program, 86, 86)
+        self.assertRunsAs(program, 80, 75, REWARP_COMPUTE_CAPABILITY="8.0")
+        said = self.run_emulated(program, status=4, REWARP_COMPUTE_CAPABILITY="hopper").stderr
+        self.assertIn("REWARP_COMPUTE_CAPABILITY is 'hopper'", said)
+
+    def test_a_library_that_is_newer_than_the_device(self):
+        command = (sys.executable, "-c", CALL_LIBRARIES, LIBRARY)
+        self.assertEqual(self.run_emulated(*command, REWARP_COMPUTE_CAPABILITY="7.5").stdout, "[1, 2]\n")
+        self.assertEqual(self.replay("--engine", "cpu")["outputs"], {"checked": 2, "differing": 0, "rounding": 0})
+
+    def test_a_build_with_no_ptx_is_told_the_flag(self):
+        said = self.run_emulated(self.build_for("-gencode=arch=compute_86,code=sm_86"), status=4).stderr
+        self.assertRegex(said, "no PTX.*-arch=sm_86")
+
+
+@unittest.skipUnless(NVCC_12.exists(), "there is no nvcc of CUDA 12: name one in REWARP_NVCC_12")
+class Cuda12(Builds):
+    def test_what_differs_from_cuda_13(self):
+        driver = (f"-L{BUILD}/lib/rewarp/emulation", "-l:libcuda.so.1", "-Xlinker=--allow-shlib-undefined")
+        for flags, printed in (
+            ([], "right with its own runtime"),
+            (["-cudart=shared", "--default-stream=per-thread"], "right"),
+        ):
+            with self.subTest(flags):
+                program = self.build("cuda12", "-w", *flags, SOURCES / "cuda12.cu", *driver, nvcc=NVCC_12)
+                self.assertIn(printed, self.run_emulated(program).stdout)
+                self.assertEqual(self.info()["unsupported"], [])
+                self.assertEqual(self.replay("--engine", "cpu")["findings"], [])
+
+    def test_a_race_is_found_at_the_users_lines(self):
+        program = self.build("default", "-w", "-g", SOURCES / "any_build.cu", nvcc=NVCC_12)
+        printed = self.run_emulated(program, "race").stdout
+        self.assertEqual(printed, "device 7.5, major 7, binary 75, PTX 52, ran 52\n")
+        self.assertRaceIsNamed(self.fuzz("--engine", "cpu", status=1))
