@@ -11,6 +11,16 @@
 
 __global__ void appendDigit(int* value, int digit) { *value = *value * 10 + digit; }
 
+// Only targets before sm_70, such as CUDA 12's default, have these without _sync.
+__global__ void sumAndVote(int* results) {
+  int sum = static_cast<int>(threadIdx.x);
+  for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor(sum, distance);
+  if (threadIdx.x >= 8) return;
+  const unsigned odd = __ballot(threadIdx.x % 2);
+  if (threadIdx.x == 0) results[0] = sum;
+  if (threadIdx.x == 1) results[1] = static_cast<int>(odd);
+}
+
 // Shows a write past the end of a result.
 template <class T>
 struct Fenced {
@@ -164,6 +174,9 @@ int main() {
   shorterStructs(value);
   graphEdges(value, stream);
   hintsAndBatches(value, stream);
+  sumAndVote<<<1, 32>>>(value);
+  CHECK(cudaDeviceSynchronize());
+  EXPECT(value[0] == 31 * 32 / 2 && value[1] == 0xaa);
   contextsAndLookUps();
   int version = 0;
   CHECK(cudaRuntimeGetVersion(&version));

@@ -17,6 +17,18 @@ Operand takeMembers(Decoder& decoder, std::size_t index) {
   return decoder.in(index, Type::B32);
 }
 
+void readActiveMask(Warp& warp, const Instruction& instruction, Mask lanes) {
+  warp.broadcast(instruction[0], lanes, lanes);
+}
+
+// PTX for targets before sm_70 may shuffle and vote without .sync, among the lanes that happen to run together.
+Operand takeMembersOrActive(Decoder& decoder, std::size_t index) {
+  if (decoder.take("sync")) return decoder.in(index, Type::B32);
+  const Operand active = decoder.temporary(Type::B32);
+  decoder.emit(readActiveMask, {active});
+  return reading(active);
+}
+
 enum Shuffle : U8 { kUp, kDown, kButterfly, kIndex };
 
 // A lane that reads from one that is not here keeps its own value; PTX leaves that open.
@@ -49,7 +61,7 @@ void decodeShuffle(Decoder& decoder) {
   const auto kind = decoder.takeOne({"up", "down", "bfly", "idx"});
   if (!kind || decoder.takeType() != Type::B32) decoder.unsupported();
   const auto [value, inRange] = outputPair(decoder, Type::B32);
-  decoder.emitCollective(handlers.at(*kind), {takeMembers(decoder, 4), value, inRange, decoder.in(1, Type::B32),
+  decoder.emitCollective(handlers.at(*kind), {takeMembersOrActive(decoder, 4), value, inRange, decoder.in(1, Type::B32),
                                               decoder.in(2, Type::B32), decoder.in(3, Type::B32)});
 }
 
@@ -69,7 +81,8 @@ void decodeVote(Decoder& decoder) {
   const auto kind = decoder.takeOne({"all", "any", "uni", "ballot"});
   const Type type = decoder.takeType();
   if (!kind || type != (kind == kBallot ? Type::B32 : Type::Pred)) decoder.unsupported();
-  decoder.emitCollective(vote, {takeMembers(decoder, 2), decoder.out(0, type), decoder.in(1, Type::Pred)}, *kind);
+  decoder.emitCollective(vote, {takeMembersOrActive(decoder, 2), decoder.out(0, type), decoder.in(1, Type::Pred)},
+                         *kind);
 }
 
 // The mode says whether all must match.
@@ -156,10 +169,6 @@ void elect(Warp& warp, const Instruction& instruction, Mask lanes) {
     warp.broadcast<U32>(instruction[1], group, firstLane(members | group));
     warp.set(instruction[2], group, kLaneBit[firstLane(members | group)]);
   });
-}
-
-void readActiveMask(Warp& warp, const Instruction& instruction, Mask lanes) {
-  warp.broadcast(instruction[0], lanes, lanes);
 }
 
 }  // namespace
