@@ -211,7 +211,7 @@ class Supervisor {
       report_(fmt::format(
           "no trace was written: the program never used CUDA. If it should have, {}, and check that its launcher "
           "passes on {} and {}",
-          request_.emulated ? "build it with `nvcc -cudart shared`" : "run `rewarp doctor`",
+          request_.emulated ? "do not strip it" : "run `rewarp doctor`",
           request_.emulated ? "LD_PRELOAD" : std::string("LD_PRELOAD, ") + kInjectionVariable, kSupervisorVariable));
     }
     if (anyLost_ && waitStatus == 0) return static_cast<int>(Status::RecorderFailed);

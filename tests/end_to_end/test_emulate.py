@@ -125,7 +125,7 @@ class WithNoGpu(Emulated):
         self.assertRegex(self.rewarp("doctor", "t.rwt").stdout, "CPU engine +ok")
 
     def test_doctor_says_that_emulation_works(self):
-        self.assertRegex(self.rewarp("doctor").stdout, "(?s)driver +no.*emulation +ok.*-cudart shared")
+        self.assertRegex(self.rewarp("doctor").stdout, "(?s)driver +no.*emulation +ok.*use the CPU engine")
 
     def test_a_tree_whose_path_has_a_space(self):
         tree = self.folder / "my tools"

@@ -137,7 +137,7 @@ class Doctor final : public Verb {
     check("CPU engine", [] { return fmt::format("it uses {}", cpu::vectorsInUse()); });
     const bool emulates = check("emulation", [] { return tryRecording(true); });
     if (!hasGpu) {
-      print(emulates ? "with no GPU, record and replay use the CPU engine: build programs with `nvcc -cudart shared`"
+      print(emulates ? "with no GPU, record and replay use the CPU engine: build programs with PTX, as nvcc does"
                      : "info, dump, recover and doctor TRACE work here; record and replay do not");
     }
     return static_cast<int>((hasGpu ? records : emulates) ? Status::Ok : Status::CannotRun);
