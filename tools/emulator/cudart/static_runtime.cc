@@ -10,6 +10,7 @@
 // would be too late for constructors, and an LD_AUDIT library would slow every call of a program on an older glibc.
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -70,6 +71,12 @@ LoadedObject objectAt(const void* code) {
   return findLoaded([&](const LoadedObject& object) { return object.holdsCode(as<std::uintptr_t>(code)); });
 }
 
+const char* fileOf(const LoadedObject& object) {
+  if (*object.path != 0) return object.path;
+  const bool wasStartedAsLoader = getauxval(AT_BASE) == 0;  // as in `ld.so ./program`
+  return wasStartedAsLoader ? program_invocation_name : "/proc/self/exe";
+}
+
 // If this fails, NVIDIA's runtime starts, and the emulated driver refuses it.
 void writeJump(std::uintptr_t address, const void* target) {
   const std::uintptr_t intoPage = address % getpagesize();
@@ -110,7 +117,7 @@ void redirectRuntimeOf(const LoadedObject& object) {
     const bool hasRoom = function.size >= sizeof(Jump) || address % kFunctionAlignment == 0;
     if (target != nullptr && hasRoom && object.holdsCode(address)) writeJump(address, target);
   };
-  emulator::rewarpListRuntimeFunctions(*object.path == 0 ? "/proc/self/exe" : object.path, redirect);
+  emulator::rewarpListRuntimeFunctions(fileOf(object), redirect);
   if (self != nullptr) dlerror();  // the program must not find our failures there
 }
 
