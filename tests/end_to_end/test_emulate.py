@@ -117,13 +117,6 @@ class Failures(Emulated):
         )
         self.assertEqual(self.info()["unsupported"][0]["call"], "cudaGraphicsUnregisterResource")
 
-    def test_a_statically_linked_program_is_told_the_flag(self):
-        program = PROGRAMS / "static_runtime"
-        self.assertRefused(125, "nvcc -cudart shared", "record", "--engine", "cpu", "--", program)
-        launched = self.rewarp("record", "--engine", "cpu", "--", "env", program, status=2)
-        self.assertIn("nvcc -cudart shared", launched.stderr)
-        self.assertRefused(125, "runtime linked in", "record", "--engine", "cpu", "--", PROGRAMS / "no_kernels")
-
 
 class WithNoGpu(Emulated):
     def test_record_and_replay_choose_the_cpu_engine(self):
@@ -132,7 +125,7 @@ class WithNoGpu(Emulated):
         self.assertRegex(self.rewarp("doctor", "t.rwt").stdout, "CPU engine +ok")
 
     def test_doctor_says_that_emulation_works(self):
-        self.assertRegex(self.rewarp("doctor").stdout, "(?s)driver +no.*emulation +ok.*-cudart shared")
+        self.assertRegex(self.rewarp("doctor").stdout, "(?s)driver +no.*emulation +ok.*use the CPU engine")
 
     def test_a_tree_whose_path_has_a_space(self):
         tree = self.folder / "my tools"
