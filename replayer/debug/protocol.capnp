@@ -43,6 +43,8 @@ struct Breakpoint {
   place @6 :Place;
   shown @7 :Shared.Range;
   type @8 :Text;
+  expression @15 :Text;
+  declarations @16 :List(UInt64);
   reads @9 :Bool;
   writes @10 :Bool;
   by @11 :Shared.ThreadSite;
@@ -125,6 +127,15 @@ enum QueryKind {
   tensors @23;
   summary @24;
   search @25;
+  locals @26;
+  ptype @27;
+  whatis @28;
+  localVariables @29;
+  argumentVariables @30;
+  sharedVariables @31;
+  registerVariables @32;
+  evaluate @33;
+  children @34;
 }
 
 struct Query {
@@ -133,6 +144,18 @@ struct Query {
   format @2 :Text;
   step @3 :Step;
   view @4 :Selection;
+  start @5 :UInt64;
+  count @6 :UInt64;
+}
+
+struct Variable {
+  name @0 :Text;
+  type @1 :Text;
+  value @2 :Text;
+  expression @3 :Text;
+  address @4 :Shared.Number;
+  namedChildren @5 :UInt64;
+  indexedChildren @6 :UInt64;
 }
 
 struct Answer {
@@ -141,6 +164,7 @@ struct Answer {
   view @2 :Selection;
   moment @3 :Shared.Number;
   continuation @4 :Text;
+  variables @5 :List(Variable);
 }
 
 enum RequestKind {

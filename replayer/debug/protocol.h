@@ -52,6 +52,9 @@ struct Breakpoint {
   Place place{};
   Range shown{};  // around it, in elements of that type
   std::string type{};
+  // In place of bytes: what is watched among the local variables of the place's owner, in its frame at `level`.
+  std::string expression{};
+  std::vector<std::uint64_t> declarations{};  // of the variables that its names stand for
   bool reads = false;
   bool writes = false;
   std::optional<ThreadSite> by{};
@@ -139,6 +142,17 @@ struct Query {
     Tensors,
     Summary,
     Search,
+    // variable_queries.cc
+    Locals,
+    Ptype,
+    Whatis,
+    // These answer with `variables` in place of lines. The last two take an expression as their argument.
+    LocalVariables,
+    ArgumentVariables,
+    SharedVariables,
+    RegisterVariables,
+    Evaluate,
+    Children,
   };
 
   Kind kind{};
@@ -146,6 +160,22 @@ struct Query {
   std::string format{};  // what follows the slash of a command
   Step step{};           // for Kind::Step
   Selection view{};
+  // For Kind::Children: the first that is wanted, and how many. An answer has at most kMostChildren.
+  std::uint64_t start = 0;
+  std::uint64_t count = UINT64_MAX;
+};
+
+constexpr std::uint64_t kMostChildren = 10000;
+
+// A value as an editor shows it. Its children are either named or indexed, never both.
+struct Variable {
+  std::string name;
+  std::string type{};
+  std::string value{};                     // or why there is none, between < and >
+  std::string expression{};                // that gives it, in the same Selection
+  std::optional<std::uint64_t> address{};  // generic. Of a pointer, the one that it holds
+  std::uint64_t namedChildren = 0;         // members, or what a pointer points to
+  std::uint64_t indexedChildren = 0;
 };
 
 struct Answer {
@@ -154,6 +184,7 @@ struct Answer {
   std::optional<Selection> view{};
   std::optional<Moment> moment{};
   std::string continuation{};  // the argument that goes on from here
+  std::vector<Variable> variables{};
 };
 
 struct Request {

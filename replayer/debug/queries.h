@@ -22,6 +22,7 @@ using QueryHandlers = std::map<Query::Kind, std::function<void(QueryContext&)>>;
 
 QueryHandlers codeQueries();
 QueryHandlers dataQueries();
+QueryHandlers variableQueries();
 QueryHandlers tensorQueries();
 QueryHandlers overviewQueries();
 QueryHandlers breakpointQueries();

@@ -30,7 +30,8 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
  public:
   ReplayServer(int channel, std::vector<std::string> sourceFolders)
       : channel_(channel), sources_(std::move(sourceFolders)) {
-    for (QueryHandlers some : {codeQueries(), dataQueries(), tensorQueries(), overviewQueries(), breakpointQueries()})
+    for (QueryHandlers some :
+         {codeQueries(), dataQueries(), variableQueries(), tensorQueries(), overviewQueries(), breakpointQueries()})
       handlers_.merge(some);
   }
 
