@@ -28,6 +28,7 @@ ORDER = {
     "recorder/frontends/pytorch": "preload .",
     "recorder/capture": ". calls graphs collectives work snapshots code memory core",
     "replayer": "debug job trim diff fuzz values run analysis engines collectives simulator schedule core",
+    "replayer/debug": ". symbols",
     "replayer/job": "sharing .",
     "replayer/engines": "gpu|cpu common",
     "replayer/simulator": "values . instructions decode checks machine ptx",
