@@ -40,6 +40,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cc engines/*.cc fuzz/*.cc
 add_library(rewarp_replayer STATIC ${sources} ${schema_sources})
 target_link_libraries(rewarp_replayer PUBLIC rewarp_collectives rewarp_simulator rewarp_driver PRIVATE nlohmann_json::nlohmann_json)
 
-file(GLOB sources CONFIGURE_DEPENDS debug/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS debug/*.cc)
 add_library(rewarp_debug STATIC ${sources})
-target_link_libraries(rewarp_debug PUBLIC rewarp_replayer)
+target_link_libraries(rewarp_debug PUBLIC rewarp_replayer PRIVATE PkgConfig::dw)

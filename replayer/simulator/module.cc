@@ -3,6 +3,7 @@
 #include "format/base/error.h"
 #include "format/model/names.h"
 #include "replayer/simulator/decode/linker.h"
+#include "replayer/simulator/decode/written_routine.h"
 #include "replayer/simulator/instructions/table.h"
 
 namespace rewarp::cpu {
@@ -37,6 +38,10 @@ Listing listingOf(const Kernel& kernel) {
   Listing listing;
   Linker(*kernel.module, instructionSet(), &listing).link(kernel.symbol);
   return listing;
+}
+
+WrittenRoutine writtenRoutineOf(const Kernel& kernel, std::uint32_t routine) {
+  return {*kernel.module, instructionSet(), kernel.routines.at(routine).symbol};
 }
 
 }  // namespace rewarp::cpu

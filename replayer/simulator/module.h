@@ -11,6 +11,7 @@ namespace rewarp::cpu {
 
 struct Kernel;
 struct Listing;
+struct WrittenRoutine;
 
 // The engine cannot run a kernel. The message also names the kernel and the way out.
 class KernelRefusal : public Error {
@@ -40,5 +41,6 @@ class Module : public ParsedModule {
 
 // Decodes the kernel once more, and keeps the names and text that a debugger shows.
 Listing listingOf(const Kernel& kernel);
+WrittenRoutine writtenRoutineOf(const Kernel& kernel, std::uint32_t routine);
 
 }  // namespace rewarp::cpu

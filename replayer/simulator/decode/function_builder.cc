@@ -8,6 +8,7 @@
 
 #include "format/model/names.h"
 #include "replayer/simulator/decode/traits.h"
+#include "replayer/simulator/decode/written_routine.h"
 #include "replayer/simulator/ptx/parser.h"
 
 namespace rewarp::cpu {
@@ -58,8 +59,13 @@ std::vector<std::uint32_t> hoistedAbove(const RoutineDraft& draft, const std::ve
 
 }  // namespace
 
-FunctionBuilder::FunctionBuilder(Linker& owner, const ParsedModule::Symbol& symbol)
-    : linker(owner), function_(*symbol.function), unit_(symbol.unit), lexer_(function_.body), scopes_(1) {}
+FunctionBuilder::FunctionBuilder(Linker& owner, const ParsedModule::Symbol& symbol, RoutineNames* toFill)
+    : linker(owner),
+      function_(*symbol.function),
+      unit_(symbol.unit),
+      names_(toFill),
+      lexer_(function_.body),
+      scopes_(1) {}
 
 Operand FunctionBuilder::registerAt(std::uint32_t number) const {
   return {number, Operand::Bank::Frame, draft_.registers.at(number).width};
@@ -103,6 +109,7 @@ FunctionBuilder::Meaning FunctionBuilder::declare(const Variable& variable) {
   if (scope.stackTop > kMaxStackBytes) throw BadPtx(fmt::format("a frame is over {} KiB", kMaxStackBytes / kKiB));
   stackBytes_ = std::max(stackBytes_, scope.stackTop);
   stackAlignment_ = std::max(stackAlignment_, variable.alignment);
+  if (names_ != nullptr) names_->stack.try_emplace(variable.name, offset);
   return meaning = {MeaningKind::Stack, static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(variable.size)};
 }
 
@@ -235,6 +242,7 @@ void FunctionBuilder::readLabel(std::string_view name) {
   if (lexer_.accept(".callprototype") || lexer_.accept(".calltargets")) return lexer_.skipPast(";");
   if (!lexer_.accept(".branchtargets")) {
     scopes_.back().labels[name] = draft_.steps.size();
+    if (names_ != nullptr) names_->labels.try_emplace(name, draft_.steps.size());
     return;
   }
   std::vector<std::string_view>& targets = branchTables_[name] = {};

@@ -7,6 +7,8 @@
 
 namespace rewarp::cpu {
 
+struct RoutineNames;
+
 // Turns the text of one function's body into a RoutineDraft, in one pass.
 //
 // It keeps what PTX's syntax needs: nested scopes, registers and variables, labels, and the source line and guard of
@@ -25,7 +27,7 @@ class FunctionBuilder {
     const Variable* variable = nullptr;
   };
 
-  FunctionBuilder(Linker& owner, const ParsedModule::Symbol& symbol);
+  FunctionBuilder(Linker& owner, const ParsedModule::Symbol& symbol, RoutineNames* toFill = nullptr);
   // Fills in what a caller must know of it, but for its entry and registers. Throws BadPtx.
   RoutineDraft build(Kernel::Routine& routine);
 
@@ -73,6 +75,7 @@ class FunctionBuilder {
 
   const Function& function_;
   std::uint32_t unit_;
+  RoutineNames* names_;
   Lexer lexer_;
   RoutineDraft draft_;
   std::vector<Scope> scopes_;

@@ -138,7 +138,7 @@ Warp::LaneState Warp::stateOfLane(unsigned lane) const {
   const Instruction* at = path.next;
   for (const Frame* frame = path.frame; frame != nullptr; at = frame->callSite, frame = frame->caller) {
     state.calls.push_back({static_cast<std::uint32_t>(at - kernel_.code.data()),
-                           reinterpret_cast<const std::byte*>(frame->registers.data())});
+                           reinterpret_cast<const std::byte*>(frame->registers.data()), frame->stackBase});
   }
   std::ranges::reverse(state.calls);
   return state;

@@ -45,6 +45,7 @@ class Warp : public Registers {
   struct Activation {
     std::uint32_t instruction = 0;  // the next to run, or the call
     const std::byte* registers = nullptr;
+    std::uint32_t stackBase = 0;
   };
   // Where a thread stands, for an InstructionObserver or after the run.
   struct LaneState {

@@ -117,9 +117,8 @@ void ParsedModule::indexDirective(Unit& unit, Lexer& lexer) {
     unit.files[file] = kj::decodeCEscape(kj::arrayPtr(quoted.data() + 1, quoted.size() - 2)).cStr();
     while (lexer.accept(",")) lexer.next();
   } else if (directive == ".section") {
-    const bool hasNames = lexer.next() == ".debug_str";
-    const std::string_view content = lexer.skipBraces();
-    if (hasNames) unit.debugSection = content;
+    const std::string_view name = lexer.next();
+    unit.sections.emplace(name, lexer.skipBraces());
   } else if (directive == ".alias") {
     const std::string_view alias = lexer.expect(Lexer::Kind::Name, "a name");
     lexer.expect(",");
@@ -179,9 +178,10 @@ std::string_view ParsedModule::fileName(std::uint32_t unit, std::uint64_t file) 
 std::string ParsedModule::debugString(std::uint32_t unit, std::string_view label, std::uint64_t offset) const {
   const std::lock_guard lock(debugStringsMutex_);
   auto& strings = units_.at(unit).debugStrings;
-  if (strings.empty()) {
+  const auto section = units_[unit].sections.find(".debug_str");
+  if (strings.empty() && section != units_[unit].sections.end()) {
     std::string* current = &strings[{}];
-    for (Lexer lexer(units_[unit].debugSection); lexer.kind() != Lexer::Kind::End;) {
+    for (Lexer lexer(section->second); lexer.kind() != Lexer::Kind::End;) {
       if (lexer.kind() == Lexer::Kind::Name) current = &strings[lexer.peek()];
       if (lexer.kind() == Lexer::Kind::Number) {
         current->push_back(static_cast<char>(parseInteger(lexer)));

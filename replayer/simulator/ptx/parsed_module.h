@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -39,6 +40,8 @@ class ParsedModule {
     std::optional<Function> function;
   };
 
+  using Sections = std::multimap<std::string_view, std::string_view>;
+
   // `parts` is one image, or the fatbins of a program built with -rdc. Each gives its newest PTX that a GPU of that
   // architecture (90 for sm_90) can run. Never throws for bad code: see `problem`.
   ParsedModule(const std::vector<ByteView>& parts, std::uint32_t architecture, Decoding decoding = Decoding::Plain);
@@ -59,6 +62,9 @@ class ParsedModule {
   std::optional<std::uint32_t> resolve(std::uint32_t unit, std::string_view name) const;
   std::optional<std::uint32_t> findDefinition(std::string_view name) const;
   std::string_view fileName(std::uint32_t unit, std::uint64_t file) const;
+  std::uint32_t unitCount() const { return units_.size(); }
+  // The text between the braces of each .section, by its name.
+  const Sections& sections(std::uint32_t unit) const { return units_.at(unit).sections; }
   // The text so far behind a label of the section .debug_str; empty if there is none.
   std::string debugString(std::uint32_t unit, std::string_view label, std::uint64_t offset) const;
 
@@ -68,8 +74,8 @@ class ParsedModule {
     std::string text;
     std::unordered_map<std::string_view, std::uint32_t> symbols;
     std::unordered_map<std::uint64_t, std::string> files;
-    std::string_view debugSection;
-    mutable std::unordered_map<std::string_view, std::string> debugStrings;  // read from it on first use
+    Sections sections;
+    mutable std::unordered_map<std::string_view, std::string> debugStrings;  // read on first use
   };
 
   void index(Unit& unit);
