@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "format/model/names.h"
 #include "replayer/simulator/machine/device_stack.h"
 
 namespace rewarp::debug {
@@ -16,14 +17,13 @@ bool isRegister(const cpu::Operand& operand, std::uint32_t number) {
 
 }  // namespace
 
-KernelMap::KernelMap(const cpu::Kernel& decoded)
-    : kernel(decoded), listing(listingOf(decoded)), starts_(decoded.code.size(), kSameLine), isTarget_(starts_.size()) {
-  for (const std::uint32_t location : kernel.locationOfCode) {
-    const bool isLocated = kernel.locations[location].line != 0;
-    locations_.push_back(isLocated || locations_.empty() ? location : locations_.back());
-    hasLines_ |= isLocated;
-    hasOwnLines_ |= kernel.sourceOf(locations_.size() - 1).isOwn;
-  }
+KernelMap::KernelMap(const cpu::Kernel& decoded, DebugInfoCache& debugInfo)
+    : kernel(decoded),
+      listing(listingOf(decoded)),
+      symbols(kernel, listing, debugInfo),
+      starts_(decoded.code.size(), kSameLine),
+      isTarget_(starts_.size()) {
+  findPlaces();
   for (std::uint32_t index = 0; index < starts_.size(); ++index) {
     const cpu::RoutineDraft::Step& step = listing.steps[index].draft;
     if (step.fallsThrough) followEdge(index, index + 1);
@@ -44,10 +44,48 @@ KernelMap::KernelMap(const cpu::Kernel& decoded)
   }
 }
 
+void KernelMap::findPlaces() {
+  for (const cpu::Kernel::Location& location : kernel.locations) places_.push_back({location});
+  for (const auto& [location, function] : listing.inlinedFunctions) places_[location].inlinedFunction = function;
+  for (std::uint32_t index = 0; index < kernel.code.size(); ++index) {
+    const cpu::Kernel::Location& location = kernel.locations[kernel.locationOfCode[index]];
+    const bool isEntry = kernel.routines[listing.steps[index].routine].entry == index;
+    const RoutineSymbols* routine = symbols.at(index);
+    const std::uint32_t step = routine != nullptr ? routine->stepOf(index) : 0;
+    if ((location.line == 0 || step == RoutineSymbols::kNone) && index > 0 && !(isEntry && routine != nullptr)) {
+      locations_.push_back(locations_.back());
+    } else if (routine == nullptr) {
+      locations_.push_back(kernel.locationOfCode[index]);
+    } else {
+      locations_.push_back(addPlace(*routine, routine->scopeOf(step), location));
+    }
+    hasLines_ |= location.line != 0;
+    hasOwnLines_ |= kernel.sourceOf(index).isOwn;
+  }
+}
+
+// With -G, a .loc does not say where its function is inlined. Only the scopes of DWARF do.
+std::uint32_t KernelMap::addPlace(const RoutineSymbols& routine, std::uint32_t scope,
+                                  const cpu::Kernel::Location& location) {
+  SourcePlace place{location, {}, scope};
+  place.location.inlinedAt = 0;
+  while (scope != 0 && !routine.scopes[scope].isInlined) scope = routine.scopes[scope].parent;
+  if (const DebugScope& inlined = routine.scopes[scope]; inlined.isInlined) {
+    std::uint32_t& call = callOfScope_[&inlined];
+    if (call == 0)
+      call = addPlace(routine, inlined.parent,
+                      {inlined.callFile, inlined.callLine, 0, !isToolkitHeader(inlined.callFile)});
+    place.location.inlinedAt = call;
+    place.inlinedFunction = inlined.function;
+  }
+  places_.push_back(place);
+  return places_.size() - 1;
+}
+
 std::vector<std::uint32_t> KernelMap::chainAt(std::uint32_t instruction) const {
   std::vector<std::uint32_t> chain = {locations_[instruction]};
-  while (kernel.locations[chain.back()].inlinedAt != 0 && chain.size() < kDeepestInlining)
-    chain.push_back(kernel.locations[chain.back()].inlinedAt);
+  while (locationAt(chain.back()).inlinedAt != 0 && chain.size() < kDeepestInlining)
+    chain.push_back(locationAt(chain.back()).inlinedAt);
   std::ranges::reverse(chain);
   return chain;
 }
@@ -62,11 +100,11 @@ void KernelMap::followEdge(std::uint32_t from, std::uint32_t to) {
   if (isUnlocated(to)) return;
   const std::vector<std::uint32_t> before = chainAt(from);
   const std::vector<std::uint32_t> after = chainAt(to);
-  const auto lineOf = [&](std::uint32_t id) { return std::pair(kernel.locations[id].line, kernel.locations[id].file); };
+  const auto lineOf = [&](std::uint32_t id) { return std::pair(locationAt(id).line, locationAt(id).file); };
   std::size_t level = std::ranges::mismatch(before, after, {}, lineOf, lineOf).in2 - after.begin();
   if (level == after.size() && !loops) return;
   for (level = std::min(level, after.size() - 1);
-       loops && level > 0 && !kernel.locations[after[level]].isOwn && hasOwnLines_;)
+       loops && level > 0 && !locationAt(after[level]).isOwn && hasOwnLines_;)
     --level;
   starts_[to] = std::min<std::size_t>(starts_[to], level);
 }
@@ -79,13 +117,13 @@ std::optional<std::uint32_t> KernelMap::startLevel(std::uint32_t instruction) co
 std::vector<SourceFrame> KernelMap::framesAt(std::uint32_t instruction) const {
   std::vector<SourceFrame> frames;
   for (const std::uint32_t id : chainAt(instruction)) {
-    const cpu::Kernel::Location& location = kernel.locations[id];
-    const auto inlined = listing.inlinedFunctions.find(id);
-    const std::string_view symbol = frames.empty() ? listing.routines[listing.steps[instruction].routine].name
-                                    : inlined == listing.inlinedFunctions.end() ? std::string_view("??")
-                                                                                : inlined->second;
+    const cpu::Kernel::Location& location = locationAt(id);
+    const std::string_view symbol =
+        frames.empty() ? listing.routines[listing.steps[instruction].routine].name : places_[id].inlinedFunction;
+    std::string& name = functionNames_[symbol];
+    if (name.empty()) name = cpu::nameOfFunction(symbol);
     frames.push_back(
-        {cpu::nameOfFunction(symbol), location.file, location.line, location.isOwn || !hasOwnLines_, !frames.empty()});
+        {name, location.file, location.line, location.isOwn || !hasOwnLines_, !frames.empty(), 0, places_[id].scope});
   }
   return frames;
 }
@@ -105,8 +143,8 @@ std::vector<SourceFrame> KernelMap::framesOf(const cpu::Warp::LaneState& standin
 
 std::pair<std::string_view, std::uint32_t> KernelMap::ownLineOf(const cpu::Warp::LaneState& standing) const {
   for (std::size_t call = standing.calls.size(); call-- > 0;) {
-    for (std::uint32_t id = locations_[shownAt(standing, call)]; id != 0; id = kernel.locations[id].inlinedAt) {
-      if (kernel.locations[id].isOwn || !hasOwnLines_) return {kernel.locations[id].file, kernel.locations[id].line};
+    for (std::uint32_t id = locations_[shownAt(standing, call)]; id != 0; id = locationAt(id).inlinedAt) {
+      if (locationAt(id).isOwn || !hasOwnLines_) return {locationAt(id).file, locationAt(id).line};
     }
   }
   return {{}, shownAt(standing, standing.calls.size() - 1)};

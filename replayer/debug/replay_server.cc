@@ -75,6 +75,7 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
     replay_->instruction = instruction;
     replay_->lanes = lanes;
     atMoment(next_ % kInstructionsPerClockRead == 0);
+    replay_->noteInstruction();
   }
 
   void afterRun(const Run& run) override {

@@ -32,6 +32,7 @@ void StoppedReplay::noteStart(VertexId id) {
   startedAt[id] = std::min(startedAt[id], now);
   const Vertex& starting = program.vertex(id);
   const Operation::Reader op = starting.op->get();
+  if (starting.work.isLaunch()) assignments.forgetLaunches([&](VertexId launch) { return gridOf(launch) == nullptr; });
   if (starting.work.isAllocate()) {
     const auto allocation = starting.work.getAllocate();
     const char* what = allocation.getManaged() ? "managed" : onHost(allocation.getKind()) ? "pinned" : "device";
@@ -46,6 +47,16 @@ void StoppedReplay::noteStart(VertexId id) {
     buffers.assign(rangeOfBlock(op.getGlobal()),
                    {starting.op->id, "variable " + demangle(text(op.getGlobal().getName()))});
   }
+}
+
+void StoppedReplay::noteInstruction() {
+  if (lastKernel_ != warp->grid.launch.kernel) {
+    lastKernel_ = warp->grid.launch.kernel;
+    symbolsOfLastKernel_ = KernelSymbols::hasDebugInfo(*lastKernel_->module) ? &mapOf(*lastKernel_).symbols : nullptr;
+  }
+  if (symbolsOfLastKernel_ == nullptr) return;
+  if (const RoutineSymbols* routine = symbolsOfLastKernel_->at(instruction))
+    assignments.beforeInstruction(*routine, *warp, instruction, lanes);
 }
 
 void StoppedReplay::requireThreads() const {
@@ -73,8 +84,8 @@ const cpu::Grid* StoppedReplay::gridOf(VertexId launch) const {
   return found == device().grids().end() ? nullptr : &found->second;
 }
 
-const KernelMap& StoppedReplay::mapOf(const cpu::Grid& grid) const {
-  return maps_.try_emplace(grid.launch.kernel, *grid.launch.kernel).first->second;
+const KernelMap& StoppedReplay::mapOf(const cpu::Kernel& kernel) const {
+  return maps_.try_emplace(&kernel, kernel, debugInfo).first->second;
 }
 
 bool StoppedReplay::hasThread(const GpuThread& thread) const {

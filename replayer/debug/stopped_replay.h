@@ -3,6 +3,7 @@
 #include "format/model/blocks.h"
 #include "replayer/debug/kernel_map.h"
 #include "replayer/debug/protocol.h"
+#include "replayer/debug/symbols/assignment_tracker.h"
 #include "replayer/engines/common/backend.h"
 #include "replayer/engines/common/ptx_code.h"
 #include "replayer/run/hand_over_engine.h"
@@ -56,8 +57,12 @@ class StoppedReplay {
   std::vector<Moment> startedAt;  // by vertex
   std::vector<bool> finished;
   RangeMap<Buffer> buffers;
+  mutable DebugInfoCache debugInfo;
+  AssignmentTracker assignments;
 
   void noteStart(VertexId id);
+  // The instruction that comes next is about to run.
+  void noteInstruction();
   // For when the engine is gone.
   void forgetSimulator() { simulator_.reset(); }
 
@@ -69,7 +74,8 @@ class StoppedReplay {
   bool runsOnCpu(VertexId launch) const { return stepsThreads() && (gpu == nullptr || gpu->handsOver(launch)); }
 
   const cpu::Grid* gridOf(VertexId launch) const;
-  const KernelMap& mapOf(const cpu::Grid& grid) const;
+  const KernelMap& mapOf(const cpu::Kernel& kernel) const;
+  const KernelMap& mapOf(const cpu::Grid& grid) const { return mapOf(*grid.launch.kernel); }
   bool hasThread(const GpuThread& thread) const;
   static GpuThread threadOf(const cpu::Warp& warp, unsigned lane);
   ThreadView find(const GpuThread& thread) const;
@@ -104,6 +110,8 @@ class StoppedReplay {
   Engine& engine_;
   std::optional<Simulator> simulator_;
   mutable std::map<const cpu::Kernel*, KernelMap> maps_;
+  const cpu::Kernel* lastKernel_ = nullptr;
+  const KernelSymbols* symbolsOfLastKernel_ = nullptr;  // if it has DWARF
   mutable std::unordered_map<const Block*, std::uint64_t> tensorNumbers_;
 };
 
