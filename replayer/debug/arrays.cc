@@ -25,6 +25,20 @@ bool fitsItsBytes(const Array& array, std::uint64_t bytes) {
   return count == 0 || (count <= room && last < room);
 }
 
+// The type of all members, as in a float4; or else words, or bytes.
+ValueType componentOf(const DataType& type) {
+  const ValueType words = ValueType::of(Scalar::Kind::Bits, type.size() % 4 == 0 ? 4 : 1);
+  if (type.members.empty()) return words;
+  const ValueType first = ValueType::of(*type.members.front().type);
+  const auto isLikeFirst = [&](const DataType::Member& member) {
+    const ValueType own = ValueType::of(*member.type);
+    return own.isScalar() && own.scalar == first.scalar && own.pointers == first.pointers && member.bitCount == 0;
+  };
+  const bool isVector =
+      std::ranges::all_of(type.members, isLikeFirst) && type.members.size() * first.size() == type.size();
+  return isVector ? first : words;
+}
+
 std::vector<std::uint64_t> indexAt(const std::vector<std::uint64_t>& shape, std::uint64_t place) {
   std::vector<std::uint64_t> index(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0; place /= shape[axis]) index[axis] = place % shape[axis];
@@ -85,10 +99,11 @@ Value valueOf(const Block& tensor) {
 
 Array arrayOf(const Scope& scope, const Value& value, bool ignoresTensors) {
   if (value.tensor != nullptr) return arrayOf(*value.tensor);
-  const bool isWord = value.address && roundDown(*value.address, cpu::kAreaBytes) == cpu::kParameterWindow &&
-                      !value.count && scope.replay.tensorAt(scope.load(value).bits) != nullptr;
-  if (value.count || (value.address && value.type.pointers == 0 && !isWord))
-    return {value.type, *value.address, {value.count.value_or(1)}};
+  value.requireAvailable();
+  const bool isWord = value.type.isScalar() && value.address &&
+                      roundDown(*value.address, cpu::kAreaBytes) == cpu::kParameterWindow && !value.count &&
+                      scope.replay.tensorAt(scope.load(value).bits) != nullptr;
+  if (value.count || (value.address && value.type.pointers == 0 && !isWord)) return numbersIn(value);
   const ValueType bytes = ValueType::of(Scalar::Kind::Bits, 1);
   const Value first = objectOf(scope, scope.load(value), bytes);
   Array array{first.type, *first.address};
@@ -105,6 +120,27 @@ Array arrayOf(const Scope& scope, const Value& value, bool ignoresTensors) {
   if (!extent.holds(array.address))
     fail(Status::Usage, "{} is not allocated at this moment", describeAddress(array.address));
   array.shape = {(extent.end - array.address) / array.type.size()};
+  return array;
+}
+
+Array numbersIn(const Value& object) {
+  if (object.bitCount != 0)
+    return {ValueType::of(Scalar::Kind::Bits, 1), *object.address, {(object.firstBit + object.bitCount + 7U) / 8}};
+  Array array{object.type, *object.address};
+  if (object.count) array.shape.push_back(*object.count);
+  while (!array.type.isScalar()) {
+    const DataType& type = *array.type.plain();
+    if (type.kind == DataType::Kind::Array) {
+      array.shape.push_back(type.count);
+      array.type = ValueType::of(*type.target);
+    } else {
+      array.type = componentOf(type);
+      array.shape.push_back(type.size() / array.type.size());
+    }
+  }
+  if (array.shape.empty()) array.shape = {1};
+  if (!fitsItsBytes(array, cpu::kAreaBytes * sizeof(std::uint64_t))) fail(Status::Usage, "the array is too large");
+  array.type = {array.type.scalar, array.type.pointers};
   return array;
 }
 

@@ -28,6 +28,9 @@ Value valueOf(const Block& tensor);
 // tensor's. With `ignoresTensors` it goes on to the end of the buffer all the same.
 Array arrayOf(const Scope& scope, const Value& value, bool ignoresTensors = false);
 
+// An object in memory as plain numbers. An array of arrays or of structs gets an axis for each level.
+Array numbersIn(const Value& object);
+
 // Gives all elements in the order of rows, some at a time. Throws before the first unless all are there.
 void readElements(const Scope& scope, const Array& array, const ByteSink& sink);
 

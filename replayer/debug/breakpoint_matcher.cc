@@ -52,6 +52,10 @@ BreakpointMatcher::BreakpointMatcher(StoppedReplay& replay, Search wanted)
   for (const Breakpoint& breakpoint : search.breakpoints) {
     conditions_.push_back(breakpoint.condition.empty() ? Expression() : parseExpression(breakpoint.condition));
     auto& views = views_.emplace_back(1, MappingAliases::Twin{breakpoint.place.bytes, breakpoint.place.bytes.begin});
+    if (!breakpoint.expression.empty()) {
+      localWatches_.try_emplace(views_.size() - 1, replay, breakpoint);
+      continue;
+    }
     if (breakpoint.kind == BreakpointKind::Access) {
       if (!aliases) aliases.emplace(replay.program);
       std::ranges::copy(aliases->twinsOf(breakpoint.place.bytes), std::back_inserter(views));
@@ -104,6 +108,13 @@ cpu::Mask BreakpointMatcher::lanesOfFocus(const cpu::Warp& warp, cpu::Mask lanes
 
 void BreakpointMatcher::checkLastMoment() {
   if (!pending_.empty()) checkPendingAccesses();
+  for (auto& [index, watch] : localWatches_) {
+    std::optional<Hit> hit = watch.checkLastMoment();
+    if (!hit) continue;
+    hit->breakpoint = index;
+    hit->isOfFocus = !search.focus || replay_.subject(search.focus)->id == hit->thread;
+    if (passes(*hit)) add(std::move(*hit));
+  }
   const std::size_t wrongBefore = std::exchange(wrongOutputs_, replay_.outputs.unequal().size());
   const std::optional<GpuThread> ran = std::exchange(justRan_, std::nullopt);
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
@@ -301,7 +312,7 @@ void BreakpointMatcher::noteVertexAccesses() {
   const Vertex& vertex = replay_.program.vertex(id);
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
     const Breakpoint& breakpoint = search.breakpoints[index];
-    if (breakpoint.kind != BreakpointKind::Access || breakpoint.work) continue;
+    if (breakpoint.kind != BreakpointKind::Access || breakpoint.work || localWatches_.contains(index)) continue;
     Footprint footprint = footprintOf(replay_.program, id);
     const Operation::Reader op = vertex.op->get();
     // What these write is known only from the bytes.

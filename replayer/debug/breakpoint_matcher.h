@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replayer/debug/expression.h"
+#include "replayer/debug/local_watch.h"
 #include "replayer/engines/common/mapping_aliases.h"
 
 namespace rewarp::debug {
@@ -68,6 +69,7 @@ class BreakpointMatcher final : public cpu::AccessObserver {
   // By breakpoint: the bytes that it watches, and then where other mappings show them.
   std::vector<std::vector<MappingAliases::Twin>> views_;
   std::vector<PendingAccess> pending_;
+  std::map<std::size_t, LocalWatch> localWatches_;  // by breakpoint
   std::size_t wrongOutputs_;
   std::optional<GpuThread> justRan_;  // the thread in focus, if it ran in the last moment
   bool skips_ = false;

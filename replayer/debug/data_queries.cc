@@ -8,6 +8,7 @@
 #include "replayer/debug/arrays.h"
 #include "replayer/debug/npy.h"
 #include "replayer/debug/queries.h"
+#include "replayer/debug/value_text.h"
 #include "replayer/debug/words.h"
 
 namespace rewarp::debug {
@@ -20,7 +21,7 @@ void printValue(QueryContext& context) {
   const std::string& format = context.query.format;
   if (format.size() > 1 || format.find_first_not_of("xduf") != std::string::npos)
     fail(Status::Usage, "`print` takes /x, /d, /u or /f, not /{}", format);
-  context.say("{} = {}", argument, context.scope.format(parseExpression(argument)(context.scope), format[0]));
+  context.say("{} = {}", argument, formatValue(context.scope, parseExpression(argument)(context.scope), format[0]));
 }
 
 // x/COUNT, then a letter for the kind and one for the size, as in gdb.
@@ -132,30 +133,6 @@ void sayRegisters(QueryContext& context) {
   std::ranges::move(lines | std::views::values, std::back_inserter(context.answer.lines));
 }
 
-void sayParameters(QueryContext& context) {
-  const Scope& scope = context.scope;
-  std::size_t number = 0;
-  for (const Value& parameter : scope.parameters()) {
-    context.say("$arg{} = {}", number++, scope.format(parameter));
-    if (parameter.type.size() != sizeof(std::uint64_t)) continue;
-    // A struct is an array of words, of which those that point to tensors are worth a line each.
-    for (std::uint64_t word = 0; word < parameter.count.value_or(0); ++word) {
-      const std::string place =
-          scope.replay.placeInTensor(scope.load({parameter.type, 0, *parameter.address + 8 * word}).bits);
-      if (!place.empty()) context.say("  $arg{}[{}] points to{}", number - 1, word, place);
-    }
-    if (parameter.count) continue;
-    const std::uint64_t address = scope.load(parameter).bits;
-    const std::string place = scope.replay.placeInTensor(address);
-    if (!place.empty()) {
-      if (parameter.type.pointers == 0) context.answer.lines.back() += place;
-    } else if (const auto* buffer = scope.replay.buffers.find(address)) {
-      context.answer.lines.back() += fmt::format(" <#{}+{}>", buffer->value.createdBy, address - buffer->range.begin);
-    }
-  }
-  if (context.answer.lines.empty()) context.say("The kernel has no parameters.");
-}
-
 void sayShared(QueryContext& context) {
   for (const cpu::Listing::Shared& variable : context.scope.map().listing.shared) {
     const Value value = context.scope.sharedVariable(variable);
@@ -175,10 +152,9 @@ void sayBuffers(QueryContext& context) {
 }  // namespace
 
 QueryHandlers dataQueries() {
-  return {{Query::Kind::Print, printValue},        {Query::Kind::Examine, examineMemory},
-          {Query::Kind::Dump, dumpBuffer},         {Query::Kind::Registers, sayRegisters},
-          {Query::Kind::Arguments, sayParameters}, {Query::Kind::Shared, sayShared},
-          {Query::Kind::Memory, sayBuffers}};
+  return {{Query::Kind::Print, printValue}, {Query::Kind::Examine, examineMemory},
+          {Query::Kind::Dump, dumpBuffer},  {Query::Kind::Registers, sayRegisters},
+          {Query::Kind::Shared, sayShared}, {Query::Kind::Memory, sayBuffers}};
 }
 
 }  // namespace rewarp::debug

@@ -1,15 +1,17 @@
 #include "replayer/debug/expression.h"
 
 #include <charconv>
-#include <cmath>
 
 #include "replayer/debug/arrays.h"
+#include "replayer/debug/members.h"
+#include "replayer/debug/operators.h"
+#include "replayer/debug/source_names.h"
+#include "replayer/debug/words.h"
 
 namespace rewarp::debug {
 namespace {
 
 constexpr std::size_t kLongestExpression = 1000;
-constexpr std::uint64_t kLongestArray = std::uint64_t{1} << 40;
 // From the weakest to the strongest.
 constexpr std::array<std::array<std::string_view, 4>, 11> kOperators = {{{"||"},
                                                                          {"&&"},
@@ -22,137 +24,30 @@ constexpr std::array<std::array<std::string_view, 4>, 11> kOperators = {{{"||"},
                                                                          {"@"},
                                                                          {"+", "-"},
                                                                          {"*", "/", "%"}}};
-constexpr std::array<std::string_view, 8> kLongSigns = {"||", "&&", "==", "!=", "<=", ">=", "<<", ">>"};
-
-template <class Number>
-std::optional<bool> compareBy(std::string_view sign, Number a, Number b) {
-  if (sign == "==" || sign == "!=") return (a == b) == (sign == "==");
-  if (sign == "<" || sign == ">") return sign == "<" ? a < b : a > b;
-  if (sign == "<=" || sign == ">=") return sign == "<=" ? a <= b : a >= b;
-  return std::nullopt;
-}
-
-Value combineReals(std::string_view sign, double a, double b) {
-  if (const auto holds = compareBy(sign, a, b)) return Value::integer(*holds);
-  if (sign.find_first_of("+-*/") != 0) fail(Status::Usage, "{} needs integers", sign);
-  return Value::real(sign == "+"   ? a + b
-                     : sign == "-" ? a - b
-                     : sign == "*" ? a * b
-                                   : a / b,
-                     ValueType::of(Scalar::Kind::Float, 8));
-}
-
-std::uint64_t combineBits(std::string_view sign, std::uint64_t a, std::uint64_t b, bool isSigned) {
-  const auto x = static_cast<std::int64_t>(a);
-  const auto y = static_cast<std::int64_t>(b);
-  switch (sign.front()) {
-    case '+':
-      return a + b;
-    case '-':
-      return a - b;
-    case '*':
-      return a * b;
-    case '&':
-      return a & b;
-    case '|':
-      return a | b;
-    case '^':
-      return a ^ b;
-    case '<':
-      return b < 64 ? a << b : 0;
-    case '>':
-      return isSigned ? x >> std::min<std::uint64_t>(b, 63) : b < 64 ? a >> b : 0;
-    default:
-      if (b == 0) fail(Status::Usage, "division by zero");
-      if (!isSigned) return sign == "/" ? a / b : a % b;
-      if (y == -1) return sign == "/" ? -a : 0;
-      return sign == "/" ? x / y : x % y;
-  }
-}
-
-Value combine(std::string_view sign, Value left, Value right) {
-  if (left.type.isFloating() || right.type.isFloating()) return combineReals(sign, left.asReal(), right.asReal());
-  if (sign == "+" && right.type.pointers > 0) std::swap(left, right);
-  const std::uint64_t a = left.asInteger();
-  const std::uint64_t b = right.asInteger();
-  if (left.type.pointers > 0 && (sign == "+" || sign == "-")) {
-    const std::uint64_t step = ValueType{left.type.scalar, left.type.pointers - 1}.size();
-    if (right.type.pointers == 0) return {left.type, combineBits(sign, a, b * step, false)};
-    return Value::integer(static_cast<std::int64_t>(combineBits("/", a - b, step, true)));
-  }
-  const auto isWideUnsigned = [](const Value& value) { return value.type.size() == 8 && !value.type.isSigned(); };
-  const bool isSigned = !isWideUnsigned(left) && !isWideUnsigned(right);
-  const auto holds = isSigned ? compareBy<std::int64_t>(sign, a, b) : compareBy(sign, a, b);
-  if (holds) return Value::integer(*holds);
-  const ValueType wide = isWideUnsigned(left) ? left.type : right.type;
-  return {isSigned ? Value::integer(0).type : wide, combineBits(sign, a, b, isSigned)};
-}
-
-Value dereference(const Value& pointer) {
-  if (pointer.type.pointers == 0)
-    fail(Status::Usage, "{} is no pointer: cast it, as in *(float*)ADDRESS", pointer.format());
-  return {{pointer.type.scalar, pointer.type.pointers - 1}, 0, pointer.bits};
-}
-
-Value applyUnary(char sign, const Scope& scope, const Value& operand) {
-  if (sign == '&') {
-    if (!operand.address) fail(Status::Usage, "only what lies in memory has an address");
-    return {{operand.type.scalar, operand.type.pointers + 1}, *operand.address};
-  }
-  const Value value = scope.load(operand);
-  if (sign == '*') return dereference(value);
-  if (sign == '!') return Value::integer(!value.isTrue());
-  if (sign == '-' && value.type.isFloating()) return Value::real(-value.asReal(), value.type);
-  return sign == '-' ? combine("-", Value::integer(0), value) : combine("^", value, Value::integer(-1));
-}
-
-Value applyBinary(std::string_view sign, const Scope& scope, const Value& left, const Expression& right) {
-  if (sign == "||" || sign == "&&") {
-    const bool first = scope.load(left).isTrue();
-    return Value::integer(first == (sign == "||") ? first : scope.load(right(scope)).isTrue());
-  }
-  const Value second = scope.load(right(scope));
-  if (sign != "@") return combine(sign, scope.load(left), second);
-  if (!left.address) fail(Status::Usage, "@ needs something in memory on its left, as in *pointer@10");
-  if (second.asInteger() == 0 || second.asInteger() > kLongestArray)
-    fail(Status::Usage, "@ takes a count from 1 to 2^40");
-  return {left.type, 0, left.address, second.asInteger()};
-}
+constexpr std::array<std::string_view, 9> kLongSigns = {"->", "||", "&&", "==", "!=", "<=", ">=", "<<", ">>"};
 
 constexpr std::array<std::string_view, 5> kFunctions = {"abs", "isfinite", "isinf", "isnan", "tensor"};
 
-Value applyFunction(std::string_view name, const Scope& scope, const Value& argument) {
-  const Value value = scope.load(argument);
-  if (name == "tensor") {
-    const Block* tensor = argument.tensor != nullptr ? argument.tensor : scope.replay.tensorAt(value.asInteger());
-    if (tensor == nullptr)
-      fail(Status::Usage, "{} lies in no tensor at this moment", describeAddress(value.asInteger()));
-    return valueOf(*tensor);
+bool isOfName(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$'; }
+
+// Whether the text may name a type of the source: words, perhaps with template arguments, and then stars.
+bool looksLikeType(std::string_view text) {
+  if (text.empty() || !isOfName(text[0]) || text[0] == '$' || std::isdigit(static_cast<unsigned char>(text[0])) != 0)
+    return false;
+  int depth = 0;
+  for (const char c : text.substr(0, text.find_last_not_of("* ") + 1)) {
+    depth += (c == '<') - (c == '>');
+    if (depth < 0 || (depth == 0 && !isOfName(c) && c != ':' && c != ' ' && c != '>')) return false;
   }
-  const double number = value.asReal();
-  if (name == "abs") return number < 0 ? applyUnary('-', scope, value) : value;
-  return Value::integer(name == "isnan"   ? std::isnan(number)
-                        : name == "isinf" ? std::isinf(number)
-                                          : std::isfinite(number));
+  return depth == 0;
 }
 
-// One index counts through memory, as in C. A tensor also takes one for each of its axes.
-Value elementAt(const Scope& scope, const Value& array, const std::vector<Expression>& indices) {
-  const auto indexOf = [&](const Expression& index) { return scope.load(index(scope)); };
-  if (indices.size() == 1 && (array.tensor == nullptr || array.tensor->shape.size() != 1))
-    return dereference(combine("+", scope.load(array), indexOf(indices.front())));
-  if (array.tensor == nullptr) fail(Status::Usage, "only a tensor takes several indices: see `info tensors`");
-  const Array tensor = arrayOf(*array.tensor);
-  if (indices.size() != tensor.shape.size())
-    fail(Status::Usage, "{} indices do not fit {}", indices.size(), scope.replay.describe(*array.tensor));
-  std::vector<std::uint64_t> index;
-  for (const Expression& one : indices) {
-    index.push_back(indexOf(one).asInteger());
-    if (index.back() >= tensor.shape[index.size() - 1])
-      fail(Status::Usage, "index {} lies outside {}", static_cast<std::int64_t>(index.back()),
-           scope.replay.describe(*array.tensor));
-  }
-  return {tensor.type, 0, tensor.addressOf(index)};
+Value literal(std::uint64_t number, std::string_view suffix, bool isHex) {
+  const bool isUnsigned = suffix.find_first_of("uU") != std::string_view::npos;
+  const bool isLong = suffix.find_first_of("lL") != std::string_view::npos;
+  const bool isNarrow = !isLong && number <= (isUnsigned || isHex ? UINT32_MAX : INT32_MAX);
+  const bool isSigned = !isUnsigned && number <= (isNarrow ? INT32_MAX : INT64_MAX);
+  return {ValueType::of(isSigned ? Scalar::Kind::Signed : Scalar::Kind::Unsigned, isNarrow ? 4 : 8), number};
 }
 
 class ExpressionParser {
@@ -160,16 +55,12 @@ class ExpressionParser {
   explicit ExpressionParser(std::string_view text) : rest_(text) {}
 
   Expression whole() {
-    Expression expression = binary(0);
+    Expression expression = conditional();
     if (!peek().empty()) expected("an operator");
     return expression;
   }
 
  private:
-  static bool isOfName(char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.' || c == ':' || c == '$';
-  }
-
   [[noreturn]] void expected(const char* what) const {
     fail(Status::Usage, "expected {} {}", what, rest_.empty() ? "at the end" : fmt::format("at \"{}\"", rest_));
   }
@@ -186,6 +77,16 @@ class ExpressionParser {
     return true;
   }
 
+  Expression conditional() {
+    Expression condition = binary(0);
+    if (!accept("?")) return condition;
+    Expression ifTrue = conditional();
+    if (!accept(":")) expected(":");
+    return [condition = std::move(condition), ifTrue = std::move(ifTrue), ifFalse = conditional()](const Scope& scope) {
+      return scope.load(condition(scope)).isTrue() ? ifTrue(scope) : ifFalse(scope);
+    };
+  }
+
   Expression binary(std::size_t strength) {
     if (strength == kOperators.size()) return unary();
     for (Expression left = binary(strength + 1);;) {
@@ -199,47 +100,60 @@ class ExpressionParser {
   }
 
   Expression unary() {
-    for (const std::string_view sign : {"-", "!", "~", "*", "&"}) {
+    for (const std::string_view sign : {"-", "+", "!", "~", "*", "&"}) {
       if (!accept(sign)) continue;
       return [sign, operand = unary()](const Scope& scope) { return applyUnary(sign.front(), scope, operand(scope)); };
     }
     if (auto converted = cast()) return std::move(*converted);
     Expression value = primary();
-    while (accept("[")) {
-      std::vector<Expression> indices = {binary(0)};
-      while (accept(",")) indices.push_back(binary(0));
-      value = [array = std::move(value), indices](const Scope& scope) {
-        return elementAt(scope, array(scope), indices);
-      };
-      if (!accept("]")) expected("]");
-    }
+    while (peek() == "[" || peek() == "." || peek() == "->")
+      value = peek() == "[" ? element(std::move(value)) : member(std::move(value));
     return value;
+  }
+
+  Expression element(Expression array) {
+    std::vector<Expression> indices;
+    while (accept(indices.empty() ? "[" : ",")) indices.push_back(conditional());
+    if (!accept("]")) expected("]");
+    return [array = std::move(array), indices](const Scope& scope) { return elementAt(scope, array(scope), indices); };
+  }
+
+  // As in gdb, either sign will do for a struct and for a pointer to one.
+  Expression member(Expression object) {
+    rest_.remove_prefix(peek().size());
+    if (peek().empty() || !isOfName(rest_[0])) expected("the name of a member");
+    return [object = std::move(object), wanted = name()](const Scope& scope) {
+      const Value value = object(scope);
+      return memberNamed(scope, value.type.pointers > 0 || value.count ? dereference(scope, value) : value, wanted);
+    };
   }
 
   // As in cuda-gdb, (@shared float*) takes an address of that space.
   std::optional<Expression> cast() {
     const std::size_t close = peek() == "(" ? rest_.find(')') : std::string_view::npos;
     if (close == std::string_view::npos) return std::nullopt;
-    std::string_view name = rest_.substr(1, close - 1);
+    std::string name = withoutBlanks(rest_.substr(1, close - 1));
     std::uint64_t window = 0;
     for (const auto& [space, base] : {std::pair<std::string_view, std::uint64_t>("@shared ", cpu::kSharedWindow),
                                       {"@local ", cpu::kLocalWindow},
                                       {"@global ", 0}}) {
       if (name.starts_with(space)) {
-        name.remove_prefix(space.size());
+        name = withoutBlanks(name.substr(space.size()));
         window = base;
       }
     }
-    const auto type = name.find('(') == std::string_view::npos ? ValueType::named(name) : std::nullopt;
-    if (!type) return std::nullopt;
-    if (name.ends_with('*') && !ValueType::named(name.substr(0, name.find('*'))))
-      expected("a type such as float or u32");
+    // The source's types are not known yet. Before a sign, as in (a)-b, only one of C's is taken for a type.
+    const std::string after = withoutBlanks(rest_.substr(close + 1));
+    const bool isOperand = !after.empty() && (isOfName(after[0]) || after.find_first_of("(#~") == 0);
+    const bool mayBeOperand =
+        after.find_first_of("-+!*&%") == 0 && !after.starts_with("->") && !after.starts_with("!=");
+    if (!looksLikeType(name) || !(isOperand || (mayBeOperand && ValueType::named(name)))) return std::nullopt;
     rest_.remove_prefix(close + 1);
-    return [type = *type, window, operand = unary()](const Scope& scope) {
-      const Value value = scope.load(operand(scope));
-      if (type.isFloating()) return Value::real(value.asReal(), type);
-      const bool isOffset = type.pointers > 0 && value.asInteger() < cpu::kAreaBytes;
-      return Value{type, value.asInteger() + (isOffset ? window : 0)};
+    const auto ofC = ValueType::named(name.substr(0, name.find('*'))) ? ValueType::named(name) : std::nullopt;
+    return [ofC, name, window, operand = unary()](const Scope& scope) {
+      const auto type = ofC ? ofC : findType(scope, name);
+      if (!type) fail(Status::Usage, "expected a type such as float or u32, or one of a -G build, not \"{}\"", name);
+      return convert(scope, operand(scope), *type, window);
     };
   }
 
@@ -253,26 +167,60 @@ class ExpressionParser {
     if ((isReal ? fraction : whole).ec != std::errc()) expected("a number of 64 bits");
     rest_.remove_prefix((isReal ? fraction : whole).ptr - rest_.begin());
     if (isReal) return Value::real(real, ValueType::of(Scalar::Kind::Float, accept("f") ? 4 : 8));
-    return {ValueType::of(integer <= INT64_MAX ? Scalar::Kind::Signed : Scalar::Kind::Unsigned, 8), integer};
+    const std::string_view suffix = rest_.substr(0, rest_.find_first_not_of("uUlL"));
+    rest_.remove_prefix(suffix.size());
+    return literal(integer, suffix, hex);
+  }
+
+  std::optional<Value> constant() {
+    if (std::isdigit(static_cast<unsigned char>(rest_[0])) != 0) return number();
+    if (rest_.size() < 3 || rest_[0] != '\'' || rest_[2] != '\'') return std::nullopt;
+    const Value letter{ValueType::of(Scalar::Kind::Signed, 1), static_cast<std::uint8_t>(rest_[1])};
+    rest_.remove_prefix(3);
+    return letter;
+  }
+
+  std::string name() {
+    std::size_t length = rest_.starts_with("::") ? 2 : 1;
+    while (length < rest_.size() && (isOfName(rest_[length]) || rest_.substr(length).starts_with("::")))
+      length += rest_[length] == ':' ? 2 : 1;
+    const std::string_view whole = rest_.substr(0, length);
+    rest_.remove_prefix(length);
+    return std::string(whole);
+  }
+
+  Expression sizeOfOperand() {
+    const std::size_t close = peek() == "(" ? rest_.find(')') : std::string_view::npos;
+    const std::string text = close == std::string_view::npos ? "" : withoutBlanks(rest_.substr(1, close - 1));
+    const auto sizeOf = [](const Value& value) {
+      return Value{ValueType::of(Scalar::Kind::Unsigned, 8), value.count.value_or(1) * value.type.size()};
+    };
+    if (!looksLikeType(text)) return [=, operand = unary()](const Scope& scope) { return sizeOf(operand(scope)); };
+    rest_.remove_prefix(close + 1);
+    return [=](const Scope& scope) { return sizeOf(valueOrTypeOf(scope, text)); };
   }
 
   Expression primary() {
     if (accept("(")) {
-      Expression inner = binary(0);
+      Expression inner = conditional();
       if (!accept(")")) expected(")");
       return inner;
     }
-    if (rest_.empty() || (!isOfName(rest_[0]) && rest_[0] != '%' && rest_[0] != '#')) expected("a value");
-    if (std::isdigit(static_cast<unsigned char>(rest_[0])) != 0)
-      return [value = number()](const Scope&) { return value; };
-    const std::string name(rest_.begin(), std::find_if_not(rest_.begin() + 1, rest_.end(), isOfName));
-    rest_.remove_prefix(name.size());
-    if (const auto* function = std::ranges::find(kFunctions, name); function != kFunctions.end() && peek() == "(") {
+    if (rest_.empty()) expected("a value");
+    if (const auto value = constant()) return [value = *value](const Scope&) { return value; };
+    if (!isOfName(rest_[0]) && rest_[0] != '%' && rest_[0] != '#' && !rest_.starts_with("::")) expected("a value");
+    const std::string word = name();
+    if (word == "sizeof") return sizeOfOperand();
+    if (word == "true" || word == "false" || word == "nullptr") {
+      const Value value{word == "nullptr" ? *ValueType::named("void*") : *ValueType::named("bool"), word == "true"};
+      return [value](const Scope&) { return value; };
+    }
+    if (const auto* function = std::ranges::find(kFunctions, word); function != kFunctions.end() && peek() == "(") {
       return [function, argument = primary()](const Scope& scope) {
         return applyFunction(*function, scope, argument(scope));
       };
     }
-    return [name](const Scope& scope) { return scope.lookUp(name); };
+    return [word](const Scope& scope) { return scope.lookUp(word); };
   }
 
   std::string_view rest_;
@@ -285,12 +233,28 @@ Expression parseExpression(std::string_view text) {
   return ExpressionParser(text).whole();
 }
 
+Value valueOrTypeOf(const Scope& scope, const std::string& text) try {
+  return parseExpression(text)(scope);
+} catch (const Error&) {
+  if (!looksLikeType(text)) throw;
+  const auto type = ValueType::named(text.substr(0, text.find('*'))) ? ValueType::named(text) : findType(scope, text);
+  if (!type) throw;
+  return Value::unavailable(*type, "a type", {});
+}
+
 Value objectOf(const Scope& scope, const Value& value, ValueType ifUntyped) {
   const bool isParameter = value.address && roundDown(*value.address, cpu::kAreaBytes) == cpu::kParameterWindow;
-  if (value.address && (value.count || !isParameter)) return value;
-  const Value pointer = scope.load(value);
-  if (pointer.type.isFloating()) fail(Status::Usage, "{} is no address", pointer.format());
-  return pointer.type.pointers > 0 ? dereference(pointer) : Value{ifUntyped, 0, pointer.asInteger()};
+  Value object = value;
+  if (!value.address || (!value.count && isParameter && value.type.isScalar())) {
+    const Value pointer = scope.load(value);
+    if (pointer.type.isFloating()) fail(Status::Usage, "{} is no address", pointer.format());
+    object = pointer.type.pointers > 0 ? Value::at(pointer.type.pointee(), pointer.bits)
+                                       : Value{ifUntyped, 0, pointer.asInteger()};
+  }
+  if (object.type.source == nullptr) return object;
+  const Array numbers = numbersIn(object);
+  return {numbers.type, 0, numbers.address,
+          object.count || numbers.count() != 1 ? std::optional(numbers.count()) : std::nullopt};
 }
 
 }  // namespace rewarp::debug

@@ -5,12 +5,13 @@
 #include "format/base/numbers.h"
 #include "format/model/names.h"
 #include "replayer/debug/arrays.h"
+#include "replayer/debug/frame_variables.h"
+#include "replayer/debug/members.h"
+#include "replayer/debug/source_names.h"
 #include "replayer/simulator/instructions/access.h"
 
 namespace rewarp::debug {
 namespace {
-
-constexpr std::uint64_t kMostElementsShown = 200;
 
 // PTX has only bytes for an array or a struct, so the width of its words is a guess.
 Value wordsAt(Range bytes, std::uint64_t alignment) {
@@ -19,6 +20,15 @@ Value wordsAt(Range bytes, std::uint64_t alignment) {
   while (bytes.size() % size != 0) size /= 2;
   const std::uint64_t count = bytes.size() / size;
   return {ValueType::of(Scalar::Kind::Bits, size), 0, bytes.begin, count == 1 ? std::nullopt : std::optional(count)};
+}
+
+Value vectorOf(const std::string& name, const cpu::Shape& shape) {
+  static const DataType component{DataType::Kind::Number, "unsigned int", 4, Scalar::Kind::Unsigned};
+  static std::map<std::string, DataType> types;
+  DataType& type = types[name];
+  if (type.members.empty())
+    type = {DataType::Kind::Struct, name, 12, {}, {{"x", &component, 0}, {"y", &component, 4}, {"z", &component, 8}}};
+  return {.type = ValueType::of(type), .bits = shape[0] | std::uint64_t{shape[1]} << 32, .highBits = shape[2]};
 }
 
 ValueType typeOfRegister(cpu::Type type) {
@@ -72,14 +82,7 @@ std::optional<VertexId> Scope::launch() const {
 std::optional<Value> Scope::readRegister(const cpu::RoutineDraft::Register& wanted) const {
   const cpu::Warp::Activation& call = activation();
   if (!map().holds(call.instruction, wanted)) return std::nullopt;
-  const auto* constants = reinterpret_cast<const std::byte*>(subject->grid->launch.constants.data());
-  const std::byte* row =
-      (wanted.place->bank == cpu::Operand::Bank::Frame ? call.registers : constants) + wanted.place->offset;
-  const std::uint64_t bits =
-      wanted.place->width == cpu::Width::Predicate ? loadUnaligned<cpu::Mask>(row) >> subject->lane & 1
-      : wanted.place->width == cpu::Width::Narrow  ? loadUnaligned<std::uint32_t>(row + 4 * subject->lane)
-                                                   : loadUnaligned<std::uint64_t>(row + 8 * subject->lane);
-  return Value{typeOfRegister(wanted.type), bits};
+  return Value{typeOfRegister(wanted.type), readRow(*wanted.place, *subject->grid, call.registers, subject->lane)};
 }
 
 std::vector<Value> Scope::parameters() const {
@@ -106,19 +109,27 @@ std::vector<Value> Scope::parameters() const {
 
 Value Scope::sharedVariable(const cpu::Listing::Shared& variable) const {
   const std::uint64_t size = variable.bytes.empty() ? subject->grid->launch.dynamicSharedBytes : variable.bytes.size();
-  return wordsAt(Range::sized(cpu::kSharedWindow + variable.bytes.begin, size), variable.alignment);
+  const Range bytes = Range::sized(cpu::kSharedWindow + variable.bytes.begin, size);
+  return typedSymbol(*this, variable.name, bytes).value_or(wordsAt(bytes, variable.alignment));
 }
 
 std::optional<Value> Scope::findBuiltIn(const std::string& name) const {
-  const std::size_t axis = name.size() > 2 && name[name.size() - 2] == '.' ? name.back() - 'x' : 3;
-  if (axis >= 3) return std::nullopt;
-  const std::string vector = name.substr(0, name.size() - 2);
-  if (vector == "threadIdx" || vector == "%tid") return Value::integer(liveThread().id.thread.at(axis));
-  if (vector == "blockIdx" || vector == "%ctaid") return Value::integer(liveThread().id.block.at(axis));
-  const bool ofBlock = vector == "blockDim" || vector == "%ntid";
-  if (!launch() || (!ofBlock && vector != "gridDim" && vector != "%nctaid")) return std::nullopt;
+  if (name == "threadIdx" || name == "%tid") return vectorOf("uint3", liveThread().id.thread);
+  if (name == "blockIdx" || name == "%ctaid") return vectorOf("uint3", liveThread().id.block);
+  if (name == "%laneid") return Value::integer(liveThread().lane);
+  if (name == "warpSize") return Value{ValueType::of(Scalar::Kind::Signed, 4), cpu::kLanes};
+  const bool ofBlock = name == "blockDim" || name == "%ntid";
+  if (!ofBlock && name != "gridDim" && name != "%nctaid") return std::nullopt;
+  if (!launch()) fail(Status::Usage, "no kernel runs or is about to start here");
   const auto described = replay.program.vertex(*launch()).work.getLaunch();
-  return Value::integer(cpu::shapeOf(ofBlock ? described.getBlock() : described.getGrid()).at(axis));
+  return vectorOf("dim3", cpu::shapeOf(ofBlock ? described.getBlock() : described.getGrid()));
+}
+
+Value Scope::findRegister(const std::string& name) const {
+  const auto* found = map().findRegister(activation().instruction, name);
+  if (found == nullptr) fail(Status::Usage, "this function has no register {}", name);
+  if (const auto value = readRegister(*found)) return *value;
+  fail(Status::Usage, "{} holds no value here: it is yet to be set, or past its last use", name);
 }
 
 Value Scope::findBuffer(OpId operation) const {
@@ -170,23 +181,25 @@ Value Scope::lookUp(const std::string& name) const {
   if (name.starts_with('$')) return findOwn(name);
   if (name.starts_with("#t")) return findTensor(name);
   if (name.starts_with('#')) return findBuffer(parseNumber(name.substr(1)).value_or(0));
-  if (const auto builtIn = findBuiltIn(name)) return *builtIn;
-  if (name == "%laneid") return Value::integer(liveThread().lane);
-  if (name.starts_with('%') || hasLiveThread()) {
-    if (const auto* found = map().findRegister(activation().instruction, name)) {
-      if (const auto value = readRegister(*found)) return *value;
-      fail(Status::Usage, "{} holds no value here: it is yet to be set, or past its last use", name);
-    }
-    if (name.starts_with('%')) fail(Status::Usage, "this function has no register {}", name);
+  if (name.starts_with('%')) {
+    const auto builtIn = findBuiltIn(name);
+    return builtIn ? *builtIn : findRegister(name);
   }
+  const FrameVariables frame(*this);
+  if (const auto local = frame.find(name)) return *local;
+  if (const auto builtIn = findBuiltIn(name)) return *builtIn;
+  const std::string global = name.starts_with("::") ? name.substr(2) : name;
   if (subject && subject->grid != nullptr) {
     for (const cpu::Listing::Shared& variable : replay.mapOf(*subject->grid).listing.shared) {
-      if (isNameOf(name, variable.name)) return sharedVariable(variable);
+      if (isNameOf(global, variable.name)) return sharedVariable(variable);
     }
   }
-  if (const auto variable = replay.findVariable(name, launch())) return wordsAt(*variable, 4);
-  fail(Status::Usage, "{} is no shared or global variable here. For local ones, see `info args` and `info registers`",
-       name);
+  if (const auto variable = findGlobal(*this, global)) return *variable;
+  if (const auto variable = replay.findVariable(global, launch())) return wordsAt(*variable, 4);
+  if (const auto enumerator = findEnumerator(*this, global)) return *enumerator;
+  if (hasLiveThread() && map().findRegister(activation().instruction, name) != nullptr) return findRegister(name);
+  if (frame.isKnown()) fail(Status::Usage, "there is no variable {} in this scope: see `info locals`", name);
+  fail(Status::Usage, "{} is no shared or global variable here. {}", name, frame.whyUnknown());
 }
 
 Place Scope::placeOf(Range generic) const {
@@ -204,29 +217,14 @@ Place Scope::placeOf(Range generic) const {
 }
 
 Value Scope::load(const Value& value) const {
-  if (!value.address) return value;
-  if (value.count) return {{value.type.scalar, value.type.pointers + 1}, *value.address};
-  return Value::fromBytes(value.type, replay.read(placeOf(Range::sized(*value.address, value.type.size()))));
-}
-
-std::string Scope::format(const Value& value, char letter) const {
-  if (!value.count) {
-    const Value loaded = load(value);
-    return loaded.format(letter) + (loaded.type.pointers > 0 && letter == 0 ? replay.placeInTensor(loaded.bits) : "");
-  }
-  const Array array = arrayOf(*this, value);
-  std::vector<std::string> elements;
-  const auto addElements = [&](std::uint64_t address, std::uint64_t count) {
-    const std::uint64_t size = array.type.size();
-    const Bytes bytes = replay.read(placeOf(Range::sized(address, size * count)));
-    for (std::size_t at = 0; at < bytes.size(); at += size)
-      elements.push_back(Value::fromBytes(array.type, ByteView(bytes).subspan(at)).format(letter));
-  };
-  const std::uint64_t shown = std::min(array.count(), kMostElementsShown);
-  if (array.strides.empty()) addElements(array.address, shown);
-  while (elements.size() < shown) addElements(array.addressOf(elements.size()), 1);
-  if (array.count() > shown) elements.push_back(fmt::format("... {} in all", array.count()));
-  return fmt::format("{{{}}}", fmt::join(elements, ", "));
+  value.requireAvailable();
+  if (value.count) return {value.type.pointer(), *value.address};
+  if (!value.type.isScalar()) fail(Status::Usage, "a value of the type {} is no number or pointer", value.type.name());
+  if (!value.address) return {value.type, value.bits};
+  if (value.bitCount == 0)
+    return Value::fromBytes(value.type, replay.read(placeOf(Range::sized(*value.address, value.type.size()))));
+  const Bytes bytes = replay.read(placeOf(Range::sized(*value.address, (value.firstBit + value.bitCount + 7) / 8)));
+  return bitFieldIn(bytes, value.type, value.firstBit, value.bitCount);
 }
 
 }  // namespace rewarp::debug

@@ -15,7 +15,8 @@ class Scope {
   StoppedReplay& replay;
   const Selection view;
   const std::optional<ThreadView> subject;
-  std::optional<Value> element;  // that a search is at
+  std::optional<Value> element;                               // that a search is at
+  mutable std::vector<std::uint64_t>* localsNamed = nullptr;  // if set, `lookUp` adds the id of each that it finds
 
   bool hasLiveThread() const { return subject && subject->state == ThreadView::State::Alive; }
   const ThreadView& liveThread() const;
@@ -34,12 +35,12 @@ class Scope {
   Value sharedVariable(const cpu::Listing::Shared& variable) const;
 
   Place placeOf(Range generic) const;
-  // An array becomes a pointer to its start.
+  // An array becomes a pointer to its start. Throws for a struct.
   Value load(const Value& value) const;
-  std::string format(const Value& value, char letter = 0) const;
 
  private:
   std::optional<Value> findBuiltIn(const std::string& name) const;
+  Value findRegister(const std::string& name) const;
   Value findOwn(const std::string& name) const;
   Value findBuffer(OpId operation) const;
   Value findTensor(const std::string& name) const;

@@ -68,6 +68,59 @@ ValueType ValueType::of(Scalar::Kind kind, std::uint64_t size) {
 
 ValueType ValueType::of(ElementType type) { return named(nameOf(partOf(type))).value_or(of(ScalarKind::Bits, 1)); }
 
+ValueType ValueType::of(const DataType& source) {
+  std::uint32_t pointers = 0;
+  const DataType* type = &source.plain();
+  for (; type->kind == DataType::Kind::Pointer || type->kind == DataType::Kind::Reference;
+       type = &type->target->plain())
+    ++pointers;
+  const bool isNumber = type->number && type->bytes <= sizeof(std::uint64_t);
+  return {(isNumber ? of(*type->number, type->bytes) : of(ScalarKind::Bits, 1)).scalar, pointers, &source};
+}
+
+std::uint64_t ValueType::size() const {
+  return pointers > 0 ? sizeof(std::uint64_t) : source != nullptr ? source->size() : scalar->size;
+}
+
+bool ValueType::isScalar() const { return pointers > 0 || source == nullptr || scalar->kind != ScalarKind::Bits; }
+
+ValueType ValueType::pointee() const {
+  if (plain() == nullptr) return {scalar, pointers - 1, source, source != nullptr ? pointersToSource - 1 : 0};
+  const DataType::Kind kind = plain()->target->plain().kind;
+  return kind == DataType::Kind::Void || kind == DataType::Kind::Function ? of(ScalarKind::Bits, 1)
+                                                                          : of(*plain()->target);
+}
+
+std::string ValueType::name() const {
+  return source != nullptr ? source->spelling(std::string(pointersToSource, '*'))
+                           : std::string(scalar->name) + std::string(pointers, '*');
+}
+
+Value Value::at(ValueType type, std::uint64_t address) {
+  const DataType* plain = type.plain();
+  if (plain == nullptr || plain->kind != DataType::Kind::Array) return {type, 0, address};
+  return {.type = ValueType::of(*plain->target), .address = address, .count = plain->count, .declared = type.source};
+}
+
+Value Value::unavailable(ValueType type, const char* why, std::string_view variable) {
+  Value value = at(type, 0);
+  value.address.reset();
+  value.variable = variable;
+  value.whyUnavailable = why;
+  return value;
+}
+
+std::string Value::typeName() const {
+  if (declared != nullptr) return declared->spelling();
+  if (!count) return type.name();
+  const std::string bound = fmt::format("[{}]", *count);
+  return type.plain() != nullptr ? type.source->spelling(bound) : type.name() + ' ' + bound;
+}
+
+void Value::requireAvailable() const {
+  if (whyUnavailable != nullptr) fail(Status::Usage, "{} is {}", variable, whyUnavailable);
+}
+
 Value Value::real(double number, ValueType type) {
   if (type.size() == sizeof(double)) return {type, std::bit_cast<std::uint64_t>(number)};
   if (type.size() == sizeof(float)) return {type, std::bit_cast<std::uint32_t>(static_cast<float>(number))};
@@ -76,7 +129,7 @@ Value Value::real(double number, ValueType type) {
 
 Value Value::fromBytes(ValueType type, ByteView bytes) {
   Value value{type};
-  std::memcpy(&value.bits, bytes.data(), std::min(type.size(), bytes.size()));
+  std::memcpy(&value.bits, bytes.data(), std::min({type.size(), bytes.size(), sizeof value.bits}));
   return value;
 }
 

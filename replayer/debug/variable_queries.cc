@@ -1,48 +1,120 @@
 // Variables by name, and their types: as text for the prompt, and as trees for an editor.
 #include <fmt/format.h>
 
-#include "format/model/names.h"
+#include "replayer/debug/frame_variables.h"
+#include "replayer/debug/members.h"
+#include "replayer/debug/operators.h"
 #include "replayer/debug/queries.h"
+#include "replayer/debug/value_text.h"
+#include "replayer/simulator/machine/device_stack.h"
 
 namespace rewarp::debug {
 namespace {
 
-std::string typeNameOf(const Value& value) {
-  return value.type.name() + (value.count ? fmt::format(" [{}]", *value.count) : "");
+using NamedValues = std::vector<FrameVariables::Named>;
+
+// The tensor or buffer that a parameter points into. A typed pointer's text has its tensor already.
+std::string placeOfParameter(const Scope& scope, const Value& parameter) {
+  if (parameter.count || parameter.whyUnavailable != nullptr || !parameter.type.isScalar() ||
+      parameter.type.size() != sizeof(std::uint64_t))
+    return {};
+  const std::uint64_t address = scope.load(parameter).bits;
+  if (const std::string place = scope.replay.placeInTensor(address); !place.empty())
+    return parameter.type.pointers == 0 ? place : "";
+  const auto* buffer = scope.replay.buffers.find(address);
+  return buffer == nullptr ? "" : fmt::format(" <#{}+{}>", buffer->value.createdBy, address - buffer->range.begin);
 }
 
-Variable describeVariable(const Scope& scope, const std::string& name, const std::string& expression,
-                          const Value& value) {
-  Variable variable{name, typeNameOf(value), {}, expression, value.address};
-  try {
-    variable.value = scope.format(value, 0);
-    variable.indexedChildren = value.count.value_or(0);
-    if (!value.count && value.type.pointers > 0) {
-      variable.address = scope.load(value).bits;
-      variable.namedChildren = 1;
+NamedValues argumentsInView(const Scope& scope) {
+  if (const FrameVariables frame(scope); frame.isKnown()) return frame.arguments();
+  NamedValues all;
+  for (const Value& parameter : scope.parameters()) all.push_back({fmt::format("$arg{}", all.size()), parameter});
+  return all;
+}
+
+void sayParameters(QueryContext& context) {
+  const Scope& scope = context.scope;
+  for (const auto& [name, parameter, isHidden] : argumentsInView(scope)) {
+    const std::string text = formatValueOrReason(scope, parameter);
+    context.say("{} = {}{}", name, text, text.starts_with('<') ? "" : placeOfParameter(scope, parameter));
+    if (parameter.type.source != nullptr || parameter.type.size() != sizeof(std::uint64_t)) continue;
+    // With no DWARF a struct is an array of words, of which those that point to tensors are worth a line each.
+    for (std::uint64_t word = 0; word < parameter.count.value_or(0); ++word) {
+      const std::string place =
+          scope.replay.placeInTensor(scope.load({parameter.type, 0, *parameter.address + 8 * word}).bits);
+      if (!place.empty()) context.say("  {}[{}] points to{}", name, word, place);
     }
-  } catch (const Error& error) {
-    variable.value = fmt::format("<{}>", error.what());
   }
-  return variable;
+  const bool isKernel = !scope.hasLiveThread() || scope.level() == 0 || !FrameVariables(scope).isKnown();
+  if (context.answer.lines.empty()) context.say("The {} has no parameters.", isKernel ? "kernel" : "function");
 }
 
+void sayLocals(QueryContext& context) {
+  context.scope.liveThread();
+  const FrameVariables frame(context.scope);
+  if (!frame.isKnown()) return context.say("{}.", frame.whyUnknown());
+  for (const auto& [name, value, isHidden] : frame.locals())
+    context.say("{} = {}{}", name, formatValueOrReason(context.scope, value), isHidden ? "  (hidden)" : "");
+  if (context.answer.lines.empty()) context.say("No locals.");
+}
+
+Value typeAskedFor(const QueryContext& context) { return valueOrTypeOf(context.scope, context.query.argument); }
+
+// As in gdb, for the name of a typedef it takes off one level.
+void sayTypeName(QueryContext& context) {
+  const Value value = typeAskedFor(context);
+  const DataType* type = value.declared != nullptr ? value.declared : value.type.source;
+  const bool isTypedef = value.whyUnavailable != nullptr && type != nullptr && type->kind == DataType::Kind::Typedef &&
+                         type->name == context.query.argument;
+  context.say("type = {}", isTypedef ? type->target->spelling() : value.typeName());
+}
+
+void sayTypeDefinition(QueryContext& context) {
+  const Value value = typeAskedFor(context);
+  const std::string inner =
+      std::string(value.type.pointersToSource, '*') + (value.count ? fmt::format("[{}]", *value.count) : "");
+  context.answer.lines = value.declared != nullptr      ? value.declared->definition()
+                         : value.type.source != nullptr ? value.type.source->definition(inner)
+                                                        : std::vector{value.typeName()};
+  context.answer.lines.front().insert(0, "type = ");
+}
+
+// Whose members or elements are a value's children: a pointer to a struct has those of the struct.
+Value parentOfChildren(const Scope& scope, const Value& value) {
+  if (value.count || value.type.pointers == 0 || scope.load(value).bits == 0) return value;
+  const Value object = dereference(scope, value);
+  return structOf(object) != nullptr && !object.type.isScalar() ? object : value;
+}
+
+std::uint64_t countOfChildren(const Scope& scope, const Value& parent) {
+  if (parent.count) return *parent.count;
+  if (!parent.type.isScalar()) return structOf(parent) != nullptr ? structOf(parent)->members.size() : 0;
+  return parent.type.pointers > 0 && scope.load(parent).bits != 0 ? 1 : 0;
+}
+
+// With no expression, its children cannot be asked for.
 void addVariable(QueryContext& context, const std::string& name, const std::string& expression, const Value& value) {
-  context.answer.variables.push_back(describeVariable(context.scope, name, expression, value));
+  const Scope& scope = context.scope;
+  Variable& variable = context.answer.variables.emplace_back(
+      Variable{name, value.typeName(), formatValueOrReason(scope, value), expression});
+  if (variable.value.starts_with('<')) return;
+  variable.address = !value.count && value.type.pointers > 0 ? scope.load(value).bits : value.address;
+  if (expression.empty()) return;
+  (value.count ? variable.indexedChildren : variable.namedChildren) =
+      countOfChildren(scope, parentOfChildren(scope, value));
 }
 
-void listArguments(QueryContext& context) {
-  for (const Value& parameter : context.scope.parameters()) {
-    const std::string name = fmt::format("$arg{}", context.answer.variables.size());
-    addVariable(context, name, name, parameter);
+void addVariables(QueryContext& context, const NamedValues& all) {
+  for (const auto& [name, value, isHidden] : all) {
+    const bool isName = name.find_first_of("#.") == std::string::npos;
+    addVariable(context, isHidden ? name + " (hidden)" : name, isHidden || !isName ? "" : name, value);
   }
 }
 
 void listSharedVariables(QueryContext& context) {
   for (const cpu::Listing::Shared& variable : context.scope.map().listing.shared) {
-    const std::string name = demangle(std::string(variable.name));
-    addVariable(context, name.substr(name.rfind(':') + 1), std::string(variable.name),
-                context.scope.sharedVariable(variable));
+    const std::string symbol(variable.name);
+    addVariable(context, cpu::nameOfArray(symbol), "::" + symbol, context.scope.sharedVariable(variable));
   }
 }
 
@@ -55,34 +127,63 @@ void listRegisters(QueryContext& context) {
   }
 }
 
-Value valueAskedFor(const QueryContext& context) { return parseExpression(context.query.argument)(context.scope); }
-
-void listChildren(QueryContext& context) {
-  const Query& query = context.query;
-  const Value value = valueAskedFor(context);
-  const std::uint64_t all = value.count.value_or(value.type.pointers > 0 ? 1 : 0);
-  for (std::uint64_t at = query.start; at < all && at - query.start < std::min(query.count, kMostChildren); ++at) {
-    const std::string expression = fmt::format("({})[{}]", query.argument, at);
-    addVariable(context, fmt::format("[{}]", at), expression, parseExpression(expression)(context.scope));
-  }
+void evaluate(QueryContext& context) {
+  const std::string& text = context.query.argument;
+  addVariable(context, text, text, parseExpression(text)(context.scope));
 }
 
-void sayType(QueryContext& context) { context.say("type = {}", typeNameOf(valueAskedFor(context))); }
+// So that [ or . may follow it.
+std::string asOperand(const std::string& expression) {
+  std::string signs;
+  int depth = 0;
+  for (const char c : expression) {
+    depth -= c == ')' || c == ']';
+    if (depth == 0 && std::isalnum(static_cast<unsigned char>(c)) == 0) signs += c;
+    depth += c == '(' || c == '[';
+  }
+  for (std::size_t arrow = 0; (arrow = signs.find("->")) != std::string::npos;) signs.erase(arrow, 2);
+  const bool isPlain = signs.find_first_not_of("_$#:.[]") == std::string::npos;
+  return isPlain ? expression : '(' + expression + ')';
+}
+
+void listChildren(QueryContext& context) {
+  const Scope& scope = context.scope;
+  const Query& query = context.query;
+  const Value value = parseExpression(query.argument)(scope);
+  value.requireAvailable();
+  const Value parent = parentOfChildren(scope, value);
+  const std::string operand = asOperand(query.argument);
+  const std::uint64_t all = countOfChildren(scope, parent);
+  for (std::uint64_t at = query.start; at < all && at - query.start < std::min(query.count, kMostChildren); ++at) {
+    if (parent.count) {
+      addVariable(context, fmt::format("[{}]", at), fmt::format("{}[{}]", operand, at),
+                  elementOf(scope, parent, Value::integer(static_cast<std::int64_t>(at))));
+    } else if (parent.type.pointers > 0) {
+      addVariable(context, '*' + operand, '*' + operand, dereference(scope, parent));
+    } else {
+      const DataType::Member& member = structOf(parent)->members[at];
+      const bool isField = member.role == DataType::Member::Role::Field;
+      addVariable(context, isField ? member.name : fmt::format("<{}>", member.type->spelling()),
+                  operand + (value.type.pointers > 0 ? "->" : ".") + (isField ? member.name : fmt::format("${}", at)),
+                  memberAt(scope, parent, member));
+    }
+  }
+}
 
 }  // namespace
 
 QueryHandlers variableQueries() {
-  return {{Query::Kind::Locals, [](QueryContext& context) { context.say("No local variables are known."); }},
-          {Query::Kind::Ptype, sayType},
-          {Query::Kind::Whatis, sayType},
-          {Query::Kind::LocalVariables, [](QueryContext&) {}},
-          {Query::Kind::ArgumentVariables, listArguments},
+  return {{Query::Kind::Locals, sayLocals},
+          {Query::Kind::Arguments, sayParameters},
+          {Query::Kind::Ptype, sayTypeDefinition},
+          {Query::Kind::Whatis, sayTypeName},
+          {Query::Kind::LocalVariables,
+           [](QueryContext& context) { addVariables(context, FrameVariables(context.scope).locals()); }},
+          {Query::Kind::ArgumentVariables,
+           [](QueryContext& context) { addVariables(context, argumentsInView(context.scope)); }},
           {Query::Kind::SharedVariables, listSharedVariables},
           {Query::Kind::RegisterVariables, listRegisters},
-          {Query::Kind::Evaluate,
-           [](QueryContext& context) {
-             addVariable(context, context.query.argument, context.query.argument, valueAskedFor(context));
-           }},
+          {Query::Kind::Evaluate, evaluate},
           {Query::Kind::Children, listChildren}};
 }
 
