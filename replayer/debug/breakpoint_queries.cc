@@ -105,6 +105,8 @@ void planWatch(QueryContext& context, bool reads, bool writes) {
   if (reads && scope.replay.gpu != nullptr && scope.replay.gpu->handOvers().empty())
     fail(Status::Usage, "a GPU does not show what its kernels read: `step` into a launch first, or give --engine cpu");
   const auto [what, condition] = splitAtWord(context.query.argument, "if");
+  if (auto ofLocals = LocalWatch::plan(scope, what, reads))
+    return addBreakpointTo(context, std::move(*ofLocals), condition);
   const Value value = parseExpression(what)(scope);
   // A bare address stands for the word that it lies in, where there is one.
   const bool isBare =
