@@ -32,6 +32,9 @@ add_emulated_program(failures_without_ptx failures.cu -gencode=arch=compute_90,c
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/static_runtime ${CMAKE_CURRENT_SOURCE_DIR}/thread_bugs.cu CODE ${ptx})
 add_cuda_program(${CMAKE_CURRENT_BINARY_DIR}/bin/no_kernels ${CMAKE_CURRENT_SOURCE_DIR}/no_kernels.cu -x c++ --no-device-link)
 add_emulated_program(linked linked.cu -rdc=true -arch=sm_90 ${CMAKE_CURRENT_SOURCE_DIR}/linked_part.cu)
+# Uncompressed, so that a test can damage its DWARF.
+add_emulated_program(variables variables.cu -G -rdc=true -arch=sm_90 --no-compress -Xnvlink=--suppress-stack-size-warning
+                     ${CMAKE_CURRENT_SOURCE_DIR}/variables_part.cu)
 
 cmake_path(GET REWARP_CUDART PARENT_PATH libraries)
 set(driver -L${libraries} -L${libraries}/stubs -lcuda -lnvrtc -Xlinker=-rpath,${libraries})
