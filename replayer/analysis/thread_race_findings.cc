@@ -36,7 +36,8 @@ std::string keyOfThreadRace(const ThreadRace& race, const std::string& kernel) {
   return fmt::format("race\n{}\n{}{}", std::min(a, b), std::max(a, b), kernel);
 }
 
-std::vector<DescribedThreadRace> groupByLines(const Program& program, const Observations& observed) {
+std::vector<DescribedThreadRace> groupByLines(const Program& program, const Observations& observed,
+                                              const std::set<WorkKey>& preferred) {
   std::vector<DescribedThreadRace> groups;
   std::map<std::string, std::size_t> byKey;
   for (const auto& [launch, observation] : observed) {
@@ -48,8 +49,9 @@ std::vector<DescribedThreadRace> groupByLines(const Program& program, const Obse
       groups[entry->second].instances.push_back({launch, &race});
     }
   }
-  const auto rankOf = [](const DescribedThreadRace::Instance& one) {
-    return std::tuple(one.race->lacksProxyFence(), one.race->level, one.race->sameValue);
+  const auto rankOf = [&](const DescribedThreadRace::Instance& one) {
+    return std::tuple(!preferred.contains(one.launch), one.race->lacksProxyFence(), one.race->level,
+                      one.race->sameValue);
   };
   for (DescribedThreadRace& group : groups) std::ranges::stable_sort(group.instances, {}, rankOf);
   std::ranges::stable_sort(groups, {},
@@ -126,8 +128,9 @@ void describeGroup(const Program& program, ThreadRaceFix fix, DescribedThreadRac
 }  // namespace
 
 std::vector<DescribedThreadRace> describeThreadRaces(const Program& program, const Observations& observed,
-                                                     const std::function<bool(const ThreadRace&)>& counts) {
-  std::vector<DescribedThreadRace> groups = groupByLines(program, observed);
+                                                     const std::function<bool(const ThreadRace&)>& counts,
+                                                     const std::set<WorkKey>& preferred) {
+  std::vector<DescribedThreadRace> groups = groupByLines(program, observed, preferred);
   std::erase_if(groups, [&](const DescribedThreadRace& group) {
     return std::ranges::none_of(group.instances, [&](const auto& instance) { return counts(*instance.race); });
   });
@@ -145,6 +148,21 @@ std::vector<DescribedThreadRace> describeThreadRaces(const Program& program, con
   std::vector<ThreadRaceFix> fixes = fixesOf(races, source);
   for (std::size_t i = 0; i < groups.size(); ++i) describeGroup(program, std::move(fixes[i]), groups[i]);
   return groups;
+}
+
+// The advice stays, and with it the order of the sites, which it speaks of. A flip has them the other way round.
+void adoptThreads(Finding& finding, const Finding& seen) {
+  auto* details = std::get_if<RaceDetails>(&finding.details);
+  if (details == nullptr || finding.sites.size() != 2 || seen.sites.size() != 2) return;
+  const auto isLike = [](const Site& a, const Site& b) {
+    return a.access == b.access && a.source == b.source && a.gpuThread->stack == b.gpuThread->stack;
+  };
+  const bool isReversed = !isLike(finding.sites[0], seen.sites[0]) &&
+                          (isLike(finding.sites[0], seen.sites[1]) || isLike(finding.sites[1], seen.sites[0]));
+  finding.sites = {seen.sites[isReversed ? 1 : 0], seen.sites[isReversed ? 0 : 1]};
+  details->conflict.bytes = seen.conflict().bytes;
+  details->conflict.inShared = seen.conflict().inShared;
+  details->conflict.allocation = seen.conflict().allocation;
 }
 
 }  // namespace rewarp

@@ -20,8 +20,13 @@ struct DescribedThreadRace {
   std::vector<Instance> instances;
 };
 
-// Those that have an instance which `counts`, the widest first. They point into `observed`.
+// Those that have an instance which `counts`, the widest first. They point into `observed`. Instances in the
+// `preferred` launches go before all others.
 std::vector<DescribedThreadRace> describeThreadRaces(const Program& program, const Observations& observed,
-                                                     const std::function<bool(const ThreadRace&)>& counts);
+                                                     const std::function<bool(const ThreadRace&)>& counts,
+                                                     const std::set<WorkKey>& preferred = {});
+
+// Both are one race, as two runs saw it. The finding then names the threads and bytes of `seen`.
+void adoptThreads(Finding& finding, const Finding& seen);
 
 }  // namespace rewarp

@@ -37,7 +37,14 @@ AccessPoint findSide(History& history, const Finding& race, const Site& site) {
   history.seek(0);
   AccessPoint start{site, history.runOn({{{.kind = Breakpoint::Kind::Operation, .work = site.work()}}}).moment};
   if (!history.engine().stepsThreads || site.kernel.empty()) return start;
-  const Stop stop = history.runOn({{watchpointFor(race, site)}});
+  // Many threads may touch the byte, and the finding has named one.
+  Breakpoint named = watchpointFor(race, site);
+  named.by = site.gpuThread;
+  Stop stop = history.runOn({{named}});
+  if (stop.hits.empty() && named.by) {
+    history.seek(start.moment);
+    stop = history.runOn({{watchpointFor(race, site)}});
+  }
   if (!stop.hits.empty()) return {site, stop.hits[0].moment, stop.hits[0].thread};
   // An access to freed memory faults before it is seen.
   return stop.culprit && stop.moment > start.moment ? AccessPoint{site, stop.moment - 1, stop.culprit} : start;

@@ -363,7 +363,12 @@ std::vector<Candidate> Baseline::kernelRacesIn(const Observations& observed, con
   }
   for (Finding& use : describeUndefinedUses(program, observed)) candidates.emplace_back().finding = std::move(use);
   const auto counts = [&](const ThreadRace& race) { return focus.levels.has(race.level); };
-  for (DescribedThreadRace& race : describeThreadRaces(program, observed, counts)) {
+  // A campaign watches only the launches that the rules order, and `replay` may watch all.
+  std::set<WorkKey> ordered;
+  for (const Rule& rule : rules) {
+    if (rule.movesKernelThreads()) ordered.insert(rule.work);
+  }
+  for (DescribedThreadRace& race : describeThreadRaces(program, observed, counts, ordered)) {
     // One change cures them all, so a few are enough to try.
     const auto tried = std::ranges::count_if(candidates, [&](const Candidate& other) {
       return !other.flips.empty() && curesThreadRace(other.finding, race.finding);

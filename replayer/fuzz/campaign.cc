@@ -5,6 +5,7 @@
 #include "replayer/analysis/divergence.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/analysis/race_findings.h"
+#include "replayer/analysis/thread_race_findings.h"
 #include "replayer/fuzz/coverage.h"
 #include "replayer/fuzz/hand_over_stage.h"
 #include "replayer/fuzz/locate.h"
@@ -95,6 +96,12 @@ void Campaign::describeByPair(Entry& entry, const OperationRace& pair) const {
   shown.finding.occurrences = race.finding.occurrences;
   shown.finding.reproducer = race.finding.reproducer;
   race.finding = std::move(shown.finding);
+}
+
+void Campaign::nameThreadsBy(Candidate& race, const Outcome& outcome) const {
+  for (const Candidate& seen : baseline_->kernelRacesIn(outcome.seen, {})) {
+    if (seen.finding.key == race.finding.key) adoptThreads(race.finding, seen.finding);
+  }
 }
 
 void Campaign::addFinding(Finding finding, const Schedule& schedule) {
@@ -355,6 +362,7 @@ void Campaign::takeFlip(Entry& entry, const Outcome& outcome, bool isCaused, std
   if (race.isInsideKernel()) {
     if (!isCaused || !showsKernelRace(outcome, race)) return;
     confirm(entry, outcome.hasSymptom() ? rules : race.finding.reproducer.schedule.rules);
+    if (outcome.hasSymptom()) nameThreadsBy(race, outcome);
     state_.explored.avoided.insert(race.finding.sites.front().kernel);
     return;
   }
@@ -424,6 +432,7 @@ void Campaign::shrinkCandidate(Candidate& race) {
   Shrinker(executor_, replayOptions_, shows, baseline_->kernelWatch(rules))
       .remember(state_.shrinkerResults)
       .shrink(rules);
+  nameThreadsBy(race, executor_.tryRun({scheduleOfRace(race, rules), baseline_->kernelWatch(rules)}));
   race.finding.reproducer.schedule.rules = rules;
   race.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
   if (options_.shard.count > 1) return;  // see ownsFlip
@@ -473,7 +482,9 @@ bool Campaign::confirmRacesIn(const Outcome& outcome, const std::vector<Rule>& r
   for (const Candidate& race : races) {
     Entry& entry = *find(race.finding.key);
     if (!race.isInsideKernel()) describeByPair(entry, race.pairs.front());
-    if (entry.evidence != Evidence::Confirmed && !isAsMeant(race)) confirm(entry, rules);
+    if (entry.evidence == Evidence::Confirmed || isAsMeant(race)) continue;
+    confirm(entry, rules);
+    if (race.isInsideKernel()) adoptThreads(entry.candidate.finding, race.finding);
   }
   return hasSettledRace(races);
 }

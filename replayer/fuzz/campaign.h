@@ -74,6 +74,9 @@ class Campaign {
   void confirm(Entry& entry, const std::vector<Rule>& rules) const;
   // For the first run that reverses one of its pairs.
   void describeByPair(Entry& entry, const OperationRace& pair) const;
+  // Of a race inside a kernel. Each order has its own first pair of threads, and a finding must name that of its
+  // schedule, which `outcome` is a run of.
+  void nameThreadsBy(Candidate& race, const Outcome& outcome) const;
   // A symptom, which needs no confirming. If it is known, it is counted.
   void addFinding(Finding finding, const Schedule& schedule);
   // A race that causes a hang does not say who waits for what, so both are reported.

@@ -1,5 +1,6 @@
 #include "replayer/fuzz/examine.h"
 
+#include "replayer/analysis/atomic_order.h"
 #include "replayer/analysis/order_findings.h"
 #include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/baseline.h"
@@ -26,8 +27,33 @@ bool doesHarm(const Candidate& race, const Baseline& baseline, RunExecutor& exec
          });
 }
 
-Report reportOn(const Program& program, RunExecutor& executor, const Baseline* baseline, const Schedule& schedule,
-                const Outcome& outcome) {
+// One order may show several races. The one that it was saved for comes first, so it leads those that it is merged
+// with, and the debugger starts there.
+void putOwnRaceFirst(const Schedule& schedule, std::vector<Candidate>& races) {
+  const auto isOwn = [&](const Candidate& race) {
+    if (!schedule.finding.empty()) return hashOfKey(race.finding.key) == schedule.finding;
+    if (schedule.rules.empty()) return false;
+    const Rule& flip = schedule.rules.back();
+    return std::ranges::any_of(race.pairs, [&](const OperationRace& pair) {
+      return std::minmax(pair.first, pair.second) == std::minmax(flip.work, flip.other);
+    });
+  };
+  std::ranges::stable_partition(races, isOwn);
+}
+
+// Which volatile or atomic accesses meet in another order takes a run that watches them.
+Observations accessesUnder(const Program& program, RunExecutor& executor, const ReplayOptions& options,
+                           const Schedule& schedule, const Outcome& outcome) {
+  const WatchList atomics =
+      options.capabilities().seesThreadRaces ? watchOfAtomics(program, schedule.rules) : WatchList();
+  if (!atomics.any()) return outcome.seen;
+  RunRequest request{schedule, atomics};
+  request.quiet = true;
+  return executor.tryRun(request).seen;
+}
+
+Report reportOn(const Program& program, RunExecutor& executor, const ReplayOptions& options, const Baseline* baseline,
+                const Schedule& schedule, const Outcome& outcome) {
   const std::vector<Rule>& rules = schedule.rules;
   std::vector<Finding> found;
   const bool timedOut = schedule.analyses.contains(Analysis::Timeout);
@@ -37,6 +63,7 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
     std::vector<Candidate> races = baseline->kernelRacesIn(outcome.seen, rules);
     std::ranges::move(baseline->operationRacesIn(outcome, rules), std::back_inserter(races));
     baseline->addSourceLines(races);
+    putOwnRaceFirst(schedule, races);
     for (Candidate& race : races) {
       const bool guessed = race.needsSymptom && !outcome.hasSymptom();
       race.finding.certainty =
@@ -45,7 +72,8 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
     }
   } else if (!rules.empty() && outcome.hasSymptom() && !outcome.hungOrFaulted() &&
              (!outcome.controls.empty() || executor.tryRun({}).unequal != outcome.unequal)) {
-    found.push_back(describeOrder(program, outcome.report.findings.back(), rules, outcome.seen));
+    found.push_back(describeOrder(program, outcome.report.findings.back(), rules,
+                                  accessesUnder(program, executor, options, schedule, outcome)));
     if (std::ranges::any_of(rules, &Rule::movesCalls)) found.back().certainty = Certainty::Possible;
   }
   Report report = outcome.report;
@@ -116,7 +144,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
     if (time > 0) request.quiet = true;
     const bool locates = replayOptions.patchesOnDemand && !makesTrials && first.findings.empty();
     const Outcome outcome = locates ? runAndLocate(program, executor, request) : executor.run(request);
-    Report report = reportOn(program, executor, baseline ? &*baseline : nullptr, schedule, outcome);
+    Report report = reportOn(program, executor, replayOptions, baseline ? &*baseline : nullptr, schedule, outcome);
     // Outputs that drift are no part of what repeats.
     if (first.findings.empty()) wrong = outcome.unequal;
     if (outcome.report.differing > outcome.unequal.size() || first.findings.empty()) executor.addVerdictsTo(report);

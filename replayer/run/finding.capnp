@@ -135,6 +135,7 @@ struct Schedule {
   rules @5 :List(Rule);
   analyses @6 :List(Analysis);
   handOvers @7 :List(HandOver);
+  finding @8 :Text;
 }
 
 struct SourceLine {

@@ -16,7 +16,8 @@ REWARP_MESSAGE_FIELDS(Rule, kind, work, other, value, hold, level, sites, only);
 REWARP_MESSAGE_FIELDS(Decision, step, action, operation, node, value);
 REWARP_MESSAGE_FIELDS(HandOver, launch, blocks, rounds);
 REWARP_MESSAGE_FIELDS(LaunchCheck, kernel, launch, alike, blocks, blocksRun, orders, shortfall);
-REWARP_MESSAGE_FIELDS(Schedule, traceId, engine, decisions, residentBlocks, version, rules, analyses, handOvers);
+REWARP_MESSAGE_FIELDS(Schedule, traceId, engine, decisions, residentBlocks, version, rules, analyses, handOvers,
+                      finding);
 REWARP_MESSAGE_FIELDS(SourceLine, file, line);
 REWARP_MESSAGE_FIELDS(Site, operation, node, kernel, source, description, stream, thread, call, python, access,
                       gpuThread, rank);

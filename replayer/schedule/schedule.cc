@@ -134,6 +134,7 @@ Schedule decode(ByteView text) {
         fmt::format(R"("hand_over" needs "version": {}, the engine "cpu" and no decisions)", kHandOverVersion));
   }
   if (version >= kRuleVersion) {
+    if (fields.has("finding")) schedule.finding = fields.word("finding");
     fields.requireNoOthers();
   } else if (!schedule.rules.empty() || !schedule.analyses.empty()) {
     throw InvalidSchedule(fmt::format("rules and analyses need \"version\": {}", kRuleVersion));
@@ -185,6 +186,8 @@ Schedule parseSchedule(ByteView text, const std::string& name) try {
 
 std::string_view nameOf(Analysis analysis) { return kAnalysisNames.at(static_cast<std::size_t>(analysis)); }
 
+std::string hashOfKey(const std::string& key) { return fmt::format("{:016x}", hash64(bytesOfText(key))); }
+
 Schedule readSchedule(const std::string& path) {
   const InputFile file(path);
   if (file.size() > kMaxScheduleBytes) {
@@ -201,6 +204,7 @@ std::string formatSchedule(const Schedule& schedule) {
   std::vector<std::string_view> analyses(schedule.analyses.size());
   std::ranges::transform(schedule.analyses, analyses.begin(), [](Analysis analysis) { return nameOf(analysis); });
   if (!analyses.empty()) text += fmt::format("  \"analyses\": [\"{}\"],\n", fmt::join(analyses, "\", \""));
+  if (!schedule.finding.empty()) text += fmt::format("  \"finding\": {},\n", quoted(schedule.finding));
   if (!schedule.handOvers.empty()) text += formatList("hand_over", schedule.handOvers, formatHandOver) + ",\n";
   const bool ruled = version >= kRuleVersion && schedule.decisions.empty();
   return text +

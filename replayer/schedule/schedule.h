@@ -76,7 +76,11 @@ struct Schedule {
   std::vector<Rule> rules{};
   std::set<Analysis> analyses{};
   std::vector<HandOver> handOvers{};
+  std::string finding{};  // where the order may show several: the `hashOfKey` of the one that it was saved for
 };
+
+// Of a `Finding::key`.
+std::string hashOfKey(const std::string& key);
 
 inline Schedule scheduleOf(std::vector<Rule> rules) { return {{}, {}, {}, 0, kScheduleVersion, std::move(rules)}; }
 
