@@ -148,8 +148,13 @@ Report Campaign::report() const {
   const bool lacksProxyFences =
       baseline_ && baseline_->isWatched() && !baseline_->recorded().hungOrFaulted() &&
       std::ranges::none_of(baseline_->seen(), [](const auto& entry) { return entry.second.issuesAsyncWork; });
+  const auto looksInsideKernels = [](const Finding& finding) {
+    return finding.reproducer.schedule.analyses.contains(Analysis::Kernels);
+  };
+  const bool mayShowSeveral = std::ranges::count_if(report.findings, looksInsideKernels) > 1;
   for (Finding& finding : report.findings) {
     Schedule& schedule = finding.reproducer.schedule;
+    if (mayShowSeveral && looksInsideKernels(finding)) schedule.finding = hashOfKey(finding.key);
     schedule.traceId = text(program_.trace().header().getTraceId());
     schedule.engine = engine().name;
     if (lacksProxyFences) schedule.version = std::min(schedule.version, kRuleVersion);

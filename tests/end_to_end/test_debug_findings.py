@@ -12,6 +12,10 @@ def gallery_line(name, words):
     return next(number for number, line in enumerate(lines, 1) if words in line)
 
 
+def threads_of(finding):
+    return sorted((site["line"], (site["gpu_block"][0], site["gpu_thread"][0])) for site in finding["sites"])
+
+
 class Findings(Debugging, Emulated):
     def schedule_for(self, name):
         self.emulate_until_it_passes(GALLERY / name)
@@ -59,6 +63,28 @@ class Findings(Debugging, Emulated):
                 self.assertLessEqual(int(start.split()[1]), int(later.split()[1]))
                 self.assertEqual(again, start)
                 self.assertTrue(self.opening.endswith(first))
+
+    def assertSameThreads(self, finding):
+        flags = ["--schedule", finding["schedule"]]
+        again = self.replay(*flags, status=1)["findings"][0]
+        self.assertEqual((threads_of(again), again["bytes"]), (threads_of(finding), finding["bytes"]))
+        if finding["kind"] == "race":
+            (second,) = self.debug("second", flags=flags)
+            stops = sorted((line_in(stop), thread_in(stop)) for stop in (self.opening, second))
+            self.assertEqual(stops, threads_of(finding))
+
+    def test_replay_and_debug_name_the_threads_that_fuzz_did(self):
+        for name in "missing_barrier", "lockstep", "stale_volatile":
+            with self.subTest(name):
+                self.schedule_for(name)
+                self.assertSameThreads(self.finding)
+
+    def test_each_race_of_one_kernel_has_a_schedule_that_starts_at_it(self):
+        self.emulate("kernel_advice", "twoMisuses", status=None)
+        findings = self.fuzz(status=1)["findings"]
+        self.assertGreater(len(findings), 1)
+        for finding in findings:
+            self.assertSameThreads(finding)
 
     def test_a_hang_starts_at_a_stuck_thread_and_shows_who_took_the_lock(self):
         flags = self.schedule_for("lock_order")
