@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 ORDER = {
     "": "tests tools recorder|replayer kernels driver format",
     "tools": "cli reports emulator benchmarks",
-    "tools/cli": ". verbs debugger jobs fuzzing common",
+    "tools/cli": ". verbs dap debugger jobs fuzzing common",
     "tools/emulator": "cudart|nccl driver",
     "tools/emulator/cudart": "api .",
     "tools/emulator/driver": "api .",
