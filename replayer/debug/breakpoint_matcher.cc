@@ -146,8 +146,8 @@ void BreakpointMatcher::checkVertex(VertexId id) {
     if (breakpoint.kind == BreakpointKind::Operation) stops = program.find(*breakpoint.work) == id;
     if (breakpoint.kind == BreakpointKind::Kernel && work.isLaunch() &&
         breakpoint.functions.contains(work.getLaunch().getFunction()))
-      stops = !replay_.runsOnCpu(id) ||
-              (search.focus && !replay_.hasThread({id, search.focus->block, search.focus->thread}));
+      stops = !replay_.runsOnCpu(id) || (search.focus && !breakpoint.choosesThread &&
+                                         !replay_.hasThread({id, search.focus->block, search.focus->thread}));
     if (Hit hit{index, replay_.now}; stops && passes(hit)) add(std::move(hit));
   }
 }
@@ -198,6 +198,7 @@ bool BreakpointMatcher::chooseLevel(const Breakpoint& breakpoint, Hit& hit) cons
   }
   // Forwards a line is entered from outside, and backwards from inside.
   for (std::uint32_t level = start; level < frames.size() && level <= breakpoint.level; ++level) {
+    if (level == breakpoint.level && breakpoint.line.line != 0 && frames[level].line <= breakpoint.line.line) break;
     if (frames[level].isOwn && (!hit.level || search.lastBefore)) hit.level = level;
   }
   return hit.level.has_value();
@@ -223,10 +224,11 @@ void BreakpointMatcher::checkInstruction() {
     const Breakpoint& breakpoint = search.breakpoints[index];
     const bool isPlace = breakpoint.kind == BreakpointKind::Line ||
                          (breakpoint.kind == BreakpointKind::Kernel && breakpoint.functions.contains(function));
-    if (!isPlace && (lanes == 0 || breakpoint.kind == BreakpointKind::Kernel)) continue;
+    const cpu::Mask wanted = breakpoint.choosesThread ? replay_.lanes : lanes;
+    if (!isPlace && (wanted == 0 || breakpoint.kind == BreakpointKind::Kernel)) continue;
     if (!mayHit(breakpoint, replay_.mapOf(warp.grid), replay_.instruction)) continue;
-    passedOver += lanes == 0 && breakpoint.kind == BreakpointKind::Line;
-    for (cpu::Mask left = lanes; left != 0; left &= left - 1) {
+    passedOver += wanted == 0 && breakpoint.kind == BreakpointKind::Line;
+    for (cpu::Mask left = wanted; left != 0; left &= left - 1) {
       Hit hit{index, replay_.now, StoppedReplay::threadOf(warp, cpu::firstLane(left)), true};
       if (!chooseLevel(breakpoint, hit)) break;
       if (!passes(hit)) continue;

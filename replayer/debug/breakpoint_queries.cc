@@ -1,4 +1,4 @@
-// Turns what the user types into breakpoints, a selection or a moment.
+// Turns what the user types into breakpoints or a moment.
 #include <fmt/format.h>
 
 #include "format/base/numbers.h"
@@ -51,8 +51,42 @@ Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
           .line = {asked.file, next->first}};
 }
 
-// Whole names first, and else parts.
-Breakpoint breakpointAtKernel(const Program& program, const std::string& name) {
+// The first line that has code, of each device function of that name, called or inlined. As in gdb, the line that only
+// takes a call's parameters counts last.
+std::set<std::pair<std::string, std::uint32_t>> firstLinesOf(const Scope& scope, const std::string& name) {
+  if (!scope.replay.stepsThreads()) return {};
+  std::map<std::pair<std::string, std::string>, std::pair<bool, std::uint32_t>> firsts;  // by function and file
+  for (const auto& [function, kernel] : scope.replay.code().kernels()) {
+    const KernelMap map(*kernel);
+    for (std::uint32_t at = 0; at < kernel->code.size(); ++at) {
+      if (!map.startLevel(at)) continue;
+      const std::uint32_t head = map.framesAt(kernel->routines[map.listing.steps[at].routine].entry).front().line;
+      for (const SourceFrame& frame : map.framesAt(at)) {
+        const std::string plain = frame.function.substr(0, frame.function.find_first_of("<("));
+        if (frame.line == 0 || (frame.function != name && !isNameOf(name, plain))) continue;
+        const std::pair rank(!frame.isInlined && frame.line == head, frame.line);
+        auto& first = firsts.try_emplace({frame.function, std::string(frame.file)}, rank).first->second;
+        first = std::min(first, rank);
+      }
+    }
+  }
+  std::set<std::pair<std::string, std::uint32_t>> lines;
+  for (const auto& [place, first] : firsts) lines.emplace(place.second, first.second);
+  return lines;
+}
+
+Breakpoint breakpointAtDeviceFunction(const Scope& scope, const std::string& name) {
+  const auto lines = firstLinesOf(scope, name);
+  if (lines.empty()) fail(Status::Usage, "the trace has no kernel named like {}, nor such a device function", name);
+  const auto& [file, line] = *lines.begin();
+  if (lines.size() > 1)
+    fail(Status::Usage, "{} device functions are named {}: give a line, such as {}:{}", lines.size(), name, file, line);
+  return breakpointAtLine(scope, {file, line});
+}
+
+// A kernel's whole name first, then a part of one, and else a device function.
+Breakpoint breakpointAtName(const Scope& scope, const std::string& name) {
+  const Program& program = scope.replay.program;
   std::array<std::set<std::uint32_t>, 2> found;
   for (const RecordedOp& op : program.graph().operations()) {
     if (!op.get().isFunction()) continue;
@@ -62,14 +96,33 @@ Breakpoint breakpointAtKernel(const Program& program, const std::string& name) {
       found[0].insert(op.get().getFunction().getId());
     if (full.find(name) != std::string::npos) found[1].insert(op.get().getFunction().getId());
   }
-  if (found[1].empty() && found[0].empty()) fail(Status::Usage, "the trace has no kernel named like {}", name);
+  if (found[1].empty() && found[0].empty()) return breakpointAtDeviceFunction(scope, name);
   return {.kind = Kind::Kernel, .label = "kernel " + name, .functions = found[found[0].empty() ? 1 : 0]};
+}
+
+bool namesThreadIndex(const std::string& condition) {
+  return std::ranges::any_of(std::array{"threadIdx", "blockIdx", "%tid", "%ctaid", "%laneid"},
+                             [&](const char* name) { return condition.find(name) != std::string::npos; });
+}
+
+// Such as `threadIdx.x == 3`. One that only looks at the thread's own element, as `tile[threadIdx.x] > 0` does, is
+// still for the focus.
+bool choosesThread(const std::string& condition) {
+  std::string outsideBrackets;
+  int depth = 0;
+  for (const char c : condition) {
+    if (c == '[') ++depth;
+    if (depth == 0) outsideBrackets += c;
+    if (c == ']') --depth;
+  }
+  return namesThreadIndex(outsideBrackets);
 }
 
 void addBreakpointTo(QueryContext& context, Breakpoint breakpoint, const std::optional<std::string>& condition) {
   if (condition) {
     parseExpression(*condition);  // to refuse a bad one now
     breakpoint.condition = *condition;
+    breakpoint.choosesThread = choosesThread(*condition);
     breakpoint.label += " if " + *condition;
   }
   context.answer.breakpoints.push_back(std::move(breakpoint));
@@ -93,10 +146,16 @@ void planBreak(QueryContext& context) {
   }
   const auto [word, rest] = splitFirstWord(place);
   const auto line = parseLine(scope, place);
-  addBreakpointTo(context,
-                  line ? breakpointAtLine(scope, *line)
-                       : breakpointAtKernel(scope.replay.program, word == "kernel" && !rest.empty() ? rest : place),
-                  condition);
+  addBreakpointTo(
+      context,
+      line ? breakpointAtLine(scope, *line) : breakpointAtName(scope, word == "kernel" && !rest.empty() ? rest : place),
+      condition);
+}
+
+void planBreakAtLine(QueryContext& context) {
+  const std::string& condition = context.query.argument;
+  addBreakpointTo(context, breakpointAtLine(context.scope, context.query.line),
+                  condition.empty() ? std::nullopt : std::optional(condition));
 }
 
 void planWatch(QueryContext& context, bool reads, bool writes) {
@@ -180,34 +239,24 @@ void planStep(QueryContext& context) {
     breakpoints.push_back({.kind = Kind::Operation, .work = scope.replay.program.keyOf(scope.subject->id.launch)});
 }
 
-cpu::Shape parsePosition(const std::string& text) {
-  const std::vector<std::uint64_t> numbers = parseNumbers(text);
-  if (numbers.size() > 3 || std::ranges::max(numbers) > UINT32_MAX)
-    fail(Status::Usage, "{} is no index of a block or thread", text);
-  cpu::Shape position{};
-  std::ranges::copy(numbers, position.begin());
-  return position;
-}
-
-void planFocus(QueryContext& context) {
+// As in gdb, it also ends where the function in view returns.
+void planUntil(QueryContext& context) {
   const Scope& scope = context.scope;
-  scope.replay.requireThreads();
-  auto [head, thread] = splitAtWord(context.query.argument, "thread");
-  if (head.ends_with(',')) head.pop_back();
-  const auto [rest, block] = splitAtWord(head, "block");
-  if (!rest.empty() || (!block && !thread))
-    fail(Status::Usage, "`focus` takes `block B`, `thread T`, both, `here` or `none`");
-  GpuThread focus = scope.subject ? scope.subject->id : GpuThread();
-  focus.launch = scope.launch().value_or(0);
-  if (block) focus.block = parsePosition(*block);
-  if (thread) focus.thread = parsePosition(*thread);
-  if (scope.launch() && !scope.replay.hasThread(focus)) {
-    const auto launch = scope.replay.program.vertex(focus.launch).work.getLaunch();
-    fail(Status::Usage, "{} has ({}) blocks of ({}) threads, so no {}", scope.replay.program.describe(focus.launch),
-         fmt::join(cpu::shapeOf(launch.getGrid()), ","), fmt::join(cpu::shapeOf(launch.getBlock()), ","),
-         focus.describe());
+  const std::string& argument = context.query.argument;
+  std::vector<Breakpoint>& breakpoints = context.answer.breakpoints;
+  if (argument.empty()) {
+    breakpoints.push_back({.kind = Kind::NewLine, .line = lineInView(scope), .level = scope.level()});
+  } else if (const auto line = parseLine(scope, argument)) {
+    breakpoints.push_back(breakpointAtLine(scope, *line));
+  } else {
+    fail(Status::Usage, "`until` takes nothing, LINE or FILE:LINE, not \"{}\"", argument);
   }
-  context.answer.view = {focus, std::nullopt, scope.view.source};
+  if (!scope.hasLiveThread()) return;
+  context.answer.view = scope.view;
+  context.answer.view->focus = scope.subject->id;
+  breakpoints.front().skipsFirst = scope.subject->standing.state == cpu::Warp::LaneState::State::Ready;
+  if (!argument.empty() && scope.level() > 0) breakpoints.push_back({.kind = Kind::Return, .level = scope.level()});
+  breakpoints.push_back({Kind::ThreadEnd});
 }
 
 void planGoto(QueryContext& context) {
@@ -229,7 +278,8 @@ QueryHandlers breakpointQueries() {
           {Query::Kind::ReadWatch, [](QueryContext& context) { planWatch(context, true, false); }},
           {Query::Kind::AccessWatch, [](QueryContext& context) { planWatch(context, true, true); }},
           {Query::Kind::Step, planStep},
-          {Query::Kind::Focus, planFocus},
+          {Query::Kind::Until, planUntil},
+          {Query::Kind::BreakAtLine, planBreakAtLine},
           {Query::Kind::Goto, planGoto}};
 }
 

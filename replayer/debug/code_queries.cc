@@ -12,10 +12,6 @@ namespace {
 constexpr std::uint32_t kLinesListed = 10;
 constexpr std::uint32_t kStatementsAround = 6;
 
-std::optional<VertexId> vertexInView(const Scope& scope) {
-  return scope.replay.vertex ? scope.replay.vertex : scope.launch();
-}
-
 std::string describe(const SourceFrame& frame) {
   return frame.file.empty() ? frame.function : fmt::format("{} at {}:{}", frame.function, frame.file, frame.line);
 }
@@ -37,6 +33,7 @@ void saySourceLine(QueryContext& context, const SourceLine& at) {
 
 void sayEnd(QueryContext& context) {
   const StoppedReplay& replay = context.scope.replay;
+  if (replay.end == nullptr) return;
   if (replay.end->end == Run::End::Finished) {
     context.say("The replay has ended: {} of {} outputs differ from the recording.", replay.outputs.unequal().size(),
                 replay.outputs.checked().size());
@@ -152,6 +149,10 @@ void disassemble(QueryContext& context) {
 
 }  // namespace
 
+std::optional<VertexId> vertexInView(const Scope& scope) {
+  return scope.replay.vertex ? scope.replay.vertex : scope.launch();
+}
+
 SourceLine lineInView(const Scope& scope) {
   if (scope.hasLiveThread()) {
     const SourceFrame frame = scope.frames()[scope.level()];
@@ -172,7 +173,7 @@ std::optional<SourceLine> parseLine(const Scope& scope, const std::string& text)
 
 void sayWhere(QueryContext& context) {
   const Scope& scope = context.scope;
-  if (scope.replay.end != nullptr) sayEnd(context);
+  sayEnd(context);
   if (scope.replay.vertex) {
     const Site site = siteOf(scope.replay.program, *scope.replay.vertex);
     const bool onStream = site.stream != 0 && scope.replay.program.vertex(*scope.replay.vertex).point != Point::Submit;
@@ -189,6 +190,7 @@ void sayWhere(QueryContext& context) {
 
 QueryHandlers codeQueries() {
   return {{Query::Kind::Where, sayWhere},
+          {Query::Kind::Ending, sayEnd},
           {Query::Kind::Backtrace, sayBacktrace},
           {Query::Kind::Frame, [](QueryContext& context) { chooseFrame(context, 0); }},
           {Query::Kind::Up, [](QueryContext& context) { chooseFrame(context, 1); }},

@@ -37,9 +37,15 @@ void catchInterrupts() {
 
 bool takeInterrupt() { return std::exchange(interruptCame, 0) != 0; }
 
-History::History(Job job, std::vector<std::string> sourceFolders, std::size_t mostCheckpoints)
+History::History(Job job, std::vector<std::string> sourceFolders, std::size_t mostCheckpoints,
+                 std::function<bool()> wantsPause)
     : start_{Request::Kind::Start, {}, {}, std::move(job), std::move(sourceFolders)},
-      mostCheckpoints_(mostCheckpoints) {}
+      mostCheckpoints_(mostCheckpoints),
+      wantsPause_(std::move(wantsPause)) {}
+
+void History::checkInterrupt() const {
+  if (takeInterrupt() || (wantsPause_ && wantsPause_())) throw Interrupted();
+}
 
 History::Connection History::startWorker() const {
   std::string name = "rewarp";
@@ -100,7 +106,7 @@ Stop History::runSearch(Search search) {
     if (engine().canFork && sinceCheckpoint_ > std::max(kShortestSpacing, kRunningPerCheckpointing * costOfCheckpoint_))
       takeCheckpoint();
     if (!response.stop.isPause) return response.stop;
-    if (takeInterrupt()) throw Interrupted();
+    checkInterrupt();
   }
 }
 
@@ -115,7 +121,7 @@ std::vector<Hit> History::findLast(Search search, Moment before) {
     const Moment from = checkpointFor(search.until - 1);
     restartAt(from);
     if (Stop stop = runSearch(search); !stop.hits.empty()) return std::move(stop.hits);
-    if (takeInterrupt()) throw Interrupted();
+    checkInterrupt();
     search.until = from;
   }
   return {};

@@ -23,7 +23,9 @@ class History {
   // The user pressed Ctrl-C. The replay stands wherever it had got to.
   struct Interrupted {};
 
-  History(Job job, std::vector<std::string> sourceFolders, std::size_t mostCheckpoints);
+  // `wantsPause` is asked now and then while the replay moves, and may interrupt it as Ctrl-C does.
+  History(Job job, std::vector<std::string> sourceFolders, std::size_t mostCheckpoints,
+          std::function<bool()> wantsPause = {});
 
   const Capabilities& engine() const { return start_.job->replayOptions.capabilities(); }
   std::size_t handOverCount() const { return start_.job->request.schedule.handOvers.size(); }
@@ -37,6 +39,8 @@ class History {
   // The last hits before that moment. The replay is left anywhere.
   std::vector<Hit> findLast(Search search, Moment before);
   void seek(Moment moment);
+  // Throws Interrupted if the user has asked for that.
+  void checkInterrupt() const;
 
   void takeCheckpoint();
   std::vector<Moment> checkpoints() const;
@@ -60,6 +64,7 @@ class History {
 
   Request start_;
   std::size_t mostCheckpoints_;
+  std::function<bool()> wantsPause_;
   std::map<Moment, Connection> checkpoints_;
   std::optional<Connection> active_;
   Moment lastSeen_ = 0;

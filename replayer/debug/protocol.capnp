@@ -51,6 +51,7 @@ struct Breakpoint {
   other @12 :Shared.ThreadSite;
   level @13 :UInt32;
   skipsFirst @14 :Bool;
+  choosesThread @17 :Bool;
 }
 
 struct Search {
@@ -79,6 +80,7 @@ struct Stop {
   passedOver @4 :UInt64;
   culprit @5 :GpuThread;
   handOvers @6 :List(Shared.HandOver);
+  hasFailed @7 :Bool;
 }
 
 struct Selection {
@@ -136,6 +138,14 @@ enum QueryKind {
   registerVariables @32;
   evaluate @33;
   children @34;
+  until @35;
+  breakAtLine @36;
+  cudaInfo @37;
+  frames @38;
+  threads @39;
+  sourceFiles @40;
+  readMemory @41;
+  ending @42;
 }
 
 struct Query {
@@ -146,6 +156,7 @@ struct Query {
   view @4 :Selection;
   start @5 :UInt64;
   count @6 :UInt64;
+  line @7 :Shared.SourceLine;
 }
 
 struct Variable {
@@ -158,6 +169,13 @@ struct Variable {
   indexedChildren @6 :UInt64;
 }
 
+struct StackFrame {
+  function @0 :Text;
+  line @1 :Shared.SourceLine;
+  level @2 :Shared.Number;
+  isOwn @3 :Bool;
+}
+
 struct Answer {
   lines @0 :List(Text);
   breakpoints @1 :List(Breakpoint);
@@ -165,6 +183,9 @@ struct Answer {
   moment @3 :Shared.Number;
   continuation @4 :Text;
   variables @5 :List(Variable);
+  frames @6 :List(StackFrame);
+  threads @7 :List(GpuThread);
+  memory @8 :List(UInt8);
 }
 
 enum RequestKind {

@@ -47,7 +47,7 @@ struct Breakpoint {
   std::string condition{};  // or empty
   std::optional<WorkKey> work{};
   std::set<std::uint32_t> functions{};
-  SourceLine line{};  // the file is the end of a path
+  SourceLine line{};  // the file is the end of a path. For NewLine: at `level`, only later lines count
 
   Place place{};
   Range shown{};  // around it, in elements of that type
@@ -62,6 +62,7 @@ struct Breakpoint {
 
   std::uint32_t level = UINT32_MAX;  // the deepest frame that counts
   bool skipsFirst = false;           // the thread is shown at that statement already
+  bool choosesThread = false;        // its condition says which threads it is for, so the focus does not
 };
 
 // Runs the replay on until a breakpoint is hit, or until a moment.
@@ -92,6 +93,7 @@ struct Stop {
   std::uint64_t passedOver = 0;        // hits by warps without the focus
   std::optional<GpuThread> culprit{};  // of a fault or hang
   std::vector<HandOver> handOvers{};   // on a GPU: those of the schedule, and those that searches have asked for
+  bool hasFailed = false;              // the end is a fault or a hang
 };
 
 // What the user looks at. Levels count a thread's frames from the outermost, inlined ones too.
@@ -153,6 +155,18 @@ struct Query {
     RegisterVariables,
     Evaluate,
     Children,
+    // breakpoint_queries.cc
+    Until,
+    BreakAtLine,  // at `line`. The argument is a condition, or empty
+    // thread_queries.cc, as is Focus
+    CudaInfo,
+    // editor_queries.cc
+    Frames,
+    Threads,      // `count` at most: one of each running warp
+    SourceFiles,  // a line for each that a kernel has code from
+    ReadMemory,   // `count` bytes from the address `start`, or as many as are there
+    // code_queries.cc
+    Ending,
   };
 
   Kind kind{};
@@ -163,6 +177,7 @@ struct Query {
   // For Kind::Children: the first that is wanted, and how many. An answer has at most kMostChildren.
   std::uint64_t start = 0;
   std::uint64_t count = UINT64_MAX;
+  SourceLine line{};
 };
 
 constexpr std::uint64_t kMostChildren = 10000;
@@ -178,6 +193,14 @@ struct Variable {
   std::uint64_t indexedChildren = 0;
 };
 
+// A function that a GPU thread is in, or that the host was in when it made the operation.
+struct StackFrame {
+  std::string function;
+  SourceLine line{};
+  std::optional<std::uint32_t> level{};  // none on the host
+  bool isOwn = true;
+};
+
 struct Answer {
   std::vector<std::string> lines;
   std::vector<Breakpoint> breakpoints{};
@@ -185,6 +208,9 @@ struct Answer {
   std::optional<Moment> moment{};
   std::string continuation{};  // the argument that goes on from here
   std::vector<Variable> variables{};
+  std::vector<StackFrame> frames{};  // innermost first
+  std::vector<GpuThread> threads{};
+  Bytes memory{};
 };
 
 struct Request {

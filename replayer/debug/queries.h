@@ -26,7 +26,11 @@ QueryHandlers variableQueries();
 QueryHandlers tensorQueries();
 QueryHandlers overviewQueries();
 QueryHandlers breakpointQueries();
+QueryHandlers threadQueries();
+QueryHandlers editorQueries();
 
+// The operation that is about to start, or else the launch of the thread in view.
+std::optional<VertexId> vertexInView(const Scope& scope);
 // The source line of the frame in view, or else of the call of the operation in view. Empty if it is not known.
 SourceLine lineInView(const Scope& scope);
 // LINE or FILE:LINE.

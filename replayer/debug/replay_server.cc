@@ -30,8 +30,8 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
  public:
   ReplayServer(int channel, std::vector<std::string> sourceFolders)
       : channel_(channel), sources_(std::move(sourceFolders)) {
-    for (QueryHandlers some :
-         {codeQueries(), dataQueries(), variableQueries(), tensorQueries(), overviewQueries(), breakpointQueries()})
+    for (QueryHandlers some : {codeQueries(), dataQueries(), variableQueries(), tensorQueries(), overviewQueries(),
+                               breakpointQueries(), threadQueries(), editorQueries()})
       handlers_.merge(some);
   }
 
@@ -106,6 +106,7 @@ class ReplayServer final : public RunObserver, public cpu::InstructionObserver {
       stop.passedOver = matcher_->passedOver;
     }
     stop.culprit = replay_->culprit();
+    stop.hasFailed = stop.isEnd && replay_->end->end != Run::End::Finished;
     if (replay_->gpu != nullptr) stop.handOvers = replay_->gpu->handOvers();
     send(channel(), Response{std::move(stop)});
   }

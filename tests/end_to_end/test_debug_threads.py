@@ -49,6 +49,81 @@ class Loop(Debugging, Emulated):
         answers = self.debug(f"break {at('calls shifted')}", "run", "focus none", "continue")
         self.assertNotEqual(thread_in(answers[1]), thread_in(answers[3]))
 
+    def test_a_condition_on_the_indices_chooses_its_thread_whoever_has_the_focus(self):
+        start = [f"tbreak {at('fills the tile')}", "run"]
+        chosen = f"break {at('stores the sum')} if threadIdx.x == 3 && blockIdx.x % 8 == 2"
+        *_, first, _, _, _, _, second, back = self.debug(*start, chosen, *["continue"] * 6, "reverse-continue")
+        self.assertEqual([thread_in(stop) for stop in (first, second, back)], [(2, 3), (10, 3), (2, 3)])
+        # Not during a step, and not if the index only picks an element.
+        stepped = self.debug(*start, f"break {at('barrier')} if threadIdx.x == 200", "next 3")[-1]
+        self.assertEqual(thread_in(stepped), (0, 0))
+        own = self.debug(FOCUS, f"break {at('calls shifted')} if $arg1[threadIdx.x] >= 0", "continue")[-1]
+        self.assertEqual(thread_in(own), (BLOCK, THREAD))
+
+    def test_until_leaves_a_loop_or_runs_to_a_line_but_not_past_a_return(self):
+        start = [FOCUS, f"tbreak {at('stores the sum')}", "continue"]
+        total = f"print $arg1[{GLOBAL}]"
+        *_, out, last = self.debug(*start, "until", total)
+        self.assertEqual((thread_in(out), line_in(out)), ((BLOCK, THREAD), line("calls shifted")))
+        self.assertEqual(value_of(last), sums_of(GLOBAL)[-1])
+        *_, again, first, counts = self.debug(*start, f"until {line('stores the sum')}", total, f"u {at('counts')}")
+        self.assertEqual((line_in(again), value_of(first)), (line("stores the sum"), sums_of(GLOBAL)[0]))
+        self.assertEqual((thread_in(counts), line_in(counts)), ((BLOCK, THREAD), line("counts")))
+        inside, returned = self.debug(FOCUS, "break shifted", "continue", f"until {line('counts')}")[-2:]
+        self.assertEqual([line_in(inside), line_in(returned)], [line("in shifted"), line("calls shifted")])
+
+    def test_cuda_takes_the_spellings_of_cuda_gdb(self):
+        start = ["cuda kernel 0 block 9 thread 77", f"break {at('calls mixIn')}", "continue"]
+        spellings = {
+            "cuda thread 5": (9, 5),
+            "cuda thread (6)": (9, 6),
+            "cuda block (9,0,0) thread (3,0,0)": (9, 3),
+            "cuda thread(4, 0, 0) block 9,0": (9, 4),
+            "cuda device 0 kernel 0 block (9,0,0), thread (7,0,0)": (9, 7),
+            "cuda warp 2": (9, 71),
+            "cuda lane 13": (9, 77),
+        }
+        *moves, thread, several = self.debug(*start, *spellings, "cuda thread", "cuda lane block warp kernel")[3:]
+        self.assertEqual(list(map(thread_in, moves)), list(spellings.values()))
+        self.assertEqual([thread, several], ["thread (77,0,0)", "kernel 0, block (9,0,0), warp 2, lane 13"])
+        causes = {
+            "cuda kernel 1": "no such kernel",
+            "cuda block 1,2": "(16,1,1) blocks",
+            "cuda sm 0": "no SMs",
+            "cuda warp 8": "no lane 13 of warp 8",
+            "cuda block thread 3": "`block` needs a number",
+            "cuda thread 1 thread 2": "given twice",
+            "cuda 3": "expected `block B`",
+            "info cuda sms": "no CUDA topic",
+            "until here": "takes nothing, LINE or FILE:LINE",
+        }
+        done = self.rewarp("debug", "t.rwt", stdin="\n".join([*start, *causes]), status=2)
+        complaints = [text for text in done.stderr.splitlines() if "stdin:" in text]
+        for complaint, cause in zip(complaints, causes.values(), strict=True):
+            self.assertIn(cause, complaint)
+
+    def test_info_cuda_lists_what_runs(self):
+        topics = ["kernels", "blocks", "threads", "warps", "lanes", "threads warp 1"]
+        idle, *answers = self.debug(
+            "info cuda threads", FOCUS, f"break {at('fills the tile')}", "c", *(f"info cuda {one}" for one in topics)
+        )
+        self.assertEqual(idle, "No kernel is running.")
+        kernels, blocks, threads, warps, lanes, filtered = (
+            [re.split(r" {2,}", row.strip()) for row in table.splitlines()[1:] if "(" in row[:24]]
+            for table in answers[3:]
+        )
+        self.assertEqual([row[2:] for row in kernels], [["(16,1,1)", "(256,1,1)", "running", "accumulate"]])
+        self.assertIn(["* 0", "(9,0,0)", "256"], blocks)
+        self.assertEqual(sum(int(row[5]) for row in threads), sum(int(row[2]) for row in blocks))
+        (focus,) = (row for row in threads if row[0].startswith("*"))
+        self.assertEqual(focus[1:3], ["(9,0,0)", "(64,0,0)"])
+        self.assertTrue(focus[-1].endswith(at("fills the tile")))
+        self.assertEqual([row[2] for row in warps], list("01234567"))
+        self.assertEqual([row[5] for row in warps[:3]], ["at a barrier", "at a barrier", "running"])
+        self.assertEqual([row[1] for row in lanes], [f"({thread},0,0)" for thread in range(64, 96)])
+        self.assertEqual(lanes[13][0], "* 13")
+        self.assertIn(["0", "(9,0,0)", "(32,0,0)", "(9,0,0)", "(63,0,0)", "32"], [row[:6] for row in filtered])
+
     def test_reverse_then_forward_returns_to_the_same_state(self):
         moves = [("rs 6", "s 6"), ("rn 3", "n 3"), ("rsi 9", "si 9"), ("reverse-continue", "continue")]
         for back, forth in moves:

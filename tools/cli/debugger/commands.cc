@@ -5,7 +5,6 @@
 #include <ranges>
 #include "format/base/numbers.h"
 #include "replayer/debug/words.h"
-#include "tools/reports/console.h"
 
 namespace rewarp::debug {
 namespace {
@@ -57,7 +56,14 @@ Handler stepBackwards(Step::Size size) { return takeSteps({size, true}); }
 
 void showCheckpoints(Invocation call) {
   call.session.history().now();  // starts the replay, which makes the first one
-  print(fmt::format("Checkpoints at the moments: {}", fmt::join(call.session.history().checkpoints(), " ")));
+  call.session.print(
+      fmt::format("Checkpoints at the moments: {}", fmt::join(call.session.history().checkpoints(), " ")));
+}
+
+void showCudaInfo(Invocation call) {
+  const auto [word, filter] = splitFirstWord(call.argument);
+  const std::string topic = complete(word, {"blocks", "kernels", "lanes", "threads", "warps"}, "CUDA topic");
+  call.session.show(Query::Kind::CudaInfo, filter, topic);
 }
 
 void showInfo(Invocation call) {
@@ -65,6 +71,7 @@ void showInfo(Invocation call) {
       {"args", show(Query::Kind::Arguments)},
       {"breakpoints", [](Invocation inner) { inner.session.listBreakpoints(); }},
       {"checkpoints", showCheckpoints},
+      {"cuda", showCudaInfo},
       {"finding", [](Invocation inner) { inner.session.showFinding(); }},
       {"locals", show(Query::Kind::Locals)},
       {"memory", show(Query::Kind::Memory)},
@@ -77,7 +84,8 @@ void showInfo(Invocation call) {
   const auto names = topics | std::views::keys;
   const auto [word, filter] = splitFirstWord(call.argument);
   const std::string topic = complete(word, {names.begin(), names.end()}, "topic");
-  if (!filter.empty() && topic != "tensors") fail(Status::Usage, "`info {}` takes no argument", topic);
+  if (!filter.empty() && topic != "tensors" && topic != "cuda")
+    fail(Status::Usage, "`info {}` takes no argument", topic);
   topics.at(topic)({call.session, topic, {}, filter});
 }
 
@@ -85,7 +93,7 @@ void showHelp(Invocation call) {
   for (const Command& command : call.argument.empty() ? allCommands() : std::vector{findCommand(call.argument)}) {
     const std::string head =
         fmt::format("{}{}{}{}", command.name, command.alias.empty() ? "" : ", ", command.alias, command.usage);
-    print(fmt::format("{:<32} {}", head, command.help));
+    call.session.print(fmt::format("{:<32} {}", head, command.help));
   }
 }
 
@@ -108,6 +116,9 @@ std::vector<Command> movingCommands() {
        stepForwards(Step::Size::Operation), Repeat::Line},
       {"finish", "", Takes::Argument, "", "Out of the function in view", stepForwards(Step::Size::OutOfFunction),
        Repeat::Line},
+      {"until", "u", Takes::Argument, " [[FILE:]LINE]",
+       "To a line below this one, and so out of a loop; or to that line",
+       [](Invocation call) { call.session.runUntil(call.argument); }, Repeat::Line},
       {"reverse-continue", "rc", Takes::Nothing, "", "Back to a breakpoint or the start",
        [](Invocation call) { call.session.proceed(true); }, Repeat::Line},
       {"reverse-step", "rs", Takes::Argument, " [N]", "Step backwards", stepBackwards(Step::Size::Line), Repeat::Line},
@@ -127,7 +138,7 @@ std::vector<Command> movingCommands() {
       {"goto", "", Takes::Argument, " MOMENT|op N|start|end", "Go there, past all breakpoints",
        [](Invocation call) { call.session.goTo(call.argument); }},
       {"when", "", Takes::Nothing, "", "The moment, for goto",
-       [](Invocation call) { print(fmt::format("Moment {}", call.session.history().now())); }},
+       [](Invocation call) { call.session.print(fmt::format("Moment {}", call.session.history().now())); }},
       {"checkpoint", "", Takes::Nothing, "", "Make it quick to come back here",
        [](Invocation call) { call.session.history().takeCheckpoint(); }},
   };
@@ -136,7 +147,8 @@ std::vector<Command> movingCommands() {
 std::vector<Command> otherCommands() {
   return {
       {"break", "b", Takes::Argument, " PLACE [if COND]",
-       "Stop at FILE:LINE, KERNEL, op N or divergence; or wherever COND holds", addBreakpoint(Query::Kind::Break)},
+       "Stop at FILE:LINE, KERNEL, FUNCTION, op N or divergence; or wherever COND holds",
+       addBreakpoint(Query::Kind::Break)},
       {"tbreak", "", Takes::Argument, " PLACE [if COND]", "The same, once",
        [](Invocation call) { call.session.addBreakpoint(Query::Kind::Break, call.argument, true); }},
       {"watch", "", Takes::Argument, " ADDRESS [if COND]", "Stop at a write", addBreakpoint(Query::Kind::Watch)},
@@ -144,8 +156,11 @@ std::vector<Command> otherCommands() {
       {"awatch", "", Takes::Argument, " ADDRESS [if COND]", "Stop at either", addBreakpoint(Query::Kind::AccessWatch)},
       {"delete", "d", Takes::Argument, " [N...]", "Remove these breakpoints, or all",
        [](Invocation call) { call.session.deleteBreakpoints(call.argument); }},
-      {"focus", "cuda", Takes::Argument, " block B thread T",
+      {"focus", "", Takes::Argument, " block B thread T",
        "Follow this thread; or `here`, the one that stopped; or `none`",
+       [](Invocation call) { call.session.focus(call.argument); }},
+      {"cuda", "", Takes::Argument, " block B thread T",
+       "The same, also by kernel, grid, warp and lane. With no numbers, say where the focus is",
        [](Invocation call) { call.session.focus(call.argument); }},
       {"thread", "t", Takes::Argument, " T", "Follow this thread of the same block",
        [](Invocation call) { call.session.focus(call.argument.empty() ? "" : "thread " + call.argument); }},
@@ -171,9 +186,11 @@ std::vector<Command> otherCommands() {
       {"search", "", Takes::Format, "[/N] TENSOR|BUFFER COND",
        "The elements for which it holds, such as isnan or > 1e4", show(Query::Kind::Search)},
       {"info", "i", Takes::Argument, " TOPIC",
-       "locals, args, registers, shared, memory, tensors [FILTER], warps, streams, breakpoints, checkpoints, finding",
+       "locals, args, registers, shared, memory, tensors [FILTER], warps, streams, breakpoints, checkpoints, finding, "
+       "cuda threads|kernels|blocks|warps|lanes [FILTER]",
        showInfo},
-      {"echo", "", Takes::Argument, " TEXT", "Print the text", [](Invocation call) { print(call.argument); }},
+      {"echo", "", Takes::Argument, " TEXT", "Print the text",
+       [](Invocation call) { call.session.print(call.argument); }},
       {"help", "h", Takes::Argument, " [COMMAND]", "This list", showHelp},
       {"quit", "q", Takes::Nothing, "", "Leave", [](Invocation) { throw Quit(); }},
   };
@@ -204,7 +221,7 @@ std::string execute(Session& session, const std::string& line) {
   try {
     command.run(call);
   } catch (const History::Interrupted&) {
-    print("Interrupted.");
+    session.print("Interrupted.");
     session.showStop();
     throw;
   }

@@ -2,7 +2,6 @@
 
 #include "format/base/numbers.h"
 #include "replayer/debug/words.h"
-#include "tools/reports/console.h"
 #include "tools/reports/replay_report.h"
 
 namespace rewarp::debug {
@@ -22,6 +21,15 @@ std::string nameOfBreakpoint(std::uint64_t number, const Breakpoint& breakpoint,
 
 History& Session::history() { return history_ ? *history_ : history_.emplace(makeHistory_()); }
 
+void Session::printLines(const std::vector<std::string>& lines) const {
+  for (const std::string& line : lines) print(line);
+}
+
+void Session::select(const std::optional<GpuThread>& thread, std::optional<std::uint32_t> level) {
+  view_.focus = thread;
+  view_.level = level;
+}
+
 Answer Session::ask(Query query) {
   query.view = view_;
   Answer answer = history().ask(query);
@@ -34,13 +42,13 @@ Answer Session::ask(Query query) {
 
 void Session::show(Query::Kind kind, const std::string& argument, const std::string& format) {
   const Answer answer = ask({kind, kind == Query::Kind::List && argument.empty() ? listFrom_ : argument, format});
-  std::ranges::for_each(answer.lines, print);
+  printLines(answer.lines);
   if (!answer.continuation.empty()) listFrom_ = answer.continuation;
 }
 
 void Session::showStop(const std::string& format) {
   listFrom_.clear();
-  show(Query::Kind::Where, {}, format);
+  show(hasEditor_ ? Query::Kind::Ending : Query::Kind::Where, {}, format);
   for (const Query& display : displays_) {
     try {
       show(Query::Kind::Print, display.argument, display.format);
@@ -52,8 +60,12 @@ void Session::showStop(const std::string& format) {
 
 void Session::addBreakpoint(Query::Kind kind, const std::string& argument, bool once) {
   const Breakpoint breakpoint = ask({kind, argument}).breakpoints.at(0);
-  breakpoints_[++lastNumber_] = {breakpoint, once};
-  print(nameOfBreakpoint(lastNumber_, breakpoint));
+  print(nameOfBreakpoint(keepBreakpoint(breakpoint, once), breakpoint));
+}
+
+std::uint64_t Session::keepBreakpoint(Breakpoint breakpoint, bool once) {
+  breakpoints_[++lastNumber_] = {std::move(breakpoint), once};
+  return lastNumber_;
 }
 
 void Session::deleteBreakpoints(const std::string& numbers) {
@@ -74,13 +86,13 @@ void Session::addDisplay(const std::string& argument, const std::string& format)
   displays_.push_back({Query::Kind::Print, argument, format});
 }
 
-// Another thread's access never takes the focus away.
+// At the prompt, another thread's access never takes the focus away.
 void Session::reportHit(const Hit& hit) {
-  std::ranges::for_each(hit.lines, print);
+  printLines(hit.lines);
   if (hit.source) view_.source = hit.source;
   if (!hit.thread) return;
   cause_ = hit.thread;
-  if (hit.isOfFocus || !view_.focus) {
+  if (hit.isOfFocus || !view_.focus || hasEditor_) {
     view_.focus = hit.thread;
     view_.level = hit.level;
   } else {
@@ -89,6 +101,7 @@ void Session::reportHit(const Hit& hit) {
 }
 
 void Session::reportEnd() {
+  if (history().stop().isEnd) stop_ = {StopCause::Kind::End};
   const std::optional<GpuThread> culprit = history().stop().culprit;
   const bool isFocus =
       culprit && view_.focus && culprit->block == view_.focus->block && culprit->thread == view_.focus->thread;
@@ -98,18 +111,23 @@ void Session::reportEnd() {
 bool Session::move(std::vector<Breakpoint> own, bool backwards) {
   Search search{std::move(own), view_.focus};
   std::vector<std::uint64_t> numbers(search.breakpoints.size());
+  const bool continues = search.breakpoints.empty();
   for (const auto& [number, user] : breakpoints_) {
     numbers.push_back(number);
     search.breakpoints.push_back(user.breakpoint);
+    search.breakpoints.back().choosesThread &= continues;  // a step stays with its thread
   }
-  const bool continues = search.breakpoints.size() == breakpoints_.size();
+  stop_ = {StopCause::Kind::Step};
   view_.level.reset();
   cause_.reset();
   Stop stop;
   if (backwards) {
     if (!search.breakpoints.empty()) stop.hits = history().findLast(search, history().now());
     history().seek(stop.hits.empty() ? 0 : stop.hits.front().moment);
-    if (stop.hits.empty()) print("This is the start of the replay.");
+    if (stop.hits.empty()) {
+      print("This is the start of the replay.");
+      stop_ = {StopCause::Kind::Start};
+    }
   } else {
     const std::size_t handedOver = history().handOverCount();
     const auto forgetMoments = kj::defer([&] {
@@ -121,7 +139,10 @@ bool Session::move(std::vector<Breakpoint> own, bool backwards) {
   bool stepped = !stop.hits.empty();
   for (const Hit& hit : stop.hits) {
     if (const auto user = breakpoints_.find(numbers[hit.breakpoint]); user != breakpoints_.end()) {
-      print(nameOfBreakpoint(user->first, user->second.breakpoint, " is hit"));
+      if (!hasEditor_) print(nameOfBreakpoint(user->first, user->second.breakpoint, " is hit"));
+      const bool watches = user->second.breakpoint.kind == Breakpoint::Kind::Access;
+      stop_->kind = watches ? StopCause::Kind::Watchpoint : StopCause::Kind::Breakpoint;
+      stop_->breakpoints.push_back(user->first);
       if (user->second.once) breakpoints_.erase(user);
       stepped = false;
     }
@@ -143,15 +164,22 @@ void Session::proceed(bool backwards) {
 }
 
 void Session::step(Step step, std::uint64_t count) {
+  stop_ = {StopCause::Kind::Step};
   for (; count > 0; --count) {
     std::vector<Breakpoint> breakpoints = ask({.kind = Query::Kind::Step, .step = step}).breakpoints;
     if (!breakpoints.empty() && !move(std::move(breakpoints), step.backwards)) break;
-    if (takeInterrupt()) throw History::Interrupted();
+    if (count > 1) history().checkInterrupt();
   }
   showStop(step.size == Step::Size::Statement ? "i" : "");
 }
 
+void Session::runUntil(const std::string& argument) {
+  move(ask({Query::Kind::Until, argument}).breakpoints, false);
+  showStop();
+}
+
 void Session::seekTo(Moment moment, const std::optional<GpuThread>& thread) {
+  stop_ = {StopCause::Kind::Jump};
   view_.level.reset();
   history().seek(moment);
   cause_ = thread;
@@ -182,7 +210,7 @@ void Session::findWriter(const Breakpoint& watched) {
     return print(fmt::format("Nothing before this moment wrote {}.", watched.label));
   }
   seekTo(hits.front().moment, hits.front().thread);
-  std::ranges::for_each(hits.front().lines, print);
+  printLines(hits.front().lines);
   if (hits.front().source) view_.source = hits.front().source;
   std::vector<Contribution> parts;
   if (const std::optional<WorkKey> collective = hits.front().collective)
@@ -212,6 +240,7 @@ void Session::noteNewRank() {
   examine_ = nullptr;
   view_ = {};
   cause_.reset();
+  stop_ = {StopCause::Kind::Start};
 }
 
 void Session::followContribution(const Contribution& contribution, Breakpoint watched) {
@@ -248,11 +277,14 @@ void Session::focus(const std::string& argument) {
     view_.focus = cause_;
     view_.level.reset();
   } else if (!argument.empty()) {
-    ask({Query::Kind::Focus, argument});
+    const Answer answer = ask({Query::Kind::Focus, argument});
+    if (!answer.view) return printLines(answer.lines);
   }
   print(view_.focus ? fmt::format("The focus is on {}.", view_.focus->describe())
                     : "There is no focus: the next thread to stop gets it.");
-  if (view_.focus && !argument.empty()) showStop();
+  if (!view_.focus || argument.empty()) return;
+  stop_ = {StopCause::Kind::Jump};
+  showStop();
 }
 
 const std::optional<Finding>& Session::finding() {
@@ -265,7 +297,7 @@ const std::optional<Finding>& Session::finding() {
 
 void Session::showFinding() {
   if (!finding()) return print("This order shows no finding.");
-  std::ranges::for_each(findingLines(*finding_), print);
+  printLines(findingLines(*finding_));
 }
 
 void Session::startAtFinding() {
@@ -274,6 +306,7 @@ void Session::startAtFinding() {
   if (finding_->kind() == FindingKind::Race) return goToAccess(0);
   if (finding_->isHangOrFault()) return goTo("end");
   for (const Hit& hit : history().runOn({{{Breakpoint::Kind::WrongOutput}}}).hits) reportHit(hit);
+  stop_ = {StopCause::Kind::Finding};
   showStop();
 }
 
@@ -284,6 +317,7 @@ void Session::goToAccess(std::size_t index) {
   if (accesses_.empty()) accesses_ = findAccesses(history(), *finding_);
   const AccessPoint& access = accesses_.at(index);
   seekTo(access.moment, access.thread);
+  stop_ = {StopCause::Kind::Finding};
   print(fmt::format("At the {} access, a {}. `{}` goes to the other.", index == 0 ? "first" : "second",
                     nameOf(access.site.access), index == 0 ? "second" : "first"));
   showStop(access.thread ? "i" : "");
