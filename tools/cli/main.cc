@@ -39,8 +39,8 @@ int main(int count, char** words) {
     if (count == 2 && std::string_view(words[1]) == debug::kReplayServerArgument) debug::serveDebugger();
     Verb* verb =
         parseCommandLine(count, words,
-                         {recordVerb(), replayVerb(), fuzzVerb(), checkVerb(), diffVerb(), debugVerb(), infoVerb(),
-                          dumpVerb(), doctorVerb(), recoverVerb(), trimVerb(), reportVerb(), exportVerb()});
+                         {recordVerb(), replayVerb(), fuzzVerb(), checkVerb(), diffVerb(), debugVerb(), dapVerb(),
+                          infoVerb(), dumpVerb(), doctorVerb(), recoverVerb(), trimVerb(), reportVerb(), exportVerb()});
     const int status = verb == nullptr ? 0 : verb->run(words);
     flushResults();
     return status;

@@ -77,6 +77,7 @@ VerbEntry fuzzVerb();
 VerbEntry checkVerb();
 VerbEntry diffVerb();
 VerbEntry debugVerb();
+VerbEntry dapVerb();
 VerbEntry exportVerb();
 VerbEntry infoVerb();
 VerbEntry dumpVerb();
