@@ -25,6 +25,7 @@ install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ DESTINATION lib/rewarp FILE
         PATTERN python EXCLUDE)
 install(DIRECTORY tools/reports/page DESTINATION lib/rewarp)
 install(DIRECTORY tools/python/rewarp DESTINATION lib/rewarp/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY tools/editors DESTINATION share/rewarp)
 install(DIRECTORY tools/slurm DESTINATION share/rewarp USE_SOURCE_PERMISSIONS)
 
 install(FILES README.md LICENSE NOTICE DESTINATION ${doc})

@@ -66,6 +66,7 @@ class Pytest(PythonCase):
         self.assertIn("4 tests used CUDA, 2 with findings", output)
         names = ["test_it.test_" + name for name in ("pipeline-0", "pipeline-1", "wrong", "expected")]
         self.assertEqual(self.traces(), {f"{name}/{name}.rwt" for name in names})
+        self.assertEqual(self.rewarp("report", "rewarp-out").stdout.count("race (confirmed)"), 2)
         again = output.split("see it again: rewarp ")[1].splitlines()[0].split()
         self.assertIn("test_it.py:8", self.rewarp(*again, status=1, LD_PRELOAD="").stdout)
 

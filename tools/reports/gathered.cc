@@ -164,6 +164,15 @@ SavedRun readJobAsRun(JobTraces traces, const std::vector<SavedRun>& others,
 
 }  // namespace
 
+std::set<std::string> resultsBelow(const std::filesystem::path& folder) {
+  std::set<std::string> paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(
+           folder, std::filesystem::directory_options::skip_permission_denied)) {
+    if (entry.path().extension() == kResultsExtension && !entry.is_directory()) paths.insert(entry.path());
+  }
+  return paths;
+}
+
 ReportInputs::ReportInputs(const std::vector<std::string>& given) {
   const auto take = [&](const std::string& path) {
     std::vector<std::string>& paths = path.ends_with(kResultsExtension) ? results : traces;
@@ -179,6 +188,7 @@ ReportInputs::ReportInputs(const std::vector<std::string>& given) {
       if (entry.path().extension() == ".rwt" || entry.path().extension() == kResultsExtension)
         found.insert(entry.path());
     }
+    if (found.empty()) found = resultsBelow(input);
     if (found.empty()) fail(Status::Usage, "{} holds no .rwt file, and no results of `fuzz --out`", input);
     std::ranges::for_each(found, take);
   }

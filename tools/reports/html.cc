@@ -154,6 +154,7 @@ Json pageJsonOf(const SavedRun& run, Sources& sources, Timelines& timelines, Ran
           {"stopped", run.stopped},
           {"remarks", run.remarks},
           {"suppressed", run.suppressed},
+          {"known", run.known.size()},
           {"lostRuns", run.lostRuns},
           {"isAnalysed", run.isAnalysed},
           {"timelines", job != nullptr ? Json::array({job->marking({})}) : Json::array()},

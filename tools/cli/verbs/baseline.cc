@@ -15,13 +15,7 @@ namespace {
 std::vector<std::string> listResults(const std::vector<std::string>& given) {
   std::set<std::string> paths;
   for (const std::string& input : given) {
-    if (!std::filesystem::is_directory(input)) {
-      paths.insert(input);
-      continue;
-    }
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(input)) {
-      if (entry.path().extension() == kResultsExtension && !entry.is_directory()) paths.insert(entry.path());
-    }
+    paths.merge(std::filesystem::is_directory(input) ? resultsBelow(input) : std::set{input});
   }
   // An empty baseline in place of a good one would be a poor answer to a mistyped folder.
   if (paths.empty())

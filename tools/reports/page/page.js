@@ -47,6 +47,7 @@ function verdict() {
   const unanalysed = data.runs.filter(run => !run.isAnalysed).length;
   if (unanalysed === data.runs.length) return 'Nothing was analysed';
   const caveats = [
+    total('known') && `${total('known')} known`,
     total('suppressed') && `${total('suppressed')} suppressed`,
     total('lostRuns') && `${counted(total('lostRuns'), 'run')} lost`,
     unanalysed && `${unanalysed} not analysed`,
