@@ -43,10 +43,10 @@ struct ReportInputs {
   std::vector<std::string> traces;
 };
 
-// Throws Status::BadFile for a file that is none.
 // The files of results in a folder and in all below it, as a test suite leaves them.
 std::set<std::string> resultsBelow(const std::filesystem::path& folder);
 
+// Throws Status::BadFile for a file that is none.
 SavedRun readResults(const std::filesystem::path& path);
 // With a finding if the recording ended in a hang or a fault.
 SavedRun readEndingAsRun(const std::string& trace);
