@@ -95,6 +95,14 @@ class StaticRuntime(Builds):
         said = self.run_emulated(self.program, "missing-function", status=4).stderr
         self.assertIn("lacks cudaGraphicsUnregisterResource", said)
 
+    def test_a_function_of_a_later_toolkit_is_named(self):
+        self.command("objcopy", "--redefine-sym=cudaDeviceSynchronize=cudaOfTomorrow", PROGRAMS / "no_kernels", "later")
+        self.assertIn("lacks cudaOfTomorrow", self.run_emulated("./later", status=4).stderr)
+
+    def test_a_runtime_before_cuda_12_is_refused(self):
+        self.command("objcopy", "--strip-symbol=cudaMemDiscardBatchAsync", PROGRAMS / "no_kernels", "older")
+        self.assertRefused(125, "build it with CUDA 12 or 13", "record", "--engine", "cpu", "--", "./older")
+
     def test_a_stripped_program_is_told_what_to_do(self):
         advice = "is stripped, so the emulator cannot find the runtime's functions. Do not strip it, or build it with"
         for program in (self.program, PROGRAMS / "no_kernels"):

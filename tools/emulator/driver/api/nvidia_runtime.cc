@@ -1,8 +1,10 @@
 // Copies of NVIDIA's own runtime in the program and its libraries. The emulated runtime redirects those that have their
 // symbols. Any other starts, and asks for the driver's private interface, which the emulator lacks.
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <link.h>
 
+#include <array>
 #include <filesystem>
 
 #include "format/code/linkage.h"
@@ -11,6 +13,18 @@
 
 namespace rewarp::emulator {
 namespace {
+
+// A runtime that is newer than the emulator has functions which were not redirected. Empty if this thread is in none.
+std::string unknownFunctionOnStack(const CudaLinkage& linkage, std::uint64_t base) {
+  std::array<void*, 32> frames{};
+  for (void* frame : std::span(frames).first(backtrace(frames.data(), frames.size()))) {
+    for (const auto& [name, address, size] : linkage.functions) {
+      if (Range::sized(base + address, size).holds(addressOf(frame)))
+        return dlsym(RTLD_DEFAULT, name.c_str()) == nullptr ? name : "";
+    }
+  }
+  return {};
+}
 
 // cuBLAS and NVIDIA's other libraries each hold a stripped copy. NVRTC asks too, for a cache, and does without.
 void refusePrivateInterface(const void* caller) {
@@ -36,6 +50,8 @@ void refusePrivateInterface(const void* caller) {
         "your "
         "own, do not strip it, or build it with `nvcc -cudart shared`",
         name);
+  } else if (const std::string function = unknownFunctionOnStack(linkage, loaded->l_addr); !function.empty()) {
+    reason = "the emulated runtime lacks " + function;
   } else if (reason.empty()) {
     reason = fmt::format(
         "{} needs a GPU: it calls the private interface of NVIDIA's driver, as cuBLAS and NVIDIA's other libraries do "
