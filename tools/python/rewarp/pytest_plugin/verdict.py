@@ -50,7 +50,7 @@ def fail_test(report: pytest.TestReport, verdict: Verdict) -> None:
     text = "\n".join([*causes, f"the trace: {verdict.trace}"])
     if hasattr(report, "wasxfail") or str(report.longrepr).startswith("[XPASS(strict)]"):
         report.outcome = "skipped"
-        report.wasxfail = getattr(report, "wasxfail", str(report.longrepr).removeprefix("[XPASS(strict)] "))
+        vars(report).setdefault("wasxfail", str(report.longrepr).removeprefix("[XPASS(strict)] "))
         report.longrepr = text
     elif report.failed:
         report.sections.append(("rewarp", text))
