@@ -154,11 +154,12 @@ std::vector<DescribedThreadRace> describeThreadRaces(const Program& program, con
 void adoptThreads(Finding& finding, const Finding& seen) {
   auto* details = std::get_if<RaceDetails>(&finding.details);
   if (details == nullptr || finding.sites.size() != 2 || seen.sites.size() != 2) return;
-  const auto isLike = [](const Site& a, const Site& b) {
-    return a.access == b.access && a.source == b.source && a.gpuThread->stack == b.gpuThread->stack;
+  // The calls only part two sites of one line, and the saved state of an older campaign has none.
+  const auto likeness = [](const Site& a, const Site& b) {
+    return a.access != b.access || a.source != b.source ? 0 : a.gpuThread->stack == b.gpuThread->stack ? 2 : 1;
   };
-  const bool isReversed = !isLike(finding.sites[0], seen.sites[0]) &&
-                          (isLike(finding.sites[0], seen.sites[1]) || isLike(finding.sites[1], seen.sites[0]));
+  const bool isReversed = likeness(finding.sites[0], seen.sites[1]) + likeness(finding.sites[1], seen.sites[0]) >
+                          likeness(finding.sites[0], seen.sites[0]) + likeness(finding.sites[1], seen.sites[1]);
   finding.sites = {seen.sites[isReversed ? 1 : 0], seen.sites[isReversed ? 0 : 1]};
   details->conflict.bytes = seen.conflict().bytes;
   details->conflict.inShared = seen.conflict().inShared;
