@@ -22,9 +22,12 @@ RUNS_MADE = {"flipping": 1, "shrinking_hang": 5, "shrinking_divergence": 10, "dr
 
 
 def as_released(value, released):
-    """Without the fields that were added since. The words of a fix may have become better."""
+    """Without the fields that were added since. The words of a fix may have become better. Of the many threads that
+    have a race, the release named those of the recorded order, and not always those that its schedule shows."""
     if isinstance(value, dict) and isinstance(released, dict):
         value = value | ({"fix": released["fix"]} if value.get("fix") and released.get("fix") else {})
+        if released.get("kernel") == "broadcast" and released.get("access") == "read":
+            value = value | {"gpu_thread": released["gpu_thread"]}
         return {name: as_released(value[name], released[name]) for name in value if name in released}
     if isinstance(value, list) and isinstance(released, list) and len(value) == len(released):
         return list(map(as_released, value, released))
@@ -43,6 +46,9 @@ class FrozenStates(Logged, Emulated):
         report = self.fuzz(*FLAGS, "--log", "log", trace="mixed.rwt", status=1)
         self.assertEqual(as_released(report, self.unbroken), self.unbroken)
         self.assertEqual(self.logged(), self.unbroken_log)
+        race = report["findings"][0]
+        again = self.replay("--schedule", race["schedule"], trace="mixed.rwt", status=1)["findings"][0]
+        self.assertCountEqual(again["sites"], race["sites"])
         kinds = [finding["kind"] for finding in self.unbroken["findings"]]
         self.assertEqual(sorted(kinds), ["hang", "order-dependent", "race", "race"])
 
