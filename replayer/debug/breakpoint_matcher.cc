@@ -32,6 +32,8 @@ std::optional<std::uint64_t> sourceOfCopy(Work::Reader work, std::uint64_t writt
 
 }  // namespace
 
+bool isStepOf(const Program& program, VertexId id) { return program.isChoice(id) || program.vertex(id).work.isFree(); }
+
 bool endsInPath(std::string_view path, std::string_view end) {
   return path.ends_with(end) && (path.size() == end.size() || path[path.size() - end.size() - 1] == '/');
 }
@@ -149,11 +151,14 @@ void BreakpointMatcher::checkThisMoment() {
 void BreakpointMatcher::checkVertex(VertexId id) {
   const Program& program = replay_.program;
   const Work::Reader work = program.vertex(id).work;
-  const bool isStep = program.isChoice(id) || work.isFree();
+  const Operation::Reader op = program.vertex(id).op->get();
+  const bool isStep = isStepOf(program, id);
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
     const Breakpoint& breakpoint = search.breakpoints[index];
     bool stops =
         isStep && (breakpoint.kind == BreakpointKind::AnyOperation || breakpoint.kind == BreakpointKind::Condition);
+    if (!breakpoint.sites.empty())
+      stops &= breakpoint.sites.contains(op.getSite()) || breakpoint.sites.contains(op.getPythonSite());
     if (breakpoint.kind == BreakpointKind::Operation) stops = program.find(*breakpoint.work) == id;
     if (breakpoint.kind == BreakpointKind::Kernel && work.isLaunch() &&
         breakpoint.functions.contains(work.getLaunch().getFunction()))

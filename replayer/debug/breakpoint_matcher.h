@@ -81,6 +81,8 @@ class BreakpointMatcher final : public cpu::AccessObserver {
 
 // The level of the frame that is at the line, among those that start one.
 std::optional<std::uint32_t> levelOfLine(const KernelMap& map, std::uint32_t instruction, const SourceLine& line);
+// Whether `nextop` stops before it.
+bool isStepOf(const Program& program, VertexId id);
 bool endsInPath(std::string_view path, std::string_view end);
 
 }  // namespace rewarp::debug

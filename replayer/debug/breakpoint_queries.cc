@@ -28,27 +28,52 @@ std::optional<VertexId> parseOperation(const Program& program, const std::string
   fail(Status::Usage, "the replay has no {}: see `rewarp dump`", nameOf(work));
 }
 
-// As in gdb, a line with no code stands for the next that has some.
-Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
-  if (asked.file.empty()) fail(Status::Usage, "no source file is in view: give FILE:LINE");
-  std::map<std::uint32_t, std::set<std::uint32_t>> lines;  // with the functions that have each
-  for (const auto& [function, kernel] : scope.replay.code().kernels()) {
+// By line of one file: the kernels, or the host's stacks, that have it.
+using UsersOfLines = std::map<std::uint32_t, std::set<std::uint32_t>>;
+
+UsersOfLines kernelLinesOf(const StoppedReplay& replay, const std::string& file) {
+  UsersOfLines lines;
+  for (const auto& [function, kernel] : replay.code().kernels()) {
     for (const std::uint32_t innermost : std::set(kernel->locationOfCode.begin(), kernel->locationOfCode.end())) {
       for (std::uint32_t id = innermost; id != 0; id = kernel->locations[id].inlinedAt) {
-        if (endsInPath(kernel->locations[id].file, asked.file)) lines[kernel->locations[id].line].insert(function);
+        if (endsInPath(kernel->locations[id].file, file)) lines[kernel->locations[id].line].insert(function);
       }
     }
   }
-  if (lines.empty())
+  return lines;
+}
+
+UsersOfLines hostLinesOf(const Program& program, const std::string& file) {
+  UsersOfLines lines;
+  for (const std::uint32_t site : sitesOfSteps(program)) {
+    const auto frames = program.trace().site(site);
+    for (unsigned i = indexOfCaller(frames); i < frames.size(); ++i) {
+      if (endsInPath(text(frames[i].getFile()), file)) lines[frames[i].getLine()].insert(site);
+    }
+  }
+  return lines;
+}
+
+// As in gdb, a line with no code stands for the next that has some. On the host, that is one which made a step.
+Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
+  if (asked.file.empty()) fail(Status::Usage, "no source file is in view: give FILE:LINE");
+  const UsersOfLines ofHost = hostLinesOf(scope.replay.program, asked.file);
+  const bool hasOnlyHost = !ofHost.empty() && !scope.replay.stepsThreads();
+  const UsersOfLines ofKernels = hasOnlyHost ? UsersOfLines() : kernelLinesOf(scope.replay, asked.file);
+  if (ofKernels.empty() && ofHost.empty())
     fail(Status::Usage, "no kernel of the trace has lines from {}. Was it built with -lineinfo?", asked.file);
-  const auto next = lines.lower_bound(std::max(asked.line, 1U));
-  if (next == lines.end())
-    fail(Status::Usage, "no kernel has code at or after {}:{}. For a host call, use `break op N`", asked.file,
-         asked.line);
-  return {.kind = Kind::Line,
-          .label = fmt::format("{}:{}", asked.file, next->first),
-          .functions = next->second,
-          .line = {asked.file, next->first}};
+  const auto inKernel = ofKernels.lower_bound(std::max(asked.line, 1U));
+  const auto onHost = ofHost.lower_bound(std::max(asked.line, 1U));
+  if (inKernel == ofKernels.end() && onHost == ofHost.end())
+    fail(Status::Usage, "no kernel has code at or after {}:{}, and the host launches or copies nothing there",
+         asked.file, asked.line);
+  const bool isOnHost = inKernel == ofKernels.end() || (onHost != ofHost.end() && onHost->first < inKernel->first);
+  const auto& [line, users] = isOnHost ? *onHost : *inKernel;
+  Breakpoint breakpoint{.kind = isOnHost ? Kind::AnyOperation : Kind::Line,
+                        .label = fmt::format("{}:{}{}", asked.file, line, isOnHost ? ", on the host" : ""),
+                        .line = {asked.file, line}};
+  (isOnHost ? breakpoint.sites : breakpoint.functions) = users;
+  return breakpoint;
 }
 
 // The first line that has code, of each device function of that name, called or inlined. As in gdb, the line that only
@@ -57,7 +82,7 @@ std::set<std::pair<std::string, std::uint32_t>> firstLinesOf(const Scope& scope,
   if (!scope.replay.stepsThreads()) return {};
   std::map<std::pair<std::string, std::string>, std::pair<bool, std::uint32_t>> firsts;  // by function and file
   for (const auto& [function, kernel] : scope.replay.code().kernels()) {
-    const KernelMap map(*kernel);
+    const KernelMap& map = scope.replay.mapOf(*kernel);
     for (std::uint32_t at = 0; at < kernel->code.size(); ++at) {
       if (!map.startLevel(at)) continue;
       const std::uint32_t head = map.framesAt(kernel->routines[map.listing.steps[at].routine].entry).front().line;
@@ -273,6 +298,15 @@ void planGoto(QueryContext& context) {
 }
 
 }  // namespace
+
+std::set<std::uint32_t> sitesOfSteps(const Program& program) {
+  std::set<std::uint32_t> sites;
+  for (VertexId id = 0; id < program.size(); ++id) {
+    const Operation::Reader op = program.vertex(id).op->get();
+    if (isStepOf(program, id)) sites.insert({op.getSite(), op.getPythonSite()});
+  }
+  return sites;
+}
 
 QueryHandlers breakpointQueries() {
   return {{Query::Kind::Break, planBreak},

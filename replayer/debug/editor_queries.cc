@@ -60,9 +60,15 @@ void listThreads(QueryContext& context) {
 }
 
 void listSourceFiles(QueryContext& context) {
-  std::set<std::string_view> files;
-  for (const auto& [function, kernel] : context.scope.replay.code().kernels()) {
-    for (const cpu::Kernel::Location& location : kernel->locations) files.insert(location.file);
+  const StoppedReplay& replay = context.scope.replay;
+  std::set<std::string> files;
+  for (const std::uint32_t site : sitesOfSteps(replay.program)) {
+    for (const auto frame : replay.program.trace().site(site)) files.insert(text(frame.getFile()));
+  }
+  if (replay.stepsThreads()) {
+    for (const auto& [function, kernel] : replay.code().kernels()) {
+      for (const cpu::Kernel::Location& location : kernel->locations) files.emplace(location.file);
+    }
   }
   files.erase("");
   context.answer.lines.assign(files.begin(), files.end());

@@ -52,6 +52,7 @@ struct Breakpoint {
   level @13 :UInt32;
   skipsFirst @14 :Bool;
   choosesThread @17 :Bool;
+  sites @18 :List(UInt32);
 }
 
 struct Search {
@@ -185,7 +186,7 @@ struct Answer {
   variables @5 :List(Variable);
   frames @6 :List(StackFrame);
   threads @7 :List(GpuThread);
-  memory @8 :List(UInt8);
+  memory @8 :List(Data);
 }
 
 enum RequestKind {

@@ -63,6 +63,7 @@ struct Breakpoint {
   std::uint32_t level = UINT32_MAX;  // the deepest frame that counts
   bool skipsFirst = false;           // the thread is shown at that statement already
   bool choosesThread = false;        // its condition says which threads it is for, so the focus does not
+  std::set<std::uint32_t> sites{};   // for AnyOperation: if there are any, only those made from one of these stacks
 };
 
 // Runs the replay on until a breakpoint is hit, or until a moment.
@@ -163,7 +164,7 @@ struct Query {
     // editor_queries.cc
     Frames,
     Threads,      // `count` at most: one of each running warp
-    SourceFiles,  // a line for each that a kernel has code from
+    SourceFiles,  // a line for each that has a kernel's code, or a call that made a step
     ReadMemory,   // `count` bytes from the address `start`, or as many as are there
     // code_queries.cc
     Ending,

@@ -10,7 +10,7 @@ namespace rewarp {
 REWARP_MESSAGE_FIELDS(debug::GpuThread, launch, block, thread);
 REWARP_MESSAGE_FIELDS(debug::Place, bytes, owner);
 REWARP_MESSAGE_FIELDS(debug::Breakpoint, kind, label, condition, work, functions, line, place, shown, type, expression,
-                      declarations, reads, writes, by, other, level, skipsFirst, choosesThread);
+                      declarations, reads, writes, by, other, level, skipsFirst, choosesThread, sites);
 REWARP_MESSAGE_FIELDS(debug::Search, breakpoints, focus, until, lastBefore);
 REWARP_MESSAGE_FIELDS(debug::Hit, breakpoint, moment, thread, isOfFocus, level, lines, source, collective);
 REWARP_MESSAGE_FIELDS(debug::Stop, moment, isPause, isEnd, hits, passedOver, culprit, handOvers, hasFailed);

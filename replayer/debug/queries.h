@@ -33,6 +33,8 @@ QueryHandlers editorQueries();
 std::optional<VertexId> vertexInView(const Scope& scope);
 // The source line of the frame in view, or else of the call of the operation in view. Empty if it is not known.
 SourceLine lineInView(const Scope& scope);
+// The host's stacks from which the replay's steps were made, in C++ and in Python.
+std::set<std::uint32_t> sitesOfSteps(const Program& program);
 // LINE or FILE:LINE.
 std::optional<SourceLine> parseLine(const Scope& scope, const std::string& text);
 // Where the replay and the thread in view stand.

@@ -86,6 +86,13 @@ class Findings(Debugging, Emulated):
         for finding in findings:
             self.assertSameThreads(finding)
 
+    def test_a_finding_that_changes_no_output_starts_at_its_thread_and_line(self):
+        self.emulate(GALLERY / "read_only_cache", status=None)
+        self.debug(flags=self.schedule_of_finding())
+        site = self.finding["sites"][0]
+        self.assertEqual(thread_in(self.opening), (site["gpu_block"][0], site["gpu_thread"][0]))
+        self.assertEqual(line_in(self.opening), site["line"])
+
     def test_a_hang_starts_at_a_stuck_thread_and_shows_who_took_the_lock(self):
         flags = self.schedule_for("lock_order")
         locks, streams, taker = self.debug("print $arg0[0]@2", "info streams", "who-wrote $arg0[1]", flags=flags)

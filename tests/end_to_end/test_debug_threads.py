@@ -60,6 +60,12 @@ class Loop(Debugging, Emulated):
         own = self.debug(FOCUS, f"break {at('calls shifted')} if $arg1[threadIdx.x] >= 0", "continue")[-1]
         self.assertEqual(thread_in(own), (BLOCK, THREAD))
 
+    def test_a_breakpoint_on_a_host_line_stops_before_the_work_that_it_queues(self):
+        _, launch, inside, end = self.debug(f"break {at('launches')}", "run", "step", "continue")
+        self.assertRegex(launch, r"Before operation \d+ \(cudaLaunchKernel accumulate\)")
+        self.assertEqual(thread_in(inside), (0, 0))
+        self.assertIn("The replay has ended", end)
+
     def test_until_leaves_a_loop_or_runs_to_a_line_but_not_past_a_return(self):
         start = [FOCUS, f"tbreak {at('stores the sum')}", "continue"]
         total = f"print $arg1[{GLOBAL}]"

@@ -163,6 +163,12 @@ session('the host steps by operation, and into a launch', async editor => {
   assert.equal((await editor.move('stepIn')).name, 'block (0,0,0), thread (0,0,0)');
 });
 
+session('a breakpoint on a host line stops before its launch', async editor => {
+  const stop = await editor.open({trace: 'particles.rwt'}, () => editor.breakAt([{line: lineOf('launches')}]));
+  assert.deepEqual([stop.reason, stop.threadId, stop.line], ['breakpoint', HOST, lineOf('launches')]);
+  assert.equal((await editor.childrenOf(await editor.scope('Arguments'))).rounds.value, '3');
+});
+
 session('another thread of the list is looked at and stepped', async editor => {
   await editor.openAt('reads the tile');
   await editor.breakAt([]);
@@ -173,8 +179,8 @@ session('another thread of the list is looked at and stepped', async editor => {
 
 session('of a large grid, only some threads are listed', async editor => {
   await editor.open(
-      {trace: 'crowd.rwt'}, () => editor.breakAt([{line: lineOf('arrives'), condition: 'blockIdx.x == 249'}]));
-  const {result} = await editor.evaluate('info cuda blocks', 'repl');
+      {trace: 'crowd.rwt'}, () => editor.breakAt([{line: lineOf('arrives'), condition: 'blockIdx.x == 124'}]));
+  const {result} = await editor.evaluate('info cuda warps kernel 0', 'repl');
   assert.match(result, /50 more rows are left out/);
   const {threads} = await editor.ask('threads');
   assert.ok(threads.length > 60 && threads.length < 70, `${threads.length}`);
@@ -189,7 +195,7 @@ session('function breakpoints, and those that cannot be set', async editor => {
     const [bad] = await editor.breakAt([{line: lineOf('fills the tile'), condition: '1 +'}]);
     assert.match(bad.message, /expected a value/);
     const [elsewhere] = await editor.breakAt([{line: 1}], __filename);
-    assert.match(elsewhere.message, /no kernel of the trace has lines from this file/);
+    assert.match(elsewhere.message, /no lines from this file/);
   });
   assert.deepEqual([stop.name, stop.hitBreakpointIds], ['block (3,0,0), thread (0,0,0)', [1]]);
 });
@@ -283,9 +289,9 @@ session('a schedule opens at its race, with both threads in the list', async edi
 
 session('a source file of another machine is matched by the end of its path', async editor => {
   fs.mkdirSync('copy', {recursive: true});
-  const copy = path.resolve('copy/debuggee.cu');
-  fs.copyFileSync(path.join(ROOT, 'tests/emulated/debuggee.cu'), copy);
-  await editor.open({trace: 'long.rwt'}, () => editor.breakAt([{line: lineOf('counts up', copy)}], copy));
+  const copy = path.resolve('copy/missing_barrier.cu');
+  fs.copyFileSync(path.join(ROOT, 'kernels/gallery/missing_barrier.cu'), copy);
+  await editor.open({trace: 'race.rwt'}, () => editor.breakAt([{line: 1}], copy));
   assert.equal(editor.frames[0].source.path, copy);
 });
 

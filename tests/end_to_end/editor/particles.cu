@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
   cudaMalloc(&totals, kCount * sizeof(int));
   cudaMemset(totals, 0, kCount * sizeof(int));
   if (argc > 1 && std::strcmp(argv[1], "crowd") == 0) {
-    meet<<<250, 32>>>(totals);
+    meet<<<125, 64>>>(totals);
   } else {
     weigh<<<kBlocks, kThreads>>>(argc > 1 ? totals + (1 << 28) : totals, 3);  // launches
   }

@@ -170,7 +170,16 @@ std::unique_ptr<Debuggee> Adapter::open(const Launch& launch) {
     if (!printed_) return client_.print(line);
     *printed_ += (printed_->empty() ? "" : "\n") + printable(line);
   };
-  return std::make_unique<Debuggee>(launch, client_, print, [this] { return wantsPause(); });
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::error_code error;
+  std::filesystem::current_path(firstFolder_ / launch.folder, error);
+  if (error) fail(Status::Usage, R"(cannot enter the "cwd" {}: {})", launch.folder, error.message());
+  try {
+    return std::make_unique<Debuggee>(launch, client_, print, [this] { return wantsPause(); });
+  } catch (...) {
+    std::filesystem::current_path(before, error);
+    throw;
+  }
 }
 
 // Only an open trace can say where a breakpoint lies, so the editor is asked for them no sooner.
@@ -179,7 +188,6 @@ Json Adapter::launch(const Members& arguments) {
   Launch asked(arguments);
   debuggee_ = open(asked);
   launch_ = std::move(asked);
-  launch_->folder.clear();  // it is entered now, and may be relative
   afterResponse_ = [this] {
     client_.notify("initialized");
     if (isConfigured_) start();
@@ -194,7 +202,6 @@ Json Adapter::restart(const Members& arguments) {
   Launch asked = newer.has("trace") || newer.has("program") ? Launch(newer) : *launch_;
   debuggee_ = open(asked);
   launch_ = std::move(asked);
-  launch_->folder.clear();
   resumes_ = false;
   afterResponse_ = [this] {
     breakpoints_.setAgain(*debuggee_);

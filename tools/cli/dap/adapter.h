@@ -54,6 +54,7 @@ class Adapter {
   Json evaluate(const Members& arguments);
   Json runCommand(const std::string& line, const debug::Selection& view);
 
+  const std::filesystem::path firstFolder_ = std::filesystem::current_path();
   Client client_;
   Breakpoints breakpoints_{client_};
   std::optional<Launch> launch_;

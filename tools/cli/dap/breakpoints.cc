@@ -22,13 +22,27 @@ std::string conditionOf(const Members& asked) { return debug::withoutBlanks(aske
 std::vector<debug::Breakpoint> planAtLine(Debuggee& debuggee, const std::string& path, std::uint32_t line,
                                           const std::string& condition) {
   debug::History& history = debuggee.session.history();
+  const std::vector<std::string> files = history.ask({debug::Query::Kind::SourceFiles}).lines;
   std::vector<debug::Breakpoint> planned;
-  for (const std::string& file : debuggee.paths.filesAt(path, history.ask({debug::Query::Kind::SourceFiles}).lines)) {
+  std::string whyNot = "the trace has no lines from this file. Was it built with -g, and with -G or -lineinfo?";
+  const auto namesake = std::ranges::find(files, std::filesystem::path(path).filename(), [](const std::string& file) {
+    return std::filesystem::path(file).filename();
+  });
+  if (namesake != files.end())
+    whyNot = fmt::format(R"(the trace means {}. To use this copy, name its folder in "source")", *namesake);
+  // The host's compiler and the device's may each have their own name for it. The nearest line of any counts.
+  for (const std::string& file : debuggee.paths.filesAt(path, files)) {
     const debug::Query query{.kind = debug::Query::Kind::BreakAtLine, .argument = condition, .line = {file, line}};
-    planned.push_back(history.ask(query).breakpoints.at(0));
+    try {
+      planned.push_back(history.ask(query).breakpoints.at(0));
+    } catch (const Error& error) {
+      whyNot = error.what();
+    }
   }
-  if (planned.empty())
-    fail(Status::Usage, "no kernel of the trace has lines from this file. Was it built with -G or -lineinfo?");
+  if (planned.empty()) throw Error(Status::Usage, whyNot);
+  const auto lineOf = [](const debug::Breakpoint& breakpoint) { return breakpoint.line.line; };
+  const std::uint32_t nearest = lineOf(*std::ranges::min_element(planned, {}, lineOf));
+  std::erase_if(planned, [&](const debug::Breakpoint& breakpoint) { return lineOf(breakpoint) != nearest; });
   return planned;
 }
 

@@ -54,9 +54,6 @@ Launch::Launch(const Members& arguments)
 }
 
 std::unique_ptr<debug::Target> Launch::open() const {
-  std::error_code error;
-  if (!folder.empty()) std::filesystem::current_path(folder, error);
-  if (error) fail(Status::Usage, R"(cannot enter the "cwd" {}: {})", folder, error.message());
   auto target = std::make_unique<debug::Target>();
   TargetFlags flags(*target);
   std::vector<std::string> line = words;

@@ -10,7 +10,7 @@ struct Launch {
   // Members that it does not know are the editor's own.
   explicit Launch(const Members& arguments);
 
-  // Enters the folder, and checks the flags and files.
+  // Checks the flags and files. Relative paths start from the current folder, which should be `folder`.
   std::unique_ptr<debug::Target> open() const;
 
   std::vector<std::string> words;

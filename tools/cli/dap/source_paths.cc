@@ -1,6 +1,7 @@
 #include "tools/cli/dap/source_paths.h"
 
-#include <ranges>
+#include <algorithm>
+#include <utility>
 
 #include "format/model/names.h"
 
@@ -35,18 +36,18 @@ Json SourcePaths::describe(const std::string& file) {
 
 std::vector<std::string> SourcePaths::filesAt(const std::string& path, const std::vector<std::string>& files) {
   std::vector<std::string> same;
-  const std::string* likeliest = nullptr;
-  std::size_t mostInCommon = 0;
+  std::vector<std::string> likeliest;
+  std::size_t mostInCommon = 1;
   for (const std::string& file : files) {
     std::error_code missing;
     const std::string& known = pathOf(file);
     if (!known.empty() && (known == path || std::filesystem::equivalent(known, path, missing))) same.push_back(file);
     const std::size_t inCommon = known.empty() ? partsInCommonAtEnd(file, path) : 0;
-    if (inCommon <= mostInCommon) continue;
-    mostInCommon = inCommon;
-    likeliest = &file;
+    if (inCommon < mostInCommon) continue;
+    if (std::exchange(mostInCommon, inCommon) < inCommon) likeliest.clear();
+    likeliest.push_back(file);
   }
-  if (same.empty() && likeliest != nullptr) same.push_back(*likeliest);
+  if (same.empty()) same = std::move(likeliest);
   // The editor's spelling wins, or a link would make it open the file a second time.
   for (const std::string& file : same) paths_[file] = path;
   return same;

@@ -12,8 +12,8 @@ class SourcePaths {
 
   // The protocol's Source. It has no path if the file is not on this machine.
   Json describe(const std::string& file);
-  // Which of the trace's files the editor means: all that lead to its path. If there is none, the one that is not found
-  // here and ends most like the path, which is from then on taken to lie there.
+  // Which of the trace's files the editor means: all that lead to its path. If there is none, those that are not found
+  // here and end most like the path, which are from then on taken to lie there.
   std::vector<std::string> filesAt(const std::string& path, const std::vector<std::string>& files);
 
  private:

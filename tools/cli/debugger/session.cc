@@ -305,9 +305,23 @@ void Session::startAtFinding() {
   if (!finding_) return;
   if (finding_->kind() == FindingKind::Race) return goToAccess(0);
   if (finding_->isHangOrFault()) return goTo("end");
-  for (const Hit& hit : history().runOn({{{Breakpoint::Kind::WrongOutput}}}).hits) reportHit(hit);
+  const Stop stop = history().runOn({{{Breakpoint::Kind::WrongOutput}}});
+  for (const Hit& hit : stop.hits) reportHit(hit);
+  if (stop.hits.empty() && !finding_->sites.empty() && finding_->sites.front().gpuThread)
+    goToSite(finding_->sites.front());
   stop_ = {StopCause::Kind::Finding};
   showStop();
+}
+
+// To where its thread first comes to its line. A GPU stops before the launch, as it may take long to hand that over.
+void Session::goToSite(const Site& site) {
+  seekTo(0, std::nullopt);
+  const bool hasLaunch = !history().runOn({{{.kind = Breakpoint::Kind::Operation, .work = site.work()}}}).hits.empty();
+  const ThreadSite& thread = *site.gpuThread;
+  if (!hasLaunch || !history().engine().stepsThreads || thread.file.empty()) return;
+  ask({Query::Kind::Focus, ThreadSite{thread.block, thread.thread, {}, 0}.describe()});
+  const Answer planned = ask({.kind = Query::Kind::BreakAtLine, .line = {thread.file, thread.line}});
+  for (const Hit& hit : history().runOn({planned.breakpoints, view_.focus}).hits) reportHit(hit);
 }
 
 void Session::goToAccess(std::size_t index) {

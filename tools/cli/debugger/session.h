@@ -83,6 +83,7 @@ class Session {
   void reportEnd();
   void printLines(const std::vector<std::string>& lines) const;
   const std::optional<Finding>& finding();
+  void goToSite(const Site& site);
   void findWriter(const Breakpoint& watched);
   void followContribution(const Contribution& contribution, Breakpoint watched);
   void noteNewRank();
