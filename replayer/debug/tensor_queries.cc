@@ -105,8 +105,8 @@ std::pair<std::string, std::string> splitSearch(const std::string& text) {
   if (const auto [what, condition] = splitAtWord(text, "if"); condition) return {what, *condition};
   for (std::size_t at = 1; at < text.size(); ++at) {
     const std::string_view rest = std::string_view(text).substr(at);
-    const bool compares =
-        rest.starts_with('<') || rest.starts_with('>') || rest.starts_with("==") || rest.starts_with("!=");
+    const bool compares = rest.starts_with('<') || (rest.starts_with('>') && text[at - 1] != '-') ||
+                          rest.starts_with("==") || rest.starts_with("!=");
     const bool tests =
         text[at - 1] == ' ' && (rest.starts_with("is") || rest.starts_with("!is") || rest.starts_with("abs"));
     if (compares || tests) return {withoutBlanks(text.substr(0, at)), std::string(rest)};
