@@ -103,8 +103,9 @@ void KernelMap::followEdge(std::uint32_t from, std::uint32_t to) {
   const auto lineOf = [&](std::uint32_t id) { return std::pair(locationAt(id).line, locationAt(id).file); };
   std::size_t level = std::ranges::mismatch(before, after, {}, lineOf, lineOf).in2 - after.begin();
   if (level == after.size() && !loops) return;
-  for (level = std::min(level, after.size() - 1);
-       loops && level > 0 && !locationAt(after[level]).isOwn && hasOwnLines_;)
+  // A loop in the toolkit's code counts for the line that calls it. Not so with -G, which unrolls none of them.
+  const bool countsForCaller = loops && hasOwnLines_ && symbols.at(to) == nullptr;
+  for (level = std::min(level, after.size() - 1); countsForCaller && level > 0 && !locationAt(after[level]).isOwn;)
     --level;
   starts_[to] = std::min<std::size_t>(starts_[to], level);
 }
