@@ -82,6 +82,18 @@ std::uint32_t KernelMap::addPlace(const RoutineSymbols& routine, std::uint32_t s
   return places_.size() - 1;
 }
 
+std::set<std::pair<std::string_view, std::uint32_t>> KernelMap::lines() const {
+  std::set<std::pair<std::string_view, std::uint32_t>> all;
+  std::vector<bool> isSeen(places_.size());
+  for (const std::uint32_t innermost : locations_) {
+    for (std::uint32_t id = innermost; id != 0 && !isSeen[id]; id = locationAt(id).inlinedAt) {
+      isSeen[id] = true;
+      all.emplace(locationAt(id).file, locationAt(id).line);
+    }
+  }
+  return all;
+}
+
 std::vector<std::uint32_t> KernelMap::chainAt(std::uint32_t instruction) const {
   std::vector<std::uint32_t> chain = {locations_[instruction]};
   while (locationAt(chain.back()).inlinedAt != 0 && chain.size() < kDeepestInlining)

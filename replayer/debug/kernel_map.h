@@ -28,6 +28,8 @@ class KernelMap {
   const KernelSymbols symbols;
 
   bool hasLines() const { return hasLines_; }
+  // All that have code, or the call of an inlined function.
+  std::set<std::pair<std::string_view, std::uint32_t>> lines() const;
   // A statement may be several instructions, or none.
   bool startsStatement(std::uint32_t instruction) const { return starts_[instruction] != kInside; }
   // The outermost of its frames that come to a new line here, or turn round a loop. The inner ones do too.
