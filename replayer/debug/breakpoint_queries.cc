@@ -33,6 +33,12 @@ Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
   if (asked.file.empty()) fail(Status::Usage, "no source file is in view: give FILE:LINE");
   std::map<std::uint32_t, std::set<std::uint32_t>> lines;  // with the functions that have each
   for (const auto& [function, kernel] : scope.replay.code().kernels()) {
+    // With -G, only DWARF knows a line that does nothing but call an inlined function.
+    if (KernelSymbols::hasDebugInfo(*kernel->module)) {
+      for (const auto& [path, line] : scope.replay.mapOf(*kernel).lines()) {
+        if (endsInPath(path, asked.file)) lines[line].insert(function);
+      }
+    }
     for (const std::uint32_t innermost : std::set(kernel->locationOfCode.begin(), kernel->locationOfCode.end())) {
       for (std::uint32_t id = innermost; id != 0; id = kernel->locations[id].inlinedAt) {
         if (endsInPath(kernel->locations[id].file, asked.file)) lines[kernel->locations[id].line].insert(function);
