@@ -8,21 +8,12 @@
 #include "replayer/debug/arrays.h"
 #include "replayer/debug/npy.h"
 #include "replayer/debug/queries.h"
-#include "replayer/debug/value_text.h"
 #include "replayer/debug/words.h"
 
 namespace rewarp::debug {
 namespace {
 
 constexpr std::uint64_t kMostExamined = 65536;
-
-void printValue(QueryContext& context) {
-  const std::string& argument = context.query.argument;
-  const std::string& format = context.query.format;
-  if (format.size() > 1 || format.find_first_not_of("xduf") != std::string::npos)
-    fail(Status::Usage, "`print` takes /x, /d, /u or /f, not /{}", format);
-  context.say("{} = {}", argument, formatValue(context.scope, parseExpression(argument)(context.scope), format[0]));
-}
 
 // x/COUNT, then a letter for the kind and one for the size, as in gdb.
 void examineMemory(QueryContext& context) {
@@ -152,9 +143,11 @@ void sayBuffers(QueryContext& context) {
 }  // namespace
 
 QueryHandlers dataQueries() {
-  return {{Query::Kind::Print, printValue}, {Query::Kind::Examine, examineMemory},
-          {Query::Kind::Dump, dumpBuffer},  {Query::Kind::Registers, sayRegisters},
-          {Query::Kind::Shared, sayShared}, {Query::Kind::Memory, sayBuffers}};
+  return {{Query::Kind::Examine, examineMemory},
+          {Query::Kind::Dump, dumpBuffer},
+          {Query::Kind::Registers, sayRegisters},
+          {Query::Kind::Shared, sayShared},
+          {Query::Kind::Memory, sayBuffers}};
 }
 
 }  // namespace rewarp::debug

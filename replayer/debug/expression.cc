@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "replayer/debug/arrays.h"
+#include "replayer/debug/frame_variables.h"
 #include "replayer/debug/members.h"
 #include "replayer/debug/operators.h"
 #include "replayer/debug/source_names.h"
@@ -40,6 +41,11 @@ bool looksLikeType(std::string_view text) {
     if (depth < 0 || (depth == 0 && !isOfName(c) && c != ':' && c != ' ' && c != '>')) return false;
   }
   return depth == 0;
+}
+
+// Unlike ValueType::named, it does not take a pointer to a type that it does not know.
+std::optional<ValueType> typeOfC(const std::string& name) {
+  return ValueType::named(name.substr(0, name.find('*'))) ? ValueType::named(name) : std::nullopt;
 }
 
 Value literal(std::uint64_t number, std::string_view suffix, bool isHex) {
@@ -144,13 +150,16 @@ class ExpressionParser {
     }
     // The source's types are not known yet. Before a sign, as in (a)-b, only one of C's is taken for a type.
     const std::string after = withoutBlanks(rest_.substr(close + 1));
-    const bool isOperand = !after.empty() && (isOfName(after[0]) || after.find_first_of("(#~") == 0);
+    const bool isOperand = !after.empty() && (isOfName(after[0]) || after.find_first_of("(#~'") == 0);
     const bool mayBeOperand =
         after.find_first_of("-+!*&%") == 0 && !after.starts_with("->") && !after.starts_with("!=");
-    if (!looksLikeType(name) || !(isOperand || (mayBeOperand && ValueType::named(name)))) return std::nullopt;
+    const auto ofC = typeOfC(name);
+    const bool isType = ofC || (looksLikeType(name) && (isOperand || name.ends_with('*')));
+    if (!isType || !(isOperand || mayBeOperand)) return std::nullopt;
     rest_.remove_prefix(close + 1);
-    const auto ofC = ValueType::named(name.substr(0, name.find('*'))) ? ValueType::named(name) : std::nullopt;
-    return [ofC, name, window, operand = unary()](const Scope& scope) {
+    return [ofC, name, window, isOperand, operand = unary()](const Scope& scope) {
+      if (!isOperand && FrameVariables(scope).find(name))
+        fail(Status::Usage, "{} is a variable and a type: leave out the parentheses, or put the operand in some", name);
       const auto type = ofC ? ofC : findType(scope, name);
       if (!type) fail(Status::Usage, "expected a type such as float or u32, or one of a -G build, not \"{}\"", name);
       return convert(scope, operand(scope), *type, window);
@@ -233,11 +242,16 @@ Expression parseExpression(std::string_view text) {
   return ExpressionParser(text).whole();
 }
 
+Evaluation::Evaluation(Scope scope, const Expression& expression) {
+  scope.localsNamed = &locals;
+  value = expression(scope);
+}
+
 Value valueOrTypeOf(const Scope& scope, const std::string& text) try {
   return parseExpression(text)(scope);
 } catch (const Error&) {
   if (!looksLikeType(text)) throw;
-  const auto type = ValueType::named(text.substr(0, text.find('*'))) ? ValueType::named(text) : findType(scope, text);
+  const auto type = typeOfC(text) ? typeOfC(text) : findType(scope, text);
   if (!type) throw;
   return Value::unavailable(*type, "a type", {});
 }

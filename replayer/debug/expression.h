@@ -10,6 +10,14 @@ using Expression = std::function<Value(const Scope&)>;
 // C's expressions without side effects, and gdb's `first@count`. Throws Status::Usage for anything else.
 Expression parseExpression(std::string_view text);
 
+// A value, and the local variables that it was made from.
+struct Evaluation {
+  Evaluation(Scope scope, const Expression& expression);
+
+  std::vector<const DebugVariable*> locals;
+  Value value;
+};
+
 // For the name of a type, a value of it that is not available.
 Value valueOrTypeOf(const Scope& scope, const std::string& text);
 

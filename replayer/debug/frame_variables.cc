@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "replayer/debug/dropped_assignments.h"
 #include "replayer/debug/members.h"
 #include "replayer/debug/operators.h"
 #include "replayer/debug/source_names.h"
@@ -12,8 +13,6 @@ namespace {
 constexpr const char* kNotSetYet = "not set yet";
 constexpr const char* kOptimisedOut = "optimised out";
 constexpr const char* kUnreadable = "in a place that rewarp cannot read";
-// Where nvcc keeps the `this` that a lambda has captured.
-constexpr const char* kCapturedThis = "__this";
 
 Value lacking(const DebugVariable& variable, const char* why) {
   return Value::unavailable(ValueType::of(*variable.type), why, variable.name);
@@ -30,16 +29,18 @@ Value heldIn(const DebugVariable& variable, std::uint64_t bits, std::uint64_t si
 FrameVariables::FrameVariables(const Scope& scope) : scope_(scope) {
   if (scope.hasLiveThread()) {
     map_ = &scope.map();
+    if (!KernelSymbols::hasDebugInfo(*map_->kernel.module)) return;
     frame_ = scope.frames()[scope.level()];
     call_ = &scope.subject->standing.calls[frame_.call];
     instruction_ = KernelMap::shownAt(scope.subject->standing, frame_.call);
   } else if (const cpu::Kernel* kernel = scope.launch() ? kernelOf(scope.replay, *scope.launch()) : nullptr) {
-    map_ = &scope.replay.mapOf(*kernel);
+    if (KernelSymbols::hasDebugInfo(*kernel->module)) map_ = &scope.replay.mapOf(*kernel);
   }
   routine_ = map_ != nullptr ? map_->symbols.at(instruction_) : nullptr;
   if (routine_ == nullptr) return;
   for (std::uint32_t index = frame_.scope;; index = routine_->scopes[index].parent) {
     for (const DebugVariable& variable : routine_->scopes[index].variables) {
+      if (variable.name.empty() && variable.isParameter) unnamed_.push_back(&variable);
       if (!variable.name.empty() && (call_ != nullptr || variable.isParameter)) variables_.push_back(&variable);
     }
     if (index == 0 || routine_->scopes[index].isInlined) break;
@@ -48,7 +49,7 @@ FrameVariables::FrameVariables(const Scope& scope) : scope_(scope) {
 
 std::string FrameVariables::whyUnknown() const {
   if (map_ != nullptr) return map_->symbols.whyNoneAt(instruction_);
-  return "A local variable needs a running GPU thread, and a build with -G";
+  return "Parameters and local variables have names only in a launch of a kernel that was built with -G";
 }
 
 // DWARF has a variable in scope from the start of its block.
@@ -129,6 +130,19 @@ Value FrameVariables::valueAt(const DebugVariable& variable, const VariableLocat
   return Value::at(type, scope_.load({type.pointer(), value.bits, value.address}).bits);
 }
 
+// A class that the function returns is built in the caller's memory, to which a parameter with no name points. DWARF
+// gives the variable a place in the frame all the same, which no code uses.
+const DebugVariable* FrameVariables::pointerToResult(const DebugVariable& variable) const {
+  const auto pointsToSuch = [&](const DebugVariable* parameter) {
+    const DataType& type = parameter->type->plain();
+    return type.kind == DataType::Kind::Pointer && &type.target->plain() == &variable.type->plain();
+  };
+  const auto found = std::ranges::find_if(unnamed_, pointsToSuch);
+  if (found == unnamed_.end() || variable.isParameter || !routine_->offsetInStack(variable.location.name))
+    return nullptr;
+  return routine_->namesStack(Range::sized(variable.location.number, variable.type->size())) ? nullptr : *found;
+}
+
 Value FrameVariables::valueOf(const DebugVariable& variable) const {
   const auto read = [&](std::uint32_t cell) {
     if (cell == RoutineSymbols::kNone) return AssignmentTracker::Content{1};
@@ -141,6 +155,11 @@ Value FrameVariables::valueOf(const DebugVariable& variable) const {
     const VariableLocation& only = variable.location;
     const bool isStatic = only.kind == VariableLocation::Kind::AtSymbol && !routine_->offsetInStack(only.name);
     if (!isDeclared(variable) && !isStatic) return lacking(variable, kNotSetYet);
+    if (const DebugVariable* pointer = pointerToResult(variable)) {
+      Value result = dereference(scope_, valueOf(*pointer));
+      result.mayBeBase = false;
+      return result;
+    }
     const auto [tag, bits] = read(!variable.ranges.empty() ? routine_->cellOf(variable)
                                   : only.usesRegister()    ? routine_->cellOfRegister(only.name)
                                                            : RoutineSymbols::kNone);
@@ -160,7 +179,7 @@ std::optional<Value> FrameVariables::objectOfThis() const {
 
 std::optional<Value> FrameVariables::find(const std::string& name) const {
   const auto note = [&](const DebugVariable* variable) {
-    if (scope_.localsNamed != nullptr) scope_.localsNamed->push_back(variable->id);
+    if (scope_.localsNamed != nullptr) scope_.localsNamed->push_back(variable);
   };
   const DebugVariable* variable = findDeclaration(name);
   if (variable != nullptr && name != "this" && isDeclared(*variable)) {
@@ -171,7 +190,7 @@ std::optional<Value> FrameVariables::find(const std::string& name) const {
   std::optional<Value> member = object ? findMember(scope_, *object, name) : std::nullopt;
   if (!member && object && structOf(*object) != nullptr && structOf(*object)->isClosure) {
     // One that has captured *this holds the object itself.
-    const std::optional<Value> self = findMember(scope_, *object, kCapturedThis);
+    const std::optional<Value> self = findMember(scope_, *object, DataType::kCapturedThis);
     if (self) object = self->type.pointers > 0 ? dereference(scope_, *self) : *self;
     if (self) member = name == "this" ? applyUnary('&', scope_, *object) : findMember(scope_, *object, name);
   }
@@ -180,18 +199,24 @@ std::optional<Value> FrameVariables::find(const std::string& name) const {
   return member ? *member : valueOf(*variable);
 }
 
+std::string FrameVariables::caveatOf(const DebugVariable* variable, Sources& sources) const {
+  if (variable == nullptr || call_ == nullptr || variable->file != frame_.file || frame_.line == 0) return {};
+  const auto line = findDroppedAssignment(*routine_, *variable, routine_->stepOf(instruction_), frame_.line, sources);
+  return line ? fmt::format("  (nvcc dropped the assignment to {} at line {})", variable->name, *line) : "";
+}
+
 std::vector<FrameVariables::Named> FrameVariables::locals() const {
   std::vector<Named> all;
   std::unordered_set<std::string_view> names;
   for (const DebugVariable* variable : variables_) {
     if (variable->isParameter) continue;
     names.insert(variable->name);
-    all.push_back({variable->name, valueOf(*variable), findDeclaration(variable->name) != variable});
+    all.push_back({variable->name, valueOf(*variable), findDeclaration(variable->name) != variable, variable});
   }
   const std::optional<Value> object = objectOfThis();
   if (!object || structOf(*object) == nullptr || !structOf(*object)->isClosure) return all;
   for (const DataType::Member& capture : structOf(*object)->members) {
-    if (capture.name != kCapturedThis)
+    if (capture.name != DataType::kCapturedThis)
       all.push_back({capture.name, memberAt(scope_, *object, capture), names.contains(capture.name)});
   }
   return all;
@@ -202,7 +227,7 @@ std::vector<FrameVariables::Named> FrameVariables::arguments() const {
   for (const DebugVariable* variable : variables_) {
     if (!variable->isParameter) continue;
     const bool isHidden = findDeclaration(variable->name) != variable;
-    all.push_back({variable->name, isHidden ? valueOf(*variable) : *find(variable->name), isHidden});
+    all.push_back({variable->name, isHidden ? valueOf(*variable) : *find(variable->name), isHidden, variable});
   }
   return all;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replayer/analysis/sources.h"
 #include "replayer/debug/scope.h"
 
 namespace rewarp::debug {
@@ -11,6 +12,7 @@ class FrameVariables {
     std::string name;
     Value value;
     bool isHidden = false;  // by another of its name
+    const DebugVariable* declaration = nullptr;
   };
 
   explicit FrameVariables(const Scope& scope);
@@ -23,11 +25,14 @@ class FrameVariables {
   // Those of the innermost block first, and a lambda's captures last.
   std::vector<Named> locals() const;
   std::vector<Named> arguments() const;
+  // What follows a value that may be older than the source says, or else nothing.
+  std::string caveatOf(const DebugVariable* variable, Sources& sources) const;
 
  private:
   bool isDeclared(const DebugVariable& variable) const;
   const DebugVariable* findDeclaration(const std::string& name) const;
   std::optional<Value> objectOfThis() const;
+  const DebugVariable* pointerToResult(const DebugVariable& variable) const;
   Value valueOf(const DebugVariable& variable) const;
   Value valueInPrologue(const DebugVariable& variable) const;
   Value valueAt(const DebugVariable& variable, const VariableLocation& location, std::uint64_t ofRegister) const;
@@ -41,6 +46,7 @@ class FrameVariables {
   std::uint32_t instruction_ = 0;
   SourceFrame frame_;
   std::vector<const DebugVariable*> variables_;  // from the innermost block outwards
+  std::vector<const DebugVariable*> unnamed_;    // parameters
 };
 
 }  // namespace rewarp::debug

@@ -3,12 +3,20 @@
 #include "replayer/debug/value_text.h"
 
 namespace rewarp::debug {
+namespace {
+
+std::vector<std::uint64_t> idsOf(const std::vector<const DebugVariable*>& variables) {
+  std::vector<std::uint64_t> ids(variables.size());
+  std::ranges::transform(variables, ids.begin(), &DebugVariable::id);
+  return ids;
+}
+
+}  // namespace
 
 std::optional<Breakpoint> LocalWatch::plan(const Scope& scope, const std::string& text, bool reads) {
   Breakpoint breakpoint{.kind = Breakpoint::Kind::Access, .expression = text, .writes = true};
-  Scope noting = scope;
-  noting.localsNamed = &breakpoint.declarations;
-  const Value value = parseExpression(text)(noting);
+  const auto [locals, value] = Evaluation(scope, parseExpression(text));
+  breakpoint.declarations = idsOf(locals);
   const std::uint64_t window = roundDown(value.address.value_or(0), cpu::kAreaBytes);
   const bool isLocal = value.address ? window == cpu::kLocalWindow || window == cpu::kParameterWindow
                                      : value.type.pointers == 0 || !value.variable.empty();
@@ -30,10 +38,8 @@ LocalWatch::LocalWatch(StoppedReplay& replay, const Breakpoint& breakpoint)
 std::optional<LocalWatch::Sample> LocalWatch::sample() const try {
   const Scope scope(replay_, {breakpoint_.place.owner, breakpoint_.level, std::nullopt});
   if (!scope.hasLiveThread() || scope.subject->id != breakpoint_.place.owner) return std::nullopt;
-  std::vector<std::uint64_t> declarations;
-  scope.localsNamed = &declarations;
-  const Value value = expression_(scope);
-  if (declarations != breakpoint_.declarations || scope.level() != breakpoint_.level) return std::nullopt;
+  const auto [locals, value] = Evaluation(scope, expression_);
+  if (idsOf(locals) != breakpoint_.declarations || scope.level() != breakpoint_.level) return std::nullopt;
   Sample sample{std::nullopt, formatValueOrReason(scope, value)};
   if (value.whyUnavailable != nullptr) return sample;
   // The text of a large object is cut, and that of a NaN leaves out its bits.

@@ -58,7 +58,8 @@ std::uint64_t combineBits(std::string_view sign, std::uint64_t a, std::uint64_t 
 
 // Over the source's own types, arithmetic wraps and rounds as it does in the kernel. Over others it has 64 bits.
 std::optional<ValueType> narrowTypeOf(std::string_view sign, ValueType left, ValueType right) {
-  if (left.source == nullptr && right.source == nullptr) return std::nullopt;
+  const auto isOfSource = [](ValueType type) { return type.source != nullptr && !type.source->isBuiltIn; };
+  if (!isOfSource(left) && !isOfSource(right)) return std::nullopt;
   if (sign == "<<" || sign == ">>") right = left;
   const auto either = [&](auto has) { return has(left) || has(right); };
   if (either([](ValueType type) { return type.isFloating(); })) {

@@ -23,7 +23,11 @@ Value wordsAt(Range bytes, std::uint64_t alignment) {
 }
 
 Value vectorOf(const std::string& name, const cpu::Shape& shape) {
-  static const DataType component{DataType::Kind::Number, "unsigned int", 4, Scalar::Kind::Unsigned};
+  static const DataType component{.kind = DataType::Kind::Number,
+                                  .name = "unsigned int",
+                                  .bytes = 4,
+                                  .number = Scalar::Kind::Unsigned,
+                                  .isBuiltIn = true};
   static std::map<std::string, DataType> types;
   DataType& type = types[name];
   if (type.members.empty())

@@ -15,8 +15,8 @@ class Scope {
   StoppedReplay& replay;
   const Selection view;
   const std::optional<ThreadView> subject;
-  std::optional<Value> element;                               // that a search is at
-  mutable std::vector<std::uint64_t>* localsNamed = nullptr;  // if set, `lookUp` adds the id of each that it finds
+  std::optional<Value> element;                              // that a search is at
+  std::vector<const DebugVariable*>* localsNamed = nullptr;  // if set, `lookUp` adds each that it finds
 
   bool hasLiveThread() const { return subject && subject->state == ThreadView::State::Alive; }
   const ThreadView& liveThread() const;

@@ -70,16 +70,14 @@ std::optional<Value> typedSymbol(const Scope& scope, std::string_view symbol, Ra
 std::optional<Value> findGlobal(const Scope& scope, const std::string& name) {
   for (const DebugInfo* info : debugInfoInView(scope)) {
     // The whole name goes before the same one in a namespace.
-    std::multimap<bool, std::string> symbols;
-    for (const std::string& symbol : entriesFor(info->symbolsByName, name)) {
-      if (isNameOf(name, symbol)) symbols.emplace(sourceNameOf(symbol) != name, symbol);
+    std::multimap<bool, std::pair<std::string, std::string>> fitting;
+    for (const auto& entry : entriesFor(info->symbolsByName, name)) {
+      if (endsInScopes(entry.first, name)) fitting.emplace(entry.first != name, entry);
     }
-    if (symbols.size() > 1 && symbols.begin()->first) {
-      fail(Status::Usage, "{} could be {} or {}", name, sourceNameOf(symbols.begin()->second),
-           sourceNameOf(symbols.rbegin()->second));
-    }
-    if (symbols.empty()) continue;
-    const std::string& symbol = symbols.begin()->second;
+    if (fitting.empty()) continue;
+    const auto& [whole, symbol] = fitting.begin()->second;
+    if (fitting.size() > 1 && whole != name)
+      fail(Status::Usage, "{} could be {} or {}", name, whole, fitting.rbegin()->second.first);
     if (const auto bytes = scope.replay.findVariable(symbol, scope.launch()))
       return fitted(*info->typeOfSymbol.at(symbol), *bytes);
   }

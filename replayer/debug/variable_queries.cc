@@ -13,6 +13,25 @@ namespace {
 
 using NamedValues = std::vector<FrameVariables::Named>;
 
+std::string caveatsOf(const QueryContext& context, const std::vector<const DebugVariable*>& locals) {
+  std::string all;
+  for (const DebugVariable* variable : locals) {
+    const std::string caveat =
+        variable == nullptr ? "" : FrameVariables(context.scope).caveatOf(variable, context.sources);
+    if (all.find(caveat) == std::string::npos) all += caveat;
+  }
+  return all;
+}
+
+void printValue(QueryContext& context) {
+  const std::string& argument = context.query.argument;
+  const std::string& format = context.query.format;
+  if (format.size() > 1 || format.find_first_not_of("xduf") != std::string::npos)
+    fail(Status::Usage, "`print` takes /x, /d, /u or /f, not /{}", format);
+  const auto [locals, value] = Evaluation(context.scope, parseExpression(argument));
+  context.say("{} = {}{}", argument, formatValue(context.scope, value, format[0]), caveatsOf(context, locals));
+}
+
 // The tensor or buffer that a parameter points into. A typed pointer's text has its tensor already.
 std::string placeOfParameter(const Scope& scope, const Value& parameter) {
   if (parameter.count || parameter.whyUnavailable != nullptr || !parameter.type.isScalar() ||
@@ -34,9 +53,10 @@ NamedValues argumentsInView(const Scope& scope) {
 
 void sayParameters(QueryContext& context) {
   const Scope& scope = context.scope;
-  for (const auto& [name, parameter, isHidden] : argumentsInView(scope)) {
+  for (const auto& [name, parameter, isHidden, declaration] : argumentsInView(scope)) {
     const std::string text = formatValueOrReason(scope, parameter);
-    context.say("{} = {}{}", name, text, text.starts_with('<') ? "" : placeOfParameter(scope, parameter));
+    context.say("{} = {}{}{}", name, text, text.starts_with('<') ? "" : placeOfParameter(scope, parameter),
+                caveatsOf(context, {declaration}));
     if (parameter.type.source != nullptr || parameter.type.size() != sizeof(std::uint64_t)) continue;
     // With no DWARF a struct is an array of words, of which those that point to tensors are worth a line each.
     for (std::uint64_t word = 0; word < parameter.count.value_or(0); ++word) {
@@ -53,8 +73,9 @@ void sayLocals(QueryContext& context) {
   context.scope.liveThread();
   const FrameVariables frame(context.scope);
   if (!frame.isKnown()) return context.say("{}.", frame.whyUnknown());
-  for (const auto& [name, value, isHidden] : frame.locals())
-    context.say("{} = {}{}", name, formatValueOrReason(context.scope, value), isHidden ? "  (hidden)" : "");
+  for (const auto& [name, value, isHidden, declaration] : frame.locals())
+    context.say("{} = {}{}{}", name, formatValueOrReason(context.scope, value), isHidden ? "  (hidden)" : "",
+                caveatsOf(context, {declaration}));
   if (context.answer.lines.empty()) context.say("No locals.");
 }
 
@@ -105,9 +126,10 @@ void addVariable(QueryContext& context, const std::string& name, const std::stri
 }
 
 void addVariables(QueryContext& context, const NamedValues& all) {
-  for (const auto& [name, value, isHidden] : all) {
+  for (const auto& [name, value, isHidden, declaration] : all) {
     const bool isName = name.find_first_of("#.") == std::string::npos;
     addVariable(context, isHidden ? name + " (hidden)" : name, isHidden || !isName ? "" : name, value);
+    context.answer.variables.back().value += caveatsOf(context, {declaration});
   }
 }
 
@@ -129,7 +151,9 @@ void listRegisters(QueryContext& context) {
 
 void evaluate(QueryContext& context) {
   const std::string& text = context.query.argument;
-  addVariable(context, text, text, parseExpression(text)(context.scope));
+  const auto [locals, value] = Evaluation(context.scope, parseExpression(text));
+  addVariable(context, text, text, value);
+  context.answer.variables.back().value += caveatsOf(context, locals);
 }
 
 // So that [ or . may follow it.
@@ -173,7 +197,8 @@ void listChildren(QueryContext& context) {
 }  // namespace
 
 QueryHandlers variableQueries() {
-  return {{Query::Kind::Locals, sayLocals},
+  return {{Query::Kind::Print, printValue},
+          {Query::Kind::Locals, sayLocals},
           {Query::Kind::Arguments, sayParameters},
           {Query::Kind::Ptype, sayTypeDefinition},
           {Query::Kind::Whatis, sayTypeName},

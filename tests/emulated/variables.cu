@@ -57,6 +57,7 @@ struct Counted {
 namespace geometry {
 __device__ Point origin = {1, 2};
 }
+static __device__ int own = 2;
 __device__ int large[300][5];
 __constant__ float weights[4] = {0.5F, 1.5F, 2.5F, 3.5F};
 
@@ -112,7 +113,7 @@ __global__ void showKinds(Node* q, Point offset, int n, float* out) {
   sum += squarePlus(tid, total);   // calls squarePlus
   sum += q->scaled(2) + offset.y;  // calls a member
   sum += doubled(Counted(tid), p).value + fibonacci(n);
-  out[tid] = sum + weights[1] + geometry::origin.x + corner.y + large[1][1];
+  out[tid] = sum + weights[1] + geometry::origin.x + corner.y + large[1][own];
 }
 
 void kinds() {
@@ -132,7 +133,7 @@ __global__ void takeWays(int* out) {
   for (int i = 0; i < tid % 5; ++i) {
     const int twice = 2 * i;
     if ((tid + i) % 3 == 0) {
-      dead = twice + tid;
+      dead = twice;
       sum += twice;  // way 1
     } else if (i == 2) {
       dead = 77;  // way 2
@@ -144,6 +145,8 @@ __global__ void takeWays(int* out) {
   }
   const int other = __shfl_xor_sync(0xffffffff, sum, 1);  // way 5
   __syncthreads();
+  int stale = 1;
+  if (tid > 0) stale = tid * sum;  // nvcc drops this
   sum = other;
   out[blockIdx.x * kThreads + tid] = sum;  // way 6
 }

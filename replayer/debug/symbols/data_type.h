@@ -47,6 +47,9 @@ struct DataType {
     std::int64_t value = 0;
   };
 
+  // The member of a closure that is `this` or a copy of `*this`.
+  static constexpr const char* kCapturedThis = "__this";
+
   Kind kind{};
   std::string name{};
   std::uint64_t bytes = 0;               // of one with no target
@@ -58,6 +61,7 @@ struct DataType {
   std::vector<const DataType*> parameters{};
   bool isDeclaration = false;  // its members are not known
   bool isClosure = false;      // a lambda's, whose members are its captures
+  bool isBuiltIn = false;      // the debugger's own, which it has without DWARF too
 
   // Without its typedefs and qualifiers.
   const DataType& plain() const;

@@ -163,7 +163,7 @@ class DebugInfoReader {
     const VariableLocation& at = variable.location;
     if (at.kind != LocationKind::AtSymbol || variable.isParameter || at.name.starts_with("__local_depot")) return;
     if (at.number == 0 && info_.typeOfSymbol.try_emplace(at.name, variable.type).second)
-      info_.symbolsByName.emplace(lastPartOf(variable.name), at.name);
+      info_.symbolsByName.emplace(lastPartOf(variable.name), std::pair(variable.name, at.name));
   }
 
   void indexTypes() {

@@ -71,7 +71,7 @@ class DebugInfo {
   std::unordered_map<std::string_view, Function> functions;  // by the label at their start
   std::unordered_map<std::string, const DataType*> typeOfSymbol;
   // These three go by `lastPartOf` a name.
-  std::unordered_multimap<std::string, std::string> symbolsByName;
+  std::unordered_multimap<std::string, std::pair<std::string, std::string>> symbolsByName;  // whole name and symbol
   std::unordered_multimap<std::string, const DataType*> typesByName;
   std::unordered_multimap<std::string, std::pair<const DataType*, std::size_t>> enumeratorsByName;
 };

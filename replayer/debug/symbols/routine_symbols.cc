@@ -1,6 +1,6 @@
 #include "replayer/debug/symbols/routine_symbols.h"
 
-#include <set>
+#include <charconv>
 
 #include "format/base/error.h"
 
@@ -121,9 +121,45 @@ void RoutineSymbols::track(const DebugVariable& variable) {
   }
 }
 
+bool RoutineSymbols::isInLoop(std::uint32_t step) const {
+  for (std::size_t later = step; later < written_.steps.size(); ++later) {
+    if (written_.steps[later].target.value_or(kNone) <= step) return true;
+  }
+  return false;
+}
+
+std::set<std::uint32_t> RoutineSymbols::linesAssigning(const DebugVariable& variable) const {
+  std::set<std::uint32_t> lines;
+  const auto addLineOf = [&](std::uint32_t step) {
+    if (step < written_.steps.size()) lines.insert(written_.locations[written_.steps[step].location].line);
+  };
+  const auto addWriters = [&](const VariableLocation& location) {
+    const auto found = location.usesRegister() ? registers_.find(location.name) : registers_.end();
+    if (found != registers_.end()) std::ranges::for_each(found->second.writers, addLineOf);
+  };
+  addWriters(variable.location);
+  for (const DebugVariable::Range& range : variable.ranges) {
+    addLineOf(stepAtLabel(range.begin) - 1);
+    addWriters(range.location);
+  }
+  return lines;
+}
+
 std::optional<std::uint32_t> RoutineSymbols::offsetInStack(std::string_view symbol) const {
   const auto found = written_.names.stack.find(symbol);
   return found == written_.names.stack.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool RoutineSymbols::namesStack(Range bytes) const {
+  return std::ranges::any_of(written_.steps, [&](const cpu::RoutineDraft::Step& step) {
+    const std::size_t base = step.statement.find("%SP");
+    const std::size_t digits =
+        base == std::string_view::npos ? base : step.statement.find_first_not_of("%SPL+, ", base);
+    std::uint64_t offset = 0;
+    return digits != std::string_view::npos &&
+           std::from_chars(step.statement.begin() + digits, step.statement.end(), offset).ec == std::errc() &&
+           bytes.holds(offset);
+  });
 }
 
 std::uint32_t RoutineSymbols::cellOf(const DebugVariable& variable) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "replayer/debug/symbols/debug_info.h"
 #include "replayer/simulator/decode/listing.h"
 #include "replayer/simulator/decode/written_routine.h"
@@ -39,7 +41,11 @@ class RoutineSymbols {
   std::uint32_t scopeOf(std::uint32_t step) const { return scopeOfStep_[step]; }
   // There the parameters have yet to come to where DWARF says they are.
   bool isInPrologue(std::uint32_t step) const { return step < prologueEnd_; }
+  bool isInLoop(std::uint32_t step) const;
+  std::set<std::uint32_t> linesAssigning(const DebugVariable& variable) const;
   std::optional<std::uint32_t> offsetInStack(std::string_view symbol) const;
+  // Whether some statement names one of those bytes of the frame's local variables, as [%SP+8] does.
+  bool namesStack(Range bytes) const;
 
   std::uint32_t cellCount() const { return cellCount_; }
   // These two give kNone if it has none.

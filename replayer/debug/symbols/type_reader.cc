@@ -148,7 +148,11 @@ void TypeReader::fillStruct(const DwarfEntry& entry, DataType& type) {
   type.isClosure =
       (lambda != std::string::npos && type.name.ends_with('}') && type.name.find("}::", lambda) == std::string::npos) ||
       (type.name.starts_with("_ZZ") && symbol.find("Ul") != std::string::npos && symbol.ends_with('_'));
-  if (type.isClosure) type.name = lambda == std::string::npos ? "{lambda}" : type.name.substr(lambda + 2);
+  if (!type.isClosure) return;
+  type.name = lambda == std::string::npos ? "{lambda}" : type.name.substr(lambda + 2);
+  for (DataType::Member& capture : type.members) {
+    if (capture.role == Role::Anonymous) capture = {DataType::kCapturedThis, capture.type, capture.offset};
+  }
 }
 
 void TypeReader::fill(const DwarfEntry& entry, DataType& type) {
