@@ -34,6 +34,12 @@ using UsersOfLines = std::map<std::uint32_t, std::set<std::uint32_t>>;
 UsersOfLines kernelLinesOf(const StoppedReplay& replay, const std::string& file) {
   UsersOfLines lines;
   for (const auto& [function, kernel] : replay.code().kernels()) {
+    // With -G, only DWARF knows a line that does nothing but call an inlined function.
+    if (KernelSymbols::hasDebugInfo(*kernel->module)) {
+      for (const auto& [path, line] : replay.mapOf(*kernel).lines()) {
+        if (endsInPath(path, file)) lines[line].insert(function);
+      }
+    }
     for (const std::uint32_t innermost : std::set(kernel->locationOfCode.begin(), kernel->locationOfCode.end())) {
       for (std::uint32_t id = innermost; id != 0; id = kernel->locations[id].inlinedAt) {
         if (endsInPath(kernel->locations[id].file, file)) lines[kernel->locations[id].line].insert(function);
