@@ -1,5 +1,7 @@
 #include "replayer/debug/symbols/debug_info.h"
 
+#include <memory>
+
 #include "format/base/error.h"
 #include "format/model/names.h"
 #include "replayer/debug/symbols/dwarf_image.h"
