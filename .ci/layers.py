@@ -16,8 +16,8 @@ from pathlib import Path, PurePosixPath
 ORDER = {
     "": "tests tools recorder|replayer kernels driver format",
     "tools": "cli reports emulator benchmarks",
-    "tools/cli": ". verbs debugger jobs fuzzing common",
-    "tools/emulator": "cudart|nccl driver",
+    "tools/cli": ". verbs dap debugger jobs fuzzing common",
+    "tools/emulator": "cudart12 cudart|nccl driver",
     "tools/emulator/cudart": "api .",
     "tools/emulator/driver": "api .",
     "tools/emulator/nccl": "library .",
@@ -28,6 +28,7 @@ ORDER = {
     "recorder/frontends/pytorch": "preload .",
     "recorder/capture": ". calls graphs collectives work snapshots code memory core",
     "replayer": "debug job trim diff fuzz values run analysis engines collectives simulator schedule core",
+    "replayer/debug": ". symbols",
     "replayer/job": "sharing .",
     "replayer/engines": "gpu|cpu common",
     "replayer/simulator": "values . instructions decode checks machine ptx",

@@ -32,6 +32,8 @@ std::optional<std::uint64_t> sourceOfCopy(Work::Reader work, std::uint64_t writt
 
 }  // namespace
 
+bool isStepOf(const Program& program, VertexId id) { return program.isChoice(id) || program.vertex(id).work.isFree(); }
+
 bool endsInPath(std::string_view path, std::string_view end) {
   return path.ends_with(end) && (path.size() == end.size() || path[path.size() - end.size() - 1] == '/');
 }
@@ -52,6 +54,10 @@ BreakpointMatcher::BreakpointMatcher(StoppedReplay& replay, Search wanted)
   for (const Breakpoint& breakpoint : search.breakpoints) {
     conditions_.push_back(breakpoint.condition.empty() ? Expression() : parseExpression(breakpoint.condition));
     auto& views = views_.emplace_back(1, MappingAliases::Twin{breakpoint.place.bytes, breakpoint.place.bytes.begin});
+    if (!breakpoint.expression.empty()) {
+      localWatches_.try_emplace(views_.size() - 1, replay, breakpoint);
+      continue;
+    }
     if (breakpoint.kind == BreakpointKind::Access) {
       if (!aliases) aliases.emplace(replay.program);
       std::ranges::copy(aliases->twinsOf(breakpoint.place.bytes), std::back_inserter(views));
@@ -104,6 +110,13 @@ cpu::Mask BreakpointMatcher::lanesOfFocus(const cpu::Warp& warp, cpu::Mask lanes
 
 void BreakpointMatcher::checkLastMoment() {
   if (!pending_.empty()) checkPendingAccesses();
+  for (auto& [index, watch] : localWatches_) {
+    std::optional<Hit> hit = watch.checkLastMoment();
+    if (!hit) continue;
+    hit->breakpoint = index;
+    hit->isOfFocus = !search.focus || replay_.subject(search.focus)->id == hit->thread;
+    if (passes(*hit)) add(std::move(*hit));
+  }
   const std::size_t wrongBefore = std::exchange(wrongOutputs_, replay_.outputs.unequal().size());
   const std::optional<GpuThread> ran = std::exchange(justRan_, std::nullopt);
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
@@ -138,16 +151,19 @@ void BreakpointMatcher::checkThisMoment() {
 void BreakpointMatcher::checkVertex(VertexId id) {
   const Program& program = replay_.program;
   const Work::Reader work = program.vertex(id).work;
-  const bool isStep = program.isChoice(id) || work.isFree();
+  const Operation::Reader op = program.vertex(id).op->get();
+  const bool isStep = isStepOf(program, id);
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
     const Breakpoint& breakpoint = search.breakpoints[index];
     bool stops =
         isStep && (breakpoint.kind == BreakpointKind::AnyOperation || breakpoint.kind == BreakpointKind::Condition);
+    if (!breakpoint.sites.empty())
+      stops &= breakpoint.sites.contains(op.getSite()) || breakpoint.sites.contains(op.getPythonSite());
     if (breakpoint.kind == BreakpointKind::Operation) stops = program.find(*breakpoint.work) == id;
     if (breakpoint.kind == BreakpointKind::Kernel && work.isLaunch() &&
         breakpoint.functions.contains(work.getLaunch().getFunction()))
-      stops = !replay_.runsOnCpu(id) ||
-              (search.focus && !replay_.hasThread({id, search.focus->block, search.focus->thread}));
+      stops = !replay_.runsOnCpu(id) || (search.focus && !breakpoint.choosesThread &&
+                                         !replay_.hasThread({id, search.focus->block, search.focus->thread}));
     if (Hit hit{index, replay_.now}; stops && passes(hit)) add(std::move(hit));
   }
 }
@@ -198,6 +214,7 @@ bool BreakpointMatcher::chooseLevel(const Breakpoint& breakpoint, Hit& hit) cons
   }
   // Forwards a line is entered from outside, and backwards from inside.
   for (std::uint32_t level = start; level < frames.size() && level <= breakpoint.level; ++level) {
+    if (level == breakpoint.level && breakpoint.line.line != 0 && frames[level].line <= breakpoint.line.line) break;
     if (frames[level].isOwn && (!hit.level || search.lastBefore)) hit.level = level;
   }
   return hit.level.has_value();
@@ -223,10 +240,11 @@ void BreakpointMatcher::checkInstruction() {
     const Breakpoint& breakpoint = search.breakpoints[index];
     const bool isPlace = breakpoint.kind == BreakpointKind::Line ||
                          (breakpoint.kind == BreakpointKind::Kernel && breakpoint.functions.contains(function));
-    if (!isPlace && (lanes == 0 || breakpoint.kind == BreakpointKind::Kernel)) continue;
+    const cpu::Mask wanted = breakpoint.choosesThread ? replay_.lanes : lanes;
+    if (!isPlace && (wanted == 0 || breakpoint.kind == BreakpointKind::Kernel)) continue;
     if (!mayHit(breakpoint, replay_.mapOf(warp.grid), replay_.instruction)) continue;
-    passedOver += lanes == 0 && breakpoint.kind == BreakpointKind::Line;
-    for (cpu::Mask left = lanes; left != 0; left &= left - 1) {
+    passedOver += wanted == 0 && breakpoint.kind == BreakpointKind::Line;
+    for (cpu::Mask left = wanted; left != 0; left &= left - 1) {
       Hit hit{index, replay_.now, StoppedReplay::threadOf(warp, cpu::firstLane(left)), true};
       if (!chooseLevel(breakpoint, hit)) break;
       if (!passes(hit)) continue;
@@ -301,7 +319,7 @@ void BreakpointMatcher::noteVertexAccesses() {
   const Vertex& vertex = replay_.program.vertex(id);
   for (std::size_t index = 0; index < search.breakpoints.size(); ++index) {
     const Breakpoint& breakpoint = search.breakpoints[index];
-    if (breakpoint.kind != BreakpointKind::Access || breakpoint.work) continue;
+    if (breakpoint.kind != BreakpointKind::Access || breakpoint.work || localWatches_.contains(index)) continue;
     Footprint footprint = footprintOf(replay_.program, id);
     const Operation::Reader op = vertex.op->get();
     // What these write is known only from the bytes.

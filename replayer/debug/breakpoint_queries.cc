@@ -1,4 +1,4 @@
-// Turns what the user types into breakpoints, a selection or a moment.
+// Turns what the user types into breakpoints or a moment.
 #include <fmt/format.h>
 
 #include "format/base/numbers.h"
@@ -28,31 +28,96 @@ std::optional<VertexId> parseOperation(const Program& program, const std::string
   fail(Status::Usage, "the replay has no {}: see `rewarp dump`", nameOf(work));
 }
 
-// As in gdb, a line with no code stands for the next that has some.
-Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
-  if (asked.file.empty()) fail(Status::Usage, "no source file is in view: give FILE:LINE");
-  std::map<std::uint32_t, std::set<std::uint32_t>> lines;  // with the functions that have each
-  for (const auto& [function, kernel] : scope.replay.code().kernels()) {
+// By line of one file: the kernels, or the host's stacks, that have it.
+using UsersOfLines = std::map<std::uint32_t, std::set<std::uint32_t>>;
+
+UsersOfLines kernelLinesOf(const StoppedReplay& replay, const std::string& file) {
+  UsersOfLines lines;
+  for (const auto& [function, kernel] : replay.code().kernels()) {
+    // With -G, only DWARF knows a line that does nothing but call an inlined function.
+    if (KernelSymbols::hasDebugInfo(*kernel->module)) {
+      for (const auto& [path, line] : replay.mapOf(*kernel).lines()) {
+        if (endsInPath(path, file)) lines[line].insert(function);
+      }
+    }
     for (const std::uint32_t innermost : std::set(kernel->locationOfCode.begin(), kernel->locationOfCode.end())) {
       for (std::uint32_t id = innermost; id != 0; id = kernel->locations[id].inlinedAt) {
-        if (endsInPath(kernel->locations[id].file, asked.file)) lines[kernel->locations[id].line].insert(function);
+        if (endsInPath(kernel->locations[id].file, file)) lines[kernel->locations[id].line].insert(function);
       }
     }
   }
-  if (lines.empty())
-    fail(Status::Usage, "no kernel of the trace has lines from {}. Was it built with -lineinfo?", asked.file);
-  const auto next = lines.lower_bound(std::max(asked.line, 1U));
-  if (next == lines.end())
-    fail(Status::Usage, "no kernel has code at or after {}:{}. For a host call, use `break op N`", asked.file,
-         asked.line);
-  return {.kind = Kind::Line,
-          .label = fmt::format("{}:{}", asked.file, next->first),
-          .functions = next->second,
-          .line = {asked.file, next->first}};
+  return lines;
 }
 
-// Whole names first, and else parts.
-Breakpoint breakpointAtKernel(const Program& program, const std::string& name) {
+UsersOfLines hostLinesOf(const Program& program, const std::string& file) {
+  UsersOfLines lines;
+  for (const std::uint32_t site : sitesOfSteps(program)) {
+    const auto frames = program.trace().site(site);
+    for (unsigned i = indexOfCaller(frames); i < frames.size(); ++i) {
+      if (endsInPath(text(frames[i].getFile()), file)) lines[frames[i].getLine()].insert(site);
+    }
+  }
+  return lines;
+}
+
+// As in gdb, a line with no code stands for the next that has some. On the host, that is one which made a step.
+Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
+  if (asked.file.empty()) fail(Status::Usage, "no source file is in view: give FILE:LINE");
+  const UsersOfLines ofHost = hostLinesOf(scope.replay.program, asked.file);
+  const bool hasOnlyHost = !ofHost.empty() && !scope.replay.stepsThreads();
+  const UsersOfLines ofKernels = hasOnlyHost ? UsersOfLines() : kernelLinesOf(scope.replay, asked.file);
+  if (ofKernels.empty() && ofHost.empty())
+    fail(Status::Usage, "no kernel of the trace has lines from {}. Was it built with -lineinfo?", asked.file);
+  const auto inKernel = ofKernels.lower_bound(std::max(asked.line, 1U));
+  const auto onHost = ofHost.lower_bound(std::max(asked.line, 1U));
+  if (inKernel == ofKernels.end() && onHost == ofHost.end())
+    fail(Status::Usage, "no kernel has code at or after {}:{}, and the host launches or copies nothing there",
+         asked.file, asked.line);
+  const bool isOnHost = inKernel == ofKernels.end() || (onHost != ofHost.end() && onHost->first < inKernel->first);
+  const auto& [line, users] = isOnHost ? *onHost : *inKernel;
+  Breakpoint breakpoint{.kind = isOnHost ? Kind::AnyOperation : Kind::Line,
+                        .label = fmt::format("{}:{}{}", asked.file, line, isOnHost ? ", on the host" : ""),
+                        .line = {asked.file, line}};
+  (isOnHost ? breakpoint.sites : breakpoint.functions) = users;
+  return breakpoint;
+}
+
+// The first line that has code, of each device function of that name, called or inlined. As in gdb, the line that only
+// takes a call's parameters counts last.
+std::set<std::pair<std::string, std::uint32_t>> firstLinesOf(const Scope& scope, const std::string& name) {
+  if (!scope.replay.stepsThreads()) return {};
+  std::map<std::pair<std::string, std::string>, std::pair<bool, std::uint32_t>> firsts;  // by function and file
+  for (const auto& [function, kernel] : scope.replay.code().kernels()) {
+    const KernelMap& map = scope.replay.mapOf(*kernel);
+    for (std::uint32_t at = 0; at < kernel->code.size(); ++at) {
+      if (!map.startLevel(at)) continue;
+      const std::uint32_t head = map.framesAt(kernel->routines[map.listing.steps[at].routine].entry).front().line;
+      for (const SourceFrame& frame : map.framesAt(at)) {
+        const std::string plain = frame.function.substr(0, frame.function.find_first_of("<("));
+        if (frame.line == 0 || (frame.function != name && !isNameOf(name, plain))) continue;
+        const std::pair rank(!frame.isInlined && frame.line == head, frame.line);
+        auto& first = firsts.try_emplace({frame.function, std::string(frame.file)}, rank).first->second;
+        first = std::min(first, rank);
+      }
+    }
+  }
+  std::set<std::pair<std::string, std::uint32_t>> lines;
+  for (const auto& [place, first] : firsts) lines.emplace(place.second, first.second);
+  return lines;
+}
+
+Breakpoint breakpointAtDeviceFunction(const Scope& scope, const std::string& name) {
+  const auto lines = firstLinesOf(scope, name);
+  if (lines.empty()) fail(Status::Usage, "the trace has no kernel named like {}, nor such a device function", name);
+  const auto& [file, line] = *lines.begin();
+  if (lines.size() > 1)
+    fail(Status::Usage, "{} device functions are named {}: give a line, such as {}:{}", lines.size(), name, file, line);
+  return breakpointAtLine(scope, {file, line});
+}
+
+// A kernel's whole name first, then a part of one, and else a device function.
+Breakpoint breakpointAtName(const Scope& scope, const std::string& name) {
+  const Program& program = scope.replay.program;
   std::array<std::set<std::uint32_t>, 2> found;
   for (const RecordedOp& op : program.graph().operations()) {
     if (!op.get().isFunction()) continue;
@@ -62,14 +127,33 @@ Breakpoint breakpointAtKernel(const Program& program, const std::string& name) {
       found[0].insert(op.get().getFunction().getId());
     if (full.find(name) != std::string::npos) found[1].insert(op.get().getFunction().getId());
   }
-  if (found[1].empty() && found[0].empty()) fail(Status::Usage, "the trace has no kernel named like {}", name);
+  if (found[1].empty() && found[0].empty()) return breakpointAtDeviceFunction(scope, name);
   return {.kind = Kind::Kernel, .label = "kernel " + name, .functions = found[found[0].empty() ? 1 : 0]};
+}
+
+bool namesThreadIndex(const std::string& condition) {
+  return std::ranges::any_of(std::array{"threadIdx", "blockIdx", "%tid", "%ctaid", "%laneid"},
+                             [&](const char* name) { return condition.find(name) != std::string::npos; });
+}
+
+// Such as `threadIdx.x == 3`. One that only looks at the thread's own element, as `tile[threadIdx.x] > 0` does, is
+// still for the focus.
+bool choosesThread(const std::string& condition) {
+  std::string outsideBrackets;
+  int depth = 0;
+  for (const char c : condition) {
+    if (c == '[') ++depth;
+    if (depth == 0) outsideBrackets += c;
+    if (c == ']') --depth;
+  }
+  return namesThreadIndex(outsideBrackets);
 }
 
 void addBreakpointTo(QueryContext& context, Breakpoint breakpoint, const std::optional<std::string>& condition) {
   if (condition) {
     parseExpression(*condition);  // to refuse a bad one now
     breakpoint.condition = *condition;
+    breakpoint.choosesThread = choosesThread(*condition);
     breakpoint.label += " if " + *condition;
   }
   context.answer.breakpoints.push_back(std::move(breakpoint));
@@ -93,10 +177,16 @@ void planBreak(QueryContext& context) {
   }
   const auto [word, rest] = splitFirstWord(place);
   const auto line = parseLine(scope, place);
-  addBreakpointTo(context,
-                  line ? breakpointAtLine(scope, *line)
-                       : breakpointAtKernel(scope.replay.program, word == "kernel" && !rest.empty() ? rest : place),
-                  condition);
+  addBreakpointTo(
+      context,
+      line ? breakpointAtLine(scope, *line) : breakpointAtName(scope, word == "kernel" && !rest.empty() ? rest : place),
+      condition);
+}
+
+void planBreakAtLine(QueryContext& context) {
+  const std::string& condition = context.query.argument;
+  addBreakpointTo(context, breakpointAtLine(context.scope, context.query.line),
+                  condition.empty() ? std::nullopt : std::optional(condition));
 }
 
 void planWatch(QueryContext& context, bool reads, bool writes) {
@@ -105,6 +195,8 @@ void planWatch(QueryContext& context, bool reads, bool writes) {
   if (reads && scope.replay.gpu != nullptr && scope.replay.gpu->handOvers().empty())
     fail(Status::Usage, "a GPU does not show what its kernels read: `step` into a launch first, or give --engine cpu");
   const auto [what, condition] = splitAtWord(context.query.argument, "if");
+  if (auto ofLocals = LocalWatch::plan(scope, what, reads))
+    return addBreakpointTo(context, std::move(*ofLocals), condition);
   const Value value = parseExpression(what)(scope);
   // A bare address stands for the word that it lies in, where there is one.
   const bool isBare =
@@ -180,34 +272,24 @@ void planStep(QueryContext& context) {
     breakpoints.push_back({.kind = Kind::Operation, .work = scope.replay.program.keyOf(scope.subject->id.launch)});
 }
 
-cpu::Shape parsePosition(const std::string& text) {
-  const std::vector<std::uint64_t> numbers = parseNumbers(text);
-  if (numbers.size() > 3 || std::ranges::max(numbers) > UINT32_MAX)
-    fail(Status::Usage, "{} is no index of a block or thread", text);
-  cpu::Shape position{};
-  std::ranges::copy(numbers, position.begin());
-  return position;
-}
-
-void planFocus(QueryContext& context) {
+// As in gdb, it also ends where the function in view returns.
+void planUntil(QueryContext& context) {
   const Scope& scope = context.scope;
-  scope.replay.requireThreads();
-  auto [head, thread] = splitAtWord(context.query.argument, "thread");
-  if (head.ends_with(',')) head.pop_back();
-  const auto [rest, block] = splitAtWord(head, "block");
-  if (!rest.empty() || (!block && !thread))
-    fail(Status::Usage, "`focus` takes `block B`, `thread T`, both, `here` or `none`");
-  GpuThread focus = scope.subject ? scope.subject->id : GpuThread();
-  focus.launch = scope.launch().value_or(0);
-  if (block) focus.block = parsePosition(*block);
-  if (thread) focus.thread = parsePosition(*thread);
-  if (scope.launch() && !scope.replay.hasThread(focus)) {
-    const auto launch = scope.replay.program.vertex(focus.launch).work.getLaunch();
-    fail(Status::Usage, "{} has ({}) blocks of ({}) threads, so no {}", scope.replay.program.describe(focus.launch),
-         fmt::join(cpu::shapeOf(launch.getGrid()), ","), fmt::join(cpu::shapeOf(launch.getBlock()), ","),
-         focus.describe());
+  const std::string& argument = context.query.argument;
+  std::vector<Breakpoint>& breakpoints = context.answer.breakpoints;
+  if (argument.empty()) {
+    breakpoints.push_back({.kind = Kind::NewLine, .line = lineInView(scope), .level = scope.level()});
+  } else if (const auto line = parseLine(scope, argument)) {
+    breakpoints.push_back(breakpointAtLine(scope, *line));
+  } else {
+    fail(Status::Usage, "`until` takes nothing, LINE or FILE:LINE, not \"{}\"", argument);
   }
-  context.answer.view = {focus, std::nullopt, scope.view.source};
+  if (!scope.hasLiveThread()) return;
+  context.answer.view = scope.view;
+  context.answer.view->focus = scope.subject->id;
+  breakpoints.front().skipsFirst = scope.subject->standing.state == cpu::Warp::LaneState::State::Ready;
+  if (!argument.empty() && scope.level() > 0) breakpoints.push_back({.kind = Kind::Return, .level = scope.level()});
+  breakpoints.push_back({Kind::ThreadEnd});
 }
 
 void planGoto(QueryContext& context) {
@@ -223,13 +305,23 @@ void planGoto(QueryContext& context) {
 
 }  // namespace
 
+std::set<std::uint32_t> sitesOfSteps(const Program& program) {
+  std::set<std::uint32_t> sites;
+  for (VertexId id = 0; id < program.size(); ++id) {
+    const Operation::Reader op = program.vertex(id).op->get();
+    if (isStepOf(program, id)) sites.insert({op.getSite(), op.getPythonSite()});
+  }
+  return sites;
+}
+
 QueryHandlers breakpointQueries() {
   return {{Query::Kind::Break, planBreak},
           {Query::Kind::Watch, [](QueryContext& context) { planWatch(context, false, true); }},
           {Query::Kind::ReadWatch, [](QueryContext& context) { planWatch(context, true, false); }},
           {Query::Kind::AccessWatch, [](QueryContext& context) { planWatch(context, true, true); }},
           {Query::Kind::Step, planStep},
-          {Query::Kind::Focus, planFocus},
+          {Query::Kind::Until, planUntil},
+          {Query::Kind::BreakAtLine, planBreakAtLine},
           {Query::Kind::Goto, planGoto}};
 }
 

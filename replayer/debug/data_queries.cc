@@ -15,14 +15,6 @@ namespace {
 
 constexpr std::uint64_t kMostExamined = 65536;
 
-void printValue(QueryContext& context) {
-  const std::string& argument = context.query.argument;
-  const std::string& format = context.query.format;
-  if (format.size() > 1 || format.find_first_not_of("xduf") != std::string::npos)
-    fail(Status::Usage, "`print` takes /x, /d, /u or /f, not /{}", format);
-  context.say("{} = {}", argument, context.scope.format(parseExpression(argument)(context.scope), format[0]));
-}
-
 // x/COUNT, then a letter for the kind and one for the size, as in gdb.
 void examineMemory(QueryContext& context) {
   const Scope& scope = context.scope;
@@ -132,30 +124,6 @@ void sayRegisters(QueryContext& context) {
   std::ranges::move(lines | std::views::values, std::back_inserter(context.answer.lines));
 }
 
-void sayParameters(QueryContext& context) {
-  const Scope& scope = context.scope;
-  std::size_t number = 0;
-  for (const Value& parameter : scope.parameters()) {
-    context.say("$arg{} = {}", number++, scope.format(parameter));
-    if (parameter.type.size() != sizeof(std::uint64_t)) continue;
-    // A struct is an array of words, of which those that point to tensors are worth a line each.
-    for (std::uint64_t word = 0; word < parameter.count.value_or(0); ++word) {
-      const std::string place =
-          scope.replay.placeInTensor(scope.load({parameter.type, 0, *parameter.address + 8 * word}).bits);
-      if (!place.empty()) context.say("  $arg{}[{}] points to{}", number - 1, word, place);
-    }
-    if (parameter.count) continue;
-    const std::uint64_t address = scope.load(parameter).bits;
-    const std::string place = scope.replay.placeInTensor(address);
-    if (!place.empty()) {
-      if (parameter.type.pointers == 0) context.answer.lines.back() += place;
-    } else if (const auto* buffer = scope.replay.buffers.find(address)) {
-      context.answer.lines.back() += fmt::format(" <#{}+{}>", buffer->value.createdBy, address - buffer->range.begin);
-    }
-  }
-  if (context.answer.lines.empty()) context.say("The kernel has no parameters.");
-}
-
 void sayShared(QueryContext& context) {
   for (const cpu::Listing::Shared& variable : context.scope.map().listing.shared) {
     const Value value = context.scope.sharedVariable(variable);
@@ -175,9 +143,10 @@ void sayBuffers(QueryContext& context) {
 }  // namespace
 
 QueryHandlers dataQueries() {
-  return {{Query::Kind::Print, printValue},        {Query::Kind::Examine, examineMemory},
-          {Query::Kind::Dump, dumpBuffer},         {Query::Kind::Registers, sayRegisters},
-          {Query::Kind::Arguments, sayParameters}, {Query::Kind::Shared, sayShared},
+  return {{Query::Kind::Examine, examineMemory},
+          {Query::Kind::Dump, dumpBuffer},
+          {Query::Kind::Registers, sayRegisters},
+          {Query::Kind::Shared, sayShared},
           {Query::Kind::Memory, sayBuffers}};
 }
 

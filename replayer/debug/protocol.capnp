@@ -43,12 +43,16 @@ struct Breakpoint {
   place @6 :Place;
   shown @7 :Shared.Range;
   type @8 :Text;
+  expression @15 :Text;
+  declarations @16 :List(UInt64);
   reads @9 :Bool;
   writes @10 :Bool;
   by @11 :Shared.ThreadSite;
   other @12 :Shared.ThreadSite;
   level @13 :UInt32;
   skipsFirst @14 :Bool;
+  choosesThread @17 :Bool;
+  sites @18 :List(UInt32);
 }
 
 struct Search {
@@ -77,6 +81,7 @@ struct Stop {
   passedOver @4 :UInt64;
   culprit @5 :GpuThread;
   handOvers @6 :List(Shared.HandOver);
+  hasFailed @7 :Bool;
 }
 
 struct Selection {
@@ -125,6 +130,23 @@ enum QueryKind {
   tensors @23;
   summary @24;
   search @25;
+  locals @26;
+  ptype @27;
+  whatis @28;
+  localVariables @29;
+  argumentVariables @30;
+  sharedVariables @31;
+  registerVariables @32;
+  evaluate @33;
+  children @34;
+  until @35;
+  breakAtLine @36;
+  cudaInfo @37;
+  frames @38;
+  threads @39;
+  sourceFiles @40;
+  readMemory @41;
+  ending @42;
 }
 
 struct Query {
@@ -133,6 +155,26 @@ struct Query {
   format @2 :Text;
   step @3 :Step;
   view @4 :Selection;
+  start @5 :UInt64;
+  count @6 :UInt64;
+  line @7 :Shared.SourceLine;
+}
+
+struct Variable {
+  name @0 :Text;
+  type @1 :Text;
+  value @2 :Text;
+  expression @3 :Text;
+  address @4 :Shared.Number;
+  namedChildren @5 :UInt64;
+  indexedChildren @6 :UInt64;
+}
+
+struct StackFrame {
+  function @0 :Text;
+  line @1 :Shared.SourceLine;
+  level @2 :Shared.Number;
+  isOwn @3 :Bool;
 }
 
 struct Answer {
@@ -141,6 +183,10 @@ struct Answer {
   view @2 :Selection;
   moment @3 :Shared.Number;
   continuation @4 :Text;
+  variables @5 :List(Variable);
+  frames @6 :List(StackFrame);
+  threads @7 :List(GpuThread);
+  memory @8 :List(Data);
 }
 
 enum RequestKind {

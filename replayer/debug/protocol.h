@@ -47,11 +47,14 @@ struct Breakpoint {
   std::string condition{};  // or empty
   std::optional<WorkKey> work{};
   std::set<std::uint32_t> functions{};
-  SourceLine line{};  // the file is the end of a path
+  SourceLine line{};  // the file is the end of a path. For NewLine: at `level`, only later lines count
 
   Place place{};
   Range shown{};  // around it, in elements of that type
   std::string type{};
+  // In place of bytes: what is watched among the local variables of the place's owner, in its frame at `level`.
+  std::string expression{};
+  std::vector<std::uint64_t> declarations{};  // of the variables that its names stand for
   bool reads = false;
   bool writes = false;
   std::optional<ThreadSite> by{};
@@ -59,6 +62,8 @@ struct Breakpoint {
 
   std::uint32_t level = UINT32_MAX;  // the deepest frame that counts
   bool skipsFirst = false;           // the thread is shown at that statement already
+  bool choosesThread = false;        // its condition says which threads it is for, so the focus does not
+  std::set<std::uint32_t> sites{};   // for AnyOperation: if there are any, only those made from one of these stacks
 };
 
 // Runs the replay on until a breakpoint is hit, or until a moment.
@@ -89,6 +94,7 @@ struct Stop {
   std::uint64_t passedOver = 0;        // hits by warps without the focus
   std::optional<GpuThread> culprit{};  // of a fault or hang
   std::vector<HandOver> handOvers{};   // on a GPU: those of the schedule, and those that searches have asked for
+  bool hasFailed = false;              // the end is a fault or a hang
 };
 
 // What the user looks at. Levels count a thread's frames from the outermost, inlined ones too.
@@ -139,6 +145,29 @@ struct Query {
     Tensors,
     Summary,
     Search,
+    // variable_queries.cc
+    Locals,
+    Ptype,
+    Whatis,
+    // These answer with `variables` in place of lines. The last two take an expression as their argument.
+    LocalVariables,
+    ArgumentVariables,
+    SharedVariables,
+    RegisterVariables,
+    Evaluate,
+    Children,
+    // breakpoint_queries.cc
+    Until,
+    BreakAtLine,  // at `line`. The argument is a condition, or empty
+    // thread_queries.cc, as is Focus
+    CudaInfo,
+    // editor_queries.cc
+    Frames,
+    Threads,      // `count` at most: one of each running warp
+    SourceFiles,  // a line for each that has a kernel's code, or a call that made a step
+    ReadMemory,   // `count` bytes from the address `start`, or as many as are there
+    // code_queries.cc
+    Ending,
   };
 
   Kind kind{};
@@ -146,6 +175,31 @@ struct Query {
   std::string format{};  // what follows the slash of a command
   Step step{};           // for Kind::Step
   Selection view{};
+  // For Kind::Children: the first that is wanted, and how many. An answer has at most kMostChildren.
+  std::uint64_t start = 0;
+  std::uint64_t count = UINT64_MAX;
+  SourceLine line{};
+};
+
+constexpr std::uint64_t kMostChildren = 10000;
+
+// A value as an editor shows it. Its children are either named or indexed, never both.
+struct Variable {
+  std::string name;
+  std::string type{};
+  std::string value{};                     // or why there is none, between < and >
+  std::string expression{};                // that gives it, in the same Selection
+  std::optional<std::uint64_t> address{};  // generic. Of a pointer, the one that it holds
+  std::uint64_t namedChildren = 0;         // members, or what a pointer points to
+  std::uint64_t indexedChildren = 0;
+};
+
+// A function that a GPU thread is in, or that the host was in when it made the operation.
+struct StackFrame {
+  std::string function;
+  SourceLine line{};
+  std::optional<std::uint32_t> level{};  // none on the host
+  bool isOwn = true;
 };
 
 struct Answer {
@@ -154,6 +208,10 @@ struct Answer {
   std::optional<Selection> view{};
   std::optional<Moment> moment{};
   std::string continuation{};  // the argument that goes on from here
+  std::vector<Variable> variables{};
+  std::vector<StackFrame> frames{};  // innermost first
+  std::vector<GpuThread> threads{};
+  Bytes memory{};
 };
 
 struct Request {

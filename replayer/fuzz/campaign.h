@@ -5,6 +5,8 @@
 
 namespace rewarp {
 
+class KnownFindings;
+
 struct CampaignOptions {
   std::uint64_t runs = 50;
   std::uint64_t seed = 0;
@@ -16,6 +18,7 @@ struct CampaignOptions {
   bool findsAtomicOrder = false;  // outputs that only follow the order of integer atomics are a finding, not a note
   Duration handOverTime{};        // on a GPU, for the CPU engine to check the kernels that have PTX; 0 hands none over
   bool onlyChecks = false;        // as `check` does: no race is looked for, unless volatile data is
+  const KnownFindings* known = nullptr;  // they stay in the report, apart from the new ones
 
   // Called while schedules are drawn. It may throw to stop the campaign, as the executor may.
   std::function<void()> tick;
@@ -74,6 +77,9 @@ class Campaign {
   void confirm(Entry& entry, const std::vector<Rule>& rules) const;
   // For the first run that reverses one of its pairs.
   void describeByPair(Entry& entry, const OperationRace& pair) const;
+  // Of a race inside a kernel. Each order has its own first pair of threads, and a finding must name that of its
+  // schedule, which `outcome` is a run of.
+  void nameThreadsBy(Candidate& race, const Outcome& outcome) const;
   // A symptom, which needs no confirming. If it is known, it is counted.
   void addFinding(Finding finding, const Schedule& schedule);
   // A race that causes a hang does not say who waits for what, so both are reported.

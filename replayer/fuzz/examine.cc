@@ -1,9 +1,10 @@
 #include "replayer/fuzz/examine.h"
 
+#include "replayer/analysis/atomic_order.h"
 #include "replayer/analysis/order_findings.h"
-#include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/baseline.h"
 #include "replayer/fuzz/coverage.h"
+#include "replayer/fuzz/known_races.h"
 #include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/trial_runs.h"
 
@@ -26,8 +27,33 @@ bool doesHarm(const Candidate& race, const Baseline& baseline, RunExecutor& exec
          });
 }
 
-Report reportOn(const Program& program, RunExecutor& executor, const Baseline* baseline, const Schedule& schedule,
-                const Outcome& outcome) {
+// One order may show several races. The one that it was saved for comes first, so it leads those that it is merged
+// with, and the debugger starts there.
+void putOwnRaceFirst(const Schedule& schedule, std::vector<Candidate>& races) {
+  const auto isOwn = [&](const Candidate& race) {
+    if (!schedule.finding.empty()) return hashOfKey(race.finding.key) == schedule.finding;
+    if (schedule.rules.empty()) return false;
+    const Rule& flip = schedule.rules.back();
+    return std::ranges::any_of(race.pairs, [&](const OperationRace& pair) {
+      return std::minmax(pair.first, pair.second) == std::minmax(flip.work, flip.other);
+    });
+  };
+  std::ranges::stable_partition(races, isOwn);
+}
+
+// Which volatile or atomic accesses meet in another order takes a run that watches them.
+Observations accessesUnder(const Program& program, RunExecutor& executor, const ReplayOptions& options,
+                           const Schedule& schedule, const Outcome& outcome) {
+  const WatchList atomics =
+      options.capabilities().seesThreadRaces ? watchOfAtomics(program, schedule.rules) : WatchList();
+  if (!atomics.any()) return outcome.seen;
+  RunRequest request{schedule, atomics};
+  request.quiet = true;
+  return executor.tryRun(request).seen;
+}
+
+Report reportOn(const Program& program, RunExecutor& executor, const ReplayOptions& options, const Baseline* baseline,
+                const Schedule& schedule, const Outcome& outcome) {
   const std::vector<Rule>& rules = schedule.rules;
   std::vector<Finding> found;
   const bool timedOut = schedule.analyses.contains(Analysis::Timeout);
@@ -37,6 +63,7 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
     std::vector<Candidate> races = baseline->kernelRacesIn(outcome.seen, rules);
     std::ranges::move(baseline->operationRacesIn(outcome, rules), std::back_inserter(races));
     baseline->addSourceLines(races);
+    putOwnRaceFirst(schedule, races);
     for (Candidate& race : races) {
       const bool guessed = race.needsSymptom && !outcome.hasSymptom();
       race.finding.certainty =
@@ -45,7 +72,8 @@ Report reportOn(const Program& program, RunExecutor& executor, const Baseline* b
     }
   } else if (!rules.empty() && outcome.hasSymptom() && !outcome.hungOrFaulted() &&
              (!outcome.controls.empty() || executor.tryRun({}).unequal != outcome.unequal)) {
-    found.push_back(describeOrder(program, outcome.report.findings.back(), rules, outcome.seen));
+    found.push_back(describeOrder(program, outcome.report.findings.back(), rules,
+                                  accessesUnder(program, executor, options, schedule, outcome)));
     if (std::ranges::any_of(rules, &Rule::movesCalls)) found.back().certainty = Certainty::Possible;
   }
   Report report = outcome.report;
@@ -93,7 +121,7 @@ void addChecks(const Program& program, RunExecutor& executor, const ReplayOption
 }  // namespace
 
 Report examine(const Program& program, RunExecutor& runner, const ReplayOptions& replayOptions, RunRequest request,
-               std::uint64_t times) {
+               std::uint64_t times, const KnownFindings* known) {
   const bool makesTrials = replayOptions.capabilities().comparesInPlace;
   TrialRuns trials(runner, request.schedule.handOvers);
   Judge executor(program, makesTrials ? trials : runner, replayOptions,
@@ -116,7 +144,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
     if (time > 0) request.quiet = true;
     const bool locates = replayOptions.patchesOnDemand && !makesTrials && first.findings.empty();
     const Outcome outcome = locates ? runAndLocate(program, executor, request) : executor.run(request);
-    Report report = reportOn(program, executor, baseline ? &*baseline : nullptr, schedule, outcome);
+    Report report = reportOn(program, executor, replayOptions, baseline ? &*baseline : nullptr, schedule, outcome);
     // Outputs that drift are no part of what repeats.
     if (first.findings.empty()) wrong = outcome.unequal;
     if (outcome.report.differing > outcome.unequal.size() || first.findings.empty()) executor.addVerdictsTo(report);
@@ -127,7 +155,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
                                       std::ranges::count(report.findings, finding.key, &Finding::key) > 0;
     }
   }
-  if (baseline) mergeRaces(program, baseline->footprints(), first.findings);
+  if (baseline) mergeRacesApart(*baseline, known, first.findings);
   first.runs = times;
   first.coverage = coverageOfReplay(program, first, schedule.analyses);
   addChecks(program, makesTrials ? trials : runner, replayOptions, request, first);
@@ -135,6 +163,7 @@ Report examine(const Program& program, RunExecutor& runner, const ReplayOptions&
       first.findings.empty() || !first.findings.back().isHangOrFault()
           ? (makesTrials ? "the launches that are handed over were run" : "the trace was run to its end")
           : "the run met a " + nameOf(first.findings.back().kind());
+  if (known != nullptr) excuseHarmInReplay(program, executor, replayOptions, *known, wrong, first);
   return first;
 }
 

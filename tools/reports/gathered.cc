@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "format/base/error.h"
+#include "format/base/words.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "replayer/analysis/order_findings.h"
@@ -63,6 +64,22 @@ MergedRace readMergedRace(const Json& json) {
   return race;
 }
 
+// Without its lines of text.
+StuckSite readStuckGroup(const Json& json) {
+  StuckSite stuck;
+  stuck.site = readSite(json.at("site"));
+  stuck.doing = parseDoing(textAt(json, "doing"));
+  stuck.threads = json.at("threads");
+  stuck.blocks = json.at("blocks");
+  const Json& word = json.at("word");
+  if (word.is_null()) return stuck;
+  stuck.word = Range::sized(std::strtoull(textAt(word, "address").c_str(), nullptr, 16), word.at("size"));
+  stuck.shared = word.at("shared");
+  if (!word.at("value").is_null()) stuck.value = word.at("value");
+  if (!word.at("last_writer").is_null()) stuck.writer = readSite(word.at("last_writer"));
+  return stuck;
+}
+
 // The folder may have been moved, with or without what lay around it.
 std::string findAgain(const std::filesystem::path& folder, const std::filesystem::path& runFrom,
                       const std::filesystem::path& path) {
@@ -84,7 +101,14 @@ Finding::Details readDetails(const Json& json) {
   if (auto* hang = std::get_if<HangDetails>(&details)) {
     if (!json.at("cause").is_null()) hang->cause = parseHangCause(textAt(json, "cause"));
     for (const Json& edge : json.at("wait_for")) hang->waitGraph.push_back({edge.at("waiter"), edge.at("awaited")});
+    for (const Json& group : json.at("stuck")) hang->stuck.push_back(readStuckGroup(group));
+    hang->unstartedBlocks = json.at("unstarted_blocks");
+    hang->waits = json.at("waits");
   }
+  const auto readFacts = [&](auto& own) {
+    if constexpr (requires { own.facts; }) own.facts = json.value("facts", own.facts);
+  };
+  std::visit(readFacts, details);
   return details;
 }
 
@@ -101,7 +125,8 @@ SavedFinding readFinding(const Json& json, const std::filesystem::path& folder, 
   finding.reproducer.tracePath = findAgain(folder, runFrom, textAt(json, "trace"));
   finding.reproducer.schedulePath = findAgain(folder, runFrom, textAt(json, "schedule"));
   for (const Json& site : json.at("sites")) finding.sites.push_back(readSite(site));
-
+  for (const Json& identity : json.value("identities", Json::array()))
+    saved.identities.push_back(readIdentity(identity));
   return saved;
 }
 
@@ -120,6 +145,7 @@ SavedRun readJobAsRun(JobTraces traces, const std::vector<SavedRun>& others,
   std::set<std::string> known;
   for (const SavedRun& other : others) {
     for (const SavedFinding& saved : other.findings) known.insert(fingerprintOf(saved.finding));
+    for (const SavedFinding& saved : other.known) known.insert(fingerprintOf(saved.finding));
   }
   for (const Finding& finding : lineup.findings) {
     if (!known.contains(fingerprintOf(finding))) run.findings.push_back({finding, {}, findingLines(finding), {}});
@@ -138,6 +164,15 @@ SavedRun readJobAsRun(JobTraces traces, const std::vector<SavedRun>& others,
 
 }  // namespace
 
+std::set<std::string> resultsBelow(const std::filesystem::path& folder) {
+  std::set<std::string> paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(
+           folder, std::filesystem::directory_options::skip_permission_denied)) {
+    if (entry.path().extension() == kResultsExtension && !entry.is_directory()) paths.insert(entry.path());
+  }
+  return paths;
+}
+
 ReportInputs::ReportInputs(const std::vector<std::string>& given) {
   const auto take = [&](const std::string& path) {
     std::vector<std::string>& paths = path.ends_with(kResultsExtension) ? results : traces;
@@ -153,6 +188,7 @@ ReportInputs::ReportInputs(const std::vector<std::string>& given) {
       if (entry.path().extension() == ".rwt" || entry.path().extension() == kResultsExtension)
         found.insert(entry.path());
     }
+    if (found.empty()) found = resultsBelow(input);
     if (found.empty()) fail(Status::Usage, "{} holds no .rwt file, and no results of `fuzz --out`", input);
     std::ranges::for_each(found, take);
   }
@@ -175,14 +211,19 @@ SavedRun readResults(const std::filesystem::path& path) try {
   run.traceIds = {json.value("trace_id", "")};
   for (const Json& trace : report.value("traces", Json::array())) run.traceIds.push_back(trace.at("trace_id"));
   run.remarks = json.value("remarks", run.remarks);
+  for (const Json& entry : report.value("unused_suppressions", Json::array()))
+    run.suppressions.push_back({entry.at("line"), entry.at("entry")});
+  for (const Json& entry : json.value("used_suppressions", Json::array())) run.suppressions.push_back({0, entry, true});
   // The first release saved no remarks. These two follow from what it did save.
   if (!json.contains("remarks")) {
     for (const std::string note : report.at("notes")) run.remarks.push_back("note: " + note);
-    if (run.suppressed > 0) run.remarks.push_back(fmt::format("suppressed: {} findings", run.suppressed));
+    if (run.suppressed > 0) run.remarks.push_back(fmt::format("suppressed: {}", counted(run.suppressed, "finding")));
   }
   try {
     for (const Json& finding : report.at("findings"))
       run.findings.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
+    for (const Json& finding : report.value("known_findings", Json::array()))
+      run.known.push_back(readFinding(finding, path.parent_path(), json.at("run_from")));
   } catch (const Error& error) {
     fail(error.status(), "{} was written by a newer rewarp, or is damaged: {}", path.string(), error.what());
   }
@@ -236,6 +277,7 @@ std::vector<SavedRun> gatherRuns(const ReportInputs& inputs) {
   for (const SavedRun& run : runs) {
     for (const std::string& id : run.traceIds) examined.insert(withoutStartMark(id));
     for (const SavedFinding& saved : run.findings) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
+    for (const SavedFinding& saved : run.known) withFindings.insert(std::string(withoutStartMark(saved.traceId)));
   }
   const auto idOf = [](const RankLog& log) { return text(log.header.get().getTraceId()); };
   const auto isExamined = [&](const RankLog& log) { return examined.contains(idOf(log)); };

@@ -70,10 +70,10 @@ void Fuzzing::logRun(std::uint64_t run, const std::string& fields) {
   log_.close();
 }
 
-void Fuzzing::publish(Report& report, const ReportContext& how) const {
+void Fuzzing::publish(Report& report, ReportContext& how) const {
   if (lacksSanitizer(*this))
     report.notes.push_back("no kernel was watched or delayed on the GPU: " + kSanitizerApi.missing());
-  suppressions.apply(report);
+  filter.apply(report, how);
   putDivergencesLast(report.findings);
   for (Finding& finding : report.findings) {
     // What the ranks' calls show by themselves has none.

@@ -1,5 +1,6 @@
 #include "tools/cli/jobs/job_setup.h"
 
+#include "format/base/words.h"
 #include "replayer/fuzz/capacity.h"
 #include "replayer/job/lineup.h"
 #include "tools/cli/common/trace_list.h"
@@ -63,7 +64,7 @@ ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std:
     : traces_(sortIntoJobs(listTraces(given))), schedule_(schedule) {
   std::ranges::for_each(traces_.notes, say);
   std::vector<const JobTraces*> fitting;
-  for (const JobTraces& job : traces_.jobs) jobs_.emplace_back(job, start, [&] { return scratch_.folder(); });
+  for (const JobTraces& job : traces_.jobs) jobs_.emplace_back(job, start, [&] { return scratchFolder(); });
   for (const RunnableJob& runnable : jobs_) {
     std::ranges::for_each(runnable.notes(), say);
     const JobTraces& job = runnable.traces();
@@ -87,16 +88,9 @@ ChosenRank::ChosenRank(const std::vector<std::string>& given, std::optional<std:
   }
 }
 
-const std::filesystem::path& ChosenRank::Scratch::folder() {
-  if (!folder_.empty()) return folder_;
-  std::string pattern = std::filesystem::temp_directory_path() / "rewarp-XXXXXX";
-  checkErrno(mkdtemp(pattern.data()) != nullptr, "cannot make a folder for the ranks' traces");
-  return folder_ = pattern;
-}
-
-ChosenRank::Scratch::~Scratch() {
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+const std::string& ChosenRank::scratchFolder() {
+  if (!scratch_) scratch_.emplace(TemporaryPath::makeFolder());
+  return scratch_->path();
 }
 
 void ChosenRank::choose(std::uint64_t rank) {
@@ -107,8 +101,9 @@ void ChosenRank::choose(std::uint64_t rank) {
 
 void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, EngineKind engine) const {
   const JobReplay replay = prepareJob(*job_, flags, engine, schedule_);
-  say(fmt::format("replaying {} traces together on {}, to learn what {} receives", job_->logs().size(),
-                  capabilitiesOf(engine).title, nameRanks({&log()})));
+  say(fmt::format("replaying {} on {}, to learn what {} receives",
+                  counted(job_->logs().size(), "trace", "traces together"), capabilitiesOf(engine).title,
+                  nameRanks({&log()})));
   const std::vector<Outcome> outcomes = replay.keep(replay.recordedOrder(), {{place_, path}});
   if (const OpId stuck = outcomes[place_].report.unanswered) {
     say(fmt::format("operation {} of {} never ends, so the values that it and later collectives write are made up",
@@ -124,7 +119,7 @@ void ChosenRank::keepAs(const std::string& path, const EngineFlags& flags, Engin
 
 std::string ChosenRank::keep(const EngineFlags& flags, EngineKind engine) {
   if (job_->logs().size() == 1) return log().path;
-  std::string path = pathsOfRanks(*job_, {place_}, scratch_.folder()).at(place_);
+  std::string path = pathsOfRanks(*job_, {place_}, scratchFolder()).at(place_);
   if (!std::filesystem::exists(path)) keepAs(path, flags, engine);
   return path;
 }
