@@ -27,7 +27,7 @@ void closesAll(unsigned /*unused*/) {
   const CUdeviceptr values = startFlipping();
   flip(values);
   std::printf("first free %d\n", dup(0));
-  closefrom(3);
+  for (int descriptor = 3; descriptor < FD_SETSIZE; ++descriptor) close(descriptor);
   const int log = open("/dev/null", O_WRONLY);
   std::this_thread::sleep_for(50ms);
   flip(values, 100);
