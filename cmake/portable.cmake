@@ -9,6 +9,7 @@ endif()
 cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH programs)
 cmake_path(GET programs PARENT_PATH REWARP_CONDA_PREFIX)
 include_directories(SYSTEM ${REWARP_CONDA_PREFIX}/include) # as a system's compiler has /usr/include
+set(REWARP_CAPNP_IMPORTS -I${REWARP_CONDA_PREFIX}/include)
 add_compile_options(-Wno-array-bounds) # GCC 12.4 misreads the buffers of fmt
 
 function(link_statically package)

@@ -3,7 +3,7 @@ file(MAKE_DIRECTORY ${generated})
 set_source_files_properties(${generated}/format/trace.capnp.c++ PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_custom_command(
   OUTPUT ${generated}/format/trace.capnp.c++ ${generated}/format/trace.capnp.h
-  COMMAND ${REWARP_CAPNP} compile -oc++:${generated}
+  COMMAND ${REWARP_CAPNP} compile -oc++:${generated} ${REWARP_CAPNP_IMPORTS}
           --src-prefix=${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/trace.capnp
   DEPENDS trace.capnp
   VERBATIM)

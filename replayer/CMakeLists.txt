@@ -32,7 +32,8 @@ list(TRANSFORM stems APPEND .h OUTPUT_VARIABLE schema_headers)
 set_source_files_properties(${schema_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_custom_command(
   OUTPUT ${schema_sources} ${schema_headers}
-  COMMAND ${REWARP_CAPNP} compile -oc++:${generated} -I${PROJECT_SOURCE_DIR} --src-prefix=${PROJECT_SOURCE_DIR} ${schemas}
+  COMMAND ${REWARP_CAPNP} compile -oc++:${generated} ${REWARP_CAPNP_IMPORTS} -I${PROJECT_SOURCE_DIR}
+          --src-prefix=${PROJECT_SOURCE_DIR} ${schemas}
   DEPENDS ${schemas} ${PROJECT_SOURCE_DIR}/format/trace.capnp
   VERBATIM)
 
