@@ -1,8 +1,10 @@
 // Programs that depend on how signals reach them. Each runs on the fake driver and on the emulator.
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -15,6 +17,8 @@ namespace scenario {
 namespace {
 
 using Action = struct sigaction;
+
+constexpr unsigned long kOldSmallestSignalStack = 2048;  // Linux tells its own only from 5.14 on
 
 void say(const char* words) {
   if (write(STDOUT_FILENO, words, std::strlen(words)) < 0) _exit(1);
@@ -65,7 +69,7 @@ void overflows(unsigned reports) {
     _exit(42);
   };
   if (reports != 0) {
-    useSignalStack(sysconf(_SC_MINSIGSTKSZ) + 8 * rewarp::kKiB);
+    useSignalStack(std::max(getauxval(AT_MINSIGSTKSZ), kOldSmallestSignalStack) + 8 * rewarp::kKiB);
     handle(SIGSEGV, report, SA_ONSTACK);
   }
   readDownloadEarly(values);
