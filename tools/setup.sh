@@ -41,8 +41,8 @@ set_up_cuda() {
   [[ -x $cuda/bin/nvcc ]] || has_conda ||
     give_up "There is no CUDA Toolkit 13 with CUPTI, NVTX and NVRTC in ${CUDA_HOME:-/usr/local/cuda}, nor on PATH." \
       "Name one in CUDA_HOME. Or install micromamba, mamba or conda, with which this gets one from conda-forge."
-  conda_packages "$cuda" nvcc "$conda_cuda" cuda-nvcc-tools "cuda-nvcc-dev_linux-64" cuda-nvvm-impl cuda-cudart-dev \
-    cuda-cudart-static cuda-cupti-dev cuda-nvtx-dev cuda-driver-dev cuda-nvrtc-dev cuda-cccl
+  conda_environment "$cuda" "$conda_cuda" cuda-nvcc-tools "cuda-nvcc-dev_linux-64" cuda-nvvm-impl cuda-cudart-dev \
+    cuda-cudart-static cuda-cupti-dev cuda-nvtx-dev cuda-driver-dev cuda-nvrtc-dev cuda-cccl cuda-profiler-api
 }
 
 # Without it CMake says what is left out.
