@@ -27,7 +27,8 @@ is_whole_toolkit() {
   "$1/bin/nvcc" --version 2>/dev/null | grep 'release 13\.' >/dev/null || return 1
   local header
   for header in nvtx3/nvToolsExt.h nvrtc.h cupti.h; do
-    [[ -e $1/include/$header || -e $1/extras/CUPTI/include/$header ]] || return 1
+    [[ -e $1/include/$header || -e $1/extras/CUPTI/include/$header || -e $1/targets/x86_64-linux/include/$header ]] ||
+      return 1
   done
 }
 

@@ -33,7 +33,7 @@ def runs_inside_programs(file: Path) -> bool:
 def complaints_about(file: Path, elf: Elf) -> Iterator[str]:
     yield from (f"needs {version}" for version in elf.needed_versions if is_too_new(version))
     yield from (f"looks for libraries in {folder}" for folder in elf.search_path if not folder.startswith("$ORIGIN"))
-    folders = [Path(folder.replace("$ORIGIN", str(file.parent))) for folder in elf.search_path]
+    folders = [Path(folder.replace("$ORIGIN", str(file.parent))) for folder in elf.search_path if "$ORIGIN" in folder]
     for library in elf.needed:
         if C_RUNTIME.match(library) or CUDA.match(library):
             continue
