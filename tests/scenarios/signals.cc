@@ -18,6 +18,7 @@ namespace {
 
 using Action = struct sigaction;
 
+constexpr unsigned long kSmallestSignalStackEntry = 51;  // AT_MINSIGSTKSZ, which older headers lack
 constexpr unsigned long kOldSmallestSignalStack = 2048;  // Linux tells its own only from 5.14 on
 
 void say(const char* words) {
@@ -69,7 +70,7 @@ void overflows(unsigned reports) {
     _exit(42);
   };
   if (reports != 0) {
-    useSignalStack(std::max(getauxval(AT_MINSIGSTKSZ), kOldSmallestSignalStack) + 8 * rewarp::kKiB);
+    useSignalStack(std::max(getauxval(kSmallestSignalStackEntry), kOldSmallestSignalStack) + 8 * rewarp::kKiB);
     handle(SIGSEGV, report, SA_ONSTACK);
   }
   readDownloadEarly(values);
