@@ -82,6 +82,18 @@ std::uint32_t KernelMap::addPlace(const RoutineSymbols& routine, std::uint32_t s
   return places_.size() - 1;
 }
 
+std::set<std::pair<std::string_view, std::uint32_t>> KernelMap::lines() const {
+  std::set<std::pair<std::string_view, std::uint32_t>> all;
+  std::vector<bool> isSeen(places_.size());
+  for (const std::uint32_t innermost : locations_) {
+    for (std::uint32_t id = innermost; id != 0 && !isSeen[id]; id = locationAt(id).inlinedAt) {
+      isSeen[id] = true;
+      all.emplace(locationAt(id).file, locationAt(id).line);
+    }
+  }
+  return all;
+}
+
 std::vector<std::uint32_t> KernelMap::chainAt(std::uint32_t instruction) const {
   std::vector<std::uint32_t> chain = {locations_[instruction]};
   while (locationAt(chain.back()).inlinedAt != 0 && chain.size() < kDeepestInlining)
@@ -103,8 +115,9 @@ void KernelMap::followEdge(std::uint32_t from, std::uint32_t to) {
   const auto lineOf = [&](std::uint32_t id) { return std::pair(locationAt(id).line, locationAt(id).file); };
   std::size_t level = std::ranges::mismatch(before, after, {}, lineOf, lineOf).in2 - after.begin();
   if (level == after.size() && !loops) return;
-  for (level = std::min(level, after.size() - 1);
-       loops && level > 0 && !locationAt(after[level]).isOwn && hasOwnLines_;)
+  // A loop in the toolkit's code counts for the line that calls it. Not so with -G, which unrolls none of them.
+  const bool countsForCaller = loops && hasOwnLines_ && symbols.at(to) == nullptr;
+  for (level = std::min(level, after.size() - 1); countsForCaller && level > 0 && !locationAt(after[level]).isOwn;)
     --level;
   starts_[to] = std::min<std::size_t>(starts_[to], level);
 }
