@@ -35,13 +35,16 @@ std::optional<std::uint32_t> findDroppedAssignment(const RoutineSymbols& routine
   const std::vector<std::string>& lines = sources.linesOf(std::string(variable.file));
   const std::set<std::uint32_t> assigned = routine.linesAssigning(variable);
   const std::size_t last = std::min<std::size_t>(lines.size(), routine.isInLoop(step) ? SIZE_MAX : line - 1);
+  // The scope of a parameter or of a loop's variable is the block that follows it.
+  const bool precedesBlock = variable.isParameter || (variable.line - 1 < lines.size() &&
+                                                      withoutBlanks(lines[variable.line - 1]).starts_with("for"));
   std::ptrdiff_t depth = 0;
   for (std::uint32_t number = std::max(variable.line, 1U); number <= last && depth >= 0; ++number) {
     const std::string_view code = std::string_view(lines[number - 1]).substr(0, lines[number - 1].find("//"));
     if (number > variable.line && !assigned.contains(number) && assignsName(code, variable.name)) return number;
     const std::ptrdiff_t closed = std::ranges::count(code, '}');
     depth += std::ranges::count(code, '{') - closed;
-    if (variable.isParameter && depth == 0 && closed > 0 && number >= line) break;
+    if (precedesBlock && depth == 0 && closed > 0 && number >= line) break;
   }
   return std::nullopt;
 }

@@ -130,6 +130,16 @@ Value FrameVariables::valueAt(const DebugVariable& variable, const VariableLocat
   return Value::at(type, scope_.load({type.pointer(), value.bits, value.address}).bits);
 }
 
+std::pair<const VariableLocation*, std::uint64_t> FrameVariables::currentPlaceOf(const DebugVariable& variable) const {
+  const bool moves = !variable.ranges.empty();
+  const std::uint32_t cell = moves ? routine_->cellOf(variable) : routine_->cellOfRegister(variable.location.name);
+  if (cell == RoutineSymbols::kNone) return {&variable.location, 0};
+  const ThreadView& thread = *scope_.subject;
+  const auto [tag, bits] =
+      scope_.replay.assignments.read({*routine_, *thread.grid, call_->registers, instruction_, thread.lane}, cell);
+  return {tag == 0 ? nullptr : moves ? &variable.ranges[tag - 1].location : &variable.location, bits};
+}
+
 // A class that the function returns is built in the caller's memory, to which a parameter with no name points. DWARF
 // gives the variable a place in the frame all the same, which no code uses.
 const DebugVariable* FrameVariables::pointerToResult(const DebugVariable& variable) const {
@@ -144,11 +154,6 @@ const DebugVariable* FrameVariables::pointerToResult(const DebugVariable& variab
 }
 
 Value FrameVariables::valueOf(const DebugVariable& variable) const {
-  const auto read = [&](std::uint32_t cell) {
-    if (cell == RoutineSymbols::kNone) return AssignmentTracker::Content{1};
-    const ThreadView& thread = *scope_.subject;
-    return scope_.replay.assignments.read({*routine_, *thread.grid, call_->registers, instruction_, thread.lane}, cell);
-  };
   const auto find = [&] {
     if (call_ == nullptr || (variable.isParameter && routine_->isInPrologue(routine_->stepOf(instruction_))))
       return valueInPrologue(variable);
@@ -160,11 +165,8 @@ Value FrameVariables::valueOf(const DebugVariable& variable) const {
       result.mayBeBase = false;
       return result;
     }
-    const auto [tag, bits] = read(!variable.ranges.empty() ? routine_->cellOf(variable)
-                                  : only.usesRegister()    ? routine_->cellOfRegister(only.name)
-                                                           : RoutineSymbols::kNone);
-    if (tag == 0) return lacking(variable, kNotSetYet);
-    return valueAt(variable, variable.ranges.empty() ? only : variable.ranges[tag - 1].location, bits);
+    const auto [location, bits] = currentPlaceOf(variable);
+    return location == nullptr ? lacking(variable, kNotSetYet) : valueAt(variable, *location, bits);
   };
   Value value = find();
   value.variable = variable.name;
@@ -201,8 +203,13 @@ std::optional<Value> FrameVariables::find(const std::string& name) const {
 
 std::string FrameVariables::caveatOf(const DebugVariable* variable, Sources& sources) const {
   if (variable == nullptr || call_ == nullptr || variable->file != frame_.file || frame_.line == 0) return {};
-  const auto line = findDroppedAssignment(*routine_, *variable, routine_->stepOf(instruction_), frame_.line, sources);
-  return line ? fmt::format("  (nvcc dropped the assignment to {} at line {})", variable->name, *line) : "";
+  const std::uint32_t step = routine_->stepOf(instruction_);
+  const auto line = findDroppedAssignment(*routine_, *variable, step, frame_.line, sources);
+  if (!line) return {};
+  // A value that the kernel will read again is the right one.
+  const VariableLocation* location = currentPlaceOf(*variable).first;
+  if (location == nullptr || routine_->isLive(location->name, step)) return {};
+  return fmt::format("  (line {} assigns {}, but nvcc made no code for that)", *line, variable->name);
 }
 
 std::vector<FrameVariables::Named> FrameVariables::locals() const {

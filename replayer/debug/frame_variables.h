@@ -32,6 +32,8 @@ class FrameVariables {
   bool isDeclared(const DebugVariable& variable) const;
   const DebugVariable* findDeclaration(const std::string& name) const;
   std::optional<Value> objectOfThis() const;
+  // With the bits of its register, if it has one. Null if it is not set.
+  std::pair<const VariableLocation*, std::uint64_t> currentPlaceOf(const DebugVariable& variable) const;
   const DebugVariable* pointerToResult(const DebugVariable& variable) const;
   Value valueOf(const DebugVariable& variable) const;
   Value valueInPrologue(const DebugVariable& variable) const;

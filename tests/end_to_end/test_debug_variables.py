@@ -213,7 +213,7 @@ class Ways(Printing, Emulated):
         self.assertEqual(list(map(value_of, answers)), [list(ways_of(tid))[-1][1]["dead"] for tid in range(32)])
 
     def test_an_assignment_that_the_compiler_dropped_is_told(self):
-        caveat = f"  (nvcc dropped the assignment to stale at line {line('nvcc drops this')})"
+        caveat = f"  (line {line('nvcc drops this')} assigns stale, but nvcc made no code for that)"
         self.assertPrints([FOCUS, *stop_at("way 6")], {"stale": "1" + caveat, "stale + 1": "2" + caveat, "tid": "37"})
 
     def test_a_register_variable_is_watched_forwards_and_backwards(self):

@@ -69,7 +69,8 @@ void RoutineSymbols::findScopes() {
 void RoutineSymbols::findRegisters(const cpu::Listing::Routine& listed) {
   for (const cpu::RoutineDraft::Register& one : listed.registers) {
     const std::uint32_t size = one.type == cpu::Type::Pred ? 1 : std::min(cpu::sizeOf(one.type), 8U);
-    if (!one.name.empty() && one.place) registers_.try_emplace(one.name, Register{&one, size});
+    const auto number = static_cast<std::uint32_t>(&one - listed.registers.data());
+    if (!one.name.empty() && one.place) registers_.try_emplace(one.name, Register{&one, number, size});
   }
   for (std::uint32_t step = 0; step < written_.steps.size(); ++step) {
     for (const cpu::Operand& operand : written_.steps[step].operands) {
@@ -124,6 +125,28 @@ void RoutineSymbols::track(const DebugVariable& variable) {
 bool RoutineSymbols::isInLoop(std::uint32_t step) const {
   for (std::size_t later = step; later < written_.steps.size(); ++later) {
     if (written_.steps[later].target.value_or(kNone) <= step) return true;
+  }
+  return false;
+}
+
+bool RoutineSymbols::isLive(std::string_view name, std::uint32_t step) const {
+  const auto found = registers_.find(name);
+  if (found == registers_.end() || step == kNone) return false;
+  std::vector<bool> isSeen(written_.steps.size());
+  for (std::vector<std::uint32_t> open = {step}; !open.empty();) {
+    const std::uint32_t at = open.back();
+    open.pop_back();
+    if (isSeen[at]) continue;
+    isSeen[at] = true;
+    const cpu::RoutineDraft::Step& next = written_.steps[at];
+    bool overwrites = false;
+    for (const cpu::Operand& operand : next.operands) {
+      if (operand.bank != cpu::Operand::Bank::Frame || operand.offset != found->second.number) continue;
+      if (!operand.output) return true;
+      overwrites = !next.guard;
+    }
+    if (next.target && !overwrites) open.push_back(*next.target);
+    if (next.fallsThrough && !overwrites) open.push_back(at + 1);
   }
   return false;
 }

@@ -42,6 +42,8 @@ class RoutineSymbols {
   // There the parameters have yet to come to where DWARF says they are.
   bool isInPrologue(std::uint32_t step) const { return step < prologueEnd_; }
   bool isInLoop(std::uint32_t step) const;
+  // Whether a thread at that step may yet read what the register holds now.
+  bool isLive(std::string_view name, std::uint32_t step) const;
   std::set<std::uint32_t> linesAssigning(const DebugVariable& variable) const;
   std::optional<std::uint32_t> offsetInStack(std::string_view symbol) const;
   // Whether some statement names one of those bytes of the frame's local variables, as [%SP+8] does.
@@ -64,6 +66,7 @@ class RoutineSymbols {
  private:
   struct Register {
     const cpu::RoutineDraft::Register* listed = nullptr;
+    std::uint32_t number = 0;
     std::uint32_t size = 0;
     std::vector<std::uint32_t> writers{};
     std::uint32_t cell = kNone;
