@@ -52,7 +52,7 @@ void KernelMap::findPlaces() {
     const bool isEntry = kernel.routines[listing.steps[index].routine].entry == index;
     const RoutineSymbols* routine = symbols.at(index);
     const std::uint32_t step = routine != nullptr ? routine->stepOf(index) : 0;
-    if ((location.line == 0 || step == RoutineSymbols::kNone) && index > 0 && !(isEntry && routine != nullptr)) {
+    if ((location.line == 0 || step == RoutineSymbols::kNone) && index > 0 && (!isEntry || routine == nullptr)) {
       locations_.push_back(locations_.back());
     } else if (routine == nullptr) {
       locations_.push_back(kernel.locationOfCode[index]);
