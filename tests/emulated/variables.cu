@@ -10,7 +10,7 @@
 
 constexpr int kThreads = 64;
 
-enum Color { kRed, kGreen = 5, kBlue = -2 };
+enum Color { kRed, kGreen = 5, kBlue = -2 };  // NOLINT(performance-enum-size)
 enum class Mode : unsigned char { Off, On };
 using Count = unsigned long long;
 
@@ -72,7 +72,7 @@ __device__ __forceinline__ int squarePlus(int base, int& total) {
   return value;
 }
 
-__device__ Counted doubled(Counted given, Point by) {
+__device__ Counted doubled(Counted given, Point by) {  // NOLINT(performance-unnecessary-value-param)
   Counted result(given.value * 2);
   result.value += static_cast<int>(by.x);
   return result;  // returns a class
