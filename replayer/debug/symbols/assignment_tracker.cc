@@ -3,39 +3,54 @@
 namespace rewarp::debug {
 namespace {
 
-using Content = AssignmentTracker::Content;
+const std::byte* startOfRow(cpu::Operand row, const cpu::Grid& grid, const std::byte* registers) {
+  const auto* constants = reinterpret_cast<const std::byte*>(grid.launch.constants.data());
+  return (row.bank == cpu::Operand::Bank::Frame ? registers : constants) + row.offset;
+}
 
-template <class ReadCell>
-Content resultOf(const RoutineSymbols::Assignment& assignment, const AssignmentTracker::Call& call, unsigned lane,
-                 ReadCell readCell) {
-  if (assignment.fromRow) return {assignment.tag, readRow(*assignment.fromRow, call.grid, call.registers, lane)};
-  if (assignment.fromCell == RoutineSymbols::kNone) return {assignment.tag, 0};
-  const Content source = readCell(assignment.fromCell);
-  return {source.tag == 0 ? 0 : assignment.tag, source.bits};
+// Most assignments are made by a whole warp, and then the compiler can use vectors.
+template <class T, class ValueOfLane>
+void setLanes(cpu::Row<T>& row, cpu::Mask lanes, ValueOfLane valueOf) {
+  if (lanes != cpu::kAllLanes) return cpu::forEachLane(lanes, [&](unsigned lane) { row[lane] = valueOf(lane); });
+  cpu::Row<T> values;
+  for (unsigned lane = 0; lane < cpu::kLanes; ++lane) values[lane] = valueOf(lane);
+  row = values;
 }
 
 }  // namespace
 
 std::uint64_t readRow(cpu::Operand row, const cpu::Grid& grid, const std::byte* registers, unsigned lane) {
-  const auto* constants = reinterpret_cast<const std::byte*>(grid.launch.constants.data());
-  const std::byte* start = (row.bank == cpu::Operand::Bank::Frame ? registers : constants) + row.offset;
+  const std::byte* start = startOfRow(row, grid, registers);
   return row.width == cpu::Width::Predicate ? loadUnaligned<cpu::Mask>(start) >> lane & 1
          : row.width == cpu::Width::Narrow  ? loadUnaligned<std::uint32_t>(start + 4 * lane)
                                             : loadUnaligned<std::uint64_t>(start + 8 * lane);
 }
 
 void AssignmentTracker::assign(Frame& frame, const Call& call, cpu::Mask lanes) const {
+  const auto cellAt = [&](std::uint32_t index) -> Cell& {
+    if (!frame.cells[index]) frame.cells[index] = std::make_unique<Cell>();
+    return *frame.cells[index];
+  };
   for (const RoutineSymbols::Assignment* assignment : assignments_) {
-    std::unique_ptr<Cell>& cell = frame.cells[assignment->cell];
-    if (!cell) cell = std::make_unique<Cell>();
-    cpu::forEachLane(lanes, [&](unsigned lane) {
-      const Content content = resultOf(*assignment, call, lane, [&](std::uint32_t index) {
-        const Cell* source = frame.cells[index].get();
-        return source == nullptr ? Content() : Content{source->tags[lane], source->bits[lane]};
-      });
-      cell->tags[lane] = content.tag;
-      cell->bits[lane] = content.bits;
-    });
+    Cell& cell = cellAt(assignment->cell);
+    const std::uint32_t tag = assignment->tag;
+    if (assignment->fromCell != RoutineSymbols::kNone) {
+      const Cell& source = cellAt(assignment->fromCell);
+      setLanes(cell.tags, lanes, [&](std::size_t lane) { return source.tags[lane] == 0 ? 0 : tag; });
+      setLanes(cell.bits, lanes, [&](std::size_t lane) { return source.bits[lane]; });
+      continue;
+    }
+    setLanes(cell.tags, lanes, [&](std::size_t) { return tag; });
+    if (!assignment->fromRow) continue;
+    const cpu::Operand row = *assignment->fromRow;
+    const std::byte* start = startOfRow(row, call.grid, call.registers);
+    if (row.width == cpu::Width::Narrow) {
+      setLanes(cell.bits, lanes, [&](std::size_t lane) { return loadUnaligned<std::uint32_t>(start + 4 * lane); });
+    } else if (row.width == cpu::Width::Wide) {
+      setLanes(cell.bits, lanes, [&](std::size_t lane) { return loadUnaligned<std::uint64_t>(start + 8 * lane); });
+    } else {
+      setLanes(cell.bits, lanes, [&](std::size_t lane) { return loadUnaligned<cpu::Mask>(start) >> lane & 1; });
+    }
   }
 }
 
@@ -62,7 +77,7 @@ void AssignmentTracker::beforeInstruction(const RoutineSymbols& routine, const c
   std::erase_if(frame.pending, [](const Pending& pending) { return pending.lanes == 0; });
   if (entering != 0) {
     for (const std::unique_ptr<Cell>& cell : frame.cells) {
-      if (cell) cpu::forEachLane(entering, [&](unsigned lane) { cell->tags[lane] = 0; });
+      if (cell) setLanes(cell->tags, entering, [](std::size_t) { return 0; });
     }
     routine.follow(RoutineSymbols::kNone, true, false, assignments_);
     assign(frame, call, entering);
@@ -100,8 +115,11 @@ AssignmentTracker::Content AssignmentTracker::read(const Call& call, std::uint32
     const Cell* kept = frame == nullptr ? nullptr : frame->cells[index].get();
     return kept == nullptr ? Content() : Content{kept->tags[call.lane], kept->bits[call.lane]};
   };
-  for (const RoutineSymbols::Assignment* assignment : assignments)
-    assigned.insert_or_assign(assignment->cell, resultOf(*assignment, call, call.lane, readCell));
+  for (const RoutineSymbols::Assignment* assignment : assignments) {
+    Content content = assignment->fromCell != RoutineSymbols::kNone ? readCell(assignment->fromCell) : Content{1};
+    if (assignment->fromRow) content.bits = readRow(*assignment->fromRow, call.grid, call.registers, call.lane);
+    assigned[assignment->cell] = {content.tag == 0 ? 0 : assignment->tag, content.bits};
+  }
   return readCell(cell);
 }
 

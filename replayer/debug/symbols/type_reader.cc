@@ -1,6 +1,7 @@
 #include "replayer/debug/symbols/type_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 
