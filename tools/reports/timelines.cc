@@ -1,5 +1,7 @@
 #include "tools/reports/timelines.h"
 
+#include <fmt/format.h>
+
 #include <charconv>
 
 #include "format/base/error.h"
