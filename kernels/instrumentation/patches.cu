@@ -202,11 +202,23 @@ __device__ __forceinline__ int touch(void* data, U64 pc, U64 address, U32 size, 
   return pass(data, pc, plane == kRead ? Step::Load : plane == kAtomic ? Step::Atomic : Step::Store, address, size);
 }
 
+// Lanes that enter a patch together must leave it together. The Sanitizer API of CUDA 13.0 does not see to that, and a
+// correct kernel whose lanes it lets part may fault.
+class Reconvergence {
+ public:
+  __device__ __forceinline__ Reconvergence() : lanes_(__activemask()) {}
+  __device__ __forceinline__ ~Reconvergence() { __syncwarp(lanes_); }
+
+ private:
+  U32 lanes_;
+};
+
 }  // namespace
 
 #define REWARP_PATCH extern "C" __device__ __noinline__ int
 
 REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 flags, const void* details) {
+  const Reconvergence together;
   if ((flags & kPrefetchFlag) != 0) return 0;
   auto address = reinterpret_cast<U64>(pointer);
   const Plane plane = (flags & kWriteFlag) == 0                        ? kRead
@@ -225,23 +237,28 @@ REWARP_PATCH onGlobalAccess(void* data, U64 pc, void* pointer, U32 size, U32 fla
 }
 
 REWARP_PATCH onAsyncCopy(void* data, U64 pc, void* from, U32 /*to*/, U32 size) {
+  const Reconvergence together;
   if (onlyMarksLine(data, size == 0 ? 0 : reinterpret_cast<U64>(from), size, kRead)) return 0;
   return touch(data, pc, reinterpret_cast<U64>(from), size, kRead);
 }
 
 REWARP_PATCH onBulkLoad(void* data, U64 pc, U64 from, U32 /*to*/, U32 /*barrier*/, U32 blocks, U32 /*multicast*/) {
+  const Reconvergence together;
   return touch(data, pc, from, blocks % 65536 * kBulkBlockBytes, kRead);
 }
 
 REWARP_PATCH onBulkStore(void* data, U64 pc, U64 to, U32 /*from*/, U32 blocks) {
+  const Reconvergence together;
   return touch(data, pc, to, blocks * kBulkBlockBytes, kWritten);
 }
 
 REWARP_PATCH onBulkReduction(void* data, U64 pc, U64 to, U32 /*from*/, U32 blocks) {
+  const Reconvergence together;
   return touch(data, pc, to, blocks * kBulkBlockBytes, kAtomic);
 }
 
 REWARP_PATCH onSharedAccess(void* data, U64 pc, void* pointer, U32 size, U32 flags, const void* /*details*/) {
+  const Reconvergence together;
   const auto offset = static_cast<U32>(reinterpret_cast<U64>(pointer));
   if (Locator* locator = locatorOf(data)) {
     U32 total = 0;
@@ -254,20 +271,24 @@ REWARP_PATCH onSharedAccess(void* data, U64 pc, void* pointer, U32 size, U32 fla
 }
 
 REWARP_PATCH onBarrier(void* data, U64 pc, U32 /*barrier*/, U32 /*threads*/, U32 /*flags*/) {
+  const Reconvergence together;
   return pass(data, pc, Step::Barrier);
 }
 
 REWARP_PATCH onPhaseTest(void* data, U64 pc, void* barrier, U32 /*kind*/, U32 /*value*/, U32 /*result*/) {
+  const Reconvergence together;
   return note(data, pc, Step::PhaseTest, reinterpret_cast<U64>(barrier), sizeof(U64));
 }
 
 REWARP_PATCH onEnter(void* data, U64 pc) {
+  const Reconvergence together;
   if (Locator* locator = locatorOf(data); locator != nullptr && threadNumber() == 0)
     atomicAdd(&locator->startedBlocks, 1);
   return note(data, pc, Step::Enter);
 }
 
 REWARP_PATCH onExit(void* data, U64 /*pc*/) {
+  const Reconvergence together;
   Locator* locator = locatorOf(data);
   if (locator == nullptr) return 0;
   if (WarpNote& own = ownNote(*locator); own.block == blockNumber())
