@@ -221,6 +221,19 @@ session('a data breakpoint leads back to the thread that wrote an element', asyn
   assert.equal((await editor.ask('dataBreakpointInfo', {name: 'absent'})).dataId, null);
 });
 
+session('a data breakpoint on a local variable', async editor => {
+  await editor.openAt('calls twice');
+  await editor.breakAt([]);
+  const locals = await editor.scope('Locals');
+  await editor.childrenOf(locals);
+  const {dataId} =
+      await editor.ask('dataBreakpointInfo', {variablesReference: locals.variablesReference, name: 'total'});
+  await editor.ask('setDataBreakpoints', {breakpoints: [{dataId, condition: `total > ${totalAfter(1)}`}]});
+  const stop = await editor.move('continue');
+  assert.deepEqual([stop.reason, stop.name], ['data breakpoint', THREAD]);
+  assert.equal(await editor.valueOf('total'), totalAfter(2));
+});
+
 session('memory is read up to its end, and shared memory is that of the variable\'s block', async editor => {
   await editor.openAt('reads the tile');
   const {tile} = await editor.childrenOf(await editor.scope('Shared'));
@@ -289,9 +302,9 @@ session('a schedule opens at its race, with both threads in the list', async edi
 
 session('a source file of another machine is matched by the end of its path', async editor => {
   fs.mkdirSync('copy', {recursive: true});
-  const copy = path.resolve('copy/missing_barrier.cu');
-  fs.copyFileSync(path.join(ROOT, 'kernels/gallery/missing_barrier.cu'), copy);
-  await editor.open({trace: 'race.rwt'}, () => editor.breakAt([{line: 1}], copy));
+  const copy = path.resolve('copy/mixed.cu');  // the trace has /src/mixed.cu
+  fs.writeFileSync(copy, '');
+  await editor.open({trace: path.join(ROOT, 'tests/campaigns/v1/mixed.rwt')}, () => editor.breakAt([{line: 5}], copy));
   assert.equal(editor.frames[0].source.path, copy);
 });
 
