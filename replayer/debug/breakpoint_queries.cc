@@ -82,6 +82,17 @@ Breakpoint breakpointAtLine(const Scope& scope, const SourceLine& asked) {
   return breakpoint;
 }
 
+std::string outsideBrackets(const std::string& text, std::string_view opening, std::string_view closing) {
+  std::string outside;
+  int depth = 0;
+  for (const char c : text) {
+    if (opening.find(c) != std::string_view::npos) ++depth;
+    if (depth == 0) outside += c;
+    if (closing.find(c) != std::string_view::npos) --depth;
+  }
+  return outside;
+}
+
 // The first line that has code, of each device function of that name, called or inlined. As in gdb, the line that only
 // takes a call's parameters counts last.
 std::set<std::pair<std::string, std::uint32_t>> firstLinesOf(const Scope& scope, const std::string& name) {
@@ -93,7 +104,7 @@ std::set<std::pair<std::string, std::uint32_t>> firstLinesOf(const Scope& scope,
       if (!map.startLevel(at)) continue;
       const std::uint32_t head = map.framesAt(kernel->routines[map.listing.steps[at].routine].entry).front().line;
       for (const SourceFrame& frame : map.framesAt(at)) {
-        const std::string plain = frame.function.substr(0, frame.function.find_first_of("<("));
+        const std::string plain = outsideBrackets(frame.function, "<(", ">)");
         if (frame.line == 0 || (frame.function != name && !isNameOf(name, plain))) continue;
         const std::pair rank(!frame.isInlined && frame.line == head, frame.line);
         auto& first = firsts.try_emplace({frame.function, std::string(frame.file)}, rank).first->second;
@@ -131,22 +142,12 @@ Breakpoint breakpointAtName(const Scope& scope, const std::string& name) {
   return {.kind = Kind::Kernel, .label = "kernel " + name, .functions = found[found[0].empty() ? 1 : 0]};
 }
 
-bool namesThreadIndex(const std::string& condition) {
-  return std::ranges::any_of(std::array{"threadIdx", "blockIdx", "%tid", "%ctaid", "%laneid"},
-                             [&](const char* name) { return condition.find(name) != std::string::npos; });
-}
-
 // Such as `threadIdx.x == 3`. One that only looks at the thread's own element, as `tile[threadIdx.x] > 0` does, is
 // still for the focus.
 bool choosesThread(const std::string& condition) {
-  std::string outsideBrackets;
-  int depth = 0;
-  for (const char c : condition) {
-    if (c == '[') ++depth;
-    if (depth == 0) outsideBrackets += c;
-    if (c == ']') --depth;
-  }
-  return namesThreadIndex(outsideBrackets);
+  const std::string outside = outsideBrackets(condition, "[", "]");
+  return std::ranges::any_of(std::array{"threadIdx", "blockIdx", "%tid", "%ctaid", "%laneid"},
+                             [&](const char* name) { return outside.find(name) != std::string::npos; });
 }
 
 void addBreakpointTo(QueryContext& context, Breakpoint breakpoint, const std::optional<std::string>& condition) {

@@ -129,7 +129,7 @@ session('into a call, out of it and over it, with the host\'s frames below', asy
   await editor.openAt('calls twice');
   await editor.breakAt([]);
   assert.equal((await editor.move('stepIn')).name, THREAD);
-  assert.match(editor.frames.map(frame => frame.name).join('\n'), /^twice.*\nweigh.*\noperation \d+ .*weigh/);
+  assert.match(editor.frames.map(frame => frame.name).join('\n'), /^Scaled.*twice.*\nweigh.*\noperation \d+ .*weigh/);
   assert.deepEqual(
       editor.frames.slice(1, 3).map(frame => [frame.source.path, frame.line]),
       [[PARTICLES, lineOf('calls twice')], [PARTICLES, lineOf('launches')]]);
@@ -203,7 +203,7 @@ session('function breakpoints, and those that cannot be set', async editor => {
 session('a device function takes a function breakpoint too', async editor => {
   await editor.open(
       {trace: 'particles.rwt'}, () => editor.ask('setFunctionBreakpoints', {breakpoints: [{name: 'twice'}]}));
-  assert.match(editor.frames[0].name, /^twice/);
+  assert.equal(editor.frames[0].line, lineOf('in twice'));
 });
 
 session('a data breakpoint leads back to the thread that wrote an element', async editor => {

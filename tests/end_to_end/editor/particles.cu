@@ -13,9 +13,12 @@ struct Particle {
 
 __device__ int history[2500];
 
-__device__ __noinline__ int twice(int value) {
-  return 2 * value;  // in twice
-}
+template <class Number>
+struct Scaled {
+  static __device__ __noinline__ Number twice(Number value) {
+    return 2 * value;  // in twice
+  }
+};
 
 __global__ void weigh(int* totals, int rounds) {
   __shared__ int tile[kThreads];
@@ -25,8 +28,8 @@ __global__ void weigh(int* totals, int rounds) {
   __syncthreads();
   int total = tile[kThreads - 1 - threadIdx.x];  // reads the tile
   for (int round = 0; round < rounds; ++round) {
-    total += twice(particle.id);  // calls twice
-    history[tid] = total;         // notes the total
+    total += Scaled<int>::twice(particle.id);  // calls twice
+    history[tid] = total;                      // notes the total
   }
   totals[tid] = total + static_cast<int>(particle.mass);  // stores the total
   if (tid == 0) printf("Content-Length: 1\r\n\r\n!");
