@@ -33,6 +33,27 @@ std::vector<AccessPoint> findInsideKernel(History& history, const Finding& race)
   return {{race.sites[0], earlier[0].moment, earlier[0].thread}, {race.sites[1], second[0].moment, second[0].thread}};
 }
 
+// For a pair that a flip turns round, which the race detector may not report, as it has met another pair first. The
+// thread that is held comes late to its first access, and the other's last one before that has overtaken it.
+std::vector<AccessPoint> findFlipped(History& history, const Finding& race) {
+  std::vector<AccessPoint> both;
+  const auto accessBy = [&](const Site& site) {
+    Breakpoint breakpoint = watchpointFor(race, site);
+    breakpoint.by = site.gpuThread;
+    return Search{{breakpoint}};
+  };
+  for (const Site& site : race.sites) {
+    history.seek(0);
+    const std::vector<Hit> hits = history.runOn(accessBy(site)).hits;
+    if (hits.empty()) return {};
+    both.push_back({site, hits[0].moment, hits[0].thread});
+  }
+  std::ranges::stable_sort(both, {}, &AccessPoint::moment);
+  const std::vector<Hit> last = history.findLast(accessBy(both[0].site), both[1].moment + 1);
+  if (!last.empty()) both[0].moment = last[0].moment;
+  return both;
+}
+
 AccessPoint findSide(History& history, const Finding& race, const Site& site) {
   history.seek(0);
   AccessPoint start{site, history.runOn({{{.kind = Breakpoint::Kind::Operation, .work = site.work()}}}).moment};
@@ -58,9 +79,9 @@ bool isInsideKernel(const Finding& race) {
 }
 
 std::vector<AccessPoint> findAccesses(History& history, const Finding& race) {
-  std::vector<AccessPoint> both = history.engine().stepsThreads && isInsideKernel(race)
-                                      ? findInsideKernel(history, race)
-                                      : std::vector<AccessPoint>();
+  const bool hasThreads = history.engine().stepsThreads && isInsideKernel(race);
+  std::vector<AccessPoint> both = hasThreads ? findInsideKernel(history, race) : std::vector<AccessPoint>();
+  if (both.empty() && hasThreads) both = findFlipped(history, race);
   if (both.empty()) both = {findSide(history, race, race.sites[0]), findSide(history, race, race.sites[1])};
   std::ranges::stable_sort(both, {}, &AccessPoint::moment);
   return both;

@@ -7,6 +7,7 @@
 #include "replayer/analysis/race_findings.h"
 #include "replayer/analysis/thread_race_findings.h"
 #include "replayer/fuzz/coverage.h"
+#include "replayer/fuzz/flipped_pair.h"
 #include "replayer/fuzz/hand_over_stage.h"
 #include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/shrink.h"
@@ -99,6 +100,7 @@ void Campaign::describeByPair(Entry& entry, const OperationRace& pair) const {
 }
 
 void Campaign::nameThreadsBy(Candidate& race, const Outcome& outcome) const {
+  if (nameFlippedPair(program_, baseline_->seen(), race.finding.reproducer.schedule.rules, race.finding)) return;
   for (const Candidate& seen : baseline_->kernelRacesIn(outcome.seen, {})) {
     if (seen.finding.key == race.finding.key) adoptThreads(race.finding, seen.finding);
   }
@@ -432,8 +434,9 @@ void Campaign::shrinkCandidate(Candidate& race) {
   Shrinker(executor_, replayOptions_, shows, baseline_->kernelWatch(rules))
       .remember(state_.shrinkerResults)
       .shrink(rules);
-  nameThreadsBy(race, executor_.tryRun({scheduleOfRace(race, rules), baseline_->kernelWatch(rules)}));
+  const Outcome shrunk = executor_.tryRun({scheduleOfRace(race, rules), baseline_->kernelWatch(rules)});
   race.finding.reproducer.schedule.rules = rules;
+  nameThreadsBy(race, shrunk);
   race.betweenThreads = std::ranges::any_of(rules, &Rule::movesCalls);
   if (options_.shard.count > 1) return;  // see ownsFlip
   for (std::vector<Rule>& flip : race.flips) {
@@ -484,7 +487,7 @@ bool Campaign::confirmRacesIn(const Outcome& outcome, const std::vector<Rule>& r
     if (!race.isInsideKernel()) describeByPair(entry, race.pairs.front());
     if (entry.evidence == Evidence::Confirmed || isAsMeant(race)) continue;
     confirm(entry, rules);
-    if (race.isInsideKernel()) adoptThreads(entry.candidate.finding, race.finding);
+    if (race.isInsideKernel()) nameThreadsBy(entry.candidate, outcome);
   }
   return hasSettledRace(races);
 }

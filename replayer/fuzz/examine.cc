@@ -5,6 +5,7 @@
 #include "replayer/analysis/race_merging.h"
 #include "replayer/fuzz/baseline.h"
 #include "replayer/fuzz/coverage.h"
+#include "replayer/fuzz/flipped_pair.h"
 #include "replayer/fuzz/locate.h"
 #include "replayer/fuzz/trial_runs.h"
 
@@ -15,8 +16,7 @@ namespace {
 WatchList launchesToWatch(const Schedule& schedule) {
   const std::vector<Rule>& rules = schedule.rules;
   const Watch races = Focus{.checks = schedule.analyses}.insideKernel();
-  const bool directed = rules.size() == 1 && rules[0].hold.block && rules[0].hold.warp && rules[0].hold.instruction;
-  return directed ? WatchList{{}, {{rules[0].work, races}}} : WatchList{races};
+  return isFlipOfThreads(rules) ? WatchList{{}, {{rules[0].work, races}}} : WatchList{races};
 }
 
 // The control is the recorded order. If that goes just as wrong, it is the race the other way round.
@@ -61,6 +61,13 @@ Report reportOn(const Program& program, RunExecutor& executor, const ReplayOptio
     found.push_back(describeEnding(program.trace(), timedOut));
   if (baseline != nullptr) {
     std::vector<Candidate> races = baseline->kernelRacesIn(outcome.seen, rules);
+    if (isFlipOfThreads(rules) && !races.empty()) {
+      RunRequest unflipped{schedule, launchesToWatch(schedule)};
+      unflipped.schedule.rules.clear();
+      unflipped.quiet = true;
+      const Observations recorded = executor.tryRun(unflipped).seen;
+      for (Candidate& race : races) nameFlippedPair(program, recorded, rules, race.finding);
+    }
     std::ranges::move(baseline->operationRacesIn(outcome, rules), std::back_inserter(races));
     baseline->addSourceLines(races);
     putOwnRaceFirst(schedule, races);

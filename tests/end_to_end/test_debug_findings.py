@@ -79,6 +79,12 @@ class Findings(Debugging, Emulated):
                 self.schedule_for(name)
                 self.assertSameThreads(self.finding)
 
+    def test_the_threads_of_a_flip_are_shown_in_the_turns_that_race(self):
+        flags = self.schedule_for("missing_barrier")
+        before, read, seen = self.debug("print tile[32]", "second", "print tile[32]", flags=flags)
+        self.assertEqual([thread_in(self.opening), thread_in(read)], [(0, 32), (0, 0)])
+        self.assertEqual([value_of(before), value_of(seen)], [33, 256 + 33])
+
     def test_each_race_of_one_kernel_has_a_schedule_that_starts_at_it(self):
         self.emulate("kernel_advice", "twoMisuses", status=None)
         findings = self.fuzz(status=1)["findings"]

@@ -22,12 +22,9 @@ RUNS_MADE = {"flipping": 1, "shrinking_hang": 5, "shrinking_divergence": 10, "dr
 
 
 def as_released(value, released):
-    """Without the fields that were added since. The words of a fix may have become better. Of the many threads that
-    have a race, the release named those of the recorded order, and not always those that its schedule shows."""
+    """Without the fields that were added since. The words of a fix may have become better."""
     if isinstance(value, dict) and isinstance(released, dict):
         value = value | ({"fix": released["fix"]} if value.get("fix") and released.get("fix") else {})
-        if released.get("kernel") == "broadcast" and released.get("access") == "read":
-            value = value | {"gpu_thread": released["gpu_thread"]}
         return {name: as_released(value[name], released[name]) for name in value if name in released}
     if isinstance(value, list) and isinstance(released, list) and len(value) == len(released):
         return list(map(as_released, value, released))
