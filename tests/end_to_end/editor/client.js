@@ -129,7 +129,7 @@ session('into a call, out of it and over it, with the host\'s frames below', asy
   await editor.openAt('calls twice');
   await editor.breakAt([]);
   assert.equal((await editor.move('stepIn')).name, THREAD);
-  assert.match(editor.frames.map(frame => frame.name).join('\n'), /^twice.*\nweigh.*\noperation \d+ .*weigh/);
+  assert.match(editor.frames.map(frame => frame.name).join('\n'), /^Scaled.*twice.*\nweigh.*\noperation \d+ .*weigh/);
   assert.deepEqual(
       editor.frames.slice(1, 3).map(frame => [frame.source.path, frame.line]),
       [[PARTICLES, lineOf('calls twice')], [PARTICLES, lineOf('launches')]]);
@@ -203,7 +203,7 @@ session('function breakpoints, and those that cannot be set', async editor => {
 session('a device function takes a function breakpoint too', async editor => {
   await editor.open(
       {trace: 'particles.rwt'}, () => editor.ask('setFunctionBreakpoints', {breakpoints: [{name: 'twice'}]}));
-  assert.match(editor.frames[0].name, /^twice/);
+  assert.equal(editor.frames[0].line, lineOf('in twice'));
 });
 
 session('a data breakpoint leads back to the thread that wrote an element', async editor => {
@@ -219,6 +219,19 @@ session('a data breakpoint leads back to the thread that wrote an element', asyn
       [stop.reason, stop.name, stop.line],
       ['data breakpoint', 'block (2,0,0), thread (58,0,0)', lineOf('fills the tile')]);
   assert.equal((await editor.ask('dataBreakpointInfo', {name: 'absent'})).dataId, null);
+});
+
+session('a data breakpoint on a local variable', async editor => {
+  await editor.openAt('calls twice');
+  await editor.breakAt([]);
+  const locals = await editor.scope('Locals');
+  await editor.childrenOf(locals);
+  const {dataId} =
+      await editor.ask('dataBreakpointInfo', {variablesReference: locals.variablesReference, name: 'total'});
+  await editor.ask('setDataBreakpoints', {breakpoints: [{dataId, condition: `total > ${totalAfter(1)}`}]});
+  const stop = await editor.move('continue');
+  assert.deepEqual([stop.reason, stop.name], ['data breakpoint', THREAD]);
+  assert.equal(await editor.valueOf('total'), totalAfter(2));
 });
 
 session('memory is read up to its end, and shared memory is that of the variable\'s block', async editor => {
@@ -289,9 +302,9 @@ session('a schedule opens at its race, with both threads in the list', async edi
 
 session('a source file of another machine is matched by the end of its path', async editor => {
   fs.mkdirSync('copy', {recursive: true});
-  const copy = path.resolve('copy/missing_barrier.cu');
-  fs.copyFileSync(path.join(ROOT, 'kernels/gallery/missing_barrier.cu'), copy);
-  await editor.open({trace: 'race.rwt'}, () => editor.breakAt([{line: 1}], copy));
+  const copy = path.resolve('copy/mixed.cu');  // the trace has /src/mixed.cu
+  fs.writeFileSync(copy, '');
+  await editor.open({trace: path.join(ROOT, 'tests/campaigns/v1/mixed.rwt')}, () => editor.breakAt([{line: 5}], copy));
   assert.equal(editor.frames[0].source.path, copy);
 });
 
