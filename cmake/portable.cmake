@@ -9,6 +9,7 @@ endif()
 cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH programs)
 cmake_path(GET programs PARENT_PATH REWARP_CONDA_PREFIX)
 include_directories(SYSTEM ${REWARP_CONDA_PREFIX}/include) # as a system's compiler has /usr/include
+set(REWARP_CAPNP_IMPORTS -I${REWARP_CONDA_PREFIX}/include)
 add_compile_options(-Wno-array-bounds) # GCC 12.4 misreads the buffers of fmt
 
 function(link_statically package)
@@ -36,22 +37,22 @@ add_library(rewarp_fmt STATIC cmake/fmt.cc)
 target_compile_options(rewarp_fmt PRIVATE -w)
 add_library(fmt::fmt ALIAS rewarp_fmt)
 
-# Before glibc 2.34 these are libraries of their own. A preloaded library needs them even if it calls nothing of theirs,
-# since it passes the program's calls on to them.
-link_libraries(-Wl,--push-state,--no-as-needed,-lpthread,-ldl,-lrt,--pop-state)
-
 # The compiler would make each product look for libraries in its own folder, which no other machine has.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=specs OUTPUT_VARIABLE specs OUTPUT_STRIP_TRAILING_WHITESPACE)
 file(READ ${specs} text)
 string(REPLACE "-rpath /" "-rpath-link /" text "${text}")
 file(CONFIGURE OUTPUT specs CONTENT "@text@" @ONLY)
-set(REWARP_PORTABLE_FLAGS -specs=${PROJECT_BINARY_DIR}/specs -static-libstdc++)
-# The command loads the system's C++ library for pugixml, and the two copies must not mix.
-add_link_options(${REWARP_PORTABLE_FLAGS} LINKER:--exclude-libs=libstdc++.a:libsupc++.a)
 
-# A target that names the C++ library must get the archive too, so the first folder to be searched has only that.
+# A target that names the C++ library must get the archive too, so the first folder to be searched has only that. Its
+# debug information would add megabytes to each program of the gallery.
+set(archives ${PROJECT_BINARY_DIR}/static)
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE archive
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/archives)
-file(CREATE_LINK ${archive} ${PROJECT_BINARY_DIR}/archives/libstdc++.a SYMBOLIC)
-add_link_options(-L${PROJECT_BINARY_DIR}/archives)
+if(${archive} IS_NEWER_THAN ${archives}/libstdc++.a)
+  file(MAKE_DIRECTORY ${archives})
+  execute_process(COMMAND ${CMAKE_STRIP} --strip-debug ${archive} -o ${archives}/libstdc++.a COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+set(REWARP_PORTABLE_FLAGS -specs=${PROJECT_BINARY_DIR}/specs -static-libstdc++ -L${archives})
+# The command loads the system's C++ library for pugixml, and the two copies must not mix.
+add_link_options(${REWARP_PORTABLE_FLAGS} LINKER:--exclude-libs=libstdc++.a:libsupc++.a)
