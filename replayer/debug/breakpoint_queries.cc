@@ -246,7 +246,7 @@ void planStep(QueryContext& context) {
   const auto [size, backwards] = context.query.step;
   std::vector<Breakpoint>& breakpoints = context.answer.breakpoints;
   if (size == Step::Size::OutOfFunction && scope.level() == 0)
-    fail(Status::Usage, "the thread is in the kernel's own frame");
+    fail(Status::Usage, "the kernel's own frame is in view, and it has no caller");
   const auto state = scope.subject && (scope.view.focus || scope.replay.warp != nullptr) ? scope.subject->state
                                                                                          : ThreadView::State::NoLaunch;
   const bool isInside = state == ThreadView::State::Alive ||

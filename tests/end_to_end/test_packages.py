@@ -23,6 +23,16 @@ PYTHON = os.environ.get("REWARP_TEST_PYTHON") or sys.executable
 IS_PORTABLE = "REWARP_PORTABLE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 HAS_DEB = not IS_PORTABLE and all(map(shutil.which, ("dpkg-deb", "dpkg-shlibdeps", "file")))
 
+TWO_TESTS = """
+import ctypes
+def test_with_cuda():
+    runtime, word = ctypes.CDLL("libcudart.so.13"), ctypes.c_void_p()
+    assert runtime.cudaMalloc(ctypes.byref(word), ctypes.c_size_t(4)) == 0
+    assert runtime.cudaMemset(word, 0, ctypes.c_size_t(4)) == 0
+def test_without():
+    pass
+"""
+
 # Opens the emulated driver and NCCL by each of their names, and prints how many of each the process has then.
 COUNTS_LIBRARIES = """
 import ctypes
@@ -176,7 +186,7 @@ class Wheel(unittest.TestCase):
         output(sys.executable, "-B", PACKAGING / "wheel_file.py", BUILD, cls.folder)
         [cls.wheel] = cls.folder.glob("*.whl")
         cls.venv = cls.folder / "my venv"
-        output(PYTHON, "-m", "venv", cls.venv)
+        output(PYTHON, "-m", "venv", "--system-site-packages", cls.venv)  # for pytest
         cls.pip("install", cls.wheel)
         [cls.package] = cls.venv.glob("lib/*/site-packages/rewarp")
 
@@ -205,6 +215,15 @@ class Wheel(unittest.TestCase):
         trial = self.trial()
         done = trial.run(trial.rewarp, "record", "--engine=cpu", "--", self.venv / "bin/python", "-c", COUNTS_LIBRARIES)
         self.assertEqual(done.stdout.split(), ["1", "1"])
+
+    def test_its_plugin_gives_a_trace_to_the_test_that_used_cuda(self):
+        python = self.venv / "bin/python"
+        if subprocess.run([python, "-c", "import pytest"], capture_output=True).returncode != 0:
+            self.skipTest(f"{PYTHON} lacks pytest")
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        (folder / "test_it.py").write_text(TWO_TESTS)
+        output(python, "-m", "pytest", "--rewarp", "--rewarp-engine=cpu", "--rewarp-strict", cwd=folder)
+        self.assertEqual([trace.name for trace in folder.rglob("*.rwt")], ["test_it.test_with_cuda.rwt"])
 
     def test_it_holds_all_but_the_libraries_of_nvidia(self):
         tree = self.package / "tree"

@@ -59,6 +59,7 @@ class Package(PythonCase):
             assert not trace.buffer("$arg1", after=consume, schedule=race.schedule).any()
             with pytest.raises(rewarp.RewarpError, match="no operation 999"):
                 trace.buffer(values, before=999)
+            assert (trace.buffer("(int*)#2 + 1", after=produce) == counted[1:]).all()
             with pytest.raises(ValueError, match="one operation"):
                 trace.buffer(values)
         """)

@@ -42,11 +42,11 @@ def _id_of(operation: int | Operation) -> int:
     return operation.id if isinstance(operation, Operation) else operation
 
 
-def _place_of(dumped: str) -> str:
+def _place_of(expression: str, dumped: str) -> str:
     """An expression for what the debugger says that it dumped."""
     said = re.search(r"^Wrote \S+: (?P<shape>[\d x]+) of (?P<type>.+?), from (?P<start>#t\d+|0x\w+)", dumped, re.M)
     if said is None:
-        raise ValueError("with `after`, only global memory can be read")
+        raise ValueError(f"{expression} is no buffer in global memory, and no pointer to one")
     if said["start"].startswith("#"):
         return said["start"]
     return f"({said['type']}*){said['start']} shape {said['shape'].replace(' x ', ',')}"
@@ -103,8 +103,10 @@ class Trace(os.PathLike[str]):
         moves = [f"goto op {_id_of(operation)}"]
         with tempfile.TemporaryDirectory(prefix="rewarp-") as folder:
             if after is not None:
-                if "$arg" in expression:  # behind the launch, these would be the next one's parameters
-                    expression = _place_of(self._debug([*moves, f"dump {os.devnull} {expression}"], order, folder))
+                if not re.fullmatch(r"#t?\d+", expression):  # behind the launch, its parameters are gone
+                    expression = _place_of(
+                        expression, self._debug([*moves, f"dump {os.devnull} {expression}"], order, folder)
+                    )
                 moves.append("nextop")
             self._debug([*moves, f"dump buffer.npy {expression}"], order, folder)
             array: NDArray[Any] = numpy.load(Path(folder, "buffer.npy"))

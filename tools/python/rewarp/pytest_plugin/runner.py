@@ -86,7 +86,8 @@ class Runner:
     def _fuzz(self, run: TestRun, traces: list[Path]) -> None:
         own = [report for report in run.reports if type(report) is pytest.TestReport]  # not those of subtests
         report = ([report for report in own if report.when == "call"] or own[:1])[-1]
-        if report.skipped and not hasattr(report, "wasxfail"):
+        # A worker that did not expect a trace may hold earlier tests' work in it, which must not go unchecked.
+        if report.skipped and not hasattr(report, "wasxfail") and run.ends_worker:
             _remove_results(traces[0].parent)
             return
         verdict = fuzz_test(traces, self._options.fuzz_flags, self._environment)

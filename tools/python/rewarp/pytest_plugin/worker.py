@@ -39,7 +39,7 @@ def leave_reporting_to_runner(config: pytest.Config) -> None:
 
 
 def _has_recorded_operations() -> bool:
-    for name in ("librewarp-inject.so", "emulation/libcuda.so.1"):
+    for name in ("librewarp-inject.so", "emulation/librewarp-driver.so"):
         try:
             count = ctypes.CDLL(str(tree() / "lib/rewarp" / name), os.RTLD_NOLOAD).rewarpOperationCount
         except OSError:
