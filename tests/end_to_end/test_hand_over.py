@@ -83,12 +83,12 @@ class Fuzzing(HandingOver):
         self.assertRegex(printed, expected)
 
     def test_a_sample_of_a_large_grid_has_the_block_that_shares_bytes_with_the_first(self):
-        self.record("add-rows", 4000)
+        self.record("add-rows", 20000)  # far more than even a fast machine runs in the time for a hand-over
         report = self.fuzz("--runs", 5, status=1)
         [finding] = report["findings"]
         self.assertNamesTheRace(finding)
         [sample] = self.schedule_in(finding)["hand_over"]
-        self.assertLessEqual({0, 3000, 3999}, set(sample["blocks"]))
+        self.assertLessEqual({0, 15000, 19999}, set(sample["blocks"]))
         self.assertEqual(checks_in(report)["addRows"]["blocks_run"], len(sample["blocks"]))
         self.assertNamesTheRace(self.replay("--schedule", finding["schedule"], status=1)["findings"][0])
 

@@ -21,7 +21,9 @@ class Pytest(PythonCase):
         cls.addClassCleanup(folder.cleanup)
         cls.library = Path(folder.name, "libpipeline.so")
         source = ROOT / "tests/suites/pipeline_library.cu"
-        subprocess.run([NVCC, "-shared", "-Xcompiler=-fPIC", "-lineinfo", source, "-o", cls.library], check=True)
+        subprocess.run(
+            [NVCC, "-shared", "-Xcompiler=-fPIC", "-lineinfo", "-I", ROOT, source, "-o", cls.library], check=True
+        )
 
     def write(self, tests, name="test_it.py"):
         start = f"import ctypes, os, subprocess, pytest\npipeline = ctypes.CDLL({str(self.library)!r}).pipeline\n"

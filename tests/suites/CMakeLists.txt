@@ -7,6 +7,7 @@ include(GoogleTest)
 enable_testing()
 
 add_executable(pipeline_tests pipeline_tests.cu)
+target_include_directories(pipeline_tests PRIVATE ../..)
 target_link_libraries(pipeline_tests PRIVATE GTest::gtest_main)
 gtest_discover_tests(pipeline_tests)
 

@@ -1,4 +1,4 @@
 // What the tests of test_pytest.py load with ctypes.
-#include "pipeline.cuh"
+#include "tests/suites/pipeline.cuh"
 
 extern "C" int pipeline(int waits) { return runPipeline(waits != 0); }

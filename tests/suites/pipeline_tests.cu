@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "pipeline.cuh"
+#include "tests/suites/pipeline.cuh"
 
 TEST(Pipeline, Waits) { EXPECT_EQ(runPipeline(true), 2 * (kCount - 1)); }
 
