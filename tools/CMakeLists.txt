@@ -7,7 +7,7 @@ target_link_libraries(rewarp PRIVATE rewarp_debug rewarp_supervisor CLI11::CLI11
                                      PkgConfig::edit pugixml::pugixml)
 set_target_properties(rewarp PROPERTIES INSTALL_RPATH $ORIGIN/../lib/rewarp)
 add_dependencies(rewarp rewarp_inject rewarp_preload rewarp_hooks rewarp_pytorch rewarp_emulated_runtime
-                 rewarp_emulated_nccl patches)
+                 rewarp_emulated_runtime12 rewarp_emulated_nccl patches)
 
 file(GLOB page CONFIGURE_DEPENDS reports/page/*)
 foreach(part ${page})
