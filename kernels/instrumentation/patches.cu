@@ -105,6 +105,12 @@ __device__ __forceinline__ U32 threadNumber() {
   return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
 
+// On a card that other processes share, a block may go on on another SM, whose clock is behind. That ends the wait too.
+__device__ __forceinline__ bool isWithin(long long cycles, long long began) {
+  const long long passed = clock64() - began;
+  return passed >= 0 && passed < cycles;
+}
+
 __device__ __forceinline__ void delay(Probe& probe, U64 pc) {
   const U64 site = (pc - probe.entry) / kInstructionBytes;
   if ((probe.delaySites >> site % 64 & 1) == 0) return;
@@ -124,7 +130,7 @@ __device__ __forceinline__ void delay(Probe& probe, U64 pc) {
   if (__ffs(static_cast<int>(__activemask())) - 1 == thread % 32) atomicAdd(&count, 1);
   noteFirstAccess(probe.delayed, pc);
   // Sleeping lets the other lanes of the warp run.
-  for (const long long began = clock64(); clock64() - began < probe.delayCycles;) __nanosleep(1000);
+  for (const long long began = clock64(); isWithin(probe.delayCycles, began);) __nanosleep(1000);
 }
 
 __device__ __forceinline__ Locator* locatorOf(void* data) {
@@ -171,7 +177,7 @@ __device__ __forceinline__ void noteBad(Locator& locator, Legality legality, U64
 // Waits until the first bad access is written down, since this warp's fault would end the kernel before that.
 __device__ __forceinline__ void awaitNote(Locator& locator) {
   for (const long long began = clock64();
-       *static_cast<volatile U32*>(&locator.claimed) == 1 && clock64() - began < kCyclesToNote;) {
+       *static_cast<volatile U32*>(&locator.claimed) == 1 && isWithin(kCyclesToNote, began);) {
   }
 }
 
