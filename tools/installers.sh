@@ -65,6 +65,9 @@ conda_environment() {
   echo "${*:2}" >"$1/rewarp-packages"
 }
 
+# For the tests of the emulator, which runs CUDA 12's builds too.
+install_cuda12() { conda_packages "$root/build/cuda12" nvcc cuda-version=12.0 cuda-nvcc-impl cuda-cudart-static; }
+
 # The two below need tools/setup.sh.
 
 # configure FOLDER CMAKE_FLAG...

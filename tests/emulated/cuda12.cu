@@ -5,8 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#define EXPECT(holds) \
-  if (!(holds)) std::exit(std::printf("line %d: wrong result\n", __LINE__))
+void expect(bool holds, int line) {
+  if (!holds) std::exit(std::printf("line %d: wrong result\n", line));
+}
+#define EXPECT(holds) expect(holds, __LINE__)
 #define CHECK(call) EXPECT(static_cast<int>(call) == 0)
 
 __global__ void appendDigit(int* value, int digit) { *value = *value * 10 + digit; }
