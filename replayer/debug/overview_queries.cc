@@ -1,6 +1,7 @@
 // What all warps, streams and host threads are doing.
 #include <fmt/format.h>
 
+#include "format/base/words.h"
 #include "replayer/debug/queries.h"
 
 namespace rewarp::debug {
@@ -37,12 +38,12 @@ void sayWarpsOf(QueryContext& context, const cpu::Grid& grid) {
     for (const cpu::Warp* warp : std::span(group.warps).first(std::min(group.warps.size(), kMostWarpsNamed)))
       names.push_back(fmt::format("({}) warp {}", fmt::join(warp->block.index, ","), warp->index));
     if (names.size() < group.warps.size()) names.emplace_back("...");
-    context.say("{} {}{}: {} threads in {} warps: block {}", group.hasFocus ? '*' : ' ',
+    context.say("{} {}{}: {} in {}: block {}", group.hasFocus ? '*' : ' ',
                 file.empty() ? fmt::format("instruction {}", line) : fmt::format("{}:{}", file, line),
                 state == State::AtBarrier   ? ", at a barrier"
                 : state == State::Gathering ? ", waiting for lanes"
                                             : "",
-                group.threads, group.warps.size(), fmt::join(names, ", "));
+                counted(group.threads, "thread"), counted(group.warps.size(), "warp"), fmt::join(names, ", "));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "format/base/numbers.h"
+#include "format/base/words.h"
 #include "format/model/names.h"
 #include "replayer/debug/arrays.h"
 #include "replayer/debug/queries.h"
@@ -69,8 +70,8 @@ Statistics statisticsOf(const Scope& scope, const Array& array) {
 void sayHeading(QueryContext& context, const Array& array) {
   const StoppedReplay& replay = context.scope.replay;
   if (array.tensor == nullptr) {
-    return context.say("{} values of {} at {}{}", array.count(), array.type.name(), describeAddress(array.address),
-                       replay.placeInTensor(array.address));
+    return context.say("{} of {} at {}{}", counted(array.count(), "value"), array.type.name(),
+                       describeAddress(array.address), replay.placeInTensor(array.address));
   }
   const Block& tensor = *array.tensor;
   context.say("{}: {} at {:#x}", replay.describe(tensor), formatBytes(tensor.bytes.size()), tensor.bytes.begin);

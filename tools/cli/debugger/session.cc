@@ -1,6 +1,7 @@
 #include "tools/cli/debugger/session.h"
 
 #include "format/base/numbers.h"
+#include "format/base/words.h"
 #include "replayer/debug/words.h"
 #include "tools/reports/replay_report.h"
 
@@ -150,8 +151,8 @@ bool Session::move(std::vector<Breakpoint> own, bool backwards) {
   }
   if (stop.isEnd) reportEnd();
   if (stop.isEnd && stop.passedOver > 0 && continues) {
-    print(fmt::format("Other warps came to a breakpoint {} times. After `focus none`, any thread stops there.",
-                      stop.passedOver));
+    print(fmt::format("Other warps came to a breakpoint {}. After `focus none`, any thread stops there.",
+                      counted(stop.passedOver, "time")));
   }
   return stepped && !stop.isEnd;
 }
