@@ -31,7 +31,7 @@ class Ctest(unittest.TestCase):
         """Each test's status and output."""
         subprocess.run(self.configuring(*more), check=True, capture_output=True)
         junit = self.build / "junit.xml"
-        command = ["ctest", "-j2", "-R", only, "--output-junit", junit]
+        command = ["ctest", "-j2", "-R", only, "--output-junit", junit, "--test-output-size-passed", "100000"]
         subprocess.run(command, cwd=self.build / folder, capture_output=True)
         cases = ElementTree.parse(junit).iter("testcase")
         return {case.get("name"): (case.get("status"), case.findtext("system-out")) for case in cases}
