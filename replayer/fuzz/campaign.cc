@@ -512,6 +512,13 @@ void Campaign::shrinkFailingRun(const CampaignState::FailingRun& failing) {
   std::vector<Rule>& rules = shrunk_;
   if (kind == FindingKind::Hang && engine().waitsOutHangs) {
     shrinker.shrinkBriefly(rules);
+    // Other processes on the card can stall a run, and then nobody is seen to wait.
+    const bool mayBeStall = failing.symptom.get<HangDetails>().cause == HangCause::Timeout;
+    if (mayBeStall && rules.size() == failing.rules.size() && !shrinker.failsAgain(rules)) {
+      state_.notes.insert("one run timed out, but not when it was made again, so the GPU may have stalled: " +
+                          failing.symptom.summary);
+      return;
+    }
   } else {
     shrinker.shrink(rules);
   }

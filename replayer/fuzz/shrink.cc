@@ -77,6 +77,13 @@ void Shrinker::shrinkBriefly(std::vector<Rule>& rules) {
   dropRules(rules);
 }
 
+bool Shrinker::failsAgain(const std::vector<Rule>& rules) {
+  for (std::uint64_t tries = 0; tries < thresholds::kTriesOfShrinkAttempt; ++tries) {
+    if (countShownCached(rules, 1) > 0) return true;
+  }
+  return false;
+}
+
 Shrinker::Rate Shrinker::measure(const std::vector<Rule>& rules) {
   Rate rate;
   const auto end = std::chrono::steady_clock::now() + thresholds::kTimeOfRate;

@@ -37,6 +37,8 @@ class Shrinker {
   void shrink(std::vector<Rule>& rules);
   // For runs that each take a timeout and a new worker. It only drops rules, and tries few schedules, once each.
   void shrinkBriefly(std::vector<Rule>& rules);
+  // In any of a few tries.
+  bool failsAgain(const std::vector<Rule>& rules);
   // How often the rules fail. It makes no run unless timing has a say.
   Rate measure(const std::vector<Rule>& rules);
 

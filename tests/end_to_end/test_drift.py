@@ -94,6 +94,14 @@ class OnTheFakeGpu(Case):
         [launch] = self.dump("--kernel", "jitter", kind="launch")
         self.assertNotIn(f'"operation": {launch["id"]},', (self.folder / "log").read_text())
 
+    def test_a_timeout_is_a_finding_only_if_it_comes_again(self):
+        self.record("may-stall")
+        flags = ["--runs", 8, "--jobs", 1, "--hang-timeout", 0.1, "--checks", "none"]
+        report = self.fuzz(*flags, FAKE_STALL_LOG="once", FAKE_STALL_AT=4)
+        self.assertTrue(any("the GPU may have stalled" in note for note in report["notes"]), report["notes"])
+        report = self.fuzz(*flags, status=1, FAKE_STALL_LOG="again", FAKE_STALL_AT=4, FAKE_STALL_AGAIN=1)
+        self.assertEqual({(found["kind"], found["cause"]) for found in report["findings"]}, {("hang", "timeout")})
+
     def test_a_race_behind_drift_is_confirmed_and_its_twin_is_clean(self):
         self.record("drift-before-race", 1)
         self.assertEqual(self.replay()["outputs"]["rounding"], 1)

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <random>
 
@@ -168,6 +170,19 @@ bool harvestProbe(Parameters p, unsigned, Word*) {
   return true;
 }
 
+// Counts its launches, in all processes, in the file FAKE_STALL_LOG. The one numbered FAKE_STALL_AT never ends, nor
+// with FAKE_STALL_AGAIN does any later one.
+bool stall(Parameters, unsigned, Word*) {
+  static bool isStalled = false;
+  const char* log = std::getenv("FAKE_STALL_LOG");
+  if (log == nullptr || isStalled) return !isStalled;
+  std::ofstream(log, std::ios::app) << '.';
+  const auto launches = std::filesystem::file_size(log);
+  const std::uint64_t first = setting("FAKE_STALL_AT", 0);
+  isStalled = launches == first || (launches > first && setting("FAKE_STALL_AGAIN", 0) != 0);
+  return !isStalled;
+}
+
 // Brings the process down where FAKE_CRASH is set, as a bug in a driver would.
 bool crash(Parameters, unsigned, Word*) { return setting("FAKE_CRASH", 0) == 0 || std::raise(SIGKILL) == 0; }
 
@@ -201,6 +216,7 @@ const Kernel* findKernel(const std::string& name) {
       {"raceAndSpin", {{8}, doNothing}},
       {"copyAcross", {{8}, doNothing}},
       {"scatter", {{8, 8}, doNothing}},
+      {"stall", {{}, stall}},
       {"crash", {{}, crash}},
       {"crashOnZero",
        {{8}, [](Parameters p, unsigned, Word*) { return await(p, 0, nullptr) || crash(p, 0, nullptr); }}},

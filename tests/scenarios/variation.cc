@@ -52,12 +52,21 @@ void crashingOrder(unsigned faults) {
   check(cuCtxSynchronize());
 }
 
+void mayStall(unsigned /*unused*/) {
+  start();
+  const CUdeviceptr values = deviceRamp();
+  launch("flip", nullptr, values);
+  launch("stall", nullptr);
+  showDevice(values);
+}
+
 }  // namespace
 
 Scenarios variationScenarios() {
   return {{"varying-kernel", varyingKernel},
           {"drift-before-race", driftBeforeRace},
           {"drift-before-fault", driftBeforeFault},
+          {"may-stall", mayStall},
           {"crashing-order", crashingOrder}};
 }
 
