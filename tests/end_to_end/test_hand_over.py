@@ -135,7 +135,17 @@ class Fuzzing(HandingOver):
 
     def test_a_librarys_kernel_is_left_alone_unless_it_is_named(self):
         library = shutil.copy(SCENARIO, self.folder / "libcublas.so.13")
-        self.rewarp("record", "-o", "t.rwt", "--", library, "add-rows", 4, FAKE_MULTIPROCESSORS=16)
+        self.rewarp(
+            "record",
+            "-o",
+            "t.rwt",
+            "--",
+            library,
+            "add-rows",
+            4,
+            FAKE_MULTIPROCESSORS=16,
+            LD_LIBRARY_PATH=SCENARIO.parent,
+        )
         self.assertIn("it is a library's", checks_in(self.fuzz("--runs", 2))["addRows"]["shortfall"])
         self.assertNamesTheRace(self.fuzz("--runs", 2, "--kernels", "addRows", status=1)["findings"][0])
 

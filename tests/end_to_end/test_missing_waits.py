@@ -56,7 +56,7 @@ class Case(Emulated):
 
     def build(self, source):
         flags = ["-std=c++20", "-g", "-cudart", "shared", "-gencode=arch=compute_90,code=compute_90", "-DFIXED=0"]
-        self.command(NVCC, *flags, f"-I{ROOT}", source, "-o", "mended")
+        self.command(NVCC, *flags, f"-I{ROOT}", source, "-lpthread", "-o", "mended")
         return self.folder / "mended"
 
     def assertIsClean(self, *command):

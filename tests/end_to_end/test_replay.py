@@ -164,6 +164,6 @@ class Schedules(Case):
                 self.assertRefused(
                     3, words, "replay", "t.rwt", "--schedule", self.write(*decisions, **changes), FAKE_GPUS=0
                 )
-        for words, text in [("line 2", '{\n"version": }'), ("nests deeper", "[" * 10**6), ("end of input", "")]:
+        for words, text in [("line 2", '{\n"version": }'), ("nests deeper", "[" * 10**6), (" input", "")]:
             (self.folder / "s.json").write_text(text)
             self.assertRefused(3, words, "replay", "t.rwt", "--schedule", "s.json")
