@@ -5,15 +5,14 @@ import signal
 import sys
 from pathlib import Path
 
-from rewarp.installation import executable, with_nvidia_wheels
+from rewarp.installation import executable, parse_environment, with_nvidia_wheels
 
 
 def main() -> None:
     # Python ignores these signals and may set LC_CTYPE. A recorded program must inherit neither.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    entries = [entry.partition("=") for entry in os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")]
-    environment = {name: value for name, _, value in entries if name}
+    environment = parse_environment(Path("/proc/self/environ").read_bytes())
     os.execve(executable(), [str(executable()), *sys.argv[1:]], with_nvidia_wheels(environment))
 
 

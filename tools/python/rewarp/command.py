@@ -5,11 +5,13 @@ import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from typing import Literal
 
 from rewarp.installation import executable, with_nvidia_wheels
 from rewarp.results import Result, result_of
 
 PathLike = str | os.PathLike[str]
+Engine = Literal["gpu", "cpu"]
 
 
 class Status(IntEnum):
@@ -18,7 +20,6 @@ class Status(IntEnum):
     USAGE = 2
     BAD_FILE = 3
     CANNOT_RUN = 4
-    HUNG = 124
     RECORDER_FAILED = 125
 
 

@@ -21,6 +21,12 @@ def cmake_dir() -> Path:
     return tree() / "lib/cmake/rewarp"
 
 
+def parse_environment(listed: bytes) -> dict[str, str]:
+    """As `env -0` and /proc/self/environ give it."""
+    entries = [entry.partition("=") for entry in os.fsdecode(listed).split("\0")]
+    return {name: value for name, _, value in entries if name}
+
+
 def with_nvidia_wheels(environment: Mapping[str, str]) -> dict[str, str]:
     """Only Python knows all the folders in which NVIDIA's wheels may lie."""
     folders = [os.path.join(entry, "nvidia") for entry in sys.path if os.path.isabs(entry)]

@@ -8,13 +8,10 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from rewarp.command import PathLike, RewarpError, Status, flags_of
+from rewarp.command import Engine, PathLike, RewarpError, Status, flags_of
 from rewarp.installation import executable, with_nvidia_wheels
 from rewarp.trace import Trace
-
-Engine = Literal["gpu", "cpu"]
 
 
 @dataclass(frozen=True)

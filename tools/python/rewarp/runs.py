@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-from rewarp.command import PathLike, as_operand, flags_of, result_from
-from rewarp.recording import Engine, Recording
+from rewarp.command import Engine, PathLike, as_operand, flags_of, result_from
+from rewarp.recording import Recording
 from rewarp.results import Result
 
 # One trace, a folder with those of a job, or several.

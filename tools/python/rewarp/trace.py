@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from rewarp.command import PathLike, as_operand, flags_of, output_of
+from rewarp.command import Engine, PathLike, as_operand, flags_of, output_of
 from rewarp.results import Json
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Trace(os.PathLike[str]):
         dtype: "DTypeLike | None" = None,
         shape: int | Sequence[int] | None = None,
         schedule: PathLike | None = None,
-        engine: Literal["gpu", "cpu"] | None = None,
+        engine: Engine | None = None,
     ) -> "NDArray[Any]":
         """Replays up to an operation, and copies a buffer or a tensor out of the device's memory.
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from rewarp.installation import executable
+from rewarp.installation import executable, parse_environment
 
 # What the variables that load the emulator held before.
 _REPLACED_VARIABLE = "REWARP_PYTEST_REPLACED"
@@ -31,9 +31,8 @@ def restart_with_emulated_driver(config: pytest.Config) -> None:
         return
     # `record` knows the variables. Once it has ended, they emulate without recording.
     record = [str(executable()), "record", "--engine=cpu", "-o", os.devnull, "--", "env", "-0"]
-    listed = os.fsdecode(subprocess.run(record, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout)
-    entries = [entry.partition("=") for entry in listed.split("\0")]
-    changes = {name: value for name, _, value in entries if name and os.environ.get(name) != value}
+    emulating = parse_environment(subprocess.run(record, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout)
+    changes = {name: value for name, value in emulating.items() if os.environ.get(name) != value}
     changes[_REPLACED_VARIABLE] = json.dumps({name: os.environ.get(name) for name in changes})
     capture = config.pluginmanager.getplugin("capturemanager")
     if capture is not None:
