@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/base/words.h"
 #include "format/model/endings.h"
 #include "format/model/names.h"
 #include "replayer/analysis/sites.h"
@@ -157,8 +158,7 @@ Json lastLanesOf(const Program& program, const HangDetails& hang, const std::vec
   addStuckWarps(hang.stuck, warps);
   Json lanes = std::move(warps.lanes);
   if (const std::uint64_t blocks = hang.unstartedBlocks; blocks > 0)
-    lanes.push_back(
-        {{"lane", fmt::format("{} other block{}", blocks, blocks == 1 ? "" : "s")}, {"stuck", "no room to start"}});
+    lanes.push_back({{"lane", counted(blocks, "other block")}, {"stuck", "no room to start"}});
   for (const StuckHostThread& host : hosts) lanes.push_back({{"lane", host.lane}, {"stuck", host.doing}});
   return lanes;
 }
